@@ -1,0 +1,218 @@
+//! A command to run, and how it ended.
+
+use std::ffi::{CString, OsStr, OsString};
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::fs::MemfdFlags;
+use rustix::pipe::PipeFlags;
+
+use crate::Error;
+use crate::init::spawn::{EXTRA_FD, HEADER_WORDS};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// A program with its arguments, directory and complete environment.
+#[derive(Debug)]
+pub struct Command<'a> {
+    arguments: Vec<OsString>,
+    directory: PathBuf,
+    variables: Vec<(OsString, OsString)>,
+    pub(crate) input: Input<'a>,
+    pub(crate) mirrors: Option<[BorrowedFd<'a>; 2]>,
+    pub(crate) extra: Option<BorrowedFd<'a>>,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) signals: Option<&'a Signals>,
+}
+
+/// Where a command's standard input comes from.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Input<'a> {
+    /// These bytes, then the end.
+    Bytes(&'a [u8]),
+    /// One of the caller's descriptors. Unless it is an anonymous pipe, the command gets only a relay.
+    Descriptor(BorrowedFd<'a>),
+}
+
+/// One of a command's two output streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
+/// Watches a running command.
+pub trait Observer {
+    /// Receives its output as it comes.
+    fn output(&mut self, stream: Stream, bytes: &[u8]);
+
+    /// Asked several times a second; `false` ends the command as [`Ending::Stopped`].
+    fn may_continue(&mut self) -> bool {
+        true
+    }
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Exit {
+    /// Its exit status, or 128 plus the signal that killed it.
+    pub status: i32,
+    /// Whether it ran to its end.
+    pub ending: Ending,
+    /// Whether processes remain in the sandbox.
+    pub survivors: bool,
+}
+
+/// Why a command is no longer running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// It ran to its end, successfully or not.
+    Finished,
+    /// Its time ran out.
+    TimedOut,
+    /// The caller interrupted it with this signal.
+    Interrupted(i32),
+    /// The kernel killed a process for exceeding the memory limit.
+    OutOfMemory,
+    /// Its [`Observer`] stopped it.
+    Stopped,
+}
+
+impl<'a> Command<'a> {
+    /// The number under which a command finds the descriptor given to [`Command::extra`].
+    pub const EXTRA_FD: i32 = EXTRA_FD;
+
+    /// The first argument names the program, which is looked up in the `PATH` of `variables`.
+    pub fn new(arguments: Vec<OsString>, directory: PathBuf, variables: Vec<(OsString, OsString)>) -> Self {
+        let input = Input::Bytes(&[]);
+        Self {
+            arguments,
+            directory,
+            variables,
+            input,
+            mirrors: None,
+            extra: None,
+            time_limit: None,
+            signals: None,
+        }
+    }
+
+    /// Sets the standard input, which is otherwise empty.
+    #[must_use]
+    pub fn input(mut self, input: Input<'a>) -> Self {
+        self.input = input;
+        self
+    }
+
+    /// Also streams output and errors to these descriptors. Where one is a terminal, so is the command's.
+    #[must_use]
+    pub fn mirror(mut self, output: BorrowedFd<'a>, error: BorrowedFd<'a>) -> Self {
+        self.mirrors = Some([output, error]);
+        self
+    }
+
+    /// Hands the command one more descriptor, as it is.
+    #[must_use]
+    pub fn extra(mut self, fd: BorrowedFd<'a>) -> Self {
+        self.extra = Some(fd);
+        self
+    }
+
+    /// Kills the command, and all that it started, after this long.
+    #[must_use]
+    pub fn time_limit(mut self, limit: Option<Duration>) -> Self {
+        self.time_limit = limit;
+        self
+    }
+
+    /// Passes on the signals that are sent through `signals`.
+    #[must_use]
+    pub fn signals(mut self, signals: &'a Signals) -> Self {
+        self.signals = Some(signals);
+        self
+    }
+
+    /// Writes the request that `init::spawn` describes.
+    pub(crate) fn encode(&self) -> Result<File, Error> {
+        let join = |(name, value): &(OsString, OsString)| [name.as_os_str(), value].join(OsStr::new("="));
+        let mut strings: Vec<Option<OsString>> = vec![Some(self.directory.clone().into())];
+        strings.extend(self.programs().into_iter().map(Some).chain([None, None]));
+        let arguments = strings.len();
+        strings.extend(self.arguments.iter().cloned().map(Some).chain([None]));
+        let variables = strings.len();
+        strings.extend(self.variables.iter().map(join).map(Some).chain([None]));
+
+        let mut words = vec![umask()?, strings.len(), arguments, variables];
+        let text_start = (HEADER_WORDS + strings.len()) * size_of::<usize>();
+        let mut text = Vec::new();
+        for string in strings {
+            words.push(string.as_ref().map_or(0, |_| text_start + text.len()));
+            if let Some(string) = string {
+                text.extend(CString::new(string.as_bytes())?.as_bytes_with_nul());
+            }
+        }
+        let mut file = File::from(rustix::fs::memfd_create(c"command", MemfdFlags::CLOEXEC)?);
+        file.write_all(&words.into_iter().flat_map(usize::to_ne_bytes).chain(text).collect::<Vec<u8>>())?;
+        Ok(file)
+    }
+
+    fn programs(&self) -> Vec<OsString> {
+        let Some(name) = self.arguments.first().filter(|name| !name.is_empty()) else { return Vec::new() };
+        if name.as_bytes().contains(&b'/') {
+            return vec![name.clone()];
+        }
+        let path = self.variables.iter().find(|(name, _)| name == "PATH");
+        let path = path.map_or(OsStr::new(DEFAULT_PATH), |(_, value)| value);
+        std::env::split_paths(path).map(|directory| Path::join(&directory, name).into()).collect()
+    }
+}
+
+/// Read from /proc, because umask(2) would change it for other threads meanwhile.
+fn umask() -> io::Result<usize> {
+    let status = std::fs::read("/proc/self/status")?;
+    let status = String::from_utf8_lossy(&status);
+    let mask =
+        status.lines().find_map(|line| usize::from_str_radix(line.strip_prefix("Umask:")?.trim(), 8).ok());
+    Ok(mask.unwrap_or(0o022))
+}
+
+/// A way to signal a running command from another thread.
+///
+/// `SIGINT`, `SIGTERM`, `SIGHUP` and `SIGQUIT` end it as [`Ending::Interrupted`], by force if need be.
+/// `SIGWINCH` resizes its terminal. Others are only passed on.
+#[derive(Clone, Debug)]
+pub struct Signals(Arc<(PipeReader, PipeWriter)>);
+
+impl Signals {
+    /// A channel with nothing sent yet.
+    ///
+    /// # Errors
+    /// If the process has no descriptors left.
+    pub fn new() -> io::Result<Self> {
+        let (reader, writer) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+        Ok(Self(Arc::new((reader.into(), writer.into()))))
+    }
+
+    /// Queues `signal` for the running command, or for the next one.
+    pub fn send(&self, signal: u8) {
+        // A full pipe already holds more signals than anybody will read.
+        let _ = (&self.0.1).write(&[signal]);
+    }
+
+    pub(crate) fn fd(&self) -> BorrowedFd<'_> {
+        self.0.0.as_fd()
+    }
+
+    pub(crate) fn next(&self) -> Option<i32> {
+        let mut signal = [0];
+        (rustix::io::read(self.fd(), &mut signal) == Ok(1)).then_some(signal[0].into())
+    }
+}

@@ -1,0 +1,182 @@
+//! Why a sandbox could not start or run, and what to do about it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+
+/// Why nothing ran, or why its result cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The kernel refused one step of the confinement.
+    #[error("cannot {}{}: {source}; {}", step.task(), at(path.as_deref()), step.remedy(source))]
+    #[allow(missing_docs)]
+    Setup { step: Step, path: Option<PathBuf>, source: io::Error },
+    /// A directory to stage has another file system mounted inside it.
+    #[error(
+        "cannot stage {root:?}, because {mount:?} is mounted inside it and the kernel refuses to layer \
+         over that; unmount it, or mount it elsewhere and link to it"
+    )]
+    #[allow(missing_docs)]
+    MountBelow { root: PathBuf, mount: PathBuf },
+    /// An argument, variable or path cannot be passed to the kernel.
+    #[error("an argument, variable or path contains a NUL byte; remove it")]
+    NulByte,
+    /// A limit that was asked for cannot be enforced here.
+    #[error(
+        "cannot limit the processes of root without a writable `pids` cgroup; run as an ordinary user, \
+         or remove `limits.processes`"
+    )]
+    Unenforceable,
+    /// Init is gone, and with it every process of the sandbox.
+    #[error("the sandbox was killed from outside; run the command again")]
+    Gone,
+    /// Talking to the sandbox failed.
+    #[error("cannot operate the sandbox: {0}; `verisim doctor` checks this machine")]
+    Io(#[from] io::Error),
+}
+
+impl From<Errno> for Error {
+    fn from(errno: Errno) -> Self {
+        match errno {
+            Errno::PIPE | Errno::CONNRESET => Self::Gone,
+            _ => Self::Io(errno.into()),
+        }
+    }
+}
+
+impl From<std::ffi::NulError> for Error {
+    fn from(_: std::ffi::NulError) -> Self {
+        Self::NulByte
+    }
+}
+
+fn at(path: Option<&Path>) -> String {
+    path.map(|path| format!(" {path:?}")).unwrap_or_default()
+}
+
+/// One step of building a sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Step {
+    Namespaces,
+    Network,
+    Scratch,
+    Overlay,
+    ReadOnlyRoot,
+    Devices,
+    Proc,
+    Attach,
+    Hide,
+    Limits,
+    Landlock,
+    Privileges,
+    Seccomp,
+    Spawn,
+}
+
+const CONTAINER: &str = "in a container, start it with `--security-opt seccomp=unconfined --security-opt \
+                         apparmor=unconfined --security-opt systempaths=unconfined`";
+
+impl Step {
+    pub(crate) const ALL: [Self; 14] = [
+        Self::Namespaces,
+        Self::Network,
+        Self::Scratch,
+        Self::Overlay,
+        Self::ReadOnlyRoot,
+        Self::Devices,
+        Self::Proc,
+        Self::Attach,
+        Self::Hide,
+        Self::Limits,
+        Self::Landlock,
+        Self::Privileges,
+        Self::Seccomp,
+        Self::Spawn,
+    ];
+
+    pub(crate) fn failed(self, source: impl Into<io::Error>) -> Error {
+        Error::Setup { step: self, path: None, source: source.into() }
+    }
+
+    fn task(self) -> &'static str {
+        match self {
+            Self::Namespaces => "create user, mount, pid and IPC namespaces",
+            Self::Network => "create a private network",
+            Self::Scratch => "prepare the stage for",
+            Self::Overlay => "create a copy-on-write layer over",
+            Self::ReadOnlyRoot => "make the root file system read-only",
+            Self::Devices => "build a private /dev",
+            Self::Proc => "mount a fresh /proc",
+            Self::Attach => "attach the layer at",
+            Self::Hide => "hide",
+            Self::Limits => "apply the resource limits",
+            Self::Landlock => "enforce Landlock",
+            Self::Privileges => "drop privileges",
+            Self::Seccomp => "install the seccomp filter",
+            Self::Spawn => "start the command",
+        }
+    }
+
+    fn remedy(self, source: &io::Error) -> String {
+        self.remedy_on(Errno::from_io_error(source), |name| {
+            std::fs::read_to_string(Path::new("/proc/sys").join(name)).ok()?.trim().parse().ok()
+        })
+    }
+
+    fn remedy_on(self, errno: Option<Errno>, sysctl: impl Fn(&str) -> Option<u64>) -> String {
+        let refused = matches!(errno, Some(Errno::PERM | Errno::ACCESS));
+        let needs_namespace = matches!(self, Self::Namespaces | Self::Network | Self::ReadOnlyRoot);
+        if needs_namespace && refused && sysctl("kernel/apparmor_restrict_unprivileged_userns") == Some(1) {
+            return apparmor_remedy();
+        }
+        match self {
+            Self::Namespaces if sysctl("kernel/unprivileged_userns_clone") == Some(0) => {
+                "allow them with `sudo sysctl kernel.unprivileged_userns_clone=1`".into()
+            }
+            Self::Namespaces | Self::Network if errno == Some(Errno::NOSPC) => {
+                "raise the limit that was reached, as in `sudo sysctl user.max_user_namespaces=15000 \
+                 user.max_net_namespaces=15000`"
+                    .into()
+            }
+            Self::Namespaces | Self::Network | Self::ReadOnlyRoot | Self::Devices | Self::Proc => {
+                format!("Verisim cannot run inside another sandbox, its own included; {CONTAINER}")
+            }
+            Self::Scratch => "free some disk space, or set VERISIM_HOME to another file system".into(),
+            Self::Overlay if errno == Some(Errno::NODEV) => "load it with `sudo modprobe overlay`".into(),
+            Self::Overlay => "it must be on a local file system, and `dmesg` has the kernel's reason".into(),
+            Self::Attach | Self::Hide => "check that you may enter every directory above it".into(),
+            Self::Limits | Self::Spawn => "raise `limits` in the policy, or stop background processes".into(),
+            Self::Landlock => "use Linux 5.19 or later, with `landlock` in the `lsm=` boot parameter".into(),
+            Self::Privileges | Self::Seccomp => format!("use Linux 5.19 or later; {CONTAINER}"),
+        }
+    }
+}
+
+fn apparmor_remedy() -> String {
+    let program = std::env::current_exe().unwrap_or_else(|_| "/usr/local/bin/verisim".into());
+    format!(
+        "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Save this as /etc/apparmor.d/verisim \
+         and run `sudo apparmor_parser -r /etc/apparmor.d/verisim`:\n\n  abi <abi/4.0>,\n  profile verisim \
+         {program:?} flags=(unconfined) {{\n    userns,\n  }}"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_under_apparmor_gives_the_profile() {
+        let restricted = |name: &str| name.contains("apparmor").then_some(1);
+        assert!(Step::Network.remedy_on(Some(Errno::PERM), restricted).contains("userns,"));
+    }
+
+    #[test]
+    fn a_refusal_elsewhere_gives_the_container_flags() {
+        assert!(Step::Proc.remedy_on(Some(Errno::PERM), |_| None).contains("systempaths=unconfined"));
+    }
+}

@@ -1,0 +1,66 @@
+//! Takes away, for good, everything that init needed to build the sandbox.
+
+use std::os::fd::{AsFd, OwnedFd};
+
+use caps::CapSet;
+use landlock::{
+    ABI, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetError, RulesetStatus,
+};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::process::{DumpableBehavior, Resource, Rlimit};
+
+use super::{During, Failure};
+use crate::plan::Plan;
+use crate::{Step, seccomp};
+
+/// Returns the descriptor on which the commands' renames arrive.
+pub(super) fn confine(plan: &Plan) -> Result<OwnedFd, Failure> {
+    rustix::thread::set_no_new_privs(true).during(Step::Privileges)?;
+    let devices =
+        rustix::fs::open(c"/dev", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).during(Step::Landlock)?;
+    if !matches!(restrict_writes(plan, &devices), Ok(RulesetStatus::FullyEnforced)) {
+        return Err(Errno::NOTSUP).during(Step::Landlock);
+    }
+    drop_capabilities(plan).during(Step::Privileges)?;
+    // Keeps commands, which have the same user, out of init's memory and descriptors.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during(Step::Privileges)?;
+    seccomp::install(&plan.filter).during(Step::Seccomp)
+}
+
+/// Applied to each command, not to init, whose copy of the host's heap may already exceed them.
+pub(super) fn apply_rlimits(plan: &Plan) -> Result<(), Errno> {
+    // RLIMIT_AS would break runtimes that reserve far more address space than they use.
+    let limits = [(Resource::Data, plan.rlimits.memory_bytes), (Resource::Nproc, plan.rlimits.processes)];
+    for (resource, wanted) in limits {
+        if let Some(wanted) = wanted {
+            let limit = Some(wanted.min(rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
+            rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+        }
+    }
+    Ok(())
+}
+
+fn restrict_writes(plan: &Plan, devices: &OwnedFd) -> Result<RulesetStatus, RulesetError> {
+    let handled = AccessFs::from_write(ABI::from(plan.landlock_abi));
+    // Landlock always permits sockets that were made inside, so connecting needs no grant.
+    let granted = handled & !AccessFs::ResolveUnix;
+    let mut rules = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(handled)?
+        .create()?;
+    let layers = plan.layers.iter().filter_map(|layer| Some(&layer.overlay.as_ref()?.mount));
+    for root in layers.chain([devices]) {
+        rules = rules.add_rule(PathBeneath::new(root.as_fd(), granted))?;
+    }
+    Ok(rules.restrict_self()?.ruleset)
+}
+
+fn drop_capabilities(plan: &Plan) -> Result<(), Errno> {
+    for capability in &plan.capabilities {
+        caps::drop(None, CapSet::Bounding, *capability).map_err(|_| Errno::PERM)?;
+    }
+    // The inheritable and ambient sets start empty in a new user namespace.
+    caps::clear(None, CapSet::Permitted).map_err(|_| Errno::PERM)
+}

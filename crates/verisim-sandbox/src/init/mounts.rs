@@ -1,0 +1,161 @@
+//! The sandbox's view of the file system.
+
+use std::ffi::CStr;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{CWD, FileType, Mode, OFlags};
+use rustix::io::Errno;
+use rustix::mount::{
+    FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags,
+    OpenTreeFlags,
+};
+
+use super::{During, Failure, metadata};
+use crate::Step;
+use crate::plan::{LayerPlan, Overlay, Plan};
+use crate::sys::{self, ShortPath};
+
+const DEVICES: [&CStr; 6] =
+    [c"/dev/null", c"/dev/zero", c"/dev/full", c"/dev/random", c"/dev/urandom", c"/dev/tty"];
+const DEVICE_LINKS: [(&CStr, &CStr); 5] = [
+    (c"/dev/fd", c"/proc/self/fd"),
+    (c"/dev/stdin", c"/proc/self/fd/0"),
+    (c"/dev/stdout", c"/proc/self/fd/1"),
+    (c"/dev/stderr", c"/proc/self/fd/2"),
+    (c"/dev/ptmx", c"pts/ptmx"),
+];
+/// What is mounted over a hidden path.
+const EMPTY_DIRECTORY: &CStr = c"/dev/.hidden";
+const UNREADABLE_FILE: &CStr = c"/dev/.unreadable";
+
+const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
+
+pub(super) fn build(plan: &mut Plan) -> Result<(), Failure> {
+    rustix::mount::mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .during(Step::ReadOnlyRoot)?;
+    // An overlay takes its own writable reference to the upper directory, so it must come first.
+    create_overlays(plan)?;
+    sys::restrict_mount(c"/", libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID, true)
+        .during(Step::ReadOnlyRoot)?;
+    let devices = DEVICES.map(clone_tree);
+    sys::restrict_mount(c"/", libc::MOUNT_ATTR_NODEV, true).during(Step::ReadOnlyRoot)?;
+    for attachment in plan.attachments.iter_mut().filter(|attachment| attachment.layer.is_none()) {
+        // An entry that cannot be bound is not shown.
+        attachment.bound = clone_tree(&attachment.target).ok();
+    }
+    private_dev(plan, devices).during(Step::Devices)?;
+    // Read-only, because root may write to /proc/sys without any capability.
+    let flags = INERT | MountFlags::NOEXEC | MountFlags::RDONLY;
+    rustix::mount::mount(c"proc", c"/proc", c"proc", flags, None).during(Step::Proc)?;
+    attach_all(plan)?;
+    for (index, path) in plan.hidden.iter().enumerate() {
+        hide(path).during_item(Step::Hide, index)?;
+    }
+    rustix::process::chdir(c"/").during(Step::ReadOnlyRoot)
+}
+
+fn create_overlays(plan: &mut Plan) -> Result<(), Failure> {
+    // Opened before a tmpfs covers it, since stand-ins lie on the disk in either case.
+    let on_disk = rustix::fs::open(&*plan.scratch, DIRECTORY, Mode::empty()).during_item(Step::Scratch, 0)?;
+    if plan.in_memory {
+        rustix::mount::mount(c"stage", &*plan.scratch, c"tmpfs", INERT, c"mode=700")
+            .during_item(Step::Scratch, 0)?;
+        plan.memory = Some(clone_tree(&plan.scratch).during_item(Step::Scratch, 0)?);
+    }
+    let scratch = rustix::fs::open(&*plan.scratch, DIRECTORY, Mode::empty()).during_item(Step::Scratch, 0)?;
+    for (index, layer) in plan.layers.iter_mut().enumerate() {
+        let directories =
+            prepare(layer, on_disk.as_fd(), scratch.as_fd()).during_item(Step::Scratch, index)?;
+        layer.overlay = Some(overlay(&directories).during_item(Step::Overlay, index)?);
+    }
+    Ok(())
+}
+
+/// The lower, upper and work directories.
+fn prepare(
+    layer: &LayerPlan,
+    on_disk: BorrowedFd<'_>,
+    scratch: BorrowedFd<'_>,
+) -> Result<[OwnedFd; 3], Errno> {
+    let make = |name: &CStr| {
+        rustix::fs::mkdirat(scratch, name, Mode::RWXU)?;
+        rustix::fs::openat(scratch, name, DIRECTORY, Mode::empty())
+    };
+    let (upper, work) = (make(&layer.upper)?, make(&layer.work)?);
+    // The upper directory stands for the root in the view, so it must look like it.
+    let root = rustix::fs::open(&*layer.root, DIRECTORY, Mode::empty())?;
+    metadata::imitate(root.as_fd(), &rustix::fs::fstat(&root)?, upper.as_fd())?;
+    Ok([rustix::fs::openat(on_disk, &*layer.lower, DIRECTORY, Mode::empty())?, upper, work])
+}
+
+fn overlay(directories: &[OwnedFd; 3]) -> Result<Overlay, Errno> {
+    let context = rustix::mount::fsopen(c"overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
+    // By descriptor, since the options give a meaning to commas and colons and limit a path's length.
+    for (key, directory) in [c"lowerdir", c"upperdir", c"workdir"].into_iter().zip(directories) {
+        rustix::mount::fsconfig_set_string(&context, key, ShortPath::of_fd(directory.as_fd()).get())?;
+    }
+    rustix::mount::fsconfig_set_flag(&context, c"userxattr")?;
+    // Otherwise unmounting syncs the whole file system. What commits is synced then.
+    rustix::mount::fsconfig_set_flag(&context, c"volatile")?;
+    rustix::mount::fsconfig_create(&context)?;
+    let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
+    let mount = rustix::mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
+    Ok(Overlay { context, mount })
+}
+
+fn private_dev(plan: &Plan, devices: [Result<OwnedFd, Errno>; 6]) -> Result<(), Errno> {
+    let file = |path: &CStr| rustix::fs::mknodat(CWD, path, FileType::RegularFile, Mode::empty(), 0);
+    rustix::mount::mount(c"dev", c"/dev", c"tmpfs", INERT, c"mode=755")?;
+    for (path, device) in DEVICES.into_iter().zip(devices) {
+        file(path)?;
+        attach(device?.as_fd(), path)?;
+    }
+    for (path, target) in DEVICE_LINKS {
+        rustix::fs::symlink(target, path)?;
+    }
+    file(UNREADABLE_FILE)?;
+    for path in [EMPTY_DIRECTORY, c"/dev/pts", c"/dev/shm"] {
+        rustix::fs::mkdir(path, Mode::RWXU)?;
+    }
+    let flags = MountFlags::NOSUID | MountFlags::NOEXEC;
+    rustix::mount::mount(c"devpts", c"/dev/pts", c"devpts", flags, c"newinstance,ptmxmode=666,mode=620")?;
+    rustix::mount::mount(c"shm", c"/dev/shm", c"tmpfs", INERT, &*plan.shared_memory_options)?;
+    for path in &plan.device_directories {
+        // Some exist already; any other failure shows when the layer is attached.
+        let _ = rustix::fs::mkdir(&**path, Mode::RWXU);
+    }
+    sys::restrict_mount(c"/dev", libc::MOUNT_ATTR_RDONLY, false)
+}
+
+fn attach_all(plan: &mut Plan) -> Result<(), Failure> {
+    for (index, attachment) in plan.attachments.iter_mut().enumerate() {
+        let overlay = attachment.layer.and_then(|layer| plan.layers.get(layer)?.overlay.as_ref());
+        let bound = attachment.bound.take();
+        if let Some(mount) = overlay.map(|overlay| &overlay.mount).or(bound.as_ref()) {
+            attach(mount.as_fd(), &attachment.target).during_item(Step::Attach, index)?;
+        }
+    }
+    Ok(())
+}
+
+fn hide(path: &CStr) -> Result<(), Errno> {
+    let cover = match rustix::fs::stat(path) {
+        Ok(info) if FileType::from_raw_mode(info.st_mode).is_dir() => EMPTY_DIRECTORY,
+        Ok(_) => UNREADABLE_FILE,
+        // What init cannot reach with its capabilities, no command can.
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::LOOP) => return Ok(()),
+        Err(errno) => return Err(errno),
+    };
+    rustix::mount::mount_bind(cover, path)
+}
+
+fn clone_tree(path: &CStr) -> Result<OwnedFd, Errno> {
+    let flags =
+        OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    rustix::mount::open_tree(CWD, path, flags)
+}
+
+fn attach(mount: BorrowedFd<'_>, target: &CStr) -> Result<(), Errno> {
+    rustix::mount::move_mount(mount, c"", CWD, target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
+}

@@ -1,0 +1,131 @@
+//! Makes `rename(2)` work on directories that an unprivileged overlay refuses to move.
+//!
+//! Init has no more rights than the command, so acting on its behalf grants nothing. Whenever anything
+//! is unusual, the kernel is told to carry on as if init were not there.
+
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, ResolveFlags, Stat};
+use rustix::io::{Errno, Result};
+
+use super::rebuild::{Place, rebuild, rename};
+use crate::sys::{self, ShortPath};
+
+const PATH_BYTES_MAX: usize = 4096;
+const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+
+/// Asks the kernel to switch straight between a renaming process and init. Linux 6.6 and later can.
+pub(super) fn wake_promptly(listener: BorrowedFd<'_>) {
+    const SET_FLAGS: u32 = 0x4008_2104;
+    const SYNC_WAKE_UP: u64 = 1;
+    // SAFETY: this request takes its flags by value.
+    unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) };
+}
+
+pub(super) fn answer(listener: BorrowedFd<'_>) {
+    // SAFETY: all zeroes is a valid notification, and the kernel demands it.
+    let mut call: libc::seccomp_notif = unsafe { MaybeUninit::zeroed().assume_init() };
+    // SAFETY: the request fills one `seccomp_notif`.
+    if unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
+        return;
+    }
+    let mut reply = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags: 0 };
+    match rename_directory(&call) {
+        Some(Ok(())) => {}
+        Some(Err(errno)) => reply.error = -errno.raw_os_error(),
+        None => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+    }
+    // SAFETY: the request reads one `seccomp_notif_resp`. It fails only if the process has died.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &reply) };
+}
+
+/// `None` leaves the call to the kernel.
+fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>> {
+    const CWD: u64 = libc::AT_FDCWD as u64;
+    let [a, b, c, d, e, _] = call.data.args;
+    let (from, to, flags) = match libc::c_long::from(call.data.nr) {
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_rename => ((CWD, a), (CWD, b), 0),
+        libc::SYS_renameat2 => ((a, b), (c, d), e as u32),
+        _ => ((a, b), (c, d), 0),
+    };
+    let exchange = flags & libc::RENAME_EXCHANGE != 0;
+    let (mut from_path, mut to_path) = ([0; PATH_BYTES_MAX + 1], [0; PATH_BYTES_MAX + 1]);
+    let (from_parent, from_name) = resolve(call.pid, from, &mut from_path)?;
+    let from = Place { parent: from_parent.as_fd(), name: from_name };
+    if directory(from).is_none() && !exchange {
+        return None;
+    }
+    let (to_parent, to_name) = resolve(call.pid, to, &mut to_path)?;
+    let to = Place { parent: to_parent.as_fd(), name: to_name };
+    let first_try = rename(from, to, flags);
+    if first_try != Err(Errno::XDEV) {
+        return Some(first_try);
+    }
+    if rustix::fs::fstat(from.parent).ok()?.st_dev != rustix::fs::fstat(to.parent).ok()?.st_dev {
+        return None;
+    }
+    for place in [Some(from), exchange.then_some(to)].into_iter().flatten() {
+        // The rebuilt directory is another one, which would strand a process that works inside it.
+        if directory(place).is_some_and(|info| works_inside(call.pid, &info) || rebuild(place).is_err()) {
+            return None;
+        }
+    }
+    Some(rename(from, to, flags))
+}
+
+/// The parent directory and last name of a path that lies in another process's memory.
+fn resolve(pid: u32, (base, address): (u64, u64), buffer: &mut [u8]) -> Option<(OwnedFd, &CStr)> {
+    let read = sys::read_memory(pid, address, buffer.get_mut(..PATH_BYTES_MAX)?).ok()?;
+    let path = CStr::from_bytes_until_nul(buffer.get(..read)?).ok()?.to_bytes();
+    let end = path.iter().rposition(|&byte| byte != b'/')? + 1;
+    let slash = path.get(..end)?.iter().rposition(|&byte| byte == b'/');
+    *buffer.get_mut(end)? = 0;
+    if let Some(slash) = slash {
+        *buffer.get_mut(slash)? = 0;
+    }
+    let (parent, name) = match slash {
+        None => (c".", &*buffer),
+        Some(0) => (c"/", buffer.get(1..)?),
+        Some(slash) => (CStr::from_bytes_until_nul(buffer).ok()?, buffer.get(slash + 1..)?),
+    };
+    let base = match base as i32 {
+        libc::AT_FDCWD => working_directory(pid)?,
+        fd => open_link(&ShortPath::new(format_args!("/proc/{pid}/fd/{fd}")))?,
+    };
+    // /proc/self would lead to init's descriptors, not to the caller's.
+    let parent =
+        rustix::fs::openat2(base, parent, HANDLE, Mode::empty(), ResolveFlags::NO_MAGICLINKS).ok()?;
+    Some((parent, CStr::from_bytes_until_nul(name).ok()?))
+}
+
+fn directory(place: Place<'_>) -> Option<Stat> {
+    let info = rustix::fs::statat(place.parent, place.name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+    FileType::from_raw_mode(info.st_mode).is_dir().then_some(info)
+}
+
+fn works_inside(pid: u32, directory: &Stat) -> bool {
+    let mut below = None;
+    let mut current = working_directory(pid);
+    while let Some(info) = current.as_ref().and_then(|fd| rustix::fs::fstat(fd).ok()) {
+        let identity = (info.st_dev, info.st_ino);
+        if identity == (directory.st_dev, directory.st_ino) {
+            return true;
+        }
+        if below.replace(identity) == Some(identity) {
+            break;
+        }
+        current = current.and_then(|fd| rustix::fs::openat(fd, c"..", HANDLE, Mode::empty()).ok());
+    }
+    false
+}
+
+fn working_directory(pid: u32) -> Option<OwnedFd> {
+    open_link(&ShortPath::new(format_args!("/proc/{pid}/cwd")))
+}
+
+fn open_link(path: &ShortPath) -> Option<OwnedFd> {
+    rustix::fs::open(path.get(), HANDLE, Mode::empty()).ok()
+}

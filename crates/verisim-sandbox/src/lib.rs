@@ -1,0 +1,31 @@
+//! Runs commands where they can harm nothing: private namespaces, a read-only root, copy-on-write
+//! layers, Landlock, no capabilities and a seccomp filter.
+//!
+//! A [`Sandbox`] is one init process, forked from the caller, that starts commands on request. It needs
+//! no helper program. Init never allocates or locks, so the caller may have any number of threads.
+//! If any protection is missing, nothing runs.
+
+#![allow(unsafe_code, reason = "the one crate that talks to the kernel directly")]
+
+mod cgroup;
+mod command;
+mod error;
+mod host;
+mod init;
+mod input;
+mod plan;
+mod relay;
+mod sandbox;
+mod seccomp;
+mod spec;
+mod split;
+mod sys;
+mod terminal;
+mod wire;
+
+pub use cgroup::{LimitMechanism, release};
+pub use command::{Command, Ending, Exit, Input, Observer, Signals, Stream};
+pub use error::{Error, Step};
+pub use host::{Host, mount_points};
+pub use sandbox::{LiveLayer, Sandbox, Starting};
+pub use spec::{Layer, Limits, Spec};

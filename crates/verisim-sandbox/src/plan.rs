@@ -1,0 +1,128 @@
+//! Everything that init needs, prepared before the fork so that init never allocates.
+
+use std::ffi::{CString, OsStr};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Host, Limits, Spec, Step, host, seccomp, split};
+
+pub(crate) struct Plan {
+    pub(crate) scratch: CString,
+    /// Whether the upper directories lie on a tmpfs, because `scratch` cannot hold them.
+    pub(crate) in_memory: bool,
+    pub(crate) layers: Vec<LayerPlan>,
+    /// Outermost first, so that each finds its mount point.
+    pub(crate) attachments: Vec<Attachment>,
+    /// Mount points to make in the private /dev, for layers that lie below the real one.
+    pub(crate) device_directories: Vec<CString>,
+    pub(crate) hidden: Vec<CString>,
+    pub(crate) shared_memory_options: CString,
+    pub(crate) rlimits: Limits,
+    pub(crate) landlock_abi: i32,
+    pub(crate) capabilities: Vec<caps::Capability>,
+    pub(crate) filter: Vec<libc::sock_filter>,
+    /// Init's clone of the tmpfs when `in_memory`, which stays writable for the host.
+    pub(crate) memory: Option<OwnedFd>,
+}
+
+pub(crate) struct LayerPlan {
+    pub(crate) root: CString,
+    pub(crate) lower: CString,
+    pub(crate) upper: CString,
+    pub(crate) work: CString,
+    /// Filled in by init.
+    pub(crate) overlay: Option<Overlay>,
+}
+
+pub(crate) struct Overlay {
+    pub(crate) context: OwnedFd,
+    pub(crate) mount: OwnedFd,
+}
+
+pub(crate) struct Attachment {
+    pub(crate) target: CString,
+    /// The layer to attach, or `None` to bind the real entry.
+    pub(crate) layer: Option<usize>,
+    /// Filled in by init.
+    pub(crate) bound: Option<OwnedFd>,
+}
+
+/// The name of a layer's upper directory within the scratch directory.
+pub(crate) fn upper_name(layer: usize) -> String {
+    layer.to_string()
+}
+
+impl Plan {
+    pub(crate) fn new(spec: &Spec, host: Host, rlimits: Limits, in_memory: bool) -> Result<Self, Error> {
+        let mut layers = Vec::new();
+        let mut targets = Vec::new();
+        for (index, layer) in spec.layers.iter().enumerate() {
+            let mut lower = layer.root.clone();
+            if layer.split {
+                // Relative to the scratch directory.
+                lower = format!("stand-in-{index}").into();
+                let bound = split::imitate(&layer.root, &spec.scratch.join(&lower), &spec.layers).map_err(
+                    |source| Error::Setup { step: Step::Scratch, path: Some(layer.root.clone()), source },
+                )?;
+                targets.extend(bound.into_iter().map(|path| (path, None)));
+            }
+            targets.push((layer.root.clone(), Some(index)));
+            layers.push(LayerPlan {
+                root: c_path(&layer.root)?,
+                lower: c_path(&lower)?,
+                upper: CString::new(upper_name(index))?,
+                work: CString::new(format!("work-{index}"))?,
+                overlay: None,
+            });
+        }
+        targets.sort();
+        let attach = |(target, layer): &(PathBuf, Option<usize>)| {
+            Ok(Attachment { target: c_path(target)?, layer: *layer, bound: None })
+        };
+        let size = spec.limits.memory_bytes.map(|bytes| format!(",size={bytes}")).unwrap_or_default();
+        Ok(Self {
+            scratch: c_path(&spec.scratch)?,
+            in_memory,
+            layers,
+            attachments: targets.iter().map(attach).collect::<Result<_, Error>>()?,
+            device_directories: device_directories(spec)?,
+            hidden: hidden(spec, host)?,
+            shared_memory_options: CString::new(format!("mode=1777{size}"))?,
+            rlimits,
+            landlock_abi: host.landlock_abi,
+            capabilities: caps::all().into_iter().collect(),
+            filter: seccomp::program(),
+            memory: None,
+        })
+    }
+
+    /// The path that init meant by `index` when `step` failed.
+    pub(crate) fn path(&self, step: Step, index: usize) -> Option<PathBuf> {
+        let path = match step {
+            Step::Scratch | Step::Overlay => &self.layers.get(index)?.root,
+            Step::Attach => &self.attachments.get(index)?.target,
+            Step::Hide => self.hidden.get(index)?,
+            _ => return None,
+        };
+        Some(OsStr::from_bytes(path.to_bytes()).into())
+    }
+}
+
+fn device_directories(spec: &Spec) -> Result<Vec<CString>, Error> {
+    let ancestors = spec.layers.iter().flat_map(|layer| layer.root.ancestors());
+    let mut below: Vec<&Path> = ancestors.filter(|path| path.starts_with("/dev")).collect();
+    below.sort();
+    below.into_iter().map(c_path).collect()
+}
+
+fn hidden(spec: &Spec, host: Host) -> Result<Vec<CString>, Error> {
+    let mut sockets = if host.landlock_guards_sockets() { Vec::new() } else { host::sockets() };
+    // Through an overlay a socket is another inode, to which nothing is bound.
+    sockets.retain(|path| !spec.layers.iter().any(|layer| !layer.split && path.starts_with(&layer.root)));
+    spec.hidden.iter().chain(&sockets).chain([&spec.scratch]).map(|path| c_path(path)).collect()
+}
+
+fn c_path(path: &Path) -> Result<CString, Error> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}

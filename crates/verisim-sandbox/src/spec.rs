@@ -1,0 +1,74 @@
+//! What a sandbox shows, hides and allows.
+
+use std::path::{Path, PathBuf};
+
+/// The description of a sandbox. All paths are absolute and free of symbolic links.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub(crate) scratch: PathBuf,
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) hidden: Vec<PathBuf>,
+    pub(crate) limits: Limits,
+}
+
+impl Spec {
+    /// A sandbox that keeps its writes under `scratch`, an empty private directory.
+    pub fn new(scratch: impl Into<PathBuf>) -> Self {
+        Self { scratch: scratch.into(), layers: Vec::new(), hidden: Vec::new(), limits: Limits::default() }
+    }
+
+    /// Adds copy-on-write layers. A layer is known afterwards by its position.
+    #[must_use]
+    pub fn layers(mut self, layers: impl IntoIterator<Item = Layer>) -> Self {
+        self.layers.extend(layers);
+        self
+    }
+
+    /// Shows these directories as empty and these files as unreadable. Missing ones are passed over.
+    #[must_use]
+    pub fn hide(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.hidden.extend(paths);
+        self
+    }
+
+    /// Bounds memory and processes.
+    #[must_use]
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+}
+
+/// A directory whose changes go to the stage and leave the real one untouched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layer {
+    pub(crate) root: PathBuf,
+    /// The kernel refuses an overlay over mounts, so a split layer lies over a stand-in for `root`.
+    pub(crate) split: bool,
+}
+
+impl Layer {
+    /// A layer over the whole of `root`, which has no mounts below it.
+    pub fn whole(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into(), split: false }
+    }
+
+    /// The directory that this layer covers.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+}
+
+/// Bounds on all processes of a sandbox.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    pub(crate) memory_bytes: Option<u64>,
+    pub(crate) processes: Option<u64>,
+}
+
+impl Limits {
+    /// `None` leaves a resource unbounded. Threads count as processes.
+    pub fn new(memory_bytes: Option<u64>, processes: Option<u64>) -> Self {
+        Self { memory_bytes, processes }
+    }
+}

@@ -1,0 +1,92 @@
+//! Stages a directory that has mounts below it, which the kernel will not layer over whole.
+//!
+//! Its top level is imitated by a stand-in, so new entries can be made. The user's own subdirectories
+//! get layers of their own, and everything else is bound in read-only.
+
+use std::fs::{self, DirEntry, File, FileTimes};
+use std::io;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Layer};
+
+/// Each layer costs about a millisecond a command.
+const SUBLAYERS_MAX: usize = 32;
+/// Each bound entry holds a descriptor until it is attached.
+const ENTRIES_MAX: usize = 400;
+const COPIED_BYTES_MAX: u64 = 1 << 20;
+
+impl Layer {
+    /// The layer over `root`.
+    ///
+    /// # Errors
+    /// If one of `mounts` lies below it.
+    pub fn exactly(root: &Path, mounts: &[PathBuf]) -> Result<Self, Error> {
+        match mount_below(root, mounts) {
+            None => Ok(Self::whole(root)),
+            Some(mount) => Err(Error::MountBelow { root: root.into(), mount: mount.clone() }),
+        }
+    }
+
+    /// Layers that cover as much of `root` as `mounts` allow. Subdirectories that are `wanted` come first.
+    pub fn around_mounts(root: &Path, mounts: &[PathBuf], wanted: &dyn Fn(&Path) -> bool) -> Vec<Self> {
+        if mount_below(root, mounts).is_none() {
+            return vec![Self::whole(root)];
+        }
+        let mut directories: Vec<PathBuf> = newest_entries(root)
+            .into_iter()
+            .filter(|entry| entry.metadata().is_ok_and(|info| info.is_dir() && is_ours(&info)))
+            .map(|entry| entry.path())
+            .filter(|path| !mounts.iter().any(|mount| mount.starts_with(path)))
+            .collect();
+        directories.sort_by_key(|path| !wanted(path));
+        directories.truncate(SUBLAYERS_MAX);
+        directories.sort();
+        // Nothing can be mounted over `/` itself.
+        let top = root.parent().map(|_| Self { root: root.into(), split: true });
+        top.into_iter().chain(directories.into_iter().map(Self::whole)).collect()
+    }
+}
+
+/// Fills `stand_in` after the top level of `root`, and returns the real entries to bind over it.
+pub(crate) fn imitate(root: &Path, stand_in: &Path, layers: &[Layer]) -> io::Result<Vec<PathBuf>> {
+    fs::create_dir_all(stand_in)?;
+    let mut bound = Vec::new();
+    for (rank, entry) in newest_entries(root).into_iter().enumerate() {
+        let (real, copy) = (entry.path(), stand_in.join(entry.file_name()));
+        let needed = layers.iter().any(|layer| layer.root.starts_with(&real));
+        let Ok(info) = fs::symlink_metadata(&real) else { continue };
+        if (rank >= ENTRIES_MAX && !needed) || fs::symlink_metadata(&copy).is_ok() {
+            continue;
+        }
+        if info.is_symlink() {
+            symlink(fs::read_link(&real)?, &copy)?;
+        } else if info.is_dir() {
+            fs::create_dir(&copy)?;
+            bound.extend((!layers.iter().any(|layer| layer.root == real)).then_some(real));
+        } else if info.is_file() && !copy_small_file(&real, &copy, &info) {
+            File::create(&copy)?;
+            bound.push(real);
+        }
+    }
+    Ok(bound)
+}
+
+fn copy_small_file(real: &Path, copy: &Path, info: &fs::Metadata) -> bool {
+    let keep_time = || File::open(copy)?.set_times(FileTimes::new().set_modified(info.modified()?));
+    is_ours(info) && info.len() <= COPIED_BYTES_MAX && fs::copy(real, copy).is_ok() && keep_time().is_ok()
+}
+
+fn newest_entries(root: &Path) -> Vec<DirEntry> {
+    let mut entries: Vec<DirEntry> = fs::read_dir(root).into_iter().flatten().flatten().collect();
+    entries.sort_by_cached_key(|entry| std::cmp::Reverse(entry.metadata().map_or(0, |info| info.mtime())));
+    entries
+}
+
+fn is_ours(info: &fs::Metadata) -> bool {
+    info.uid() == rustix::process::geteuid().as_raw()
+}
+
+fn mount_below<'a>(root: &Path, mounts: &'a [PathBuf]) -> Option<&'a PathBuf> {
+    mounts.iter().find(|mount| mount.starts_with(root) && *mount != root)
+}

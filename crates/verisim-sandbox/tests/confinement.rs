@@ -1,0 +1,233 @@
+//! What a command can and cannot do, against the real kernel.
+//!
+//! The allocator of this test program kills any forked process that calls it, so every test also shows
+//! that init is safe to fork from a program with threads.
+
+#![allow(unsafe_code, clippy::unwrap_used)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::fs;
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use verisim_sandbox::{Command, Ending, Exit, Host, Input, Layer, Observer, Sandbox, Spec, Starting, Stream};
+
+struct OnlyInTheHost(AtomicU32);
+
+impl OnlyInTheHost {
+    fn check(&self) {
+        let pid = std::process::id();
+        if self
+            .0
+            .compare_exchange(0, pid, Ordering::Relaxed, Ordering::Relaxed)
+            .is_err_and(|host| host != pid)
+        {
+            // SAFETY: _exit(2) touches no memory.
+            unsafe { libc::_exit(99) }
+        }
+    }
+}
+
+// SAFETY: it defers to the system allocator.
+unsafe impl GlobalAlloc for OnlyInTheHost {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        self.check();
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        self.check();
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: OnlyInTheHost = OnlyInTheHost(AtomicU32::new(0));
+
+struct Text(String);
+
+impl Observer for Text {
+    fn output(&mut self, _: Stream, bytes: &[u8]) {
+        self.0.push_str(&String::from_utf8_lossy(bytes));
+    }
+}
+
+/// `staged` is copy-on-write, `outside` is read-only and `staged/secret` is hidden.
+struct Fixture {
+    sandbox: Sandbox,
+    root: tempfile::TempDir,
+}
+
+impl Fixture {
+    fn new() -> Self {
+        Self::on(Host::probe().unwrap(), |_| ()).0
+    }
+
+    fn on<T>(host: Host, prepare: impl FnOnce(&std::path::Path) -> T) -> (Self, T) {
+        let root = tempfile::tempdir().unwrap();
+        let at = |name: &str| root.path().join(name);
+        for directory in ["scratch", "staged/dir/sub", "outside"] {
+            fs::create_dir_all(at(directory)).unwrap();
+        }
+        for file in ["staged/secret", "staged/dir/sub/file", "outside/file"] {
+            fs::write(at(file), "real\n").unwrap();
+        }
+        let prepared = prepare(root.path());
+        let spec = Spec::new(at("scratch")).layers([Layer::whole(at("staged"))]).hide([at("staged/secret")]);
+        (Self { sandbox: Starting::new(spec, host).unwrap().ready().unwrap(), root }, prepared)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join(name)
+    }
+
+    fn command(&self, script: &str) -> Command<'static> {
+        let variables =
+            vec![("PATH".into(), "/usr/bin:/bin".into()), ("HOME".into(), self.path("staged").into())];
+        Command::new(vec!["bash".into(), "-c".into(), script.into()], self.path("staged"), variables)
+    }
+
+    fn run(&mut self, command: &Command<'_>) -> (Exit, String) {
+        let mut text = Text(String::new());
+        (self.sandbox.run(command, &mut text).unwrap(), text.0)
+    }
+
+    fn output(&mut self, script: &str) -> String {
+        self.run(&self.command(script)).1
+    }
+}
+
+/// Perl is part of every Debian base system, and can make any system call.
+fn errno_of(call: libc::c_long, arguments: &str) -> String {
+    format!("perl -e 'print syscall({call}, {arguments}) == -1 ? $! + 0 : 0'")
+}
+
+const CONNECT: &str = "perl -MIO::Socket::UNIX -e 'print IO::Socket::UNIX->new(shift) ? q(in) : q(out)'";
+
+#[test]
+fn writes_reach_the_layer_and_never_the_real_tree() {
+    let mut fixture = Fixture::new();
+    let seen = fixture.output("echo new > dir/sub/file; cat dir/sub/file; echo new > ../outside/file");
+    assert!(seen.contains("new\n") && seen.contains("Read-only file system"), "{seen}");
+    for file in ["staged/dir/sub/file", "outside/file"] {
+        assert_eq!(fs::read_to_string(fixture.path(file)).unwrap(), "real\n");
+    }
+}
+
+#[test]
+fn hidden_paths_and_the_scratch_directory_cannot_be_read_or_uncovered() {
+    let seen =
+        Fixture::new().output("chmod 600 secret; umount secret; mv secret s; cat secret s; ls ../scratch");
+    assert!(
+        seen.contains("secret: Permission denied") && !seen.contains("real") && !seen.contains("work"),
+        "{seen}"
+    );
+}
+
+#[test]
+fn a_command_keeps_its_user_and_has_no_privileges() {
+    let seen =
+        Fixture::new().output("id -u; grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status | cut -f2");
+    let uid = rustix::process::geteuid().as_raw();
+    assert_eq!(seen, format!("{uid}\n{}1\n2\n", "0000000000000000\n".repeat(5)));
+}
+
+#[test]
+fn the_hosts_memory_descriptors_and_arguments_are_out_of_reach() {
+    let mut fixture = Fixture::new();
+    assert_eq!(fixture.output("tr -d '\\0' < /proc/1/cmdline"), "verisim-init");
+    assert_eq!(fixture.output("{ cat /proc/1/environ; readlink /proc/1/fd/*; } 2>/dev/null"), "");
+    assert_eq!(fixture.output("ls /proc/self/fd"), "0\n1\n2\n3\n");
+}
+
+#[test]
+fn dangerous_system_calls_are_refused() {
+    let mut fixture = Fixture::new();
+    for (call, arguments, errno) in [
+        (libc::SYS_unshare, libc::CLONE_NEWUSER.to_string(), libc::EPERM),
+        (libc::SYS_keyctl, "0, -3, 0".into(), libc::EPERM),
+        (libc::SYS_io_uring_setup, "1, 0".into(), libc::ENOSYS),
+        (libc::SYS_socket, format!("{}, 1, 0", libc::AF_VSOCK), libc::EAFNOSUPPORT),
+        (libc::SYS_ioctl, format!("0, {}, 0", libc::TIOCSTI), libc::EPERM),
+    ] {
+        assert_eq!(fixture.output(&errno_of(call, &arguments)), errno.to_string(), "call {call}");
+    }
+}
+
+#[test]
+fn host_sockets_are_out_of_reach_with_and_without_landlocks_help() {
+    for abi in [i32::MAX, 3] {
+        let listen = |root: &std::path::Path| {
+            ["outside/s", "staged/s"].map(|s| UnixListener::bind(root.join(s)).unwrap())
+        };
+        let (mut fixture, _listeners) =
+            Fixture::on(Host::probe().unwrap().with_landlock_at_most(abi), listen);
+        assert_eq!(fixture.output(&format!("{CONNECT} ../outside/s; {CONNECT} s")), "outout", "ABI {abi}");
+    }
+}
+
+#[test]
+fn a_server_on_the_hosts_loopback_is_out_of_reach() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    assert!(Fixture::new().output(&format!(": < /dev/tcp/127.0.0.1/{port}")).contains("refused"));
+}
+
+#[test]
+fn a_file_given_as_input_cannot_be_changed_and_is_consumed_only_as_far_as_read() {
+    use std::io::{Read, Seek, Write};
+    use std::os::fd::AsFd;
+    let mut fixture = Fixture::new();
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(b"one\ntwo\n").and_then(|()| file.rewind()).unwrap();
+    let command = fixture
+        .command("read line; echo $line; stat -Lc %F /dev/stdin")
+        .input(Input::Descriptor(file.as_fd()));
+    assert_eq!(fixture.run(&command).1, "one\nfifo\n");
+    let mut rest = String::new();
+    file.read_to_string(&mut rest).unwrap();
+    assert_eq!(rest, "two\n");
+}
+
+#[test]
+fn an_existing_directory_can_be_renamed() {
+    let script = "chmod 555 dir/sub; perl -e 'rename q(dir), q(moved) or die $!'; ls; stat -c %a moved/sub; cat moved/sub/file";
+    assert_eq!(Fixture::new().output(script), "moved\nsecret\n555\nreal\n");
+}
+
+#[test]
+fn a_timeout_kills_the_commands_daemons_and_spares_earlier_processes() {
+    let mut fixture = Fixture::new();
+    fixture.output("sleep 30 & echo $! > earlier");
+    let slow = fixture
+        .command("setsid sleep 30 & echo $! > later; sleep 30")
+        .time_limit(Some(Duration::from_secs(1)));
+    assert_eq!(fixture.run(&slow).0.ending, Ending::TimedOut);
+    assert_eq!(
+        fixture.output("for p in earlier later; do kill -0 $(cat $p) 2>/dev/null; echo $?; done"),
+        "0\n1\n"
+    );
+}
+
+#[test]
+fn a_detached_sandbox_can_be_taken_up_again_until_it_is_idle() {
+    let mut fixture = Fixture::new();
+    fixture.output("sleep 30 &");
+    let scratch = fixture.path("scratch");
+    fixture.sandbox.detach(Duration::from_secs(30)).unwrap();
+    let again = Sandbox::attach(&scratch).unwrap().unwrap();
+    assert!(again.has_processes().unwrap());
+    again.detach(Duration::ZERO).unwrap();
+    assert!(Sandbox::attach(&scratch).unwrap().is_none());
+}
+
+#[test]
+fn a_missing_program_is_reported_as_a_shell_would() {
+    let mut fixture = Fixture::new();
+    let (exit, text) = fixture.run(&Command::new(vec!["no-such-program".into()], "/".into(), Vec::new()));
+    assert_eq!((exit.status, text.as_str()), (127, "no-such-program: command not found\n"));
+}
