@@ -1,0 +1,35 @@
+//! The terms under which an event is indexed. Each follows from the signed statement alone.
+
+use crate::tree::sha256;
+
+/// Greater than any byte of UTF-8, so it ends the range of the terms that share a prefix.
+pub(crate) const AFTER_ALL_TEXT: u8 = 0xff;
+
+pub(crate) fn change_term(id: &str) -> Vec<u8> {
+    [b"c", id.as_bytes()].concat()
+}
+
+pub(crate) fn scope_term(scope: &str) -> Vec<u8> {
+    scoped(b's', scope)
+}
+
+pub(crate) fn path_term(scope: &str, path: &str) -> Vec<u8> {
+    let mut term = scoped(b'p', scope);
+    term.extend_from_slice(path.as_bytes());
+    term
+}
+
+pub(crate) fn terms<'a>(
+    change: Option<&str>,
+    scope: Option<&str>,
+    paths: &'a [String],
+) -> impl Iterator<Item = Vec<u8>> + use<'a> {
+    let prefix = path_term(scope.unwrap_or_default(), "");
+    let paths = paths.iter().map(move |path| [&prefix, path.as_bytes()].concat());
+    change.map(change_term).into_iter().chain(scope.map(scope_term)).chain(paths)
+}
+
+/// A hash stands for the scope, which would otherwise be repeated with every path.
+fn scoped(tag: u8, scope: &str) -> Vec<u8> {
+    [&[tag], &sha256(&[scope.as_bytes()])[..16]].concat()
+}
