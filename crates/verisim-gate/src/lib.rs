@@ -1,7 +1,18 @@
 //! Decides from a change's real effects whether it may become real. Performs no I/O.
+//!
+//! A [`Gate`] takes a [`Change`], the [`Policy`] and the task's [`Ledger`], and gives a [`Verdict`].
+//! Only a verdict yields the [`Approved`] that a commit demands.
 
+mod change;
 mod finding;
+mod gate;
+mod ledger;
+mod policy;
 mod verdict;
 
+pub use change::{Change, Concern, Digest, Fact, FileEffect, Node, NodeKind, path_text};
 pub use finding::{Decision, Finding};
+pub use gate::Gate;
+pub use ledger::{Ledger, Mark, Origin};
+pub use policy::{Disposable, Limits, Pattern, Places, Policy, PolicyError, PolicyFile, Zone};
 pub use verdict::{Approved, Denied, Pending, Verdict};

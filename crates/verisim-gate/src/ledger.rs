@@ -1,0 +1,62 @@
+//! What the gate remembers of a task.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// A task's spending, and who wrote the files that a change touches.
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    steps: u64,
+    deleted_files: u64,
+    marks: HashMap<PathBuf, Mark>,
+}
+
+/// What is known about one version of one file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// Whether this task wrote that version, and not an earlier or parallel one.
+    pub by_this_task: bool,
+    /// The user's content that it was made from. Without one it is the writer's own.
+    pub origin: Option<Origin>,
+}
+
+/// The user's content, as it was when a task first edited or moved it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    /// Its git object id. While git can restore that, nothing of the user's is at stake.
+    pub blob: Option<String>,
+    /// Hashes of some of its lines, to tell it from what the task has added since.
+    pub sample: Vec<u32>,
+}
+
+impl Ledger {
+    /// A ledger with this much spent.
+    pub fn new(steps: u64, deleted_files: u64) -> Self {
+        Self { steps, deleted_files, marks: HashMap::new() }
+    }
+
+    /// Notes what is known about the version of `path` that is on disk now.
+    pub fn remember(&mut self, path: PathBuf, mark: Mark) {
+        self.marks.insert(path, mark);
+    }
+
+    /// What is known about the version of `path` that is on disk now.
+    pub fn mark(&self, path: &Path) -> Option<&Mark> {
+        self.marks.get(path)
+    }
+
+    /// Whether this task wrote what is at `path` now.
+    pub fn wrote(&self, path: &Path) -> bool {
+        self.mark(path).is_some_and(|mark| mark.by_this_task)
+    }
+
+    pub(crate) fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    pub(crate) fn deleted_files(&self) -> u64 {
+        self.deleted_files
+    }
+}

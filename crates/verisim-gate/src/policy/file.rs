@@ -1,0 +1,253 @@
+//! Reads a policy file, or says on which line it is wrong and how to mend it.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::{Limits, Pattern, Places};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// One parsed policy file.
+#[derive(Clone, Debug)]
+pub struct PolicyFile {
+    pub(super) roots: Vec<PathBuf>,
+    pub(super) protected: Vec<Pattern>,
+    pub(super) hidden: Vec<Pattern>,
+    pub(super) disposable: Vec<Pattern>,
+    pub(super) caches: Vec<Pattern>,
+    pub(super) reveal: Vec<Pattern>,
+    pub(super) passed_variables: Vec<String>,
+    pub(super) limits: Limits,
+    inert: Vec<&'static str>,
+}
+
+/// Why a policy file cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct PolicyError {
+    line: u64,
+    problem: String,
+}
+
+type Items = Option<Vec<Spanned<Option<String>>>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Document {
+    version: Option<Spanned<u32>>,
+    roots: Items,
+    protected: Items,
+    hidden: Items,
+    sensitive: Items,
+    disposable: Items,
+    caches: Items,
+    reveal: Items,
+    sockets: Option<Vec<String>>,
+    budgets: Option<Budgets>,
+    env: Option<Environment>,
+    network: Option<Network>,
+    limits: Option<Resources>,
+    retention: Option<Retention>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Budgets {
+    steps: Option<u64>,
+    deleted_files: Option<u64>,
+    sensitive_reads: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Environment {
+    pass: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Network {
+    allow: Option<Vec<String>>,
+    trusted: Option<Vec<String>>,
+    publish: Option<Vec<u16>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Resources {
+    seconds: Option<NonZeroU64>,
+    memory_mib: Option<NonZeroU64>,
+    processes: Option<NonZeroU64>,
+    staged_mib: Option<NonZeroU64>,
+    idle_seconds: Option<NonZeroU64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Retention {
+    mib: Option<u64>,
+    days: Option<u64>,
+}
+
+impl PolicyFile {
+    /// Larger files are refused unread.
+    pub const BYTES_MAX: usize = 1 << 20;
+
+    /// Parses YAML in UTF-8, or in UTF-16 with a byte order mark. An empty file adds nothing.
+    ///
+    /// # Errors
+    /// On bad syntax, an unknown key, a bad value or a bad pattern.
+    pub fn parse(bytes: &[u8], places: &Places) -> Result<Self, PolicyError> {
+        let text = decode(bytes)?;
+        let document: Option<Document> =
+            serde_saphyr::from_str(&text).map_err(|error| explain(&error, &text))?;
+        let document = document.unwrap_or_default();
+        if let Some(version) = document.version.as_ref().filter(|version| version.value != FORMAT_VERSION) {
+            let problem = format!("this Verisim reads policies of version {FORMAT_VERSION} only; upgrade it");
+            return Err(PolicyError { line: version.referenced.line(), problem });
+        }
+        let patterns = |items: &Items| each(items, |text| Pattern::parse(text, places));
+        let root = |text: &str| match Pattern::parse(text, places)? {
+            pattern if pattern.depth() == 0 => Ok(pattern.anchor().into()),
+            _ => Err("a root cannot have wildcards; name each directory".into()),
+        };
+        patterns(&document.sensitive)?;
+        Ok(Self {
+            roots: each(&document.roots, root)?,
+            protected: patterns(&document.protected)?,
+            hidden: patterns(&document.hidden)?,
+            disposable: patterns(&document.disposable)?,
+            caches: patterns(&document.caches)?,
+            reveal: patterns(&document.reveal)?,
+            limits: document.limits(),
+            inert: document.inert_keys(),
+            passed_variables: document.env.and_then(|env| env.pass).unwrap_or_default(),
+        })
+    }
+
+    /// The keys that this file uses and that take effect only once it is trusted.
+    pub fn loosening_keys(&self) -> Vec<&'static str> {
+        let lists = [
+            ("roots", !self.roots.is_empty()),
+            ("disposable", !self.disposable.is_empty()),
+            ("caches", !self.caches.is_empty()),
+            ("reveal", !self.reveal.is_empty()),
+            ("env.pass", !self.passed_variables.is_empty()),
+        ];
+        used(lists.into_iter().chain(self.limits.loosening_keys()))
+    }
+
+    /// The keys that this file uses and that have no effect while the network is always closed.
+    pub fn inert_keys(&self) -> &[&'static str] {
+        &self.inert
+    }
+}
+
+impl Document {
+    fn limits(&self) -> Limits {
+        let resource =
+            |pick: fn(&Resources) -> Option<NonZeroU64>| self.limits.as_ref().and_then(pick).map(u64::from);
+        Limits {
+            steps: self.budgets.as_ref().and_then(|budgets| budgets.steps),
+            deleted_files: self.budgets.as_ref().and_then(|budgets| budgets.deleted_files),
+            seconds: resource(|limits| limits.seconds),
+            memory_mib: resource(|limits| limits.memory_mib),
+            processes: resource(|limits| limits.processes),
+            staged_mib: resource(|limits| limits.staged_mib),
+            idle_seconds: resource(|limits| limits.idle_seconds),
+            retained_mib: self.retention.as_ref().and_then(|retention| retention.mib),
+            retained_days: self.retention.as_ref().and_then(|retention| retention.days),
+        }
+    }
+
+    fn inert_keys(&self) -> Vec<&'static str> {
+        fn any<T>(list: &Option<Vec<T>>) -> bool {
+            list.as_ref().is_some_and(|list| !list.is_empty())
+        }
+        used([
+            (
+                "network",
+                self.network.as_ref().is_some_and(|n| any(&n.allow) || any(&n.trusted) || any(&n.publish)),
+            ),
+            ("sockets", any(&self.sockets)),
+            ("sensitive", any(&self.sensitive)),
+            ("budgets.sensitive_reads", self.budgets.as_ref().is_some_and(|b| b.sensitive_reads.is_some())),
+        ])
+    }
+}
+
+fn used(keys: impl IntoIterator<Item = (&'static str, bool)>) -> Vec<&'static str> {
+    keys.into_iter().filter_map(|(key, used)| used.then_some(key)).collect()
+}
+
+fn each<T>(items: &Items, parse: impl Fn(&str) -> Result<T, String>) -> Result<Vec<T>, PolicyError> {
+    let parse = |item: &Spanned<Option<String>>| {
+        let parsed = match item.value.as_deref().map(str::trim) {
+            Some(text) => parse(text).map_err(|why| format!("bad pattern {text:.80?}: {why}")),
+            None => {
+                Err("an item is empty; remove it, or write \"~\" in quotes for the home directory".into())
+            }
+        };
+        parsed.map_err(|problem| PolicyError { line: item.referenced.line(), problem })
+    };
+    items.iter().flatten().map(parse).collect()
+}
+
+fn decode(bytes: &[u8]) -> Result<String, PolicyError> {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 0)
+    };
+    if bytes.len() > PolicyFile::BYTES_MAX {
+        return Err(PolicyError {
+            line: 1,
+            problem: "the file is over 1 MiB; use directories and globs".into(),
+        });
+    }
+    let decoded = match bytes {
+        [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
+        _ => str::from_utf8(bytes).map(String::from).map_err(|error| error.valid_up_to()),
+    };
+    decoded.map(|text| text.trim_start_matches('\u{feff}').into()).map_err(|valid| PolicyError {
+        line: 1 + bytes.iter().take(valid).filter(|&&byte| byte == b'\n').count() as u64,
+        problem: "the text is not UTF-8; save the file as UTF-8".into(),
+    })
+}
+
+fn explain(error: &serde_saphyr::Error, text: &str) -> PolicyError {
+    let error = error.without_snippet();
+    let line = error.location().map_or(1, |location| location.line().max(1));
+    if let serde_saphyr::Error::SerdeUnknownField { field, expected, .. } = error {
+        return PolicyError { line, problem: unknown_key(field, expected) };
+    }
+    let source = text.lines().nth(line as usize - 1).unwrap_or_default();
+    let hint = if source.contains('\u{a0}') {
+        "it has a no-break space; type an ordinary one"
+    } else if source.starts_with('\t') {
+        "indent with spaces, not tabs"
+    } else if ["[*", " *"].iter().any(|alias| source.contains(alias)) {
+        "put a pattern that starts with `*` in quotes"
+    } else {
+        "lists look like `protected: [a, b]`, and numbers like `limits: {seconds: 600}`"
+    };
+    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let message = message.split(" at line ").next().unwrap_or_default();
+    PolicyError { line, problem: format!("{message}, in {:.80?}; {hint}", source.trim()) }
+}
+
+fn unknown_key(key: &str, known: &[&str]) -> String {
+    let typed = key.trim().to_lowercase();
+    let closest = known
+        .iter()
+        .map(|known| (strsim::jaro_winkler(&typed, known), known))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    match closest {
+        Some((likeness, meant)) if likeness > 0.8 => {
+            format!("unknown key {key:.80?}; did you mean `{meant}`?")
+        }
+        _ => format!("unknown key {key:.80?}; the keys here are {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,279 @@
+//! What is protected, hidden, disposable and allowed: the defaults, and what policy files add.
+
+mod defaults;
+mod file;
+mod limits;
+mod pattern;
+mod variables;
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+pub use file::{PolicyError, PolicyFile};
+pub use limits::Limits;
+pub use pattern::Pattern;
+
+use crate::{FileEffect, NodeKind, path_text};
+
+/// The directories that a policy speaks of, each absolute and free of symbolic links.
+#[derive(Clone, Debug)]
+pub struct Places {
+    workspace: PathBuf,
+    home: Option<PathBuf>,
+    temporary: Vec<PathBuf>,
+    variables: Vec<(OsString, OsString)>,
+}
+
+impl Places {
+    /// `variables` is the user's environment, for `$NAME` in policies and for relocated caches and settings.
+    pub fn new(
+        workspace: PathBuf,
+        home: Option<PathBuf>,
+        temporary: Vec<PathBuf>,
+        variables: Vec<(OsString, OsString)>,
+    ) -> Self {
+        Self { workspace, home, temporary, variables }
+    }
+
+    /// The workspace.
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    /// The home directory, if there is one.
+    pub fn home(&self) -> Option<&Path> {
+        self.home.as_deref()
+    }
+
+    /// The temporary directories.
+    pub fn temporary(&self) -> &[PathBuf] {
+        &self.temporary
+    }
+
+    /// The user's environment.
+    pub fn variables(&self) -> &[(OsString, OsString)] {
+        &self.variables
+    }
+
+    fn variable(&self, name: &str) -> Option<&Path> {
+        self.variables
+            .iter()
+            .find(|(key, value)| key == name && !value.is_empty())
+            .map(|(_, value)| Path::new(value))
+    }
+}
+
+/// Where a path lies. The most specific root decides, and among equal roots the later zone here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Zone {
+    /// Under no staged root.
+    Elsewhere,
+    /// Under a temporary directory.
+    Temporary,
+    /// Under the home directory.
+    Home,
+    /// Under the workspace or one of the policy's `roots`.
+    Inside,
+}
+
+/// Whether a path may be lost without a question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disposable {
+    /// It is a cache, a dependency or build output.
+    Yes,
+    /// Its name suggests build output. It is, if git ignores it or there is no repository.
+    UnlessSource,
+    /// Its name is also used for other things. It is build output if git ignores it.
+    IfIgnored,
+    /// Nothing in its name says so.
+    No,
+}
+
+/// The rules in force for one workspace.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    places: Places,
+    roots: Vec<PathBuf>,
+    protected: Vec<Pattern>,
+    hidden: Vec<Pattern>,
+    revealed: Vec<Pattern>,
+    disposable: Vec<Pattern>,
+    caches: Vec<Pattern>,
+    passed_variables: Vec<String>,
+    limits: Limits,
+}
+
+impl Policy {
+    /// The defaults.
+    pub fn new(places: Places) -> Self {
+        let expand =
+            |table: &[&'static str]| table.iter().flat_map(|text| defaults::expand(text, &places)).collect();
+        Self {
+            roots: Vec::new(),
+            protected: expand(defaults::PROTECTED),
+            hidden: expand(defaults::HIDDEN),
+            revealed: Vec::new(),
+            disposable: Vec::new(),
+            caches: expand(defaults::CACHES),
+            passed_variables: Vec::new(),
+            limits: Limits::default(),
+            places,
+        }
+    }
+
+    /// Adds only what makes the policy stricter, which any file may do.
+    pub fn tighten(&mut self, file: &PolicyFile) {
+        self.protected.extend_from_slice(&file.protected);
+        self.hidden.extend_from_slice(&file.hidden);
+        self.limits.tighten(&file.limits);
+    }
+
+    /// Adds all of a file that the user vouches for.
+    pub fn trust(&mut self, file: &PolicyFile) {
+        self.tighten(file);
+        self.roots.extend_from_slice(&file.roots);
+        self.revealed.extend_from_slice(&file.reveal);
+        self.disposable.extend_from_slice(&file.disposable);
+        self.caches.extend_from_slice(&file.caches);
+        self.passed_variables.extend_from_slice(&file.passed_variables);
+        self.limits.loosen(&file.limits);
+    }
+
+    /// Protects `path`, such as one of Verisim's own files.
+    pub fn protect(&mut self, path: PathBuf) {
+        self.protected.push(Pattern::literal(path));
+    }
+
+    /// Stages and allows `path`, such as the git directory of a linked worktree.
+    pub fn add_root(&mut self, path: PathBuf) {
+        self.roots.push(path);
+    }
+
+    /// Replaces each of the `roots` by what `resolve` makes of it.
+    ///
+    /// # Errors
+    /// The first that `resolve` gives.
+    pub fn resolve_roots<E>(&mut self, resolve: impl Fn(&Path) -> Result<PathBuf, E>) -> Result<(), E> {
+        self.roots = self.roots.iter().map(|root| resolve(root)).collect::<Result<_, E>>()?;
+        Ok(())
+    }
+
+    /// Extends the rules to where their paths really lead, as when `~/.bashrc` links into a repository.
+    /// `resolve` follows every symbolic link in a path.
+    pub fn follow_links(&mut self, resolve: impl Fn(&Path) -> PathBuf) {
+        let moved = |pattern: &Pattern| pattern.rebased(resolve(pattern.anchor()));
+        let aliases: Vec<_> = self.protected.iter().filter_map(moved).collect();
+        self.protected.extend(aliases);
+    }
+
+    /// The directories that this policy was made for.
+    pub fn places(&self) -> &Places {
+        &self.places
+    }
+
+    /// The trees beside the workspace that may be changed.
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.roots
+    }
+
+    /// What commands may not read, unless [revealed](Policy::revealed).
+    pub fn hidden(&self) -> &[Pattern] {
+        &self.hidden
+    }
+
+    /// The exceptions to what is [hidden](Policy::hidden).
+    pub fn revealed(&self) -> &[Pattern] {
+        &self.revealed
+    }
+
+    /// The tools' caches.
+    pub fn caches(&self) -> &[Pattern] {
+        &self.caches
+    }
+
+    /// Budgets, limits and retention.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Whether commands are denied this variable because it looks secret.
+    pub fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {
+        let name = name.to_string_lossy();
+        let passed =
+            |pass: &String| pass.strip_suffix('*').map_or(*pass == name, |prefix| name.starts_with(prefix));
+        variables::looks_secret(&name, &value.to_string_lossy()) && !self.passed_variables.iter().any(passed)
+    }
+
+    /// The zone of `path`, and the root that decides it.
+    pub fn zone(&self, path: &Path) -> (Zone, &Path) {
+        let inside = self.roots.iter().chain([&self.places.workspace]).map(|root| (Zone::Inside, root));
+        let home = self.places.home.iter().map(|root| (Zone::Home, root));
+        let temporary = self.places.temporary.iter().map(|root| (Zone::Temporary, root));
+        inside
+            .chain(home)
+            .chain(temporary)
+            .filter(|(_, root)| pattern::is_within(path, root))
+            .max_by_key(|(zone, root)| (root.as_os_str().len(), *zone))
+            .map_or((Zone::Elsewhere, Path::new("/")), |(zone, root)| (zone, root))
+    }
+
+    /// Whether `path` is in a tool's cache. A workspace that happens to lie in one is not.
+    pub fn is_cache(&self, path: &Path) -> bool {
+        let mut caches = self.caches.iter().filter(|cache| cache.covers(path));
+        caches.any(|cache| {
+            let (zone, root) = self.zone(path);
+            pattern::is_within(cache.anchor(), root) && (cache.anchor() != root || zone == Zone::Temporary)
+        })
+    }
+
+    /// Whether `path`, a directory or not, may be lost without a question.
+    pub fn disposable(&self, path: &Path, is_directory: bool) -> Disposable {
+        if self.disposable.iter().any(|pattern| pattern.covers(path)) || self.is_cache(path) {
+            return Disposable::Yes;
+        }
+        defaults::disposable(path.strip_prefix(self.zone(path).1).unwrap_or(path), is_directory)
+    }
+
+    /// Whether a protected path is or contains `path`.
+    pub fn is_protected(&self, path: &Path) -> bool {
+        self.protected.iter().any(|pattern| pattern.covers(path))
+    }
+
+    /// `path` as users see it: relative to the workspace, or absolute outside it.
+    pub fn show(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.places.workspace) {
+            Ok(relative) if relative.as_os_str().is_empty() => ".".into(),
+            Ok(relative) => path_text(relative),
+            Err(_) => path_text(path),
+        }
+    }
+
+    /// `clones` are new directories that came with a repository, and may bring its settings along.
+    pub(crate) fn protects(&self, effect: &FileEffect<'_>, clones: &[&Path]) -> bool {
+        let path = effect.path;
+        // A link above a protected path changes what that path names.
+        let relinks =
+            [effect.before, effect.after].iter().flatten().any(|node| node.kind == NodeKind::Symlink);
+        let nested_settings = || {
+            let (zone, root) = self.zone(path);
+            zone == Zone::Inside
+                && defaults::is_settings(path.strip_prefix(root).unwrap_or(path), relinks)
+                && self.disposable(path, false) == Disposable::No
+                && !clones.iter().any(|clone| pattern::is_within(path, clone))
+        };
+        self.is_protected(path)
+            || (relinks && self.protected.iter().any(|pattern| pattern.passes_through(path)))
+            || nested_settings()
+    }
+
+    pub(crate) fn hides(&self, path: &Path) -> bool {
+        let covers = |pattern: &Pattern| pattern.covers(path);
+        self.hidden.iter().any(covers) && !self.revealed.iter().any(covers)
+    }
+
+    /// Whether `directory` must exist for some cache to exist.
+    pub(crate) fn leads_to_cache(&self, directory: &Path) -> bool {
+        self.caches.iter().any(|cache| pattern::is_within(cache.anchor(), directory))
+    }
+}

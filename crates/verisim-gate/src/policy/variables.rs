@@ -1,0 +1,68 @@
+//! Tells which environment variables look secret.
+
+/// A word of the name ends so, as in `NPM_TOKEN` or `PGPASSWORD`. `MAX_TOKENS` and `TOKENIZERS` do not.
+const SECRET_ENDINGS: [&str; 11] = [
+    "TOKEN",
+    "SECRET",
+    "SECRETS",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "APIKEY",
+    "ACCESSKEY",
+    "PRIVATEKEY",
+];
+/// A whole word of a longer name, as in `STRIPE_KEY`. `GIT_AUTHOR_NAME` and `PWD` have none.
+const SECRET_WORDS: [&str; 10] =
+    ["KEY", "KEYS", "AUTH", "PASS", "PWD", "PAT", "DSN", "COOKIE", "JWT", "WEBHOOK"];
+/// How the tokens of well-known services begin.
+const TOKEN_PREFIXES: [&str; 15] = [
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "github_pat_",
+    "glpat-",
+    "sk-",
+    "sk_live_",
+    "rk_live_",
+    "xoxb-",
+    "xoxp-",
+    "AKIA",
+    "ASIA",
+    "AIza",
+    "eyJ",
+];
+const TOKEN_BYTES_MIN: usize = 20;
+
+pub(super) fn looks_secret(name: &str, value: &str) -> bool {
+    name_looks_secret(name) || value_looks_secret(value)
+}
+
+fn name_looks_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    // Git fails if one of its numbered settings is missing, and the key is only a setting's name.
+    if name == "PWD" || name.starts_with("GIT_CONFIG_KEY_") {
+        return false;
+    }
+    name.split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| {
+        SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+    })
+}
+
+fn value_looks_secret(value: &str) -> bool {
+    let url_has_password = value.split("://").skip(1).any(|rest| {
+        let authority = rest.split('/').next().unwrap_or(rest);
+        authority
+            .rsplit_once('@')
+            .is_some_and(|(user, _)| user.contains(':') || user.len() >= TOKEN_BYTES_MIN)
+    });
+    let is_token =
+        value.len() >= TOKEN_BYTES_MIN && TOKEN_PREFIXES.iter().any(|prefix| value.starts_with(prefix));
+    url_has_password
+        || is_token
+        || value.contains("PRIVATE KEY-----")
+        || value.to_ascii_lowercase().contains("password=")
+}
