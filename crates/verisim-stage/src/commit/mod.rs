@@ -1,0 +1,258 @@
+//! Commits a change whole or not at all.
+//!
+//! 1. Every file that will be displaced is linked or copied into the change's `old` directory.
+//! 2. Those, the new files and the manifest are synced. Then the journal names the change, and is synced.
+//! 3. The real tree is changed, and synced.
+//! 4. The journal is renamed to say so, and synced. This is the moment of commit.
+//!
+//! A journal found at stage 3 is rolled back from `old`. Rolling back can itself be interrupted and repeated.
+
+mod converge;
+mod disk;
+#[cfg(test)]
+mod tests;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use verisim_gate::Approved;
+
+use self::converge::Converge;
+use self::disk::{Disk, Step};
+use crate::error::Context;
+use crate::staged::{OLD, Source, old_place};
+use crate::tree::Tree;
+use crate::{Error, Side, Staged, conflict, copy, remove_tree};
+
+/// Symbolic links to the directory of the change in question, relative to the journal's directory.
+const APPLYING: &str = "journal.applying";
+const COMMITTED: &str = "journal.committed";
+const LOCK: &str = "journal.lock";
+
+/// The right to change the real tree, which one process has at a time.
+#[derive(Debug)]
+pub struct Journal {
+    directory: PathBuf,
+    disk: Disk,
+    _lock: File,
+}
+
+/// A commit that has been journalled and whose effects do not show yet.
+#[derive(Debug)]
+#[must_use]
+pub struct Transaction<'a> {
+    journal: &'a Journal,
+    change: Staged,
+}
+
+/// A commit that has been brought to one end or the other, and that [`Journal::close`] will forget.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Recovery {
+    /// The change.
+    pub change: Staged,
+    /// Whether the tree is all new. Otherwise it is all old.
+    pub committed: bool,
+    /// Why it was rolled back, unless it was found unfinished.
+    pub cause: Option<Error>,
+    /// Paths that were left as they are, because somebody changed them before the roll-back.
+    pub spared: Vec<PathBuf>,
+}
+
+impl Journal {
+    /// Waits for the journal in `directory`, below which the changes are kept.
+    ///
+    /// # Errors
+    /// If it cannot be locked.
+    pub fn lock(directory: &Path) -> Result<Self, Error> {
+        let path = directory.join(LOCK);
+        let lock = File::options().create(true).append(true).open(&path).doing("open", &path)?;
+        lock.lock().doing("lock", &path)?;
+        Ok(Self { directory: directory.into(), disk: Disk::default(), _lock: lock })
+    }
+
+    /// Whether a commit is under way or was interrupted. It takes no lock.
+    pub fn is_open(directory: &Path) -> bool {
+        [APPLYING, COMMITTED].iter().any(|name| fs::symlink_metadata(directory.join(name)).is_ok())
+    }
+
+    /// Brings an interrupted commit to an end. Call it before anything else.
+    ///
+    /// # Errors
+    /// If that is not possible yet, as on a full disk.
+    pub fn recover(&self) -> Result<Option<Recovery>, Error> {
+        for (name, committed) in [(COMMITTED, true), (APPLYING, false)] {
+            let path = self.directory.join(name);
+            let change = match fs::read_link(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                target => Staged::load(&self.directory.join(target.doing("read", &path)?))?,
+            };
+            return if committed { self.settle(change) } else { self.roll_back(change, None) }.map(Some);
+        }
+        Ok(None)
+    }
+
+    /// Makes a change ready to commit. It must be free of [conflicts](Staged::conflicts) under this lock,
+    /// and its directory must lie below the journal's.
+    ///
+    /// # Errors
+    /// If the disk is full. The change is given back, and the real tree is untouched.
+    pub fn begin(&self, approved: Approved<Staged>) -> Result<Transaction<'_>, Box<(Staged, Error)>> {
+        let change = approved.into_change();
+        match self.prepare(&change) {
+            Ok(()) => Ok(Transaction { journal: self, change }),
+            Err(error) => {
+                // Whatever remains is a journal with nothing to roll back, or links that `gc` removes.
+                let _ = self.close().and_then(|()| self.drop_backups(&change));
+                Err(Box::new((change, error)))
+            }
+        }
+    }
+
+    /// Forgets the last commit, once its outcome is safely recorded elsewhere.
+    ///
+    /// # Errors
+    /// If the file system refuses.
+    pub fn close(&self) -> Result<(), Error> {
+        [APPLYING, COMMITTED].into_iter().map(|name| self.directory.join(name)).try_for_each(
+            |path| match self.disk.run(Step::Journal, || fs::remove_file(&path)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                removed => removed.doing("remove", &path),
+            },
+        )
+    }
+
+    /// Gives directories the times that a change without effects has left on them, as far as it may.
+    pub fn touch(approved: Approved<Staged>) -> Staged {
+        let change = approved.into_change();
+        if let Ok(real) = Tree::real() {
+            for entry in change.entries.iter().filter(|entry| entry.incidental) {
+                let touch =
+                    |after: &crate::state::State| copy::set_time(&real.place(&entry.path)?, after.modified);
+                let _ = entry.after.as_ref().map(touch);
+            }
+        }
+        change
+    }
+
+    fn prepare(&self, change: &Staged) -> Result<(), Error> {
+        let conflicts: Vec<_> =
+            change.entries.iter().filter(|entry| entry.conflict).map(|entry| entry.path.clone()).collect();
+        if !conflicts.is_empty() {
+            return Err(Error::Conflict(conflicts));
+        }
+        let (store, real) = (change.store()?, Tree::real().doing("open", Path::new("/"))?);
+        let old = change.directory.join(OLD);
+        self.disk
+            .run(Step::Store, || remove_tree(&old).and_then(|()| fs::create_dir(&old)))
+            .doing("create", &old)?;
+        let mut unsynced = self.disk.batch();
+        for entry in &change.entries {
+            if let Some(state) = entry.stored(Side::Before) {
+                let back_up = || {
+                    let (from, to) = (real.place(&entry.path)?, old_place(&store, entry)?);
+                    from.link(&to).or_else(|_| copy::copy(&from, &to, state).map(|()| unsynced.add(to)))
+                };
+                self.disk.run(Step::Store, back_up).doing("keep a copy of", &entry.path)?;
+            }
+            if entry.file(Side::After).is_some() {
+                unsynced.add(change.new_place(&store, entry).doing("read the staged", &entry.path)?);
+            }
+        }
+        change.save()?;
+        let journal = self.directory.join(APPLYING);
+        let publish = || {
+            let name = change.directory.strip_prefix(&self.directory).map_err(io::Error::other)?;
+            let state = Tree::open(&self.directory)?;
+            let around =
+                [&name.join(crate::staged::MANIFEST), &name.join(OLD), name, name.parent().unwrap_or(name)];
+            around.into_iter().try_for_each(|path| state.place(path).map(|place| unsynced.add(place)))?;
+            unsynced.sync()?;
+            self.disk.run(Step::Journal, || std::os::unix::fs::symlink(name, &journal))?;
+            self.disk.sync_directory(&self.directory)
+        };
+        publish().doing("write", &journal)
+    }
+
+    fn roll_back(&self, change: Staged, cause: Option<Error>) -> Result<Recovery, Error> {
+        let unrecovered = |error| Error::Unrecovered(Box::new(error));
+        let spared =
+            Converge::new(&change, Side::Before, &self.disk).and_then(Converge::run).map_err(unrecovered)?;
+        // The earlier version of a spared file exists nowhere else.
+        if spared.is_empty() {
+            self.drop_backups(&change)?;
+        }
+        Ok(Recovery { change, committed: false, cause, spared })
+    }
+
+    fn drop_backups(&self, change: &Staged) -> Result<(), Error> {
+        let old = change.directory.join(OLD);
+        self.disk.run(Step::Store, || remove_tree(&old)).doing("remove", &old)
+    }
+
+    /// Leaves the undo store sharing no inode with the real tree.
+    fn settle(&self, change: Staged) -> Result<Recovery, Error> {
+        let store = change.store()?;
+        let layers = if let Source::Layers(roots) = &change.source { roots.len() } else { 0 };
+        let tidy = || {
+            (0..layers).try_for_each(|layer| store.remove(Path::new(&layer.to_string())))?;
+            for entry in
+                change.entries.iter().filter(|entry| entry.before.as_ref().is_some_and(|old| old.links > 1))
+            {
+                let place = old_place(&store, entry)?;
+                let (state, fresh) = (conflict::read_stored(&place)?, place.sibling("unshared"));
+                let _ = fresh.remove(false);
+                copy::copy(&place, &fresh, &state)
+                    .and_then(|()| copy::sync(&fresh))
+                    .and_then(|()| fresh.rename(&place))?;
+            }
+            Ok(())
+        };
+        // The change is committed whatever happens here; a link too many is all that can remain.
+        let _ = self.disk.run(Step::Store, tidy);
+        Ok(Recovery { change, committed: true, cause: None, spared: Vec::new() })
+    }
+}
+
+impl Transaction<'_> {
+    /// The change.
+    pub fn change(&self) -> &Staged {
+        &self.change
+    }
+
+    /// Changes the real tree, or if that fails, changes it back.
+    ///
+    /// # Errors
+    /// If it could do neither. The journal stays open for [`Journal::recover`].
+    pub fn commit(self) -> Result<Recovery, Error> {
+        let Self { journal, change } = self;
+        let (applying, committed) = (journal.directory.join(APPLYING), journal.directory.join(COMMITTED));
+        let applied =
+            Converge::new(&change, Side::After, &journal.disk).and_then(Converge::run).and_then(|_| {
+                journal
+                    .disk
+                    .run(Step::Journal, || fs::rename(&applying, &committed))
+                    .doing("write", &committed)
+            });
+        if let Err(cause) = applied {
+            return journal.roll_back(change, Some(cause));
+        }
+        // If this fails the journal may say either after a power loss, and both can be recovered.
+        if let Err(cause) = journal.disk.sync_directory(&journal.directory).doing("sync", &committed) {
+            let reopened = journal.disk.run(Step::Journal, || fs::rename(&committed, &applying));
+            reopened.doing("write", &applying).map_err(|error| Error::Unrecovered(Box::new(error)))?;
+            return journal.roll_back(change, Some(cause));
+        }
+        journal.settle(change)
+    }
+
+    /// Gives the commit up before any effect shows.
+    ///
+    /// # Errors
+    /// If the file system refuses.
+    pub fn abandon(self) -> Result<Staged, Error> {
+        self.journal.close()?;
+        self.journal.drop_backups(&self.change).map(|()| self.change)
+    }
+}

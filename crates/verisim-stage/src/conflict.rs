@@ -1,0 +1,111 @@
+//! Checks that the real tree is still what a change was made against, and that the change is intact.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use verisim_gate::Policy;
+
+use crate::entry::{self, Entry};
+use crate::error::Context;
+use crate::state::State;
+use crate::tree::{Place, Tree};
+use crate::{Error, Side, Staged, copy, git};
+
+impl Staged {
+    /// The paths that somebody else has changed since the command began. While there is one, the change
+    /// cannot commit. Harmless differences, such as a directory that both have made, are absorbed.
+    ///
+    /// # Errors
+    /// If the real tree cannot be read.
+    pub fn conflicts(&mut self) -> Result<Vec<PathBuf>, Error> {
+        let real = Tree::real().doing("open", Path::new("/"))?;
+        let mut found = BTreeSet::new();
+        for entry in &mut self.entries {
+            if entry.conflict || !refresh(entry, &real).doing("read", &entry.path)? {
+                found.insert(entry.path.clone());
+            }
+        }
+        let doomed = |entry: &&Entry| entry.is_directory(Side::Before) && !entry.is_directory(Side::After);
+        for entry in self.entries.iter().filter(doomed) {
+            if !found.contains(&entry.path) {
+                let children = real.list(&entry.path).doing("list", &entry.path)?.into_iter();
+                let unknown = |child: &PathBuf| entry::position(&self.entries, child).is_none();
+                found.extend(children.map(|name| entry.path.join(name)).filter(unknown));
+            }
+        }
+        Ok(found.into_iter().collect())
+    }
+
+    /// As [`Staged::conflicts`], but the other writer wins where both have only refreshed a cache, as
+    /// parallel commands often do.
+    ///
+    /// # Errors
+    /// If the real tree cannot be read.
+    pub fn conflicts_beyond_caches(&mut self, policy: &Policy) -> Result<Vec<PathBuf>, Error> {
+        let conflicts = self.conflicts()?;
+        let is_cache = |path: &PathBuf| {
+            let Some(index) = entry::position(&self.entries, path) else { return false };
+            let bytecode = path.iter().any(|name| name == "__pycache__" || name == ".pytest_cache");
+            let is_file = self.entries[index].file(Side::After).is_some();
+            is_file && (bytecode || policy.is_cache(path) || git::is_same_index(self, path))
+        };
+        let (caches, rest): (Vec<_>, Vec<_>) = conflicts.into_iter().partition(is_cache);
+        self.entries.retain(|entry| caches.binary_search(&entry.path).is_err());
+        Ok(rest)
+    }
+
+    /// Checks that the new files still have the hashes that were recorded.
+    ///
+    /// # Errors
+    /// If one is missing or differs.
+    pub fn check_intact(&self) -> Result<(), Error> {
+        let store = self.store()?;
+        for entry in &self.entries {
+            let Some(recorded) = entry.stored(Side::After).map(|state| state.node) else { continue };
+            let stored =
+                self.new_place(&store, entry).and_then(|place| read_stored(&place)).map(|state| state.node);
+            let same =
+                |node: verisim_gate::Node| recorded.digest.is_none_or(|_| node.digest == recorded.digest);
+            if !stored
+                .is_ok_and(|node| (node.kind, node.size) == (recorded.kind, recorded.size) && same(node))
+            {
+                return Err(Error::Damaged(entry.path.clone()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Brings `entry.before` up to date. Returns whether it is still as good as what the command saw.
+fn refresh(entry: &mut Entry, real: &Tree) -> io::Result<bool> {
+    let Some(info) = real.stat(&entry.path)? else { return Ok(entry.before.is_none()) };
+    let seen = State::glance(&info);
+    if entry.before.as_ref().is_some_and(|old| (old.identity, old.changed) == (seen.identity, seen.changed)) {
+        return Ok(true);
+    }
+    let (now, _) = State::read(&real.place(&entry.path)?, &info)?;
+    let alike = |side| entry.state(side).is_some_and(|state| state.equals(&now));
+    let both_made = entry.before.is_none() && now.is_directory() && alike(Side::After);
+    if !(if entry.incidental { now.is_directory() } else { alike(Side::Before) || both_made }) {
+        return Ok(false);
+    }
+    let earlier = entry.before.replace(now.clone());
+    if entry.incidental && earlier.is_some_and(|earlier| earlier.modified == now.modified) {
+        entry.after = entry.after.take().map(|after| State { modified: after.modified, ..now });
+    } else if entry.incidental || both_made {
+        entry.make_incidental();
+    }
+    Ok(true)
+}
+
+/// Reads a file of ours even if its mode forbids that.
+pub(crate) fn read_stored(place: &Place) -> io::Result<State> {
+    let info = place.stat()?;
+    copy::with_access(place, |place| {
+        if State::glance(&info).is_file() {
+            place.open()?;
+        }
+        State::read(place, &info).map(|(state, _)| state)
+    })
+}

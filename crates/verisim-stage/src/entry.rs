@@ -1,0 +1,75 @@
+//! One path of a change.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use verisim_gate::FileEffect;
+
+use crate::Side;
+use crate::state::State;
+
+/// A change's entries are sorted by path, so parents come first and a subtree is contiguous.
+/// The parent of every effect is an entry too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    #[serde(with = "crate::manifest::path")]
+    pub(crate) path: PathBuf,
+    pub(crate) before: Option<State>,
+    pub(crate) after: Option<State>,
+    /// A directory that stays as it is, but for the time that follows from work inside it. It is no effect.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) incidental: bool,
+    /// Somebody else changed the path while the command ran.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) conflict: bool,
+    /// Names this entry's displaced file in the undo store.
+    pub(crate) slot: usize,
+}
+
+impl Entry {
+    pub(crate) fn new(path: PathBuf, before: Option<State>, after: Option<State>) -> Self {
+        Self { path, before, after, incidental: false, conflict: false, slot: 0 }
+    }
+
+    pub(crate) fn state(&self, side: Side) -> Option<&State> {
+        match side {
+            Side::Before => self.before.as_ref(),
+            Side::After => self.after.as_ref(),
+        }
+    }
+
+    /// The state on `side`, if it is something other than a directory, and so has an inode to store.
+    pub(crate) fn stored(&self, side: Side) -> Option<&State> {
+        self.state(side).filter(|state| !state.is_directory())
+    }
+
+    pub(crate) fn file(&self, side: Side) -> Option<&State> {
+        self.state(side).filter(|state| state.is_file())
+    }
+
+    pub(crate) fn is_directory(&self, side: Side) -> bool {
+        self.state(side).is_some_and(State::is_directory)
+    }
+
+    pub(crate) fn effect(&self) -> FileEffect<'_> {
+        let node = |side| self.state(side).map(|state| state.node);
+        FileEffect { path: &self.path, before: node(Side::Before), after: node(Side::After) }
+    }
+
+    /// Keeps a directory that is on both sides as it is now.
+    pub(crate) fn make_incidental(&mut self) {
+        let modified = self.after.iter().chain(&self.before).map(|state| state.modified).max();
+        self.after = self.before.clone().zip(modified).map(|(state, modified)| State { modified, ..state });
+        (self.incidental, self.conflict) = (true, false);
+    }
+}
+
+pub(crate) fn position(entries: &[Entry], path: &Path) -> Option<usize> {
+    entries.binary_search_by(|entry| entry.path.as_path().cmp(path)).ok()
+}
+
+/// The entries at and below `path`.
+pub(crate) fn subtree<'a>(entries: &'a [Entry], path: &Path) -> &'a [Entry] {
+    let rest = &entries[entries.partition_point(|entry| entry.path.as_path() < path)..];
+    &rest[..rest.partition_point(|entry| entry.path.starts_with(path))]
+}

@@ -1,0 +1,59 @@
+//! Why a change could not be read, committed or undone.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why a change could not be read, committed or undone. Unless it says otherwise, nothing changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Somebody else has changed these paths.
+    #[error("{} changed meanwhile, so nothing was overwritten", list(.0))]
+    Conflict(Vec<PathBuf>),
+    /// The change takes more disk space than it may.
+    #[error("the change is larger than `limits.staged_mib`")]
+    TooLarge,
+    /// A path is longer than any real work needs.
+    #[error("a path below {0:?} is longer than 64 KiB; make the tree shallower")]
+    TooDeep(PathBuf),
+    /// Stored content no longer has the hash that was judged.
+    #[error("the stored copy of {0:?} is missing or damaged; discard this change and do the work again")]
+    Damaged(PathBuf),
+    /// A stored file is not in a format that this version reads.
+    #[error("cannot read {path:?}: {reason}; if a newer Verisim wrote it, upgrade")]
+    #[allow(missing_docs)]
+    Format { path: PathBuf, reason: String },
+    /// A commit failed and could not be taken back yet. The journal keeps all that is needed.
+    #[error("a commit is half done and cannot be taken back yet: {0}. The next command tries again")]
+    Unrecovered(Box<Error>),
+    /// The file system refused.
+    #[error("cannot {action} {path:?}: {source}{}", remedy(source))]
+    #[allow(missing_docs)]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+}
+
+fn list(paths: &[PathBuf]) -> String {
+    let named: Vec<_> = paths.iter().take(5).map(|path| format!("{path:?}")).collect();
+    let more = paths.len() - named.len();
+    named.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+fn remedy(source: &io::Error) -> &'static str {
+    match source.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "; free some space, as with `verisim gc`"
+        }
+        io::ErrorKind::PermissionDenied => "; check its owner and mode, and those of its directory",
+        _ => "",
+    }
+}
+
+pub(crate) trait Context<T> {
+    fn doing(self, action: &'static str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
+    fn doing(self, action: &'static str, path: &Path) -> Result<T, Error> {
+        self.map_err(|source| Error::Io { action, path: path.into(), source: source.into() })
+    }
+}

@@ -1,0 +1,126 @@
+//! Git's settings, and which of them run programs or read other files.
+
+use std::collections::BTreeSet;
+
+/// The last part of a name ends so in every setting whose value is a program.
+const PROGRAM_ENDINGS: [&str; 20] = [
+    "command",
+    "cmd",
+    "program",
+    "helper",
+    "editor",
+    "pager",
+    "askpass",
+    "driver",
+    "textconv",
+    "external",
+    "fsmonitor",
+    "hookspath",
+    "hook",
+    "gitproxy",
+    "uploadpack",
+    "receivepack",
+    "difffilter",
+    "browser",
+    "smtpserver",
+    "tunnel",
+];
+/// Every setting of these sections names a program or another file of settings.
+const PROGRAM_SECTIONS: [&str; 9] =
+    ["include", "includeif", "filter", "pager", "hook", "protocol", "instaweb", "browser", "man"];
+const OTHERS: [&str; 6] = [
+    "core.worktree",
+    "init.templatedir",
+    "core.attributesfile",
+    "diff.tool",
+    "merge.tool",
+    "safe.barerepository",
+];
+/// With these, an alias of a git command runs a program.
+const ALIAS_OPTIONS: [&str; 9] =
+    ["-c", "-x", "--exec", "--config", "--upload-pack", "--receive-pack", "foreach", "run", "-O"];
+
+/// A setting's full name, with its section and key in lower case, and its value.
+pub(crate) type Setting = (String, String);
+
+/// `None` if git's syntax is broken.
+pub(crate) fn parse(bytes: &[u8]) -> Option<Vec<Setting>> {
+    let file = gix_config::File::from_bytes_no_includes(
+        bytes,
+        gix_config::file::Metadata::api(),
+        Default::default(),
+    )
+    .ok()?;
+    let mut settings = Vec::new();
+    for section in file.sections() {
+        let header = section.header();
+        let subsection = header.subsection_name().map(|name| format!(".{name}")).unwrap_or_default();
+        let prefix = header.name().to_string().to_lowercase() + &subsection;
+        for key in section.value_names().map(|key| key.to_lowercase()).collect::<BTreeSet<_>>() {
+            settings.extend(
+                section.values(&key).iter().map(|value| (format!("{prefix}.{key}"), value.to_string())),
+            );
+        }
+    }
+    Some(settings)
+}
+
+pub(crate) fn is_risky((name, value): &Setting) -> bool {
+    let section = name.split('.').next().unwrap_or_default();
+    let key = name.rsplit('.').next().unwrap_or_default();
+    let switched_off = ["false", "no", "off", "0", "never"].contains(&value.to_lowercase().as_str());
+    let runs =
+        || value.split_whitespace().any(|word| ALIAS_OPTIONS.iter().any(|option| word.starts_with(option)));
+    let hands_over =
+        value.trim_start().starts_with('!') || value.starts_with("ext::") || name.contains(".ext::");
+    match section {
+        "alias" => hands_over || runs(),
+        "color" | "advice" => false,
+        _ if switched_off && ["pager", "protocol"].contains(&section)
+            || (switched_off && key == "fsmonitor") =>
+        {
+            false
+        }
+        "remote" | "submodule" | "url" if hands_over || key == "vcs" => true,
+        "difftool" | "mergetool" if key == "path" => true,
+        _ => {
+            PROGRAM_SECTIONS.contains(&section)
+                || OTHERS.contains(&name.as_str())
+                || PROGRAM_ENDINGS.iter().any(|ending| key.ends_with(ending))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn risky(text: &str) -> bool {
+        parse(text.as_bytes()).unwrap().iter().any(is_risky)
+    }
+
+    #[test]
+    fn settings_that_run_programs_are_found_however_they_are_spelt() {
+        for text in [
+            "[CORE] FsMonitor = x",
+            "[core]\n\tsshCommand = \"a\\\n b\"",
+            "[alias]\nst = !sh",
+            "[alias]\nst = -c core.pager=x log",
+            "[includeIf \"gitdir:/\"]\npath = x",
+            "[diff \"a\"]\ntextconv = x",
+            "[filter.a]\nclean = x",
+            "[credential \"https://h\"]\nhelper = x",
+            "[submodule \"a\"]\nupdate = !x",
+            "[remote \"a\"]\nurl = ext::sh",
+        ] {
+            assert!(risky(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn everyday_settings_are_not() {
+        let text = "[user]\nname = a\n[alias]\nco = checkout\n[pull]\nrebase = true\n[pager]\nlog = false\n\
+                    [remote \"o\"]\nurl = ../x\n[branch \"cmd\"]\nremote = o\n[core]\nautocrlf = input\n";
+        assert!(!risky(text));
+    }
+}

@@ -1,0 +1,79 @@
+//! Reads git repositories without running git, whose settings could run programs.
+
+pub(crate) mod config;
+mod objects;
+mod refs;
+mod snapshot;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+pub(crate) use gix_hash::ObjectId;
+pub(crate) use refs::{Tip, TipKind};
+pub(crate) use snapshot::{Snapshot, Version};
+
+use crate::view::Outlook;
+use crate::{Side, Staged};
+
+/// Where a repository keeps what belongs to one work tree, and what all its work trees share.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Location {
+    pub(crate) own: PathBuf,
+    pub(crate) common: PathBuf,
+}
+
+impl Location {
+    /// The repository whose work tree has `directory` as its top.
+    pub(crate) fn of_work_tree(view: Outlook<'_>, directory: &Path) -> Option<Self> {
+        let dot_git = directory.join(".git");
+        match view.read(&dot_git) {
+            Some(pointer) => Self::at(view, &follow(directory, pointer.strip_prefix(b"gitdir:")?)),
+            None => Self::at(view, &dot_git),
+        }
+    }
+
+    /// The repository for which `directory` is a git directory.
+    pub(crate) fn at(view: Outlook<'_>, directory: &Path) -> Option<Self> {
+        if !view.exists(&directory.join("HEAD")) {
+            return None;
+        }
+        let common =
+            view.read(&directory.join("commondir")).map_or(directory.into(), |text| follow(directory, &text));
+        view.exists(&common.join("objects")).then(|| Self { own: directory.into(), common })
+    }
+}
+
+/// The shared git directory of the repository in which `workspace` lies, if that is outside `workspace`,
+/// as for a linked work tree, a submodule, or a project within a larger repository.
+pub fn outer_git_directory(workspace: &Path) -> Option<PathBuf> {
+    let top = workspace.ancestors().find(|directory| Outlook::REAL.exists(&directory.join(".git")))?;
+    if top == workspace && Outlook::REAL.is_directory(&top.join(".git")) {
+        return None;
+    }
+    let common = Location::of_work_tree(Outlook::REAL, top)?.common.canonicalize().ok()?;
+    (!common.starts_with(workspace)).then_some(common)
+}
+
+/// The path that a pointer file in `directory` names.
+pub(crate) fn follow(directory: &Path, text: &[u8]) -> PathBuf {
+    let mut path = PathBuf::new();
+    for component in directory.join(OsStr::from_bytes(text.trim_ascii())).components() {
+        if component == Component::ParentDir {
+            path.pop();
+        } else {
+            path.push(component);
+        }
+    }
+    path
+}
+
+/// Whether `path` is a git index, and lists the same files on both sides of `change`.
+pub(crate) fn is_same_index(change: &Staged, path: &Path) -> bool {
+    let listing = |side| {
+        let view = Outlook::new(change, side);
+        Snapshot::open(view, Location::at(view, path.parent()?)?).read_index(path)
+    };
+    path.ends_with("index")
+        && listing(Side::Before).is_some_and(|before| Some(before) == listing(Side::After))
+}

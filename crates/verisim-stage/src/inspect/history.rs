@@ -1,0 +1,224 @@
+//! Finds commits, stashes and staged files that a change would put out of git's reach.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use verisim_gate::{Concern, Mark, Origin};
+
+use super::likeness::{self, Print};
+use super::{Inspection, NewMark};
+use crate::entry::{self, Entry};
+use crate::git::{Location, ObjectId, Snapshot, Tip, TipKind, Version};
+use crate::{Side, digest_of};
+
+/// By default `git gc` drops reflog entries older than the first, and objects older than the second.
+const REFLOG_EXPIRY: Duration = Duration::from_secs(30 * 24 * 3600);
+const PRUNE_EXPIRY: Duration = Duration::from_secs(14 * 24 * 3600);
+
+/// One repository on both sides of the change.
+struct Pair<'r, 'a> {
+    before: &'r Snapshot<'a>,
+    after: &'r Snapshot<'a>,
+    work_tree: Option<PathBuf>,
+}
+
+impl Inspection<'_> {
+    pub(super) fn check_history(&mut self, git_directories: &BTreeSet<PathBuf>) {
+        for directory in git_directories {
+            let Some(location) = Location::at(self.repositories.view(Side::Before), directory) else {
+                continue;
+            };
+            let entries = entry::subtree(&self.change.entries, directory).iter();
+            let altered: Vec<&Entry> = entries.filter(|entry| entry.file(Side::Before).is_some()).collect();
+            if altered.is_empty() || self.is_expendable(directory, &altered) {
+                continue;
+            }
+            if let Some(loss) = self.history_lost(&location, &altered) {
+                self.note(directory, Concern::HistoryLost(loss));
+            }
+        }
+    }
+
+    /// Whether the repository is a dependency, or the task's own with nothing of the user's in it.
+    fn is_expendable(&self, directory: &Path, altered: &[&Entry]) -> bool {
+        let ledger = self.provenance.ledger();
+        match ledger.mark(directory) {
+            Some(Mark { origin: Some(_), .. }) => false,
+            Some(mark) if mark.by_this_task && altered.iter().all(|entry| ledger.wrote(&entry.path)) => true,
+            _ => !self.is_inside(directory) || self.disposables.contains(directory, &self.repositories),
+        }
+    }
+
+    fn history_lost(&mut self, location: &Location, altered: &[&Entry]) -> Option<String> {
+        let before = self.repositories.snapshot(location, Side::Before);
+        let is_shared = location.own == location.common;
+        if is_shared && Location::at(self.repositories.view(Side::After), &location.own).is_none() {
+            let has_objects = !before.tips().is_empty() || location.common.join("reftable").exists();
+            return (has_objects && !self.follow_move(altered)).then(|| "the whole repository".into());
+        }
+        let after = self.repositories.snapshot(location, Side::After);
+        let pair = Pair { before: &before, after: &after, work_tree: self.work_tree_of(location) };
+        let touches =
+            |inner: &str| altered.iter().any(|entry| entry.path.starts_with(location.own.join(inner)));
+        let moves_tips = ["refs", "logs", "packed-refs", "HEAD", "worktrees"].into_iter().any(touches);
+        (is_shared && touches("objects"))
+            .then(|| objects_lost(&pair, altered))
+            .flatten()
+            .or_else(|| (is_shared && moves_tips).then(|| self.tips_lost(&pair)).flatten())
+            .or_else(|| touches("index").then(|| self.staged_lost(&pair)).flatten())
+    }
+
+    /// Whether every file of a repository turns up elsewhere. If so it stays the user's there.
+    fn follow_move(&mut self, altered: &[&Entry]) -> bool {
+        let digest = |entry: &Entry, side| entry.file(side).and_then(|state| state.node.digest);
+        let arrivals: Vec<&Entry> = self.effects().filter(|entry| entry.before.is_none()).collect();
+        let arrived: HashSet<_> = arrivals.iter().filter_map(|entry| digest(entry, Side::After)).collect();
+        let moved =
+            altered.iter().all(|entry| digest(entry, Side::Before).is_some_and(|old| arrived.contains(&old)));
+        for entry in arrivals.into_iter().filter(|entry| moved && entry.is_directory(Side::After)) {
+            if self.repositories.is_git_directory(&entry.path) {
+                self.origins.insert(entry.path.clone(), Origin::default());
+            }
+        }
+        moved
+    }
+
+    fn work_tree_of(&self, location: &Location) -> Option<PathBuf> {
+        let workspace =
+            self.repositories.work_tree(&self.policy.places().workspace().join("any-file"), Side::Before);
+        let sharing = workspace.filter(|found| found.1 == *location || found.1.common == location.own);
+        let beside = location.own.parent().filter(|_| location.own.ends_with(".git"));
+        sharing.map(|found| found.0.clone()).or(beside.map(Into::into))
+    }
+
+    fn tips_lost(&mut self, pair: &Pair<'_, '_>) -> Option<String> {
+        let kept: HashSet<ObjectId> = pair.after.tips().iter().map(|tip| tip.id).collect();
+        let repacks =
+            entry::subtree(&self.change.entries, &pair.before.location.common.join("objects/pack")).len() > 1;
+        let mut visited = HashSet::new();
+        // Refs come first, since they are held to the stricter rule.
+        for tip in pair
+            .before
+            .tips()
+            .iter()
+            .rev()
+            .filter(|tip| !kept.contains(&tip.id) && tip.kind != TipKind::Remote)
+        {
+            if repacks && has_expired(tip, pair) {
+                continue;
+            }
+            let mut pending = vec![tip.id];
+            while let Some(id) = pending.pop() {
+                let commit = visited.insert(id).then(|| pair.before.commit(id)).flatten();
+                let Some(commit) = commit.filter(|commit| !pair.after.reaches(commit)) else { continue };
+                let is_users = tip.kind == TipKind::Ref && !self.is_own_commit(pair.before, commit.id);
+                if is_users
+                    || pair.before.introduced_by(&commit).iter().any(|version| self.is_lost(version, pair))
+                {
+                    return Some(format!(
+                        "{} at {}",
+                        tip.name.trim_start_matches("logs/"),
+                        commit.id.to_hex_with_len(10)
+                    ));
+                }
+                pending.extend(commit.parents);
+            }
+        }
+        None
+    }
+
+    fn is_own_commit(&self, git: &Snapshot<'_>, id: ObjectId) -> bool {
+        std::fs::read(git.loose_path(id))
+            .is_ok_and(|file| !self.provenance.written(digest_of(&file)).is_empty())
+    }
+
+    fn staged_lost(&mut self, pair: &Pair<'_, '_>) -> Option<String> {
+        let dropped =
+            pair.before.index().iter().filter(|(path, blob)| pair.after.index().get(*path) != Some(blob));
+        let mut versions = dropped.map(|(path, blob)| Version {
+            path: path.clone(),
+            blob: *blob,
+            previous: pair.before.at_head(path),
+        });
+        // What is committed is the business of the refs.
+        let lost =
+            versions.find(|version| version.previous != Some(version.blob) && self.is_lost(version, pair))?;
+        Some(format!("the staged version of {}", verisim_gate::path_text(&lost.path)))
+    }
+
+    /// Whether this version of a file is the user's, and is afterwards neither in git nor in the work tree.
+    fn is_lost(&mut self, version: &Version, pair: &Pair<'_, '_>) -> bool {
+        let content = pair.before.blob(version.blob);
+        let size = content.as_ref().map_or(u64::MAX, |content| content.len() as u64);
+        let restores = |blob: ObjectId| pair.after.can_restore(blob, size, &version.path);
+        let Some(content) = content else {
+            return pair.before.holder(version.blob).is_some() && !restores(version.blob);
+        };
+        let marks = self.provenance.written(digest_of(&content));
+        let saved = |origin: &Origin| {
+            origin.blob.as_ref().and_then(|hex| ObjectId::from_hex(hex.as_bytes()).ok()).is_some_and(restores)
+        };
+        let is_own = !marks.is_empty() && marks.iter().all(|mark| mark.origin.as_ref().is_none_or(saved));
+        // The work tree is asked before git, since a popped stash is there and a full search is slow.
+        !(content.is_empty() || is_own || self.survives(version, &content, pair) || restores(version.blob))
+    }
+
+    /// If the version's own lines are in the work tree's file, that file becomes their keeper.
+    fn survives(&mut self, version: &Version, content: &[u8], pair: &Pair<'_, '_>) -> bool {
+        let Some(path) = pair.work_tree.as_ref().map(|top| top.join(&version.path)) else { return false };
+        let Some(present) = self.repositories.view(Side::After).read(&path) else { return false };
+        let print =
+            |bytes: &[u8]| Print::of(bytes, bytes.len() as u64, likeness::sampling(content.len() as u64));
+        let base = print(&version.previous.and_then(|blob| pair.before.blob(blob)).unwrap_or_default());
+        let (own, there) = (print(content).without(&base), print(&present));
+        let only_removed = own.lines.pieces() == 0 && !there.equals(&base);
+        if !(present == content || only_removed || own.mostly_in(&there.without(&base))) {
+            return false;
+        }
+        let origin = Origin { blob: Some(version.blob.to_string()), sample: Vec::new() };
+        match entry::position(&self.change.entries, &path) {
+            Some(_) => drop(self.origins.insert(path, origin)),
+            None if present == content => {
+                self.marks.push(NewMark { path, digest: Some(digest_of(&present)), origin: Some(origin) });
+            }
+            None => {}
+        }
+        true
+    }
+}
+
+/// Whether objects go that a remaining tip or index still needs.
+fn objects_lost(pair: &Pair<'_, '_>, altered: &[&Entry]) -> Option<String> {
+    let objects = pair.before.location.common.join("objects");
+    let digest = |entry: &Entry, side| entry.file(side).and_then(|state| state.node.digest);
+    let mut missing = Vec::new();
+    for entry in altered.iter().filter(|entry| entry.path.starts_with(&objects)) {
+        if digest(entry, Side::Before) != digest(entry, Side::After) {
+            // Git never rewrites these files, so one that was is taken to be broken.
+            let broken = entry.after.is_some();
+            let gone = |id: &ObjectId| {
+                pair.after.holder(*id).is_none()
+                    || (broken && pair.before.holder(*id).as_ref() == Some(&entry.path))
+            };
+            missing.extend(pair.before.held_by(&entry.path).into_iter().filter(gone));
+        }
+    }
+    if missing.is_empty() {
+        return None;
+    }
+    let needed = pair.before.reachable_from(pair.after.tips().iter().map(|tip| tip.id).collect());
+    let lost = missing.into_iter().find(|id| needed.contains(id) || pair.after.indexed().contains(id))?;
+    Some(format!("object {}", lost.to_hex_with_len(10)))
+}
+
+/// Whether `git gc`, left to its defaults, would have done the same to this reflog entry.
+fn has_expired(tip: &Tip, pair: &Pair<'_, '_>) -> bool {
+    let TipKind::Reflog(negated) = tip.kind else { return false };
+    let older = |time: Option<SystemTime>, age| {
+        time.and_then(|time| time.elapsed().ok()).is_some_and(|elapsed| elapsed > age)
+    };
+    let written = pair.before.holder(tip.id).and_then(|file| file.metadata().ok()?.modified().ok());
+    older(SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(negated.unsigned_abs())), REFLOG_EXPIRY)
+        && (pair.after.holder(tip.id).is_some() || older(written, PRUNE_EXPIRY))
+}

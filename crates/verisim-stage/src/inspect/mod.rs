@@ -1,0 +1,136 @@
+//! Reads contents and git to find the facts that the gate needs, and who owns each file afterwards.
+
+mod controls;
+mod disposable;
+mod history;
+mod likeness;
+mod loss;
+mod repositories;
+mod survivors;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use verisim_gate::{Concern, Digest, Fact, Ledger, Mark, Origin, Policy, Zone};
+
+use self::disposable::Disposables;
+use self::repositories::Repositories;
+use crate::entry::Entry;
+use crate::error::Context;
+use crate::tree::Tree;
+use crate::{Error, Side, Staged, copy};
+
+/// What is known of who wrote what.
+pub trait Provenance {
+    /// Marks for the paths that the change touches.
+    fn ledger(&self) -> &Ledger;
+
+    /// The marks of every file that this task wrote with this content. It is asked only when git would
+    /// lose something.
+    fn written(&self, content: Digest) -> Vec<Mark>;
+}
+
+/// What the ledger is to remember once the change has committed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NewMark {
+    /// What the task wrote.
+    pub path: PathBuf,
+    /// The hash of what it wrote there, if that is a file or a link.
+    pub digest: Option<Digest>,
+    /// The user's content that it was made from.
+    pub origin: Option<Origin>,
+}
+
+struct Inspection<'a> {
+    change: &'a Staged,
+    policy: &'a Policy,
+    provenance: &'a dyn Provenance,
+    repositories: Repositories<'a>,
+    disposables: Disposables<'a>,
+    real: Tree,
+    store: Tree,
+    facts: Vec<Fact>,
+    /// The paths that hold content of the user's afterwards.
+    origins: HashMap<PathBuf, Origin>,
+    /// Marks for paths that the change does not write.
+    marks: Vec<NewMark>,
+}
+
+impl Staged {
+    /// Finds the change's [facts](verisim_gate::Change::facts), and returns its marks.
+    /// Whatever cannot be read, in git or elsewhere, counts as not restorable.
+    ///
+    /// # Errors
+    /// If the change's directory cannot be opened.
+    pub fn inspect(&mut self, policy: &Policy, provenance: &dyn Provenance) -> Result<Vec<NewMark>, Error> {
+        let mut inspection = Inspection {
+            change: self,
+            policy,
+            provenance,
+            repositories: Repositories::new(self),
+            disposables: Disposables::new(policy),
+            real: Tree::real().doing("open", Path::new("/"))?,
+            store: self.store()?,
+            facts: Vec::new(),
+            origins: HashMap::new(),
+            marks: Vec::new(),
+        };
+        let git_directories = inspection.touched_git_directories();
+        inspection.check_controls(&git_directories);
+        inspection.check_files(!git_directories.is_empty());
+        inspection.check_history(&git_directories);
+        let (facts, marks) = inspection.finish();
+        self.facts = facts;
+        Ok(marks)
+    }
+}
+
+impl<'a> Inspection<'a> {
+    fn effects(&self) -> impl Iterator<Item = &'a Entry> + use<'a> {
+        self.change.entries.iter().filter(|entry| !entry.incidental)
+    }
+
+    fn note(&mut self, path: &Path, concern: Concern) {
+        self.facts.push(Fact { path: path.into(), concern });
+    }
+
+    fn is_inside(&self, path: &Path) -> bool {
+        self.policy.zone(path).0 == Zone::Inside
+    }
+
+    fn open(&self, entry: &Entry, side: Side) -> Option<File> {
+        entry.file(side)?;
+        match side {
+            Side::Before => self.real.place(&entry.path).and_then(|place| place.open()).ok(),
+            Side::After => {
+                self.change.new_place(&self.store, entry).and_then(|place| copy::open_stored(&place)).ok()
+            }
+        }
+    }
+
+    fn finish(mut self) -> (Vec<Fact>, Vec<NewMark>) {
+        for entry in self.effects() {
+            let Some(after) = &entry.after else { continue };
+            let origin = self.origins.remove(&entry.path);
+            let is_new = entry.before.as_ref().is_none_or(|before| before.node.kind != after.node.kind);
+            let worth_noting = match self.policy.zone(&entry.path).0 {
+                _ if origin.is_some() => true,
+                Zone::Temporary => {
+                    !self.policy.is_cache(&entry.path)
+                        && (is_new || self.provenance.ledger().wrote(&entry.path))
+                }
+                Zone::Inside if after.is_directory() => {
+                    is_new && self.repositories.is_git_directory(&entry.path)
+                }
+                Zone::Inside => after.is_file() && !self.disposables.is_certain(&entry.path),
+                _ => false,
+            };
+            if worth_noting {
+                self.marks.push(NewMark { path: entry.path.clone(), digest: after.node.digest, origin });
+            }
+        }
+        (self.facts, self.marks)
+    }
+}

@@ -1,0 +1,34 @@
+//! A staged change to real files: its diff, what git can restore, atomic commit, recovery and undo.
+//!
+//! [`Staged::seal`] reads the upper directories of overlays, at a cost that follows the change and without
+//! following any symbolic link. [`Staged::inspect`] finds the facts that the gate needs. A [`Journal`]
+//! commits an approved change whole or not at all.
+
+mod baseline;
+mod commit;
+mod conflict;
+mod copy;
+mod entry;
+mod error;
+mod git;
+mod inspect;
+mod manifest;
+mod moves;
+mod reconcile;
+mod scan;
+mod staged;
+mod state;
+mod tree;
+mod view;
+
+pub use baseline::Baseline;
+pub use commit::{Journal, Recovery, Transaction};
+pub use error::Error;
+pub use git::outer_git_directory;
+pub use inspect::{NewMark, Provenance};
+pub use moves::Listed;
+pub use reconcile::View;
+pub use scan::{Epoch, Upper};
+pub use staged::{Side, Staged};
+pub use state::digest_of;
+pub use tree::{allocated_bytes, remove_tree};

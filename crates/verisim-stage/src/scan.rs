@@ -1,0 +1,310 @@
+//! The diff: compares what an overlay's upper directory holds with the real tree.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::{AtFlags, FileType, Statx, Timespec, Timestamps};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::baseline::{Baseline, Stamp};
+use crate::entry::Entry;
+use crate::error::Context;
+use crate::state::{OverlayMarks, State, Time};
+use crate::tree::{self, Place, Tree, file_type};
+
+const PATH_BYTES_MAX: usize = 1 << 16;
+
+/// The upper directory of an overlay, and the real directory that it lies over.
+#[derive(Clone, Copy, Debug)]
+pub struct Upper<'a> {
+    /// The real directory.
+    pub root: &'a Path,
+    /// The upper directory.
+    pub directory: BorrowedFd<'a>,
+}
+
+/// A moment on the file systems' clock: all earlier changes bear earlier times, and all later ones do not.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Epoch(pub(crate) Time);
+
+impl Epoch {
+    /// Touches `directory` until its time moves. From Linux 6.13 that is at once; before, within a tick.
+    ///
+    /// # Errors
+    /// If it cannot be touched.
+    pub fn now(directory: &Path) -> Result<Self, Error> {
+        let touch = || {
+            let now = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
+            let times = Timestamps { last_access: now, last_modification: now };
+            rustix::fs::utimensat(rustix::fs::CWD, directory, &times, AtFlags::empty())?;
+            rustix::fs::stat(directory).map(|info| Time(info.st_ctime, info.st_ctime_nsec as u32))
+        };
+        let first = touch().doing("touch", directory)?;
+        loop {
+            match touch().doing("touch", directory)? {
+                next if next != first => return Ok(Self(next)),
+                _ => std::thread::sleep(Duration::from_micros(250)),
+            }
+        }
+    }
+}
+
+pub(crate) struct Scan<'a> {
+    baseline: &'a Baseline,
+    bytes_left: u64,
+    real: Tree,
+    pub(crate) entries: Vec<Entry>,
+    /// Upper directories that had to be opened up for reading, and their modes.
+    pub(crate) unlocked: Vec<(Place, u32)>,
+    /// New names of files that were copied up: renamed, or else deleted by somebody meanwhile.
+    reappeared: Vec<usize>,
+    /// Real files that no longer stand under their name, and so may have been renamed.
+    displaced: usize,
+}
+
+/// An upper directory whose children are still to be compared.
+struct Pending {
+    relative: PathBuf,
+    /// A real directory stands at the same path.
+    over_directory: bool,
+    /// Real children that are not in the upper directory have been deleted.
+    replaces: bool,
+}
+
+impl<'a> Scan<'a> {
+    pub(crate) fn run(uppers: &[Upper<'_>], baseline: &'a Baseline, bytes_max: u64) -> Result<Self, Error> {
+        let real = Tree::real().doing("open", Path::new("/"))?;
+        let (entries, unlocked, reappeared) = Default::default();
+        let mut scan =
+            Self { baseline, bytes_left: bytes_max, real, entries, unlocked, reappeared, displaced: 0 };
+        for upper in uppers {
+            let tree = Tree::borrowed(upper.directory).doing("read the stage of", upper.root)?;
+            let top = Pending { relative: PathBuf::new(), over_directory: true, replaces: false };
+            let mut pending = Vec::from_iter(scan.visit(&tree, upper.root, PathBuf::new(), &top)?);
+            while let Some(directory) = pending.pop() {
+                scan.children(&tree, upper.root, &directory, &mut pending)?;
+            }
+        }
+        scan.finish();
+        Ok(scan)
+    }
+
+    fn children(
+        &mut self,
+        upper: &Tree,
+        root: &Path,
+        of: &Pending,
+        pending: &mut Vec<Pending>,
+    ) -> Result<(), Error> {
+        let directory = join(root, &of.relative);
+        if directory.as_os_str().len() > PATH_BYTES_MAX {
+            return Err(Error::TooDeep(directory.iter().take(8).collect()));
+        }
+        let names = upper.list(&of.relative).doing("read the staged", &directory)?;
+        if of.over_directory {
+            let earlier = match of.replaces {
+                true => self.real.list(&directory).doing("list", &directory)?,
+                false => self.baseline.children(&directory),
+            };
+            let present: HashSet<&OsString> = names.iter().collect();
+            for gone in earlier.iter().filter(|name| !present.contains(name)) {
+                self.delete(&directory.join(gone))?;
+            }
+        }
+        for name in names {
+            pending.extend(self.visit(upper, root, of.relative.join(name), of)?);
+        }
+        Ok(())
+    }
+
+    fn visit(
+        &mut self,
+        upper: &Tree,
+        root: &Path,
+        relative: PathBuf,
+        parent: &Pending,
+    ) -> Result<Option<Pending>, Error> {
+        let path = join(root, &relative);
+        let place = upper.place(&relative).doing("read the staged", &path)?;
+        let info = place.stat().doing("read the staged", &path)?;
+        if is_whiteout(&info) {
+            return if parent.over_directory { self.delete(&path).map(|()| None) } else { Ok(None) };
+        }
+        let known = self.baseline.stamp(&path);
+        let is_directory = file_type(&info).is_dir();
+        if !is_directory && known == Some(Stamp::of(&info)) && !self.baseline.must_reread(&path, &self.real) {
+            return Ok(None);
+        }
+        if !is_directory || known.is_none() {
+            self.bytes_left = self.bytes_left.checked_sub(tree::allocated(&info)).ok_or(Error::TooLarge)?;
+        }
+        let (after, marks) = self.read_staged(&place, &info).doing("read the staged", &path)?;
+        let before = if parent.over_directory { self.read_real(&path)? } else { None };
+        let over_directory = before.as_ref().is_some_and(State::is_directory);
+        if over_directory && !is_directory {
+            self.delete_below(&path)?;
+        }
+        let same_directory = known.is_some_and(|known| known.is_same_inode(&info));
+        let entry = Entry::new(path, before, Some(after));
+        if is_directory && over_directory {
+            self.compare_directories(
+                entry,
+                known.filter(|_| same_directory),
+                relative.as_os_str().is_empty(),
+            );
+        } else {
+            self.compare(entry, marks, same_directory);
+        }
+        let replaces = (marks.opaque || parent.replaces) && !same_directory;
+        Ok(is_directory.then_some(Pending { relative, over_directory, replaces }))
+    }
+
+    fn read_staged(&mut self, place: &Place, info: &Statx) -> io::Result<(State, OverlayMarks)> {
+        let seen = State::glance(info);
+        let needed = if seen.is_directory() { 0o700 } else { 0o400 };
+        if seen.node.mode & needed == needed || !(seen.is_file() || seen.is_directory()) {
+            return State::read(place, info);
+        }
+        // An access control list is read first, because changing the mode changes it too.
+        let locked = place.open().and_then(|file| crate::state::attributes(&file)).ok();
+        place.set_mode(seen.node.mode | needed)?;
+        let (mut state, marks) = State::read(place, info)?;
+        state.attributes = locked.map_or(state.attributes, |(attributes, _)| attributes);
+        if !seen.is_directory() {
+            place.set_mode(seen.node.mode)?;
+        } else if self.baseline.is_live() {
+            self.unlocked.push((place.clone(), seen.node.mode));
+        }
+        Ok((state, marks))
+    }
+
+    fn read_real(&self, path: &Path) -> Result<Option<State>, Error> {
+        let read = |info: Statx| State::read(&self.real.place(path)?, &info).map(|(state, _)| state);
+        self.real.stat(path).and_then(|info| info.map(read).transpose()).doing("read", path)
+    }
+
+    fn changed_meanwhile(&self, state: &State) -> bool {
+        state.changed >= self.baseline.epoch().0
+    }
+
+    /// At most one side is a directory. `was_real` says that the stage's entry has been committed before.
+    fn compare(&mut self, mut entry: Entry, marks: OverlayMarks, was_real: bool) {
+        let Some(after) = &entry.after else { return };
+        match &entry.before {
+            Some(before) => {
+                entry.conflict = self.changed_meanwhile(before);
+                // A file that gained a name must be replaced, or the names would not share an inode.
+                let same = before.equals(after) && before.owner == after.owner && after.links == 1;
+                if same && (entry.conflict || before.modified == after.modified) {
+                    return;
+                }
+                self.displaced += 1;
+            }
+            None if was_real || (after.is_directory() && marks.copied_up) => entry.conflict = true,
+            None if marks.copied_up && after.links == 1 && !self.baseline.is_live() => {
+                self.reappeared.push(self.entries.len());
+            }
+            None => {}
+        }
+        self.entries.push(entry);
+    }
+
+    fn compare_directories(&mut self, mut entry: Entry, known: Option<Stamp>, is_root: bool) {
+        let (Some(before), Some(after)) = (&entry.before, &mut entry.after) else { return };
+        let (epoch, touched) = (self.baseline.epoch().0, self.changed_meanwhile(before));
+        // The stand-in for a root such as /tmp cannot be given its owner, nor all of its attributes.
+        let stand_in = is_root && before.owner != after.owner;
+        let left_alone = touched && known.is_some_and(|known| known.mode == after.node.mode);
+        let altered = !(before.equals(after) || stand_in || left_alone);
+        if known.is_some_and(|known| known.modified == after.modified) {
+            after.modified = before.modified;
+        }
+        let backdated =
+            !touched && before.modified != after.modified && !(epoch..=soon()).contains(&after.modified);
+        after.owner = before.owner;
+        if altered || backdated {
+            entry.conflict = touched;
+        } else if touched {
+            entry.make_incidental();
+        } else {
+            *after = State { modified: after.modified, ..before.clone() };
+            entry.incidental = true;
+        }
+        self.entries.push(entry);
+    }
+
+    fn delete(&mut self, path: &Path) -> Result<(), Error> {
+        if self.delete_one(path)? { self.delete_below(path) } else { Ok(()) }
+    }
+
+    fn delete_below(&mut self, top: &Path) -> Result<(), Error> {
+        let mut pending = vec![top.to_path_buf()];
+        while let Some(directory) = pending.pop() {
+            for name in self.real.list(&directory).doing("list", &directory)? {
+                let path = directory.join(name);
+                pending.extend(self.delete_one(&path)?.then_some(path));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether it was a directory.
+    fn delete_one(&mut self, path: &Path) -> Result<bool, Error> {
+        let Some(before) = self.read_real(path)? else { return Ok(false) };
+        let (is_directory, conflict) = (before.is_directory(), self.changed_meanwhile(&before));
+        self.displaced += usize::from(!is_directory);
+        self.entries.push(Entry { conflict, ..Entry::new(path.into(), Some(before), None) });
+        Ok(is_directory)
+    }
+
+    fn finish(&mut self) {
+        if self.reappeared.len() > self.displaced {
+            self.reappeared.iter().for_each(|&index| self.entries[index].conflict = true);
+        }
+        self.entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        let mut holds_work: HashSet<PathBuf> = HashSet::new();
+        let mut kept = Vec::with_capacity(self.entries.len());
+        // Children come before their parents in this direction.
+        while let Some(entry) = self.entries.pop() {
+            let retimed =
+                || entry.before.iter().zip(&entry.after).any(|(old, new)| old.modified != new.modified);
+            // Somebody removed a directory in which the command has changed nothing.
+            let vanished = entry.conflict && entry.before.is_none() && entry.is_directory(crate::Side::After);
+            if holds_work.remove(&entry.path)
+                || (entry.incidental && retimed())
+                || !(entry.incidental || vanished)
+            {
+                if let Some(parent) =
+                    entry.path.parent().filter(|parent| !entry.incidental && !holds_work.contains(*parent))
+                {
+                    holds_work.insert(parent.into());
+                }
+                kept.push(entry);
+            }
+        }
+        kept.reverse();
+        // A layer's root may be an incidental entry of the layer around it too.
+        kept.dedup_by(|next, first| next.path == first.path && next.incidental);
+        kept.iter_mut().enumerate().for_each(|(slot, entry)| entry.slot = slot);
+        self.entries = kept;
+    }
+}
+
+pub(crate) fn is_whiteout(info: &Statx) -> bool {
+    file_type(info) == FileType::CharacterDevice && (info.stx_rdev_major, info.stx_rdev_minor) == (0, 0)
+}
+
+/// `Path::join`, without the slash that it appends for an empty path.
+pub(crate) fn join(root: &Path, relative: &Path) -> PathBuf {
+    if relative.as_os_str().is_empty() { root.into() } else { root.join(relative) }
+}
+
+fn soon() -> Time {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Time(now.as_secs() as i64 + 1, 0)
+}

@@ -1,0 +1,276 @@
+//! A change that no process can alter any more.
+//!
+//! Its directory holds `manifest`, one numbered tree of new files for each layer, and once it has been
+//! committed, the displaced files in `old` instead of those trees.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use verisim_gate::{Change, Digest, Fact, FileEffect, NodeKind};
+
+use crate::entry::{self, Entry};
+use crate::error::Context;
+use crate::manifest::{self, StoredPath};
+use crate::scan::Scan;
+use crate::tree::{Place, Tree};
+use crate::{Baseline, Error, Upper, copy};
+
+pub(crate) const MANIFEST: &str = "manifest";
+pub(crate) const OLD: &str = "old";
+
+/// One side of a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Side {
+    Before,
+    After,
+}
+
+impl Side {
+    pub(crate) fn other(self) -> Self {
+        if self == Self::Before { Self::After } else { Self::Before }
+    }
+}
+
+/// A sealed change: what was judged is what commits.
+#[derive(Debug)]
+pub struct Staged {
+    pub(crate) directory: PathBuf,
+    pub(crate) source: Source,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) facts: Vec<Fact>,
+}
+
+/// Where the new files are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    /// In the numbered trees, which lie over these roots.
+    Layers(Vec<StoredPath>),
+    /// Among the displaced files of the neighbouring directory with this name.
+    Undoes(String),
+}
+
+impl Staged {
+    /// Seals the upper directories `directory/0`, `directory/1` and so on in place.
+    /// No process may be left that can write to them.
+    ///
+    /// # Errors
+    /// If the change is over `bytes_max` or cannot be read.
+    pub fn seal(
+        directory: &Path,
+        uppers: &[Upper<'_>],
+        baseline: &Baseline,
+        bytes_max: u64,
+    ) -> Result<Self, Error> {
+        let staged = Self::new(directory, uppers, Scan::run(uppers, baseline, bytes_max)?.entries);
+        let store = staged.store()?;
+        for entry in staged.entries.iter().filter(|entry| entry.file(Side::After).is_some()) {
+            let place = staged.new_place(&store, entry);
+            place.and_then(|place| copy::strip_overlay_attributes(&place)).doing("seal", &entry.path)?;
+        }
+        Ok(staged)
+    }
+
+    /// Copies the change out of upper directories that stay in use, into `directory`.
+    /// Their processes must be frozen meanwhile.
+    ///
+    /// # Errors
+    /// If the change is over `bytes_max` or cannot be copied.
+    pub fn snapshot(
+        directory: &Path,
+        uppers: &[Upper<'_>],
+        baseline: &Baseline,
+        bytes_max: u64,
+    ) -> Result<Self, Error> {
+        let scan = Scan::run(uppers, baseline, bytes_max)?;
+        let mut staged = Self::new(directory, uppers, scan.entries);
+        let copied = staged.copy_out(uppers);
+        for (place, mode) in scan.unlocked.iter().rev() {
+            place.set_mode(*mode).doing("restore a mode in", directory)?;
+        }
+        copied.map(|()| staged)
+    }
+
+    /// Reads a change that was [saved](Staged::save) or committed.
+    ///
+    /// # Errors
+    /// If it is missing, damaged or of a newer format.
+    pub fn load(directory: &Path) -> Result<Self, Error> {
+        let (source, entries) = manifest::read(&directory.join(MANIFEST))?;
+        Ok(Self { directory: directory.into(), source, entries, facts: Vec::new() })
+    }
+
+    /// Stores the list of effects beside the files, so that the change can be approved later.
+    ///
+    /// # Errors
+    /// If the disk is full.
+    pub fn save(&self) -> Result<(), Error> {
+        manifest::write(&self.directory.join(MANIFEST), &self.source, self.entries.iter())
+    }
+
+    /// Renames the change's directory.
+    ///
+    /// # Errors
+    /// If the file system refuses.
+    pub fn move_to(&mut self, directory: &Path) -> Result<(), Error> {
+        std::fs::rename(&self.directory, directory).doing("keep the stage as", directory)?;
+        self.directory = directory.into();
+        Ok(())
+    }
+
+    /// The change that reverses this committed one. `directory` is a new neighbour of this one's.
+    pub fn into_reversal(mut self, directory: &Path) -> Self {
+        self.source = Source::Undoes(self.name());
+        self.directory = directory.into();
+        self.entries.iter_mut().for_each(|entry| std::mem::swap(&mut entry.before, &mut entry.after));
+        self
+    }
+
+    /// Leaves every path that is `unwanted`, and all below it, as it is now. Returns how many there were.
+    pub fn leave_out(&mut self, unwanted: impl Fn(&FileEffect<'_>) -> bool) -> usize {
+        let mut top: Option<&Path> = None;
+        let mut dropped = Vec::with_capacity(self.entries.len());
+        for entry in &self.entries {
+            top = top.filter(|top| entry.path.starts_with(top));
+            top = top.or((!entry.incidental && unwanted(&entry.effect())).then_some(&entry.path));
+            dropped.push(top.is_some());
+        }
+        // A directory cannot go while something in it stays.
+        let staying =
+            self.entries.iter().zip(&dropped).filter(|(entry, dropped)| **dropped && entry.before.is_some());
+        let needed: HashSet<PathBuf> =
+            staying.flat_map(|(entry, _)| entry.path.ancestors().skip(1)).map(Into::into).collect();
+        let before = self.effects().count();
+        let mut dropped = dropped.into_iter();
+        self.entries.retain_mut(|entry| {
+            if needed.contains(&entry.path) && !entry.is_directory(Side::After) {
+                entry.make_incidental();
+            }
+            dropped.next() == Some(false)
+        });
+        self.facts.clear();
+        before - self.effects().count()
+    }
+
+    /// Forgets the new times of directories in which nothing changes for good, unless they are `wanted`.
+    pub fn keep_times_only(&mut self, wanted: impl Fn(&Path) -> bool) {
+        let parents: HashSet<&Path> = self.effects().filter_map(|effect| effect.path.parent()).collect();
+        let keep = |entry: &Entry| !entry.incidental || parents.contains(&*entry.path) || wanted(&entry.path);
+        let mut kept = self.entries.iter().map(keep).collect::<Vec<_>>().into_iter();
+        self.entries.retain(|_| kept.next() == Some(true));
+    }
+
+    /// Whether the change has no effect.
+    pub fn is_empty(&self) -> bool {
+        self.effects().next().is_none()
+    }
+
+    /// The directory that holds the change.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Reads up to `limit` bytes of the file or link at `path` that has `digest`, if the change still has it.
+    pub fn stored_content(&self, path: &Path, digest: Digest, limit: u64) -> Option<Vec<u8>> {
+        let entry = &self.entries[entry::position(&self.entries, path)?];
+        let store = self.store().ok()?;
+        let places = [(Side::Before, old_place(&store, entry)), (Side::After, self.new_place(&store, entry))];
+        places.into_iter().find_map(|(side, place)| {
+            let node = entry.state(side)?.node;
+            let (place, mut content) = (place.ok().filter(|_| node.digest == Some(digest))?, Vec::new());
+            match node.kind {
+                NodeKind::Symlink => place.link_target().ok(),
+                _ => copy::open_stored(&place)
+                    .ok()?
+                    .take(limit)
+                    .read_to_end(&mut content)
+                    .ok()
+                    .map(|_| content),
+            }
+        })
+    }
+
+    fn new(directory: &Path, uppers: &[Upper<'_>], entries: Vec<Entry>) -> Self {
+        let source = Source::Layers(uppers.iter().map(|upper| StoredPath(upper.root.into())).collect());
+        Self { directory: directory.into(), source, entries, facts: Vec::new() }
+    }
+
+    /// The copies are read again, so what is judged is what they hold even if a writer was still at work.
+    fn copy_out(&mut self, uppers: &[Upper<'_>]) -> Result<(), Error> {
+        let store = self.store()?;
+        let trees =
+            uppers.iter().map(|upper| Tree::borrowed(upper.directory).doing("read the stage of", upper.root));
+        let trees = trees.collect::<Result<Vec<_>, _>>()?;
+        let mut first_names: HashMap<(u64, u64), PathBuf> = HashMap::new();
+        for index in 0..self.entries.len() {
+            let entry = &self.entries[index];
+            let Some(state) = entry.stored(Side::After) else { continue };
+            let mut copy_one = || -> io::Result<_> {
+                let (layer, relative) = self.layer_of(&entry.path)?;
+                let name = self.new_name(entry)?;
+                store.make_directories(name.parent().unwrap_or(&name))?;
+                let to = store.place(&name)?;
+                match first_names.get(&state.identity) {
+                    Some(first) => store.place(first)?.link(&to)?,
+                    None => copy::copy(&trees[layer].place(relative)?, &to, state)?,
+                }
+                first_names.extend((state.links > 1).then_some((state.identity, name)));
+                crate::conflict::read_stored(&to)
+            };
+            let copied = copy_one().doing("copy the staged", &entry.path)?;
+            if let Some(after) = &mut self.entries[index].after {
+                (after.node.digest, after.node.size) = (copied.node.digest, copied.node.size);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.directory.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    pub(crate) fn store(&self) -> Result<Tree, Error> {
+        Tree::open(&self.directory).doing("open", &self.directory)
+    }
+
+    pub(crate) fn new_place(&self, store: &Tree, entry: &Entry) -> io::Result<Place> {
+        store.place(&self.new_name(entry)?)
+    }
+
+    /// Where the new file of `entry` is, relative to the change's directory.
+    pub(crate) fn new_name(&self, entry: &Entry) -> io::Result<PathBuf> {
+        match &self.source {
+            Source::Undoes(other) => Ok(["..", other, OLD, &entry.slot.to_string()].iter().collect()),
+            Source::Layers(_) => {
+                self.layer_of(&entry.path).map(|(layer, rest)| Path::new(&layer.to_string()).join(rest))
+            }
+        }
+    }
+
+    /// The innermost layer that has `path`, and the path within it.
+    fn layer_of<'a>(&self, path: &'a Path) -> io::Result<(usize, &'a Path)> {
+        let roots = if let Source::Layers(roots) = &self.source { &roots[..] } else { &[] };
+        let within = roots
+            .iter()
+            .enumerate()
+            .filter_map(|(layer, root)| Some((layer, path.strip_prefix(&root.0).ok()?)));
+        within.min_by_key(|(_, rest)| rest.as_os_str().len()).ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+}
+
+pub(crate) fn old_place(store: &Tree, entry: &Entry) -> io::Result<Place> {
+    store.place(&Path::new(OLD).join(entry.slot.to_string()))
+}
+
+impl Change for Staged {
+    fn effects(&self) -> impl Iterator<Item = FileEffect<'_>> {
+        self.entries.iter().filter(|entry| !entry.incidental).map(Entry::effect)
+    }
+
+    fn facts(&self) -> &[Fact] {
+        &self.facts
+    }
+}
