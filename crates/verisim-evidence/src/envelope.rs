@@ -1,6 +1,32 @@
 //! DSSE: what is signed, and the JSON envelope that carries it.
 
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use base64::alphabet::{STANDARD, URL_SAFE};
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::write::EncoderWriter;
+use serde::Deserialize;
+
+use crate::key::Signature;
+use crate::statement::Statement;
+use crate::{EVENT_BYTES_MAX, Problem, PublicKey};
+
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
+
+/// The largest statement in base64, with room for signatures and a proof.
+pub(crate) const JSON_BYTES_MAX: usize = EVENT_BYTES_MAX / 3 * 4 + (1 << 20);
+
+/// Bounds the work that one envelope can ask for.
+const SIGNATURES_MAX: usize = 16;
+
+const ANY_PADDING: GeneralPurposeConfig =
+    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+
+/// DSSE allows either alphabet.
+const DECODERS: [GeneralPurpose; 2] =
+    [GeneralPurpose::new(&STANDARD, ANY_PADDING), GeneralPurpose::new(&URL_SAFE, ANY_PADDING)];
 
 /// A payload in DSSE's pre-authentication encoding, so that signing and storing share one buffer.
 pub(crate) struct Message {
@@ -26,4 +52,78 @@ impl Message {
     pub(crate) fn payload(&self) -> &[u8] {
         &self.bytes[self.payload_start..]
     }
+}
+
+/// A message and the Ed25519 signatures that came with it, end to end.
+pub(crate) struct Signed {
+    pub(crate) message: Message,
+    pub(crate) signatures: Vec<u8>,
+}
+
+impl Signed {
+    /// Checks that the keys which the statement names have signed it. Whether to trust them is not decided here.
+    pub(crate) fn verify(&self) -> Result<Statement<'_>, Problem> {
+        let statement = Statement::parse(self.message.payload()).map_err(Problem::malformed)?;
+        let signers = [Some(statement.predicate.key), statement.predicate.next_key];
+        let all_signed = signers.into_iter().flatten().all(|key| self.is_signed_by(key.into()));
+        if all_signed { Ok(statement) } else { Err(Problem::BadSignature) }
+    }
+
+    fn is_signed_by(&self, key: PublicKey) -> bool {
+        let mut signatures = self.signatures.chunks(size_of::<Signature>()).take(SIGNATURES_MAX);
+        signatures.any(|signature| key.verifies(self.message.signed_bytes(), signature))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Envelope<'a> {
+    #[serde(borrow)]
+    payload_type: Cow<'a, str>,
+    #[serde(borrow)]
+    payload: Cow<'a, str>,
+    #[serde(borrow)]
+    signatures: Vec<EnvelopeSignature<'a>>,
+}
+
+#[derive(Deserialize)]
+struct EnvelopeSignature<'a> {
+    #[serde(borrow)]
+    sig: Cow<'a, str>,
+}
+
+impl Envelope<'_> {
+    pub(crate) fn decode(&self) -> Result<Signed, Problem> {
+        if self.payload_type != PAYLOAD_TYPE {
+            return Err(Problem::malformed(format!("its payload type is not {PAYLOAD_TYPE}")));
+        }
+        if self.signatures.len() > SIGNATURES_MAX {
+            return Err(Problem::malformed(format!("it has more than {SIGNATURES_MAX} signatures")));
+        }
+        let mut signatures = Vec::new();
+        for signature in &self.signatures {
+            // Others may have countersigned, with any algorithm.
+            signatures.extend(Signature::try_from(decode(&signature.sig)?).into_iter().flatten());
+        }
+        Ok(Signed { message: Message::new(&[&decode(&self.payload)?]), signatures })
+    }
+}
+
+/// Writes no `keyid`: the statement names its keys, and so no byte of an envelope is left unchecked.
+pub(crate) fn write(output: &mut impl Write, payload: &[u8], signatures: &[u8]) -> io::Result<()> {
+    write!(output, r#"{{"payloadType":"{PAYLOAD_TYPE}","payload":""#)?;
+    let mut encoder = EncoderWriter::new(output, &BASE64_STANDARD);
+    encoder.write_all(payload)?;
+    let output = encoder.finish()?;
+    output.write_all(br#"","signatures":["#)?;
+    for (position, signature) in signatures.chunks(size_of::<Signature>()).enumerate() {
+        let comma = if position == 0 { "" } else { "," };
+        write!(output, r#"{comma}{{"sig":"{}"}}"#, BASE64_STANDARD.encode(signature))?;
+    }
+    output.write_all(b"]}")
+}
+
+fn decode(text: &str) -> Result<Vec<u8>, Problem> {
+    let decoded = DECODERS.iter().find_map(|decoder| decoder.decode(text).ok());
+    decoded.ok_or_else(|| Problem::malformed("its base64 is damaged"))
 }

@@ -3,13 +3,15 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::PublicKey;
+use crate::{Fault, PublicKey};
 
-/// Why the log could not do what was asked. No error leaves the log changed.
+/// Why the log could not do what was asked. No error loses or alters an event.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message explains its fields")]
 pub enum Error {
+    #[error(transparent)]
+    Fault(Fault),
     #[error("cannot use {path}: {cause}; check that it is yours and that its disk has room")]
     Io { path: PathBuf, cause: io::Error },
     #[error("cannot use the evidence log {path}: {cause}; check that it is yours and that its disk has room")]
@@ -40,9 +42,24 @@ pub enum Error {
     Predicate { index: u64, cause: String },
     #[error("there is no event {index} in a log of {size}; events count from 0")]
     NoSuchEvent { index: u64, size: u64 },
+    #[error("cannot read the {what}: {cause}")]
+    Input { what: &'static str, cause: String },
+    #[error("cannot write the output: {0}")]
+    Output(io::Error),
+    #[error("cannot run a thread: {0}; raise the limit on processes, or ask for fewer threads")]
+    Thread(io::Error),
 }
 
 impl Error {
+    /// Whether the evidence itself is altered or damaged, rather than the check unable to run.
+    pub fn is_bad_evidence(&self) -> bool {
+        matches!(self, Self::Fault(_) | Self::Corrupt { .. })
+    }
+
+    pub(crate) fn input(what: &'static str, cause: impl ToString) -> Self {
+        Self::Input { what, cause: cause.to_string() }
+    }
+
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
     }

@@ -4,7 +4,7 @@
 //! placed in an RFC 6962 Merkle tree. Any number of processes may append at once.
 //!
 //! ```
-//! use verisim_evidence::{Log, Record};
+//! use verisim_evidence::{Log, Record, Verifier};
 //!
 //! # let state = tempfile::tempdir()?;
 //! let log = Log::open(state.path())?;
@@ -12,26 +12,44 @@
 //!
 //! let newest = log.history_of_path("/srv/app", "out").next().transpose()?;
 //! assert_eq!(newest.map(|event| event.predicate::<String>()).transpose()?.as_deref(), Some("make"));
+//!
+//! // An auditor needs the bundle and the public key, and nothing else.
+//! let mut bundle = Vec::new();
+//! log.export(&mut bundle)?;
+//! let report = Verifier::new().verify_bundle(bundle.as_slice(), &log.public_key()?)?;
+//! assert_eq!(report.events, 1);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bundle;
+mod checkpoint;
 mod directory;
 mod envelope;
 mod error;
 mod event;
+mod fault;
 mod key;
 mod log;
 mod lookup;
+mod proof;
 mod query;
 mod record;
+mod redact;
 mod secrets;
 mod statement;
 mod store;
+mod text;
 mod tree;
+mod verify;
 
+pub use checkpoint::Checkpoint;
 pub use error::Error;
 pub use event::Event;
+pub use fault::{Fault, Problem};
 pub use key::{PublicKey, Signer};
 pub use log::Log;
+pub use proof::{verify_consistency_proof, verify_event_proof};
 pub use query::{ChangeMatch, Events};
 pub use record::{EVENT_BYTES_MAX, PREDICATE_DEPTH_MAX, Record};
+pub use redact::redact;
+pub use verify::{Progress, Report, Verifier};

@@ -67,6 +67,12 @@ pub(crate) struct Predicate<'a> {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Hex(#[serde(with = "hex")] pub(crate) [u8; 32]);
 
+impl From<Hex> for PublicKey {
+    fn from(Hex(bytes): Hex) -> Self {
+        Self::from_bytes(bytes)
+    }
+}
+
 /// Where an event stands in its log.
 pub(crate) struct Position<'a> {
     pub(crate) origin: &'a str,

@@ -23,7 +23,7 @@ const FORMAT_VERSION: i64 = 1;
 const APPLICATION_ID: i64 = 0x5653_4556;
 
 /// Part of the format, to the letter. The payload comes last so that other columns are read without it.
-pub(crate) const SCHEMA: [&str; 5] = [
+const SCHEMA: [&str; 5] = [
     "CREATE TABLE events(id INTEGER PRIMARY KEY, hashes BLOB, mac BLOB, signatures BLOB, payload BLOB)",
     "CREATE TABLE keys(first_event INTEGER PRIMARY KEY, public_key BLOB, mac BLOB)",
     "CREATE TABLE lookup(term BLOB, event INTEGER, PRIMARY KEY(term, event)) WITHOUT ROWID",
@@ -62,6 +62,13 @@ pub(crate) struct EventRow<'a> {
     pub(crate) mac: &'a [u8],
     pub(crate) signatures: &'a [u8],
     pub(crate) payload: &'a [u8],
+}
+
+impl<'a> EventRow<'a> {
+    fn read(row: &'a Row<'_>) -> rusqlite::Result<Self> {
+        let (hashes, mac, signatures, payload) = (blob(row, 1)?, blob(row, 2)?, blob(row, 3)?, blob(row, 4)?);
+        Ok(Self { index: index(row, 0)?, hashes, mac, signatures, payload })
+    }
 }
 
 /// Says that `key` signs from `first_event` on.
@@ -103,7 +110,11 @@ impl Store {
             return Err(Error::Corrupt { path: path.to_owned(), cause: "it is too short".into() });
         }
         let store = Self::connect(path)?;
-        store.checked(store.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true))?;
+        let configure = |option, value| store.checked(store.connection.set_db_config(option, value));
+        configure(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        // Our triggers only restrain other programs. No SQL that the file holds may run here.
+        configure(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
+        configure(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
         let pragma = |sql| store.checked(store.connection.query_row(sql, [], |row| row.get::<_, i64>(0)));
         match (pragma("PRAGMA application_id")?, pragma("PRAGMA user_version")?) {
             (APPLICATION_ID, FORMAT_VERSION) => {}
@@ -147,6 +158,11 @@ impl Store {
         Ok(value)
     }
 
+    /// Runs `work` on one snapshot. Writers go on meanwhile.
+    pub(crate) fn read<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        self.transaction("BEGIN", work)
+    }
+
     fn transaction<T>(&self, begin: &str, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
         self.execute(begin, [])?;
         let _unless_committed = Rollback(&self.connection);
@@ -183,6 +199,38 @@ impl Store {
     pub(crate) fn current_key(&self) -> Result<KeyRow, Error> {
         let sql = "SELECT * FROM keys ORDER BY first_event DESC LIMIT 1";
         self.rows(sql, [], KeyRow::read)?.pop().ok_or_else(|| self.corrupt("it names no signing key"))
+    }
+
+    pub(crate) fn keys(&self) -> Result<Vec<KeyRow>, Error> {
+        self.rows("SELECT * FROM keys ORDER BY first_event", [], KeyRow::read)
+    }
+
+    pub(crate) fn has_its_schema(&self) -> Result<bool, Error> {
+        let sql =
+            "SELECT sql FROM sqlite_schema WHERE name NOT IN ('sqlite_stat1', 'sqlite_stat4') ORDER BY name";
+        Ok(self.rows(sql, [], |row| row.get::<_, String>(0))? == SCHEMA)
+    }
+
+    /// Visits the first `count` rows, oldest first.
+    pub(crate) fn scan_events(
+        &self,
+        count: u64,
+        mut visit: impl FnMut(EventRow<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let sql = "SELECT id, hashes, mac, signatures, payload FROM events ORDER BY id LIMIT ?1";
+        self.scan(sql, [i64::try_from(count).unwrap_or(i64::MAX)], |row| {
+            visit(self.checked(EventRow::read(row))?)
+        })
+    }
+
+    /// Visits the index in the order in which it is stored.
+    pub(crate) fn scan_terms(
+        &self,
+        mut visit: impl FnMut(&[u8], u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.scan("SELECT term, event FROM lookup", [], |row| {
+            visit(self.checked(blob(row, 0))?, self.checked(index(row, 1))?)
+        })
     }
 
     pub(crate) fn payload(&self, index: u64) -> Result<Vec<u8>, Error> {
@@ -228,6 +276,20 @@ impl Store {
 
     pub(crate) fn corrupt(&self, cause: impl Into<String>) -> Error {
         Error::Corrupt { path: self.path.clone(), cause: cause.into() }
+    }
+
+    fn scan(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        mut visit: impl FnMut(&Row<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut statement = self.checked(self.connection.prepare(sql))?;
+        let mut rows = self.checked(statement.query(parameters))?;
+        while let Some(row) = self.checked(rows.next())? {
+            visit(row)?;
+        }
+        Ok(())
     }
 
     fn event_columns<T>(
@@ -276,6 +338,10 @@ impl Drop for Rollback<'_> {
 pub(crate) fn index(row: &Row<'_>, column: usize) -> rusqlite::Result<u64> {
     let value: i64 = row.get(column)?;
     value.try_into().map_err(|_| rusqlite::Error::IntegralValueOutOfRange(column, value))
+}
+
+fn blob<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a [u8]> {
+    Ok(row.get_ref(column)?.as_blob()?)
 }
 
 /// SQLite's own handler sleeps up to 100 ms for a lock that is held for microseconds. This gives up in a minute.

@@ -1,0 +1,110 @@
+//! Verifies a bundle with nothing but a public key.
+
+use std::io::{BufRead, Read};
+use std::mem;
+
+use serde::Deserialize;
+
+use super::chain::{Chain, Claim};
+use super::parallel::{Feed, map_in_order};
+use super::{Progress, Report, Verifier};
+use crate::envelope::{Envelope, JSON_BYTES_MAX};
+use crate::{Checkpoint, Error, Problem, PublicKey, text};
+
+enum Line {
+    Event(Claim),
+    Checkpoint(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CheckpointLine {
+    checkpoint: String,
+}
+
+/// The lines read so far.
+struct Walk {
+    trusted: PublicKey,
+    kept: Vec<Checkpoint>,
+    /// Begun by the first line, which names the log and its first key.
+    chain: Option<Chain>,
+    last: Option<Checkpoint>,
+}
+
+pub(super) fn verify(
+    verifier: &mut Verifier<'_>,
+    bundle: impl BufRead,
+    key: &PublicKey,
+) -> Result<Report, Error> {
+    let mut walk = Walk { trusted: *key, kept: mem::take(&mut verifier.kept), chain: None, last: None };
+    let mut bytes = 0;
+    map_in_order(
+        verifier.thread_count(),
+        |feed| read_lines(bundle, feed),
+        check_line,
+        |lines, length| {
+            lines.into_iter().try_for_each(|line| walk.step(line))?;
+            bytes += length as u64;
+            verifier.report_progress(Progress { events: walk.size(), events_total: None, bytes });
+            Ok(())
+        },
+    )?;
+    let last = walk.last.take().ok_or(Problem::NoCheckpoint.overall())?;
+    let chain = walk.chain.unwrap_or_else(|| Chain::new(last.origin(), *key, *key, walk.kept));
+    chain.finish_at(&last)
+}
+
+impl Walk {
+    fn step(&mut self, line: Result<Line, Problem>) -> Result<(), Error> {
+        if self.last.is_some() {
+            return Err(Problem::Unattested.at(self.size()));
+        }
+        match line.map_err(|problem| problem.at(self.size()))? {
+            Line::Checkpoint(note) => self.last = Some(Checkpoint::embedded(&note)?),
+            Line::Event(claim) => {
+                let begin =
+                    || Chain::new(claim.origin(), claim.key(), self.trusted, mem::take(&mut self.kept));
+                self.chain.get_or_insert_with(begin).extend(&claim)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn size(&self) -> u64 {
+        self.chain.as_ref().map_or(0, Chain::size)
+    }
+}
+
+fn read_lines<O>(mut bundle: impl BufRead, feed: &mut Feed<'_, Vec<u8>, O>) -> Result<(), Error> {
+    let mut first = true;
+    loop {
+        let mut line = Vec::new();
+        let read = bundle.by_ref().take(JSON_BYTES_MAX as u64 + 1).read_until(b'\n', &mut line);
+        let length = read.map_err(|cause| Error::input("bundle", cause))?;
+        if length == 0 {
+            return Ok(());
+        }
+        if mem::take(&mut first) {
+            line.drain(..length - text::without_bom("bundle", &line)?.len());
+        }
+        if !line.trim_ascii_start().is_empty() {
+            feed.push(line, length)?;
+        }
+    }
+}
+
+fn check_line(line: Vec<u8>) -> Result<Line, Problem> {
+    if line.len() > JSON_BYTES_MAX {
+        return Err(Problem::malformed("its line is longer than any event"));
+    }
+    let json = str::from_utf8(&line).map_err(Problem::malformed)?;
+    let signed = match serde_json::from_str::<Envelope<'_>>(json) {
+        Ok(envelope) => envelope.decode()?,
+        Err(cause) => {
+            let last = serde_json::from_str::<CheckpointLine>(json).map_err(|_| Problem::malformed(cause))?;
+            return Ok(Line::Checkpoint(last.checkpoint));
+        }
+    };
+    drop(line);
+    Ok(Line::Event(Claim::new(&signed.verify()?.predicate, signed.message.payload())))
+}
