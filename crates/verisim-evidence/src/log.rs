@@ -115,9 +115,9 @@ impl Log {
 
     fn rotate(&self, successor: impl FnOnce() -> Result<Box<dyn Signer>, Error>) -> Result<PublicKey, Error> {
         let (retired, successor) = self.store.write(|| {
-            let retired = self.current_signer()?.public_key();
+            let (current, retired) = (self.current_signer()?.public_key(), self.store.keys()?);
             let successor = successor()?;
-            if successor.public_key() == retired {
+            if successor.public_key() == current {
                 return Err(Error::unrecordable("the new key is the current one; make another"));
             }
             let record = Record::new(ROTATION_KIND, &serde_json::Map::new());
@@ -129,7 +129,8 @@ impl Log {
         self.signer.replace(Some(successor));
         // A power loss must not bring back a log that needs the deleted key.
         self.sync()?;
-        self.directory.destroy_signer(&retired)?;
+        // All of them, in case an earlier rotation was killed just here.
+        retired.iter().try_for_each(|row| self.directory.destroy_signer(&row.key))?;
         Ok(key)
     }
 

@@ -44,12 +44,15 @@ fn any_key_that_the_log_has_had_verifies_all_of_it() -> Result<()> {
 }
 
 #[test]
-fn rotation_deletes_the_old_key_and_other_handles_follow() -> Result<()> {
+fn rotation_deletes_every_old_key_and_other_handles_follow() -> Result<()> {
     let (dir, log) = log_of(1)?;
+    let first_key = dir.path().join(format!("signing-{}.key", log.public_key()?));
+    log.rotate_key()?;
+    std::fs::write(first_key, "as a killed rotation leaves it")?;
     let key = Log::open(dir.path())?.rotate_key()?;
     append(&log, 1)?;
 
-    assert_eq!(verify_lines(&export(&log)?, &key)?.events, 3);
+    assert_eq!(verify_lines(&export(&log)?, &key)?.events, 4);
     drop(log);
     let private_keys: Vec<_> =
         files(dir.path())?.into_keys().filter(|name| name.starts_with("signing")).collect();
