@@ -2,9 +2,6 @@
 
 use crate::tree::sha256;
 
-/// Greater than any byte of UTF-8, so it ends the range of the terms that share a prefix.
-pub(crate) const AFTER_ALL_TEXT: u8 = 0xff;
-
 pub(crate) fn change_term(id: &str) -> Vec<u8> {
     [b"c", id.as_bytes()].concat()
 }
@@ -27,6 +24,11 @@ pub(crate) fn terms<'a>(
     let prefix = path_term(scope.unwrap_or_default(), "");
     let paths = paths.iter().map(move |path| [&prefix, path.as_bytes()].concat());
     change.map(change_term).into_iter().chain(scope.map(scope_term)).chain(paths)
+}
+
+/// Ends the range of the terms that start with `prefix`: no byte of UTF-8 is as great.
+pub(crate) fn end_of_prefix(prefix: &[u8]) -> Vec<u8> {
+    [prefix, &[0xff]].concat()
 }
 
 /// A hash stands for the scope, which would otherwise be repeated with every path.

@@ -1,13 +1,13 @@
 //! Finding events through the index.
 
-use rusqlite::params;
+use rusqlite::{ToSql, params};
 
-use crate::lookup::{AFTER_ALL_TEXT, change_term, path_term, scope_term};
+use crate::lookup::{change_term, end_of_prefix, path_term, scope_term};
+use crate::store::index;
 use crate::{Error, Event, Log};
 
-/// How many indexes a stream fetches at first. Each later page is larger.
-const FIRST_PAGE_LENGTH: u32 = 64;
-const PAGE_LENGTH_MAX: u32 = 1 << 18;
+/// How many indexes a stream fetches at a time.
+const PAGE_LENGTH: u32 = 64;
 
 /// Which change a prefix of an id means.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,14 +35,14 @@ impl Log {
     /// The events of one change, oldest first.
     pub fn events_of_change(&self, id: &str) -> Result<Vec<Event>, Error> {
         let sql = "SELECT event FROM lookup WHERE term = ?1 ORDER BY event";
-        let indexes: Vec<u64> = self.store.rows(sql, [change_term(id)], |row| crate::store::index(row, 0))?;
+        let indexes: Vec<u64> = self.store.rows(sql, [change_term(id)], |row| index(row, 0))?;
         indexes.into_iter().map(|index| self.stored_event(index)).collect()
     }
 
     /// Completes the start of a change id.
     pub fn find_change(&self, prefix: &str) -> Result<ChangeMatch, Error> {
         let start = change_term(prefix);
-        let end = [start.as_slice(), &[AFTER_ALL_TEXT]].concat();
+        let end = end_of_prefix(&start);
         let sql = "SELECT DISTINCT term FROM lookup WHERE term >= ?1 AND term < ?2 ORDER BY term LIMIT 8";
         let terms: Vec<Vec<u8>> = self.store.rows(sql, [start, end], |row| row.get(0))?;
         let ids: Vec<String> = terms
@@ -92,7 +92,6 @@ pub struct Events<'a> {
     filter: Filter,
     before: u64,
     page: std::vec::IntoIter<u64>,
-    page_length: u32,
     exhausted: bool,
 }
 
@@ -111,15 +110,13 @@ impl<'a> Events<'a> {
 
     fn new(log: &'a Log, filter: Filter) -> Self {
         let page = Vec::new().into_iter();
-        Self { log, filter, before: u64::MAX, page, page_length: FIRST_PAGE_LENGTH, exhausted: false }
+        Self { log, filter, before: u64::MAX, page, exhausted: false }
     }
 
     fn advance(&mut self) -> Result<Option<Event>, Error> {
         if self.page.len() == 0 && !self.exhausted {
             self.page = self.fetch_page()?.into_iter();
-            self.exhausted = self.page.len() < self.page_length as usize;
-            // Each page of a subtree reads all of its terms, so there must be few pages.
-            self.page_length = (self.page_length * 8).min(PAGE_LENGTH_MAX);
+            self.exhausted = matches!(self.filter, Filter::Subtree { .. }) || self.page.len() == 0;
         }
         let Some(index) = self.page.next() else { return Ok(None) };
         self.before = index;
@@ -127,25 +124,27 @@ impl<'a> Events<'a> {
     }
 
     fn fetch_page(&self) -> Result<Vec<u64>, Error> {
-        let (before, length) = (i64::try_from(self.before).unwrap_or(i64::MAX), self.page_length);
-        let fetch = |sql, parameters: &[&dyn rusqlite::ToSql]| {
-            self.log.store.rows(sql, parameters, |row| crate::store::index(row, 0))
-        };
+        let before = i64::try_from(self.before).unwrap_or(i64::MAX);
+        let fetch =
+            |sql, parameters: &[&dyn ToSql]| self.log.store.rows(sql, parameters, |row| index(row, 0));
         match &self.filter {
             Filter::All => fetch(
                 "SELECT id FROM events WHERE id < ?1 ORDER BY id DESC LIMIT ?2",
-                params![before, length],
+                params![before, PAGE_LENGTH],
             ),
             Filter::Term(term) => fetch(
                 "SELECT event FROM lookup WHERE term = ?3 AND event < ?1 ORDER BY event DESC LIMIT ?2",
-                params![before, length, term],
+                params![before, PAGE_LENGTH, term],
             ),
-            Filter::Subtree { exact, below } => fetch(
-                "SELECT event FROM lookup WHERE term = ?3 AND event < ?1
-                 UNION SELECT DISTINCT event FROM lookup WHERE term >= ?4 AND term < ?5 AND event < ?1
-                 ORDER BY event DESC LIMIT ?2",
-                params![before, length, exact, below, [below.as_slice(), &[AFTER_ALL_TEXT]].concat()],
-            ),
+            // The index orders these by path, so any page would read them all: they are fetched once.
+            Filter::Subtree { exact, below } => {
+                let sql = "SELECT event FROM lookup WHERE term = ?2 AND event < ?1
+                           UNION ALL SELECT event FROM lookup WHERE term >= ?3 AND term < ?4 AND event < ?1";
+                let mut all = fetch(sql, params![before, exact, below, end_of_prefix(below)])?;
+                all.sort_unstable_by(|a, b| b.cmp(a));
+                all.dedup();
+                Ok(all)
+            }
         }
     }
 }
