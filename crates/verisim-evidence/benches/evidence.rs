@@ -3,13 +3,13 @@
 //! `cargo bench --bench evidence [-- EVENTS]`. A million events need 4 GB in the temporary directory.
 //! The log's age is part of what is measured, so this is one pass and not a criterion loop.
 
-#![allow(clippy::print_stdout, reason = "the figures are the output")]
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "the figures are the output")]
 
 use std::fs::{self, File};
 use std::hint::black_box;
 use std::io::BufReader;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -51,14 +51,8 @@ fn run(events: u64) -> Result<()> {
         fresh_processes(dir, (events / 1000).max(2))?;
     }
     queries(dir)?;
-    let log = Log::open(dir)?;
-    log.export(File::create(dir.join("bundle"))?)?;
-    let (statement, database) = (log.event(0)?.statement().len(), fs::metadata(dir.join("log.db"))?.len());
-    println!("{} events of {statement} bytes, {} each on disk", log.size()?, database / log.size()?);
-    for what in ["log", "bundle"] {
-        ensure!(this_program(&["verify", what])?.arg(dir).status()?.success());
-    }
-    large_event(events / 10)?;
+    verification(dir)?;
+    large_event(events.min(100_000))?;
     let redacted = Timing::of(|| {
         (0..events).for_each(|_| drop(black_box(redact(black_box(COMMAND)))));
         Ok(())
@@ -83,8 +77,7 @@ fn grow(dir: &Path, size: u64) -> Result<()> {
 
 fn append_once(dir: &Path, number: u64) -> Result<()> {
     let record = record(number);
-    let timing = Timing::of(|| Ok(Log::open(dir)?.append(&record).map(drop)?))?;
-    println!("{} {}", timing.wall.as_nanos(), timing.cpu.as_nanos());
+    Timing::of(|| Ok(Log::open(dir)?.append(&record).map(drop)?))?.send();
     Ok(())
 }
 
@@ -94,9 +87,9 @@ fn fresh_processes(dir: &Path, runs: u64) -> Result<()> {
     let [mut wall, mut cpu, mut appending, mut idle, mut peer] = [const { Vec::new() }; 5];
     for number in first..first + runs {
         let output = spawn(this_program(&["append"])?.arg(dir).arg(number.to_string()), &mut appending)?;
-        let (wall_nanos, cpu_nanos) = output.trim().split_once(' ').context("no timing")?;
-        wall.push(Duration::from_nanos(wall_nanos.parse()?));
-        cpu.push(Duration::from_nanos(cpu_nanos.parse()?));
+        let timing = Timing::receive(&output)?;
+        wall.push(timing.wall);
+        cpu.push(timing.cpu);
         spawn(&mut this_program(&["idle"])?, &mut idle)?;
         spawn(Command::new("bwrap").args(BUBBLEWRAP), &mut peer).ok();
     }
@@ -128,24 +121,44 @@ fn queries(dir: &Path) -> Result<()> {
 /// Runs in a process of its own, so that the peak of memory is that of verification.
 fn verify(what: &str, dir: &Path) -> Result<()> {
     let log = Log::open(dir)?;
-    let (events, statement) = (log.size()?, log.event(0)?.statement().to_vec());
-    let before = bare_verification(&statement, events / 2)?;
-    let verified = Timing::of(|| {
+    let timing = Timing::of(|| {
         let report = match what {
             "log" => Verifier::new().verify_log(&log)?,
             _ => Verifier::new()
                 .verify_bundle(BufReader::new(File::open(dir.join(what))?), &log.public_key()?)?,
         };
-        ensure!(report.events == events);
+        ensure!(report.events == log.size()?);
         Ok(())
     })?;
-    let after = bare_verification(&statement, events / 2)?;
-    let bare = Timing { wall: before.wall + after.wall, cpu: before.cpu + after.cpu };
-    verified.print(&format!("verify the {what}"), events, &bare);
     let status = fs::read_to_string("/proc/self/status")?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no peak")?;
-    println!("  {:.1?} in all, peak memory {}", verified.wall, peak.trim());
+    eprintln!("  verified the {what} in {:.1?}, peak memory {}", timing.wall, peak.trim());
+    timing.send();
     Ok(())
+}
+
+/// Half of the bare checks come before and half after, so that a change of load counts for both sides.
+fn verification(dir: &Path) -> Result<()> {
+    let log = Log::open(dir)?;
+    let (events, first) = (log.size()?, log.event(0)?);
+    let bytes = fs::metadata(dir.join("log.db"))?.len() / events;
+    println!("{events} events of {} bytes, {bytes} each on disk", first.statement().len());
+    log.export(File::create(dir.join("bundle"))?)?;
+    for what in ["log", "bundle"] {
+        let before = bare_verification(first.statement(), events / 2)?;
+        let verified = verify_in_child(what, dir)?;
+        let after = bare_verification(first.statement(), events / 2)?;
+        let bare = Timing { wall: before.wall + after.wall, cpu: before.cpu + after.cpu };
+        verified.print("each event", events, &bare);
+    }
+    Ok(())
+}
+
+fn verify_in_child(what: &str, dir: &Path) -> Result<Timing> {
+    Timing::receive(&spawn(
+        this_program(&["verify", what])?.arg(dir).stderr(Stdio::inherit()),
+        &mut Vec::new(),
+    )?)
 }
 
 fn large_event(effects: u64) -> Result<()> {
@@ -162,7 +175,8 @@ fn large_event(effects: u64) -> Result<()> {
         let name = format!("{effects} effects, {name}, {} MB", event.statement().len() / 1_000_000);
         timing.print(&name, 1, &bare_signing(event.statement(), 1)?);
     }
-    Ok(())
+    log.export(File::create(dir.path().join("bundle"))?)?;
+    ["log", "bundle"].iter().try_for_each(|what| verify_in_child(what, dir.path()).map(drop))
 }
 
 fn bare_key() -> Result<Ed25519KeyPair> {
@@ -177,7 +191,7 @@ fn bare_signing(message: &[u8], count: u64) -> Result<Timing> {
     })
 }
 
-/// A new signature every few checks, because the branch predictor learns a single one by heart.
+/// Cycles through many signatures, since a branch predictor could learn a single one.
 fn bare_verification(message: &[u8], count: u64) -> Result<Timing> {
     let key = bare_key()?;
     let messages = (0..count.min(2000)).map(|number| [message, &number.to_be_bytes()].concat());
@@ -208,6 +222,15 @@ impl Timing {
         let (wall_before, cpu_before) = (Instant::now(), cpu()?);
         work()?;
         Ok(Self { wall: wall_before.elapsed(), cpu: cpu()? - cpu_before })
+    }
+
+    fn send(&self) {
+        println!("{} {}", self.wall.as_nanos(), self.cpu.as_nanos());
+    }
+
+    fn receive(output: &str) -> Result<Self> {
+        let (wall, cpu) = output.trim().split_once(' ').context("no timing")?;
+        Ok(Self { wall: Duration::from_nanos(wall.parse()?), cpu: Duration::from_nanos(cpu.parse()?) })
     }
 
     fn print(&self, name: &str, count: u64, bare: &Self) {

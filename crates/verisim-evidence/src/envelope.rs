@@ -37,11 +37,22 @@ pub(crate) struct Message {
 impl Message {
     /// The payload is the concatenation of `parts`.
     pub(crate) fn new(parts: &[&[u8]]) -> Self {
-        let length: usize = parts.iter().map(|part| part.len()).sum();
+        let mut message = Self::awaiting(parts.iter().map(|part| part.len()).sum());
+        parts.iter().for_each(|part| message.bytes.extend_from_slice(part));
+        message
+    }
+
+    fn from_base64(payload: &str) -> Result<Self, Problem> {
+        let mut message = Self::awaiting(payload.trim_end_matches('=').len() * 3 / 4);
+        decode_onto(&mut message.bytes, payload)?;
+        Ok(message)
+    }
+
+    fn awaiting(length: usize) -> Self {
         let prefix = format!("DSSEv1 {} {PAYLOAD_TYPE} {length} ", PAYLOAD_TYPE.len());
-        let mut bytes = Vec::with_capacity(prefix.len() + length);
+        // The base64 decoder asks for up to three bytes more than it writes.
+        let mut bytes = Vec::with_capacity(prefix.len() + length + 3);
         bytes.extend_from_slice(prefix.as_bytes());
-        parts.iter().for_each(|part| bytes.extend_from_slice(part));
         Self { bytes, payload_start: prefix.len() }
     }
 
@@ -102,10 +113,12 @@ impl Envelope<'_> {
         }
         let mut signatures = Vec::new();
         for signature in &self.signatures {
+            let mut bytes = Vec::new();
+            decode_onto(&mut bytes, &signature.sig)?;
             // Others may have countersigned, with any algorithm.
-            signatures.extend(Signature::try_from(decode(&signature.sig)?).into_iter().flatten());
+            signatures.extend(Signature::try_from(bytes).into_iter().flatten());
         }
-        Ok(Signed { message: Message::new(&[&decode(&self.payload)?]), signatures })
+        Ok(Signed { message: Message::from_base64(&self.payload)?, signatures })
     }
 }
 
@@ -123,7 +136,11 @@ pub(crate) fn write(output: &mut impl Write, payload: &[u8], signatures: &[u8]) 
     output.write_all(b"]}")
 }
 
-fn decode(text: &str) -> Result<Vec<u8>, Problem> {
-    let decoded = DECODERS.iter().find_map(|decoder| decoder.decode(text).ok());
-    decoded.ok_or_else(|| Problem::malformed("its base64 is damaged"))
+fn decode_onto(bytes: &mut Vec<u8>, text: &str) -> Result<(), Problem> {
+    let length = bytes.len();
+    let decoded = DECODERS.iter().any(|decoder| {
+        bytes.truncate(length);
+        decoder.decode_vec(text, bytes).is_ok()
+    });
+    if decoded { Ok(()) } else { Err(Problem::malformed("its base64 is damaged")) }
 }

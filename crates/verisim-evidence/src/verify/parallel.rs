@@ -13,7 +13,7 @@ const BATCH_BYTES_MAX: usize = 1 << 20;
 const PENDING_BATCHES_PER_THREAD: usize = 4;
 
 /// The reader waits beyond this, so memory stays within it plus one item.
-const PENDING_BYTES_MAX: usize = 32 << 20;
+const PENDING_BYTES_MAX: usize = 16 << 20;
 
 type Job<I, O> = (Vec<I>, Sender<Vec<O>>);
 

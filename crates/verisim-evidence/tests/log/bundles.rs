@@ -144,7 +144,12 @@ fn the_first_of_many_faults_is_named_and_progress_stops_short_of_it() -> Result<
 
 #[test]
 fn a_bundle_verifies_however_it_was_saved() -> Result<()> {
-    let (lines, key) = bundle()?;
+    let (_dir, log) = log_of(0)?;
+    for length in 0..EVENTS {
+        // Every length of padding, and the letters in which the two base64 alphabets differ.
+        log.append(&Record::new("exec", &format!("???>>>{}", "x".repeat(length))))?;
+    }
+    let (lines, key) = (export(&log)?, log.public_key()?);
     let rewritten = lines.iter().map(|line| {
         let mut value: Value = serde_json::from_str(line)?;
         if value.get("payload").is_some() {
