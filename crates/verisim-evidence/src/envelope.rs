@@ -72,7 +72,7 @@ pub(crate) struct Signed {
 }
 
 impl Signed {
-    /// Checks that the keys which the statement names have signed it. Whether to trust them is not decided here.
+    /// Checks that the keys which the statement names have signed it. They are not yet trusted.
     pub(crate) fn verify(&self) -> Result<Statement<'_>, Problem> {
         let statement = Statement::parse(self.message.payload()).map_err(Problem::malformed)?;
         let signers = [Some(statement.predicate.key), statement.predicate.next_key];

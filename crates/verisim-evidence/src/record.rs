@@ -14,7 +14,7 @@ pub const EVENT_BYTES_MAX: usize = 256 << 20;
 /// The deepest nesting of arrays and objects in a predicate. Common JSON readers stop near 128.
 pub const PREDICATE_DEPTH_MAX: usize = 100;
 
-/// What to append to a log. A predicate that cannot be recorded is reported by [`Log::append`](crate::Log::append).
+/// What to append. A predicate that cannot be recorded is reported by [`Log::append`](crate::Log::append).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Record {

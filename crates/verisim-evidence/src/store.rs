@@ -344,7 +344,7 @@ fn blob<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a [u8]> {
     Ok(row.get_ref(column)?.as_blob()?)
 }
 
-/// SQLite's own handler sleeps up to 100 ms for a lock that is held for microseconds. This gives up in a minute.
+/// Waits for a minute in short steps. SQLite's own handler sleeps up to 100 ms, far longer than an append.
 fn wait_for_lock(attempts: i32) -> bool {
     std::thread::sleep(Duration::from_micros(if attempts < 20 { 100 } else { 2000 }));
     attempts < 30_000

@@ -117,7 +117,7 @@ fn a_file_that_cannot_grow_loses_no_acknowledged_event() -> Result<()> {
     if let Some(dir) = child_dir() {
         return fill_disk(&dir);
     }
-    // In blocks of 512 bytes. The first limit stops the WAL; the second stops the database as the WAL is folded.
+    // In blocks of 512 bytes. The first limit stops the WAL, the second the folding of it.
     for blocks in [300, 2500] {
         let dir = closed_log_of(0)?;
         let limit = format!(r#"trap "" XFSZ; ulimit -f {blocks}; exec "$@""#);

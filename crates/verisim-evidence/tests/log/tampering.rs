@@ -110,6 +110,19 @@ fn an_index_that_would_mislead_a_query_is_named() -> Result<()> {
 }
 
 #[test]
+fn an_index_with_every_row_but_in_another_order_is_caught() -> Result<()> {
+    let dir = closed_log_of(EVENTS)?;
+    run_sql(dir.path(), "")?;
+    let mut database = fs::read(dir.path().join("log.db"))?;
+    // The index fills page 4, whose header of 8 bytes is followed by a pointer of 2 bytes to each row.
+    database[3 * 4096 + 8..][..4].rotate_left(2);
+    fs::write(dir.path().join("log.db"), database)?;
+
+    assert!(verify_dir(dir.path()).is_err_and(|error| error.to_string().contains("out of order")));
+    Ok(())
+}
+
+#[test]
 fn an_altered_schema_or_list_of_keys_is_caught() -> Result<()> {
     let dir = closed_log_of(EVENTS)?;
     for sql in [
