@@ -157,6 +157,19 @@ impl Sandbox {
         self.broadcast(libc::SIGKILL).map(drop)
     }
 
+    /// The files that processes hold open or run from, of which a layer's view keeps its cached version.
+    pub fn files_in_use(&self) -> Result<Vec<PathBuf>, Error> {
+        let [Some(proc), ..] = self.ask(Tag::OpenProc, 0, &[])?.fds else { return Err(Errno::MFILE.into()) };
+        let list = |directory: PathBuf| {
+            fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
+        };
+        let is_command =
+            |path: &PathBuf| path.file_name().and_then(|name| name.to_str()?.parse::<u32>().ok()) > Some(1);
+        let processes = list(format!("/proc/self/fd/{}", proc.as_raw_fd()).into()).filter(is_command);
+        let links = processes.flat_map(|process| list(process.join("fd")).chain([process.join("exe")]));
+        Ok(links.filter_map(|link| fs::read_link(link).ok()).collect())
+    }
+
     /// Whether the layers' writes lie in memory, and vanish with the sandbox.
     pub fn in_memory(&self) -> Result<bool, Error> {
         Ok(self.ask(Tag::Describe, 0, &[])?.fds[2].is_some())

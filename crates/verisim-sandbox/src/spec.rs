@@ -53,6 +53,11 @@ impl Layer {
         Self { root: root.into(), split: false }
     }
 
+    /// Whether everything below the root can be changed through this layer.
+    pub fn is_whole(&self) -> bool {
+        !self.split
+    }
+
     /// The directory that this layer covers.
     pub fn root(&self) -> &Path {
         &self.root

@@ -30,6 +30,8 @@ pub(crate) enum Tag {
     Drain,
     /// `[layer]`; the answer carries its view, its file system context and, if in memory, the scratch.
     Describe,
+    /// The answer carries the sandbox's /proc.
+    OpenProc,
     /// `[idle seconds]`, perhaps with a listening socket: outlive this connection.
     Detach,
     /// Kill everything and exit.
@@ -41,7 +43,7 @@ pub(crate) enum Tag {
     Exited,
 }
 
-const TAGS: [Tag; 13] = [
+const TAGS: [Tag; 14] = [
     Tag::Go,
     Tag::Spawn,
     Tag::Signal,
@@ -50,6 +52,7 @@ const TAGS: [Tag; 13] = [
     Tag::OpenTerminal,
     Tag::Drain,
     Tag::Describe,
+    Tag::OpenProc,
     Tag::Detach,
     Tag::Stop,
     Tag::Done,

@@ -22,7 +22,6 @@ use crate::{Epoch, Error, Upper};
 pub struct Baseline {
     epoch: Epoch,
     stamps: BTreeMap<PathBuf, Stamp>,
-    live: bool,
     thorough: bool,
 }
 
@@ -42,9 +41,9 @@ struct Header {
 }
 
 impl Baseline {
-    /// For a stage that was empty at `epoch`. It is `live` if it will be used again.
-    pub fn empty(epoch: Epoch, live: bool) -> Self {
-        Self { epoch, stamps: BTreeMap::new(), live, thorough: false }
+    /// For a stage that was empty at `epoch`.
+    pub fn empty(epoch: Epoch) -> Self {
+        Self { epoch, stamps: BTreeMap::new(), thorough: false }
     }
 
     /// Notes what `uppers` hold. `epoch` was taken before they were made to equal the real tree.
@@ -52,7 +51,7 @@ impl Baseline {
     /// # Errors
     /// If they cannot be read.
     pub fn record(epoch: Epoch, uppers: &[Upper<'_>]) -> Result<Self, Error> {
-        let mut baseline = Self::empty(epoch, true);
+        let mut baseline = Self::empty(epoch);
         for upper in uppers {
             let mut note = |relative: &Path, info: &Statx| {
                 if !is_whiteout(info) {
@@ -76,7 +75,7 @@ impl Baseline {
         let (Header { epoch }, stamps) = manifest::read::<_, (StoredPath, Stamp)>(path)?;
         Ok(Self {
             stamps: stamps.into_iter().map(|(path, stamp)| (path.0, stamp)).collect(),
-            ..Self::empty(epoch, true)
+            ..Self::empty(epoch)
         })
     }
 
@@ -90,17 +89,16 @@ impl Baseline {
     }
 
     /// For the last look at a stage: compares contents too, since a write through `mmap` may leave no trace.
-    #[must_use]
-    pub fn thorough(self) -> Self {
-        Self { thorough: true, ..self }
+    pub fn distrust_times(&mut self) {
+        self.thorough = true;
     }
 
     pub(crate) fn epoch(&self) -> Epoch {
         self.epoch
     }
 
-    pub(crate) fn is_live(&self) -> bool {
-        self.live
+    pub(crate) fn is_fresh(&self) -> bool {
+        self.stamps.is_empty()
     }
 
     pub(crate) fn stamp(&self, path: &Path) -> Option<Stamp> {

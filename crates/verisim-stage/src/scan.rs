@@ -59,8 +59,8 @@ pub(crate) struct Scan<'a> {
     bytes_left: u64,
     real: Tree,
     pub(crate) entries: Vec<Entry>,
-    /// Upper directories that had to be opened up for reading, and their modes.
-    pub(crate) unlocked: Vec<(Place, u32)>,
+    /// The paths whose upper directories had to be opened up for reading, and their modes.
+    pub(crate) unlocked: Vec<(PathBuf, u32)>,
     /// New names of files that were copied up: renamed, or else deleted by somebody meanwhile.
     reappeared: Vec<usize>,
     /// Real files that no longer stand under their name, and so may have been renamed.
@@ -143,7 +143,7 @@ impl<'a> Scan<'a> {
         if !is_directory || known.is_none() {
             self.bytes_left = self.bytes_left.checked_sub(tree::allocated(&info)).ok_or(Error::TooLarge)?;
         }
-        let (after, marks) = self.read_staged(&place, &info).doing("read the staged", &path)?;
+        let (after, marks) = self.read_staged(&path, &place, &info).doing("read the staged", &path)?;
         let before = if parent.over_directory { self.read_real(&path)? } else { None };
         let over_directory = before.as_ref().is_some_and(State::is_directory);
         if over_directory && !is_directory {
@@ -164,7 +164,7 @@ impl<'a> Scan<'a> {
         Ok(is_directory.then_some(Pending { relative, over_directory, replaces }))
     }
 
-    fn read_staged(&mut self, place: &Place, info: &Statx) -> io::Result<(State, OverlayMarks)> {
+    fn read_staged(&mut self, path: &Path, place: &Place, info: &Statx) -> io::Result<(State, OverlayMarks)> {
         let seen = State::glance(info);
         let needed = if seen.is_directory() { 0o700 } else { 0o400 };
         if seen.node.mode & needed == needed || !(seen.is_file() || seen.is_directory()) {
@@ -177,8 +177,8 @@ impl<'a> Scan<'a> {
         state.attributes = locked.map_or(state.attributes, |(attributes, _)| attributes);
         if !seen.is_directory() {
             place.set_mode(seen.node.mode)?;
-        } else if self.baseline.is_live() {
-            self.unlocked.push((place.clone(), seen.node.mode));
+        } else {
+            self.unlocked.push((path.into(), seen.node.mode));
         }
         Ok((state, marks))
     }
@@ -206,7 +206,7 @@ impl<'a> Scan<'a> {
                 self.displaced += 1;
             }
             None if was_real || (after.is_directory() && marks.copied_up) => entry.conflict = true,
-            None if marks.copied_up && after.links == 1 && !self.baseline.is_live() => {
+            None if marks.copied_up && after.links == 1 && self.baseline.is_fresh() => {
                 self.reappeared.push(self.entries.len());
             }
             None => {}

@@ -87,9 +87,13 @@ impl Staged {
     ) -> Result<Self, Error> {
         let scan = Scan::run(uppers, baseline, bytes_max)?;
         let mut staged = Self::new(directory, uppers, scan.entries);
-        let copied = staged.copy_out(uppers);
-        for (place, mode) in scan.unlocked.iter().rev() {
-            place.set_mode(*mode).doing("restore a mode in", directory)?;
+        let trees =
+            uppers.iter().map(|upper| Tree::borrowed(upper.directory).doing("read the stage of", upper.root));
+        let trees = trees.collect::<Result<Vec<_>, _>>()?;
+        let copied = staged.copy_out(&trees);
+        for (path, mode) in scan.unlocked.iter().rev() {
+            let place = staged.layer_of(path).and_then(|(layer, relative)| trees[layer].place(relative));
+            place.and_then(|place| place.set_mode(*mode)).doing("restore the mode of the staged", path)?;
         }
         copied.map(|()| staged)
     }
@@ -111,14 +115,21 @@ impl Staged {
         manifest::write(&self.directory.join(MANIFEST), &self.source, self.entries.iter())
     }
 
-    /// Renames the change's directory.
+    /// Renames the change's directory, and clears it of all but the change's own files.
     ///
     /// # Errors
     /// If the file system refuses.
     pub fn move_to(&mut self, directory: &Path) -> Result<(), Error> {
         std::fs::rename(&self.directory, directory).doing("keep the stage as", directory)?;
         self.directory = directory.into();
-        Ok(())
+        let store = self.store()?;
+        let is_layer = |name: &std::ffi::OsString| name.as_encoded_bytes().iter().all(u8::is_ascii_digit);
+        let names = store.list(Path::new("")).doing("list", directory)?;
+        names
+            .iter()
+            .filter(|name| !is_layer(name))
+            .try_for_each(|name| store.remove(name.as_ref()))
+            .doing("clear", directory)
     }
 
     /// The change that reverses this committed one. `directory` is a new neighbour of this one's.
@@ -199,11 +210,8 @@ impl Staged {
     }
 
     /// The copies are read again, so what is judged is what they hold even if a writer was still at work.
-    fn copy_out(&mut self, uppers: &[Upper<'_>]) -> Result<(), Error> {
+    fn copy_out(&mut self, trees: &[Tree]) -> Result<(), Error> {
         let store = self.store()?;
-        let trees =
-            uppers.iter().map(|upper| Tree::borrowed(upper.directory).doing("read the stage of", upper.root));
-        let trees = trees.collect::<Result<Vec<_>, _>>()?;
         let mut first_names: HashMap<(u64, u64), PathBuf> = HashMap::new();
         for index in 0..self.entries.len() {
             let entry = &self.entries[index];

@@ -123,11 +123,8 @@ impl Server<'_> {
             }
             Tag::Abort => self.abort(false).and_then(|()| self.reply(Tag::Done, [0; 3], &[])),
             Tag::Broadcast => self.broadcast(numbers[0] as i32),
-            Tag::OpenTerminal => {
-                let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-                let terminal = rustix::fs::open(c"/dev/pts/ptmx", flags, Mode::empty())?;
-                self.reply(Tag::Done, [0; 3], &[terminal.as_fd()])
-            }
+            Tag::OpenTerminal => self.reply_with(c"/dev/pts/ptmx", OFlags::RDWR | OFlags::NOCTTY),
+            Tag::OpenProc => self.reply_with(c"/proc", OFlags::DIRECTORY),
             Tag::Drain => {
                 let free = self.drains.iter_mut().filter(|slot| slot.is_none());
                 free.zip(fds.into_iter().flatten()).for_each(|(slot, fd)| *slot = Some(fd));
@@ -206,6 +203,11 @@ impl Server<'_> {
             Some(memory) => self.reply(Tag::Done, [0; 3], &[view, context, memory.as_fd()]),
             None => self.reply(Tag::Done, [0; 3], &[view, context]),
         }
+    }
+
+    fn reply_with(&self, path: &std::ffi::CStr, flags: OFlags) -> Result<()> {
+        let opened = rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty())?;
+        self.reply(Tag::Done, [0; 3], &[opened.as_fd()])
     }
 
     fn reply(&self, tag: Tag, numbers: [i64; 3], fds: &[BorrowedFd<'_>]) -> Result<()> {

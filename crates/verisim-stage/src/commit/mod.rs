@@ -39,6 +39,7 @@ pub struct Journal {
 }
 
 /// A commit that has been journalled and whose effects do not show yet.
+/// If it is dropped, [`Journal::recover`] finds it and rolls it back.
 #[derive(Debug)]
 #[must_use]
 pub struct Transaction<'a> {
@@ -97,15 +98,15 @@ impl Journal {
     /// and its directory must lie below the journal's.
     ///
     /// # Errors
-    /// If the disk is full. The change is given back, and the real tree is untouched.
-    pub fn begin(&self, approved: Approved<Staged>) -> Result<Transaction<'_>, Box<(Staged, Error)>> {
+    /// If the disk is full. The real tree is untouched.
+    pub fn begin(&self, approved: Approved<Staged>) -> Result<Transaction<'_>, Error> {
         let change = approved.into_change();
         match self.prepare(&change) {
             Ok(()) => Ok(Transaction { journal: self, change }),
             Err(error) => {
                 // Whatever remains is a journal with nothing to roll back, or links that `gc` removes.
                 let _ = self.close().and_then(|()| self.drop_backups(&change));
-                Err(Box::new((change, error)))
+                Err(error)
             }
         }
     }
@@ -124,7 +125,7 @@ impl Journal {
     }
 
     /// Gives directories the times that a change without effects has left on them, as far as it may.
-    pub fn touch(approved: Approved<Staged>) -> Staged {
+    pub fn touch(approved: Approved<Staged>) {
         let change = approved.into_change();
         if let Ok(real) = Tree::real() {
             for entry in change.entries.iter().filter(|entry| entry.incidental) {
@@ -133,7 +134,6 @@ impl Journal {
                 let _ = entry.after.as_ref().map(touch);
             }
         }
-        change
     }
 
     fn prepare(&self, change: &Staged) -> Result<(), Error> {
@@ -216,11 +216,6 @@ impl Journal {
 }
 
 impl Transaction<'_> {
-    /// The change.
-    pub fn change(&self) -> &Staged {
-        &self.change
-    }
-
     /// Changes the real tree, or if that fails, changes it back.
     ///
     /// # Errors
@@ -245,14 +240,5 @@ impl Transaction<'_> {
             return journal.roll_back(change, Some(cause));
         }
         journal.settle(change)
-    }
-
-    /// Gives the commit up before any effect shows.
-    ///
-    /// # Errors
-    /// If the file system refuses.
-    pub fn abandon(self) -> Result<Staged, Error> {
-        self.journal.close()?;
-        self.journal.drop_backups(&self.change).map(|()| self.change)
     }
 }

@@ -1,0 +1,194 @@
+//! Each command, as a call to the library and a way to show its answer.
+
+use serde_json::json;
+use verisim_runtime::{Builder, Outcome, Record, Status, Workspace};
+
+use crate::args::{Cli, Command, Common};
+use crate::outcome::{self, short};
+use crate::terminal::{BAD, GOOD, MARKER, PLAIN, STRONG, Screen, plural, print_json};
+use crate::{diff, exec};
+
+pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const LOGGED_COMMAND_CHARS_MAX: usize = 100;
+
+/// Returns the exit status.
+pub(crate) fn dispatch(cli: &Cli) -> Result<u8> {
+    let json = cli.common.json;
+    let open = || builder(&cli.common).open();
+    match &cli.command {
+        Command::Exec(arguments) => exec::run(&open()?, arguments, json),
+        Command::Log { path: None, count } => Ok(log(&open()?.history(*count)?, json)),
+        Command::Log { path: Some(path), count } => Ok(log(&open()?.history_of(path, *count)?, json)),
+        Command::Show { id } => show(&open()?, id, json),
+        Command::Approve { id, rest: true, .. } => {
+            Ok(settled(&open()?.approve_rest(id)?, "committed the rest as", json))
+        }
+        Command::Approve { id, without, .. } if without.is_empty() => {
+            Ok(settled(&open()?.approve(id)?, "committed", json))
+        }
+        Command::Approve { id, without, .. } => {
+            Ok(settled(&open()?.approve_without(id, without)?, "committed the rest as", json))
+        }
+        Command::Discard { id } => Ok(settled(&open()?.discard(id)?, "discarded", json)),
+        Command::Undo { id: Some(id) } => Ok(settled(&open()?.undo(id)?, "undone, as", json)),
+        Command::Undo { id: None } => Ok(settled(&open()?.undo_last()?, "undone, as", json)),
+        Command::End => end(&open()?, json),
+        Command::Doctor => Ok(doctor(builder(&cli.common), json)),
+        Command::Trust => trust(&mut open()?, json),
+        Command::Gc => gc(&open()?, json),
+    }
+}
+
+fn builder(common: &Common) -> Builder {
+    let directory = common.directory.clone().unwrap_or(".".into());
+    let mut builder = Workspace::builder(&directory);
+    if let Some(file) = &common.policy {
+        builder = builder.policy_file(file);
+    }
+    if let Some(name) = &common.task {
+        builder = builder.task(name);
+    }
+    // An agent that could replace this program would be its own guard next time.
+    std::env::current_exe().into_iter().fold(builder, Builder::protect)
+}
+
+fn settled(outcome: &Outcome, done: &str, json: bool) -> u8 {
+    if json {
+        print_json(outcome);
+    } else {
+        if matches!(outcome.status(), Status::Committed | Status::Discarded) {
+            let mut screen = Screen::output();
+            screen.line(GOOD, format!("{done} change {}", short(outcome.id())));
+            outcome::effects(&mut screen, outcome.effects());
+        }
+        let remarks: Vec<_> = outcome
+            .findings()
+            .iter()
+            .filter(|finding| finding.severity() == verisim_runtime::Decision::Safe)
+            .cloned()
+            .collect();
+        match outcome.committed() {
+            true => outcome::findings(&mut Screen::errors(), &remarks, "verisim: "),
+            false => outcome::explain(&mut Screen::errors(), outcome),
+        }
+    }
+    outcome::exit_status(outcome)
+}
+
+fn log(records: &[Record], json: bool) -> u8 {
+    if json {
+        print_json(&json!({ "changes": records }));
+        return 0;
+    }
+    let mut screen = Screen::output();
+    for record in records {
+        let mut command: String = describe(record).chars().take(LOGGED_COMMAND_CHARS_MAX + 1).collect();
+        if command.chars().count() > LOGGED_COMMAND_CHARS_MAX {
+            command.push('…');
+        }
+        screen
+            .put(MARKER, short(record.id()))
+            .put(PLAIN, format!("  {}  ", humantime::format_rfc3339_seconds(record.time())));
+        screen.put(outcome::style(record.status()), format!("{:11}", record.status()));
+        screen.line(PLAIN, format!("  {:>11}  {command}", plural(record.effects().len(), "effect")));
+    }
+    if records.is_empty() {
+        Screen::errors().line(PLAIN, "Nothing has been recorded for this yet.");
+    }
+    0
+}
+
+fn describe(record: &Record) -> String {
+    match record.action() {
+        "shell" | "program" => record.command().into(),
+        action @ ("undo" | "approve-part") => format!("({action} {})", short(record.command())),
+        action => format!("({})", [action, record.command()].join(" ").trim_end()),
+    }
+}
+
+fn show(workspace: &Workspace, id: &str, json: bool) -> Result<u8> {
+    let record = workspace.find(id)?;
+    let comparisons = workspace.compare(&record)?;
+    if json {
+        let diffs: String = comparisons
+            .map(|comparison| format!("{}\n{}", comparison.effect(), diff::text(&comparison)))
+            .collect();
+        let mut object = serde_json::to_value(&record)?;
+        object["diff"] = diffs.into();
+        print_json(&object);
+        return Ok(0);
+    }
+    let mut screen = Screen::output();
+    screen
+        .put(MARKER, format!("change {} ", record.id()))
+        .line(outcome::style(record.status()), record.status());
+    let task = record.task().map(|name| format!(", task {name}")).unwrap_or_default();
+    let exit = record.exit_code().map(|code| format!(", exit status {code}")).unwrap_or_default();
+    screen.line(
+        PLAIN,
+        format!(
+            "{}, judged {}{task}{exit}",
+            humantime::format_rfc3339_seconds(record.time()),
+            record.verdict()
+        ),
+    );
+    describe(&record).split('\n').for_each(|line| screen.put(PLAIN, "  $ ").line(STRONG, line));
+    outcome::findings(&mut screen, record.findings(), "");
+    screen.line(PLAIN, "");
+    comparisons.for_each(|comparison| diff::print(&mut screen, &comparison));
+    Ok(0)
+}
+
+fn end(workspace: &Workspace, json: bool) -> Result<u8> {
+    let last_writes = workspace.end()?;
+    if json {
+        print_json(&json!({ "ended": true, "background": last_writes }));
+    } else {
+        last_writes.iter().for_each(|outcome| outcome::explain(&mut Screen::errors(), outcome));
+        Screen::output().line(PLAIN, "The task has ended.");
+    }
+    Ok(0)
+}
+
+fn doctor(builder: Builder, json: bool) -> u8 {
+    let checks = builder.diagnose();
+    let passed = checks.iter().all(|check| check.passed());
+    if json {
+        print_json(&json!({ "passed": passed, "checks": checks }));
+    } else {
+        let mut screen = Screen::output();
+        for check in &checks {
+            let (style, word) = if check.passed() { (GOOD, "ok    ") } else { (BAD, "FAILED") };
+            screen.put(style, word).put(STRONG, format!(" {:10}", check.name()));
+            check.message().lines().for_each(|line| screen.line(PLAIN, line));
+        }
+    }
+    u8::from(!passed)
+}
+
+fn trust(workspace: &mut Workspace, json: bool) -> Result<u8> {
+    let keys = workspace.trust()?;
+    let effect = if keys.is_empty() {
+        "It loosens nothing.".into()
+    } else {
+        format!("Now in force: {}.", keys.join(", "))
+    };
+    match json {
+        true => print_json(&json!({ "trusted": true, "keys": keys })),
+        false => Screen::output()
+            .line(PLAIN, format!("Trusted .verisim/policy.yaml until it next changes. {effect}")),
+    }
+    Ok(0)
+}
+
+fn gc(workspace: &Workspace, json: bool) -> Result<u8> {
+    let collected = workspace.gc()?;
+    let (changes, stages) = (plural(collected.changes(), "change"), plural(collected.stages(), "stage"));
+    match json {
+        true => print_json(&collected),
+        false => Screen::output()
+            .line(PLAIN, format!("Removed {changes} ({} KiB) and {stages}.", collected.bytes() / 1024)),
+    }
+    Ok(0)
+}

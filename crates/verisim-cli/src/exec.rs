@@ -1,0 +1,39 @@
+//! `verisim exec`: stands in for the command, with its input, output, signals and exit status.
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+use verisim_runtime::{Action, Signals, Workspace};
+
+use crate::args::Exec;
+use crate::commands::Result;
+use crate::outcome;
+use crate::terminal::{Screen, print_json};
+
+const FORWARDED: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH];
+
+pub(crate) fn run(workspace: &Workspace, exec: &Exec, json: bool) -> Result<u8> {
+    let action = exec.script.as_ref().map_or_else(|| Action::program(&exec.arguments), Action::shell);
+    let mut action = action.inherit_input().signals(&forward_signals()?);
+    if !json {
+        action = action.inherit_output();
+    }
+    if exec.dry_run {
+        action = action.dry_run();
+    }
+    if let Some(limit) = exec.timeout {
+        action = action.timeout(limit);
+    }
+    let outcome = workspace.run(action)?;
+    if json {
+        print_json(&outcome);
+    } else {
+        outcome::explain(&mut Screen::errors(), &outcome);
+    }
+    Ok(outcome::exit_status(&outcome))
+}
+
+fn forward_signals() -> Result<Signals> {
+    let signals = Signals::new()?;
+    let (mut caught, sender) = (signal_hook::iterator::Signals::new(FORWARDED)?, signals.clone());
+    std::thread::Builder::new().spawn(move || caught.forever().for_each(|signal| sender.send(signal)))?;
+    Ok(signals)
+}

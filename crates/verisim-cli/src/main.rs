@@ -1,0 +1,48 @@
+//! The `verisim` command: a thin layer over `verisim-runtime`.
+
+mod args;
+mod commands;
+mod diff;
+mod exec;
+mod outcome;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::Cli;
+use crate::terminal::Screen;
+
+/// Verisim could not do its job. A mistake on the command line is one such case, since a low status could
+/// be taken for the command's own.
+const FAILED: u8 = 125;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage(&error),
+    };
+    ExitCode::from(commands::dispatch(&cli).unwrap_or_else(|error| {
+        Screen::errors().failure(&error.to_string());
+        if cli.common.json {
+            print_failure(&error.to_string());
+        }
+        FAILED
+    }))
+}
+
+fn usage(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    if std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json") {
+        print_failure(error.render().to_string().trim());
+    }
+    ExitCode::from(FAILED)
+}
+
+fn print_failure(message: &str) {
+    terminal::print_json(&serde_json::json!({"error": message, "committed": false}));
+}

@@ -1,0 +1,83 @@
+//! Writes to the terminal so that an agent's text stays text.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default();
+pub(crate) const MARKER: Style = AnsiColor::Cyan.on_default();
+pub(crate) const STRONG: Style = Style::new().bold();
+pub(crate) const PLAIN: Style = Style::new();
+
+/// One output stream. A reader that has gone away, as with `| head`, is no error.
+pub(crate) struct Screen {
+    stream: BufWriter<Box<dyn Write>>,
+    coloured: bool,
+}
+
+impl Screen {
+    pub(crate) fn output() -> Self {
+        Self::new(io::stdout().is_terminal(), Box::new(io::stdout()))
+    }
+
+    pub(crate) fn errors() -> Self {
+        Self::new(io::stderr().is_terminal(), Box::new(io::stderr()))
+    }
+
+    fn new(is_terminal: bool, stream: Box<dyn Write>) -> Self {
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        Self {
+            stream: BufWriter::new(stream),
+            coloured: !is_set("NO_COLOR") && (is_terminal || is_set("CLICOLOR_FORCE")),
+        }
+    }
+
+    /// Adds text to the current line. Nothing in it can end the line, move the cursor or change colours.
+    pub(crate) fn put(&mut self, style: Style, text: impl Display) -> &mut Self {
+        let style = if self.coloured { style } else { PLAIN };
+        let _ = write!(self.stream, "{style}{}{style:#}", inert(&text.to_string()));
+        self
+    }
+
+    pub(crate) fn line(&mut self, style: Style, text: impl Display) {
+        let _ = writeln!(self.put(style, text).stream);
+    }
+
+    /// Verisim's own messages may have several lines; the paths in them are already quoted.
+    pub(crate) fn failure(&mut self, message: &str) {
+        self.put(BAD, "verisim: ");
+        message.lines().for_each(|line| self.line(PLAIN, line));
+    }
+}
+
+pub(crate) fn print_json(value: &impl Serialize) {
+    let mut stream = BufWriter::new(io::stdout().lock());
+    let _ = serde_json::to_writer(&mut stream, value);
+    let _ = writeln!(stream);
+}
+
+/// Spells out control characters, and those that reorder or hide text.
+fn inert(text: &str) -> Cow<'_, str> {
+    let is_active = |letter: char| {
+        (letter.is_control() && letter != '\t')
+            || matches!(letter, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+    };
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    text.chars()
+        .map(|letter| if is_active(letter) { letter.escape_default().to_string() } else { letter.into() })
+        .collect()
+}
+
+pub(crate) fn plural(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}

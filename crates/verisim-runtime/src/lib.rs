@@ -1,0 +1,30 @@
+//! Hand a real computer to an AI agent without trusting it.
+//!
+//! Each [`Action`] runs once, on a copy-on-write stage inside a sandbox. A gate judges what it really did,
+//! and only then do those very bytes become real. Everything is recorded in a signed log.
+//!
+//! ```
+//! use verisim_runtime::{Action, Decision, Workspace};
+//!
+//! # let fixture = tempfile::tempdir()?;
+//! # let project = fixture.path().join("project");
+//! # std::fs::create_dir(&project)?;
+//! std::fs::write(project.join("notes.md"), "the user's only copy")?;
+//! let builder = Workspace::builder(&project).task("tidy");
+//! # let builder = builder.environment([("HOME", fixture.path().as_os_str()), ("PATH", "/usr/bin:/bin".as_ref())]);
+//! let workspace = builder.open()?;
+//!
+//! assert!(workspace.run(Action::write("src/a.py", "print(1)\n"))?.committed());
+//!
+//! let outcome = workspace.run(Action::shell("rm -r *"))?;
+//! assert_eq!(outcome.verdict(), Decision::Held);
+//! assert_eq!(outcome.findings()[0].paths(), ["notes.md"]);
+//! assert!(project.join("src/a.py").exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub use verisim_gate::{Decision, Digest, Finding, NodeKind};
+pub use verisim_task::{
+    Action, Builder, Check, Collected, Comparison, Effect, EffectKind, Error, ErrorKind, Outcome, Record,
+    Review, Signals, Status, Workspace,
+};

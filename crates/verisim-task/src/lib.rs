@@ -1,0 +1,26 @@
+//! A task's life: run, hold, approve, undo and record.
+//!
+//! This crate joins the sandbox, the stage, the gate and the evidence log behind [`Workspace`].
+//! Programs use it through `verisim-runtime`.
+
+mod action;
+mod doctor;
+mod error;
+mod gc;
+mod outcome;
+mod policies;
+mod record;
+mod review;
+mod run;
+mod settle;
+mod store;
+mod workspace;
+
+pub use action::{Action, Signals};
+pub use doctor::Check;
+pub use error::{Error, ErrorKind};
+pub use gc::Collected;
+pub use outcome::{Effect, EffectKind, Outcome, Status};
+pub use record::{Comparison, Record};
+pub use review::Review;
+pub use workspace::{Builder, Workspace};

@@ -1,0 +1,211 @@
+//! Runs one action: stage, perform, seal, settle.
+
+mod background;
+mod layout;
+mod output;
+mod ownership;
+mod perform;
+mod shell;
+mod stage;
+
+use std::time::{Duration, Instant};
+
+use verisim_gate::{Decision, Finding, Gate, Ledger};
+use verisim_sandbox::{Ending, Exit};
+
+pub(crate) use self::background::remove_if_ended;
+use self::layout::Layout;
+use self::stage::Stage;
+use crate::record::{Actor, Deed, Report};
+use crate::store::{Scratch, TaskFile, TaskState, new_id, now};
+use crate::{Action, Error, ErrorKind, Outcome, Status, Workspace};
+
+/// After a command this long, the task is noted as in use again.
+const LONG_COMMAND: Duration = Duration::from_secs(1);
+
+impl Workspace {
+    /// Runs `action` once on a stage, judges what it really did, commits that if it is safe, and records it.
+    ///
+    /// A command that fails still commits, as it would have when run directly.
+    ///
+    /// # Errors
+    /// If Verisim itself could not do its job. Nothing has changed then.
+    pub fn run(&self, action: Action) -> Result<Outcome, Error> {
+        self.policies.check_workspace()?;
+        self.recover()?;
+        let mut report = Report::new(new_id()?, Actor::Agent, Deed::of(&action.work));
+        report.outcome.findings = self.policies.remarks();
+        match self.take_step()? {
+            Ok(task) => self.run_step(&action, &task, &mut report)?,
+            Err(finding) => {
+                report.refuse(Status::Refused, finding);
+                self.record(&report)?;
+            }
+        }
+        self.offer(report.outcome)
+    }
+
+    fn run_step(&self, action: &Action, task: &TaskState, report: &mut Report) -> Result<(), Error> {
+        let layout = Layout::new(self)?;
+        // A dry run has a stage of its own, so that it cannot disturb the task's background processes.
+        let shared = if action.dry_run {
+            None
+        } else {
+            self.resume_background(&layout, task, self.time_limit(action), report)?
+        };
+        let mut stage =
+            shared.map_or_else(|| Stage::start(self, &layout, || self.prepare_meanwhile()), Ok)?;
+        report.enforced = Some(layout.enforced());
+        let started = Instant::now();
+        let (exit, shell) = self.perform(action, task, &mut stage, report)?;
+        match self.cut_short(exit, action) {
+            Some((status, finding)) => {
+                report.refuse(status, finding);
+                self.record(report)?;
+            }
+            None => self.settle_stage(&mut stage, exit.survivors, task, action.dry_run, report)?,
+        }
+        let committed = report.outcome.committed();
+        let kept = self.keep_background(stage, &layout, committed, report);
+        let carried = match shell.filter(|shell| committed && shell.differs_from(task)) {
+            Some(shell) => self.update_task(task, |task| shell.carry_into(task)),
+            None if started.elapsed() > LONG_COMMAND => self.update_task(task, |_| ()),
+            None => Ok(()),
+        };
+        // The verdict stands and may be real already, so what fails now is only worth a remark.
+        for error in [kept, carried].into_iter().filter_map(Result::err) {
+            let message =
+                format!("The task's background processes, directory or variables were not kept: {error}.");
+            report.outcome.findings.push(Finding::new("task-state", Decision::Safe, message));
+        }
+        Ok(())
+    }
+
+    /// Seals what is on the stage, and judges and commits it.
+    fn settle_stage(
+        &self,
+        stage: &mut Stage,
+        survivors: bool,
+        task: &TaskState,
+        dry_run: bool,
+        report: &mut Report,
+    ) -> Result<(), Error> {
+        match stage.seal(self, survivors)? {
+            Some(sealed) => self.settle(sealed.change, &task.life, dry_run, report),
+            None => {
+                report.refuse(Status::Refused, too_large());
+                self.record(report)
+            }
+        }
+    }
+
+    /// Work that needs no sandbox, done while the kernel builds one. Nothing runs that could not be recorded.
+    fn prepare_meanwhile(&self) -> Result<(), Error> {
+        Scratch::sweep(&self.state);
+        self.with_log(|_| Ok(()))
+    }
+
+    fn cut_short(&self, exit: Exit, action: &Action) -> Option<(Status, Finding)> {
+        let finding = |rule, message: String| Finding::new(rule, Decision::Unsafe, message);
+        let seconds = self.time_limit(action).unwrap_or_default().as_secs_f64();
+        Some(match exit.ending {
+            Ending::Finished => return None,
+            Ending::TimedOut => (
+                Status::TimedOut,
+                finding("timeout", format!("It did not end within {seconds} s, so nothing was committed. Do less at once, or start a server with `&`.")),
+            ),
+            Ending::Interrupted(_) => (Status::Interrupted, finding("interrupted", "It was interrupted, so nothing was committed.".into())),
+            Ending::OutOfMemory => (
+                Status::Refused,
+                finding("memory-limit", "It needed more than `limits.memory_mib`, so nothing was committed. Work on less at once.".into()),
+            ),
+            Ending::Stopped => (Status::Refused, too_large()),
+        })
+    }
+
+    fn time_limit(&self, action: &Action) -> Option<Duration> {
+        action.timeout.into_iter().chain(self.policy().limits().time()).min()
+    }
+
+    fn task_directory(&self) -> std::path::PathBuf {
+        self.state.task(self.root(), self.task.as_deref())
+    }
+
+    /// Counts a step against the task, which begins if need be. The inner error is the gate's refusal.
+    fn take_step(&self) -> Result<Result<TaskState, Finding>, Error> {
+        let mut file = TaskFile::lock(&self.task_directory())?;
+        let lives =
+            |task: &TaskState| task.name.is_some() || !task.is_idle_for(self.policy().limits().idle());
+        let mut task = file
+            .read()?
+            .filter(lives)
+            .map_or_else(|| TaskState::new(self.root(), self.task.as_deref()), Ok)?;
+        let admitted = Gate::new(self.policy()).admit(&Ledger::new(task.steps, 0));
+        task.steps += u64::from(admitted.is_ok());
+        task.last_used = now();
+        file.write(&task)?;
+        Ok(admitted.map(|()| task))
+    }
+
+    fn update_task(&self, running: &TaskState, update: impl FnOnce(&mut TaskState)) -> Result<(), Error> {
+        let mut file = TaskFile::lock(&self.task_directory())?;
+        // It may have been ended meanwhile.
+        let Some(mut task) = file.read()?.filter(|task| task.life == running.life) else { return Ok(()) };
+        update(&mut task);
+        task.last_used = now();
+        file.write(&task)
+    }
+
+    /// Ends the task: stops its background processes, judges what they wrote, and closes its ledger.
+    /// Returns the outcome of those last writes, if there were any. Held changes stay.
+    ///
+    /// # Errors
+    /// If the state cannot be written.
+    pub fn end(&self) -> Result<Option<Outcome>, Error> {
+        self.recover()?;
+        let directory = self.task_directory();
+        // Ending is the remedy for a damaged task file, so that is no error here.
+        let task = TaskFile::lock(&directory)?.read().ok().flatten();
+        let last_writes = self.stop_background(&directory, task.as_ref().map_or("", |task| &task.life))?;
+        TaskFile::lock(&directory)?.remove()?;
+        Scratch::sweep(&self.state);
+        if task.is_some() {
+            let mut report = Report::new(
+                new_id()?,
+                Actor::Person,
+                Deed::new("end", self.task.clone().unwrap_or_default()),
+            );
+            report.outcome.status = Status::Committed;
+            self.record(&report)?;
+            self.take_turn()?.forget_ended_tasks()?;
+        }
+        Ok(last_writes)
+    }
+
+    /// Runs a command that does nothing, for `doctor`.
+    pub(crate) fn try_sandbox(&self) -> Result<String, Error> {
+        let action = Action::shell("true");
+        let mut stage = Stage::start(self, &Layout::new(self)?, || Ok(()))?;
+        let mut report = Report::new(String::new(), Actor::Automation, Deed::of(&action.work));
+        let (exit, _) =
+            self.perform(&action, &TaskState::new(self.root(), None)?, &mut stage, &mut report)?;
+        if exit.status != 0 {
+            let problem = format!(
+                "bash does not run inside: {}; install it, and check PATH",
+                report.outcome.stderr().trim()
+            );
+            return Err(Error::new(ErrorKind::Sandbox, problem));
+        }
+        let place = if stage.in_memory {
+            "in memory, since the state's file system cannot hold one"
+        } else {
+            "on disk"
+        };
+        Ok(format!("namespaces, overlays, Landlock and seccomp all work; stages lie {place}"))
+    }
+}
+
+fn too_large() -> Finding {
+    let message = "It wrote more than `limits.staged_mib`, so nothing was committed. Write less at once.";
+    Finding::new("staged-size", Decision::Unsafe, message)
+}

@@ -1,0 +1,129 @@
+//! A sandbox together with the directory that receives its writes.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use verisim_sandbox::{Sandbox, Starting};
+use verisim_stage::{Baseline, Epoch, Staged, Upper, View};
+
+use super::layout::Layout;
+use crate::error::{Doing, Lift};
+use crate::store::Scratch;
+use crate::{Error, Workspace};
+
+pub(super) struct Stage {
+    /// `None` once background processes have ended and taken it with them. It is dropped before the files.
+    pub(super) sandbox: Option<Sandbox>,
+    pub(super) directory: PathBuf,
+    pub(super) roots: Vec<PathBuf>,
+    pub(super) baseline: Baseline,
+    pub(super) in_memory: bool,
+    pub(super) tenure: Tenure,
+}
+
+/// What entitles this process to the stage.
+pub(super) enum Tenure {
+    /// It made it.
+    Fresh(#[expect(dead_code, reason = "removes the directory when dropped")] Scratch),
+    /// The stage is the task's, and this process has locked it.
+    Shared(#[expect(dead_code, reason = "unlocks the directory when dropped")] File),
+}
+
+pub(super) struct Sealed {
+    pub(super) change: Staged,
+    /// Holds a copied change until it is kept or dropped.
+    _copy: Option<Scratch>,
+}
+
+impl Stage {
+    /// Runs `meanwhile` while the kernel builds the sandbox.
+    pub(super) fn start(
+        workspace: &Workspace,
+        layout: &Layout,
+        meanwhile: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        let scratch = Scratch::new(&workspace.state)?;
+        let epoch = Epoch::now(scratch.path()).lift()?;
+        let starting = Starting::new(layout.spec(scratch.path()), layout.host).lift()?;
+        meanwhile()?;
+        let sandbox = starting.ready().lift()?;
+        Ok(Self {
+            in_memory: sandbox.in_memory().lift()?,
+            sandbox: Some(sandbox),
+            directory: scratch.path().into(),
+            roots: layout.layers.iter().map(|layer| layer.root().into()).collect(),
+            baseline: Baseline::empty(epoch),
+            tenure: Tenure::Fresh(scratch),
+        })
+    }
+
+    /// Fixes the change that the stage holds. `None` if it is too large. Surviving processes stay frozen.
+    pub(super) fn seal(&mut self, workspace: &Workspace, survivors: bool) -> Result<Option<Sealed>, Error> {
+        let bytes_max = workspace.policy().limits().staged_bytes();
+        let in_place = !survivors && !self.in_memory && matches!(self.tenure, Tenure::Fresh(_));
+        let directories = self.upper_directories()?;
+        let uppers = self.uppers(&directories);
+        let sealed = if in_place {
+            self.sandbox.iter().for_each(Sandbox::begin_stopping);
+            Staged::seal(&self.directory, &uppers, &self.baseline, bytes_max)
+                .map(|change| Sealed { change, _copy: None })
+        } else {
+            // A survivor's open descriptor would write into a committed file, so only copies commit.
+            self.sandbox.as_ref().map(Sandbox::freeze).transpose().lift()?;
+            let copy = Scratch::new(&workspace.state)?;
+            Staged::snapshot(copy.path(), &uppers, &self.baseline, bytes_max)
+                .map(|change| Sealed { change, _copy: Some(copy) })
+        };
+        // A change is kept or committed from this very directory, which must be rid of the sandbox first.
+        if in_place && sealed.as_ref().is_ok_and(|sealed| !sealed.change.is_empty()) {
+            self.sandbox = None;
+            verisim_sandbox::release(&self.directory);
+        }
+        match sealed {
+            Err(verisim_stage::Error::TooLarge) => Ok(None),
+            sealed => sealed.lift().map(Some),
+        }
+    }
+
+    /// Makes the frozen sandbox's view equal the real tree, and takes a new baseline.
+    pub(super) fn reconcile(&mut self) -> Result<(), Error> {
+        let Some(sandbox) = &self.sandbox else { return Ok(()) };
+        let epoch = Epoch::now(&self.directory).lift()?;
+        let in_use = sandbox.files_in_use().lift()?;
+        for (index, root) in self.roots.iter().enumerate() {
+            let layer = sandbox.layer(index).lift()?;
+            let view = View { upper: Upper { root, directory: layer.upper() }, mount: layer.view() };
+            view.reconcile(&in_use, &|| layer.forget_cache().map_err(io::Error::other)).lift()?;
+        }
+        let directories = self.upper_directories()?;
+        self.baseline = Baseline::record(epoch, &self.uppers(&directories)).lift()?;
+        // Whatever the processes write after this bears a later time than the baseline has noted.
+        Epoch::now(&self.directory).lift().map(drop)
+    }
+
+    pub(super) fn upper_directories(&self) -> Result<Vec<OwnedFd>, Error> {
+        let open = |index| match self.sandbox.as_ref().filter(|_| self.in_memory) {
+            Some(sandbox) => {
+                sandbox.layer(index).lift()?.upper().try_clone_to_owned().doing("open", &self.directory)
+            }
+            None => open_handle(&Sandbox::upper_on_disk(&self.directory, index)),
+        };
+        (0..self.roots.len()).map(open).collect()
+    }
+
+    fn uppers<'a>(&'a self, directories: &'a [OwnedFd]) -> Vec<Upper<'a>> {
+        self.roots
+            .iter()
+            .zip(directories)
+            .map(|(root, directory)| Upper { root, directory: directory.as_fd() })
+            .collect()
+    }
+}
+
+fn open_handle(path: &Path) -> Result<OwnedFd, Error> {
+    use rustix::fs::{Mode, OFlags};
+    rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+        .doing("open", path)
+}
