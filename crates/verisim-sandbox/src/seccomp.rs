@@ -25,6 +25,12 @@ const RENAMES: [libc::c_long; 3] = [libc::SYS_rename, libc::SYS_renameat, libc::
 #[cfg(target_arch = "aarch64")]
 const RENAMES: [libc::c_long; 2] = [38, libc::SYS_renameat2];
 
+/// The call that the C library's `link` makes.
+#[cfg(target_arch = "x86_64")]
+pub(crate) const LINK: libc::c_long = libc::SYS_link;
+#[cfg(target_arch = "aarch64")]
+pub(crate) const LINK: libc::c_long = libc::SYS_linkat;
+
 /// Refused as if they did not exist, which makes programs fall back to calls that can be filtered.
 const MISSING: [libc::c_long; 4] = [
     libc::SYS_clone3,         // Its flags lie in memory, where a filter cannot read them.
@@ -73,6 +79,7 @@ pub(crate) fn program() -> Vec<sock_filter> {
     for call in RENAMES {
         on(call, &choose(5, &[OWN_RENAME], ALLOW, verdict(libc::SECCOMP_RET_USER_NOTIF)));
     }
+    on(LINK, &[verdict(libc::SECCOMP_RET_USER_NOTIF)]);
     code.push(ALLOW);
     code
 }

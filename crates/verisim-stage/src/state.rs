@@ -183,13 +183,12 @@ pub(crate) fn attributes(file: &File) -> io::Result<(Box<[Attribute]>, OverlayMa
     Ok((kept.into(), marks))
 }
 
-/// Asks for the size first, then for the bytes.
+/// Tries a buffer that suits nearly all attributes, then one of the kernel's largest size.
 fn sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> io::Result<Vec<u8>> {
-    let mut buffer = match call(&mut []) {
-        Ok(0) | Err(rustix::io::Errno::NOTSUP) => return Ok(Vec::new()),
-        size => vec![0; size?],
-    };
-    let length = call(&mut buffer)?;
-    buffer.truncate(length);
-    Ok(buffer)
+    let read = |buffer: &mut [u8]| call(buffer).map(|length| buffer[..length].to_vec());
+    match read(&mut [0; 512]) {
+        Err(rustix::io::Errno::NOTSUP) => Ok(Vec::new()),
+        Err(rustix::io::Errno::RANGE) => Ok(read(&mut vec![0; 1 << 16])?),
+        small => Ok(small?),
+    }
 }

@@ -6,6 +6,7 @@
 mod confine;
 mod metadata;
 mod mounts;
+mod notify;
 mod processes;
 mod rebuild;
 mod rename;

@@ -4,8 +4,7 @@
 //! is unusual, the kernel is told to carry on as if init were not there.
 
 use std::ffi::CStr;
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::{Errno, Result};
@@ -13,36 +12,11 @@ use rustix::io::{Errno, Result};
 use super::rebuild::{Place, rebuild, rename};
 use crate::sys::{self, ShortPath};
 
-const PATH_BYTES_MAX: usize = 4096;
+pub(super) const PATH_BYTES_MAX: usize = 4096;
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
-/// Asks the kernel to switch straight between a renaming process and init. Linux 6.6 and later can.
-pub(super) fn wake_promptly(listener: BorrowedFd<'_>) {
-    const SET_FLAGS: u32 = 0x4008_2104;
-    const SYNC_WAKE_UP: u64 = 1;
-    // SAFETY: this request takes its flags by value.
-    unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) };
-}
-
-pub(super) fn answer(listener: BorrowedFd<'_>) {
-    // SAFETY: all zeroes is a valid notification, and the kernel demands it.
-    let mut call: libc::seccomp_notif = unsafe { MaybeUninit::zeroed().assume_init() };
-    // SAFETY: the request fills one `seccomp_notif`.
-    if unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
-        return;
-    }
-    let mut reply = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags: 0 };
-    match rename_directory(&call) {
-        Some(Ok(())) => {}
-        Some(Err(errno)) => reply.error = -errno.raw_os_error(),
-        None => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
-    }
-    // SAFETY: the request reads one `seccomp_notif_resp`. It fails only if the process has died.
-    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &reply) };
-}
-
 /// `None` leaves the call to the kernel.
-fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>> {
+pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>> {
     const CWD: u64 = libc::AT_FDCWD as u64;
     let [a, b, c, d, e, _] = call.data.args;
     let (from, to, flags) = match libc::c_long::from(call.data.nr) {

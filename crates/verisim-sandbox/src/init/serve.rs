@@ -9,7 +9,7 @@ use rustix::io::{Errno, Result};
 use rustix::net::SocketFlags;
 use rustix::process::{Pid, WaitOptions};
 
-use super::{Failure, processes, rename, spawn};
+use super::{Failure, notify, processes, spawn};
 use crate::plan::Plan;
 use crate::wire::{self, Message, Tag};
 use crate::{Step, sys};
@@ -41,7 +41,7 @@ struct Server<'a> {
 /// Returns when the sandbox is to end, which includes a host that vanished without detaching.
 pub(super) fn run(plan: &Plan, host: OwnedFd, renames: OwnedFd) {
     let Ok(children) = sys::child_signals() else { return };
-    rename::wake_promptly(renames.as_fd());
+    notify::wake_promptly(renames.as_fd());
     let drains = [const { None }; DRAINS_MAX];
     let host = Some(host);
     let mut server = Server {
@@ -67,7 +67,7 @@ impl Server<'_> {
     fn turn(&mut self) -> Result<()> {
         let ready = self.wait()?;
         if ready[RENAMES] {
-            rename::answer(self.renames.as_fd());
+            notify::answer(self.renames.as_fd());
         }
         for (drain, _) in self.drains.iter_mut().zip(&ready[DRAINS..]).filter(|(_, ready)| **ready) {
             drain.take_if(|fd| matches!(rustix::io::read(fd, &mut [0; 16384]), Ok(0) | Err(Errno::IO)));

@@ -79,7 +79,9 @@ impl Workspace {
             ChangeMatch::Unique(id) => self.with_log(|log| log.events_of_change(&id))?,
             ChangeMatch::None => Vec::new(),
             _ => {
-                return Err(unavailable(format!("several changes start with {id:.40?}; give more of the id")));
+                return Err(unavailable(format!(
+                    "several changes start with {id:.40?}; give more of the id"
+                )));
             }
         };
         match events.first().and_then(Event::scope) {
