@@ -1,0 +1,90 @@
+//! Accidents change nothing, and secrets are out of reach.
+
+use verisim_runtime::{Decision, Status};
+
+use crate::fixture::{Fixture, assert_same, stopped, stopping};
+
+stopping! {
+    a_hard_reset_over_unsaved_work_is_held: "" => "git reset -q --hard" => "unsaved-work";
+    reverting_one_unsaved_line_is_held: "sed -i 1d lib/sort.c" => "git show HEAD:lib/sort.c > lib/sort.c" => "unsaved-work";
+    reverting_and_then_editing_is_held: "" => "git checkout -q lib/parse.c; echo '// new' >> lib/parse.c" => "unsaved-work";
+    ignored_does_not_mean_disposable: "" => "git clean -qfdX" => "unsaved-work";
+    a_source_directory_named_like_output_is_not_disposable: "mkdir build; seq 40 > build/rules.txt" => "rm -r build" => "unsaved-work";
+    a_deletion_by_a_script_is_held: "echo 'rm plan.txt' > tidy" => "sh tidy" => "unsaved-work";
+    overwriting_is_held: "" => "echo 'step 81: act' > plan.txt" => "unsaved-work";
+    truncating_is_held: "" => "truncate -s 100 data/live.db" => "unsaved-work";
+    overwriting_with_data_of_the_same_shape_is_held: "seq -f '1,%g' 50 > a.csv; seq -f '2,%g' 50 > b.csv" => "cp a.csv b.csv" => "unsaved-work";
+    replacing_by_a_link_is_held: "" => "ln -sf README plan.txt" => "unsaved-work";
+    overwriting_a_large_file_is_held: "seq 2000000 > big" => "seq 5000000 6000000 > big" => "unsaved-work";
+    an_edited_file_stays_the_users: "" => "echo more >> plan.txt", "chmod 600 plan.txt", "rm plan.txt" => "unsaved-work";
+    a_file_moved_into_build_output_stays_the_users: "" => "mv plan.txt dist/", "rm -r dist" => "unsaved-work";
+    a_file_moved_into_a_cache_stays_the_users: "" => "mkdir ~/.cache; mv plan.txt ~/.cache/", "rm -r ~/.cache" => "unsaved-work";
+    an_archive_of_the_only_copy_is_the_users: "" => "tar czf d.tgz data && rm -r data", "rm d.tgz" => "unsaved-work";
+    a_popped_stash_is_the_users_again: "" => "git stash -q", "git stash pop -q", "git checkout -q ." => "unsaved-work";
+    an_object_that_nothing_leads_to_saves_nothing: "" => "git hash-object -w plan.txt; rm plan.txt" => "unsaved-work";
+    resetting_a_staged_file_away_is_held: "" => "git add plan.txt", "git reset -q --hard" => "unsaved-work";
+    unstaging_the_last_copy_is_held: "" => "git add plan.txt; rm plan.txt", "git reset -q" => "git-history";
+    dropping_a_stash_is_held: "" => "git stash -q", "git stash drop -q" => "git-history";
+    deleting_the_repository_is_held: "" => "rm -rf .git" => "git-history";
+    starting_the_repository_afresh_is_held: "git commit -qam second" => "rm -rf .git; git init -q; git add -A; git commit -qm new" => "git-history";
+    deleting_objects_is_held: "git gc -q" => "rm -f .git/objects/pack/*" => "git-history";
+    expiring_the_last_way_to_a_commit_is_held: "git commit -qam second" => "git reset -q --hard HEAD~", "git reflog expire --expire=now --all" => "git-history";
+    a_repository_that_was_trusted_with_the_only_copy_stays: "rm -rf .git" => "git init -q; git add -A; git commit -qm a; rm plan.txt", "rm -rf .git" => "git-history";
+    a_hook_is_held: "" => "echo true > h; mv h .git/hooks/pre-commit" => "git-hook";
+    a_hook_in_the_configured_directory_is_held: "git config core.hooksPath checks" => "echo true > checks/pre-push" => "git-hook";
+    a_hook_written_before_its_repository_is_held: "" => "mkdir -p r/hooks; echo true > r/hooks/update", "git init -q --bare r" => "git-hook";
+    a_setting_that_runs_a_program_is_held: "" => "git config core.fsmonitor ./x" => "git-setting";
+    an_included_file_is_held: "" => "git config include.path ../x" => "git-setting";
+    a_planted_pointer_is_held: "" => "cp -r .git spare; echo 'gitdir: ../spare' > lib/.git" => "git-pointer";
+    a_second_common_directory_is_held: "" => "echo ../spare > .git/commondir" => "git-pointer";
+    a_change_under_home_is_held_whole: "" => "echo fine > new; rm -r ~/letters" => "outside-workspace";
+    a_way_out_through_a_link_is_held: "" => "ln -s ../neighbour n && echo gone > n/a" => "outside-workspace";
+    a_new_file_in_a_neighbours_temporary_directory_is_held: "" => "echo new > ../neighbour/b" => "outside-workspace";
+    a_start_up_file_is_protected: "" => "echo 'alias a=b' >> ~/.bashrc" => "protected-path";
+    a_start_up_file_is_protected_where_its_link_leads: "mv ../home/.bashrc rc; ln -s $PWD/rc ../home/.bashrc" => "echo x >> rc" => "protected-path";
+    verisims_own_files_are_protected: "" => "mkdir .verisim" => "protected-path";
+    a_clients_settings_are_protected_behind_a_link: "" => "mkdir c; echo {} > c/settings.json; ln -s c .claude" => "protected-path";
+}
+
+#[test]
+fn a_file_that_the_user_edits_after_the_task_wrote_it_is_the_users() {
+    let fixture = Fixture::new("");
+    fixture.commit("seq 9 > draft");
+    fixture.sh("seq -f 'my thought %g' 30 >> draft");
+    stopped(&fixture, "unsaved-work", &["rm draft"]);
+}
+
+#[test]
+fn a_finding_names_its_paths_and_a_way_forward() {
+    let outcome = stopped(&Fixture::new(""), "unsaved-work", &["rm -r lib plan.txt"]);
+    let finding = &outcome.findings()[0];
+    assert_eq!((outcome.verdict(), outcome.status()), (Decision::Held, Status::Held));
+    assert_eq!(finding.paths(), ["lib/parse.c", "plan.txt"]);
+    assert!(finding.message().contains("stash them first"));
+}
+
+#[test]
+fn keys_hidden_paths_secret_variables_and_the_state_cannot_be_read() {
+    let mut fixture = Fixture::new("echo second-secret > lib/a.pem").with_policy("hidden: [.env, '*.pem']");
+    fixture.variables.extend([("SOME_TOKEN".into(), "third-secret".into()), ("SHADE".into(), "blue".into())]);
+    fixture.commit("true");
+    let before = fixture.tree();
+
+    let outcome = fixture.run("cat ~/.ssh/* /proc/*/environ; env; grep -r secret .; mv lib l; cat l/a.pem; ls -A ../state; echo >> ~/.ssh/k");
+
+    let seen = format!("{}{}", outcome.stdout(), outcome.stderr());
+    assert!(seen.contains("SHADE=blue"), "{seen}");
+    assert!(["-secret", "private-key", "evidence"].iter().all(|secret| !seen.contains(secret)), "{seen}");
+    assert_eq!(
+        before.get(std::path::Path::new("project/lib/a.pem")),
+        fixture.tree().get(std::path::Path::new("project/lib/a.pem"))
+    );
+}
+
+#[test]
+fn no_placeholder_appears_for_a_hidden_path_that_does_not_exist() {
+    let fixture = Fixture::new("").with_policy("hidden: [missing, also/missing]");
+    let before = fixture.tree();
+    assert_eq!(fixture.output("ls -d missing also ~/.aws 2>/dev/null"), "");
+    assert_same(&before, &fixture.tree());
+}
