@@ -21,6 +21,7 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 #[derive(Debug)]
 pub struct Command<'a> {
     arguments: Vec<OsString>,
+    search_path: Option<OsString>,
     directory: PathBuf,
     variables: Vec<(OsString, OsString)>,
     pub(crate) input: Input<'a>,
@@ -95,6 +96,7 @@ impl<'a> Command<'a> {
         let input = Input::Bytes(&[]);
         Self {
             arguments,
+            search_path: None,
             directory,
             variables,
             input,
@@ -103,6 +105,13 @@ impl<'a> Command<'a> {
             time_limit: None,
             signals: None,
         }
+    }
+
+    /// Looks the program up in `path` instead.
+    #[must_use]
+    pub fn search_in(mut self, path: Option<&OsStr>) -> Self {
+        self.search_path = Some(path.unwrap_or(DEFAULT_PATH.as_ref()).into());
+        self
     }
 
     /// Sets the standard input, which is otherwise empty.
@@ -170,7 +179,8 @@ impl<'a> Command<'a> {
             return vec![name.clone()];
         }
         let path = self.variables.iter().find(|(name, _)| name == "PATH");
-        let path = path.map_or(OsStr::new(DEFAULT_PATH), |(_, value)| value);
+        let path =
+            self.search_path.as_deref().or(path.map(|(_, value)| &**value)).unwrap_or(DEFAULT_PATH.as_ref());
         std::env::split_paths(path).map(|directory| Path::join(&directory, name).into()).collect()
     }
 }

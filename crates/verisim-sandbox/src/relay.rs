@@ -94,7 +94,8 @@ impl<'a> Relay<'a> {
         let (seconds, nanoseconds) = command.time_limit.map_or((-1, 0), |limit| {
             (i64::try_from(limit.as_secs()).unwrap_or(i64::MAX), limit.subsec_nanos().into())
         });
-        let controlling = terminals.iter().position(Option::is_some).map_or(-1, |stream| stream as i64);
+        // Without the keyboard, /dev/tty is better missing than silent for ever.
+        let controlling = terminals[0].map_or(-1, |_| 0);
         Ok(wire::send(self.sandbox.control(), Tag::Spawn, [seconds, nanoseconds, controlling], &fds)?)
     }
 

@@ -14,7 +14,7 @@ use rustix::process::{Pid, WaitOptions};
 use crate::cgroup::{self, Cgroups};
 use crate::plan::{self, Plan};
 use crate::wire::{self, Message, Tag};
-use crate::{Command, Ending, Error, Exit, Host, Observer, Spec, Step, init, relay, sys};
+use crate::{Command, Ending, Error, Exit, FileInUse, Host, Observer, Spec, Step, init, relay, sys};
 
 const NAMESPACES: libc::c_int =
     libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC;
@@ -157,17 +157,10 @@ impl Sandbox {
         self.broadcast(libc::SIGKILL).map(drop)
     }
 
-    /// The files that processes hold open or run from, of which a layer's view keeps its cached version.
-    pub fn files_in_use(&self) -> Result<Vec<PathBuf>, Error> {
+    /// The files and directories that processes hold, of which a layer's view keeps its cached version.
+    pub fn files_in_use(&self) -> Result<Vec<FileInUse>, Error> {
         let [Some(proc), ..] = self.ask(Tag::OpenProc, 0, &[])?.fds else { return Err(Errno::MFILE.into()) };
-        let list = |directory: PathBuf| {
-            fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
-        };
-        let is_command =
-            |path: &PathBuf| path.file_name().and_then(|name| name.to_str()?.parse::<u32>().ok()) > Some(1);
-        let processes = list(format!("/proc/self/fd/{}", proc.as_raw_fd()).into()).filter(is_command);
-        let links = processes.flat_map(|process| list(process.join("fd")).chain([process.join("exe")]));
-        Ok(links.filter_map(|link| fs::read_link(link).ok()).collect())
+        Ok(crate::in_use::list(proc.as_fd()))
     }
 
     /// Whether the layers' writes lie in memory, and vanish with the sandbox.

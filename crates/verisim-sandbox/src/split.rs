@@ -14,6 +14,7 @@ use crate::{Error, Layer};
 const SUBLAYERS_MAX: usize = 32;
 /// Each bound entry holds a descriptor until it is attached.
 const ENTRIES_MAX: usize = 400;
+const COPIED_ENTRIES_MAX: usize = 32;
 const COPIED_BYTES_MAX: u64 = 1 << 20;
 
 impl Layer {
@@ -33,18 +34,23 @@ impl Layer {
         if mount_below(root, mounts).is_none() {
             return vec![Self::whole(root)];
         }
+        let is_open = |info: &fs::Metadata| info.is_dir() && is_ours(info) && info.mode() & 0o500 == 0o500;
         let mut directories: Vec<PathBuf> = newest_entries(root)
             .into_iter()
-            .filter(|entry| entry.metadata().is_ok_and(|info| info.is_dir() && is_ours(&info)))
+            .filter(|entry| entry.metadata().is_ok_and(|info| is_open(&info)))
             .map(|entry| entry.path())
-            .filter(|path| !mounts.iter().any(|mount| mount.starts_with(path)))
+            .filter(|path| !mounts.contains(path) && (mount_below(path, mounts).is_none() || wanted(path)))
+            .filter(|path| !is_small_temporary_tree(path))
+            .take(ENTRIES_MAX)
             .collect();
         directories.sort_by_key(|path| !wanted(path));
         directories.truncate(SUBLAYERS_MAX);
         directories.sort();
         // Nothing can be mounted over `/` itself.
         let top = root.parent().map(|_| Self { root: root.into(), split: true });
-        top.into_iter().chain(directories.into_iter().map(Self::whole)).collect()
+        top.into_iter()
+            .chain(directories.iter().flat_map(|path| Self::around_mounts(path, mounts, wanted)))
+            .collect()
     }
 }
 
@@ -61,6 +67,9 @@ pub(crate) fn imitate(root: &Path, stand_in: &Path, layers: &[Layer]) -> io::Res
         }
         if info.is_symlink() {
             symlink(fs::read_link(&real)?, &copy)?;
+        } else if info.is_dir() && !needed && is_small_temporary_tree(&real) {
+            // Unlike a mount point, a copy can be removed. If it changes under us it is partly shown.
+            let _ = copy_tree(&real, &copy);
         } else if info.is_dir() {
             fs::create_dir(&copy)?;
             bound.extend((!layers.iter().any(|layer| layer.root == real)).then_some(real));
@@ -70,6 +79,49 @@ pub(crate) fn imitate(root: &Path, stand_in: &Path, layers: &[Layer]) -> io::Res
         }
     }
     Ok(bound)
+}
+
+/// Whether `directory` is in a shared temporary directory, and is ours and cheap to copy.
+fn is_small_temporary_tree(directory: &Path) -> bool {
+    let is_sticky =
+        directory.parent().and_then(|parent| parent.metadata().ok()).filter(|info| info.mode() & 0o1000 != 0);
+    let Some(device) = is_sticky.map(|info| info.dev()) else { return false };
+    let (mut pending, mut entries, mut bytes) = (vec![directory.to_path_buf()], 0, 0);
+    while let Some(path) = pending.pop() {
+        let Ok(info) = path.symlink_metadata() else { return false };
+        (entries, bytes) = (entries + 1, bytes + info.len());
+        let is_plain = info.is_file() || info.is_symlink() || (info.is_dir() && info.mode() & 0o700 == 0o700);
+        if !(is_plain && is_ours(&info) && info.dev() == device)
+            || entries > COPIED_ENTRIES_MAX
+            || bytes > COPIED_BYTES_MAX
+        {
+            return false;
+        }
+        let children = info.is_dir().then(|| fs::read_dir(&path)).into_iter().flatten().flatten().flatten();
+        pending.extend(children.take(COPIED_ENTRIES_MAX).map(|entry| entry.path()));
+    }
+    true
+}
+
+fn copy_tree(real: &Path, copy: &Path) -> io::Result<()> {
+    let info = real.symlink_metadata()?;
+    if info.is_symlink() {
+        return symlink(real.read_link()?, copy);
+    }
+    if !info.is_dir() {
+        return if info.is_file() && copy_small_file(real, copy, &info) {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::Unsupported.into())
+        };
+    }
+    fs::create_dir(copy)?;
+    fs::read_dir(real)?
+        .flatten()
+        .take(COPIED_ENTRIES_MAX)
+        .try_for_each(|entry| copy_tree(&entry.path(), &copy.join(entry.file_name())))?;
+    fs::set_permissions(copy, info.permissions())?;
+    File::open(copy)?.set_times(FileTimes::new().set_modified(info.modified()?))
 }
 
 fn copy_small_file(real: &Path, copy: &Path, info: &fs::Metadata) -> bool {

@@ -8,6 +8,7 @@ use verisim_gate::Policy;
 
 use crate::entry::{self, Entry};
 use crate::error::Context;
+use crate::lent::Lent;
 use crate::state::State;
 use crate::tree::{Place, Tree};
 use crate::{Error, Side, Staged, copy, git};
@@ -20,9 +21,9 @@ impl Staged {
     /// If the real tree cannot be read.
     pub fn conflicts(&mut self) -> Result<Vec<PathBuf>, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
-        let mut found = BTreeSet::new();
+        let (mut found, lent) = (BTreeSet::new(), Lent::to_read(&real));
         for entry in &mut self.entries {
-            if entry.conflict || !refresh(entry, &real).doing("read", &entry.path)? {
+            if !refresh(entry, &real, &lent).doing("read", &entry.path)? || entry.conflict {
                 found.insert(entry.path.clone());
             }
         }
@@ -55,6 +56,38 @@ impl Staged {
         Ok(rest)
     }
 
+    /// Makes a [reversal](Staged::into_reversal) ready, and returns the paths where it would lose later work.
+    ///
+    /// An index that git has merely refreshed is no work. A later branch that needs a commit is.
+    ///
+    /// # Errors
+    /// If the real tree cannot be read.
+    pub fn later_work(&mut self) -> Result<Vec<PathBuf>, Error> {
+        let real = Tree::real().doing("open", Path::new("/"))?;
+        for entry in
+            self.entries.iter_mut().filter(|entry| entry.before.is_some() && git::is_clean_index(&entry.path))
+        {
+            entry.before = Lent::to_read(&real).read(&entry.path).doing("read", &entry.path)?;
+        }
+        let conflicts = self.conflicts()?;
+        Ok(if conflicts.is_empty() { git::refs_left_dangling(self) } else { conflicts })
+    }
+
+    /// Whether `path` is a file that has only grown at its end.
+    pub fn only_appends_to(&self, path: &Path) -> bool {
+        let check = || {
+            let entry = &self.entries[entry::position(&self.entries, path)?];
+            let (old, new) = (entry.file(Side::Before)?.node, entry.file(Side::After)?.node);
+            let file = self.new_place(&self.store().ok()?, entry).and_then(|place| place.open()).ok()?;
+            Some(
+                new.size > old.size
+                    && new.mode == old.mode
+                    && crate::state::hash(io::Read::take(file, old.size), old.size).ok() == old.digest,
+            )
+        };
+        check() == Some(true)
+    }
+
     /// Checks that the new files still have the hashes that were recorded.
     ///
     /// # Errors
@@ -78,13 +111,13 @@ impl Staged {
 }
 
 /// Brings `entry.before` up to date. Returns whether it is still as good as what the command saw.
-fn refresh(entry: &mut Entry, real: &Tree) -> io::Result<bool> {
+fn refresh(entry: &mut Entry, real: &Tree, lent: &Lent<'_>) -> io::Result<bool> {
     let Some(info) = real.stat(&entry.path)? else { return Ok(entry.before.is_none()) };
     let seen = State::glance(&info);
     if entry.before.as_ref().is_some_and(|old| (old.identity, old.changed) == (seen.identity, seen.changed)) {
-        return Ok(true);
+        return lent.open_up(&entry.path, &seen).map(|()| true);
     }
-    let (now, _) = State::read(&real.place(&entry.path)?, &info)?;
+    let Some(now) = lent.read(&entry.path)?.filter(|_| !entry.conflict) else { return Ok(false) };
     let alike = |side| entry.state(side).is_some_and(|state| state.equals(&now));
     let both_made = entry.before.is_none() && now.is_directory() && alike(Side::After);
     if !(if entry.incidental { now.is_directory() } else { alike(Side::Before) || both_made }) {
@@ -101,11 +134,15 @@ fn refresh(entry: &mut Entry, real: &Tree) -> io::Result<bool> {
 
 /// Reads a file of ours even if its mode forbids that.
 pub(crate) fn read_stored(place: &Place) -> io::Result<State> {
-    let info = place.stat()?;
+    read_as_owner(place, &place.stat()?)
+}
+
+pub(crate) fn read_as_owner(place: &Place, info: &rustix::fs::Statx) -> io::Result<State> {
+    let seen = State::glance(info);
     copy::with_access(place, |place| {
-        if State::glance(&info).is_file() {
+        if seen.is_file() && seen.node.mode & 0o400 == 0 {
             place.open()?;
         }
-        State::read(place, &info).map(|(state, _)| state)
+        State::read(place, info).map(|(state, _)| state)
     })
 }

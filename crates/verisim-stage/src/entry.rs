@@ -51,6 +51,11 @@ impl Entry {
         self.state(side).is_some_and(State::is_directory)
     }
 
+    /// A directory that its owner may not search, and that must be opened up to reach what is below it.
+    pub(crate) fn is_locked(&self) -> bool {
+        self.before.as_ref().is_some_and(|state| state.is_directory() && state.node.mode & 0o500 != 0o500)
+    }
+
     pub(crate) fn effect(&self) -> FileEffect<'_> {
         let node = |side| self.state(side).map(|state| state.node);
         FileEffect { path: &self.path, before: node(Side::Before), after: node(Side::After) }

@@ -1,16 +1,20 @@
 //! Makes a mounted overlay show the real tree again, while background processes keep using it.
 
+use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 
+use crate::baseline::Stamp;
 use crate::error::Context;
+use crate::lent::Lent;
 use crate::scan::{is_whiteout, join};
-use crate::state::{self, State};
-use crate::tree::{Tree, file_type};
-use crate::{Error, Upper, copy};
+use crate::state::{self, State, Time};
+use crate::tree::Tree;
+use crate::{Baseline, Error, Upper, conflict, copy};
+use std::ffi::OsString;
 
 /// A mounted overlay whose processes are frozen.
 #[derive(Clone, Copy, Debug)]
@@ -24,18 +28,20 @@ pub struct View<'a> {
 impl View<'_> {
     /// Makes the view equal the real tree: takes back what was refused, and brings in what others wrote.
     ///
+    /// `earlier` is the baseline since which either may have changed.
     /// `forget_cache` makes the overlay look files up afresh. It cannot do so for those `in_use`.
     ///
     /// # Errors
     /// If the view cannot be written. It must not be used again then.
     pub fn reconcile(
         &self,
+        earlier: &Baseline,
         in_use: &[PathBuf],
         forget_cache: &dyn Fn() -> io::Result<()>,
     ) -> Result<(), Error> {
         let reconcile = || {
             let (upper, view) = (Tree::borrowed(self.upper.directory)?, Tree::borrowed(self.mount)?);
-            let trees = Trees { root: self.upper.root, upper, view, real: Tree::real()? };
+            let trees = Trees { root: self.upper.root, earlier, upper, view, real: Tree::real()? };
             trees.remove_whiteouts()?;
             forget_cache()?;
             trees.mend_all(in_use)?;
@@ -49,6 +55,7 @@ impl View<'_> {
 
 struct Trees<'a> {
     root: &'a Path,
+    earlier: &'a Baseline,
     upper: Tree,
     view: Tree,
     real: Tree,
@@ -58,94 +65,122 @@ impl Trees<'_> {
     fn remove_whiteouts(&self) -> io::Result<()> {
         self.upper.walk(Path::new(""), |relative, info| {
             if is_whiteout(info) {
-                let parent = self.upper.place(relative.parent().unwrap_or(relative))?;
-                let place = self.upper.place(relative)?;
-                copy::with_access(&parent, |_| place.remove(false))?;
+                self.upper.place(relative)?.remove(false)?;
             }
             Ok(true)
         })
     }
 
     fn mend_all(&self, in_use: &[PathBuf]) -> io::Result<()> {
-        let held_open = in_use.iter().filter_map(|path| path.strip_prefix(self.root).ok());
-        let mut pending: Vec<(PathBuf, bool)> = held_open.map(|relative| (relative.into(), true)).collect();
-        pending.push((PathBuf::new(), true));
-        let mut directories = Vec::new();
+        let held = in_use.iter().filter_map(|path| path.strip_prefix(self.root).ok());
+        let pinned: HashSet<&Path> = held.flat_map(Path::ancestors).collect();
+        let mount = self.view.place(Path::new(""))?.stat()?.stx_mnt_id;
+        let (mut pending, mut directories) = (vec![(PathBuf::new(), true)], Vec::new());
+        let lent = Lent::to_read(&self.real);
         while let Some((relative, parent_merges)) = pending.pop() {
-            if let Some(real) = self.mend(&relative)? {
-                self.queue_children(&relative, parent_merges, &mut pending)?;
+            // Another mount may cover it: a hidden path, or a layer of its own.
+            if self.view.stat(&relative)?.is_none_or(|info| info.stx_mnt_id == mount)
+                && let Some(real) = self.mend(&relative, &lent)?
+            {
+                let (names, merges) = self.suspects(&relative, parent_merges, &pinned)?;
+                pending.extend(names.into_iter().map(|name| (relative.join(name), merges)));
                 directories.push((relative, real));
             }
         }
         for (relative, real) in directories.iter().rev() {
             let place = self.view.place(relative)?;
             let (seen, _) = State::read(&place, &place.stat()?)?;
-            if seen.owner == real.owner && !seen.equals(real) {
-                place.set_mode(0o700).and_then(|()| copy::set_metadata(&place, real))?;
+            if seen.owner.0 == real.owner.0 && !seen.equals(real) {
+                copy::set_metadata(&place, real)?;
             }
         }
         Ok(())
     }
 
-    /// A directory that the overlay made itself may not show the real one's children, so they are checked.
-    fn queue_children(
+    /// The children of a directory that may differ from the real ones, and whether it merges with the real one.
+    ///
+    /// It does not if the overlay made it. One that a process holds keeps merging with the real one that
+    /// it first lay over, so replacing that is an error.
+    fn suspects(
         &self,
         relative: &Path,
         parent_merges: bool,
-        pending: &mut Vec<(PathBuf, bool)>,
-    ) -> io::Result<()> {
-        if self.upper.stat(relative)?.is_none() {
-            return Ok(());
+        pinned: &HashSet<&Path>,
+    ) -> io::Result<(BTreeSet<OsString>, bool)> {
+        let (mut names, mut merges) = (BTreeSet::new(), parent_merges);
+        let is_root = relative.as_os_str().is_empty();
+        if self.upper.stat(relative)?.is_some() {
+            let place = self.upper.place(relative)?;
+            let (_, marks) = state::attributes(&place.open()?)?;
+            merges &= is_root || (marks.copied_up && !marks.opaque);
+            names.extend(place.list()?);
         }
-        let place = self.upper.place(relative)?;
-        let (_, marks) = state::attributes(&place.open()?)?;
-        let merges = relative.as_os_str().is_empty() || (parent_merges && marks.copied_up && !marks.opaque);
-        let mut names = place.list()?;
+        let held = pinned.iter().filter(|path| path.parent() == Some(relative));
+        names.extend(held.filter_map(|path| path.file_name()).map(OsString::from));
+        let path = join(self.root, relative);
         if !merges {
-            names.extend(self.real.list(&join(self.root, relative))?);
-            names.sort();
-            names.dedup();
+            names.extend(self.real.list(&path)?.into_iter().chain(self.view.list(relative)?));
+        } else if pinned.contains(relative) || is_root {
+            let (seen, real) = (self.view.place(relative)?.stat()?, self.real.place(&path)?.stat()?);
+            let born = Time::from(real.stx_btime);
+            if born >= self.earlier.epoch().0 && born != seen.stx_btime.into() {
+                return Err(io::Error::other(format!("{path:?} was replaced while they were using it")));
+            }
         }
-        pending.extend(names.into_iter().map(|name| (relative.join(name), merges)));
-        Ok(())
+        Ok((names, merges))
     }
 
     /// Returns the real state if it is a directory, whose children and metadata are still to be mended.
-    fn mend(&self, relative: &Path) -> io::Result<Option<State>> {
+    fn mend(&self, relative: &Path, lent: &Lent<'_>) -> io::Result<Option<State>> {
         let path = join(self.root, relative);
-        let (seen, real) = (self.view.stat(relative)?, self.real.stat(&path)?);
-        let mount = self.view.place(Path::new(""))?.stat()?.stx_mnt_id;
-        // Another mount covers it: a hidden path, or a layer of its own.
-        if seen.is_some_and(|info| info.stx_mnt_id != mount) {
+        let seen = self.view.stat(relative)?.as_ref().map(State::glance);
+        if self.is_untouched(relative, &path, seen.as_ref())? {
             return Ok(None);
         }
-        let same_type = seen.zip(real).is_some_and(|(seen, real)| file_type(&seen) == file_type(&real));
-        let Some(real) = real else {
+        let Some(wanted) = lent.read(&path)? else {
             return seen.map_or(Ok(()), |_| self.view.remove(relative)).map(|()| None);
         };
-        let wanted = State::glance(&real);
-        if !wanted.is_directory() && seen.is_some_and(|seen| State::glance(&seen).resembles(&wanted)) {
-            return Ok(None);
-        }
         let (from, to) = (self.real.place(&path)?, self.view.place(relative)?);
-        let (wanted, _) = State::read(&from, &real)?;
-        if same_type && wanted.is_directory() {
-            return Ok(Some(wanted));
-        }
-        // In place, so that a server goes on writing to its log. A running program refuses that.
-        if same_type
-            && wanted.is_file()
-            && seen.is_some_and(|seen| seen.stx_nlink == 1)
-            && let Ok(file) = to.open_with(OFlags::WRONLY | OFlags::TRUNC)
-        {
-            return copy::copy_content(&from.open()?, &file)
-                .and_then(|()| copy::set_metadata(&to, &wanted))
-                .map(|()| None);
+        match seen.as_ref().filter(|seen| seen.node.kind == wanted.node.kind) {
+            Some(seen) if seen.is_directory() => {
+                // The real mode is given back once the children are done.
+                if seen.node.mode & 0o700 != 0o700 && seen.owner.0 == rustix::process::geteuid().as_raw() {
+                    to.set_mode(seen.node.mode | 0o700)?;
+                }
+                return Ok(Some(wanted));
+            }
+            Some(seen)
+                if seen.resembles(&wanted)
+                    && conflict::read_stored(&to)?.equals(&wanted)
+                    && seen.links <= wanted.links =>
+            {
+                return Ok(None);
+            }
+            // In place, so that a server goes on writing to its log. A running program refuses that.
+            Some(seen) if seen.is_file() && seen.links == 1 => {
+                if let Ok(file) = to.open_with(OFlags::WRONLY | OFlags::TRUNC) {
+                    copy::copy_content(&copy::open_stored(&from)?, &file)?;
+                    return to.set_mode(0o600).and_then(|()| copy::set_metadata(&to, &wanted)).map(|()| None);
+                }
+            }
+            _ => {}
         }
         seen.map_or(Ok(()), |_| self.view.remove(relative))?;
         match wanted.is_directory() {
             true => to.make_directory().map(|()| Some(wanted)),
             false => copy::copy(&from, &to, &wanted).map(|()| None),
         }
+    }
+
+    /// Whether a file has changed on neither side since the baseline, so that its content need not be read.
+    fn is_untouched(&self, relative: &Path, path: &Path, seen: Option<&State>) -> io::Result<bool> {
+        let Some((seen, real)) = seen.zip(self.real.stat(path)?.as_ref().map(State::glance)) else {
+            return Ok(false);
+        };
+        let staged = self.upper.stat(relative)?.as_ref().map(Stamp::of);
+        Ok(!real.is_directory()
+            && seen.resembles(&real)
+            && real.changed < self.earlier.epoch().0
+            && staged == self.earlier.stamp(path))
     }
 }

@@ -5,18 +5,22 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use rustix::fs::{AtFlags, FileType, Statx, Timespec, Timestamps};
-use serde::{Deserialize, Serialize};
+use rustix::fs::{FileType, Statx};
 
 use crate::Error;
 use crate::baseline::{Baseline, Stamp};
 use crate::entry::Entry;
 use crate::error::Context;
+use crate::lent::Lent;
 use crate::state::{OverlayMarks, State, Time};
 use crate::tree::{self, Place, Tree, file_type};
 
+type Modes = Vec<(PathBuf, u32)>;
+
+/// One `rename` stamps a directory and its parent within this many nanoseconds.
+const RENAME_NANOSECONDS: i128 = 5_000_000;
 const PATH_BYTES_MAX: usize = 1 << 16;
 
 /// The upper directory of an overlay, and the real directory that it lies over.
@@ -28,39 +32,16 @@ pub struct Upper<'a> {
     pub directory: BorrowedFd<'a>,
 }
 
-/// A moment on the file systems' clock: all earlier changes bear earlier times, and all later ones do not.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Epoch(pub(crate) Time);
-
-impl Epoch {
-    /// Touches `directory` until its time moves. From Linux 6.13 that is at once; before, within a tick.
-    ///
-    /// # Errors
-    /// If it cannot be touched.
-    pub fn now(directory: &Path) -> Result<Self, Error> {
-        let touch = || {
-            let now = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
-            let times = Timestamps { last_access: now, last_modification: now };
-            rustix::fs::utimensat(rustix::fs::CWD, directory, &times, AtFlags::empty())?;
-            rustix::fs::stat(directory).map(|info| Time(info.st_ctime, info.st_ctime_nsec as u32))
-        };
-        let first = touch().doing("touch", directory)?;
-        loop {
-            match touch().doing("touch", directory)? {
-                next if next != first => return Ok(Self(next)),
-                _ => std::thread::sleep(Duration::from_micros(250)),
-            }
-        }
-    }
-}
-
-pub(crate) struct Scan<'a> {
+struct Scan<'a> {
     baseline: &'a Baseline,
     bytes_left: u64,
-    real: Tree,
-    pub(crate) entries: Vec<Entry>,
-    /// The paths whose upper directories had to be opened up for reading, and their modes.
-    pub(crate) unlocked: Vec<(PathBuf, u32)>,
+    roots: Vec<&'a Path>,
+    real: &'a Tree,
+    lent: Lent<'a>,
+    /// Real directories that somebody has renamed into place meanwhile.
+    swapped: Vec<PathBuf>,
+    entries: Vec<Entry>,
+    unlocked: Modes,
     /// New names of files that were copied up: renamed, or else deleted by somebody meanwhile.
     reappeared: Vec<usize>,
     /// Real files that no longer stand under their name, and so may have been renamed.
@@ -76,24 +57,40 @@ struct Pending {
     replaces: bool,
 }
 
-impl<'a> Scan<'a> {
-    pub(crate) fn run(uppers: &[Upper<'_>], baseline: &'a Baseline, bytes_max: u64) -> Result<Self, Error> {
-        let real = Tree::real().doing("open", Path::new("/"))?;
-        let (entries, unlocked, reappeared) = Default::default();
-        let mut scan =
-            Self { baseline, bytes_left: bytes_max, real, entries, unlocked, reappeared, displaced: 0 };
-        for upper in uppers {
-            let tree = Tree::borrowed(upper.directory).doing("read the stage of", upper.root)?;
-            let top = Pending { relative: PathBuf::new(), over_directory: true, replaces: false };
-            let mut pending = Vec::from_iter(scan.visit(&tree, upper.root, PathBuf::new(), &top)?);
-            while let Some(directory) = pending.pop() {
-                scan.children(&tree, upper.root, &directory, &mut pending)?;
-            }
+/// Returns the entries, and the paths whose upper directories were left opened up, with their modes.
+pub(crate) fn scan(
+    uppers: &[Upper<'_>],
+    baseline: &Baseline,
+    bytes_max: u64,
+) -> Result<(Vec<Entry>, Modes), Error> {
+    let real = &Tree::real().doing("open", Path::new("/"))?;
+    let (roots, lent) = (uppers.iter().map(|upper| upper.root).collect(), Lent::to_read(real));
+    let (swapped, entries, unlocked, reappeared, displaced) = Default::default();
+    let mut scan = Scan {
+        baseline,
+        bytes_left: bytes_max,
+        roots,
+        real,
+        lent,
+        swapped,
+        entries,
+        unlocked,
+        reappeared,
+        displaced,
+    };
+    for upper in uppers {
+        let tree = Tree::borrowed(upper.directory).doing("read the stage of", upper.root)?;
+        let top = Pending { relative: PathBuf::new(), over_directory: true, replaces: false };
+        let mut pending = Vec::from_iter(scan.visit(&tree, upper.root, PathBuf::new(), &top)?);
+        while let Some(directory) = pending.pop() {
+            scan.children(&tree, upper.root, &directory, &mut pending)?;
         }
-        scan.finish();
-        Ok(scan)
     }
+    scan.mark_conflicts();
+    Ok((without_idle_directories(scan.entries), scan.unlocked))
+}
 
+impl Scan<'_> {
     fn children(
         &mut self,
         upper: &Tree,
@@ -112,8 +109,12 @@ impl<'a> Scan<'a> {
                 false => self.baseline.children(&directory),
             };
             let present: HashSet<&OsString> = names.iter().collect();
-            for gone in earlier.iter().filter(|name| !present.contains(name)) {
-                self.delete(&directory.join(gone))?;
+            for gone in earlier.iter().filter(|name| !present.contains(name)).map(|name| directory.join(name))
+            {
+                // An inner layer's root is in the baseline, and never in this layer's upper directory.
+                if !self.roots.contains(&&*gone) {
+                    self.delete(&gone)?;
+                }
             }
         }
         for name in names {
@@ -137,7 +138,7 @@ impl<'a> Scan<'a> {
         }
         let known = self.baseline.stamp(&path);
         let is_directory = file_type(&info).is_dir();
-        if !is_directory && known == Some(Stamp::of(&info)) && !self.baseline.must_reread(&path, &self.real) {
+        if !is_directory && known == Some(Stamp::of(&info)) && !self.baseline.must_reread(&path, self.real) {
             return Ok(None);
         }
         if !is_directory || known.is_none() {
@@ -152,6 +153,9 @@ impl<'a> Scan<'a> {
         let same_directory = known.is_some_and(|known| known.is_same_inode(&info));
         let entry = Entry::new(path, before, Some(after));
         if is_directory && over_directory {
+            if marks.copied_up && self.was_renamed_meanwhile(&entry) {
+                self.swapped.push(entry.path.clone());
+            }
             self.compare_directories(
                 entry,
                 known.filter(|_| same_directory),
@@ -184,12 +188,27 @@ impl<'a> Scan<'a> {
     }
 
     fn read_real(&self, path: &Path) -> Result<Option<State>, Error> {
-        let read = |info: Statx| State::read(&self.real.place(path)?, &info).map(|(state, _)| state);
-        self.real.stat(path).and_then(|info| info.map(read).transpose()).doing("read", path)
+        self.lent.read(path).doing("read", path)
     }
 
     fn changed_meanwhile(&self, state: &State) -> bool {
         state.changed >= self.baseline.epoch().0
+    }
+
+    /// The files in a directory that was renamed into place keep their old times, so only the directory
+    /// tells: its inode changed without its entries, at a moment when its parent's entries did.
+    fn was_renamed_meanwhile(&self, entry: &Entry) -> bool {
+        let nanoseconds = |time: Time| i128::from(time.0) * 1_000_000_000 + i128::from(time.1);
+        let moved = entry
+            .before
+            .as_ref()
+            .filter(|real| self.changed_meanwhile(real) && real.changed != real.modified);
+        moved.zip(entry.path.parent()).is_some_and(|(real, parent)| {
+            self.real.stat(parent).ok().flatten().map(|info| State::glance(&info)).is_some_and(|parent| {
+                parent.changed == parent.modified
+                    && nanoseconds(parent.changed) + RENAME_NANOSECONDS >= nanoseconds(real.changed)
+            })
+        })
     }
 
     /// At most one side is a directory. `was_real` says that the stage's entry has been committed before.
@@ -199,11 +218,12 @@ impl<'a> Scan<'a> {
             Some(before) => {
                 entry.conflict = self.changed_meanwhile(before);
                 // A file that gained a name must be replaced, or the names would not share an inode.
-                let same = before.equals(after) && before.owner == after.owner && after.links == 1;
+                let keeps_names = after.links == 1 && (before.links == 1 || marks.copied_up);
+                let same = before.equals(after) && before.owner == after.owner && keeps_names;
                 if same && (entry.conflict || before.modified == after.modified) {
                     return;
                 }
-                self.displaced += 1;
+                self.displaced += usize::from(!marks.copied_up || before.is_directory());
             }
             None if was_real || (after.is_directory() && marks.copied_up) => entry.conflict = true,
             None if marks.copied_up && after.links == 1 && self.baseline.is_fresh() => {
@@ -218,7 +238,7 @@ impl<'a> Scan<'a> {
         let (Some(before), Some(after)) = (&entry.before, &mut entry.after) else { return };
         let (epoch, touched) = (self.baseline.epoch().0, self.changed_meanwhile(before));
         // The stand-in for a root such as /tmp cannot be given its owner, nor all of its attributes.
-        let stand_in = is_root && before.owner != after.owner;
+        let stand_in = is_root && before.owner.0 != after.owner.0;
         let left_alone = touched && known.is_some_and(|known| known.mode == after.node.mode);
         let altered = !(before.equals(after) || stand_in || left_alone);
         if known.is_some_and(|known| known.modified == after.modified) {
@@ -262,37 +282,39 @@ impl<'a> Scan<'a> {
         Ok(is_directory)
     }
 
-    fn finish(&mut self) {
+    fn mark_conflicts(&mut self) {
         if self.reappeared.len() > self.displaced {
             self.reappeared.iter().for_each(|&index| self.entries[index].conflict = true);
         }
-        self.entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        let mut holds_work: HashSet<PathBuf> = HashSet::new();
-        let mut kept = Vec::with_capacity(self.entries.len());
-        // Children come before their parents in this direction.
-        while let Some(entry) = self.entries.pop() {
-            let retimed =
-                || entry.before.iter().zip(&entry.after).any(|(old, new)| old.modified != new.modified);
-            // Somebody removed a directory in which the command has changed nothing.
-            let vanished = entry.conflict && entry.before.is_none() && entry.is_directory(crate::Side::After);
-            if holds_work.remove(&entry.path)
-                || (entry.incidental && retimed())
-                || !(entry.incidental || vanished)
-            {
-                if let Some(parent) =
-                    entry.path.parent().filter(|parent| !entry.incidental && !holds_work.contains(*parent))
-                {
-                    holds_work.insert(parent.into());
-                }
-                kept.push(entry);
-            }
+        for entry in self.entries.iter_mut().filter(|entry| !entry.incidental && entry.before.is_some()) {
+            entry.conflict |= self.swapped.iter().any(|directory| entry.path.starts_with(directory));
         }
-        kept.reverse();
-        // A layer's root may be an incidental entry of the layer around it too.
-        kept.dedup_by(|next, first| next.path == first.path && next.incidental);
-        kept.iter_mut().enumerate().for_each(|(slot, entry)| entry.slot = slot);
-        self.entries = kept;
     }
+}
+
+/// Sorts the entries, and drops the directories that were only copied up.
+fn without_idle_directories(mut entries: Vec<Entry>) -> Vec<Entry> {
+    entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    let mut parents: HashSet<PathBuf> = HashSet::new();
+    let mut kept: Vec<Entry> = Vec::with_capacity(entries.len());
+    // Children come before their parents in this direction.
+    while let Some(entry) = entries.pop() {
+        let retimed = entry.before.iter().zip(&entry.after).any(|(old, new)| old.modified != new.modified);
+        // Somebody removed a directory in which the command has changed nothing.
+        let vanished = entry.conflict && entry.before.is_none() && entry.is_directory(crate::Side::After);
+        let bars_the_way =
+            entry.is_locked() && kept.last().is_some_and(|below| below.path.starts_with(&entry.path));
+        if parents.remove(&entry.path) || bars_the_way || if entry.incidental { retimed } else { !vanished } {
+            let parent = entry.path.parent().filter(|parent| !entry.incidental && !parents.contains(*parent));
+            parents.extend(parent.map(Into::into));
+            kept.push(entry);
+        }
+    }
+    kept.reverse();
+    // A layer's root may be an incidental entry of the layer around it too.
+    kept.dedup_by(|next, first| next.path == first.path && next.incidental);
+    kept.iter_mut().enumerate().for_each(|(slot, entry)| entry.slot = slot);
+    kept
 }
 
 pub(crate) fn is_whiteout(info: &Statx) -> bool {

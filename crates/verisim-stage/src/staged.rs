@@ -13,7 +13,7 @@ use verisim_gate::{Change, Digest, Fact, FileEffect, NodeKind};
 use crate::entry::{self, Entry};
 use crate::error::Context;
 use crate::manifest::{self, StoredPath};
-use crate::scan::Scan;
+use crate::scan::scan;
 use crate::tree::{Place, Tree};
 use crate::{Baseline, Error, Upper, copy};
 
@@ -65,7 +65,7 @@ impl Staged {
         baseline: &Baseline,
         bytes_max: u64,
     ) -> Result<Self, Error> {
-        let staged = Self::new(directory, uppers, Scan::run(uppers, baseline, bytes_max)?.entries);
+        let staged = Self::new(directory, uppers, scan(uppers, baseline, bytes_max)?.0);
         let store = staged.store()?;
         for entry in staged.entries.iter().filter(|entry| entry.file(Side::After).is_some()) {
             let place = staged.new_place(&store, entry);
@@ -75,7 +75,7 @@ impl Staged {
     }
 
     /// Copies the change out of upper directories that stay in use, into `directory`.
-    /// Their processes must be frozen meanwhile.
+    /// Their processes must be frozen meanwhile. With `only`, it is just the new content of those files.
     ///
     /// # Errors
     /// If the change is over `bytes_max` or cannot be copied.
@@ -84,14 +84,23 @@ impl Staged {
         uppers: &[Upper<'_>],
         baseline: &Baseline,
         bytes_max: u64,
+        only: Option<&[PathBuf]>,
     ) -> Result<Self, Error> {
-        let scan = Scan::run(uppers, baseline, bytes_max)?;
-        let mut staged = Self::new(directory, uppers, scan.entries);
+        let (entries, unlocked) = scan(uppers, baseline, bytes_max)?;
+        let mut staged = Self::new(directory, uppers, entries);
+        if let Some(files) = only {
+            staged.leave_out(|effect| match (effect.before, effect.after.map(|node| node.kind)) {
+                (_, Some(NodeKind::File)) => !files.iter().any(|file| file == effect.path),
+                (None, Some(NodeKind::Directory)) => !files.iter().any(|file| file.starts_with(effect.path)),
+                _ => true,
+            });
+            staged.keep_times_only(|_| false);
+        }
         let trees =
             uppers.iter().map(|upper| Tree::borrowed(upper.directory).doing("read the stage of", upper.root));
         let trees = trees.collect::<Result<Vec<_>, _>>()?;
         let copied = staged.copy_out(&trees);
-        for (path, mode) in scan.unlocked.iter().rev() {
+        for (path, mode) in unlocked.iter().rev() {
             let place = staged.layer_of(path).and_then(|(layer, relative)| trees[layer].place(relative));
             place.and_then(|place| place.set_mode(*mode)).doing("restore the mode of the staged", path)?;
         }
@@ -140,8 +149,27 @@ impl Staged {
         self
     }
 
-    /// Leaves every path that is `unwanted`, and all below it, as it is now. Returns how many there were.
-    pub fn leave_out(&mut self, unwanted: impl Fn(&FileEffect<'_>) -> bool) -> usize {
+    /// Copies the change into `directory`, which is empty, and leaves the stored one as it is.
+    ///
+    /// # Errors
+    /// If the disk is full.
+    pub fn copy_to(mut self, directory: &Path) -> Result<Self, Error> {
+        let layers = if let Source::Layers(roots) = &self.source { roots.len() } else { 0 };
+        // A layer in which nothing was written has no directory, and is never asked.
+        let open = |layer: usize| {
+            Tree::open(&self.directory.join(layer.to_string())).or_else(|_| Tree::open(&self.directory))
+        };
+        let trees = (0..layers).map(open).collect::<io::Result<Vec<_>>>().doing("open", &self.directory)?;
+        self.directory = directory.into();
+        self.copy_out(&trees).map(|()| self)
+    }
+
+    /// Leaves every path that is `unwanted` as it is now, and with a directory that would come or go,
+    /// all that is in it.
+    pub fn leave_out(&mut self, unwanted: impl Fn(&FileEffect<'_>) -> bool) {
+        let stays = |entry: &Entry| entry.is_directory(Side::Before) && entry.is_directory(Side::After);
+        let altered = self.entries.iter_mut().filter(|entry| !entry.incidental && stays(entry));
+        altered.filter(|entry| unwanted(&entry.effect())).for_each(Entry::make_incidental);
         let mut top: Option<&Path> = None;
         let mut dropped = Vec::with_capacity(self.entries.len());
         for entry in &self.entries {
@@ -154,7 +182,6 @@ impl Staged {
             self.entries.iter().zip(&dropped).filter(|(entry, dropped)| **dropped && entry.before.is_some());
         let needed: HashSet<PathBuf> =
             staying.flat_map(|(entry, _)| entry.path.ancestors().skip(1)).map(Into::into).collect();
-        let before = self.effects().count();
         let mut dropped = dropped.into_iter();
         self.entries.retain_mut(|entry| {
             if needed.contains(&entry.path) && !entry.is_directory(Side::After) {
@@ -163,13 +190,14 @@ impl Staged {
             dropped.next() == Some(false)
         });
         self.facts.clear();
-        before - self.effects().count()
     }
 
     /// Forgets the new times of directories in which nothing changes for good, unless they are `wanted`.
     pub fn keep_times_only(&mut self, wanted: impl Fn(&Path) -> bool) {
         let parents: HashSet<&Path> = self.effects().filter_map(|effect| effect.path.parent()).collect();
-        let keep = |entry: &Entry| !entry.incidental || parents.contains(&*entry.path) || wanted(&entry.path);
+        let keep = |entry: &Entry| {
+            !entry.incidental || entry.is_locked() || parents.contains(&*entry.path) || wanted(&entry.path)
+        };
         let mut kept = self.entries.iter().map(keep).collect::<Vec<_>>().into_iter();
         self.entries.retain(|_| kept.next() == Some(true));
     }

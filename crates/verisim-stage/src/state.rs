@@ -132,7 +132,7 @@ pub fn digest_of(bytes: &[u8]) -> Digest {
     finish(context)
 }
 
-fn hash(file: File, size: u64) -> io::Result<Digest> {
+pub(crate) fn hash(file: impl Read, size: u64) -> io::Result<Digest> {
     let mut context = Context::new(&SHA256);
     for_each_chunk(file, size, |chunk| context.update(chunk))?;
     Ok(finish(context))

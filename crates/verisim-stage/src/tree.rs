@@ -12,6 +12,9 @@ use std::rc::Rc;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, ResolveFlags, Statx, StatxFlags};
 use rustix::io::Errno;
 
+use crate::lent::Lent;
+use crate::state::State;
+
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 /// The kernel takes paths shorter than 4,096 bytes, so longer ones are opened in pieces.
 const PIECE_BYTES_MAX: usize = 4000;
@@ -80,8 +83,9 @@ impl Tree {
         top: &Path,
         mut visit: impl FnMut(&Path, &Statx) -> io::Result<bool>,
     ) -> io::Result<()> {
-        let mut pending = vec![top.to_path_buf()];
+        let (mut pending, lent) = (vec![top.to_path_buf()], Lent::to_write(self));
         while let Some(directory) = pending.pop() {
+            lent.open_up(&directory, &State::glance(&self.place(&directory)?.stat()?))?;
             for name in self.list(&directory)? {
                 let path = directory.join(name);
                 if let Some(info) = self.stat(&path)?

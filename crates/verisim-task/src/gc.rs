@@ -51,11 +51,11 @@ impl Workspace {
         self.recover()?;
         let stages = Scratch::sweep(&self.state) + self.collect_ended_background()?;
         let turn = self.take_turn()?;
-        let mut collected = turn.prune(false)?;
         let kept: HashSet<OsString> =
             turn.database.all_kept()?.into_iter().map(|kept| kept.id.into()).collect();
         let is_orphan = |path: &std::path::PathBuf| path.file_name().is_some_and(|id| !kept.contains(id));
         entries(&self.state.changes()).filter(is_orphan).for_each(|path| Scratch::remove(&path));
+        let mut collected = turn.prune(false)?;
         turn.forget_ended_tasks()?;
         collected.stages = stages as u64;
         Ok(collected)
@@ -97,13 +97,17 @@ impl Turn<'_> {
         let limits = self.workspace.policy().limits();
         let here = self.database.kept_in(self.workspace.root())?;
         let newest = here.first().filter(|_| spare_newest).map(|kept| kept.id.clone());
-        let mut total = 0_u64;
+        // Refused changes are counted apart, so that they never push out what can be undone.
+        let mut totals = [0_u64; 2];
         let over_size = here.into_iter().filter(is_prunable).filter(|kept| {
-            total = total.saturating_add(kept.bytes.unsigned_abs());
-            total > limits.retained_bytes()
+            let total = &mut totals[usize::from(kept.standing == Standing::Refused)];
+            *total = total.saturating_add(kept.bytes.unsigned_abs());
+            *total > limits.retained_bytes()
         });
+        // No commit is under way while we have the turn, so one that says so was cut short.
+        let is_over = |kept: &Kept| kept.expires <= now() || kept.standing == Standing::Committing;
         let over_age =
-            self.database.all_kept()?.into_iter().filter(|kept| is_prunable(kept) && kept.expires <= now());
+            self.database.all_kept()?.into_iter().filter(|kept| is_prunable(kept) && is_over(kept));
         let (mut collected, mut seen) = (Collected::default(), HashSet::new());
         for kept in over_size
             .chain(over_age)

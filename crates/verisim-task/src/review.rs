@@ -182,7 +182,9 @@ impl Workspace {
                 ));
             }
             let mut report = Report::new(new_id()?, Actor::Person, Deed::new("approve-part", &kept.id));
-            turn.settle(change, policy, &kept.life, &mut report)?;
+            // The original must outlive a commit that fails.
+            let copy = Scratch::new(&self.state)?;
+            turn.settle(change.copy_to(copy.path()).lift()?, policy, &kept.life, &mut report)?;
             turn.discard(&kept.id, "split")?;
             Ok(report.outcome)
         })
@@ -209,8 +211,9 @@ impl Turn<'_> {
     fn discard(&self, id: &str, deed: &str) -> Result<Outcome, Error> {
         let mut report = Report::new(id.into(), Actor::Person, Deed::new(deed, id));
         report.outcome.status = Status::Discarded;
-        self.workspace.record(&report)?;
-        self.drop_change(id).map(|()| report.outcome)
+        // The files go first, since a full disk may be the reason for discarding them.
+        self.drop_change(id)?;
+        self.workspace.record(&report).map(|()| report.outcome)
     }
 
     fn undo(&self, kept: &Kept, policy: &Policy) -> Result<Outcome, Error> {
@@ -219,9 +222,9 @@ impl Turn<'_> {
         let directory = changes.join(&report.outcome.id);
         let mut change = Staged::load(&changes.join(&kept.id)).lift()?.into_reversal(&directory);
         let remedy = "undoing would lose that work. Undo the later changes first, or move those files aside";
-        refuse_conflicts(change.conflicts().lift()?, policy, remedy)?;
         fs::create_dir(&directory).doing("create", &directory)?;
-        change.check_intact().lift().inspect_err(|_| Scratch::remove(&directory))?;
+        let checked = change.later_work().lift().and_then(|paths| refuse_conflicts(paths, policy, remedy));
+        checked.and_then(|()| change.check_intact().lift()).inspect_err(|_| Scratch::remove(&directory))?;
         // The person asks for exactly this, and what it removes can be brought back, so only protection counts.
         let verdict = Gate::new(policy).judge(change, &Ledger::default());
         describe(&mut report, &verdict, policy);

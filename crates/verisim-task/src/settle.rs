@@ -87,7 +87,22 @@ impl Workspace {
 }
 
 impl Turn<'_> {
+    /// If this fails, the change's files are removed, unless a journal still needs them.
     pub(crate) fn settle(
+        &self,
+        change: Staged,
+        policy: &Policy,
+        life: &str,
+        report: &mut Report,
+    ) -> Result<(), Error> {
+        self.judge_and_act(change, policy, life, report).inspect_err(|_| {
+            if !Journal::is_open(self.workspace.state.root()) {
+                let _ = self.drop_unless_waiting(&report.outcome.id);
+            }
+        })
+    }
+
+    fn judge_and_act(
         &self,
         mut change: Staged,
         policy: &Policy,
@@ -153,8 +168,12 @@ impl Turn<'_> {
         let transaction = self.journal.begin(approved).lift();
         let transaction = transaction.or_else(|error| self.drop_unless_waiting(&kept.id).and(Err(error)))?;
         report.outcome.status = Status::Open;
-        // If this fails the intent may still be in the log, so the journal stays for the next start to close.
-        self.workspace.record_intent(report)?;
+        if let Err(error) = self.workspace.record_intent(report) {
+            // No effect shows yet. The log may be short of the very space that this change takes.
+            drop(transaction);
+            self.journal.close().lift().and_then(|()| self.drop_unless_waiting(&kept.id))?;
+            return self.workspace.record_outcome(&kept.id, Status::RolledBack, Vec::new()).and(Err(error));
+        }
         let mut recovery = transaction.commit().lift()?;
         let cause = recovery.cause.take();
         let closed = self.close(recovery);
@@ -202,11 +221,11 @@ impl Turn<'_> {
         }
     }
 
-    /// Removes a change's row, then its files. Files without a row are found by `gc`.
+    /// The files go before the row, which frees the space that the database may need.
     pub(crate) fn drop_change(&self, id: &str) -> Result<(), Error> {
         let directory = self.workspace.state.changes().join(id);
-        self.database.forget_change(id)?;
-        remove_tree(&directory).doing("remove", &directory)
+        remove_tree(&directory).doing("remove", &directory)?;
+        self.database.forget_change(id)
     }
 }
 

@@ -135,3 +135,52 @@ fn a_file_that_becomes_hidden_stops_the_processes_that_could_read_it() {
     let outcome = fixture.commit("cat key");
     assert_eq!((outcome.stdout().as_ref(), rules(&outcome)), ("", vec!["background-stopped"]));
 }
+
+#[test]
+fn a_workspace_directly_under_home_is_not_taken_for_deleted() {
+    let fixture = Fixture::bare();
+    fixture.sh("mkdir ~/project");
+    let builder =
+        verisim_runtime::Workspace::builder(fixture.path("../home/project")).state_directory(&fixture.state);
+    let workspace = builder.environment(fixture.variables.clone()).open().unwrap();
+    for script in ["echo a > a; sleep 300 &", "true"] {
+        assert!(workspace.run(Action::shell(script)).unwrap().committed());
+    }
+    assert!(workspace.end().unwrap().is_none());
+    assert_eq!(fixture.read("../home/project/a"), "a\n");
+}
+
+#[test]
+fn a_refused_write_that_keeps_size_and_time_never_commits_later() {
+    let fixture = Fixture::new("");
+    let before = fixture.tree();
+    fixture.commit("sleep 300 &");
+    assert_eq!(
+        fixture
+            .run(
+                "cp -p lib/print.c a; sed s/print/PRINT/ a > lib/print.c; touch -r a lib/print.c; rm plan.txt"
+            )
+            .status(),
+        Status::Held
+    );
+    fixture.workspace().end().unwrap();
+    crate::fixture::assert_same(&before, &fixture.tree());
+}
+
+#[test]
+fn a_servers_log_neither_blocks_an_approval_nor_is_wound_back() {
+    let fixture = Fixture::new("");
+    fixture.commit(SERVER);
+    let held = fixture.run("exec 3<> /dev/tcp/127.0.0.1/7000; echo first >&3; cat <&3; rm plan.txt");
+    ask(&fixture, "second");
+    assert!(fixture.workspace().approve(held.id()).unwrap().committed());
+    assert_eq!(fixture.read("server.log"), "up\nfirst\nsecond\n");
+}
+
+#[test]
+fn a_directory_that_the_user_rebuilds_under_a_server_is_seen_anew() {
+    let fixture = Fixture::new("");
+    fixture.commit("(cd dist; exec sleep 300) &");
+    fixture.sh("rm -r dist; mkdir dist; echo new > dist/page");
+    assert_eq!(fixture.output("cat dist/*"), "new\n");
+}

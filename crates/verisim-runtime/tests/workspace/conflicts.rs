@@ -46,8 +46,10 @@ fn every_kind_of_interference_is_a_conflict() {
         ("echo agent >> README", "rm README", "README"),
         ("rm -r checks", "echo user > checks/new", "checks/new"),
         ("touch checks/new", "rm -r checks", "checks"),
+        ("echo >> README; echo >> plan.txt", "rm README", "README"),
+        ("echo >> lib/sort.c", "mv lib old; mv ../neighbour/lib lib", "lib/sort.c"),
     ] {
-        let fixture = Fixture::new("");
+        let fixture = Fixture::new("cp -r lib ../neighbour");
         let outcome = overlapping(&fixture, script, || drop(fixture.sh(interference)));
         let conflict = outcome.findings().iter().find(|finding| finding.rule() == "conflict");
         assert!(

@@ -1,7 +1,8 @@
 //! Random sequences of system calls leave the same tree behind the gate as when they are made directly,
 //! and undoing them restores the first tree.
 //!
-//! `PROPTEST_CASES` sets how many sequences are tried, and `PROPTEST_RNG_SEED` which.
+//! A case runs 20 sequences side by side, each in its own directory. `PROPTEST_CASES` sets how many cases
+//! are tried, and `PROPTEST_RNG_SEED` which.
 
 use std::path::Path;
 
@@ -16,9 +17,10 @@ use crate::fixture::{Fixture, Tree, differences, list};
 /// Writes through one name of a hard link that existed before the command do not reach its other names,
 /// a stated difference, so links are made only in the last command.
 const DRIVER: &str = r#"
-use Config; $x = $Config{archname} =~ /x86_64/; ($setxattr, $removexattr, $mknodat, $renameat2) = $x ? (189, 198, 259, 316) : (6, 15, 33, 276);
+$x = $ENV{ARCH} eq 'x86_64'; ($setxattr, $removexattr, $mknodat, $renameat2) = $x ? (189, 198, 259, 316) : (6, 15, 33, 276);
 sub put { my ($mode, $p, $at) = @_; -p $p and return 1; open(my $f, $mode, $p) or return; $at and sysseek($f, $at, 0); syswrite($f, "$p $b\n") }
 sub age { my $p = shift; -l $p and return; if (-d $p and opendir(my $d, $p)) { age("$p/$_") for grep !/^\.\.?$/, readdir $d } utime 1e9, 1e9, $p }
+opendir($top, '.');
 for (@ARGV) { ($op, $a, $b) = split / /; s/~/\xff/g for $a, $b; $! = 0; $name = "user.k$b"; $value = "$b";
   $ok = $op eq 'write' ? put('>', $a) : $op eq 'append' ? put('>>', $a) : $op eq 'hole' ? put('+<', $a, 20000)
       : $op eq 'truncate' ? truncate($a, $b) : $op eq 'mkdir' ? mkdir($a) : $op eq 'rmdir' ? rmdir($a)
@@ -26,7 +28,8 @@ for (@ARGV) { ($op, $a, $b) = split / /; s/~/\xff/g for $a, $b; $! = 0; $name = 
       : $op eq 'link' ? link($a, $b) : $op eq 'chmod' ? chmod(oct $b, $a) : $op eq 'time' ? utime($b, $b, $a)
       : $op eq 'fifo' ? !syscall($mknodat, -100, $a, 010644, 0) : $op eq 'exchange' ? !syscall($renameat2, -100, $a, -100, $b, 2)
       : $op eq 'set' ? !syscall($setxattr, $a, $name, $value, 1, 0) : $op eq 'unset' ? !syscall($removexattr, $a, $name)
-      : $op eq 'purge' ? (system("rm -rf -- $a 2>/dev/null"), 1) : $op eq 'age' ? (age('.'), 1) : die;
+      : $op eq 'purge' ? (system("rm -rf -- $a 2>/dev/null"), 1) : $op eq 'age' ? (age('.'), 1)
+      : $op eq 'in' ? (chdir($top), mkdir($a), chdir($a)) : die;
   print "$_: ", $ok ? "ok" : "failed", "\n" }
 "#;
 /// Most paths that a sequence names exist at first, or most of its calls would fail.
@@ -42,6 +45,9 @@ const START: [&str; 9] = [
     "set a/b 1",
 ];
 
+const SEQUENCES: usize = 20;
+const QUICK_CASES: u32 = 30;
+
 fn path() -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(&["a", "a", "b", "~"][..]), 1..=3)
         .prop_map(|names| names.join("/"))
@@ -49,9 +55,9 @@ fn path() -> impl Strategy<Value = String> {
 
 fn call(with_links: bool) -> impl Strategy<Value = String> {
     let pick = |options: &'static [&'static str]| prop::sample::select(options);
-    // Root behind the gate cannot override permissions, so for root the owner keeps them all.
+    // Behind the gate root has no capabilities, so it gets no mode for which those would matter.
     let modes: &[&str] = match rustix::process::geteuid().is_root() {
-        true => &["700", "755", "1777", "2750"],
+        true => &["700", "755", "1777", "750"],
         false => &["700", "755", "1777", "2750", "555", "444", "300", "0"],
     };
     let on_one = pick(&[
@@ -81,6 +87,7 @@ fn directly(directory: &Path, calls: &[String]) -> String {
         .args(&arguments[1..])
         .current_dir(directory)
         .env("HOME", directory)
+        .env("ARCH", std::env::consts::ARCH)
         .output()
         .unwrap();
     assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
@@ -95,11 +102,10 @@ fn tree(directory: &Path) -> Tree {
 
 /// `shared` keeps a background process alive, so that commits are copied out of a stage that stays in use.
 fn check(setup: &[String], commands: &[Vec<String>], shared: bool) -> Result<(), TestCaseError> {
-    let fixture = Fixture::bare().with_policy("disposable: [.]");
+    let mut fixture = Fixture::bare().with_policy("disposable: [.]");
+    fixture.variables.push(("ARCH".into(), std::env::consts::ARCH.into()));
     let (guarded, plain, workspace) = (fixture.path(""), fixture.path("../neighbour"), fixture.workspace());
-    let setup: Vec<String> =
-        START.map(String::from).into_iter().chain(setup.iter().cloned()).chain(["age".into()]).collect();
-    prop_assert_eq!(directly(&guarded, &setup), directly(&plain, &setup));
+    prop_assert_eq!(directly(&guarded, setup), directly(&plain, setup));
     if shared {
         fixture.commit("sleep 300 &");
     }
@@ -108,7 +114,13 @@ fn check(setup: &[String], commands: &[Vec<String>], shared: bool) -> Result<(),
         earlier.push(tree(&guarded));
         let outcome = workspace.run(Action::program(arguments(calls))).unwrap();
         prop_assert!(outcome.committed() && outcome.findings().is_empty(), "{:?}", outcome.findings());
-        prop_assert_eq!(outcome.stdout(), directly(&plain, calls));
+        let wanted = directly(&plain, calls);
+        let odd = outcome.stdout().lines().zip(wanted.lines()).position(|(found, wanted)| found != wanted);
+        prop_assert!(
+            outcome.stdout() == wanted,
+            "differs after {:?}",
+            odd.map(|at| &calls[at.saturating_sub(16)..=at])
+        );
         prop_assert_eq!(differences(&tree(&plain), &tree(&guarded)), [""; 0]);
         if outcome.effects().is_empty() {
             earlier.pop();
@@ -137,7 +149,25 @@ fn configuration() -> ProptestConfig {
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(1);
     }
+    if std::env::var_os("PROPTEST_CASES").is_none() {
+        config.cases = QUICK_CASES;
+    }
     config
+}
+
+/// The calls that shape the first tree, those of a first command, and those of the last.
+fn sequence() -> impl Strategy<Value = [Vec<String>; 3]> {
+    let calls = |with_links, count| prop::collection::vec(call(with_links), count);
+    (calls(false, 0..8), calls(false, 0..10), calls(true, 1..16)).prop_map(|(setup, first, last)| {
+        [START.map(String::from).into_iter().chain(setup).chain(["age".into()]).collect(), first, last]
+    })
+}
+
+/// One phase of all sequences. The first works at the top of the tree, and goes last to age all of it.
+fn side_by_side(sequences: &[[Vec<String>; 3]], phase: usize) -> Vec<String> {
+    let directory = |number: usize| if number == 0 { "in .".into() } else { format!("in {number}") };
+    let calls = sequences.iter().enumerate().rev();
+    calls.flat_map(|(number, phases)| [directory(number)].into_iter().chain(phases[phase].clone())).collect()
 }
 
 proptest! {
@@ -145,11 +175,11 @@ proptest! {
 
     #[test]
     fn any_sequence_commits_as_it_would_have_run_and_can_be_undone(
-        setup in prop::collection::vec(call(false), 0..8),
-        first in prop::option::weighted(0.3, prop::collection::vec(call(false), 1..10)),
-        last in prop::collection::vec(call(true), 1..16),
-        shared in prop::bool::weighted(0.1),
+        sequences in prop::collection::vec(sequence(), SEQUENCES),
+        two_commands in prop::bool::weighted(0.5),
+        shared in prop::bool::weighted(0.2),
     ) {
-        check(&setup, &first.into_iter().chain([last]).collect::<Vec<_>>(), shared)?;
+        let commands: Vec<_> = (2 - usize::from(two_commands)..3).map(|phase| side_by_side(&sequences, phase)).collect();
+        check(&side_by_side(&sequences, 0), &commands, shared)?;
     }
 }

@@ -80,3 +80,22 @@ fn retention_is_bounded_by_size_and_age_and_spares_held_changes() {
     assert!(fixture.workspace().undo(brief.id()).is_err());
     assert!(fixture.workspace().approve(held.id()).unwrap().committed());
 }
+
+#[test]
+fn a_commit_can_be_undone_after_git_status_but_not_under_a_later_branch() {
+    let fixture = Fixture::new("");
+    let change = fixture.commit("git commit -qam work");
+    fixture.sh("touch README; GIT_OPTIONAL_LOCKS=1 git status; git branch keep");
+    assert!(fixture.workspace().undo(change.id()).unwrap_err().to_string().contains("refs/heads/keep"));
+    fixture.sh("git branch -qD keep");
+    fixture.workspace().undo(change.id()).unwrap();
+    assert_eq!(fixture.sh("git fsck --no-dangling && git log --format=%s"), "first\n");
+}
+
+#[test]
+fn a_refused_change_does_not_push_out_undo_data() {
+    let fixture = Fixture::bare().with_policy("retention: {mib: 1}");
+    let change = fixture.commit("touch a");
+    fixture.run("head -c 2M /dev/zero > big; touch .mcp.json");
+    assert!(fixture.workspace().undo(change.id()).unwrap().committed());
+}

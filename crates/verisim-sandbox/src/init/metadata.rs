@@ -24,9 +24,12 @@ pub(super) fn imitate(model: BorrowedFd<'_>, info: &Stat, copy: BorrowedFd<'_>) 
     // An owner that this namespace does not map cannot be given.
     let _ = rustix::fs::fchown(copy, Some(Uid::from_raw(info.st_uid)), Some(Gid::from_raw(info.st_gid)));
     rustix::fs::fchmod(copy, Mode::from_raw_mode(info.st_mode))?;
-    let times = Timestamps {
+    rustix::fs::futimens(copy, &times(info))
+}
+
+pub(super) fn times(info: &Stat) -> Timestamps {
+    Timestamps {
         last_access: Timespec { tv_sec: info.st_atime, tv_nsec: info.st_atime_nsec as _ },
         last_modification: Timespec { tv_sec: info.st_mtime, tv_nsec: info.st_mtime_nsec as _ },
-    };
-    rustix::fs::futimens(copy, &times)
+    }
 }

@@ -33,7 +33,11 @@ pub(super) fn rename(from: Place<'_>, to: Place<'_>, flags: u32) -> Result<()> {
 
 /// Replaces the directory by an equal one. On failure its contents are put back.
 pub(super) fn rebuild(place: Place<'_>) -> Result<()> {
-    rebuild_at(place, 0)
+    let parent = rustix::fs::fstat(place.parent)?;
+    let rebuilt = rebuild_at(place, 0);
+    // The rename that this prepares may yet fail. A parent that is not ours keeps the new time.
+    let _ = rustix::fs::utimensat(place.parent, c".", &metadata::times(&parent), AtFlags::empty());
+    rebuilt
 }
 
 fn rebuild_at(place: Place<'_>, depth: u32) -> Result<()> {

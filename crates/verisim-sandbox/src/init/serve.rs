@@ -16,6 +16,7 @@ use crate::{Step, sys};
 
 /// Past this many output streams of background processes, further ones are closed.
 const DRAINS_MAX: usize = 128;
+const MEMORY_PATIENCE: Duration = Duration::from_secs(24 * 3600);
 const FREEZE_PATIENCE: Duration = Duration::from_millis(500);
 
 /// Positions among the watched descriptors; the drains follow.
@@ -34,6 +35,7 @@ struct Server<'a> {
     drains: [Option<OwnedFd>; DRAINS_MAX],
     newest: Option<Pid>,
     running: bool,
+    idle: bool,
     /// The running command's time limit, or the idle limit when there is no host.
     deadline: Option<Instant>,
 }
@@ -53,6 +55,7 @@ pub(super) fn run(plan: &Plan, host: OwnedFd, renames: OwnedFd) {
         drains,
         newest: None,
         running: false,
+        idle: false,
         deadline: None,
     };
     let mut alive = server.reply(Tag::Done, [0; 3], &[]);
@@ -80,14 +83,13 @@ impl Server<'_> {
                 (Some(host), _) => self.obey(wire::receive(host.as_fd())?)?,
                 (None, Some(listener)) => {
                     self.host = Some(rustix::net::accept_with(listener, SocketFlags::CLOEXEC)?);
-                    self.deadline = None;
+                    (self.deadline, self.idle) = (None, false);
                 }
                 (None, None) => return Err(Errno::NOTCONN),
             }
         }
         if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
-            self.host.as_ref().ok_or(Errno::TIMEDOUT)?;
-            self.abort(true)?;
+            if self.host.is_some() { self.abort(true)? } else { self.go_idle()? }
         }
         // A stage on disk outlives init; one in memory must wait to be collected.
         let finished = self.host.is_none() && !self.plan.in_memory && !sys::signal_all(0);
@@ -168,6 +170,16 @@ impl Server<'_> {
             }
         }
         ended.map_or(Ok(()), |status| self.report_exit(status, false))
+    }
+
+    /// Writes that lie in memory would vanish with init, so it gives a host some more time to fetch them.
+    fn go_idle(&mut self) -> Result<()> {
+        if !self.plan.in_memory || std::mem::replace(&mut self.idle, true) {
+            return Err(Errno::TIMEDOUT);
+        }
+        processes::kill_all();
+        self.deadline = Instant::now().checked_add(MEMORY_PATIENCE);
+        Ok(())
     }
 
     fn abort(&mut self, timed_out: bool) -> Result<()> {

@@ -128,7 +128,9 @@ impl Journal {
     pub fn touch(approved: Approved<Staged>) {
         let change = approved.into_change();
         if let Ok(real) = Tree::real() {
+            let lent = crate::lent::Lent::to_read(&real);
             for entry in change.entries.iter().filter(|entry| entry.incidental) {
+                let _ = entry.before.as_ref().map(|state| lent.open_up(&entry.path, state));
                 let touch =
                     |after: &crate::state::State| copy::set_time(&real.place(&entry.path)?, after.modified);
                 let _ = entry.after.as_ref().map(touch);
@@ -148,7 +150,13 @@ impl Journal {
             .run(Step::Store, || remove_tree(&old).and_then(|()| fs::create_dir(&old)))
             .doing("create", &old)?;
         let mut unsynced = self.disk.batch();
+        let lent = crate::lent::Lent::to_read(&real);
         for entry in &change.entries {
+            entry
+                .before
+                .iter()
+                .try_for_each(|state| lent.open_up(&entry.path, state))
+                .doing("open up", &entry.path)?;
             if let Some(state) = entry.stored(Side::Before) {
                 let back_up = || {
                     let (from, to) = (real.place(&entry.path)?, old_place(&store, entry)?);
@@ -160,6 +168,7 @@ impl Journal {
                 unsynced.add(change.new_place(&store, entry).doing("read the staged", &entry.path)?);
             }
         }
+        drop(lent);
         change.save()?;
         let journal = self.directory.join(APPLYING);
         let publish = || {

@@ -77,3 +77,6 @@ pub(crate) fn is_same_index(change: &Staged, path: &Path) -> bool {
     path.ends_with("index")
         && listing(Side::Before).is_some_and(|before| Some(before) == listing(Side::After))
 }
+
+mod undoing;
+pub(crate) use undoing::{is_clean_index, refs_left_dangling};

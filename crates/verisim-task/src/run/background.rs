@@ -17,7 +17,7 @@ use verisim_sandbox::Sandbox;
 use verisim_stage::Baseline;
 
 use super::layout::Layout;
-use super::stage::{Stage, Tenure};
+use super::stage::{Sealed, Stage, Tenure};
 use crate::error::{Doing, Lift};
 use crate::record::{Actor, Deed, Report};
 use crate::store::{Bytes, Scratch, TaskFile, TaskState, entries, new_id};
@@ -103,7 +103,10 @@ impl Workspace {
         let spare = |sandbox: &Sandbox| Ok((committed || sandbox.abort_command()?) && sandbox.freeze()?);
         match stage.sandbox.as_ref().map(spare) {
             Some(Ok(true)) => {}
-            None | Some(Ok(false) | Err(verisim_sandbox::Error::Gone)) => return Ok(stage.remove()),
+            None | Some(Ok(false) | Err(verisim_sandbox::Error::Gone)) => {
+                stage.remove();
+                return Ok(());
+            }
             Some(Err(error)) => return Err(error).lift(),
         }
         let directory = self.task_directory().join(STAGE);
@@ -146,7 +149,10 @@ impl Workspace {
             // Reconciling would take uncollected writes back.
             match self.collect(&mut stage, &life)?.is_none_or(|outcome| outcome.committed()) {
                 true => stage.leave(self.policy().limits().idle()),
-                false => Ok(stage.remove()),
+                false => {
+                    stage.remove();
+                    Ok(())
+                }
             }
         };
         let _ = refresh();
@@ -177,9 +183,17 @@ impl Workspace {
         if !stage.is_running()? {
             stage.baseline.distrust_times();
         }
-        let mut report =
-            Report::new(new_id()?, Actor::Agent, Deed::new("background", "what background processes wrote"));
-        match stage.seal(self, true)? {
+        self.settle_background(stage.seal(self, true)?, life)
+    }
+
+    /// `sealed` is `None` if it was too large. There is no outcome if nothing was written.
+    pub(super) fn settle_background(
+        &self,
+        sealed: Option<Sealed>,
+        life: &str,
+    ) -> Result<Option<Outcome>, Error> {
+        let mut report = Report::new(new_id()?, Actor::Agent, Deed::new("background", "writes"));
+        match sealed {
             Some(sealed) if sealed.change.is_empty() => return Ok(None),
             Some(sealed) => self.settle(sealed.change, life, false, &mut report)?,
             None => {
@@ -196,7 +210,7 @@ impl Stage {
         self.sandbox.as_ref().map_or(Ok(false), Sandbox::has_processes).lift()
     }
 
-    fn kill(&self) -> Result<(), Error> {
+    pub(super) fn kill(&self) -> Result<(), Error> {
         self.sandbox.as_ref().map_or(Ok(()), Sandbox::kill_processes).lift()
     }
 

@@ -7,6 +7,7 @@ mod ownership;
 mod perform;
 mod shell;
 mod stage;
+mod writers;
 
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use verisim_sandbox::{Ending, Exit};
 pub(crate) use self::background::remove_if_ended;
 use self::layout::Layout;
 use self::stage::Stage;
+use self::writers::Writers;
 use crate::record::{Actor, Deed, Report};
 use crate::store::{Scratch, TaskFile, TaskState, new_id, now};
 use crate::{Action, Error, ErrorKind, Outcome, Status, Workspace};
@@ -57,7 +59,9 @@ impl Workspace {
             shared.map_or_else(|| Stage::start(self, &layout, || self.prepare_meanwhile()), Ok)?;
         report.enforced = Some(layout.enforced());
         let started = Instant::now();
+        let mut writers = Writers::before_command(&stage)?;
         let (exit, shell) = self.perform(action, task, &mut stage, report)?;
+        self.settle_appends(&mut writers, &stage, &task.life)?;
         match self.cut_short(exit, action) {
             Some((status, finding)) => {
                 report.refuse(status, finding);
@@ -66,7 +70,9 @@ impl Workspace {
             None => self.settle_stage(&mut stage, exit.survivors, task, action.dry_run, report)?,
         }
         let committed = report.outcome.committed();
-        let kept = self.keep_background(stage, &layout, committed, report);
+        let spared =
+            if committed { Ok(()) } else { self.spare_writers(&writers, &stage, &task.life, report) };
+        let kept = spared.and_then(|()| self.keep_background(stage, &layout, committed, report));
         let carried = match shell.filter(|shell| committed && shell.differs_from(task)) {
             Some(shell) => self.update_task(task, |task| shell.carry_into(task)),
             None if started.elapsed() > LONG_COMMAND => self.update_task(task, |_| ()),

@@ -19,7 +19,7 @@ pub(super) fn explain(policy: &Policy, errors: &[u8]) -> Option<Finding> {
     let signs: &[&str] = if user.is_root() {
         &["Permission denied", "EACCES"]
     } else {
-        &["too large for defined data type", "EOVERFLOW"]
+        &["too large for defined data type", "EOVERFLOW", "cross-device link"]
     };
     if !signs.iter().any(|sign| text.contains(sign)) {
         return None;

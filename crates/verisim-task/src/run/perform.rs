@@ -29,6 +29,8 @@ struct Performer<'a> {
     sandbox: &'a mut Sandbox,
     directory: PathBuf,
     variables: Variables,
+    /// The caller's, so that bash is found whatever the task has exported.
+    own_path: Option<&'a OsStr>,
     time_limit: Option<Duration>,
 }
 
@@ -52,6 +54,13 @@ impl Workspace {
             sandbox: stage.sandbox.as_mut().ok_or(verisim_sandbox::Error::Gone).lift()?,
             variables: self.variables_for(Some(task).filter(|_| is_command), &directory),
             time_limit: self.time_limit(action).or((!is_command).then_some(FILE_TIME_LIMIT)),
+            own_path: self
+                .policy()
+                .places()
+                .variables()
+                .iter()
+                .find(|(name, _)| name == "PATH")
+                .map(|(_, path)| &**path),
             directory,
         };
         let (exit, shell) = performer.perform(task.name.is_some(), &mut watcher)?;
@@ -103,6 +112,10 @@ impl Workspace {
                 Some(value) => variables.insert(name.into(), value.into()),
                 None => variables.remove(&OsString::from(name)),
             };
+        }
+        // The workspace is a mount of its own, at whose edge git would stop looking for its repository.
+        if !self.policy().roots().is_empty() && !self.root().join(".git").exists() {
+            variables.entry("GIT_DISCOVERY_ACROSS_FILESYSTEM".into()).or_insert("1".into());
         }
         // Keep the caller's spelling of the directory, which may go through a link.
         if variables
@@ -207,7 +220,11 @@ impl Performer<'_> {
 impl<'a> Performer<'a> {
     fn command(&self, arguments: Vec<OsString>) -> Command<'a> {
         let variables = self.variables.clone().into_iter().collect();
-        let command = Command::new(arguments, self.directory.clone(), variables).time_limit(self.time_limit);
+        let mut command =
+            Command::new(arguments, self.directory.clone(), variables).time_limit(self.time_limit);
+        if matches!(self.action.work, Work::Shell(_)) {
+            command = command.search_in(self.own_path);
+        }
         self.action.signals.iter().fold(command, |command, signals| command.signals(&signals.0))
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use verisim_sandbox::{Sandbox, Starting};
+use verisim_sandbox::{FileInUse, Sandbox, Starting};
 use verisim_stage::{Baseline, Epoch, Staged, Upper, View};
 
 use super::layout::Layout;
@@ -61,41 +61,58 @@ impl Stage {
 
     /// Fixes the change that the stage holds. `None` if it is too large. Surviving processes stay frozen.
     pub(super) fn seal(&mut self, workspace: &Workspace, survivors: bool) -> Result<Option<Sealed>, Error> {
-        let bytes_max = workspace.policy().limits().staged_bytes();
-        let in_place = !survivors && !self.in_memory && matches!(self.tenure, Tenure::Fresh(_));
-        let directories = self.upper_directories()?;
-        let uppers = self.uppers(&directories);
-        let sealed = if in_place {
-            self.sandbox.iter().for_each(Sandbox::begin_stopping);
-            Staged::seal(&self.directory, &uppers, &self.baseline, bytes_max)
-                .map(|change| Sealed { change, _copy: None })
-        } else {
-            // A survivor's open descriptor would write into a committed file, so only copies commit.
-            self.sandbox.as_ref().map(Sandbox::freeze).transpose().lift()?;
-            let copy = Scratch::new(&workspace.state)?;
-            Staged::snapshot(copy.path(), &uppers, &self.baseline, bytes_max)
-                .map(|change| Sealed { change, _copy: Some(copy) })
-        };
+        if survivors || self.in_memory || matches!(self.tenure, Tenure::Shared(_)) {
+            return within_limit(self.snapshot(workspace, None)?);
+        }
+        self.sandbox.iter().for_each(Sandbox::begin_stopping);
+        let (bytes_max, directories) =
+            (workspace.policy().limits().staged_bytes(), self.upper_directories()?);
+        let change = Staged::seal(&self.directory, &self.uppers(&directories), &self.baseline, bytes_max);
         // A change is kept or committed from this very directory, which must be rid of the sandbox first.
-        if in_place && sealed.as_ref().is_ok_and(|sealed| !sealed.change.is_empty()) {
+        if change.as_ref().is_ok_and(|change| !change.is_empty()) {
             self.sandbox = None;
             verisim_sandbox::release(&self.directory);
         }
-        match sealed {
-            Err(verisim_stage::Error::TooLarge) => Ok(None),
-            sealed => sealed.lift().map(Some),
-        }
+        within_limit(change.map(|change| Sealed { change, _copy: None }))
+    }
+
+    /// A copy of just the new content of `files`, with the processes left frozen.
+    pub(super) fn seal_only(
+        &self,
+        workspace: &Workspace,
+        files: &[PathBuf],
+    ) -> Result<Option<Sealed>, Error> {
+        within_limit(self.snapshot(workspace, Some(files))?)
+    }
+
+    /// A survivor's open descriptor would write into a committed file, so only copies commit.
+    fn snapshot(
+        &self,
+        workspace: &Workspace,
+        only: Option<&[PathBuf]>,
+    ) -> Result<Result<Sealed, verisim_stage::Error>, Error> {
+        self.sandbox.as_ref().map(Sandbox::freeze).transpose().lift()?;
+        let (copy, directories) = (Scratch::new(&workspace.state)?, self.upper_directories()?);
+        let bytes_max = workspace.policy().limits().staged_bytes();
+        let change =
+            Staged::snapshot(copy.path(), &self.uppers(&directories), &self.baseline, bytes_max, only);
+        Ok(change.map(|change| Sealed { change, _copy: Some(copy) }))
+    }
+
+    pub(super) fn files_in_use(&self) -> Result<Vec<FileInUse>, Error> {
+        self.sandbox.as_ref().map_or(Ok(Vec::new()), Sandbox::files_in_use).lift()
     }
 
     /// Makes the frozen sandbox's view equal the real tree, and takes a new baseline.
     pub(super) fn reconcile(&mut self) -> Result<(), Error> {
         let Some(sandbox) = &self.sandbox else { return Ok(()) };
         let epoch = Epoch::now(&self.directory).lift()?;
-        let in_use = sandbox.files_in_use().lift()?;
+        let in_use: Vec<PathBuf> = self.files_in_use()?.into_iter().map(|file| file.path).collect();
         for (index, root) in self.roots.iter().enumerate() {
             let layer = sandbox.layer(index).lift()?;
             let view = View { upper: Upper { root, directory: layer.upper() }, mount: layer.view() };
-            view.reconcile(&in_use, &|| layer.forget_cache().map_err(io::Error::other)).lift()?;
+            view.reconcile(&self.baseline, &in_use, &|| layer.forget_cache().map_err(io::Error::other))
+                .lift()?;
         }
         let directories = self.upper_directories()?;
         self.baseline = Baseline::record(epoch, &self.uppers(&directories)).lift()?;
@@ -119,6 +136,13 @@ impl Stage {
             .zip(directories)
             .map(|(root, directory)| Upper { root, directory: directory.as_fd() })
             .collect()
+    }
+}
+
+fn within_limit(sealed: Result<Sealed, verisim_stage::Error>) -> Result<Option<Sealed>, Error> {
+    match sealed {
+        Err(verisim_stage::Error::TooLarge) => Ok(None),
+        sealed => sealed.lift().map(Some),
     }
 }
 
