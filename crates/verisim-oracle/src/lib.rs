@@ -1,0 +1,20 @@
+//! The truth about what an action does: exact simulators of the built-in worlds.
+//!
+//! [`Reference`] is the oracle of all three. [`workload`] makes seeded episodes for training and tests.
+//!
+//! ```
+//! use verisim_oracle::Reference;
+//! use verisim_world::Oracle;
+//! use verisim_world::network::{Action, Fact, Flow, Network, Reply, State};
+//!
+//! let state = State::new(2, [Fact::Service(1, 443)])?;
+//! let connect = Action::Connect(Flow { client: 0, server: 1, port: 443 });
+//! let delta = Oracle::<Network>::step(&mut Reference, &state, &connect)?;
+//! assert_eq!(*delta.reply(), Reply::Unreachable);
+//! # Ok::<(), verisim_world::Error>(())
+//! ```
+
+mod reference;
+pub mod workload;
+
+pub use reference::Reference;
