@@ -8,6 +8,7 @@ mod finding;
 mod gate;
 mod ledger;
 mod policy;
+mod simulated;
 mod verdict;
 
 pub use change::{Change, Concern, Digest, Fact, FileEffect, Node, NodeKind, path_text};
@@ -15,4 +16,5 @@ pub use finding::{Decision, Finding};
 pub use gate::Gate;
 pub use ledger::{Ledger, Mark, Origin};
 pub use policy::{Disposable, Limits, Pattern, Places, Policy, PolicyError, PolicyFile, Zone};
+pub use simulated::{Cost, Step, StepGate, System};
 pub use verdict::{Approved, Denied, Pending, Verdict};
