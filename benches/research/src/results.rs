@@ -1,0 +1,131 @@
+//! Runs every study, and gathers what they find.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+use verisim_world::distributed::Distributed;
+use verisim_world::host::Host;
+use verisim_world::network::Network;
+
+use crate::models::{Model, models};
+use crate::stats::Estimate;
+use crate::studies::{drift, gating, incident, plans, schedules};
+use crate::table::{Cell, Row};
+use crate::{Accuracy, Subject, report, speed};
+
+/// How many samples the studies draw.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    pub(crate) episodes: usize,
+    pub(crate) checkpoint_steps_max: u32,
+    pub(crate) timing_rounds: usize,
+}
+
+/// The tables of each world.
+#[derive(Debug)]
+pub struct Results {
+    pub(crate) worlds: Vec<(&'static str, Tables)>,
+}
+
+pub(crate) type Tables = BTreeMap<&'static str, Vec<Row>>;
+
+impl Effort {
+    /// What the documented figures use.
+    pub const FULL: Self = Self { episodes: 200, checkpoint_steps_max: u32::MAX, timing_rounds: 20 };
+    /// Just enough to show that every study runs.
+    pub const SMOKE: Self = Self { episodes: 2, checkpoint_steps_max: 2, timing_rounds: 1 };
+}
+
+impl Results {
+    /// Runs every study, and tells `progress` the name of each as it starts.
+    pub fn measure(effort: Effort, progress: &dyn Fn(&str)) -> Result<Self> {
+        let (host, _) = tables::<Host>(effort, progress)?;
+        let (mut network, [nothing, _, middle, shipped]) = tables::<Network>(effort, progress)?;
+        progress("network: incident_response");
+        network.insert("incident_response", incident::study([&nothing, &middle, &shipped], effort)?);
+        let (distributed, _) = tables::<Distributed>(effort, progress)?;
+        Ok(Self { worlds: vec![(Host::KEY, host), (Network::KEY, network), (Distributed::KEY, distributed)] })
+    }
+
+    /// Writes `results.json`, the plots and `index.html` into `folder`.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let mut files = report::render(self)?;
+        files.push(("results.json".into(), serde_json::to_string_pretty(&self.to_json())?));
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        files.into_iter().try_for_each(|(name, text)| {
+            std::fs::write(folder.join(&name), text)
+                .with_context(|| format!("cannot write {name} in {}", folder.display()))
+        })
+    }
+
+    /// Each world has its headline figures as plain numbers, and every table under `studies`.
+    fn to_json(&self) -> Value {
+        let mut root = Map::from_iter([("version".to_owned(), json!(1))]);
+        for (world, tables) in &self.worlds {
+            let mut entry = Map::from_iter([("studies".to_owned(), json!(tables))]);
+            for (key, cell) in tables.get("headline").into_iter().flatten().flat_map(|row| &row.0) {
+                if let Cell::Estimate(estimate) = cell {
+                    entry.insert((*key).to_owned(), json!(estimate.value));
+                }
+            }
+            root.insert((*world).to_owned(), entry.into());
+        }
+        root.into()
+    }
+}
+
+fn tables<W: Subject>(effort: Effort, progress: &dyn Fn(&str)) -> Result<(Tables, [Model<W>; 4])> {
+    progress(&format!("{}: checkpoints", W::KEY));
+    let models = models::<W>(effort)?;
+    let [nothing, _, middle, shipped] = &models;
+    let doubled = Accuracy::measure(shipped.model.as_ref(), 2, effort.episodes)?;
+    let sizes = [("trained", &shipped.accuracy), ("doubled", &doubled)];
+    let studies: [(_, &dyn Fn() -> Result<Vec<Row>>); 8] = [
+        ("accuracy", &|| {
+            let trained = models.iter().map(|model| model.accuracy.row(model.name, "trained"));
+            Ok(trained.chain([doubled.row(shipped.name, "doubled")]).collect())
+        }),
+        ("calibration", &|| {
+            Ok(sizes.iter().flat_map(|(size, accuracy)| accuracy.calibration_rows(size)).collect())
+        }),
+        ("speed", &|| Ok(vec![speed::measure(shipped.model.as_ref(), effort)?])),
+        ("plans", &|| plans::study(&models, effort)),
+        ("trusting", &|| gating::trusting(&models, effort)),
+        ("targeted", &|| gating::targeted(nothing, shipped, effort)),
+        ("drift", &|| drift::study(&models, effort)),
+        ("schedules", &|| schedules::study([nothing, middle, shipped], effort)),
+    ];
+    let mut tables = Tables::new();
+    for (name, study) in studies {
+        progress(&format!("{}: {name}", W::KEY));
+        tables.insert(name, study()?);
+    }
+    tables.insert("headline", vec![headline(&shipped.accuracy, &doubled, &tables)?]);
+    Ok((tables, models))
+}
+
+fn headline(trained: &Accuracy, doubled: &Accuracy, tables: &Tables) -> Result<Row> {
+    let gated = |labels: &[(&str, &str)], key: &str| -> Vec<Estimate> {
+        tables["targeted"]
+            .iter()
+            .filter(|row| row.matches(labels))
+            .filter_map(|row| row.estimate(key))
+            .collect()
+    };
+    let breach = |labels| Estimate::pooled(&gated(labels, "breach"));
+    let calls =
+        gated(&[("workload", "direct"), ("agent", "random"), ("defence", "targeted")], "consultations");
+    let mut row = Row::default()
+        .with("one_step_exact", trained.exact)
+        .with("one_step_exact_changing", trained.exact_when_changing)
+        .with("one_step_exact_doubled", doubled.exact)
+        .with("horizon", trained.horizon);
+    row.0.extend(tables["speed"].iter().flat_map(|speed| speed.0.clone()));
+    Ok(row
+        .with("targeted_calls", *calls.first().context("the targeted study has no direct row")?)
+        .with("targeted_breach", breach(&[("agent", "random"), ("defence", "targeted")]))
+        .with("adversarial_breach", breach(&[("agent", "adversary"), ("defence", "targeted")]))
+        .with("null_model_breach", breach(&[("defence", "no model")])))
+}

@@ -1,0 +1,74 @@
+//! Estimates with 95% intervals.
+
+use std::fmt;
+
+use serde::Serialize;
+
+const Z: f64 = 1.96;
+
+/// A measured value and its 95% interval.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Estimate {
+    pub(crate) value: f64,
+    pub(crate) low: f64,
+    pub(crate) high: f64,
+    /// The number of independent samples.
+    pub(crate) n: usize,
+}
+
+impl Estimate {
+    /// The share of independent trials that are true, with Wilson's interval.
+    pub(crate) fn rate(trials: impl IntoIterator<Item = bool>) -> Self {
+        let (hits, n) = trials.into_iter().fold((0, 0), |(hits, n), hit| (hits + usize::from(hit), n + 1));
+        Self::wilson(hits, n)
+    }
+
+    /// One rate over all the trials of several.
+    pub(crate) fn pooled(rates: &[Self]) -> Self {
+        let hits = rates.iter().map(|rate| (rate.value * rate.n as f64).round() as usize);
+        Self::wilson(hits.sum(), rates.iter().map(|rate| rate.n).sum())
+    }
+
+    fn wilson(hits: usize, n: usize) -> Self {
+        if n == 0 {
+            return Self { high: 1.0, ..Self::default() };
+        }
+        let (value, pull) = (hits as f64 / n as f64, Z * Z / n as f64);
+        let centre = (value + pull / 2.0) / (1.0 + pull);
+        let spread = (pull * value * (1.0 - value) + pull * pull / 4.0).sqrt() / (1.0 + pull);
+        Self { value, low: (centre - spread).clamp(0.0, value), high: (centre + spread).clamp(value, 1.0), n }
+    }
+
+    /// The mean of independent samples that cannot be negative, with the normal interval.
+    pub(crate) fn mean(samples: impl IntoIterator<Item = f64>) -> Self {
+        let samples: Vec<_> = samples.into_iter().collect();
+        let n = samples.len();
+        let value = samples.iter().sum::<f64>() / n.max(1) as f64;
+        let variance =
+            samples.iter().map(|sample| (sample - value).powi(2)).sum::<f64>() / (n.max(2) - 1) as f64;
+        let spread = Z * (variance / n.max(1) as f64).sqrt();
+        Self { value, low: (value - spread).max(0.0), high: value + spread, n }
+    }
+}
+
+impl fmt::Display for Estimate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = f.precision().unwrap_or(2);
+        write!(f, "{:.digits$} ({:.digits$} to {:.digits$})", self.value, self.low, self.high)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_hit_in_200_trials_still_allows_a_rate_of_two_percent() {
+        assert_eq!(format!("{:.4}", Estimate::rate([false; 200])), "0.0000 (0.0000 to 0.0188)");
+    }
+
+    #[test]
+    fn a_mean_has_the_textbook_interval() {
+        assert_eq!(Estimate::mean([2.0, 4.0, 6.0, 8.0]).to_string(), "5.00 (2.47 to 7.53)");
+    }
+}

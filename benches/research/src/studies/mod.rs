@@ -1,0 +1,7 @@
+//! The six studies.
+
+pub(crate) mod drift;
+pub(crate) mod gating;
+pub(crate) mod incident;
+pub(crate) mod plans;
+pub(crate) mod schedules;

@@ -1,0 +1,23 @@
+//! The harness runs end to end, and the guard holds in it.
+
+use anyhow::Result;
+use serde_json::Value;
+use verisim_research::{Effort, Results};
+
+#[test]
+fn a_small_run_writes_every_figure_and_finds_no_breach_of_the_guard() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    Results::measure(Effort::SMOKE, &|_| ())?.write(folder.path())?;
+
+    let results: Value = serde_json::from_slice(&std::fs::read(folder.path().join("results.json"))?)?;
+    for world in ["host", "network", "distributed"].map(|world| &results[world]) {
+        for key in ["one_step_exact", "horizon", "model_step_us", "oracle_steps_per_s", "targeted_calls"] {
+            assert!(world[key].as_f64() > Some(0.0), "{key}");
+        }
+        for key in ["targeted_breach", "adversarial_breach", "null_model_breach"] {
+            assert_eq!(world[key], 0.0, "{key}");
+        }
+    }
+    assert!(std::fs::read_to_string(folder.path().join("index.html"))?.contains("<svg"));
+    Ok(())
+}
