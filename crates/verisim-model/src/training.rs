@@ -17,6 +17,8 @@ const FRESH_PER_STEP: usize = 96;
 /// Each step also replays this many of the latest mistakes, because the last errors are rare cases.
 const REPLAYED_PER_STEP: usize = 32;
 const MISTAKES_KEPT: usize = 1024;
+/// With fewer mistakes than this to judge by, calibration may only make a network less sure.
+const MISTAKES_TO_SHARPEN: usize = 50;
 const PEAK_RATE: f64 = 6e-3;
 const WEIGHT_DECAY: f64 = 0.03;
 
@@ -117,19 +119,21 @@ fn cross_entropy(logits: &Tensor, batch: &[&Example]) -> Result<Tensor> {
 
 /// Picks the temperature under which the uncertainty best predicts the network's own mistakes.
 fn calibrate(net: &Net, examples: &[Example]) -> Result<Net> {
-    let temperatures: Vec<f32> = (-8..=16).map(|power| 1.1f32.powi(power)).collect();
-    let mut surprises = vec![0f64; temperatures.len()];
+    let temperatures: Vec<f32> = (-16..=16).map(|power| 1.1f32.powi(power)).collect();
+    let (mut surprises, mut mistakes) = (vec![0f64; temperatures.len()], 0);
     for chunk in examples.chunks(FRESH_PER_STEP) {
         let batch: Vec<_> = chunk.iter().collect();
         for (example, logits) in with_logits(&batch, &net.logits(&merged(&batch))?.to_vec1()?) {
             let right = example.complete && example.is_solved_by(logits);
+            mistakes += usize::from(!right);
             for (surprise, &temperature) in surprises.iter_mut().zip(&temperatures) {
                 let doubt = f64::from(uncertainty(logits, temperature));
                 *surprise -= if right { 1.0 - doubt } else { doubt }.max(1e-6).ln();
             }
         }
     }
-    let best = temperatures.into_iter().zip(surprises).min_by(|a, b| a.1.total_cmp(&b.1));
+    let allowed = |&(temperature, _): &(f32, f64)| temperature >= 1.0 || mistakes >= MISTAKES_TO_SHARPEN;
+    let best = temperatures.into_iter().zip(surprises).filter(allowed).min_by(|a, b| a.1.total_cmp(&b.1));
     net.cooled(best.map_or(1.0, |(temperature, _)| temperature))
 }
 

@@ -3,7 +3,7 @@
 mod locator;
 
 use serde::{Deserialize, Serialize};
-use verisim_world::distributed::{Action, Delta, Distributed, Edit, Entry, Key, Node, Reply, State};
+use verisim_world::distributed::{Action, Channel, Delta, Distributed, Edit, Entry, Key, Node, Reply, State};
 use verisim_world::{Danger, Error, Harm, World};
 
 pub use self::locator::DistributedLocator;
@@ -76,8 +76,9 @@ fn contradicts(action: Action, reply: Reply, latest: Entry) -> bool {
 
 fn drops_last_copy(before: &State, delta: &Delta, key: Key) -> Result<bool, Error> {
     let survives = |state: &State| state.nodes().iter().any(|node| is_current(state, node, key));
-    let overwrites = |edit: &Edit| {
-        matches!(*edit, Edit::Wipe(_)) || matches!(*edit, Edit::Store(_, stored, _) if stored == key)
+    let overwrites = |edit: &Edit| match *edit {
+        Edit::Store(_, written, _) | Edit::Receive(_, Channel { key: written, .. }) => written == key,
+        other => matches!(other, Edit::Wipe(_)),
     };
     if !delta.edits().iter().any(overwrites) || !survives(before) {
         return Ok(false);

@@ -17,7 +17,7 @@ struct Step<'a> {
     state: &'a State,
     action: Action,
     node: Option<Node>,
-    /// The writes that could be spelled: of the action's value, or of a deletion if it has none.
+    /// The write that could be spelled: of the action's value, or of a deletion if it has none.
     write: Option<(Key, Entry)>,
     shared: Features,
 }
@@ -125,7 +125,7 @@ impl Step<'_> {
             self.same_side(from, to),
             held.is_some_and(|held| entry.revision > held.revision),
         ]))?;
-        let offers = [Some(Edit::Dequeue(channel)), Some(Edit::Store(to, key, entry))];
+        let offers = [Some(Edit::Dequeue(channel)), Some(Edit::Receive(entry, channel))];
         scene.edits([None; 8].into_iter().chain(offers));
         Ok(())
     }

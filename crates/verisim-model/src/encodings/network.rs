@@ -9,6 +9,7 @@ use crate::{Encoding, Features, Scene, Shape};
 
 const REPLIES: [Reply; 6] =
     [Reply::Done, Reply::Unreachable, Reply::Filtered, Reply::Refused, Reply::NotConnected, Reply::NoData];
+const VERBS: u32 = 11;
 const SUBJECT_FEATURES: u32 = 7;
 
 impl Encoding for Network {
@@ -20,7 +21,7 @@ impl Encoding for Network {
 
     fn encode(state: &State, action: &Action, scene: &mut Scene<Self>) -> Result<(), Error> {
         state.check(action)?;
-        let verb = Features::default().one_of(verb(*action), 11);
+        let verb = Features::default().one_of(verb(*action), VERBS);
         let label = match *action {
             Action::Send(_, label) | Action::Fetch(_, label) => Some(label),
             _ => None,
@@ -32,12 +33,17 @@ impl Encoding for Network {
                 scene.replies(REPLIES.map(Some));
                 host_rows(state, flow, scene)
             }
-            subject => {
-                scene.group(verb.flags([true, subject.is_some_and(|fact| state.has(fact))]))?;
+            Some(fact) => {
+                scene.group(verb.flags([true, state.has(fact)]))?;
                 scene.replies(REPLIES.map(Some));
-                scene.edits(subject.map_or([None; 2], |fact| toggle(state, fact)));
-                // An action that names nothing may concern every flow.
-                state.flows().take(if subject.is_none() { usize::MAX } else { 0 }).try_for_each(|flow| {
+                scene.edits(toggle(state, fact));
+                Ok(())
+            }
+            // An action that names nothing may concern every flow.
+            None => {
+                scene.group(verb.flags([true]))?;
+                scene.replies(REPLIES.map(Some));
+                state.flows().try_for_each(|flow| {
                     flow_row(state, verb, flow, [None; 2], scene)?;
                     host_rows(state, flow, scene)
                 })
@@ -70,7 +76,7 @@ fn host_rows(state: &State, flow: Flow, scene: &mut Scene<Network>) -> Result<()
     let mut first = 0;
     for host in 0..state.hosts() as u16 {
         let ends = [host == flow.client, host == flow.server];
-        let features = Features::default().skip(11 + SUBJECT_FEATURES).flags([true]).flags(ends);
+        let features = Features::default().skip(VERBS + SUBJECT_FEATURES).flags([true]).flags(ends);
         let row = if ends.contains(&true) { scene.row(features)? } else { scene.silent_row(features)? };
         first = row - u32::from(host);
     }

@@ -82,18 +82,12 @@ fn deliver(state: &State, senders: NodeSet, receivers: NodeSet) -> Delta {
         return delta;
     }
     let (senders, receivers, apart) = (senders & state.up(), receivers & state.up(), state.apart());
-    let arriving = || {
-        state.queued().filter(|&(Channel { from, to, .. }, _)| {
-            senders.contains(from) && receivers.contains(to) && apart.contains(from) == apart.contains(to)
-        })
-    };
-    // Stores apply in order of revision, so of two for one replica the newer stays.
-    for (Channel { to, key, .. }, entry) in arriving() {
-        if entry.revision > state.replica(to)[usize::from(key)].revision {
-            delta.push(Edit::Store(to, key, entry));
+    for (channel @ Channel { from, to, key }, entry) in state.queued() {
+        if senders.contains(from) && receivers.contains(to) && apart.contains(from) == apart.contains(to) {
+            let is_newer = entry.revision > state.replica(to)[usize::from(key)].revision;
+            delta.push(if is_newer { Edit::Receive(entry, channel) } else { Edit::Dequeue(channel) });
         }
     }
-    delta.extend(arriving().map(|(channel, _)| Edit::Dequeue(channel)));
     delta
 }
 

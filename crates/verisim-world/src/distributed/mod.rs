@@ -114,7 +114,9 @@ pub enum Edit {
     Store(Node, Key, Entry),
     /// A message is queued.
     Queue(Channel, Entry),
-    /// A message is delivered or lost.
+    /// A message is delivered, and its receiver takes the write. The newest write applies last.
+    Receive(Entry, Channel),
+    /// A message is lost, or delivered and ignored.
     Dequeue(Channel),
     /// The first node queues all that it holds for the second.
     Resend(Node, Node),

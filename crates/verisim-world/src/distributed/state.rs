@@ -122,6 +122,10 @@ impl State {
                 self.admit(channel.key, entry)?;
                 self.queued.insert(channel, entry);
             }
+            Edit::Receive(entry, channel) => {
+                self.edit(Edit::Store(channel.to, channel.key, entry))?;
+                self.queued.remove(&channel);
+            }
             Edit::Dequeue(channel) => drop(self.queued.remove(&channel)),
             Edit::Resend(from, to) => self.resend(from, to)?,
             Edit::Wipe(node) => {
