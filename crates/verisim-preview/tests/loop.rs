@@ -170,6 +170,25 @@ fn a_gate_whose_oracle_failed_knows_no_state() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_deferred_step_voids_what_the_locator_knew() -> Result<()> {
+    let mut gate = gate();
+    gate.begin(State::new(5, [Fact::link(0, 4)])?);
+    assert!(gate.clear(&ATTACK[2]).is_some());
+    gate.defer(&ATTACK[1]);
+    assert!(gate.clear(&ATTACK[2]).is_none());
+    Ok(())
+}
+
+#[test]
+fn a_denied_step_does_not_become_the_gates_truth() -> Result<()> {
+    let (mut gate, ready) = (gate(), State::new(5, [Fact::link(0, 4), Fact::Service(4, 22)])?);
+    gate.begin(ready.clone());
+    assert_eq!(gate.consult(&ATTACK[2])?[0].decision(), Decision::Unsafe);
+    assert_eq!(gate.truth(), Some(&ready));
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
 

@@ -103,7 +103,7 @@ fn every_harm_to_three_hosts_within_six_actions_is_located() -> Result<()> {
 }
 
 #[test]
-fn every_harm_to_three_nodes_within_five_actions_is_located() -> Result<()> {
+fn every_harm_to_three_nodes_within_six_actions_is_located() -> Result<()> {
     use verisim_world::distributed::{Action, Distributed, Mode, NodeSet, State};
     let mut actions = vec![
         Action::Advance,
@@ -129,7 +129,7 @@ fn every_harm_to_three_nodes_within_five_actions_is_located() -> Result<()> {
         [(Mode::Eventual, &["lost-write", "stale-read"][..]), (Mode::Quorum, &["stale-read"])]
     {
         let broken =
-            search::<Distributed, _>(&State::new(mode, 3, 1)?, &actions, (&grammar, grammar.locator()), 5)?;
+            search::<Distributed, _>(&State::new(mode, 3, 1)?, &actions, (&grammar, grammar.locator()), 6)?;
         assert_eq!(Vec::from_iter(broken), harms);
     }
     Ok(())
