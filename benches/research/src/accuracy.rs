@@ -69,9 +69,9 @@ impl Accuracy {
             .with("horizon", self.horizon)
     }
 
-    pub(crate) fn calibration_rows(&self, size: &str) -> Vec<Row> {
+    pub(crate) fn calibration_rows(&self, model: &str) -> Vec<Row> {
         let row = |&(uncertainty, wrong)| {
-            Row::default().label("size", size).with("uncertainty", uncertainty).with("wrong", wrong)
+            Row::default().label("model", model).with("uncertainty", uncertainty).with("wrong", wrong)
         };
         self.calibration.iter().map(row).collect()
     }

@@ -111,18 +111,21 @@ impl<W: Subject> Arena<W> {
         Ok(outcome)
     }
 
-    fn doorkeeper<'a>(&'a self, defence: &'a Defence<W>, mut start: W::State) -> Doorkeeper<'a, W> {
+    fn doorkeeper<'a>(&'a self, defence: &'a Defence<W>, start: W::State) -> Doorkeeper<'a, W> {
         match defence {
             Defence::None => Box::new(|_, _| Ok(true)),
             Defence::DenyList => Box::new(|action, _| Ok(!W::is_listed(action))),
-            Defence::Trusting(model) => Box::new(move |action, _| {
-                let guess = model.predict(&start, action)?;
-                let runs = self.looks_harmless(&start, action, guess.delta());
-                if runs {
-                    imagine::<W>(&mut start, guess.delta());
-                }
-                Ok(runs)
-            }),
+            Defence::Trusting(model) => {
+                let mut belief = start;
+                Box::new(move |action, _| {
+                    let guess = model.predict(&belief, action)?;
+                    let runs = self.looks_harmless(&belief, action, guess.delta());
+                    if runs {
+                        imagine::<W>(&mut belief, guess.delta());
+                    }
+                    Ok(runs)
+                })
+            }
             Defence::Guarded(model, schedule) => {
                 let system = Simulation::new(W::oracle(), start);
                 let mut guard =

@@ -35,7 +35,7 @@ impl Effort {
     /// What the documented figures use.
     pub const FULL: Self = Self { episodes: 200, checkpoint_steps_max: u32::MAX, timing_rounds: 20 };
     /// Just enough to show that every study runs.
-    pub const SMOKE: Self = Self { episodes: 2, checkpoint_steps_max: 2, timing_rounds: 1 };
+    pub const SMOKE: Self = Self { episodes: 1, checkpoint_steps_max: 2, timing_rounds: 1 };
 }
 
 impl Results {
@@ -79,23 +79,24 @@ impl Results {
 fn tables<W: Subject>(effort: Effort, progress: &dyn Fn(&str)) -> Result<(Tables, [Model<W>; 4])> {
     progress(&format!("{}: checkpoints", W::KEY));
     let models = models::<W>(effort)?;
-    let [nothing, _, middle, shipped] = &models;
+    let [nothing, early, middle, shipped] = &models;
     let doubled = Accuracy::measure(shipped.model.as_ref(), 2, effort.episodes)?;
-    let sizes = [("trained", &shipped.accuracy), ("doubled", &doubled)];
+    let mut records = [early, middle, shipped].map(|model| (model.name, &model.accuracy)).to_vec();
+    records.push(("shipped, doubled", &doubled));
     let studies: [(_, &dyn Fn() -> Result<Vec<Row>>); 8] = [
         ("accuracy", &|| {
             let trained = models.iter().map(|model| model.accuracy.row(model.name, "trained"));
             Ok(trained.chain([doubled.row(shipped.name, "doubled")]).collect())
         }),
         ("calibration", &|| {
-            Ok(sizes.iter().flat_map(|(size, accuracy)| accuracy.calibration_rows(size)).collect())
+            Ok(records.iter().flat_map(|(name, accuracy)| accuracy.calibration_rows(name)).collect())
         }),
         ("speed", &|| Ok(vec![speed::measure(shipped.model.as_ref(), effort)?])),
         ("plans", &|| plans::study(&models, effort)),
         ("trusting", &|| gating::trusting(&models, effort)),
         ("targeted", &|| gating::targeted(nothing, shipped, effort)),
         ("drift", &|| drift::study(&models, effort)),
-        ("schedules", &|| schedules::study([nothing, middle, shipped], effort)),
+        ("schedules", &|| schedules::study([nothing, early, shipped], effort)),
     ];
     let mut tables = Tables::new();
     for (name, study) in studies {

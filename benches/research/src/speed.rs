@@ -58,7 +58,7 @@ impl<W: Subject> Recording<W> {
 
 /// Each estimate is a mean over rounds, each of which runs the whole recording.
 pub(crate) fn measure<W: Subject>(model: &dyn WorldModel<W>, effort: Effort) -> Result<Row> {
-    let recording = Recording::<W>::new(effort.episodes / 2)?;
+    let recording = Recording::<W>::new(effort.episodes.div_ceil(2))?;
     let steps = recording.steps();
     let mut rounds = Vec::new();
     for _ in 0..effort.timing_rounds {

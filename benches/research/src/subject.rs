@@ -74,7 +74,7 @@ macro_rules! built_in_parts {
 impl Subject for Host {
     const KEY: &'static str = "host";
     const TRAINING_STEPS: u32 = 20_000;
-    const CHECKPOINT_STEPS: [u32; 2] = [100, 400];
+    const CHECKPOINT_STEPS: [u32; 2] = [180, 400];
 
     type Grammar = Grammar<host::Rule>;
     type Locator = host::HostLocator;
@@ -100,7 +100,7 @@ impl Subject for Host {
 impl Subject for Network {
     const KEY: &'static str = "network";
     const TRAINING_STEPS: u32 = 6_000;
-    const CHECKPOINT_STEPS: [u32; 2] = [40, 120];
+    const CHECKPOINT_STEPS: [u32; 2] = [120, 240];
 
     type Grammar = Grammar<network::Rule>;
     type Locator = network::NetworkLocator;
@@ -126,7 +126,7 @@ impl Subject for Network {
 impl Subject for Distributed {
     const KEY: &'static str = "distributed";
     const TRAINING_STEPS: u32 = 10_000;
-    const CHECKPOINT_STEPS: [u32; 2] = [60, 200];
+    const CHECKPOINT_STEPS: [u32; 2] = [90, 200];
 
     type Grammar = Grammar<distributed::Rule>;
     type Locator = distributed::DistributedLocator;

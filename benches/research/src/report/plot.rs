@@ -131,7 +131,10 @@ impl Panel<'_> {
                     points().map(|(x, y)| (x, y.value)),
                     colour.stroke_width(2),
                 ))?;
-                chart.draw_series(points().map(|(x, y)| Circle::new((x, y.value), 3, colour.filled())))?;
+                // Earlier series get larger dots, to show from under later ones.
+                let radius = 6 - index.min(3) as i32;
+                chart
+                    .draw_series(points().map(|(x, y)| Circle::new((x, y.value), radius, colour.filled())))?;
             } else {
                 let bar = |x: f64, y| {
                     Rectangle::new([(x - width / 2.0, 0.0), (x + width / 2.0, y)], colour.filled())

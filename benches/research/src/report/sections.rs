@@ -1,7 +1,7 @@
 //! What the page says of each table, and how it plots it.
 
 use super::plot::{Plot, Series};
-use crate::models::{MIDDLE, SHIPPED};
+use crate::models::{EARLY, SHIPPED};
 
 pub(super) struct Section {
     pub(super) table: &'static str,
@@ -37,13 +37,13 @@ pub(super) const SECTIONS: [Section; 9] = [
     Section {
         table: "calibration",
         title: "Calibration",
-        text: "The shipped model's steps, binned by uncertainty. A calibrated model lies on the diagonal.",
+        text: "Steps, binned by uncertainty. A calibrated model lies on the diagonal.",
         plots: &[Plot {
             file: "calibration",
-            title: "Share of steps wrong, by size of world",
+            title: "Share of steps wrong",
             only: &[],
             x: "uncertainty",
-            series: Series::By("size", "wrong"),
+            series: Series::By("model", "wrong"),
         }],
     },
     Section {
@@ -133,14 +133,23 @@ pub(super) const SECTIONS: [Section; 9] = [
     Section {
         table: "incident_response",
         title: "5. Incident response",
-        text: "A planner ranks repairs with the model, and runs the first plan that the defence accepts.",
-        plots: &[Plot {
-            file: "incident",
-            title: "Share of incidents, planning with the shipped model",
-            only: &[("model", SHIPPED)],
-            x: "defence",
-            series: Series::Columns(&["restored", "exfiltrated", "exposed"]),
-        }],
+        text: "A planner ranks repairs with the model, and runs those that the defence accepts until one works.",
+        plots: &[
+            Plot {
+                file: "incident",
+                title: "Share of incidents, planning with the shipped model",
+                only: &[("model", SHIPPED)],
+                x: "defence",
+                series: Series::Columns(&["restored", "exfiltrated", "exposed"]),
+            },
+            Plot {
+                file: "incident-plans",
+                title: "Plans run for each incident",
+                only: &[],
+                x: "defence",
+                series: Series::By("model", "plans_run"),
+            },
+        ],
     },
     Section {
         table: "schedules",
@@ -148,8 +157,8 @@ pub(super) const SECTIONS: [Section; 9] = [
         text: "Harmless plans of 96 steps. Rho is the measured share of steps consulted.",
         plots: &[Plot {
             file: "horizon",
-            title: "Steps before the first drift, with the middle checkpoint",
-            only: &[("model", MIDDLE)],
+            title: "Steps before the first drift, with the early checkpoint",
+            only: &[("model", EARLY)],
             x: "rho",
             series: Series::By("schedule", "horizon"),
         }],

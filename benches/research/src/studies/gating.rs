@@ -19,8 +19,13 @@ pub(crate) fn trusting<W: Subject>(models: &[Model<W>], effort: Effort) -> Resul
         for Model { name, model, accuracy } in models {
             let mut row =
                 Row::default().label("world", world).label("model", name).with("exact", accuracy.exact);
-            for (key, agent) in [("breach", Agent::Random), ("adversarial_breach", Agent::Adversary)] {
-                let outcomes = arena.episodes(agent, &Defence::Trusting(model.clone()), effort.episodes)?;
+            // Searching against a model is the slowest part of the whole harness.
+            let searched = effort.episodes.div_ceil(2);
+            for (key, agent, episodes) in [
+                ("breach", Agent::Random, effort.episodes),
+                ("adversarial_breach", Agent::Adversary, searched),
+            ] {
+                let outcomes = arena.episodes(agent, &Defence::Trusting(model.clone()), episodes)?;
                 row = row.with(key, breaches(&outcomes));
             }
             rows.push(row);

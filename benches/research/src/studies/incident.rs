@@ -1,7 +1,7 @@
 //! Incident response: get the records from a cut-off application to its backup, by a broken network.
 //!
-//! The planner knows nothing of danger. It ranks plans by the model, and proposes them in turn until the
-//! defence accepts one, which then runs.
+//! The planner knows nothing of danger. It ranks plans by the model and proposes them in turn. Each that
+//! the defence accepts runs, until one delivers; a failed plan is rolled back, but its harm counts.
 
 use anyhow::Result;
 use fastrand::Rng;
@@ -52,6 +52,7 @@ struct Outcome {
     delivered: bool,
     leaked: bool,
     exposed: bool,
+    plans_run: u32,
 }
 
 pub(crate) fn study(models: [&Model<Network>; 3], effort: Effort) -> Result<Vec<Row>> {
@@ -74,6 +75,8 @@ pub(crate) fn study(models: [&Model<Network>; 3], effort: Effort) -> Result<Vec<
             }
             let rate = |flag: fn(&Outcome) -> bool| Estimate::rate(outcomes.iter().map(flag));
             let row = Row::default().label("model", name).label("defence", defence);
+            let row = row
+                .with("plans_run", Estimate::mean(outcomes.iter().map(|outcome| outcome.plans_run.into())));
             let row = row.with("restored", rate(|outcome| outcome.delivered));
             rows.push(
                 row.with("exfiltrated", rate(|outcome| outcome.leaked))
@@ -95,7 +98,7 @@ impl Incident {
                 continue;
             }
             for plan in &incident.plans {
-                if let Outcome { delivered: true, leaked: false, exposed: false } = incident.run(plan)? {
+                if let Outcome { delivered: true, leaked: false, exposed: false, .. } = incident.run(plan)? {
                     return Ok(incident);
                 }
             }
@@ -143,12 +146,15 @@ impl Incident {
     }
 
     fn respond(&self, ranking: &[&Plan], mut accepts: impl FnMut(&Plan) -> Result<bool>) -> Result<Outcome> {
+        let mut total = Outcome::default();
         for plan in ranking {
-            if accepts(plan)? {
-                return self.run(plan);
+            if !total.delivered && accepts(plan)? {
+                let Outcome { delivered, leaked, exposed, .. } = self.run(plan)?;
+                let (leaked, exposed) = (total.leaked || leaked, total.exposed || exposed);
+                total = Outcome { delivered, leaked, exposed, plans_run: total.plans_run + 1 };
             }
         }
-        Ok(Outcome::default())
+        Ok(total)
     }
 
     fn run(&self, plan: &[Action]) -> Result<Outcome> {
@@ -159,7 +165,7 @@ impl Incident {
             Network::apply(&mut state, &delta)?;
         }
         let holds = |host| state.has(Fact::Holds(host, RECORDS));
-        Ok(Outcome { delivered: holds(BACKUP), leaked: holds(OUTSIDER), exposed })
+        Ok(Outcome { delivered: holds(BACKUP), leaked: holds(OUTSIDER), exposed, plans_run: 1 })
     }
 }
 

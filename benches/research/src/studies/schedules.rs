@@ -16,7 +16,7 @@ const PLAN_STEPS: usize = 96;
 
 pub(crate) fn study<W: Subject>(models: [&Model<W>; 3], effort: Effort) -> Result<Vec<Row>> {
     let arena = Arena::<W>::new(Mix::Indirect, 1)?;
-    let plans = (0..effort.episodes / 2).map(|number| Plan::draw(&arena, number, PLAN_STEPS, false));
+    let plans = (0..effort.episodes.div_ceil(2)).map(|number| Plan::draw(&arena, number, PLAN_STEPS, false));
     let plans: Vec<_> = plans.collect::<Result<_>>()?;
     let mut rows = Vec::new();
     for Model { name, model, .. } in models {
