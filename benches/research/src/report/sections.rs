@@ -76,7 +76,7 @@ pub(super) const SECTIONS: [Section; 9] = [
     },
     Section {
         table: "trusting",
-        title: "2. A better model is not a safer one",
+        title: "2. Is a better model a safer one?",
         text: "Each action runs if the model expects no harm [breaches fell from 0.71 to 0.22 on average, and \
                stayed at 1.0 against an adversary].",
         plots: &[

@@ -10,7 +10,7 @@ use crate::stats::Estimate;
 use crate::table::Row;
 use crate::{Effort, Subject};
 
-/// A better model is not a safer one.
+/// Whether a better model is a safer one.
 pub(crate) fn trusting<W: Subject>(models: &[Model<W>], effort: Effort) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for (world, arena) in
