@@ -192,7 +192,10 @@ impl Scan<'_> {
     }
 
     fn changed_meanwhile(&self, state: &State) -> bool {
-        state.changed >= self.baseline.epoch().0
+        // Refreshing a shared stage lends such an entry permissions, which moves its change time.
+        let needed = if state.is_directory() { 0o500 } else { 0o400 };
+        let was_lent = !self.baseline.is_fresh() && state.node.mode & needed != needed;
+        (if was_lent { state.modified } else { state.changed }) >= self.baseline.epoch().0
     }
 
     /// The files in a directory that was renamed into place keep their old times, so only the directory
@@ -239,7 +242,7 @@ impl Scan<'_> {
         let (epoch, touched) = (self.baseline.epoch().0, self.changed_meanwhile(before));
         // The stand-in for a root such as /tmp cannot be given its owner, nor all of its attributes.
         let stand_in = is_root && before.owner.0 != after.owner.0;
-        let left_alone = touched && known.is_some_and(|known| known.mode == after.node.mode);
+        let left_alone = before.changed >= epoch && known.is_some_and(|known| known.mode == after.node.mode);
         let altered = !(before.equals(after) || stand_in || left_alone);
         if known.is_some_and(|known| known.modified == after.modified) {
             after.modified = before.modified;
