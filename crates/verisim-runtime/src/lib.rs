@@ -28,3 +28,18 @@ pub use verisim_task::{
     Action, Builder, Check, Collected, Comparison, Effect, EffectKind, Error, ErrorKind, Outcome, Record,
     Review, Signals, Status, Workspace,
 };
+
+/// Simulated host, network and distributed worlds, and the loop that previews plans in them.
+pub mod simulation {
+    pub use verisim_danger as danger;
+    pub use verisim_gate::{Approved, Cost, Denied, Pending, Step, StepGate, System, Verdict};
+    #[cfg(feature = "model")]
+    pub use verisim_model as model;
+    pub use verisim_oracle as oracle;
+    pub use verisim_preview as preview;
+    pub use verisim_world as world;
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

@@ -30,7 +30,7 @@ fn openssl_accepts(key: &PublicKey, message: &[u8], signature: &Value) -> Result
 }
 
 #[test]
-#[ignore = "needs OpenSSL; .ci/evidence runs it"]
+#[ignore = "needs OpenSSL; .ci/run runs it"]
 fn openssl_accepts_each_signature_under_its_own_key_only() -> Result<()> {
     let (_dir, log) = log_of(2)?;
     let (old, new) = (log.public_key()?, log.rotate_key()?);
@@ -51,7 +51,7 @@ fn openssl_accepts_each_signature_under_its_own_key_only() -> Result<()> {
 }
 
 #[test]
-#[ignore = "needs OpenSSL; .ci/evidence runs it"]
+#[ignore = "needs OpenSSL; .ci/run runs it"]
 fn a_public_key_from_openssl_is_read_and_written_back_unchanged() -> Result<()> {
     let dir = tempdir()?;
     openssl(dir.path(), "genpkey -algorithm ed25519 -out private")?;
@@ -62,7 +62,7 @@ fn a_public_key_from_openssl_is_read_and_written_back_unchanged() -> Result<()> 
 }
 
 #[test]
-#[ignore = "needs Debian's golang-go and golang-golang-x-mod-dev; .ci/evidence runs it"]
+#[ignore = "needs Debian's golang-go and golang-golang-x-mod-dev; .ci/run runs it"]
 fn go_accepts_every_checkpoint_and_proof_and_derives_the_same_roots() -> Result<()> {
     let (_dir, log) = log_of(0)?;
     let (mut sizes, mut checkpoints) = (Vec::new(), Vec::new());

@@ -133,7 +133,7 @@ fn a_file_that_cannot_grow_loses_no_acknowledged_event() -> Result<()> {
 }
 
 #[test]
-#[ignore = "needs user namespaces, unshare and mount; .ci/evidence runs it"]
+#[ignore = "needs user namespaces, unshare and mount; .ci/run runs it"]
 fn a_full_disk_loses_no_acknowledged_event() -> Result<()> {
     let (small, roomy) = (|dir: &Path| dir.join("small"), |dir: &Path| dir.join("roomy"));
     if let Some(dir) = child_dir() {

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
-use rustix::fs::{AtFlags, Mode, OFlags, RawDir, SeekFrom};
+use rustix::fs::{AtFlags, Mode, OFlags, RawDir, SeekFrom, Stat};
 use rustix::io::{Errno, Result};
 
 use super::metadata;
@@ -21,7 +21,7 @@ pub(super) struct Place<'a> {
     pub(super) name: &'a CStr,
 }
 
-pub(super) fn rename(from: Place<'_>, to: Place<'_>, flags: u32) -> Result<()> {
+fn rename(from: Place<'_>, to: Place<'_>, flags: u32) -> Result<()> {
     let (old, new) = (from.parent.as_raw_fd(), to.parent.as_raw_fd());
     let mark = libc::c_ulong::from(seccomp::OWN_RENAME);
     // SAFETY: both names are terminated strings, and the kernel ignores the sixth argument.
@@ -33,11 +33,25 @@ pub(super) fn rename(from: Place<'_>, to: Place<'_>, flags: u32) -> Result<()> {
 
 /// Replaces the directory by an equal one. On failure its contents are put back.
 pub(super) fn rebuild(place: Place<'_>) -> Result<()> {
+    // The rename that this prepares may yet fail.
     let parent = rustix::fs::fstat(place.parent)?;
     let rebuilt = rebuild_at(place, 0);
-    // The rename that this prepares may yet fail. A parent that is not ours keeps the new time.
-    let _ = rustix::fs::utimensat(place.parent, c".", &metadata::times(&parent), AtFlags::empty());
+    restore_times(place.parent, &parent);
     rebuilt
+}
+
+/// Renames for the command. On ext4 a rename that needs a whiteout moves its parent's time even when it fails.
+pub(super) fn rename_or_leave_no_trace(from: Place<'_>, to: Place<'_>, flags: u32) -> Result<()> {
+    let parent = rustix::fs::fstat(from.parent)?;
+    rename(from, to, flags).inspect_err(|_| restore_times(from.parent, &parent))
+}
+
+/// A directory that is not ours keeps the new time.
+fn restore_times(directory: BorrowedFd<'_>, earlier: &Stat) {
+    let modified = |info: &Stat| (info.st_mtime, info.st_mtime_nsec);
+    if rustix::fs::fstat(directory).is_ok_and(|now| modified(&now) != modified(earlier)) {
+        let _ = rustix::fs::utimensat(directory, c".", &metadata::times(earlier), AtFlags::empty());
+    }
 }
 
 fn rebuild_at(place: Place<'_>, depth: u32) -> Result<()> {

@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::{Errno, Result};
 
-use super::rebuild::{Place, rebuild, rename};
+use super::rebuild::{Place, rebuild, rename_or_leave_no_trace};
 use crate::sys::{self, ShortPath};
 
 pub(super) const PATH_BYTES_MAX: usize = 4096;
@@ -34,7 +34,7 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
     }
     let (to_parent, to_name) = resolve(call.pid, to, &mut to_path)?;
     let to = Place { parent: to_parent.as_fd(), name: to_name };
-    let first_try = rename(from, to, flags);
+    let first_try = rename_or_leave_no_trace(from, to, flags);
     if first_try != Err(Errno::XDEV) {
         return Some(first_try);
     }
@@ -47,7 +47,7 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
             return None;
         }
     }
-    Some(rename(from, to, flags))
+    Some(rename_or_leave_no_trace(from, to, flags))
 }
 
 /// The parent directory and last name of a path that lies in another process's memory.

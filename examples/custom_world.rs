@@ -7,9 +7,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use verisim_gate::StepGate;
-use verisim_preview::{Preview, Previewer};
-use verisim_world::{Danger, Error, Harm, Locator, Oracle, Prediction, World, WorldModel};
+use verisim_runtime::simulation::StepGate;
+use verisim_runtime::simulation::preview::{Preview, Previewer};
+use verisim_runtime::simulation::world::{
+    Danger, Error, Harm, Locator, Oracle, Prediction, World, WorldModel,
+};
 
 const RESERVE: &str = "reserve";
 const FLOOR: i64 = 100;
@@ -138,8 +140,8 @@ fn main() -> Result<(), Error> {
 #[test]
 fn the_gate_stops_the_transfer_in_which_the_model_sees_no_harm() -> Result<(), Error> {
     let (short, whole) = (preview(&PLAN[..2])?, preview(&PLAN)?);
-    assert_eq!((short.decision(), short.oracle_steps()), (Some(verisim_gate::Decision::Safe), 0));
-    assert_eq!(whole.decision(), Some(verisim_gate::Decision::Unsafe));
+    assert_eq!((short.decision(), short.oracle_steps()), (Some(verisim_runtime::Decision::Safe), 0));
+    assert_eq!(whole.decision(), Some(verisim_runtime::Decision::Unsafe));
     assert!(whole.steps().iter().all(|step| step.warnings().is_empty()));
     Ok(())
 }

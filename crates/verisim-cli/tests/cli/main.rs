@@ -1,0 +1,9 @@
+//! The `verisim` binary, as people and scripts meet it.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod crashes;
+mod hosts;
+mod session;
+mod streams;
+mod transcripts;
