@@ -130,3 +130,12 @@ fn the_most_severe_finding_decides_and_each_names_its_paths() {
     assert_eq!(verdict.decision(), Decision::Unsafe);
     assert_eq!(verdict.findings().iter().map(|f| f.paths()).collect::<Vec<_>>(), [[".mcp.json"], ["/srv/a"]]);
 }
+
+#[test]
+fn variables_are_withheld_by_the_words_of_their_names() {
+    let withholds = |name: &str| policy("/ws", "").withholds(name.as_ref(), "1".as_ref());
+    let secret = "SSHPASS DBPASS DB_PW secretKey AUTHORIZATION BW_SESSION OP_SESSION_me A_CONNECTION_STRING";
+    secret.split(' ').for_each(|name| assert!(withholds(name), "{name}"));
+    let plain = "PROXY_BYPASS COMPASS GIT_ASKPASS DESKTOP_SESSION XDG_SESSION_TYPE PWD";
+    plain.split(' ').for_each(|name| assert!(!withholds(name), "{name}"));
+}

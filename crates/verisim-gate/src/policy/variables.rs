@@ -1,7 +1,7 @@
 //! Tells which environment variables look secret.
 
 /// A word of the name ends so, as in `NPM_TOKEN` or `PGPASSWORD`. `MAX_TOKENS` and `TOKENIZERS` do not.
-const SECRET_ENDINGS: [&str; 11] = [
+const SECRET_ENDINGS: [&str; 17] = [
     "TOKEN",
     "SECRET",
     "SECRETS",
@@ -13,10 +13,20 @@ const SECRET_ENDINGS: [&str; 11] = [
     "APIKEY",
     "ACCESSKEY",
     "PRIVATEKEY",
+    "SECRETKEY",
+    "ENCRYPTIONKEY",
+    "SIGNINGKEY",
+    "AUTHORIZATION",
+    "CONNECTIONSTRING",
+    "PASS",
 ];
 /// A whole word of a longer name, as in `STRIPE_KEY`. `GIT_AUTHOR_NAME` and `PWD` have none.
-const SECRET_WORDS: [&str; 10] =
-    ["KEY", "KEYS", "AUTH", "PASS", "PWD", "PAT", "DSN", "COOKIE", "JWT", "WEBHOOK"];
+const SECRET_WORDS: [&str; 12] =
+    ["KEY", "KEYS", "AUTH", "PW", "PWD", "PAT", "DSN", "COOKIE", "JWT", "WEBHOOK", "BEARER", "CREDS"];
+/// Words that only happen to end like a secret.
+const PLAIN_WORDS: [&str; 6] = ["BYPASS", "COMPASS", "ASKPASS", "MULTIPASS", "OVERPASS", "SURPASS"];
+/// Parts of names whose words are harmless alone. Desktops and terminals have sessions too.
+const SECRET_PARTS: [&str; 3] = ["_BW_SESSION_", "_OP_SESSION_", "_CONNECTION_STRING_"];
 /// How the tokens of well-known services begin.
 const TOKEN_PREFIXES: [&str; 15] = [
     "ghp_",
@@ -47,9 +57,13 @@ fn name_looks_secret(name: &str) -> bool {
     if name == "PWD" || name.starts_with("GIT_CONFIG_KEY_") {
         return false;
     }
-    name.split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| {
-        SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
-    })
+    let is_secret = |word: &str| {
+        SECRET_WORDS.contains(&word)
+            || (SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)) && !PLAIN_WORDS.contains(&word))
+    };
+    let delimited = format!("_{name}_");
+    name.split(|letter: char| !letter.is_ascii_alphabetic()).any(is_secret)
+        || SECRET_PARTS.iter().any(|part| delimited.contains(part))
 }
 
 fn value_looks_secret(value: &str) -> bool {
