@@ -76,11 +76,7 @@ pub(crate) fn is_risky((name, value): &Setting) -> bool {
     match section {
         "alias" => hands_over || runs(),
         "color" | "advice" => false,
-        _ if switched_off && ["pager", "protocol"].contains(&section)
-            || (switched_off && key == "fsmonitor") =>
-        {
-            false
-        }
+        _ if switched_off && (["pager", "protocol"].contains(&section) || key == "fsmonitor") => false,
         "remote" | "submodule" | "url" if hands_over || key == "vcs" => true,
         "difftool" | "mergetool" if key == "path" => true,
         _ => {

@@ -13,9 +13,12 @@ pub(super) struct Repositories<'a> {
     change: &'a Staged,
     /// These two are indexed by side.
     snapshots: [RefCell<HashMap<Location, Rc<Snapshot<'a>>>>; 2],
-    work_trees: [RefCell<HashMap<PathBuf, Option<Rc<(PathBuf, Location)>>>>; 2],
+    work_trees: [RefCell<HashMap<PathBuf, Option<WorkTree>>>; 2],
     enclosing: RefCell<HashMap<PathBuf, Rc<[PathBuf]>>>,
 }
+
+/// The top of a work tree, and its repository.
+type WorkTree = Rc<(PathBuf, Location)>;
 
 /// A file's repository, and its path within the work tree.
 pub(super) struct Tracked<'a> {
@@ -48,7 +51,7 @@ impl<'a> Repositories<'a> {
     }
 
     /// The top of the work tree that has `file`, and its repository.
-    pub(super) fn work_tree(&self, file: &Path, side: Side) -> Option<Rc<(PathBuf, Location)>> {
+    pub(super) fn work_tree(&self, file: &Path, side: Side) -> Option<WorkTree> {
         let find = |directory: &Path, outer: Option<Option<_>>| {
             let own = Location::of_work_tree(self.view(side), directory)
                 .map(|location| (directory.into(), location).into());
