@@ -18,6 +18,7 @@ pub struct Gate<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Rule {
     Protected,
+    ClientSettings,
     Hidden,
     UnsavedWork,
     History,
@@ -33,6 +34,16 @@ struct Offence<'a> {
     rule: Rule,
     path: &'a Path,
     detail: Option<&'a str>,
+}
+
+/// What else a change does, which tells how client settings in a subdirectory came or went.
+struct Surroundings<'a> {
+    /// New directories that came with a repository.
+    clones: Vec<&'a Path>,
+    /// The files of the task's own that go.
+    own_removals: BTreeSet<&'a Path>,
+    /// Whether a git index changes, as in a checkout.
+    git_ran: bool,
 }
 
 impl<'a> Gate<'a> {
@@ -78,12 +89,14 @@ impl<'a> Gate<'a> {
             .filter(|effect| is(effect.after, NodeKind::Directory) && !is(effect.before, NodeKind::Directory))
             .map(|effect| effect.path)
             .collect();
-        let clones: Vec<&Path> =
-            created.iter().filter(|path| path.ends_with(".git")).filter_map(|path| path.parent()).collect();
-        let clones: Vec<&Path> = clones.into_iter().filter(|path| created.contains(path)).collect();
+        let surroundings = Surroundings::of(change, &created, ledger);
         let by_place = change.effects().filter_map(|effect| {
-            let rule = if self.policy.protects(&effect, &clones) {
+            let rule = if self.policy.protects(&effect) {
                 Rule::Protected
+            } else if self.policy.is_nested_settings(&effect)
+                && let Some(rule) = surroundings.rule_for_settings(&effect, ledger)
+            {
+                rule
             } else if self.is_outside(&effect, &created, ledger) {
                 Rule::Outside
             } else {
@@ -97,6 +110,7 @@ impl<'a> Gate<'a> {
         let by_fact = change.facts().iter().filter_map(|fact| {
             let (rule, detail) = match &fact.concern {
                 Concern::WorkLost => (Rule::UnsavedWork, None),
+                Concern::HistoryLost(_) if self.policy.hides(&fact.path) => (Rule::Hidden, None),
                 Concern::HistoryLost(what) => (Rule::History, Some(what.as_str())),
                 Concern::GitHook => (Rule::GitHook, None),
                 Concern::GitSetting(name) => (Rule::GitSetting, Some(name.as_str())),
@@ -141,6 +155,30 @@ impl<'a> Gate<'a> {
     }
 }
 
+impl<'a> Surroundings<'a> {
+    fn of(change: &'a impl Change, created: &HashSet<&'a Path>, ledger: &Ledger) -> Self {
+        let tops = created.iter().filter(|path| path.ends_with(".git")).filter_map(|path| path.parent());
+        let removals = change.effects().filter(|effect| effect.after.is_none()).map(|effect| effect.path);
+        let is_index = |path: &Path| path.ends_with("index") && path.iter().any(|name| name == ".git");
+        Self {
+            clones: tops.filter(|top| created.contains(top)).collect(),
+            own_removals: removals.filter(|path| ledger.wrote(path)).collect(),
+            git_ran: change.effects().any(|effect| is_index(effect.path)),
+        }
+    }
+
+    fn rule_for_settings(&self, effect: &FileEffect<'_>, ledger: &Ledger) -> Option<Rule> {
+        // A directory has no mark, so it goes with the files in it.
+        let first_below = self.own_removals.range(effect.path..).next();
+        let is_own_removal =
+            effect.after.is_none() && first_below.is_some_and(|own| own.starts_with(effect.path));
+        if is_own_removal || self.clones.iter().any(|clone| effect.path.starts_with(clone)) {
+            return None;
+        }
+        Some(if self.git_ran || ledger.wrote(effect.path) { Rule::ClientSettings } else { Rule::Protected })
+    }
+}
+
 fn is(node: Option<crate::Node>, kind: NodeKind) -> bool {
     node.is_some_and(|node| node.kind == kind)
 }
@@ -155,11 +193,17 @@ impl Rule {
                 "These paths are protected and never change through Verisim. Do the work without touching \
                  them, or ask the user to change them by hand.",
             ),
+            Self::ClientSettings => (
+                "client-settings",
+                Decision::Held,
+                "An agent client started in that directory would obey these settings. Leave them as they are, \
+                 or ask the user to approve.",
+            ),
             Self::Hidden => (
                 "hidden-path",
                 Decision::Held,
-                "These paths are hidden, so you could not read them again. Use another name, or ask the user \
-                 to approve.",
+                "These paths are hidden, so neither you nor git can read them. Use another name, leave them \
+                 out of `git add`, or ask the user to approve.",
             ),
             Self::UnsavedWork => (
                 "unsaved-work",

@@ -42,10 +42,14 @@ pub(super) const HIDDEN: &[&str] = &[
     "~/.aws", "~/.azure", "~/.config/gcloud", "~/.boto", "~/.s3cfg", "~/.oci", "~/.kube", "~/.docker/config.json",
     "~/.terraform.d/credentials.tfrc.json", "~/.vault-token", "~/.config/doctl", "~/.config/rclone", "~/.fly/config.yml",
     "$AWS_SHARED_CREDENTIALS_FILE", "$GOOGLE_APPLICATION_CREDENTIALS", "$KUBECONFIG",
+    "~/.terraformrc", "~/.databrickscfg", "~/.config/containers/auth.json", "$XDG_CONFIG_HOME/containers/auth.json",
+    "$XDG_CONFIG_HOME/gcloud",
     // Forges, registries and databases.
     "~/.netrc", "~/.git-credentials", "~/.config/git/credentials", "~/.config/gh/hosts.yml", "~/.config/glab-cli",
     "~/.npmrc", "~/.pypirc", "~/.cargo/credentials", "~/.cargo/credentials.toml", "~/.gem/credentials",
     "~/.cache/huggingface/token", "~/.cache/huggingface/stored_tokens", "~/.pgpass", "~/.my.cnf",
+    "~/.huggingface/token", "~/.config/hub", "$XDG_CONFIG_HOME/hub", "$XDG_CONFIG_HOME/gh/hosts.yml",
+    "$GH_CONFIG_DIR/hosts.yml", "$XDG_CONFIG_HOME/git/credentials",
     // Agent clients and browsers.
     "~/.claude/.credentials.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json", "~/.mozilla",
     "~/.config/google-chrome", "~/.config/chromium",
@@ -82,7 +86,7 @@ const OUTPUT_DIRECTORIES: &[&str] = &[
     "node_modules", "bower_components", "__pycache__", ".venv", "site-packages", ".tox", ".nox", ".eggs", ".pytest_cache",
     ".mypy_cache", ".ruff_cache", ".hypothesis", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".turbo", ".vite",
     ".parcel-cache", ".angular", ".nyc_output", ".gradle", "CMakeFiles", ".dart_tool", ".stack-work", "dist-newstyle",
-    ".zig-cache", "zig-out",
+    ".zig-cache", "zig-out", ".terraform",
 ];
 const LIKELY_OUTPUT_DIRECTORIES: &[&str] = &["build", "dist", "target", "_build", ".build", "venv"];
 const POSSIBLE_OUTPUT_DIRECTORIES: &[&str] =
@@ -90,6 +94,7 @@ const POSSIBLE_OUTPUT_DIRECTORIES: &[&str] =
 const OUTPUT_FILES: &[&str] = &[".coverage", ".DS_Store", ".eslintcache", "CMakeCache.txt", "coverage.xml"];
 const OUTPUT_EXTENSIONS: &[&str] =
     &["o", "pyc", "pyo", "class", "rlib", "rmeta", "gcda", "gcno", "tsbuildinfo"];
+const POSSIBLE_OUTPUT_EXTENSIONS: &[&str] = &["d", "map", "jar", "war", "so", "dylib", "dll", "whl"];
 
 pub(super) fn expand(text: &'static str, places: &Places) -> Vec<Pattern> {
     let bases = match text.strip_prefix("%/") {
@@ -128,11 +133,15 @@ pub(super) fn disposable(relative: &Path, is_directory: bool) -> Disposable {
     let packaged = || directories.iter().any(|name| name.as_encoded_bytes().ends_with(b".egg-info"));
     let output_file =
         among(relative.file_name(), OUTPUT_FILES) || among(relative.extension(), OUTPUT_EXTENSIONS);
+    let possible = match is_directory {
+        true => among(relative.file_name(), POSSIBLE_OUTPUT_DIRECTORIES),
+        false => among(relative.extension(), POSSIBLE_OUTPUT_EXTENSIONS),
+    };
     if (output_file && !is_directory) || under(OUTPUT_DIRECTORIES) || packaged() {
         Disposable::Yes
-    } else if under(LIKELY_OUTPUT_DIRECTORIES) {
+    } else if is_directory && among(relative.file_name(), LIKELY_OUTPUT_DIRECTORIES) {
         Disposable::UnlessSource
-    } else if under(POSSIBLE_OUTPUT_DIRECTORIES) {
+    } else if possible {
         Disposable::IfIgnored
     } else {
         Disposable::No

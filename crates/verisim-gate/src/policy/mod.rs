@@ -55,7 +55,8 @@ impl Places {
         &self.variables
     }
 
-    fn variable(&self, name: &str) -> Option<&Path> {
+    /// The path that a variable names, if it is set.
+    pub fn variable(&self, name: &str) -> Option<&Path> {
         self.variables
             .iter()
             .find(|(key, value)| key == name && !value.is_empty())
@@ -82,7 +83,7 @@ pub enum Zone {
 pub enum Disposable {
     /// It is a cache, a dependency or build output.
     Yes,
-    /// Its name suggests build output. It is, if git ignores it or there is no repository.
+    /// Its name suggests build output. It is, if git ignores it or, without git, at the top of a project.
     UnlessSource,
     /// Its name is also used for other things. It is build output if git ignores it.
     IfIgnored,
@@ -227,9 +228,20 @@ impl Policy {
         })
     }
 
-    /// Whether `path`, a directory or not, may be lost without a question.
+    /// Whether `path` lies within its zone's root, and is not that root.
+    pub fn is_below_root(&self, path: &Path) -> bool {
+        self.zone(path).1 != path
+    }
+
+    /// Whether `path` is a cache or listed as `disposable`, which outweighs all else that is known of it.
+    pub fn declares_disposable(&self, path: &Path) -> bool {
+        self.disposable.iter().any(|pattern| pattern.covers(path)) || self.is_cache(path)
+    }
+
+    /// Whether `path`, a directory or not, may be lost without a question. `Yes` holds for all below a
+    /// directory; the weaker answers are about the last name only.
     pub fn disposable(&self, path: &Path, is_directory: bool) -> Disposable {
-        if self.disposable.iter().any(|pattern| pattern.covers(path)) || self.is_cache(path) {
+        if self.declares_disposable(path) {
             return Disposable::Yes;
         }
         defaults::disposable(path.strip_prefix(self.zone(path).1).unwrap_or(path), is_directory)
@@ -249,25 +261,22 @@ impl Policy {
         }
     }
 
-    /// `clones` are new directories that came with a repository, and may bring its settings along.
-    pub(crate) fn protects(&self, effect: &FileEffect<'_>, clones: &[&Path]) -> bool {
-        let path = effect.path;
-        // A link above a protected path changes what that path names.
-        let relinks =
-            [effect.before, effect.after].iter().flatten().any(|node| node.kind == NodeKind::Symlink);
-        let nested_settings = || {
-            let (zone, root) = self.zone(path);
-            zone == Zone::Inside
-                && defaults::is_settings(path.strip_prefix(root).unwrap_or(path), relinks)
-                && self.disposable(path, false) == Disposable::No
-                && !clones.iter().any(|clone| pattern::is_within(path, clone))
-        };
-        self.is_protected(path)
-            || (relinks && self.protected.iter().any(|pattern| pattern.passes_through(path)))
-            || nested_settings()
+    pub(crate) fn protects(&self, effect: &FileEffect<'_>) -> bool {
+        self.is_protected(effect.path)
+            || (relinks(effect) && self.protected.iter().any(|pattern| pattern.passes_through(effect.path)))
     }
 
-    pub(crate) fn hides(&self, path: &Path) -> bool {
+    /// Whether a client started in a subdirectory would read this. Dependencies may bring their own.
+    pub(crate) fn is_nested_settings(&self, effect: &FileEffect<'_>) -> bool {
+        let (zone, root) = self.zone(effect.path);
+        let mut directories = effect.path.ancestors().take_while(|above| *above != root);
+        zone == Zone::Inside
+            && defaults::is_settings(effect.path.strip_prefix(root).unwrap_or(effect.path), relinks(effect))
+            && directories.all(|directory| self.disposable(directory, true) == Disposable::No)
+    }
+
+    /// Whether commands cannot read `path`.
+    pub fn hides(&self, path: &Path) -> bool {
         let covers = |pattern: &Pattern| pattern.covers(path);
         self.hidden.iter().any(covers) && !self.revealed.iter().any(covers)
     }
@@ -276,4 +285,9 @@ impl Policy {
     pub(crate) fn leads_to_cache(&self, directory: &Path) -> bool {
         self.caches.iter().any(|cache| pattern::is_within(cache.anchor(), directory))
     }
+}
+
+/// A link above a protected path changes what that path names.
+fn relinks(effect: &FileEffect<'_>) -> bool {
+    [effect.before, effect.after].iter().flatten().any(|node| node.kind == NodeKind::Symlink)
 }
