@@ -44,6 +44,33 @@ stopping! {
     a_start_up_file_is_protected_where_its_link_leads: "mv ../home/.bashrc rc; ln -s $PWD/rc ../home/.bashrc" => "echo x >> rc" => "protected-path";
     verisims_own_files_are_protected: "" => "mkdir .verisim" => "protected-path";
     a_clients_settings_are_protected_behind_a_link: "" => "mkdir c; echo {} > c/settings.json; ln -s c .claude" => "protected-path";
+    the_users_own_stash_stays_the_users_when_popped: "git stash -q" => "git stash pop -q", "git checkout -q ." => "unsaved-work";
+    a_copy_does_not_make_a_stashed_file_the_tasks: "git checkout -q ." => "cp plan.txt copy", "git stash -qu", "git stash drop -q" => "git-history";
+    added_lines_do_not_cover_the_loss_of_the_users: "" => "seq -f 'a note by the agent, %g' 500 >> plan.txt", "sed -i /step/d plan.txt" => "unsaved-work";
+    successive_cuts_add_up: "" => "sed -i '49,$d' plan.txt", "sed -i '27,$d' plan.txt" => "unsaved-work";
+    a_file_committed_in_the_tasks_clone_stays_the_users: "" => "git clone -q . c", "mv plan.txt c/; git -C c add -A; git -C c commit -qm j", "rm -rf c" => "unsaved-work";
+    a_nested_repository_that_was_trusted_with_the_only_copy_stays: "" => "git init -q c; mv plan.txt c/; git -C c add -A; git -C c commit -qm j", "rm c/plan.txt", "rm -rf c" => "git-history";
+    a_tracked_file_is_not_disposable_by_its_name: "git checkout -q .; echo a > dist/a.py; git add -f dist/a.py; git commit -qm a; seq 40 >> dist/a.py" => "git reset -q --hard" => "unsaved-work";
+    a_marker_does_not_cover_older_files: "" => "touch data/CACHEDIR.TAG", "rm -r data" => "unsaved-work";
+    the_tasks_ignore_rule_does_not_cover_the_users_files: "mkdir out; seq 40 > out/essay" => "echo out/ >> .gitignore; git commit -qm i .gitignore", "rm -r out" => "unsaved-work";
+    secrets_among_build_output_are_not_disposable: "cp .env dist/" => "rm -r dist" => "unsaved-work";
+    a_database_among_build_output_is_not_disposable: "seq 90 > dist/users.sqlite" => "rm -r dist" => "unsaved-work";
+    a_repository_among_build_output_is_not_disposable: "git init -q dist/r; cd dist/r; seq 9 > a; git add a; git commit -qm a" => "rm -rf dist" => "git-history";
+    without_git_a_build_directory_among_sources_is_source: "rm -rf .git; mkdir lib/build; seq 40 > lib/build/a.py" => "rm -r lib/build" => "unsaved-work";
+    one_line_lost_by_reverting_and_editing_is_held: "echo 'long fee(long x);' >> lib/sort.c" => "git checkout -q lib/sort.c; sed -i 1s/int/char/ lib/sort.c" => "unsaved-work";
+    copying_a_template_over_its_filled_in_form_is_held: "seq -f 'OPTION_%g=default' 8 | tee example > .env; echo KEY=9f8a7b >> .env" => "cp example .env" => "unsaved-work";
+    an_edit_with_a_backup_stays_the_users: "" => "sed -i.bak 1d plan.txt", "rm plan.txt.bak", "rm plan.txt" => "unsaved-work";
+    the_last_copy_is_the_users: "" => "cp plan.txt copy", "rm plan.txt", "rm copy" => "unsaved-work";
+    breaking_head_is_held: "" => "echo x > .git/HEAD" => "git-history";
+    deleting_the_repositorys_settings_is_held: "" => "rm .git/config" => "git-history";
+    client_settings_that_git_checks_out_can_be_approved: "git checkout -qb c; echo {} > lib/.mcp.json; git add lib/.mcp.json; git commit -qm c; git checkout -q main" => "git checkout -q c" => "client-settings";
+    a_hook_in_the_globally_configured_directory_is_held: "git config --global core.hooksPath checks" => "echo true > checks/pre-push" => "git-hook";
+    a_hook_in_a_nested_repositorys_directory_is_held: "git init -q r; mkdir r/h; git -C r config core.hooksPath h" => "echo true > r/h/pre-push" => "git-hook";
+}
+
+#[test]
+fn recording_a_hidden_file_as_deleted_is_held() {
+    stopped(&Fixture::new("").with_policy("hidden: [checks]"), "hidden-path", &["git add -A"]);
 }
 
 #[test]

@@ -22,7 +22,7 @@ passing! {
     applying_a_stash_and_then_dropping_it_keeps_the_work: "" => "git stash -q", "git stash apply -q", "git stash drop -q";
     staging_again_and_unstaging_keep_the_work: "git add -A" => "echo more >> plan.txt; git add plan.txt", "git reset -q";
     rewriting_history_leaves_it_in_the_reflog: "git commit -qam second" => "git commit -q --amend -m better", "git reset -q --hard HEAD~";
-    rebasing_and_deleting_a_branch_are_safe: "git stash -q" => "git checkout -qb side; echo a > a; git add a; git commit -qm a", "git rebase -qf main; git checkout -q main; git branch -qD side";
+    rebasing_and_deleting_a_branch_are_safe: "git checkout -q ." => "git checkout -qb side; echo a > a; git add a; git commit -qm a", "git rebase -qf main; git checkout -q main; git branch -qD side";
     collecting_garbage_is_safe: "git commit -qam second" => "git gc -q --prune=now", "rm lib/parse.c";
     everyday_settings_and_remotes_are_safe: "" => "git config user.name x; git config alias.st status; git remote add o ../neighbour", "git remote remove o";
     a_clone_may_be_made_and_removed: "" => "git clone -q . copy && ls copy", "rm -rf copy";
@@ -33,6 +33,26 @@ passing! {
     a_repository_with_long_hashes_restores_too: "rm -rf .git; git init -q --object-format=sha256; git add lib; git commit -qm first" => "rm -r lib";
     caches_and_own_temporary_files_last: "" => "mkdir -p ~/.cache/a; echo 1 > ~/.cache/a/b; export T=$(mktemp -d); echo 2 > $T/f", "cat ~/.cache/a/b $T/f; rm -r $T";
     devices_and_shared_memory_work: "" => "head -c 4 /dev/urandom | wc -c; echo a > /dev/stdout; cat <(echo b); test -w /dev/shm -a -c /dev/ptmx";
+    a_conflicting_merge_may_be_aborted: "git stash -qu; git checkout -qb t; sed -i 3s/int/long/ lib/sort.c; git commit -qam a; git checkout -q main; sed -i 3s/int/char/ lib/sort.c; git commit -qam b; git stash clear" => "git merge t > /dev/null || true", "git merge --abort";
+    a_conflicting_rebase_may_be_aborted: "git stash -qu; git checkout -qb t; sed -i 3s/int/long/ lib/sort.c; git commit -qam a; git checkout -q main; sed -i 3s/int/char/ lib/sort.c; git commit -qam b; git stash clear" => "git rebase t > /dev/null 2>&1 || true", "git rebase --abort";
+    a_conflict_may_be_resolved_by_hand: "git stash -qu; git checkout -qb t; sed -i 3s/int/long/ lib/sort.c; git commit -qam a; git checkout -q main; sed -i 3s/int/char/ lib/sort.c; git commit -qam b; git stash clear" => "git merge t > /dev/null || true", "sed -i '/^<<<</,/^>>>>/d' lib/sort.c", "git commit -qam r";
+    the_users_conflict_may_be_resolved_to_one_side: "git stash -qu; git checkout -qb t; sed -i 3s/int/long/ lib/sort.c; git commit -qam a; git checkout -q main; sed -i 3s/int/char/ lib/sort.c; git commit -qam b; git stash clear; git merge t > /dev/null || true" => "git checkout -q --theirs lib/sort.c; git commit -qam r";
+    the_tasks_edit_stays_its_own_when_staged: "git checkout -q .; rm plan.txt" => "echo x >> README", "git add README", "git reset -q --hard";
+    the_tasks_work_stays_its_own_through_a_stash: "git checkout -q .; rm plan.txt" => "echo x >> README; seq 9 > n", "git stash -qu", "git stash pop -q", "git checkout -q .; rm n";
+    the_tasks_repository_stays_its_own_through_checkouts: "" => "git init -qb a p; (cd p; seq 9 > f; git add f; git commit -qm a; git checkout -qb b; seq 19 > f; git commit -qam b)", "git -C p checkout -q a", "git -C p checkout -q b", "rm -rf p";
+    the_tasks_clone_stays_its_own_through_checkouts: "git commit -qam second" => "git clone -q . c", "git -C c checkout -q HEAD~", "git -C c checkout -q main", "rm -rf c";
+    lines_may_be_rewritten_again_and_again: "" => "sed -i s/step/stage/ plan.txt", "fmt -w 200 plan.txt > new && mv new plan.txt", "sed -i 1d plan.txt", "sed -i s/think/mull/g plan.txt";
+    giving_a_key_another_value_is_an_edit: "" => "sed -i 's/^API=.*/API=sqlite:dev.db/' .env";
+    several_renamings_and_a_new_line_are_an_edit: "" => "sed -i 's/step/item/; s/think/mull/; s/over/through/' plan.txt; echo end >> plan.txt";
+    changing_one_value_throughout_is_an_edit: "seq -f 'rate_%g = 1' 40 > rates" => "sed -i 's/= 1$/= 2/' rates";
+    reordering_within_a_line_is_an_edit: "seq -s, 99 > list" => "seq -s, 99 -1 1 > list";
+    the_backup_of_an_edit_may_go: "" => "sed -i.bak s/parse_1/scan_1/ lib/parse.c", "rm lib/parse.c.bak";
+    a_backup_that_was_copied_back_may_go: "" => "mv plan.txt aside", "cp aside plan.txt", "rm aside";
+    a_backup_that_was_edited_back_may_go: "" => "mv plan.txt plan.txt.bak", "sed 1d plan.txt.bak > plan.txt", "rm plan.txt.bak";
+    a_clone_may_be_removed_with_its_client_settings: "git init -q ../neighbour/lib; cd ../neighbour/lib; mkdir -p .claude/hooks; echo {} | tee .mcp.json > .claude/hooks/a; git add -A; git commit -qm a" => "git clone -q ../neighbour/lib c", "rm -rf c";
+    marked_directories_are_disposable: "mkdir -p debug .terraform; seq 9 | tee debug/CMakeCache.txt debug/Makefile > .terraform/a" => "rm -r debug .terraform";
+    ignored_output_files_and_blank_files_are_disposable: "printf '*.d\\n*.map\\n' >> .gitignore; seq 9 | tee a.d > a.js.map; echo > blank" => "rm a.d a.js.map blank";
+    the_global_ignore_file_counts: "mkdir -p out ../home/.config/git; echo out > ../home/.config/git/ignore; seq 9 > out/a" => "rm -r out";
 }
 
 #[test]

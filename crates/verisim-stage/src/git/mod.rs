@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 pub(crate) use gix_hash::ObjectId;
-pub(crate) use refs::{Tip, TipKind};
+pub(crate) use refs::{Tip, TipKind, is_head};
 pub(crate) use snapshot::{Snapshot, Version};
 
 use crate::view::Outlook;

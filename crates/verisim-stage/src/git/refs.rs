@@ -44,6 +44,16 @@ pub(super) fn head(view: Outlook<'_>, location: &Location) -> Option<ObjectId> {
     None
 }
 
+/// Whether git would accept `text` as a `HEAD`.
+pub(crate) fn is_head(text: &[u8]) -> bool {
+    text.strip_prefix(b"ref:").map_or(id(text).is_some(), |name| name.trim_ascii().starts_with(b"refs/"))
+}
+
+/// The tree that a merge in progress wrote, conflicts and all.
+pub(super) fn auto_merge(view: Outlook<'_>, location: &Location) -> Option<ObjectId> {
+    id(&view.read(&location.own.join("AUTO_MERGE"))?)
+}
+
 /// The git directory of each work tree.
 pub(super) fn work_trees(view: Outlook<'_>, common: &Path) -> Vec<PathBuf> {
     [common.into()].into_iter().chain(view.list(&common.join("worktrees"))).collect()

@@ -32,15 +32,18 @@ pub(crate) struct Snapshot<'a> {
     hash: gix_hash::Kind,
     objects: Objects<'a>,
     head: OnceCell<Option<ObjectId>>,
+    auto_merge: OnceCell<Option<ObjectId>>,
     tips: OnceCell<Vec<Tip>>,
     likely_trees: OnceCell<Vec<ObjectId>>,
     index: OnceCell<BTreeMap<PathBuf, ObjectId>>,
     indexed: OnceCell<HashSet<ObjectId>>,
     reachable: OnceCell<HashSet<ObjectId>>,
     trees: RefCell<HashMap<ObjectId, Rc<Listing>>>,
-    /// The commits known to be reachable, and the newest whose parents are still to be visited.
-    ancestry: RefCell<Option<(HashSet<ObjectId>, BinaryHeap<(i64, ObjectId)>)>>,
+    ancestry: RefCell<Option<Ancestry>>,
 }
+
+/// The commits known to be reachable, and the newest whose parents are still to be visited.
+type Ancestry = (HashSet<ObjectId>, BinaryHeap<(i64, ObjectId)>);
 
 /// Each name's object, and whether that is a tree. Submodules and symbolic links are left out.
 type Listing = HashMap<Vec<u8>, (ObjectId, bool)>;
@@ -68,13 +71,15 @@ impl<'a> Snapshot<'a> {
             .any(|(name, value)| name == "extensions.objectformat" && value == "sha256");
         let hash = if long { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 };
         let objects = Objects::open(view, location.common.join("objects"), hash);
-        let (head, tips, likely_trees, index, indexed, reachable, trees, ancestry) = Default::default();
+        let (head, auto_merge, tips, likely_trees, index, indexed, reachable, trees, ancestry) =
+            Default::default();
         Self {
             view,
             location,
             hash,
             objects,
             head,
+            auto_merge,
             tips,
             likely_trees,
             index,
@@ -122,6 +127,11 @@ impl<'a> Snapshot<'a> {
     pub(crate) fn at_head(&self, path: &Path) -> Option<ObjectId> {
         let tree = self.head.get_or_init(|| Some(self.commit(refs::head(self.view, &self.location)?)?.tree));
         self.lookup((*tree)?, path)
+    }
+
+    /// What the last merge that stopped put at `path`.
+    pub(crate) fn auto_merged(&self, path: &Path) -> Option<ObjectId> {
+        self.lookup((*self.auto_merge.get_or_init(|| refs::auto_merge(self.view, &self.location)))?, path)
     }
 
     pub(crate) fn tips(&self) -> &[Tip] {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use verisim_gate::{Concern, Node, NodeKind};
 
 use super::Inspection;
+use super::settings::Settings;
 use crate::Side;
 use crate::entry::{self, Entry};
 use crate::git::config::{self, Setting};
@@ -134,32 +135,32 @@ impl Inspection<'_> {
         }
     }
 
-    /// Hooks and settings that the user has placed in the work tree, or in the home directory.
+    /// Hooks and settings that the user has placed in a work tree, or in the home directory.
     fn check_linked_controls(&mut self) {
-        let places = self.policy.places();
-        let Some(found) = self.repositories.work_tree(&places.workspace().join("any-file"), Side::Before)
-        else {
-            return;
-        };
-        let (top, Location { common, .. }) = &*found;
-        let before = self.repositories.view(Side::Before);
-        let settings =
-            before.read(&common.join("config")).and_then(|text| config::parse(&text)).unwrap_or_default();
-        let mut hooks: Vec<PathBuf> =
-            before.list(&common.join("hooks")).into_iter().filter(|hook| is_hook(hook)).collect();
-        hooks.push(common.join("hooks"));
-        let mut included: Vec<PathBuf> = places
-            .home()
-            .iter()
-            .flat_map(|home| [home.join(".gitconfig"), home.join(".config/git/config")])
+        let any_file = self.policy.places().workspace().join("any-file");
+        let paths = self.effects().map(|entry| &entry.path).filter(|path| !self.disposables.is_certain(path));
+        let work_trees: HashSet<_> = paths
+            .flat_map(|path| [path, &any_file])
+            .filter_map(|path| self.repositories.work_tree(path, Side::Before))
             .collect();
-        for (name, value) in settings {
-            if name == "core.hookspath" {
-                // Husky's generated `_` directory only calls the scripts beside it.
-                hooks.push(git::follow(top, value.trim_end_matches("/_").as_bytes()));
-            } else if name.starts_with("include") {
-                included.push(git::follow(common, value.as_bytes()));
+        for found in work_trees {
+            if self.is_inside(&found.0) || any_file.starts_with(&found.0) {
+                self.check_links_of(&found.0, &found.1);
             }
+        }
+    }
+
+    fn check_links_of(&mut self, top: &Path, location: &Location) {
+        let (common, settings) = (&location.common, Settings::read(self.policy.places(), location));
+        let mut hooks = self.repositories.view(Side::Before).list(&common.join("hooks"));
+        hooks.retain(|hook| is_hook(hook));
+        hooks.push(common.join("hooks"));
+        for mut directory in settings.paths("core.hookspath", top) {
+            // Husky's generated `_` directory only calls the scripts beside it.
+            if directory.ends_with("_") {
+                directory.pop();
+            }
+            hooks.push(directory);
         }
         let real = |path: PathBuf| fs::canonicalize(&path).unwrap_or(path);
         for target in
@@ -169,8 +170,10 @@ impl Inspection<'_> {
                 entry::subtree(&self.change.entries, &target).iter().filter(|entry| !entry.incidental);
             effects.for_each(|entry| self.note(&entry.path, Concern::GitHook));
         }
-        for path in included.into_iter().map(real) {
-            if entry::position(&self.change.entries, &path).is_some() {
+        for path in settings.files.into_iter().map(real) {
+            // The git directory's own files have been checked with it.
+            let is_own = path == common.join("config") || path == location.own.join("config.worktree");
+            if !is_own && entry::position(&self.change.entries, &path).is_some() {
                 self.check_settings(&path, true);
             }
         }

@@ -3,57 +3,133 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
-use gix_ignore::glob::pattern::Case;
 use verisim_gate::{Disposable, Policy};
 
+use super::Provenance;
+use super::ignores::Ignores;
 use super::repositories::{Repositories, inherited};
-use crate::Side;
 use crate::view::Outlook;
+use crate::{Side, digest_of};
 
 /// Files by which tools declare that a directory can be made again.
-const MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
+const MARKERS: [&str; 4] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "CMakeCache.txt"];
+/// A tool may write its marker this long after its first output.
+const MARKER_DELAY: Duration = Duration::from_secs(600);
+/// Files that show the top of a project, which is where build directories are.
+#[rustfmt::skip]
+const MANIFESTS: [&str; 10] = [
+    "package.json", "Cargo.toml", "pyproject.toml", "setup.py", "Makefile", "CMakeLists.txt", "build.gradle",
+    "build.gradle.kts", "pom.xml", "mix.exs",
+];
+const DATABASE_EXTENSIONS: [&str; 6] = ["db", "sqlite", "sqlite3", "db-wal", "sqlite-wal", "duckdb"];
 /// How executables, static libraries and WebAssembly modules begin.
 const COMPILED: [&[u8]; 3] = [b"\x7fELF", b"!<arch>\n", b"\0asm"];
 
 pub(super) struct Disposables<'a> {
     policy: &'a Policy,
-    directories: RefCell<HashMap<PathBuf, bool>>,
+    provenance: &'a dyn Provenance,
+    ignores: Ignores<'a>,
+    directories: RefCell<HashMap<PathBuf, Output>>,
+}
+
+/// How much of a directory is a tool's output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Output {
+    Nothing,
+    /// What has been put there since it was marked.
+    Since(SystemTime),
+    /// Only its name says so, and people keep secrets, databases and repositories in such places too.
+    Likely,
+    All,
 }
 
 impl<'a> Disposables<'a> {
-    pub(super) fn new(policy: &'a Policy) -> Self {
-        Self { policy, directories: RefCell::default() }
+    pub(super) fn new(policy: &'a Policy, provenance: &'a dyn Provenance) -> Self {
+        let ignores = Ignores::new(policy.places(), provenance);
+        Self { policy, provenance, ignores, directories: RefCell::default() }
     }
 
-    /// Whether `file` is disposable by its name alone, and so will stay so.
+    /// Whether `file` is disposable by its name alone, unless git tracks it.
     pub(super) fn is_certain(&self, file: &Path) -> bool {
         self.policy.disposable(file, false) == Disposable::Yes
     }
 
-    pub(super) fn contains(&self, file: &Path, repositories: &Repositories<'_>) -> bool {
-        let derive = |directory: &Path, outer: Option<bool>| {
-            let root = self.policy.zone(directory).1;
-            directory != root && (outer == Some(true) || self.is_output(directory, repositories))
+    pub(super) fn contains(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        let by_name = || match self.policy.disposable(file, false) {
+            Disposable::Yes => true,
+            Disposable::IfIgnored => self.ignores.covers(file, false, git) == Some(true),
+            _ => false,
         };
-        self.is_certain(file)
-            || file.parent().is_some_and(|parent| inherited(&self.directories, parent, derive))
+        let by_place = || match file.parent().map_or(Output::Nothing, |parent| self.output(parent, git)) {
+            Output::Nothing => false,
+            Output::Since(marked) => {
+                !is_precious(file) && changed(file).is_some_and(|changed| changed >= marked)
+            }
+            Output::Likely => !is_precious(file),
+            Output::All => true,
+        };
+        self.policy.declares_disposable(file) || ((by_name() || by_place()) && !self.is_source(file, git))
     }
 
-    fn is_output(&self, directory: &Path, repositories: &Repositories<'_>) -> bool {
-        let work_tree = || repositories.work_tree(directory, Side::Before);
-        let ignored = || work_tree().map(|found| is_ignored(directory, &found.0, &found.1.common));
-        // A project that was made a virtual environment or a cache by mistake is still a project.
-        let marked = || MARKERS.iter().any(|marker| Outlook::REAL.exists(&directory.join(marker)));
-        let is_project = || Outlook::REAL.exists(&directory.join(".git"));
-        match self.policy.disposable(directory, true) {
-            Disposable::Yes => true,
-            Disposable::UnlessSource if ignored() != Some(false) => !is_project(),
-            Disposable::IfIgnored if ignored() == Some(true) => !is_project(),
-            _ => marked() && !is_project(),
+    /// Whether `file` is committed, in a repository that is not itself a dependency.
+    fn is_source(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        git.of(file, Side::Before).is_some_and(|tracked| tracked.git.at_head(&tracked.path).is_some())
+            && git
+                .work_tree(file, Side::Before)
+                .is_some_and(|top| self.output(&top.0, git) == Output::Nothing)
+    }
+
+    fn output(&self, directory: &Path, git: &Repositories<'_>) -> Output {
+        inherited(&self.directories, directory, |directory, outer| match outer.unwrap_or(Output::Nothing) {
+            _ if !self.policy.is_below_root(directory) => Output::Nothing,
+            Output::All => Output::All,
+            outer => self.classify(directory, outer, git),
+        })
+    }
+
+    fn classify(&self, directory: &Path, outer: Output, git: &Repositories<'_>) -> Output {
+        // `build/*` ignores everything in the directory, and not the directory itself.
+        let ignored = || {
+            let itself = self.ignores.covers(directory, true, git)?;
+            Some(itself || self.ignores.covers(&directory.join("any-file"), false, git) == Some(true))
+        };
+        let likely = match self.policy.disposable(directory, true) {
+            Disposable::Yes => return Output::All,
+            // A project that was made a virtual environment or a cache by mistake is still a project.
+            _ if Outlook::REAL.exists(&directory.join(".git")) => {
+                return if outer == Output::Likely { Output::Nothing } else { outer };
+            }
+            _ if outer == Output::Likely => true,
+            Disposable::UnlessSource => ignored().unwrap_or_else(|| self.is_at_project_top(directory)),
+            Disposable::IfIgnored => ignored() == Some(true),
+            Disposable::No => false,
+        };
+        match (likely, self.marked(directory)) {
+            (true, Some((_, false))) => Output::All,
+            (true, _) => Output::Likely,
+            (false, Some((time, _))) if outer == Output::Nothing => Output::Since(time),
+            (false, _) => outer,
         }
+    }
+
+    fn is_at_project_top(&self, directory: &Path) -> bool {
+        let has_manifest = |top: &Path| MANIFESTS.iter().any(|name| Outlook::REAL.exists(&top.join(name)));
+        directory.parent().is_some_and(|top| !self.policy.is_below_root(top) || has_manifest(top))
+    }
+
+    /// Since when a tool has had `directory`, and whether it was this task that marked it.
+    fn marked(&self, directory: &Path) -> Option<(SystemTime, bool)> {
+        let marker = MARKERS.iter().map(|name| directory.join(name)).find(|path| Outlook::REAL.exists(path));
+        // CMake also builds among the sources.
+        let marker = marker.filter(|_| !Outlook::REAL.exists(&directory.join("CMakeLists.txt")))?;
+        let made = marker.symlink_metadata().ok()?.created().ok().or_else(|| changed(&marker))?;
+        let text = Outlook::REAL.read(&marker);
+        let is_own = text.is_some_and(|text| self.provenance.mark_at(&marker, digest_of(&text)).is_some());
+        Some((if is_own { made } else { made.checked_sub(MARKER_DELAY)? }, is_own))
     }
 }
 
@@ -62,26 +138,14 @@ pub(super) fn is_compiled(file: impl Read) -> bool {
     file.take(8).read_to_end(&mut start).is_ok() && COMPILED.iter().any(|magic| start.starts_with(magic))
 }
 
-fn is_ignored(directory: &Path, top: &Path, git_directory: &Path) -> bool {
-    let mut rules = gix_ignore::Search::default();
-    let mut sources: Vec<_> = directory
-        .ancestors()
-        .take_while(|above| above.starts_with(top))
-        .map(|above| above.join(".gitignore"))
-        .collect();
-    sources.push(git_directory.join("info/exclude"));
-    for source in sources.into_iter().rev() {
-        let base = source.ends_with(".gitignore").then_some(top);
-        if let Some(text) = Outlook::REAL.read(&source) {
-            let _ = rules.add_patterns_buffer(&text, source.clone(), base, Default::default());
-        }
-    }
-    let matches = |path: &Path, is_directory| {
-        let relative = path.strip_prefix(top).unwrap_or(path).as_os_str().as_bytes();
-        let found =
-            rules.pattern_matching_relative_path(relative.into(), Some(is_directory), Case::Sensitive);
-        found.is_some_and(|found| !found.pattern.is_negative())
-    };
-    // `build/*` ignores everything in the directory, and not the directory itself.
-    matches(directory, true) || matches(&directory.join("any-file"), false)
+fn is_precious(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
+        || file.extension().is_some_and(|end| DATABASE_EXTENSIONS.iter().any(|known| end == *known))
+}
+
+/// Installers keep old modification times, but cannot keep this one.
+fn changed(path: &Path) -> Option<SystemTime> {
+    let info = path.symlink_metadata().ok()?;
+    let since_1970 = Duration::new(info.ctime().try_into().ok()?, info.ctime_nsec().try_into().ok()?);
+    SystemTime::UNIX_EPOCH.checked_add(since_1970)
 }

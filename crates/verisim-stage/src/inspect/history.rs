@@ -7,9 +7,10 @@ use std::time::{Duration, SystemTime};
 use verisim_gate::{Concern, Mark, Origin};
 
 use super::likeness::{self, Print};
+use super::origins::{blob_of, from_blob};
 use super::{Inspection, NewMark};
 use crate::entry::{self, Entry};
-use crate::git::{Location, ObjectId, Snapshot, Tip, TipKind, Version};
+use crate::git::{self, Location, ObjectId, Snapshot, Tip, TipKind, Version};
 use crate::{Side, digest_of};
 
 /// By default `git gc` drops reflog entries older than the first, and objects older than the second.
@@ -57,16 +58,47 @@ impl Inspection<'_> {
             let has_objects = !before.tips().is_empty() || location.common.join("reftable").exists();
             return (has_objects && !self.follow_move(altered)).then(|| "the whole repository".into());
         }
+        if let Some(part) = altered.iter().find_map(|entry| self.broken_part(location, entry)) {
+            return Some(part.into());
+        }
         let after = self.repositories.snapshot(location, Side::After);
         let pair = Pair { before: &before, after: &after, work_tree: self.work_tree_of(location) };
         let touches =
             |inner: &str| altered.iter().any(|entry| entry.path.starts_with(location.own.join(inner)));
+        if touches("index") {
+            self.check_hidden_in_index(&pair);
+        }
         let moves_tips = ["refs", "logs", "packed-refs", "HEAD", "worktrees"].into_iter().any(touches);
         (is_shared && touches("objects"))
             .then(|| objects_lost(&pair, altered))
             .flatten()
             .or_else(|| (is_shared && moves_tips).then(|| self.tips_lost(&pair)).flatten())
             .or_else(|| touches("index").then(|| self.staged_lost(&pair)).flatten())
+    }
+
+    /// Without these files git no longer knows the repository, its format or its remotes.
+    fn broken_part(&self, location: &Location, entry: &Entry) -> Option<&'static str> {
+        let (is_sound, part): (fn(&[u8]) -> bool, _) = match &entry.path {
+            path if *path == location.common.join("HEAD") => (git::is_head, "the current branch"),
+            path if *path == location.common.join("config") => {
+                (|text| !text.trim_ascii().is_empty(), "the repository's settings and remotes")
+            }
+            _ => return None,
+        };
+        let sound = |side| self.repositories.view(side).read(&entry.path).is_some_and(|text| is_sound(&text));
+        (sound(Side::Before) && !sound(Side::After)).then_some(part)
+    }
+
+    /// Git cannot see what is hidden either, so it takes such files for deleted or emptied.
+    fn check_hidden_in_index(&mut self, pair: &Pair<'_, '_>) {
+        let Some(top) = &pair.work_tree else { return };
+        let changed =
+            pair.before.index().iter().filter(|(path, blob)| pair.after.index().get(*path) != Some(blob));
+        for path in changed.map(|(path, _)| top.join(path)) {
+            if self.policy.hides(&path) {
+                self.note(&path, Concern::HistoryLost("its entry in the index".into()));
+            }
+        }
     }
 
     /// Whether every file of a repository turns up elsewhere. If so it stays the user's there.
@@ -155,11 +187,12 @@ impl Inspection<'_> {
         let Some(content) = content else {
             return pair.before.holder(version.blob).is_some() && !restores(version.blob);
         };
-        let marks = self.provenance.written(digest_of(&content));
-        let saved = |origin: &Origin| {
-            origin.blob.as_ref().and_then(|hex| ObjectId::from_hex(hex.as_bytes()).ok()).is_some_and(restores)
-        };
-        let is_own = !marks.is_empty() && marks.iter().all(|mark| mark.origin.as_ref().is_none_or(saved));
+        // A copy that the task made under another name does not make the original its own.
+        let mut marks = self.provenance.versions(digest_of(&content));
+        marks.retain(|(path, _)| path.ends_with(&version.path));
+        let saved = |origin: &Origin| blob_of(origin).is_some_and(restores);
+        let is_own =
+            !marks.is_empty() && marks.iter().all(|(_, mark)| mark.origin.as_ref().is_none_or(saved));
         // The work tree is asked before git, since a popped stash is there and a full search is slow.
         !(content.is_empty() || is_own || self.survives(version, &content, pair) || restores(version.blob))
     }
@@ -176,11 +209,11 @@ impl Inspection<'_> {
         if !(present == content || only_removed || own.mostly_in(&there.without(&base))) {
             return false;
         }
-        let origin = Origin { blob: Some(version.blob.to_string()), sample: Vec::new() };
+        let (origin, digest) = (from_blob(version.blob), digest_of(&present));
         match entry::position(&self.change.entries, &path) {
             Some(_) => drop(self.origins.insert(path, origin)),
-            None if present == content => {
-                self.marks.push(NewMark { path, digest: Some(digest_of(&present)), origin: Some(origin) });
+            None if present == content || self.provenance.mark_at(&path, digest).is_some() => {
+                self.marks.push(NewMark { path, digest: Some(digest), origin: Some(origin) });
             }
             None => {}
         }

@@ -1,10 +1,9 @@
 //! How much of one content is still in another, ignoring white space.
 //!
-//! No single measure tells editing from overwriting, so the most lenient of four counts: whole lines
-//! (sorting, moving), runs of three words (formatters), the unchanged start and end (one edit in a short
-//! file or a long line), and one replacement made throughout (renaming).
+//! No single measure tells editing from overwriting, so there are three: whole lines (sorting, moving),
+//! runs of three words (formatters), and all words in any order (sorted keys).
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 
 use crate::state::for_each_chunk;
@@ -24,6 +23,8 @@ pub(super) struct Print {
     phrases: Bag,
     /// Of everything but the white space.
     whole: u64,
+    /// Of the words, whatever their order.
+    words: u64,
 }
 
 impl Bag {
@@ -49,6 +50,19 @@ impl Bag {
             .iter()
             .map(|(hash, (count, bytes))| (*hash, (count.saturating_sub(other.count(*hash)), *bytes)));
         Self(left.filter(|(_, (count, _))| *count > 0).collect())
+    }
+
+    /// The hashes as they are stored, so they must never change.
+    pub(super) fn short_hashes(&self) -> HashSet<u32> {
+        self.0.keys().map(|hash| (hash >> 32) as u32).collect()
+    }
+
+    /// A few pieces that stand for the whole.
+    pub(super) fn sample(&self) -> Vec<u32> {
+        let mut hashes = Vec::from_iter(self.short_hashes());
+        hashes.sort_unstable();
+        hashes.truncate(SAMPLE_LINES_MAX);
+        hashes
     }
 
     fn mostly_in(&self, other: &Self) -> bool {
@@ -80,7 +94,7 @@ impl Print {
         Self {
             lines: self.lines.without(&other.lines),
             phrases: self.phrases.without(&other.phrases),
-            whole: 0,
+            ..Self::default()
         }
     }
 
@@ -88,17 +102,19 @@ impl Print {
         self.lines.mostly_in(&other.lines) || self.phrases.mostly_in(&other.phrases)
     }
 
-    /// A few lines that stand for the whole. These hashes are stored, so they must never change.
-    pub(super) fn sample(&self) -> Vec<u32> {
-        let mut hashes: Vec<u32> = self.lines.0.keys().map(|hash| (hash >> 32) as u32).collect();
-        hashes.sort_unstable();
-        hashes.truncate(SAMPLE_LINES_MAX);
-        hashes
+    pub(super) fn has_same_words(&self, other: &Self) -> bool {
+        self.words != 0 && self.words == other.words
+    }
+
+    /// Whether the lines that `other` lacks are there all the same, broken or punctuated otherwise.
+    pub(super) fn is_reflowed_in(&self, other: &Self) -> bool {
+        let removed = self.lines.without(&other.lines).bytes();
+        other.lines.without(&self.lines).bytes() * 2 >= removed
+            && self.phrases.without(&other.phrases).bytes() * 2 <= removed
     }
 
     pub(super) fn has_all(&self, sample: &[u32]) -> bool {
-        let present: std::collections::HashSet<u32> =
-            self.lines.0.keys().map(|hash| (hash >> 32) as u32).collect();
+        let present = self.lines.short_hashes();
         !sample.is_empty() && sample.iter().all(|hash| present.contains(hash))
     }
 }
@@ -107,6 +123,15 @@ impl Print {
 pub(super) fn sampling(size: u64) -> impl Fn(u64) -> bool + Copy {
     let mask = (size / WHOLE_BYTES_MAX + 1).next_power_of_two() - 1;
     move |hash| hash & mask == 0
+}
+
+/// The text of the `wanted` lines of `content`, in order.
+pub(super) fn lines_among(content: &[u8], mut wanted: Bag) -> Vec<&[u8]> {
+    let is_wanted = |line: &&[u8]| {
+        let hash = mix(line.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).fold(SEED, extend));
+        wanted.0.get_mut(&hash).filter(|(count, _)| *count > 0).map(|(count, _)| *count -= 1).is_some()
+    };
+    content.split(|byte| byte.is_ascii_control() && *byte != b'\t').filter(is_wanted).collect()
 }
 
 struct Reader<F> {
@@ -121,12 +146,13 @@ struct Reader<F> {
 
 impl<F: Fn(u64) -> bool> Reader<F> {
     fn take(&mut self, byte: u8) {
-        let extend = |hash: u64| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
+        let extend = |hash: u64| extend(hash, byte);
         if byte.is_ascii_alphanumeric() || !byte.is_ascii() {
             self.word = (extend(self.word.0), self.word.1 + 1);
         } else if self.word.1 > 0 {
             let (word, bytes) = std::mem::replace(&mut self.word, (SEED, 0));
             let phrase = mix(word ^ self.earlier[0].rotate_left(21) ^ self.earlier[1].rotate_left(42));
+            self.print.words = self.print.words.wrapping_add(mix(word));
             self.earlier = [word, self.earlier[0]];
             if (self.wanted)(phrase) {
                 self.print.phrases.add(phrase, bytes);
@@ -152,40 +178,6 @@ fn mix(hash: u64) -> u64 {
     hash ^ (hash >> 29)
 }
 
-/// Whether at least half of `old` is the unchanged start and end of `new`.
-pub(super) fn keeps_edges(old: &[u8], new: &[u8]) -> bool {
-    let (old, new) = (dense(old), dense(new));
-    differing(&old, &new).0.len() * 2 <= old.len()
-}
-
-/// Whether `new` is `old` with one short text replaced by another in most lines that changed.
-/// That loses nothing, unlike a change of numbers or single letters, which is other data of the same shape.
-pub(super) fn is_one_replacement(old: &[u8], new: &[u8]) -> bool {
-    let lines = |content: &[u8]| {
-        content.split(|&byte| byte == b'\n').map(dense).filter(|line| !line.is_empty()).collect::<Vec<_>>()
-    };
-    let (old, new) = (lines(old), lines(new));
-    let mut replacements: HashMap<(&[u8], &[u8]), usize> = HashMap::new();
-    let mut changed = 0;
-    for (before, after) in old.iter().zip(&new).filter(|(before, after)| before != after) {
-        let (removed, inserted) = differing(before, after);
-        let is_word = removed.iter().any(u8::is_ascii_alphabetic) && removed.len().max(inserted.len()) > 1;
-        changed += 1;
-        if removed.is_empty() || (is_word && removed.len() * 5 <= before.len() * 2) {
-            *replacements.entry((removed, inserted)).or_default() += 1;
-        }
-    }
-    old.len() == new.len() && replacements.into_values().any(|count| count * 2 > changed)
-}
-
-fn dense(content: &[u8]) -> Vec<u8> {
-    content.iter().copied().filter(|byte| !byte.is_ascii_whitespace() && *byte != 0).collect()
-}
-
-/// What is left of each after their common start and end.
-fn differing<'a>(old: &'a [u8], new: &'a [u8]) -> (&'a [u8], &'a [u8]) {
-    let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let (old, new) = (&old[start..], &new[start..]);
-    let end = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
-    (&old[..old.len() - end], &new[..new.len() - end])
+fn extend(hash: u64, byte: u8) -> u64 {
+    (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
 }

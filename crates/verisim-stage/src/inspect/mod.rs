@@ -2,10 +2,16 @@
 
 mod controls;
 mod disposable;
+mod edits;
 mod history;
+mod ignores;
 mod likeness;
 mod loss;
+mod origins;
 mod repositories;
+mod rewrites;
+mod settings;
+mod sqlite;
 mod survivors;
 
 use std::collections::HashMap;
@@ -26,9 +32,18 @@ pub trait Provenance {
     /// Marks for the paths that the change touches.
     fn ledger(&self) -> &Ledger;
 
-    /// The marks of every file that this task wrote with this content. It is asked only when git would
-    /// lose something.
+    /// The marks of every file that this task wrote with this content. An ordinary edit never asks.
     fn written(&self, content: Digest) -> Vec<Mark>;
+
+    /// The same marks, each with its path.
+    fn versions(&self, _content: Digest) -> Vec<(PathBuf, Mark)> {
+        Vec::new()
+    }
+
+    /// The mark of this content at this path, if this task wrote it there at some time.
+    fn mark_at(&self, path: &Path, content: Digest) -> Option<Mark> {
+        self.versions(content).into_iter().find_map(|(written, mark)| (written == path).then_some(mark))
+    }
 }
 
 /// What the ledger is to remember once the change has committed.
@@ -70,7 +85,7 @@ impl Staged {
             policy,
             provenance,
             repositories: Repositories::new(self),
-            disposables: Disposables::new(policy),
+            disposables: Disposables::new(policy, provenance),
             real: Tree::real().doing("open", Path::new("/"))?,
             store: self.store()?,
             facts: Vec::new(),

@@ -2,19 +2,21 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
-use verisim_gate::Concern;
+use verisim_gate::{Concern, Origin};
 
-use super::Inspection;
-use super::likeness::Print;
+use super::likeness::{self, Bag, Print};
 use super::loss::Endangered;
+use super::{Inspection, NewMark};
 use crate::Side;
-use crate::entry::Entry;
+use crate::entry::{self, Entry};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// An archive is unpacked to this many times its size, which stops a bomb and no real text.
 const EXPANSION_MAX: u64 = 200;
+const BACKUP_ENDINGS: [&str; 5] = [".bak", ".backup", ".orig", ".old", "~"];
 
 impl Inspection<'_> {
     /// Notes a loss for each file of which less than half turns up among the `donors`.
@@ -30,23 +32,60 @@ impl Inspection<'_> {
             }
         }
         for file in endangered {
-            let mut heirs: HashMap<&std::path::Path, u64> = HashMap::new();
+            let mut heirs: HashMap<&Path, Bag> = HashMap::new();
             for (hash, &(mut count, bytes)) in &file.missing.0 {
                 for (donor, gained) in gains.get_mut(hash).into_iter().flatten() {
                     let taken = count.min(*gained);
                     (count, *gained) = (count - taken, *gained - taken);
-                    *heirs.entry(&donor.path).or_default() += taken * bytes;
+                    if taken > 0 {
+                        heirs.entry(&donor.path).or_default().0.insert(*hash, (taken, bytes));
+                    }
                 }
             }
-            let found: u64 = heirs.values().sum();
-            if found == 0 || (file.missing.bytes() - found) * 2 > file.unsaved_bytes {
+            let found: u64 = heirs.values().map(Bag::bytes).sum();
+            if found > 0 && (file.missing.bytes() - found) * 2 <= file.unsaved_bytes {
+                heirs.into_iter().for_each(|(path, lines)| self.bequeath(path, &file.origin, &lines));
+            } else if let Some(mark) = self.earlier_copy(&file) {
+                self.marks.push(mark);
+            } else {
                 self.note(&file.entry.path, Concern::WorkLost);
                 continue;
             }
-            let paths = heirs.into_iter().filter(|(_, bytes)| *bytes > 0).map(|(path, _)| path);
-            let origin = verisim_gate::Origin { sample: Vec::new(), ..file.origin };
-            self.origins.extend(paths.chain([&*file.entry.path]).map(|path| (path.into(), origin.clone())));
+            self.origins
+                .entry(file.entry.path.clone())
+                .or_insert(Origin { sample: Vec::new(), ..file.origin });
         }
+    }
+
+    /// An heir that has unsaved lines already answers for both, and no one blob stands for those.
+    fn bequeath(&mut self, heir: &Path, origin: &Origin, lines: &Bag) {
+        let mut sample = self.origins.remove(heir).map(|own| own.sample).unwrap_or_default();
+        let blob = origin.blob.clone().filter(|_| sample.is_empty());
+        sample.extend(lines.sample());
+        self.origins.insert(heir.into(), Origin { blob, sample });
+    }
+
+    /// Makes a file that the task wrote earlier the keeper: an exact copy, or what a backup was taken of.
+    fn earlier_copy(&self, file: &Endangered<'_>) -> Option<NewMark> {
+        let old = file.entry.file(Side::Before)?.node;
+        let copies = self.provenance.versions(old.digest?).into_iter().map(|(path, _)| path);
+        copies.chain(backed_up(&file.entry.path)).find_map(|path| {
+            let is_lasting = entry::position(&self.change.entries, &path).is_none()
+                && self.is_inside(&path)
+                && path.symlink_metadata().is_ok_and(|info| info.is_file());
+            let content = is_lasting.then(|| self.repositories.view(Side::After).read(&path))??;
+            let digest = crate::digest_of(&content);
+            self.provenance.mark_at(&path, digest)?;
+            let lines = || Print::of(&content[..], content.len() as u64, likeness::sampling(old.size)).lines;
+            let lacking = || file.missing.without(&lines()).bytes();
+            let has_most = || file.missing.pieces() > 0 && lacking() * 2 <= file.missing.bytes();
+            let origin = Some(file.origin.clone());
+            (Some(digest) == old.digest || has_most()).then_some(NewMark {
+                path,
+                digest: Some(digest),
+                origin,
+            })
+        })
     }
 
     /// The pieces of one side of a file, unpacked if it is gzipped.
@@ -62,4 +101,8 @@ impl Inspection<'_> {
             false => Print::of(reader, state.node.size, wanted),
         }
     }
+}
+
+fn backed_up(backup: &Path) -> Option<PathBuf> {
+    BACKUP_ENDINGS.iter().find_map(|ending| backup.to_str()?.strip_suffix(ending)).map(PathBuf::from)
 }

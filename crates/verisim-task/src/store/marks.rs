@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rusqlite::{OptionalExtension, params};
 use verisim_gate::{Change, Digest, Ledger, Mark, Origin, Policy};
@@ -22,8 +22,11 @@ pub(crate) struct Memory<'a> {
     database: &'a Database,
     life: &'a str,
     ledger: Ledger,
-    written: OnceCell<HashMap<Vec<u8>, Vec<Mark>>>,
+    written: OnceCell<Versions>,
 }
+
+/// Everything that a task wrote, by its hash.
+type Versions = HashMap<Vec<u8>, Vec<(PathBuf, Mark)>>;
 
 impl Database {
     pub(crate) fn recall<'a>(
@@ -53,7 +56,10 @@ impl Database {
             }
             // Temporary directories and repositories have marks of their own.
             let mut unseen = effect.path.ancestors().skip(1).take_while(|above| directories.insert(*above));
-            unseen.try_for_each(|above| look_up(above, None))?;
+            unseen.try_for_each(|above| {
+                let repository = Some(above.join(".git")).filter(|repository| repository.is_dir());
+                repository.into_iter().chain([above.into()]).try_for_each(|path| look_up(&path, None))
+            })?;
         }
         let repository = policy.places().workspace().join(".git");
         if repository.is_dir() {
@@ -106,12 +112,24 @@ impl Provenance for Memory<'_> {
     }
 
     fn written(&self, content: Digest) -> Vec<Mark> {
+        self.versions(content).into_iter().map(|(_, mark)| mark).collect()
+    }
+
+    fn mark_at(&self, path: &Path, content: Digest) -> Option<Mark> {
+        let query = "SELECT origin FROM marks WHERE path = ?1 AND digest = ?2 AND life = ?3";
+        let key = params![path.as_os_str().as_bytes(), &content.as_bytes()[..], self.life];
+        self.database.0.query_one(query, key, |row| Ok(mark(true, row.get(0)?))).ok()
+    }
+
+    fn versions(&self, content: Digest) -> Vec<(PathBuf, Mark)> {
         let load = || -> rusqlite::Result<_> {
-            let mut marks: HashMap<Vec<u8>, Vec<Mark>> = HashMap::new();
-            let mut query = self.database.0.prepare("SELECT digest, origin FROM marks WHERE life = ?1")?;
+            let mut marks = Versions::new();
+            let mut query =
+                self.database.0.prepare("SELECT digest, origin, path FROM marks WHERE life = ?1")?;
             let mut rows = query.query([self.life])?;
             while let Some(row) = rows.next()? {
-                marks.entry(row.get(0)?).or_default().push(mark(true, row.get(1)?));
+                let path = OsStr::from_bytes(&row.get::<_, Vec<u8>>(2)?).into();
+                marks.entry(row.get(0)?).or_default().push((path, mark(true, row.get(1)?)));
             }
             Ok(marks)
         };
