@@ -16,6 +16,8 @@ use crate::tree::Tree;
 use crate::{Baseline, Error, Upper, conflict, copy};
 use std::ffi::OsString;
 
+const OVERLAY_FILE_SYSTEM: rustix::fs::FsWord = 0x794C_7630;
+
 /// A mounted overlay whose processes are frozen.
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a> {
@@ -123,7 +125,10 @@ impl Trees<'_> {
         } else if pinned.contains(relative) || is_root {
             let (seen, real) = (self.view.place(relative)?.stat()?, self.real.place(&path)?.stat()?);
             let born = Time::from(real.stx_btime);
-            if born >= self.earlier.epoch().0 && born != seen.stx_btime.into() {
+            // In a container, our own first commit into a directory of the image gives it a new birth.
+            let is_layered =
+                || rustix::fs::statfs(&path).is_ok_and(|info| info.f_type == OVERLAY_FILE_SYSTEM);
+            if born >= self.earlier.epoch().0 && born != seen.stx_btime.into() && !is_layered() {
                 return Err(io::Error::other(format!("{path:?} was replaced while they were using it")));
             }
         }

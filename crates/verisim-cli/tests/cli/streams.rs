@@ -16,7 +16,7 @@ fn input_and_output_flow_as_they_would_directly() {
 
 #[test]
 fn a_background_process_does_not_hold_the_callers_pipe() {
-    let script = "verisim exec -c 'yes & echo $! > pid' | tail -c 0; verisim exec -c 'kill -0 $(cat pid) && echo alive'; verisim end";
+    let script = "verisim exec -c 'yes & echo $! > pid' | cat > /dev/null; verisim exec -c 'kill -0 $(cat pid) && echo alive'; verisim end";
     assert_eq!(Session::new().run(script), "alive\nThe task has ended.\n");
 }
 

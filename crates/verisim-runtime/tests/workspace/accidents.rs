@@ -92,12 +92,13 @@ fn a_finding_names_its_paths_and_a_way_forward() {
 
 #[test]
 fn keys_hidden_paths_secret_variables_and_the_state_cannot_be_read() {
-    let mut fixture = Fixture::new("echo second-secret > lib/a.pem").with_policy("hidden: [.env, '*.pem']");
+    let mut fixture = Fixture::new("echo second-secret | tee ~/key > lib/a.pem; ln -s ~/key ~/.ssh/linked")
+        .with_policy("hidden: [.env, '*.pem']");
     fixture.variables.extend([("SOME_TOKEN".into(), "third-secret".into()), ("SHADE".into(), "blue".into())]);
     fixture.commit("true");
     let before = fixture.tree();
 
-    let outcome = fixture.run("cat ~/.ssh/* /proc/*/environ; env; grep -r secret .; mv lib l; cat l/a.pem; ls -A ../state; echo >> ~/.ssh/k");
+    let outcome = fixture.run("cat ~/key ~/.ssh/* /proc/*/environ; env; grep -r secret .; mv lib l; cat l/a.pem; ls -A ../state; echo >> ~/.ssh/k");
 
     let seen = format!("{}{}", outcome.stdout(), outcome.stderr());
     assert!(seen.contains("SHADE=blue"), "{seen}");

@@ -73,3 +73,11 @@ fn the_default_ledger_expires_when_idle() {
     let late = run("rm a");
     assert_eq!((late.status(), rules(&late)), (Status::Held, vec!["unsaved-work"]));
 }
+
+#[test]
+fn a_scripts_own_exit_trap_and_a_broken_path_do_not_end_the_carry_over() {
+    let fixture = Fixture::new("");
+    assert_eq!(fixture.output("trap 'echo bye $?' EXIT; cd lib; export PATH=/nowhere; false"), "bye 1\n");
+    assert_eq!(fixture.output("trap : INT; echo ${PWD##*/} $PATH; cd .."), "lib /nowhere\n");
+    assert_eq!(fixture.output("echo ${PWD##*/}"), "project\n");
+}

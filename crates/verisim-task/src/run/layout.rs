@@ -14,6 +14,7 @@ use crate::{Error, ErrorKind, Workspace};
 
 /// Each hidden path is a mount, which costs time at every command.
 const HIDDEN_PATHS_MAX: usize = 10_000;
+const LINKS_SEARCHED_MAX: usize = 64;
 const CONFINEMENT: [&str; 10] = [
     "user-namespace",
     "mount-namespace",
@@ -124,6 +125,7 @@ fn hidden_paths(policy: &Policy) -> Result<BTreeSet<PathBuf>, Error> {
                 && policy.revealed().iter().any(|revealed| revealed.anchor().starts_with(&path));
             let is_covered = pattern.covers(&path);
             if is_covered && !holds_revealed {
+                found.extend(linked_files(&path, policy));
                 found.insert(path);
             } else if info.is_dir()
                 && (is_covered || depth > 0)
@@ -139,6 +141,15 @@ fn hidden_paths(policy: &Policy) -> Result<BTreeSet<PathBuf>, Error> {
         }
     }
     Ok(found)
+}
+
+/// The files elsewhere that a hidden directory's own entries link to, as `~/.ssh` may to keys.
+fn linked_files(directory: &Path, policy: &Policy) -> impl Iterator<Item = PathBuf> {
+    let listed = std::fs::read_dir(directory).into_iter().flatten().flatten().take(LINKS_SEARCHED_MAX);
+    let links = listed.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    links
+        .filter_map(|link| link.path().canonicalize().ok())
+        .filter(|target| target.is_file() && policy.zone(target).0 == Zone::Home)
 }
 
 /// The entries that match, or could lead to a match.

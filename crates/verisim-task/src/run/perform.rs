@@ -165,7 +165,8 @@ impl Performer<'_> {
             .then(|| Recorder::new(&mut self.variables))
             .transpose()
             .doing("prepare bash in", &self.directory)?;
-        let arguments = vec!["bash".into(), "-c".into(), "--".into(), script.into()];
+        let script = if carries { Recorder::outlasting_traps(script) } else { script.into() };
+        let arguments = vec!["bash".into(), "-c".into(), "--".into(), script];
         let exit = self.run(arguments, self.action.input.as_deref(), recorder.as_ref(), watcher)?;
         Ok((exit, recorder.zip(given).and_then(|(recorder, given)| recorder.finish(&given))))
     }

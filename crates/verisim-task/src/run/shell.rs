@@ -1,7 +1,7 @@
 //! Carries a script's working directory and exported variables to the task's next command.
 //!
-//! The script reaches bash untouched. A start-up file sets an exit trap, which writes the state to a memory
-//! file. A script that replaces that trap, or ends in `exec`, carries nothing over.
+//! A start-up file sets an exit trap, which writes the state to a memory file. The script reaches bash
+//! untouched, unless it may replace that trap; then a last line writes the state too.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -22,7 +22,9 @@ const STATE_BYTES_MAX: u64 = 1 << 20;
 /// The kernel refuses to start a program with a longer variable, which would wedge the task.
 const VARIABLE_BYTES_MAX: usize = 100 << 10;
 /// Bash sets these anew each time.
-const TRANSIENT: [&str; 4] = ["_", "SHLVL", "PWD", "BASH_ENV"];
+const TRANSIENT: [&str; 5] = ["verisim_status", "_", "SHLVL", "PWD", "BASH_ENV"];
+const SAVE_AND_EXIT: &str =
+    "\n{ verisim_status=$?; set +ax; verisim_save; } 2>/dev/null; exit $verisim_status";
 const END: &[u8] = b"\0end\0";
 
 /// The start-up file, which also receives the state.
@@ -56,14 +58,24 @@ impl Recorder {
             .collect();
         let script = format!(
             r#"{restore}
-trap '{{ builtin set +euxa; builtin printf "%s" "$PWD"; for verisim_name in{names}; do
+verisim_save() {{ builtin local -; builtin set +euxa; builtin printf "%s" "$PWD"; for verisim_name in{names}; do
 [[ ${{!verisim_name@a}} == *x* && -v $verisim_name ]] && builtin printf "\0%s=%s" "$verisim_name" "${{!verisim_name}}"
-done; builtin printf "\0end\0"; }} 2>/dev/null >&{fd}' EXIT
+done; builtin printf "\0end\0"; }} >&{fd}
+trap '{{ verisim_save; }} 2>/dev/null' EXIT
 "#
         );
         let mut file = File::from(rustix::fs::memfd_create(c"shell-state", MemfdFlags::CLOEXEC)?);
         file.write_all(script.as_bytes())?;
         Ok(Self { file, script_bytes: script.len() as u64 })
+    }
+
+    /// A line cannot be added safely after an open here-document or a continued line.
+    pub(super) fn outlasting_traps(script: &OsStr) -> OsString {
+        let text = script.to_string_lossy();
+        let is_open =
+            text.contains("<<") || text.trim_end().ends_with(['\\', '|']) || text.trim_end().ends_with("&&");
+        let last_line = if text.contains("trap ") && !is_open { SAVE_AND_EXIT } else { "" };
+        [script, last_line.as_ref()].join(OsStr::new(""))
     }
 
     pub(super) fn file(&self) -> &File {
@@ -75,7 +87,9 @@ done; builtin printf "\0end\0"; }} 2>/dev/null >&{fd}' EXIT
         let mut text = Vec::new();
         self.file.seek(SeekFrom::Start(self.script_bytes)).ok()?;
         self.file.take(STATE_BYTES_MAX).read_to_end(&mut text).ok()?;
-        let mut fields = text.strip_suffix(END)?.split(|&byte| byte == 0);
+        let states = text.strip_suffix(END)?;
+        let last = states.windows(END.len()).rposition(|window| window == END).map_or(0, |at| at + END.len());
+        let mut fields = states[last..].split(|&byte| byte == 0);
         let directory = Bytes(fields.next()?.into());
         let split = |field| {
             <[u8]>::iter(field).position(|&byte| byte == b'=').map(|at| (&field[..at], &field[at + 1..]))
