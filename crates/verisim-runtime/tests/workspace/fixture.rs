@@ -141,7 +141,7 @@ impl Fixture {
         let mut tree = self.tree();
         tree.retain(|path, _| path.iter().all(|name| name != ".git"));
         let summary = self.direct(
-            "git status -s; git log --all --format='%T %s'; git stash list; git fsck --no-dangling 2>&1",
+            "git status -s; git log --all --format='%T %s' | sort; git stash list; git fsck --no-dangling 2>&1",
         );
         tree.insert("git".into(), String::from_utf8_lossy(&summary.stdout).into());
         tree

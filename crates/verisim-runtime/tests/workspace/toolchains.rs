@@ -58,19 +58,9 @@ fn npm_packs_installs_and_uninstalls() {
 #[test]
 #[ignore = "needs Python with venv; .ci/run installs it"]
 fn a_virtual_environment_is_made_and_stays_active() {
-    let steps = [
-        "/usr/bin/python3 -m venv env",
-        ". env/bin/activate",
-        "pip uninstall -qy setuptools",
-        "python -c 'import sys; assert sys.prefix.endswith(`env`)'",
-    ];
-    let steps = steps.map(|step| step.replace('`', "\""));
-    works(
-        &fixture(),
-        &steps.each_ref().map(String::as_str),
-        "env/bin/pip list --format=freeze | cut -d= -f1",
-        "pip\n",
-    );
+    let is_active = r#"python -c 'import sys; assert sys.prefix.endswith("env")'"#;
+    let steps = ["/usr/bin/python3 -m venv env", ". env/bin/activate", is_active, "pip uninstall -qy pip"];
+    works(&Fixture::bare(), &steps, "ls env/bin | grep -c pip; env/bin/python -c 'print(6 * 7)'", "0\n42\n");
 }
 
 #[test]
