@@ -6,7 +6,7 @@ use verisim_runtime::{Builder, Outcome, Record, Status, Workspace};
 use crate::args::{Cli, Command, Common};
 use crate::outcome::{self, short};
 use crate::terminal::{BAD, GOOD, MARKER, PLAIN, STRONG, Screen, plural, print_json};
-use crate::{diff, exec};
+use crate::{diff, evidence, exec};
 
 pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -36,6 +36,7 @@ pub(crate) fn dispatch(cli: &Cli) -> Result<u8> {
         Command::End => end(&open()?, json),
         Command::Doctor => Ok(doctor(builder(&cli.common), json)),
         Command::Trust => trust(&mut open()?, json),
+        Command::Evidence(command) => evidence::run(builder(&cli.common), command, json),
         Command::Gc => gc(&open()?, json),
     }
 }

@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod diff;
+mod evidence;
 mod exec;
 mod outcome;
 mod terminal;

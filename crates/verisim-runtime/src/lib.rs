@@ -23,6 +23,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub use verisim_evidence as evidence;
 pub use verisim_gate::{Decision, Digest, Finding, NodeKind};
 pub use verisim_task::{
     Action, Builder, Check, Collected, Comparison, Effect, EffectKind, Error, ErrorKind, Outcome, Record,

@@ -56,23 +56,6 @@ impl Staged {
         Ok(rest)
     }
 
-    /// Makes a [reversal](Staged::into_reversal) ready, and returns the paths where it would lose later work.
-    ///
-    /// An index that git has merely refreshed is no work. A later branch that needs a commit is.
-    ///
-    /// # Errors
-    /// If the real tree cannot be read.
-    pub fn later_work(&mut self) -> Result<Vec<PathBuf>, Error> {
-        let real = Tree::real().doing("open", Path::new("/"))?;
-        for entry in
-            self.entries.iter_mut().filter(|entry| entry.before.is_some() && git::is_clean_index(&entry.path))
-        {
-            entry.before = Lent::to_read(&real).read(&entry.path).doing("read", &entry.path)?;
-        }
-        let conflicts = self.conflicts()?;
-        Ok(if conflicts.is_empty() { git::refs_left_dangling(self) } else { conflicts })
-    }
-
     /// Whether `path` is a file that has only grown at its end.
     pub fn only_appends_to(&self, path: &Path) -> bool {
         let check = || {

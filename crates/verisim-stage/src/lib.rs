@@ -17,6 +17,7 @@ mod lent;
 mod manifest;
 mod moves;
 mod reconcile;
+mod reversal;
 mod scan;
 mod staged;
 mod state;

@@ -141,14 +141,6 @@ impl Staged {
             .doing("clear", directory)
     }
 
-    /// The change that reverses this committed one. `directory` is a new neighbour of this one's.
-    pub fn into_reversal(mut self, directory: &Path) -> Self {
-        self.source = Source::Undoes(self.name());
-        self.directory = directory.into();
-        self.entries.iter_mut().for_each(|entry| std::mem::swap(&mut entry.before, &mut entry.after));
-        self
-    }
-
     /// Copies the change into `directory`, which is empty, and leaves the stored one as it is.
     ///
     /// # Errors

@@ -65,6 +65,11 @@ impl Workspace {
         self.policy().places().workspace()
     }
 
+    /// The directory of the signed log, which all workspaces of one state directory share.
+    pub fn evidence_directory(&self) -> PathBuf {
+        self.state.evidence()
+    }
+
     /// Accepts the workspace's `.verisim/policy.yaml` as it was read, so that it may loosen the defaults.
     /// Returns the keys that take effect by this. Any later edit needs trusting again.
     ///

@@ -114,3 +114,11 @@ fn the_agent_cannot_approve() {
         "{printed}"
     );
 }
+
+#[test]
+fn the_signed_log_verifies_and_an_altered_or_rolled_back_bundle_does_not() {
+    let script = "verisim exec -c 'touch a'; verisim evidence export > ../old; verisim exec -c 'rm notes' 2> /dev/null; cd ..
+        verisim evidence key > key; verisim evidence export > all; verisim evidence checkpoint > kept; sed 2d all > cut
+        v evidence verify; for bundle in all cut old; do v evidence verify --bundle $bundle --key key --checkpoint kept | tail -n 1; done";
+    assert_eq!(transcript(script), "verified: 3 events\n[0]\n[0]\n[1]\n[1]\n");
+}

@@ -16,6 +16,7 @@ passing! {
     new_hard_links_share_an_inode: "" => "ln README second; echo a > a; ln a lib/b", "rm a";
     odd_names_commit: "" => r"touch -- -f ' ' $'a\nb' $'\xff' '.wh.a' 'a:b,c\d'; mkdir $'\xfe'; ln -s $'\xff' $'\xfe/l'";
     a_linked_worktree_commits_with_its_git_directory: "cd ..; mv project neighbour/main; git -C neighbour/main worktree add -q ../../project; cd project" => "echo a > a; git add a; git commit -qm a; git log --format=%s";
+    a_clean_submodule_may_be_removed_and_restored: "git clone -q . ../neighbour/m; git -c protocol.file.allow=always submodule -q add ../neighbour/m m; git commit -qm m" => "git submodule -q deinit m", "git submodule -q update --init; ls m";
     a_submodule_as_workspace_commits_with_its_git_directory: "cd ..; mv project neighbour/main; git clone -q --separate-git-dir neighbour/main/.git/modules neighbour/main project" => "git commit -q --allow-empty -m a; git log --format=%s";
 }
 

@@ -99,3 +99,16 @@ fn a_refused_change_does_not_push_out_undo_data() {
     fixture.run("head -c 2M /dev/zero > big; touch .mcp.json");
     assert!(fixture.workspace().undo(change.id()).unwrap().committed());
 }
+
+#[test]
+fn later_bytecode_does_not_block_an_undo_and_a_late_writers_lines_come_back() {
+    use std::io::Write;
+    let fixture = Fixture::new("");
+    let mut held_open = std::fs::File::options().append(true).open(fixture.path("README")).unwrap();
+    fixture.commit("mkdir package; echo a > package/a.py; echo agent >> README");
+    held_open.write_all(b"late\n").unwrap();
+    fixture.sh("mkdir package/__pycache__; touch package/__pycache__/a.pyc");
+    fixture.workspace().undo_last().unwrap();
+    assert!(!fixture.path("package").exists());
+    assert_eq!(fixture.read("README"), "A small library.\nlate\n");
+}

@@ -35,7 +35,9 @@ enum Fate<'a> {
 impl<'a> Inspection<'a> {
     /// `git_ran` says that the change touches a git directory, so new files may have come out of one.
     pub(super) fn check_files(&mut self, git_ran: bool) {
-        let in_work_tree = |entry: &&Entry| self.repositories.enclosing(&entry.path).is_empty();
+        let in_work_tree = |entry: &&Entry| {
+            self.repositories.enclosing(&entry.path).is_empty() && !entry.path.ends_with(".git")
+        };
         let files: Vec<&'a Entry> = self.effects().filter(in_work_tree).collect();
         let digest = |entry: &Entry, side| entry.file(side).and_then(|state| state.node.digest);
         let mut heirs: HashMap<Digest, Vec<&Path>> = HashMap::new();

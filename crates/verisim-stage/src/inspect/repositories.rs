@@ -61,7 +61,14 @@ impl<'a> Repositories<'a> {
     }
 
     pub(super) fn of(&self, file: &Path, side: Side) -> Option<Tracked<'a>> {
-        let (top, location) = &*self.work_tree(file, side)?;
+        // A work tree that is removed, as a submodule's may be, is still kept by its git directory.
+        let outlives = |found: &Rc<(PathBuf, Location)>| {
+            let after = self.view(Side::After);
+            !after.exists(&found.0.join(".git")) && Location::at(after, &found.1.own).is_some()
+        };
+        let earlier =
+            (side == Side::After).then(|| self.work_tree(file, Side::Before)).flatten().filter(outlives);
+        let (top, location) = &*earlier.or_else(|| self.work_tree(file, side))?;
         Some(Tracked { git: self.snapshot(location, side), path: file.strip_prefix(top).ok()?.into() })
     }
 
