@@ -73,6 +73,7 @@ fn a_mistake_is_named_with_its_line_and_a_fix() {
         ("roots: [$NOWHERE/x]", "NOWHERE is not set"),
         ("protected: [a]\nprotected: [b]", "line 2"),
         ("limits: {seconds: 0}", "line 1"),
+        ("limits: {seconds: '5'}", "without quotes"),
         ("version: 2", "upgrade"),
     ] {
         assert!(error(text).contains(expected), "{text:?} gave: {}", error(text));

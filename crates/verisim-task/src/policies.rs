@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use verisim_gate::{Decision, Digest, Finding, Places, Policy, PolicyFile, path_text};
+use verisim_gate::{Decision, Digest, Finding, Pattern, Places, Policy, PolicyFile, path_text};
 use verisim_stage::digest_of;
 
 use crate::error::Doing;
@@ -228,5 +228,15 @@ fn read(path: &Path, places: &Places) -> Result<Source, Error> {
         })?;
     let file = PolicyFile::parse(&bytes, places)
         .map_err(|error| Error::new(ErrorKind::Policy, format!("{}, {error}", path_text(path))))?;
+    // In .gitignore a leading slash means the top of the project. Here that would guard nothing.
+    let here = |anchor: &Path| places.workspace().join(anchor.strip_prefix("/").unwrap_or(anchor));
+    let is_misread = |anchor: &&Path| anchor.symlink_metadata().is_err() && here(anchor).exists();
+    if let Some(anchor) = file.guarded().map(Pattern::anchor).find(is_misread) {
+        let problem = format!(
+            "{}: {anchor:?} does not exist; for the workspace's own, leave the first `/` out",
+            path_text(path)
+        );
+        return Err(Error::new(ErrorKind::Policy, problem));
+    }
     Ok(Source { path: path.into(), digest: digest_of(&bytes), file, standing: Standing::Trusted })
 }

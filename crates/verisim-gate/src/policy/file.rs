@@ -128,6 +128,11 @@ impl PolicyFile {
         })
     }
 
+    /// What this file protects or hides.
+    pub fn guarded(&self) -> impl Iterator<Item = &Pattern> {
+        self.protected.iter().chain(&self.hidden)
+    }
+
     /// The keys that this file uses and that take effect only once it is trusted.
     pub fn loosening_keys(&self) -> Vec<&'static str> {
         let lists = [
@@ -228,6 +233,10 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> PolicyError {
         "it has a no-break space; type an ordinary one"
     } else if source.starts_with('\t') {
         "indent with spaces, not tabs"
+    } else if source.starts_with("```") {
+        "remove the Markdown fence"
+    } else if source.split(['"', '\'']).skip(1).step_by(2).any(|quoted| quoted.parse::<u64>().is_ok()) {
+        "write numbers without quotes"
     } else if ["[*", " *"].iter().any(|alias| source.contains(alias)) {
         "put a pattern that starts with `*` in quotes"
     } else {

@@ -67,6 +67,8 @@ fn a_broken_or_misnamed_policy_opens_nothing() {
         error.kind() == ErrorKind::Policy && error.to_string().contains("policy.yaml, line 2"),
         "{error}"
     );
+    let slashed = Fixture::new("").with_policy("protected: [/checks]").builder().open().unwrap_err();
+    assert!(slashed.to_string().contains("leave the first `/` out"), "{slashed}");
     let fixture = Fixture::bare();
     fixture.sh("mkdir .verisim; touch .verisim/policy.yml");
     assert!(fixture.builder().open().unwrap_err().to_string().contains("rename it"));
