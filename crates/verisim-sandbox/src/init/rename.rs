@@ -29,11 +29,21 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
     let (mut from_path, mut to_path) = ([0; PATH_BYTES_MAX + 1], [0; PATH_BYTES_MAX + 1]);
     let (from_parent, from_name) = resolve(call.pid, from, &mut from_path)?;
     let from = Place { parent: from_parent.as_fd(), name: from_name };
-    if directory(from).is_none() && !exchange {
+    let source = stat(from)?;
+    let is_directory = FileType::from_raw_mode(source.st_mode).is_dir();
+    if !is_directory && !exchange && source.st_nlink == 1 {
         return None;
     }
     let (to_parent, to_name) = resolve(call.pid, to, &mut to_path)?;
     let to = Place { parent: to_parent.as_fd(), name: to_name };
+    // Renaming one name of a file onto another does nothing. After a copy-up the overlay says ESTALE.
+    let is_twin = |target: Stat| (target.st_dev, target.st_ino) == (source.st_dev, source.st_ino);
+    if flags & libc::RENAME_NOREPLACE == 0 && !is_directory && stat(to).is_some_and(is_twin) {
+        return Some(Ok(()));
+    }
+    if !is_directory && !exchange {
+        return None;
+    }
     let first_try = rename_or_leave_no_trace(from, to, flags);
     if first_try != Err(Errno::XDEV) {
         return Some(first_try);
@@ -75,9 +85,12 @@ fn resolve(pid: u32, (base, address): (u64, u64), buffer: &mut [u8]) -> Option<(
     Some((parent, CStr::from_bytes_until_nul(name).ok()?))
 }
 
+fn stat(place: Place<'_>) -> Option<Stat> {
+    rustix::fs::statat(place.parent, place.name, AtFlags::SYMLINK_NOFOLLOW).ok()
+}
+
 fn directory(place: Place<'_>) -> Option<Stat> {
-    let info = rustix::fs::statat(place.parent, place.name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
-    FileType::from_raw_mode(info.st_mode).is_dir().then_some(info)
+    stat(place).filter(|info| FileType::from_raw_mode(info.st_mode).is_dir())
 }
 
 fn works_inside(pid: u32, directory: &Stat) -> bool {

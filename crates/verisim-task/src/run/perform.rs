@@ -160,6 +160,9 @@ impl Performer<'_> {
             let problem = "the script is over 128 KiB, the kernel's limit for an argument; write it to a file, or pipe it to `bash`";
             return Err(Error::new(ErrorKind::Input, problem));
         }
+        let unchanged =
+            ShellState::if_unchanged_by(script, &self.variables, &self.directory).filter(|_| carries);
+        let carries = carries && unchanged.is_none();
         let given = carries.then(|| self.variables.clone());
         let recorder = carries
             .then(|| Recorder::new(&mut self.variables))
@@ -168,7 +171,7 @@ impl Performer<'_> {
         let script = if carries { Recorder::outlasting_traps(script) } else { script.into() };
         let arguments = vec!["bash".into(), "-c".into(), "--".into(), script];
         let exit = self.run(arguments, self.action.input.as_deref(), recorder.as_ref(), watcher)?;
-        Ok((exit, recorder.zip(given).and_then(|(recorder, given)| recorder.finish(&given))))
+        Ok((exit, recorder.zip(given).and_then(|(recorder, given)| recorder.finish(&given)).or(unchanged)))
     }
 
     fn write(&mut self, path: &Path, content: &[u8], watcher: &mut Watcher) -> Result<Exit, Error> {

@@ -25,6 +25,9 @@ const VARIABLE_BYTES_MAX: usize = 100 << 10;
 const TRANSIENT: [&str; 5] = ["verisim_status", "_", "SHLVL", "PWD", "BASH_ENV"];
 const SAVE_AND_EXIT: &str =
     "\n{ verisim_status=$?; set +ax; verisim_save; } 2>/dev/null; exit $verisim_status";
+/// The words with which a command can change the shell's directory or variables.
+const STATEFUL: &str = ". builtin cd command coproc declare eval export getopts let mapfile popd printf pushd read \
+                        readarray readonly source time trap typeset unset wait";
 const END: &[u8] = b"\0end\0";
 
 /// The start-up file, which also receives the state.
@@ -117,6 +120,20 @@ fn is_carried(name: &[u8]) -> bool {
 }
 
 impl ShellState {
+    /// The state after `script`, if it is one command of plain words that cannot change any. Recording costs
+    /// about a millisecond, and many of an agent's commands are such.
+    pub(super) fn if_unchanged_by(script: &OsStr, variables: &Variables, directory: &Path) -> Option<Self> {
+        let text = script.to_str().filter(|text| {
+            text.chars().all(|letter| letter.is_alphanumeric() || " _./:,+@%-".contains(letter))
+        })?;
+        let is_builtin = STATEFUL.split(' ').any(|builtin| text.split_whitespace().next() == Some(builtin));
+        // Either may define the command as a function.
+        let is_customised =
+            variables.keys().any(|name| name == "BASH_ENV" || name.as_bytes().starts_with(b"BASH_FUNC_"));
+        (!is_builtin && !is_customised)
+            .then(|| Self { directory: directory.as_os_str().to_owned().into(), variables: Vec::new() })
+    }
+
     pub(super) fn differs_from(&self, task: &TaskState) -> bool {
         !self.variables.is_empty() || task.directory.as_ref() != Some(&self.directory)
     }
