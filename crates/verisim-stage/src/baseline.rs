@@ -13,9 +13,10 @@ use serde::{Deserialize, Serialize};
 use crate::error::Context;
 use crate::manifest::{self, StoredPath};
 use crate::scan::{is_whiteout, join};
-use crate::state::{State, Time};
-use crate::tree::Tree;
-use crate::{Epoch, Error, Upper};
+use crate::state::{self, Attribute, State, Time};
+use crate::tree::{Place, Tree, file_type};
+use crate::{Epoch, Error, Upper, copy};
+use verisim_gate::Digest;
 
 /// The moment at which a stage last equalled the real tree, and what its upper directories held then.
 #[derive(Debug)]
@@ -33,6 +34,8 @@ pub(crate) struct Stamp {
     changed: Time,
     pub(crate) modified: Time,
     pub(crate) mode: u32,
+    /// Of a directory's attributes, since work inside it moves its change time too.
+    pub(crate) attributes: Option<Digest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,16 +56,22 @@ impl Baseline {
     pub fn record(epoch: Epoch, uppers: &[Upper<'_>]) -> Result<Self, Error> {
         let mut baseline = Self::empty(epoch);
         for upper in uppers {
+            let tree = Tree::borrowed(upper.directory).doing("read the stage of", upper.root)?;
             let mut note = |relative: &Path, info: &Statx| {
+                let mut stamp = Stamp::of(info);
+                if file_type(info).is_dir() {
+                    let read = |place: &Place| state::attributes(&place.open()?);
+                    stamp.attributes =
+                        Some(Stamp::digest(&copy::with_access(&tree.place(relative)?, read)?.0));
+                }
                 if !is_whiteout(info) {
-                    baseline.stamps.insert(join(upper.root, relative), Stamp::of(info));
+                    baseline.stamps.insert(join(upper.root, relative), stamp);
                 }
                 Ok(true)
             };
             let top = Path::new("");
-            Tree::borrowed(upper.directory)
-                .and_then(|tree| note(top, &tree.place(top)?.stat()?).and_then(|_| tree.walk(top, note)))
-                .doing("read the stage of", upper.root)?;
+            let noted = tree.place(top).and_then(|place| note(top, &place.stat()?));
+            noted.and_then(|_| tree.walk(top, note)).doing("read the stage of", upper.root)?;
         }
         Ok(baseline)
     }
@@ -128,7 +137,18 @@ impl Baseline {
 impl Stamp {
     pub(crate) fn of(info: &Statx) -> Self {
         let State { modified, changed, node, .. } = State::glance(info);
-        Self { inode: info.stx_ino, born: info.stx_btime.into(), changed, modified, mode: node.mode }
+        Self {
+            inode: info.stx_ino,
+            born: info.stx_btime.into(),
+            changed,
+            modified,
+            mode: node.mode,
+            attributes: None,
+        }
+    }
+
+    pub(crate) fn digest(attributes: &[Attribute]) -> Digest {
+        state::digest_of(format!("{attributes:?}").as_bytes())
     }
 
     /// Inode numbers are reused at once, so the time of birth counts too.

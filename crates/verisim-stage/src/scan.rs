@@ -242,7 +242,10 @@ impl Scan<'_> {
         let (epoch, touched) = (self.baseline.epoch().0, self.changed_meanwhile(before));
         // The stand-in for a root such as /tmp cannot be given its owner, nor all of its attributes.
         let stand_in = is_root && before.owner.0 != after.owner.0;
-        let left_alone = before.changed >= epoch && known.is_some_and(|known| known.mode == after.node.mode);
+        let is_unaltered = |known: Stamp| {
+            (known.mode, known.attributes) == (after.node.mode, Some(Stamp::digest(&after.attributes)))
+        };
+        let left_alone = before.changed >= epoch && known.is_some_and(is_unaltered);
         let altered = !(before.equals(after) || stand_in || left_alone);
         if known.is_some_and(|known| known.modified == after.modified) {
             after.modified = before.modified;

@@ -14,7 +14,7 @@ passing! {
     read_only_directories_can_be_worked_in: "chmod 555 checks" => "chmod u+w checks; touch checks/a; chmod u-w checks", "echo more >> checks/run.sh";
     times_commit: "ln -s lib link" => "touch -hd @1234567890.123456789 lib README link; echo >> checks/run.sh";
     new_hard_links_share_an_inode: "" => "ln README second; echo a > a; ln a lib/b", "rm a";
-    renaming_a_name_onto_its_twin_does_nothing: "" => "ln README twin; perl -e 'rename q(twin), q(README) or die $!'";
+    renaming_a_name_onto_its_twin_does_nothing: "" => "ln README twin; perl -e 'rename q(twin), q(README) or die $!; rename q(twin), q(none/) and die'";
     odd_names_commit: "" => r"touch -- -f ' ' $'a\nb' $'\xff' '.wh.a' 'a:b,c\d'; mkdir $'\xfe'; ln -s $'\xff' $'\xfe/l'";
     a_linked_worktree_commits_with_its_git_directory: "cd ..; mv project neighbour/main; git -C neighbour/main worktree add -q ../../project; cd project" => "echo a > a; git add a; git commit -qm a; git log --format=%s";
     a_clean_submodule_may_be_removed_and_restored: "git clone -q . ../neighbour/m; git -c protocol.file.allow=always submodule -q add ../neighbour/m m; git commit -qm m" => "git submodule -q deinit m", "git submodule -q update --init; ls m";

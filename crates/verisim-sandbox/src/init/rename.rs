@@ -27,24 +27,24 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
     };
     let exchange = flags & libc::RENAME_EXCHANGE != 0;
     let (mut from_path, mut to_path) = ([0; PATH_BYTES_MAX + 1], [0; PATH_BYTES_MAX + 1]);
-    let (from_parent, from_name) = resolve(call.pid, from, &mut from_path)?;
+    let (from_parent, from_name, from_slash) = resolve(call.pid, from, &mut from_path)?;
     let from = Place { parent: from_parent.as_fd(), name: from_name };
     let source = stat(from)?;
     let is_directory = FileType::from_raw_mode(source.st_mode).is_dir();
     if !is_directory && !exchange && source.st_nlink == 1 {
         return None;
     }
-    let (to_parent, to_name) = resolve(call.pid, to, &mut to_path)?;
-    let to = Place { parent: to_parent.as_fd(), name: to_name };
-    // Renaming one name of a file onto another does nothing. After a copy-up the overlay says ESTALE.
-    let is_twin = |target: Stat| (target.st_dev, target.st_ino) == (source.st_dev, source.st_ino);
-    if flags & libc::RENAME_NOREPLACE == 0 && !is_directory && stat(to).is_some_and(is_twin) {
-        return Some(Ok(()));
-    }
-    if !is_directory && !exchange {
+    let (to_parent, to_name, to_slash) = resolve(call.pid, to, &mut to_path)?;
+    if !is_directory && (from_slash || to_slash) {
         return None;
     }
+    let to = Place { parent: to_parent.as_fd(), name: to_name };
     let first_try = rename_or_leave_no_trace(from, to, flags);
+    // Renaming one name of a file onto another does nothing. After a copy-up the overlay takes the two for
+    // different files until it is too late, and then says this.
+    if first_try == Err(Errno::STALE) && source.st_nlink > 1 && !is_directory {
+        return Some(Ok(()));
+    }
     if first_try != Err(Errno::XDEV) {
         return Some(first_try);
     }
@@ -60,11 +60,13 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
     Some(rename_or_leave_no_trace(from, to, flags))
 }
 
-/// The parent directory and last name of a path that lies in another process's memory.
-fn resolve(pid: u32, (base, address): (u64, u64), buffer: &mut [u8]) -> Option<(OwnedFd, &CStr)> {
+/// The parent directory and last name of a path that lies in another process's memory, and whether it
+/// ends in a slash.
+fn resolve(pid: u32, (base, address): (u64, u64), buffer: &mut [u8]) -> Option<(OwnedFd, &CStr, bool)> {
     let read = sys::read_memory(pid, address, buffer.get_mut(..PATH_BYTES_MAX)?).ok()?;
     let path = CStr::from_bytes_until_nul(buffer.get(..read)?).ok()?.to_bytes();
     let end = path.iter().rposition(|&byte| byte != b'/')? + 1;
+    let ends_in_slash = end < path.len();
     let slash = path.get(..end)?.iter().rposition(|&byte| byte == b'/');
     *buffer.get_mut(end)? = 0;
     if let Some(slash) = slash {
@@ -82,7 +84,7 @@ fn resolve(pid: u32, (base, address): (u64, u64), buffer: &mut [u8]) -> Option<(
     // /proc/self would lead to init's descriptors, not to the caller's.
     let parent =
         rustix::fs::openat2(base, parent, HANDLE, Mode::empty(), ResolveFlags::NO_MAGICLINKS).ok()?;
-    Some((parent, CStr::from_bytes_until_nul(name).ok()?))
+    Some((parent, CStr::from_bytes_until_nul(name).ok()?, ends_in_slash))
 }
 
 fn stat(place: Place<'_>) -> Option<Stat> {
