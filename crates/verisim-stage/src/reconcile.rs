@@ -67,7 +67,10 @@ impl Trees<'_> {
     fn remove_whiteouts(&self) -> io::Result<()> {
         self.upper.walk(Path::new(""), |relative, info| {
             if is_whiteout(info) {
-                self.upper.place(relative)?.remove(false)?;
+                let whiteout = self.upper.place(relative)?;
+                let parent = whiteout.sibling(".");
+                let modified = parent.stat()?.stx_mtime.into();
+                whiteout.remove(false).and_then(|()| copy::set_time(&parent, modified))?;
             }
             Ok(true)
         })
@@ -94,6 +97,8 @@ impl Trees<'_> {
             let (seen, _) = State::read(&place, &place.stat()?)?;
             if seen.owner.0 == real.owner.0 && !seen.equals(real) {
                 copy::set_metadata(&place, real)?;
+            } else if seen.modified != real.modified && self.upper.stat(relative)?.is_some() {
+                copy::set_time(&place, real.modified)?;
             }
         }
         Ok(())
