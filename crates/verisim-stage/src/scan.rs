@@ -226,7 +226,7 @@ impl Scan<'_> {
                 if same && (entry.conflict || before.modified == after.modified) {
                     return;
                 }
-                self.displaced += usize::from(!marks.copied_up || before.is_directory());
+                self.displaced += usize::from(!marks.copied_up || after.links > 1 || before.is_directory());
             }
             None if was_real || (after.is_directory() && marks.copied_up) => entry.conflict = true,
             None if marks.copied_up && after.links == 1 && self.baseline.is_fresh() => {
