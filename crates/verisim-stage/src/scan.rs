@@ -217,6 +217,10 @@ impl Scan<'_> {
     /// At most one side is a directory. `was_real` says that the stage's entry has been committed before.
     fn compare(&mut self, mut entry: Entry, marks: OverlayMarks, was_real: bool) {
         let Some(after) = &entry.after else { return };
+        if was_real && after.is_directory() {
+            // Somebody has removed the real directory, whatever they put in its place.
+            entry.before = None;
+        }
         match &entry.before {
             Some(before) => {
                 entry.conflict = self.changed_meanwhile(before);

@@ -184,3 +184,12 @@ fn a_directory_that_the_user_rebuilds_under_a_server_is_seen_anew() {
     fixture.sh("rm -r dist; mkdir dist; echo new > dist/page");
     assert_eq!(fixture.output("cat dist/*"), "new\n");
 }
+
+#[test]
+fn an_undo_that_turns_a_directory_back_into_a_file_stands() {
+    let fixture = Fixture::new("");
+    fixture.commit("sleep 300 &");
+    fixture.commit("rm README; mkdir README; touch README/a");
+    fixture.workspace().undo_last().unwrap();
+    assert_eq!(fixture.output("cat README; grep -l ^sleep /proc/*/comm | wc -l"), "A small library.\n1\n");
+}

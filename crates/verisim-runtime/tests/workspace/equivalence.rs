@@ -158,7 +158,13 @@ fn configuration() -> ProptestConfig {
 /// The calls that shape the first tree, those of a first command, and those of the last.
 fn sequence() -> impl Strategy<Value = [Vec<String>; 3]> {
     let calls = |with_links, count| prop::collection::vec(call(with_links), count);
-    (calls(false, 0..8), calls(false, 0..10), calls(true, 1..16)).prop_map(|(setup, first, last)| {
+    (calls(false, 0..8), calls(false, 0..10), calls(true, 1..16)).prop_map(|(setup, first, mut last)| {
+        // Until the commit, a mode set through one name of a new link may not bind the other: a stated difference.
+        let mut linked = false;
+        last.retain(|call| {
+            linked |= call.starts_with("link");
+            !(linked && call.starts_with("chmod"))
+        });
         [START.map(String::from).into_iter().chain(setup).chain(["age".into()]).collect(), first, last]
     })
 }
