@@ -14,8 +14,11 @@ use crate::{Error, Layer};
 const SUBLAYERS_MAX: usize = 32;
 /// Each bound entry holds a descriptor until it is attached.
 const ENTRIES_MAX: usize = 400;
+/// Copies are made for every command, so they are few and small, and the newest entries get them.
+const COPIED_TREES_MAX: usize = 8;
+const COPIED_TREE_BYTES_MAX: u64 = 128 << 10;
 const COPIED_ENTRIES_MAX: usize = 32;
-const COPIED_BYTES_MAX: u64 = 1 << 20;
+const COPIED_FILES_BYTES_MAX: u64 = 2 << 20;
 
 impl Layer {
     /// The layer over `root`.
@@ -35,12 +38,13 @@ impl Layer {
             return vec![Self::whole(root)];
         }
         let is_open = |info: &fs::Metadata| info.is_dir() && is_ours(info) && info.mode() & 0o500 == 0o500;
+        let mut copies = 0..COPIED_TREES_MAX;
         let mut directories: Vec<PathBuf> = newest_entries(root)
             .into_iter()
             .filter(|entry| entry.metadata().is_ok_and(|info| is_open(&info)))
             .map(|entry| entry.path())
             .filter(|path| !mounts.contains(path) && (mount_below(path, mounts).is_none() || wanted(path)))
-            .filter(|path| !is_small_temporary_tree(path))
+            .filter(|path| !is_copied(path, &mut copies))
             .take(ENTRIES_MAX)
             .collect();
         directories.sort_by_key(|path| !wanted(path));
@@ -57,7 +61,7 @@ impl Layer {
 /// Fills `stand_in` after the top level of `root`, and returns the real entries to bind over it.
 pub(crate) fn imitate(root: &Path, stand_in: &Path, layers: &[Layer]) -> io::Result<Vec<PathBuf>> {
     fs::create_dir_all(stand_in)?;
-    let mut bound = Vec::new();
+    let (mut bound, mut copies, mut bytes_left) = (Vec::new(), 0..COPIED_TREES_MAX, COPIED_FILES_BYTES_MAX);
     for (rank, entry) in newest_entries(root).into_iter().enumerate() {
         let (real, copy) = (entry.path(), stand_in.join(entry.file_name()));
         let needed = layers.iter().any(|layer| layer.root.starts_with(&real));
@@ -67,18 +71,26 @@ pub(crate) fn imitate(root: &Path, stand_in: &Path, layers: &[Layer]) -> io::Res
         }
         if info.is_symlink() {
             symlink(fs::read_link(&real)?, &copy)?;
-        } else if info.is_dir() && !needed && is_small_temporary_tree(&real) {
+        } else if info.is_dir() && !needed && is_copied(&real, &mut copies) {
             // Unlike a mount point, a copy can be removed. If it changes under us it is partly shown.
             let _ = copy_tree(&real, &copy);
         } else if info.is_dir() {
             fs::create_dir(&copy)?;
             bound.extend((!layers.iter().any(|layer| layer.root == real)).then_some(real));
-        } else if info.is_file() && !copy_small_file(&real, &copy, &info) {
+        } else if info.is_file() && info.len() <= bytes_left && copy_file(&real, &copy, &info) {
+            bytes_left -= info.len();
+        } else if info.is_file() {
             File::create(&copy)?;
             bound.push(real);
         }
     }
     Ok(bound)
+}
+
+fn is_copied(directory: &Path, copies_left: &mut std::ops::Range<usize>) -> bool {
+    !std::ops::Range::is_empty(copies_left)
+        && is_small_temporary_tree(directory)
+        && copies_left.next().is_some()
 }
 
 /// Whether `directory` is in a shared temporary directory, and is ours and cheap to copy.
@@ -93,7 +105,7 @@ fn is_small_temporary_tree(directory: &Path) -> bool {
         let is_plain = info.is_file() || info.is_symlink() || (info.is_dir() && info.mode() & 0o700 == 0o700);
         if !(is_plain && is_ours(&info) && info.dev() == device)
             || entries > COPIED_ENTRIES_MAX
-            || bytes > COPIED_BYTES_MAX
+            || bytes > COPIED_TREE_BYTES_MAX
         {
             return false;
         }
@@ -109,7 +121,7 @@ fn copy_tree(real: &Path, copy: &Path) -> io::Result<()> {
         return symlink(real.read_link()?, copy);
     }
     if !info.is_dir() {
-        return if info.is_file() && copy_small_file(real, copy, &info) {
+        return if info.is_file() && copy_file(real, copy, &info) {
             Ok(())
         } else {
             Err(io::ErrorKind::Unsupported.into())
@@ -124,9 +136,9 @@ fn copy_tree(real: &Path, copy: &Path) -> io::Result<()> {
     File::open(copy)?.set_times(FileTimes::new().set_modified(info.modified()?))
 }
 
-fn copy_small_file(real: &Path, copy: &Path, info: &fs::Metadata) -> bool {
+fn copy_file(real: &Path, copy: &Path, info: &fs::Metadata) -> bool {
     let keep_time = || File::open(copy)?.set_times(FileTimes::new().set_modified(info.modified()?));
-    is_ours(info) && info.len() <= COPIED_BYTES_MAX && fs::copy(real, copy).is_ok() && keep_time().is_ok()
+    is_ours(info) && fs::copy(real, copy).is_ok() && keep_time().is_ok()
 }
 
 fn newest_entries(root: &Path) -> Vec<DirEntry> {

@@ -35,7 +35,7 @@ fn state_and_workspace_may_lie_on_an_overlay_as_in_a_container() {
 
 #[test]
 fn a_full_disk_leaves_the_tree_as_it_was_and_the_next_command_works() {
-    for (small, size) in [("$PWD", "1m"), ("$VERISIM_HOME", "6m")] {
+    for (small, size) in [("$PWD", "1m"), ("$VERISIM_HOME", "7m")] {
         let script = format!(
             "mkdir -p $VERISIM_HOME; mount -t tmpfs -o size={size} t {small}; cd $PWD; echo old > a
             verisim exec -c 'echo new >> a; head -c 8M /dev/zero > big' 2>/dev/null; echo $?; cat a; ls -A | grep -e big -e verisim-
