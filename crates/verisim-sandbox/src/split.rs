@@ -71,7 +71,7 @@ pub(crate) fn imitate(root: &Path, stand_in: &Path, layers: &[Layer]) -> io::Res
         }
         if info.is_symlink() {
             symlink(fs::read_link(&real)?, &copy)?;
-        } else if info.is_dir() && !needed && is_copied(&real, &mut copies) {
+        } else if info.is_dir() && !needed && !stand_in.starts_with(&real) && is_copied(&real, &mut copies) {
             // Unlike a mount point, a copy can be removed. If it changes under us it is partly shown.
             let _ = copy_tree(&real, &copy);
         } else if info.is_dir() {

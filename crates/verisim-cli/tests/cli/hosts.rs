@@ -15,6 +15,7 @@ fn a_mount_below_the_workspace_is_refused_by_name() {
 #[test]
 fn a_mount_below_home_or_the_temporary_directory_stops_nothing() {
     let script = r#"mkdir -p ~/.cache/disk ~/letters; mount -t tmpfs t ~/.cache/disk; echo mounted > ~/.cache/disk/a; seq 9 > ~/letters/a
+        mkdir -m 1777 ../tmp ../tmp/disk; mount -t tmpfs t ../tmp/disk; export TMPDIR=$(realpath ../tmp)
         run() { verisim --task t exec -c "$1" 2>&1 | head -n 1; }
         run 'cat ~/.cache/disk/a; mkdir ~/.cache/tool; export T=$(mktemp -d); echo kept > $T/a; touch made'
         run 'cat $T/a; rm -r $T || touch failed'; run 'rm ~/letters/a'; ls . ~/.cache"#;
