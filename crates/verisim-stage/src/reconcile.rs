@@ -41,6 +41,10 @@ impl View<'_> {
         in_use: &[PathBuf],
         forget_cache: &dyn Fn() -> io::Result<()>,
     ) -> Result<(), Error> {
+        // Somebody's temporary directory, staged beside a mount, may have gone since.
+        if !self.upper.root.exists() {
+            return Ok(());
+        }
         let reconcile = || {
             let (upper, view) = (Tree::borrowed(self.upper.directory)?, Tree::borrowed(self.mount)?);
             let trees = Trees { root: self.upper.root, earlier, upper, view, real: Tree::real()? };

@@ -162,7 +162,7 @@ impl Scan<'_> {
                 relative.as_os_str().is_empty(),
             );
         } else {
-            self.compare(entry, marks, same_directory);
+            self.compare(entry, marks, same_directory || relative.as_os_str().is_empty());
         }
         let replaces = (marks.opaque || parent.replaces) && !same_directory;
         Ok(is_directory.then_some(Pending { relative, over_directory, replaces }))

@@ -45,6 +45,13 @@ impl Layout {
         Ok(Self { host: Host::probe().lift()?, layers: layers(policy)?, hidden, memory_bytes, processes })
     }
 
+    /// Returns whether there was one.
+    pub(super) fn drop_vanished_layers(&mut self, workspace: &Path) -> bool {
+        let before = self.layers.len();
+        self.layers.retain(|layer| layer.root() == workspace || layer.root().is_dir());
+        self.layers.len() < before
+    }
+
     pub(super) fn spec(&self, scratch: &Path) -> Spec {
         let limits = Limits::new(self.memory_bytes, self.processes);
         Spec::new(scratch).layers(self.layers.clone()).hide(self.hidden.clone()).limits(limits)

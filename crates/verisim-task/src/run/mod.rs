@@ -48,15 +48,14 @@ impl Workspace {
     }
 
     fn run_step(&self, action: &Action, task: &TaskState, report: &mut Report) -> Result<(), Error> {
-        let layout = Layout::new(self)?;
+        let mut layout = Layout::new(self)?;
         // A dry run has a stage of its own, so that it cannot disturb the task's background processes.
         let shared = if action.dry_run {
             None
         } else {
             self.resume_background(&layout, task, self.time_limit(action), report)?
         };
-        let mut stage =
-            shared.map_or_else(|| Stage::start(self, &layout, || self.prepare_meanwhile()), Ok)?;
+        let mut stage = shared.map_or_else(|| self.start_stage(&mut layout), Ok)?;
         report.enforced = Some(layout.enforced());
         let started = Instant::now();
         let mut writers = Writers::before_command(&stage)?;
@@ -85,6 +84,16 @@ impl Workspace {
             report.outcome.findings.push(Finding::new("task-state", Decision::Safe, message));
         }
         Ok(())
+    }
+
+    /// Where a mount splits a directory, somebody else's subdirectory may go between being listed and staged.
+    fn start_stage(&self, layout: &mut Layout) -> Result<Stage, Error> {
+        loop {
+            match Stage::start(self, layout, || self.prepare_meanwhile()) {
+                Err(_) if layout.drop_vanished_layers(self.root()) => {}
+                started => return started,
+            }
+        }
     }
 
     /// Seals what is on the stage, and judges and commits it.
