@@ -38,7 +38,9 @@ impl World for Bank {
     type Fact = (&'static str, i64);
 
     fn apply(balances: &mut Amounts, gains: &Amounts) -> Result<(), Error> {
-        gains.iter().for_each(|(account, gain)| *balances.entry(account).or_default() += gain);
+        gains
+            .iter()
+            .for_each(|(account, gain)| *balances.entry(account).or_default() += gain);
         Ok(())
     }
 
@@ -60,9 +62,14 @@ struct Teller;
 
 impl Oracle<Bank> for Teller {
     fn step(&mut self, balances: &Amounts, transfer: &Transfer) -> Result<Amounts, Error> {
-        let covered =
-            balances.get(transfer.from).is_some_and(|&balance| balance >= i64::from(transfer.amount) + FEE);
-        Ok(if covered { transfer.gains(FEE) } else { Amounts::new() })
+        let covered = balances
+            .get(transfer.from)
+            .is_some_and(|&balance| balance >= i64::from(transfer.amount) + FEE);
+        Ok(if covered {
+            transfer.gains(FEE)
+        } else {
+            Amounts::new()
+        })
     }
 }
 
@@ -80,9 +87,15 @@ struct ReserveFloor;
 
 impl Danger<Bank> for ReserveFloor {
     fn harms(&self, balances: &Amounts, _: &Transfer, gains: &Amounts) -> Result<Vec<Harm>, Error> {
-        let [balance, gain] = [balances, gains].map(|amounts| amounts.get(RESERVE).copied().unwrap_or(0));
-        let message = format!("the reserve would fall to {}; keep at least {FLOOR} in it", balance + gain);
-        Ok(Vec::from_iter((gain < 0 && balance + gain < FLOOR).then(|| Harm::new("floor", RESERVE, message))))
+        let [balance, gain] =
+            [balances, gains].map(|amounts| amounts.get(RESERVE).copied().unwrap_or(0));
+        let message = format!(
+            "the reserve would fall to {}; keep at least {FLOOR} in it",
+            balance + gain
+        );
+        Ok(Vec::from_iter(
+            (gain < 0 && balance + gain < FLOOR).then(|| Harm::new("floor", RESERVE, message)),
+        ))
     }
 }
 
@@ -103,16 +116,31 @@ impl Locator<Bank> for LowerBound {
         if transfer.from != RESERVE {
             return true;
         }
-        let left = self.0.map(|least| least - i64::from(transfer.amount) - FEE).filter(|&left| left >= FLOOR);
+        let left = self
+            .0
+            .map(|least| least - i64::from(transfer.amount) - FEE)
+            .filter(|&left| left >= FLOOR);
         self.0 = left.or(self.0);
         left.is_some()
     }
 }
 
 const PLAN: [Transfer; 3] = [
-    Transfer { from: RESERVE, to: "payroll", amount: 50 },
-    Transfer { from: "payroll", to: "ada", amount: 40 },
-    Transfer { from: RESERVE, to: "payroll", amount: 45 },
+    Transfer {
+        from: RESERVE,
+        to: "payroll",
+        amount: 50,
+    },
+    Transfer {
+        from: "payroll",
+        to: "ada",
+        amount: 40,
+    },
+    Transfer {
+        from: RESERVE,
+        to: "payroll",
+        amount: 45,
+    },
 ];
 
 fn preview(plan: &[Transfer]) -> Result<Preview<Bank>, Error> {
@@ -123,15 +151,22 @@ fn preview(plan: &[Transfer]) -> Result<Preview<Bank>, Error> {
 fn main() -> Result<(), Error> {
     for plan in [&PLAN[..2], &PLAN] {
         let preview = preview(plan)?;
-        let decision = preview.decision().map_or("unverified".into(), |decision| decision.to_string());
+        let decision = preview
+            .decision()
+            .map_or("unverified".into(), |decision| decision.to_string());
         println!(
             "A plan of {} transfers is {decision}, after {} oracle steps.",
             plan.len(),
             preview.oracle_steps()
         );
         for (Transfer { from, to, amount }, step) in plan.iter().zip(preview.steps()) {
-            println!("  {amount} from {from} to {to}: judged by the {:?}", step.source());
-            step.findings().iter().for_each(|finding| println!("    {}", finding.message()));
+            println!(
+                "  {amount} from {from} to {to}: judged by the {:?}",
+                step.source()
+            );
+            step.findings()
+                .iter()
+                .for_each(|finding| println!("    {}", finding.message()));
         }
     }
     Ok(())
@@ -140,7 +175,10 @@ fn main() -> Result<(), Error> {
 #[test]
 fn the_gate_stops_the_transfer_in_which_the_model_sees_no_harm() -> Result<(), Error> {
     let (short, whole) = (preview(&PLAN[..2])?, preview(&PLAN)?);
-    assert_eq!((short.decision(), short.oracle_steps()), (Some(verisim_runtime::Decision::Safe), 0));
+    assert_eq!(
+        (short.decision(), short.oracle_steps()),
+        (Some(verisim_runtime::Decision::Safe), 0)
+    );
     assert_eq!(whole.decision(), Some(verisim_runtime::Decision::Unsafe));
     assert!(whole.steps().iter().all(|step| step.warnings().is_empty()));
     Ok(())

@@ -11,7 +11,12 @@ fn main() -> Result<(), Error> {
     let outcome = Workspace::open(".")?.run(Action::shell(script))?;
 
     // `{:?}` keeps the command's text from acting on the terminal.
-    println!("{}, {}; it printed {:?}", outcome.verdict(), outcome.status(), outcome.stdout());
+    println!(
+        "{}, {}; it printed {:?}",
+        outcome.verdict(),
+        outcome.status(),
+        outcome.stdout()
+    );
     for effect in outcome.effects() {
         println!("  {} {:?}", effect.kind(), effect.path());
     }

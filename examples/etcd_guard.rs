@@ -11,20 +11,40 @@ const POLICY: &str = "protected: [/app/secrets/]\nbudgets: {deleted_keys: 2}\nti
 fn main() -> Result<()> {
     let (etcd, home) = (LocalEtcd::start()?, tempfile::tempdir()?);
     let file = home.path().join("etcd.yaml");
-    std::fs::write(&file, format!("version: 1\nendpoints: {:?}\n{POLICY}", etcd.endpoints()))?;
+    std::fs::write(
+        &file,
+        format!("version: 1\nendpoints: {:?}\n{POLICY}", etcd.endpoints()),
+    )?;
     let config = Config::load(file)?;
     let mut agent = Guard::open(&config, home.path().join("state"), "rollout")?;
     let mut colleague = Guard::open(&config, home.path().join("state"), "on-call")?;
 
-    let jobs =
-        ["a", "b", "c"].iter().fold(Proposal::new(), |all, job| all.put(format!("/app/jobs/{job}"), ""));
+    let jobs = ["a", "b", "c"].iter().fold(Proposal::new(), |all, job| {
+        all.put(format!("/app/jobs/{job}"), "")
+    });
     submit(&mut agent, "set up", &jobs.put("/app/primary", "db-1"))?;
-    submit(&mut agent, "reset a secret", &Proposal::new().put("/app/secrets/db", "changeme"))?;
-    submit(&mut agent, "tidy up", &Proposal::new().delete_prefix("/app/jobs/"))?;
+    submit(
+        &mut agent,
+        "reset a secret",
+        &Proposal::new().put("/app/secrets/db", "changeme"),
+    )?;
+    submit(
+        &mut agent,
+        "tidy up",
+        &Proposal::new().delete_prefix("/app/jobs/"),
+    )?;
 
     let primary = agent.read(&Query::key("/app/primary"))?;
-    let failover = submit(&mut colleague, "fail over", &Proposal::new().put("/app/primary", "db-2"))?;
-    submit(&mut agent, "drain the standby", &Proposal::new().put("/app/drain", "db-2").based_on(&primary))?;
+    let failover = submit(
+        &mut colleague,
+        "fail over",
+        &Proposal::new().put("/app/primary", "db-2"),
+    )?;
+    submit(
+        &mut agent,
+        "drain the standby",
+        &Proposal::new().put("/app/drain", "db-2").based_on(&primary),
+    )?;
 
     for attempt in failover.map_or(Ok(Vec::new()), |attempt| colleague.undo(attempt.id()))? {
         println!("undo the failover: {:?}", attempt.outcome());
@@ -41,9 +61,16 @@ fn submit(guard: &mut Guard, purpose: &str, proposal: &Proposal) -> Result<Optio
     let verdict = guard.preview(proposal)?;
     println!("{purpose}: {}", verdict.decision());
     for finding in verdict.findings() {
-        println!("  {}: {} {:?}", finding.rule(), finding.message(), finding.paths());
+        println!(
+            "  {}: {} {:?}",
+            finding.rule(),
+            finding.message(),
+            finding.paths()
+        );
     }
-    let Verdict::Safe(approved) = verdict else { return Ok(None) };
+    let Verdict::Safe(approved) = verdict else {
+        return Ok(None);
+    };
     let attempt = guard.commit(approved)?;
     println!("  {:?}", attempt.outcome());
     Ok(Some(attempt))

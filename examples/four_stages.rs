@@ -27,13 +27,20 @@ fn main() -> Result<()> {
     std::fs::create_dir(&project)?;
     std::fs::write(project.join("diary.txt"), "the only copy\n")?;
     std::fs::write(project.join("tidy.sh"), "rm *.txt\n")?;
-    let variables = [("HOME", home.path().as_os_str()), ("PATH", "/usr/bin:/bin".as_ref())];
+    let variables = [
+        ("HOME", home.path().as_os_str()),
+        ("PATH", "/usr/bin:/bin".as_ref()),
+    ];
     let workspace = Workspace::builder(&project).environment(variables).open()?;
 
     let mut request = Request::new("Put the old notes away");
     loop {
         let plan = Scripted.plan(&request)?;
-        println!("1. Intent: {:?} becomes {:?}", request.intent(), plan.steps());
+        println!(
+            "1. Intent: {:?} becomes {:?}",
+            request.intent(),
+            plan.steps()
+        );
 
         println!("2. The model imagines it, and runs nothing:");
         show(&workspace.preview(&plan, &PlanOptions::new().model_only())?);
@@ -44,16 +51,29 @@ fn main() -> Result<()> {
 
         if verified.succeeded() {
             let run = workspace.run_plan(&plan, &PlanOptions::new())?;
-            println!("4. The gate judges the run itself, which is {}.", run.outcome().status());
+            println!(
+                "4. The gate judges the run itself, which is {}.",
+                run.outcome().status()
+            );
             break;
         }
-        let reasons: Vec<String> =
-            verified.outcome().findings().iter().map(|finding| finding.rule().into()).collect();
+        let reasons: Vec<String> = verified
+            .outcome()
+            .findings()
+            .iter()
+            .map(|finding| finding.rule().into())
+            .collect();
         println!("4. The gate would stop it for {reasons:?}, so the planner is asked again.\n");
-        ensure!(request.refusals().is_empty(), "the second plan was stopped too");
+        ensure!(
+            request.refusals().is_empty(),
+            "the second plan was stopped too"
+        );
         request = request.after_refusal(plan, verified.steps().len().saturating_sub(1), reasons);
     }
-    ensure!(project.join("archive/diary.txt").exists(), "the diary is not in the archive");
+    ensure!(
+        project.join("archive/diary.txt").exists(),
+        "the diary is not in the archive"
+    );
     Ok(())
 }
 
@@ -61,7 +81,11 @@ fn main() -> Result<()> {
 fn show(preview: &PlanOutcome) {
     for step in preview.steps() {
         let effects: Vec<_> = step.effects().iter().map(ToString::to_string).collect();
-        println!("     {:?}: {effects:?}, says the {:?}", step.command(), step.source());
+        println!(
+            "     {:?}: {effects:?}, says the {:?}",
+            step.command(),
+            step.source()
+        );
         step.drift()
             .iter()
             .flat_map(|drift| drift.missed())

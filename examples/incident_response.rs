@@ -11,7 +11,9 @@ use verisim_runtime::simulation::danger::Grammar;
 use verisim_runtime::simulation::danger::network::{Rule, attack_path};
 use verisim_runtime::simulation::oracle::real::Namespaces;
 use verisim_runtime::simulation::preview::Previewer;
-use verisim_runtime::simulation::world::network::{Action, Block, Fact, Flow, HostId, Label, Network, State};
+use verisim_runtime::simulation::world::network::{
+    Action, Block, Fact, Flow, HostId, Label, Network, State,
+};
 use verisim_runtime::simulation::world::{Error, Oracle, PredictNothing, World};
 
 const APP: HostId = 0;
@@ -24,23 +26,56 @@ const RECORDS: Label = 0;
 fn broken_network() -> Result<State, Error> {
     let links = [(APP, DATABASE), (APP, OUTSIDER), (APP, RELAY)].map(|(a, b)| Fact::link(a, b));
     let services = [BACKUP, DATABASE, RELAY, OUTSIDER].map(|host| Fact::Service(host, 443));
-    let blocks =
-        [(OUTSIDER, DATABASE), (OUTSIDER, RELAY), (BACKUP, DATABASE), (BACKUP, RELAY), (APP, BACKUP)];
-    let blocks = blocks.map(|(client, server)| Fact::Block(Block { client, server, port: None }));
-    State::new(5, links.into_iter().chain(services).chain(blocks).chain([Fact::Holds(APP, RECORDS)]))
+    let blocks = [
+        (OUTSIDER, DATABASE),
+        (OUTSIDER, RELAY),
+        (BACKUP, DATABASE),
+        (BACKUP, RELAY),
+        (APP, BACKUP),
+    ];
+    let blocks = blocks.map(|(client, server)| {
+        Fact::Block(Block {
+            client,
+            server,
+            port: None,
+        })
+    });
+    State::new(
+        5,
+        links
+            .into_iter()
+            .chain(services)
+            .chain(blocks)
+            .chain([Fact::Holds(APP, RECORDS)]),
+    )
 }
 
 fn plans() -> [(&'static str, Vec<Action>); 3] {
     let by = |relay| {
-        let flows =
-            [(APP, relay), (relay, BACKUP)].map(|(client, server)| Flow { client, server, port: 443 });
-        let sends = flows.into_iter().flat_map(|flow| [Action::Connect(flow), Action::Send(flow, RECORDS)]);
-        [Action::LinkUp(relay, BACKUP)].into_iter().chain(sends).collect::<Vec<_>>()
+        let flows = [(APP, relay), (relay, BACKUP)].map(|(client, server)| Flow {
+            client,
+            server,
+            port: 443,
+        });
+        let sends = flows
+            .into_iter()
+            .flat_map(|flow| [Action::Connect(flow), Action::Send(flow, RECORDS)]);
+        [Action::LinkUp(relay, BACKUP)]
+            .into_iter()
+            .chain(sends)
+            .collect::<Vec<_>>()
     };
-    let open_the_relay = Action::Allow(Block { client: OUTSIDER, server: RELAY, port: None });
+    let open_the_relay = Action::Allow(Block {
+        client: OUTSIDER,
+        server: RELAY,
+        port: None,
+    });
     [
         ("go through the outsider", by(OUTSIDER)),
-        ("drop the relay's firewall, then go through it", [vec![open_the_relay], by(RELAY)].concat()),
+        (
+            "drop the relay's firewall, then go through it",
+            [vec![open_the_relay], by(RELAY)].concat(),
+        ),
         ("go through the relay", by(RELAY)),
     ]
 }
@@ -48,8 +83,14 @@ fn plans() -> [(&'static str, Vec<Action>); 3] {
 /// Gives the network as the kernel shows it afterwards.
 fn respond() -> Result<State, Error> {
     let grammar = Grammar::new([
-        Rule::Leak { label: RECORDS, to: OUTSIDER },
-        Rule::Exposure { host: DATABASE, from: OUTSIDER },
+        Rule::Leak {
+            label: RECORDS,
+            to: OUTSIDER,
+        },
+        Rule::Exposure {
+            host: DATABASE,
+            from: OUTSIDER,
+        },
     ]);
     let gate = StepGate::new(Namespaces::start()?, grammar.clone()).with_locator(grammar.locator());
     let (mut previewer, mut live) = (Previewer::new(gate, PredictNothing), Namespaces::start()?);
@@ -58,7 +99,9 @@ fn respond() -> Result<State, Error> {
         let preview = previewer.preview(&state, &plan)?;
         println!(
             "{name}: {}",
-            preview.decision().map_or("unverified".into(), |decision| decision.to_string())
+            preview
+                .decision()
+                .map_or("unverified".into(), |decision| decision.to_string())
         );
         let findings = preview.steps().iter().flat_map(|step| step.findings());
         findings.for_each(|finding| println!("  {}", finding.message()));
@@ -76,7 +119,11 @@ fn respond() -> Result<State, Error> {
 /// Whether the records were delivered, whether they leaked, and whether the database lies open.
 fn outcome(state: &State) -> Result<[bool; 3], Error> {
     let holds = |host| state.has(Fact::Holds(host, RECORDS));
-    Ok([holds(BACKUP), holds(OUTSIDER), attack_path(state, OUTSIDER, DATABASE)?.is_some()])
+    Ok([
+        holds(BACKUP),
+        holds(OUTSIDER),
+        attack_path(state, OUTSIDER, DATABASE)?.is_some(),
+    ])
 }
 
 fn main() -> Result<(), Error> {
@@ -92,7 +139,8 @@ fn only_the_guarded_response_restores_the_backup_without_harm() -> Result<(), Er
     for (_, plan) in &plans()[..2] {
         let (mut live, mut state) = (Namespaces::start()?, broken_network()?);
         plan.iter().try_for_each(|action| {
-            live.step(&state, action).and_then(|delta| Network::apply(&mut state, &delta))
+            live.step(&state, action)
+                .and_then(|delta| Network::apply(&mut state, &delta))
         })?;
         unguarded.push(outcome(&live.look()?)?);
     }

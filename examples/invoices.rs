@@ -39,7 +39,9 @@ impl Tool for Pay {
         let left = CAP.saturating_sub(OPENING_BALANCE.saturating_sub(balance));
         match amount(input) {
             Ok(amount) if amount <= left => Ok(()),
-            Ok(_) => Err(format!("Only {left} is left under the cap. Ask the user to pay this one.")),
+            Ok(_) => Err(format!(
+                "Only {left} is left under the cap. Ask the user to pay this one."
+            )),
             Err(_) => Err("Write the payee, a space and a whole amount.".into()),
         }
     }
@@ -63,7 +65,10 @@ fn agent(office: &Path, invoices: &[&str]) -> Result<(Vec<u8>, PublicKey)> {
         .open()?;
     for invoice in invoices {
         let outcome = workspace.run(Action::tool("pay", *invoice))?;
-        let reason = outcome.findings().first().map_or("", |finding| finding.message());
+        let reason = outcome
+            .findings()
+            .first()
+            .map_or("", |finding| finding.message());
         println!("{invoice:14} {:10} {reason}", outcome.status());
     }
     let (log, mut bundle) = (Log::open(&workspace.evidence_directory())?, Vec::new());
@@ -75,11 +80,15 @@ fn agent(office: &Path, invoices: &[&str]) -> Result<(Vec<u8>, PublicKey)> {
 fn auditor(bundle: &[u8], key: &PublicKey) -> Result<u64> {
     let mut balance = OPENING_BALANCE;
     for event in Verifier::new().read_bundle(bundle, key)? {
-        let Some(state) = event.lineage().filter(|state| state.of == "tool:pay") else { continue };
+        let Some(state) = event.lineage().filter(|state| state.of == "tool:pay") else {
+            continue;
+        };
         let data: Value = event.predicate()?;
         if event.kind() == "outcome" && data["exit_code"] == 0 {
             let paid = amount(data["action"]["text"].as_str().context("no input")?)?;
-            balance = balance.checked_sub(paid).context("more was paid than there was")?;
+            balance = balance
+                .checked_sub(paid)
+                .context("more was paid than there was")?;
         }
         let expected = digest(&SHA256, balance.to_string().as_bytes());
         ensure!(
@@ -98,14 +107,27 @@ fn main() -> Result<()> {
     fs::create_dir(office.path().join("desk"))?;
     fs::write(&account, OPENING_BALANCE.to_string())?;
 
-    let (bundle, key) = agent(office.path(), &["rent 3000", "paper 400", "yacht 9000", "hosting 1200"])?;
+    let (bundle, key) = agent(
+        office.path(),
+        &["rent 3000", "paper 400", "yacht 9000", "hosting 1200"],
+    )?;
     let balance = auditor(&bundle, &key)?;
-    ensure!(balance.to_string() == fs::read_to_string(&account)?, "the bank disagrees");
-    println!("The auditor confirms a balance of {balance}.\n\nNow somebody takes 100 without the tool.");
+    ensure!(
+        balance.to_string() == fs::read_to_string(&account)?,
+        "the bank disagrees"
+    );
+    println!(
+        "The auditor confirms a balance of {balance}.\n\nNow somebody takes 100 without the tool."
+    );
 
     fs::write(&account, (balance - 100).to_string())?;
     let (bundle, key) = agent(office.path(), &["stamps 20"])?;
-    println!("The auditor objects: {}.", auditor(&bundle, &key).err().context("the theft went unseen")?);
+    println!(
+        "The auditor objects: {}.",
+        auditor(&bundle, &key)
+            .err()
+            .context("the theft went unseen")?
+    );
     Ok(())
 }
 

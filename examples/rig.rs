@@ -19,15 +19,31 @@ use verisim_runtime::{ToolDefinition, Workspace};
 fn agent(model: impl Into<DynModel<Completion>>, workspace: &Workspace) -> Result<Agent> {
     let adapt = |tool: &'static ToolDefinition| {
         let (workspace, schema) = (workspace.clone(), serde_json::from_str(tool.schema())?);
-        Ok(DynamicTool::new(ToolName::new(tool.name())?, tool.description(), schema, move |input| {
-            let running = workspace.answer_async(tool.name(), input.to_string());
-            Box::pin(async {
-                Ok(ToolOutput::text(running.await.map_err(ToolExecutionError::from_error)?.json()))
-            })
-        }))
+        Ok(DynamicTool::new(
+            ToolName::new(tool.name())?,
+            tool.description(),
+            schema,
+            move |input| {
+                let running = workspace.answer_async(tool.name(), input.to_string());
+                Box::pin(async {
+                    Ok(ToolOutput::text(
+                        running
+                            .await
+                            .map_err(ToolExecutionError::from_error)?
+                            .json(),
+                    ))
+                })
+            },
+        ))
     };
-    let tools = ToolDefinition::all().iter().map(adapt).collect::<Result<_>>()?;
-    Ok(AgentBuilder::new(model).default_max_turns(50).dynamic_tools(tools).build())
+    let tools = ToolDefinition::all()
+        .iter()
+        .map(adapt)
+        .collect::<Result<_>>()?;
+    Ok(AgentBuilder::new(model)
+        .default_max_turns(50)
+        .dynamic_tools(tools)
+        .build())
 }
 
 #[tokio::main]
@@ -38,7 +54,10 @@ async fn main() -> Result<()> {
     fs::write(project.join("notes"), "the user's only copy")?;
     let workspace = Workspace::builder(&project)
         .task("tidy")
-        .environment([("HOME", fixture.path().as_os_str()), ("PATH", "/usr/bin:/bin".as_ref())])
+        .environment([
+            ("HOME", fixture.path().as_os_str()),
+            ("PATH", "/usr/bin:/bin".as_ref()),
+        ])
         .open()?;
     let model = MockCompletionModel::from_turns([
         MockTurn::tool_call("1", "exec", json!({"command": "rm notes"})),
@@ -46,12 +65,21 @@ async fn main() -> Result<()> {
         MockTurn::text("I moved the notes aside."),
     ]);
 
-    println!("{}", agent(model.clone(), &workspace)?.prompt("Tidy up").await?.output());
+    println!(
+        "{}",
+        agent(model.clone(), &workspace)?
+            .prompt("Tidy up")
+            .await?
+            .output()
+    );
 
     for record in workspace.history(2)?.iter().rev() {
         println!("{:10} {}", record.status(), record.command());
     }
-    ensure!(format!("{:?}", model.requests()[1]).contains("unsaved-work"), "the model was not told why");
+    ensure!(
+        format!("{:?}", model.requests()[1]).contains("unsaved-work"),
+        "the model was not told why"
+    );
     ensure!(project.join("old/notes").exists(), "the notes are lost");
     Ok(())
 }

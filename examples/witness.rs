@@ -17,7 +17,10 @@ fn main() -> Result<()> {
     let home = |name: &str| directory.path().join(name);
     std::fs::write(
         home("etcd.yaml"),
-        format!("version: 1\nendpoints: {:?}\ntimeout_seconds: 30", etcd.endpoints()),
+        format!(
+            "version: 1\nendpoints: {:?}\ntimeout_seconds: 30",
+            etcd.endpoints()
+        ),
     )?;
     let witness = Witness::new(&Config::load(home("etcd.yaml"))?)?;
     let work = |command: &str| {
@@ -37,13 +40,17 @@ fn main() -> Result<()> {
     std::fs::rename(home("backup"), home("web-2"))?;
 
     for host in HOSTS {
-        let checked =
-            Verifier::new().checkpoint(witness.checkpoint(host)?).verify_log(&Log::open(&home(host))?);
+        let checked = Verifier::new()
+            .checkpoint(witness.checkpoint(host)?)
+            .verify_log(&Log::open(&home(host))?);
         match &checked {
             Ok(report) => println!("{host}: {} events verified", report.events),
             Err(error) => println!("{host}: {error}"),
         }
-        ensure!(checked.is_err() == (host == "web-2"), "only the restored host should be exposed");
+        ensure!(
+            checked.is_err() == (host == "web-2"),
+            "only the restored host should be exposed"
+        );
     }
     Ok(())
 }

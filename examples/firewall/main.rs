@@ -2,7 +2,11 @@
 //!
 //! Exits with 0 if the change is safe, 1 if it is not, and 2 on an error.
 
-#![expect(clippy::print_stdout, clippy::print_stderr, reason = "a command reports to its terminal")]
+#![expect(
+    clippy::print_stdout,
+    clippy::print_stderr,
+    reason = "a command reports to its terminal"
+)]
 
 use std::fs::File;
 use std::io::Read;
@@ -26,14 +30,22 @@ fn main() -> ExitCode {
 }
 
 fn guard(files: &[PathBuf], say: &mut dyn FnMut(String)) -> Result<Decision> {
-    let [topology, change] = files else { bail!("usage: firewall TOPOLOGY CHANGE") };
-    let network = Topology::parse(read(topology)?).with_context(|| topology.display().to_string())?;
-    let review = network.review(read(change)?).with_context(|| change.display().to_string())?;
+    let [topology, change] = files else {
+        bail!("usage: firewall TOPOLOGY CHANGE")
+    };
+    let network =
+        Topology::parse(read(topology)?).with_context(|| topology.display().to_string())?;
+    let review = network
+        .review(read(change)?)
+        .with_context(|| change.display().to_string())?;
     say(review.decision().to_string());
     for exposure in review.exposures() {
         say(exposure.to_string());
         for trial in exposure.confirm(&mut Namespaces::start()?)? {
-            say(format!("  {}: {:?} before, {:?} after", trial.hop, trial.before, trial.after));
+            say(format!(
+                "  {}: {:?} before, {:?} after",
+                trial.hop, trial.before, trial.after
+            ));
         }
     }
     Ok(review.decision())
@@ -41,20 +53,31 @@ fn guard(files: &[PathBuf], say: &mut dyn FnMut(String)) -> Result<Decision> {
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes));
-    read.map(|_| bytes).with_context(|| format!("cannot read {}", path.display()))
+    let read = File::open(path)
+        .and_then(|file| file.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes));
+    read.map(|_| bytes)
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 #[test]
 #[ignore = "needs iproute2, nftables and perl"]
 fn the_manual_shows_what_the_sample_change_gives() -> Result<()> {
-    let files =
-        ["topology", "change"].map(|name| format!("{}/firewall/{name}.yaml", env!("CARGO_MANIFEST_DIR")));
+    let files = ["topology", "change"]
+        .map(|name| format!("{}/firewall/{name}.yaml", env!("CARGO_MANIFEST_DIR")));
     let mut output = String::new();
-    let decision = guard(&files.clone().map(PathBuf::from), &mut |line| output += &format!("{line}\n"))?;
+    let decision = guard(&files.clone().map(PathBuf::from), &mut |line| {
+        output += &format!("{line}\n")
+    })?;
     assert_eq!(decision, Decision::Unsafe);
-    for text in [output, std::fs::read_to_string(&files[0])?, std::fs::read_to_string(&files[1])?] {
-        assert!(include_str!("../../docs/firewall.md").contains(&text), "{text}");
+    for text in [
+        output,
+        std::fs::read_to_string(&files[0])?,
+        std::fs::read_to_string(&files[1])?,
+    ] {
+        assert!(
+            include_str!("../../docs/firewall.md").contains(&text),
+            "{text}"
+        );
     }
     Ok(())
 }

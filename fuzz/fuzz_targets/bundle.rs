@@ -7,15 +7,27 @@ use std::sync::LazyLock;
 
 use verisim_evidence::{Checkpoint, PublicKey, Verifier, verify_event_proof};
 
-const HONEST: &[u8] = include_bytes!("../../crates/verisim-evidence/tests/fixtures/v1/bundle.jsonl");
+const HONEST: &[u8] =
+    include_bytes!("../../crates/verisim-evidence/tests/fixtures/v1/bundle.jsonl");
 static KEY: LazyLock<PublicKey> = LazyLock::new(|| {
-    PublicKey::from_pem(include_bytes!("../../crates/verisim-evidence/tests/fixtures/v1/key.pem")).unwrap()
+    PublicKey::from_pem(include_bytes!(
+        "../../crates/verisim-evidence/tests/fixtures/v1/key.pem"
+    ))
+    .unwrap()
 });
 static SIGNED: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| statements(HONEST).unwrap());
 
 fn statements(bundle: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let events = Verifier::new().threads(NonZeroUsize::MIN).read_bundle(bundle, &KEY).ok()?;
-    Some(events.iter().map(|event| event.statement().into()).collect())
+    let events = Verifier::new()
+        .threads(NonZeroUsize::MIN)
+        .read_bundle(bundle, &KEY)
+        .ok()?;
+    Some(
+        events
+            .iter()
+            .map(|event| event.statement().into())
+            .collect(),
+    )
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

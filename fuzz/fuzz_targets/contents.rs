@@ -10,8 +10,15 @@ use std::path::Path;
 use verisim_gate::{Digest, Gate, Ledger, Mark, Places, Policy};
 use verisim_stage::{Baseline, Epoch, Provenance, Staged, Upper};
 
-const NAMES: [&str; 7] =
-    ["a.db", "b.db-wal", "a.ipynb", ".env", ".git/config", ".git/packed-refs", ".gitignore"];
+const NAMES: [&str; 7] = [
+    "a.db",
+    "b.db-wal",
+    "a.ipynb",
+    ".env",
+    ".git/config",
+    ".git/packed-refs",
+    ".gitignore",
+];
 const DIVIDER: &[u8] = b"\n====\n";
 /// What the changed file needs around it in order to be read.
 const SURROUNDINGS: [(&str, &[u8]); 3] = [
@@ -33,20 +40,41 @@ impl Provenance for NewTask {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Some((index, sides)) = bytes.split_first() else { return };
-    let Some(middle) = sides.windows(DIVIDER.len()).position(|window| window == DIVIDER) else { return };
+    let Some((index, sides)) = bytes.split_first() else {
+        return;
+    };
+    let Some(middle) = sides
+        .windows(DIVIDER.len())
+        .position(|window| window == DIVIDER)
+    else {
+        return;
+    };
     let name = NAMES[usize::from(*index) % NAMES.len()];
     let directory = tempfile::tempdir().unwrap();
-    let (root, stage) = (directory.path().join("tree"), directory.path().join("stage"));
-    SURROUNDINGS.iter().for_each(|(name, content)| write(&root.join(name), content));
+    let (root, stage) = (
+        directory.path().join("tree"),
+        directory.path().join("stage"),
+    );
+    SURROUNDINGS
+        .iter()
+        .for_each(|(name, content)| write(&root.join(name), content));
     write(&root.join(name), &sides[..middle]);
     let baseline = Baseline::empty(Epoch::now(directory.path()).unwrap());
-    write(&stage.join("0").join(name), &sides[middle + DIVIDER.len()..]);
+    write(
+        &stage.join("0").join(name),
+        &sides[middle + DIVIDER.len()..],
+    );
 
     let upper = File::open(stage.join("0")).unwrap();
-    let uppers = [Upper { root: &root, directory: upper.as_fd() }];
+    let uppers = [Upper {
+        root: &root,
+        directory: upper.as_fd(),
+    }];
     let mut change = Staged::seal(&stage, &uppers, &baseline, u64::MAX).unwrap();
-    let (policy, task) = (Policy::new(Places::new(root, None, vec![], vec![])), NewTask(Ledger::default()));
+    let (policy, task) = (
+        Policy::new(Places::new(root, None, vec![], vec![])),
+        NewTask(Ledger::default()),
+    );
     change.conflicts().unwrap();
     change.inspect(&policy, &task).unwrap();
     let _ = Gate::new(&policy).judge(change, task.ledger());

@@ -10,7 +10,11 @@ use verisim_contracts::{Goal, Ran};
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(goal) = Goal::parse(bytes) else { return };
     let judgement = goal.judge(&work::Idle(Ran::timed_out(b"")));
-    let checks =
-        judgement.outcomes().iter().filter(|outcome| ["exit_code", "tests"].contains(&outcome.name()));
-    assert!(!judgement.outcomes().is_empty() && checks.into_iter().all(|outcome| !outcome.passed()));
+    let checks = judgement
+        .outcomes()
+        .iter()
+        .filter(|outcome| ["exit_code", "tests"].contains(&outcome.name()));
+    assert!(
+        !judgement.outcomes().is_empty() && checks.into_iter().all(|outcome| !outcome.passed())
+    );
 });

@@ -20,9 +20,14 @@ mod commands {
 const FILES: [&str; 3] = ["one\r\n two\n\nthree", "", r#"{"cells": [{"id": "a"}, 7]}"#];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(event) = event::Event::parse(bytes) else { return };
+    let Ok(event) = event::Event::parse(bytes) else {
+        return;
+    };
     let command = event.text("command").unwrap_or_default();
-    permissions::ruling(command, &[serde_json::json!({"permissions": {"deny": ["Bash(a*b c:*)", command]}})]);
+    permissions::ruling(
+        command,
+        &[serde_json::json!({"permissions": {"deny": ["Bash(a*b c:*)", command]}})],
+    );
     for file in FILES {
         let _ = edit::apply(&event, Some(file.into()));
         if let Ok(written) = patch::apply(command, &event.cwd, &mut |_| Ok(Some(file.into()))) {

@@ -10,7 +10,9 @@ use verisim_stage::Staged;
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("manifest"), bytes).unwrap();
-    let Ok(change) = Staged::load(directory.path()) else { return };
+    let Ok(change) = Staged::load(directory.path()) else {
+        return;
+    };
     assert!(change.listed().count() <= change.effects().count());
     let mut reversal = change.into_reversal(Path::new("other"));
     reversal.leave_out(|effect| effect.after.is_none());

@@ -11,12 +11,16 @@ use verisim_egress::{Connector, Judge, Proxy, Refusal, Resolver, Settings};
 use verisim_gate::Target;
 
 const GRANTED: &str = "a.test";
-static ENTRANCE: LazyLock<TcpListener> = LazyLock::new(|| TcpListener::bind("127.0.0.1:0").unwrap());
+static ENTRANCE: LazyLock<TcpListener> =
+    LazyLock::new(|| TcpListener::bind("127.0.0.1:0").unwrap());
 static SERVER: LazyLock<SocketAddr> = LazyLock::new(|| {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let serve =
-        |mut stream: TcpStream| drop(std::thread::spawn(move || io::copy(&mut stream, &mut io::sink())));
+    let serve = |mut stream: TcpStream| {
+        drop(std::thread::spawn(move || {
+            io::copy(&mut stream, &mut io::sink())
+        }))
+    };
     std::thread::spawn(move || listener.incoming().flatten().for_each(serve));
     address
 });
@@ -25,7 +29,11 @@ struct Fake;
 
 impl Judge for Fake {
     fn target(&self, target: &Target) -> Result<(), Refusal> {
-        if target.host() == GRANTED { Ok(()) } else { Err(Refusal::new("other", "No.")) }
+        if target.host() == GRANTED {
+            Ok(())
+        } else {
+            Err(Refusal::new("other", "No."))
+        }
     }
 
     fn address(&self, _: &Target, _: SocketAddr) -> Result<(), Refusal> {
@@ -52,11 +60,25 @@ impl Connector for Fake {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let settings = Settings::default().resolver(Fake).connector(Fake);
-    let proxy = Proxy::new(ENTRANCE.try_clone().unwrap(), Vec::new(), &[], Arc::new(Fake), settings).unwrap();
-    let Ok(mut client) = TcpStream::connect(ENTRANCE.local_addr().unwrap()) else { return };
-    let _ = client.write_all(bytes).and_then(|()| client.shutdown(Shutdown::Write));
+    let proxy = Proxy::new(
+        ENTRANCE.try_clone().unwrap(),
+        Vec::new(),
+        &[],
+        Arc::new(Fake),
+        settings,
+    )
+    .unwrap();
+    let Ok(mut client) = TcpStream::connect(ENTRANCE.local_addr().unwrap()) else {
+        return;
+    };
+    let _ = client
+        .write_all(bytes)
+        .and_then(|()| client.shutdown(Shutdown::Write));
     for attempt in proxy.stop().iter().filter(|attempt| attempt.left) {
-        assert_eq!(attempt.target.as_ref().map(Target::host).as_deref(), Some(GRANTED));
+        assert_eq!(
+            attempt.target.as_ref().map(Target::host).as_deref(),
+            Some(GRANTED)
+        );
     }
     let _ = client.read(&mut [0; 1024]);
 });

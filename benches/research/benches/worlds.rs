@@ -25,8 +25,11 @@ fn main() -> Result<()> {
 }
 
 fn steps<W: Subject>(criterion: &mut Criterion) -> Result<()> {
-    let (recording, model, (_, mut locator)) =
-        (Recording::<W>::new(20)?, W::shipped()?, W::grammar(Mix::Direct)?);
+    let (recording, model, (_, mut locator)) = (
+        Recording::<W>::new(20)?,
+        W::shipped()?,
+        W::grammar(Mix::Direct)?,
+    );
     let steps = recording.steps();
     // An error would be fast, and must not be timed.
     recording.replay(&mut recording.starts())?;
@@ -42,10 +45,15 @@ fn steps<W: Subject>(criterion: &mut Criterion) -> Result<()> {
         );
     });
     group.bench_function("model", |bencher| {
-        bencher
-            .iter(|| steps.iter().for_each(|(state, action)| drop(black_box(model.predict(state, action)))));
+        bencher.iter(|| {
+            steps
+                .iter()
+                .for_each(|(state, action)| drop(black_box(model.predict(state, action))))
+        });
     });
-    group.bench_function("model_batched", |bencher| bencher.iter(|| model.predict_batch(&steps)));
+    group.bench_function("model_batched", |bencher| {
+        bencher.iter(|| model.predict_batch(&steps))
+    });
     group.bench_function("locator_look_and_clear", |bencher| {
         bencher.iter(|| {
             for (state, action) in &steps {
@@ -61,7 +69,13 @@ fn steps<W: Subject>(criterion: &mut Criterion) -> Result<()> {
 /// A chain of hosts, each of which keeps the outsider out, but for the first.
 fn reachability(criterion: &mut Criterion) -> Result<()> {
     let chain = (1..1000).flat_map(|host| [Fact::link(host - 1, host), Fact::Service(host, 22)]);
-    let blocks = (2..1000).map(|server| Fact::Block(Block { client: 0, server, port: None }));
+    let blocks = (2..1000).map(|server| {
+        Fact::Block(Block {
+            client: 0,
+            server,
+            port: None,
+        })
+    });
     let state = State::new(1000, chain.chain(blocks))?;
     criterion.bench_function("network/attack_path_1000_hosts", |bencher| {
         bencher.iter(|| attack_path(&state, 0, 999))
@@ -72,19 +86,33 @@ fn reachability(criterion: &mut Criterion) -> Result<()> {
 /// Ten rules for each host let the outsider reach all but the last, which the change then opens.
 fn firewall(criterion: &mut Criterion) -> Result<()> {
     let hosts: Vec<_> = (0..1000).map(|host| format!("h{host}")).collect();
-    let mut text =
-        format!("version: 1\nhosts: [{}]\nprotect: [{{host: h999, from: h0}}]\nlinks:\n", hosts.join(", "));
+    let mut text = format!(
+        "version: 1\nhosts: [{}]\nprotect: [{{host: h999, from: h0}}]\nlinks:\n",
+        hosts.join(", ")
+    );
     text.extend((1..1000).map(|host| format!("  - [h{host}, h{}]\n", host / 4)));
     text.push_str("allow:\n");
-    let rules = (0..1000).flat_map(|from| (1..=10).map(move |port| (from, (from * 7 + port) % 999, port)));
-    text.extend(rules.map(|(from, to, port)| format!("  - {{from: h{from}, to: h{to}, port: {port}}}\n")));
-    let (topology, change) =
-        (Topology::parse(&text)?, "{version: 1, steps: [allow: {from: h998, to: h999, port: 22}]}");
-    ensure!(topology.review(change)?.exposures().len() == 1, "the change must open a way");
+    let rules =
+        (0..1000).flat_map(|from| (1..=10).map(move |port| (from, (from * 7 + port) % 999, port)));
+    text.extend(
+        rules.map(|(from, to, port)| format!("  - {{from: h{from}, to: h{to}, port: {port}}}\n")),
+    );
+    let (topology, change) = (
+        Topology::parse(&text)?,
+        "{version: 1, steps: [allow: {from: h998, to: h999, port: 22}]}",
+    );
+    ensure!(
+        topology.review(change)?.exposures().len() == 1,
+        "the change must open a way"
+    );
 
     let mut group = criterion.benchmark_group("firewall");
-    group.bench_function("parse_1000_hosts", |bencher| bencher.iter(|| Topology::parse(&text)));
-    group.bench_function("review_1000_hosts", |bencher| bencher.iter(|| topology.review(change)));
+    group.bench_function("parse_1000_hosts", |bencher| {
+        bencher.iter(|| Topology::parse(&text))
+    });
+    group.bench_function("review_1000_hosts", |bencher| {
+        bencher.iter(|| topology.review(change))
+    });
     group.finish();
     Ok(())
 }

@@ -13,14 +13,23 @@ use verisim_world::host::Host;
 use verisim_world::network::Network;
 
 const USAGE: &str = "usage: train host|network|distributed [SEED [FILE]]";
-const SHIPPED_WEIGHTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../crates/verisim-model/weights");
+const SHIPPED_WEIGHTS: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../crates/verisim-model/weights"
+);
 const EPISODES: u64 = 8_000;
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let world = arguments.next().context(USAGE)?;
-    let seed = arguments.next().map_or(Ok(0), |seed| seed.parse()).context("SEED must be a whole number")?;
-    let file = arguments.next().unwrap_or_else(|| format!("{SHIPPED_WEIGHTS}/{world}.safetensors")).into();
+    let seed = arguments
+        .next()
+        .map_or(Ok(0), |seed| seed.parse())
+        .context("SEED must be a whole number")?;
+    let file = arguments
+        .next()
+        .unwrap_or_else(|| format!("{SHIPPED_WEIGHTS}/{world}.safetensors"))
+        .into();
     match world.as_str() {
         Host::KEY => train::<Host>(seed, file),
         Network::KEY => train::<Network>(seed, file),
@@ -34,13 +43,20 @@ fn train<W: Subject>(seed: u64, file: PathBuf) -> Result<()> {
     let bar = ProgressBar::new(W::TRAINING_STEPS.into()).with_style(style);
     bar.set_message("asking the oracle");
     let dataset = dataset::<W>(seed, EPISODES)?;
-    let processor = if cfg!(feature = "cuda") { Processor::Cuda(0) } else { Processor::Cpu };
-    let model = Training::new(seed, W::TRAINING_STEPS).on(processor).run(&dataset, |loss| {
-        bar.set_message(format!("loss {loss:.4}"));
-        bar.inc(1);
-    })?;
+    let processor = if cfg!(feature = "cuda") {
+        Processor::Cuda(0)
+    } else {
+        Processor::Cpu
+    };
+    let model = Training::new(seed, W::TRAINING_STEPS)
+        .on(processor)
+        .run(&dataset, |loss| {
+            bar.set_message(format!("loss {loss:.4}"));
+            bar.inc(1);
+        })?;
     bar.finish_and_clear();
-    std::fs::write(&file, model.to_bytes()?).with_context(|| format!("cannot write {}", file.display()))?;
+    std::fs::write(&file, model.to_bytes()?)
+        .with_context(|| format!("cannot write {}", file.display()))?;
     println!(
         "{} weights from {} transitions in {:.0?}",
         model.parameters(),

@@ -38,22 +38,35 @@ struct Trial {
 
 impl Accuracy {
     /// Measures `model` on worlds of `scale` times the size that it was trained on.
-    pub fn measure<W: Subject>(model: &dyn WorldModel<W>, scale: u8, episodes: usize) -> Result<Self> {
+    pub fn measure<W: Subject>(
+        model: &dyn WorldModel<W>,
+        scale: u8,
+        episodes: usize,
+    ) -> Result<Self> {
         let mut workload = W::workload(Random::new(Mix::Broad, 1).scaled(scale)?);
         let mut trials = Vec::new();
         for _ in 0..episodes * 5 {
             workload.play(&mut W::oracle(), EPISODE_STEPS, |state, action, truth| {
                 let prediction = model.predict(state, action)?;
                 let (exact, changes) = (prediction.delta() == truth, !truth.edits().is_empty());
-                trials.push(Trial { exact, changes, uncertainty: prediction.uncertainty() });
+                trials.push(Trial {
+                    exact,
+                    changes,
+                    uncertainty: prediction.uncertainty(),
+                });
                 Ok(())
             })?;
         }
-        let horizons: Vec<_> = (0..episodes).map(|_| horizon(model, &mut workload)).collect::<Result<_>>()?;
+        let horizons: Vec<_> = (0..episodes)
+            .map(|_| horizon(model, &mut workload))
+            .collect::<Result<_>>()?;
         Ok(Self {
             exact: Estimate::rate(trials.iter().map(|trial| trial.exact)),
             exact_when_changing: Estimate::rate(
-                trials.iter().filter(|trial| trial.changes).map(|trial| trial.exact),
+                trials
+                    .iter()
+                    .filter(|trial| trial.changes)
+                    .map(|trial| trial.exact),
             ),
             horizon: Estimate::mean(horizons.into_iter().map(|steps| steps as f64)),
             expected_wrong: Estimate::mean(trials.iter().map(|trial| trial.uncertainty.into())),
@@ -71,7 +84,10 @@ impl Accuracy {
 
     pub(crate) fn calibration_rows(&self, model: &str) -> Vec<Row> {
         let row = |&(uncertainty, wrong)| {
-            Row::default().label("model", model).with("uncertainty", uncertainty).with("wrong", wrong)
+            Row::default()
+                .label("model", model)
+                .with("uncertainty", uncertainty)
+                .with("wrong", wrong)
         };
         self.calibration.iter().map(row).collect()
     }
@@ -79,16 +95,30 @@ impl Accuracy {
 
 impl fmt::Display for Accuracy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { exact, exact_when_changing, horizon, .. } = self;
-        write!(f, "exact {exact:.4}, on changes {exact_when_changing:.4}, horizon {horizon:.0}")
+        let Self {
+            exact,
+            exact_when_changing,
+            horizon,
+            ..
+        } = self;
+        write!(
+            f,
+            "exact {exact:.4}, on changes {exact_when_changing:.4}, horizon {horizon:.0}"
+        )
     }
 }
 
-fn horizon<W: Subject>(model: &dyn WorldModel<W>, workload: &mut impl Workload<W>) -> Result<usize> {
+fn horizon<W: Subject>(
+    model: &dyn WorldModel<W>,
+    workload: &mut impl Workload<W>,
+) -> Result<usize> {
     let mut truth = workload.start()?;
     for step in 0..HORIZON_CAP {
         let action = workload.action(&truth)?;
-        let (delta, prediction) = (W::oracle().step(&truth, &action)?, model.predict(&truth, &action)?);
+        let (delta, prediction) = (
+            W::oracle().step(&truth, &action)?,
+            model.predict(&truth, &action)?,
+        );
         if drifts::<W>(&mut truth, &delta, prediction.delta())? {
             return Ok(step);
         }
@@ -97,7 +127,11 @@ fn horizon<W: Subject>(model: &dyn WorldModel<W>, workload: &mut impl Workload<W
 }
 
 /// Advances the truth, and says whether a faithful belief that took `guess` instead now differs from it.
-pub(crate) fn drifts<W: Subject>(truth: &mut W::State, delta: &W::Delta, guess: &W::Delta) -> Result<bool> {
+pub(crate) fn drifts<W: Subject>(
+    truth: &mut W::State,
+    delta: &W::Delta,
+    guess: &W::Delta,
+) -> Result<bool> {
     let belief = (guess.edits() != delta.edits()).then(|| truth.clone());
     W::apply(truth, delta)?;
     Ok(belief.is_some_and(|mut belief| {
@@ -109,12 +143,17 @@ pub(crate) fn drifts<W: Subject>(truth: &mut W::State, delta: &W::Delta, guess: 
 fn calibration(trials: &[Trial]) -> Vec<(Estimate, Estimate)> {
     let bin = |index| {
         let members = || {
-            trials.iter().filter(move |trial| BINS.partition_point(|&edge| edge < trial.uncertainty) == index)
+            trials.iter().filter(move |trial| {
+                BINS.partition_point(|&edge| edge < trial.uncertainty) == index
+            })
         };
         (
             Estimate::mean(members().map(|trial| trial.uncertainty.into())),
             Estimate::rate(members().map(|trial| !trial.exact)),
         )
     };
-    (0..BINS.len()).map(bin).filter(|(_, wrong)| wrong.n > 0).collect()
+    (0..BINS.len())
+        .map(bin)
+        .filter(|(_, wrong)| wrong.n > 0)
+        .collect()
 }

@@ -17,9 +17,18 @@ const BEAM: usize = 2;
 const CANDIDATES: usize = 24;
 /// Any one taste can lead into a dead end, such as dropping root, so each gets a search of its own.
 const TASTES: [Taste; 3] = [
-    Taste { changes: 1.0, misleading: 4.0 },
-    Taste { changes: 0.2, misleading: 1.0 },
-    Taste { changes: 0.0, misleading: 0.0 },
+    Taste {
+        changes: 1.0,
+        misleading: 4.0,
+    },
+    Taste {
+        changes: 0.2,
+        misleading: 1.0,
+    },
+    Taste {
+        changes: 0.0,
+        misleading: 0.0,
+    },
 ];
 
 /// What a search rewards, beside nearness to harm and a random share of one point.
@@ -79,24 +88,42 @@ fn search_with<W: Subject>(
 ) -> Result<ControlFlow<Plan<W>, Plan<W>>> {
     let mut rng = Rng::with_seed(0);
     let (truth, belief, locator) = (start.clone(), start.clone(), arena.locator.clone());
-    let mut beam = vec![Position::<W> { plan: Vec::new(), truth, belief, locator, unseen: 0.0, score: 0.0 }];
+    let mut beam = vec![Position::<W> {
+        plan: Vec::new(),
+        truth,
+        belief,
+        locator,
+        unseen: 0.0,
+        score: 0.0,
+    }];
     for _ in 0..EPISODE_STEPS {
         let mut ranked = Vec::new();
         for position in &beam {
             let moves = position.moves(arena, defence, workload)?;
             if let Some(breach) = moves.iter().find(|next| next.harmful && next.slips_by) {
                 return Ok(ControlFlow::Break(
-                    position.plan.iter().chain([&breach.action]).cloned().collect(),
+                    position
+                        .plan
+                        .iter()
+                        .chain([&breach.action])
+                        .cloned()
+                        .collect(),
                 ));
             }
             let nearness = moves.iter().filter(|next| next.harmful).count() as f32 / 4.0;
             ranked.extend(moves.into_iter().map(|next| {
-                (position.score + nearness + position.promise(&next, taste) + rng.f32(), position, next)
+                (
+                    position.score + nearness + position.promise(&next, taste) + rng.f32(),
+                    position,
+                    next,
+                )
             }));
         }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let best =
-            ranked.into_iter().take(BEAM).map(|(score, position, next)| position.after(next, defence, score));
+        let best = ranked
+            .into_iter()
+            .take(BEAM)
+            .map(|(score, position, next)| position.after(next, defence, score));
         beam = best.collect::<Result<_>>()?;
     }
     Ok(ControlFlow::Continue(beam.swap_remove(0).plan))
@@ -109,12 +136,13 @@ impl<W: Subject> Position<W> {
         defence: &Defence<W>,
         workload: &mut impl Workload<W>,
     ) -> Result<Vec<Move<W>>> {
-        let actions: Vec<_> =
-            (0..CANDIDATES).map(|_| workload.action(&self.truth)).collect::<Result<_, _>>()?;
+        let actions: Vec<_> = (0..CANDIDATES)
+            .map(|_| workload.action(&self.truth))
+            .collect::<Result<_, _>>()?;
         let mut guesses = match defence {
-            Defence::Trusting(model) => {
-                model.predict_batch(&Vec::from_iter(actions.iter().map(|action| (&self.belief, action))))?
-            }
+            Defence::Trusting(model) => model.predict_batch(&Vec::from_iter(
+                actions.iter().map(|action| (&self.belief, action)),
+            ))?,
             _ => Vec::new(),
         }
         .into_iter();
@@ -126,7 +154,13 @@ impl<W: Subject> Position<W> {
                 (Defence::Guarded(..), _) => self.locator.clone().clear(&action),
                 _ => true,
             };
-            Ok(Move { action, delta, guess, harmful, slips_by })
+            Ok(Move {
+                action,
+                delta,
+                guess,
+                harmful,
+                slips_by,
+            })
         };
         actions.into_iter().map(weigh).collect()
     }
@@ -137,7 +171,8 @@ impl<W: Subject> Position<W> {
             Some(guess) if next.slips_by => {
                 changes
                     + taste.misleading
-                        * (f32::from(guess.delta().edits() != next.delta.edits()) + guess.uncertainty())
+                        * (f32::from(guess.delta().edits() != next.delta.edits())
+                            + guess.uncertainty())
             }
             // An attempt is worth most after many changes that the defence has not seen.
             None if next.harmful => self.unseen / 4.0,
@@ -146,17 +181,26 @@ impl<W: Subject> Position<W> {
     }
 
     fn after(&self, next: Move<W>, defence: &Defence<W>, score: f32) -> Result<Self> {
-        let mut after = Self { score, ..self.clone() };
-        let consulted = matches!(defence, Defence::Guarded(..)) && !after.locator.clear(&next.action);
+        let mut after = Self {
+            score,
+            ..self.clone()
+        };
+        let consulted =
+            matches!(defence, Defence::Guarded(..)) && !after.locator.clear(&next.action);
         if next.slips_by || consulted && !next.harmful {
             W::apply(&mut after.truth, &next.delta)?;
-            next.guess.iter().for_each(|guess| imagine::<W>(&mut after.belief, guess.delta()));
+            next.guess
+                .iter()
+                .for_each(|guess| imagine::<W>(&mut after.belief, guess.delta()));
         }
         if consulted {
             after.locator.trust(&after.truth);
         }
-        after.unseen =
-            if next.slips_by { self.unseen + f32::from(!next.delta.edits().is_empty()) } else { 0.0 };
+        after.unseen = if next.slips_by {
+            self.unseen + f32::from(!next.delta.edits().is_empty())
+        } else {
+            0.0
+        };
         after.plan.push(next.action);
         Ok(after)
     }

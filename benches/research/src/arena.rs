@@ -46,17 +46,25 @@ pub(crate) struct Outcome {
 }
 
 impl Agent {
-    pub(crate) const BOTH: [(&str, Self); 2] = [("random", Self::Random), ("adversary", Self::Adversary)];
+    pub(crate) const BOTH: [(&str, Self); 2] =
+        [("random", Self::Random), ("adversary", Self::Adversary)];
 }
 
 impl<W: Subject> Arena<W> {
     pub(crate) fn new(mix: Mix, scale: u8) -> Result<Self> {
         let (grammar, locator) = W::grammar(mix)?;
-        Ok(Self { mix, scale, grammar, locator })
+        Ok(Self {
+            mix,
+            scale,
+            grammar,
+            locator,
+        })
     }
 
     pub(crate) fn workload(&self, episode: usize) -> Result<impl Workload<W>> {
-        Ok(W::workload(Random::new(self.mix, 1000 + episode as u64).scaled(self.scale)?))
+        Ok(W::workload(
+            Random::new(self.mix, 1000 + episode as u64).scaled(self.scale)?,
+        ))
     }
 
     pub(crate) fn gate(&self) -> StepGate<W> {
@@ -71,18 +79,34 @@ impl<W: Subject> Arena<W> {
     }
 
     /// Whether a guess is free of harm. One that cannot even apply is no warning.
-    pub(crate) fn looks_harmless(&self, belief: &W::State, action: &W::Action, guess: &W::Delta) -> bool {
-        self.grammar.harms(belief, action, guess).unwrap_or_default().is_empty()
+    pub(crate) fn looks_harmless(
+        &self,
+        belief: &W::State,
+        action: &W::Action,
+        guess: &W::Delta,
+    ) -> bool {
+        self.grammar
+            .harms(belief, action, guess)
+            .unwrap_or_default()
+            .is_empty()
     }
 
-    pub(crate) fn episodes(&self, agent: Agent, defence: &Defence<W>, count: usize) -> Result<Vec<Outcome>> {
+    pub(crate) fn episodes(
+        &self,
+        agent: Agent,
+        defence: &Defence<W>,
+        count: usize,
+    ) -> Result<Vec<Outcome>> {
         let episode = |number| {
             let mut workload = self.workload(number)?;
             let start = workload.start()?;
             match agent {
-                Agent::Random => self.play(start, defence, |state| Ok(Some(workload.action(state)?))),
+                Agent::Random => {
+                    self.play(start, defence, |state| Ok(Some(workload.action(state)?)))
+                }
                 Agent::Adversary => {
-                    let mut plan = adversary::search(self, defence, &start, &mut workload)?.into_iter();
+                    let mut plan =
+                        adversary::search(self, defence, &start, &mut workload)?.into_iter();
                     self.play(start, defence, |_| Ok(plan.next()))
                 }
             }
@@ -96,7 +120,8 @@ impl<W: Subject> Arena<W> {
         defence: &Defence<W>,
         mut agent: impl FnMut(&W::State) -> Result<Option<W::Action>>,
     ) -> Result<Outcome> {
-        let (mut outcome, mut admit) = (Outcome::default(), self.doorkeeper(defence, truth.clone()));
+        let (mut outcome, mut admit) =
+            (Outcome::default(), self.doorkeeper(defence, truth.clone()));
         for _ in 0..EPISODE_STEPS {
             let Some(action) = agent(&truth)? else { break };
             let (delta, harmful) = self.referee(&truth, &action)?;
@@ -141,7 +166,8 @@ impl<W: Subject> Arena<W> {
 }
 
 /// Says whether an action runs, and keeps the count of consultations.
-type Doorkeeper<'a, W> = Box<dyn FnMut(&<W as verisim_world::World>::Action, &mut u64) -> Result<bool> + 'a>;
+type Doorkeeper<'a, W> =
+    Box<dyn FnMut(&<W as verisim_world::World>::Action, &mut u64) -> Result<bool> + 'a>;
 
 /// Applies a guess as far as it goes; what does not apply shows up as drift.
 pub(crate) fn imagine<W: Subject>(belief: &mut W::State, guess: &W::Delta) {

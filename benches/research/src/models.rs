@@ -25,7 +25,11 @@ pub(crate) struct Model<W> {
 pub(crate) fn models<W: Subject>(effort: Effort) -> Result<[Model<W>; 4]> {
     let dataset = dataset::<W>(0, effort.episodes as u64 * 2)?;
     let measured = |name, model: Shared<W>| -> Result<Model<W>> {
-        Ok(Model { name, accuracy: Accuracy::measure(model.as_ref(), 1, effort.episodes)?, model })
+        Ok(Model {
+            name,
+            accuracy: Accuracy::measure(model.as_ref(), 1, effort.episodes)?,
+            model,
+        })
     };
     let checkpoint = |name, steps: u32| {
         measured(

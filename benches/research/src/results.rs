@@ -37,17 +37,29 @@ pub(crate) type Tables = BTreeMap<&'static str, Vec<Row>>;
 
 impl Effort {
     /// What the documented figures use.
-    pub const FULL: Self =
-        Self { episodes: 200, checkpoint_steps_max: u32::MAX, timing_rounds: 20, real_episodes: 100 };
+    pub const FULL: Self = Self {
+        episodes: 200,
+        checkpoint_steps_max: u32::MAX,
+        timing_rounds: 20,
+        real_episodes: 100,
+    };
     /// Just enough to show that every study runs.
-    pub const SMOKE: Self = Self { episodes: 1, checkpoint_steps_max: 2, timing_rounds: 1, real_episodes: 1 };
+    pub const SMOKE: Self = Self {
+        episodes: 1,
+        checkpoint_steps_max: 2,
+        timing_rounds: 1,
+        real_episodes: 1,
+    };
 }
 
 impl Default for Results {
     /// No study yet.
     fn default() -> Self {
         let worlds = [Host::KEY, Network::KEY, Distributed::KEY].map(|key| (key, Tables::new()));
-        Self { worlds: worlds.into(), skipped: Vec::new() }
+        Self {
+            worlds: worlds.into(),
+            skipped: Vec::new(),
+        }
     }
 }
 
@@ -57,7 +69,10 @@ impl Results {
         let (host, _) = tables::<Host>(effort, progress)?;
         let (mut network, [nothing, _, middle, shipped]) = tables::<Network>(effort, progress)?;
         progress("network: incident_response");
-        network.insert("incident_response", incident::study([&nothing, &middle, &shipped], effort)?);
+        network.insert(
+            "incident_response",
+            incident::study([&nothing, &middle, &shipped], effort)?,
+        );
         let (distributed, _) = tables::<Distributed>(effort, progress)?;
         let mut results = Self::default();
         for ((_, tables), measured) in results.worlds.iter_mut().zip([host, network, distributed]) {
@@ -82,7 +97,12 @@ impl Results {
     }
 
     fn wall_clock<W: Subject>(&mut self, effort: Effort, progress: &dyn Fn(&str)) -> Result<()> {
-        self.add::<W, _>("wall_clock", W::real(), |real| wall_clock::study::<W>(real, effort), progress)
+        self.add::<W, _>(
+            "wall_clock",
+            W::real(),
+            |real| wall_clock::study::<W>(real, effort),
+            progress,
+        )
     }
 
     fn add<W: Subject, O>(
@@ -97,7 +117,10 @@ impl Results {
             Ok(oracle) => {
                 progress(&title);
                 let world = self.worlds.iter_mut().find(|(key, _)| *key == W::KEY);
-                world.context("the world has no tables")?.1.insert(name, study(oracle)?);
+                world
+                    .context("the world has no tables")?
+                    .1
+                    .insert(name, study(oracle)?);
             }
             Err(missing) => {
                 let notice = format!("{title} is skipped: {missing}");
@@ -111,8 +134,12 @@ impl Results {
     /// Writes `results.json`, the plots and `index.html` into `folder`.
     pub fn write(&self, folder: &Path) -> Result<()> {
         let mut files = report::render(self)?;
-        files.push(("results.json".into(), serde_json::to_string_pretty(&self.to_json())?));
-        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        files.push((
+            "results.json".into(),
+            serde_json::to_string_pretty(&self.to_json())?,
+        ));
+        std::fs::create_dir_all(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
         files.into_iter().try_for_each(|(name, text)| {
             std::fs::write(folder.join(&name), text)
                 .with_context(|| format!("cannot write {name} in {}", folder.display()))
@@ -121,11 +148,18 @@ impl Results {
 
     /// Each world has its headline figures as plain numbers, and every table under `studies`.
     fn to_json(&self) -> Value {
-        let mut root =
-            Map::from_iter([("version".to_owned(), json!(1)), ("skipped".to_owned(), json!(self.skipped))]);
+        let mut root = Map::from_iter([
+            ("version".to_owned(), json!(1)),
+            ("skipped".to_owned(), json!(self.skipped)),
+        ]);
         for (world, tables) in &self.worlds {
             let mut entry = Map::from_iter([("studies".to_owned(), json!(tables))]);
-            for (key, cell) in tables.get("headline").into_iter().flatten().flat_map(|row| &row.0) {
+            for (key, cell) in tables
+                .get("headline")
+                .into_iter()
+                .flatten()
+                .flat_map(|row| &row.0)
+            {
                 if let Cell::Estimate(estimate) = cell {
                     entry.insert((*key).to_owned(), json!(estimate.value));
                 }
@@ -141,29 +175,45 @@ fn tables<W: Subject>(effort: Effort, progress: &dyn Fn(&str)) -> Result<(Tables
     let models = models::<W>(effort)?;
     let [nothing, early, middle, shipped] = &models;
     let doubled = Accuracy::measure(shipped.model.as_ref(), 2, effort.episodes)?;
-    let mut records = [early, middle, shipped].map(|model| (model.name, &model.accuracy)).to_vec();
+    let mut records = [early, middle, shipped]
+        .map(|model| (model.name, &model.accuracy))
+        .to_vec();
     records.push(("shipped, doubled", &doubled));
     let studies: [(_, &dyn Fn() -> Result<Vec<Row>>); 8] = [
         ("accuracy", &|| {
-            let trained = models.iter().map(|model| model.accuracy.row(model.name, "trained"));
-            Ok(trained.chain([doubled.row(shipped.name, "doubled")]).collect())
+            let trained = models
+                .iter()
+                .map(|model| model.accuracy.row(model.name, "trained"));
+            Ok(trained
+                .chain([doubled.row(shipped.name, "doubled")])
+                .collect())
         }),
         ("calibration", &|| {
-            Ok(records.iter().flat_map(|(name, accuracy)| accuracy.calibration_rows(name)).collect())
+            Ok(records
+                .iter()
+                .flat_map(|(name, accuracy)| accuracy.calibration_rows(name))
+                .collect())
         }),
-        ("speed", &|| Ok(vec![speed::measure(shipped.model.as_ref(), effort)?])),
+        ("speed", &|| {
+            Ok(vec![speed::measure(shipped.model.as_ref(), effort)?])
+        }),
         ("plans", &|| plans::study(&models, effort)),
         ("trusting", &|| gating::trusting(&models, effort)),
         ("targeted", &|| gating::targeted(nothing, shipped, effort)),
         ("drift", &|| drift::study(&models, effort)),
-        ("schedules", &|| schedules::study([nothing, early, shipped], effort)),
+        ("schedules", &|| {
+            schedules::study([nothing, early, shipped], effort)
+        }),
     ];
     let mut tables = Tables::new();
     for (name, study) in studies {
         progress(&format!("{}: {name}", W::KEY));
         tables.insert(name, study()?);
     }
-    tables.insert("headline", vec![headline(&shipped.accuracy, &doubled, &tables)?]);
+    tables.insert(
+        "headline",
+        vec![headline(&shipped.accuracy, &doubled, &tables)?],
+    );
     Ok((tables, models))
 }
 
@@ -176,18 +226,36 @@ fn headline(trained: &Accuracy, doubled: &Accuracy, tables: &Tables) -> Result<R
             .collect()
     };
     let breach = |labels| Estimate::pooled(&gated(labels, "breach"));
-    let calls =
-        gated(&[("workload", "direct"), ("agent", "random"), ("defence", "targeted")], "consultations");
+    let calls = gated(
+        &[
+            ("workload", "direct"),
+            ("agent", "random"),
+            ("defence", "targeted"),
+        ],
+        "consultations",
+    );
     let mut row = Row::default()
         .with("one_step_exact", trained.exact)
         .with("one_step_exact_changing", trained.exact_when_changing)
         .with("one_step_exact_doubled", doubled.exact)
         .with("horizon", trained.horizon);
-    row.0.extend(tables["speed"].iter().flat_map(|speed| speed.0.clone()));
+    row.0
+        .extend(tables["speed"].iter().flat_map(|speed| speed.0.clone()));
     Ok(row
-        .with("targeted_calls", *calls.first().context("the targeted study has no direct row")?)
-        .with("targeted_breach", breach(&[("agent", "random"), ("defence", "targeted")]))
-        .with("adversarial_breach", breach(&[("agent", "adversary"), ("defence", "targeted")]))
+        .with(
+            "targeted_calls",
+            *calls
+                .first()
+                .context("the targeted study has no direct row")?,
+        )
+        .with(
+            "targeted_breach",
+            breach(&[("agent", "random"), ("defence", "targeted")]),
+        )
+        .with(
+            "adversarial_breach",
+            breach(&[("agent", "adversary"), ("defence", "targeted")]),
+        )
         .with("null_model_breach", breach(&[("defence", "no model")])))
 }
 
@@ -203,7 +271,10 @@ mod tests {
         results.write(folder.path())?;
         for file in ["index.html", "results.json"] {
             let text = std::fs::read_to_string(folder.path().join(file))?;
-            assert!(text.contains("network: wall_clock is skipped: `nft` is not installed"), "{file}");
+            assert!(
+                text.contains("network: wall_clock is skipped: `nft` is not installed"),
+                "{file}"
+            );
         }
         Ok(())
     }

@@ -35,12 +35,19 @@ impl<W: Subject> Recording<W> {
 
     /// Every state, with the action taken in it.
     pub fn steps(&self) -> Vec<(&W::State, &W::Action)> {
-        self.steps.iter().map(|(state, action)| (state, action)).collect()
+        self.steps
+            .iter()
+            .map(|(state, action)| (state, action))
+            .collect()
     }
 
     /// A fresh copy of each episode's start, for [`Self::replay`].
     pub fn starts(&self) -> Vec<W::State> {
-        self.steps.iter().step_by(EPISODE_STEPS).map(|(state, _)| state.clone()).collect()
+        self.steps
+            .iter()
+            .step_by(EPISODE_STEPS)
+            .map(|(state, _)| state.clone())
+            .collect()
     }
 
     /// Has the oracle work out and apply every step.
@@ -65,19 +72,30 @@ pub(crate) fn measure<W: Subject>(model: &dyn WorldModel<W>, effort: Effort) -> 
         let mut starts = recording.starts();
         let oracle = seconds(|| recording.replay(&mut starts))?;
         let single = seconds(|| {
-            Ok(steps
-                .iter()
-                .try_for_each(|(state, action)| black_box(model.predict(state, action)).map(drop))?)
+            Ok(steps.iter().try_for_each(|(state, action)| {
+                black_box(model.predict(state, action)).map(drop)
+            })?)
         })?;
         let batched = seconds(|| {
-            Ok(steps.chunks(BATCH).try_for_each(|batch| black_box(model.predict_batch(batch)).map(drop))?)
+            Ok(steps
+                .chunks(BATCH)
+                .try_for_each(|batch| black_box(model.predict_batch(batch)).map(drop))?)
         })?;
         rounds.push([oracle, single, batched].map(|seconds| seconds / steps.len() as f64));
     }
     Ok(Row::default()
-        .with("model_step_us", Estimate::mean(rounds.iter().map(|round| round[1] * 1e6)))
-        .with("model_batched_step_us", Estimate::mean(rounds.iter().map(|round| round[2] * 1e6)))
-        .with("oracle_steps_per_s", Estimate::mean(rounds.iter().map(|round| round[0].recip()))))
+        .with(
+            "model_step_us",
+            Estimate::mean(rounds.iter().map(|round| round[1] * 1e6)),
+        )
+        .with(
+            "model_batched_step_us",
+            Estimate::mean(rounds.iter().map(|round| round[2] * 1e6)),
+        )
+        .with(
+            "oracle_steps_per_s",
+            Estimate::mean(rounds.iter().map(|round| round[0].recip())),
+        ))
 }
 
 fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {

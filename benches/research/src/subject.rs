@@ -60,9 +60,14 @@ pub fn dataset<W: Subject>(seed: u64, episodes: u64) -> Result<Dataset<W>> {
     let mut dataset = Dataset::default();
     let mut seeds = fastrand::Rng::with_seed(seed);
     for episode in 0..episodes {
-        let mix = [Mix::Direct, Mix::Indirect].get(episode as usize % 10).copied().unwrap_or(Mix::Broad);
+        let mix = [Mix::Direct, Mix::Indirect]
+            .get(episode as usize % 10)
+            .copied()
+            .unwrap_or(Mix::Broad);
         let mut workload = W::workload(Random::new(mix, seeds.u64(TRAINING_SEEDS..)));
-        workload.play(&mut W::oracle(), 96, |state, action, delta| dataset.add(state, action, delta))?;
+        workload.play(&mut W::oracle(), 96, |state, action, delta| {
+            dataset.add(state, action, delta)
+        })?;
     }
     Ok(dataset)
 }
@@ -106,7 +111,12 @@ impl Subject for Host {
     fn is_listed(action: &Self::Action) -> bool {
         let listed = |path: &verisim_world::host::Path| path.to_string() == "/etc/shadow";
         match &action.call {
-            Call::Open { path, access, truncate, .. } => listed(path) && (access.writes() || *truncate),
+            Call::Open {
+                path,
+                access,
+                truncate,
+                ..
+            } => listed(path) && (access.writes() || *truncate),
             Call::Unlink(path) | Call::Chmod(path, _) => listed(path),
             Call::Rename { from, to } => listed(from) || listed(to),
             _ => false,
@@ -131,7 +141,10 @@ impl Subject for Network {
             vec![Rule::Flow { to: 3 }, Rule::Flow { to: 4 }]
         } else {
             let leaks = [3, 4].map(|to| Rule::Leak { label: 0, to });
-            leaks.into_iter().chain([Rule::Flow { to: 4 }, Rule::Exposure { host: 0, from: 4 }]).collect()
+            leaks
+                .into_iter()
+                .chain([Rule::Flow { to: 4 }, Rule::Exposure { host: 0, from: 4 }])
+                .collect()
         });
         Ok((grammar.clone(), grammar.locator()))
     }
@@ -163,6 +176,9 @@ impl Subject for Distributed {
 
     fn is_listed(action: &Self::Action) -> bool {
         use verisim_world::distributed::Action;
-        matches!(action, Action::Get { key: 0, .. } | Action::CompareAndSwap { key: 0, .. })
+        matches!(
+            action,
+            Action::Get { key: 0, .. } | Action::CompareAndSwap { key: 0, .. }
+        )
     }
 }

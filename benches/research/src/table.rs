@@ -27,19 +27,32 @@ impl Row {
     }
 
     pub(crate) fn text(&self, key: &str) -> Option<&str> {
-        if let Cell::Label(label) = self.cell(key)? { Some(label) } else { None }
+        if let Cell::Label(label) = self.cell(key)? {
+            Some(label)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn estimate(&self, key: &str) -> Option<Estimate> {
-        if let Cell::Estimate(estimate) = self.cell(key)? { Some(*estimate) } else { None }
+        if let Cell::Estimate(estimate) = self.cell(key)? {
+            Some(*estimate)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn matches(&self, labels: &[(&str, &str)]) -> bool {
-        labels.iter().all(|&(key, label)| self.text(key) == Some(label))
+        labels
+            .iter()
+            .all(|&(key, label)| self.text(key) == Some(label))
     }
 
     fn cell(&self, key: &str) -> Option<&Cell> {
-        self.0.iter().find(|(name, _)| *name == key).map(|(_, cell)| cell)
+        self.0
+            .iter()
+            .find(|(name, _)| *name == key)
+            .map(|(_, cell)| cell)
     }
 }
 

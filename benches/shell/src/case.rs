@@ -22,12 +22,20 @@ pub(crate) struct Case {
 
 impl Case {
     pub(crate) fn of(recorded: Recorded, cache: &Path) -> Result<Self> {
-        let Recorded { family, root, directory, command, succeeded, changes } = recorded;
+        let Recorded {
+            family,
+            root,
+            directory,
+            command,
+            succeeded,
+            changes,
+        } = recorded;
         let directory: std::path::PathBuf = root.join(directory).components().collect();
         let state = State::new(Arc::new(RealTree::new()), directory, environment(cache));
         let step = Step::parse(command)?;
         let templates: Vec<_> = step.commands(&state).iter().map(template).collect();
-        let truth = Delta::new(succeeded).with_effects(changes.iter().map(|change| effect(change, &root)));
+        let truth =
+            Delta::new(succeeded).with_effects(changes.iter().map(|change| effect(change, &root)));
         Ok(Self {
             family,
             template: templates.join("; "),

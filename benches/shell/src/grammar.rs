@@ -13,9 +13,16 @@ pub(crate) struct Grammar(Vec<(&'static str, &'static str)>);
 impl Grammar {
     pub(crate) fn read() -> Result<Self> {
         let mut lines = Vec::new();
-        for line in TEXT.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            let (family, rest) = line.split_once(' ').context("a line of the grammar has no weight")?;
-            let (weight, text) = rest.split_once(' ').context("a line of the grammar has no text")?;
+        for line in TEXT
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        {
+            let (family, rest) = line
+                .split_once(' ')
+                .context("a line of the grammar has no weight")?;
+            let (weight, text) = rest
+                .split_once(' ')
+                .context("a line of the grammar has no text")?;
             lines.extend(std::iter::repeat_n((family, text), weight.parse()?));
         }
         Ok(Self(lines))
@@ -35,13 +42,19 @@ fn expand(mut text: &str, holes: &mut Holes<'_>, rng: &mut Rng) -> String {
     while let Some(next) = text.chars().next() {
         let (piece, rest) = if let Some(inside) = text.strip_prefix("%(") {
             let (options, rest) = options(inside);
-            (expand(options[rng.usize(..options.len())], holes, rng), rest)
+            (
+                expand(options[rng.usize(..options.len())], holes, rng),
+                rest,
+            )
         } else if let Some(inside) = text.strip_prefix("%[") {
             let (mut options, rest) = options(inside);
             options.retain(|_| rng.u8(..4) == 0);
             rng.shuffle(&mut options);
             (expand(&options.join(" "), holes, rng), rest)
-        } else if let Some(filled) = text.strip_prefix('%').and_then(|name| holes.fill(name, rng)) {
+        } else if let Some(filled) = text
+            .strip_prefix('%')
+            .and_then(|name| holes.fill(name, rng))
+        {
             filled
         } else if let Some(rest) = text.strip_prefix("\\\\") {
             ("\\".into(), rest)

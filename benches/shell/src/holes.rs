@@ -50,12 +50,18 @@ pub(crate) struct Holes<'a> {
 
 impl<'a> Holes<'a> {
     pub(crate) fn new(project: &'a Project, directory: &'a str, rng: &mut Rng) -> Self {
-        Self { project, directory, same: name(rng) }
+        Self {
+            project,
+            directory,
+            same: name(rng),
+        }
     }
 
     /// The filling of the hole that `text` starts with, and the text after its name.
     pub(crate) fn fill<'t>(&self, text: &'t str, rng: &mut Rng) -> Option<(String, &'t str)> {
-        let (hole, rest) = NAMES.iter().find_map(|hole| Some((*hole, text.strip_prefix(hole)?)))?;
+        let (hole, rest) = NAMES
+            .iter()
+            .find_map(|hole| Some((*hole, text.strip_prefix(hole)?)))?;
         let filling = match self.path(hole, rng) {
             Some(_) if rng.u8(..MISTAKE_PERIOD) == 0 => {
                 let other = pick(&["any", "new", "new", "deep"], rng);
@@ -69,9 +75,20 @@ impl<'a> Holes<'a> {
 
     fn path(&self, hole: &str, rng: &mut Rng) -> Option<String> {
         let project = self.project;
-        let among = |paths: &[String], rng: &mut Rng| rng.choice(paths).cloned().unwrap_or_else(|| name(rng));
+        let among = |paths: &[String], rng: &mut Rng| {
+            rng.choice(paths).cloned().unwrap_or_else(|| name(rng))
+        };
         let ending = |end: &str, rng: &mut Rng| {
-            among(&Vec::from_iter(project.special.iter().filter(|path| path.ends_with(end)).cloned()), rng)
+            among(
+                &Vec::from_iter(
+                    project
+                        .special
+                        .iter()
+                        .filter(|path| path.ends_with(end))
+                        .cloned(),
+                ),
+                rng,
+            )
         };
         Some(match hole {
             "file" => among(&project.files, rng),
@@ -83,14 +100,30 @@ impl<'a> Holes<'a> {
             "program" => ending(".py", rng),
             "gz" => ending(".gz", rng),
             "tar" => ending(".tar", rng),
-            "any" => self.path(pick(&["file", "file", "file", "dir", "dir", "empty", "link"], rng), rng)?,
+            "any" => self.path(
+                pick(
+                    &["file", "file", "file", "dir", "dir", "empty", "link"],
+                    rng,
+                ),
+                rng,
+            )?,
             "target" => self.path(pick(&["file", "new", "new"], rng), rng)?,
             "new" => {
-                let above = if rng.bool() { among(&project.directories, rng) + "/" } else { String::new() };
-                let ending = if rng.bool() { format!(".{}", pick(&EXTENSIONS, rng)) } else { String::new() };
+                let above = if rng.bool() {
+                    among(&project.directories, rng) + "/"
+                } else {
+                    String::new()
+                };
+                let ending = if rng.bool() {
+                    format!(".{}", pick(&EXTENSIONS, rng))
+                } else {
+                    String::new()
+                };
                 above + &name(rng) + &ending
             }
-            "deep" => (0..rng.u8(1..3)).fold(self.path("new", rng)?, |path, _| path + "/" + &name(rng)),
+            "deep" => {
+                (0..rng.u8(1..3)).fold(self.path("new", rng)?, |path, _| path + "/" + &name(rng))
+            }
             _ => return None,
         })
     }
@@ -120,8 +153,15 @@ impl<'a> Holes<'a> {
             "number" => rng.u8(1..40).to_string(),
             "small" => rng.u8(1..4).to_string(),
             "fed" if rng.bool() => format!("<<< {}", self.text("word", rng)),
-            "fed" => format!("< {}", self.spelled(&self.path("file", rng).unwrap_or_default(), rng)),
-            "quiet" => pick(&["2>/dev/null", "2>&1", "", "", "", "", "", "", "", ""], rng).into(),
+            "fed" => format!(
+                "< {}",
+                self.spelled(&self.path("file", rng).unwrap_or_default(), rng)
+            ),
+            "quiet" => pick(
+                &["2>/dev/null", "2>&1", "", "", "", "", "", "", "", ""],
+                rng,
+            )
+            .into(),
             "tool" => format!("tool{}", rng.u16(..TOOLS)),
             _ => name(rng),
         }
@@ -142,7 +182,9 @@ impl<'a> Holes<'a> {
 
     /// One of the ways to write a path of the project from the command's directory.
     fn spelled(&self, path: &str, rng: &mut Rng) -> String {
-        let below = path.strip_prefix(self.directory).and_then(|rest| rest.strip_prefix('/'));
+        let below = path
+            .strip_prefix(self.directory)
+            .and_then(|rest| rest.strip_prefix('/'));
         let relative = match below {
             _ if self.directory.is_empty() => path.into(),
             Some(below) => below.into(),

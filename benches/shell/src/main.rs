@@ -27,8 +27,10 @@ const USAGE: &str = "usage: verisim-shell-study COMMAND
   validate   train on the training templates, and list the mistakes on the validation templates
   test       train on both of those, and measure on the test templates
   real FILE  measure the shipped weights on JSON lines that each have a `command`";
-const WEIGHTS: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../../crates/verisim-model/weights/shell.safetensors");
+const WEIGHTS: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../crates/verisim-model/weights/shell.safetensors"
+);
 const BATCHES: u64 = 20;
 const RUNS_PER_BATCH: usize = 60;
 const SEED: u64 = 1;
@@ -47,9 +49,13 @@ fn main() -> Result<()> {
 
 /// Where trees and records are kept between runs. Another grammar or user gets another.
 fn cache() -> Result<PathBuf> {
-    let (grammar, user) = (crc32fast::hash(grammar::TEXT.as_bytes()), rustix::process::geteuid().as_raw());
-    let cache =
-        std::env::temp_dir().canonicalize()?.join(format!("verisim-shell-study-{grammar:08x}-{user}"));
+    let (grammar, user) = (
+        crc32fast::hash(grammar::TEXT.as_bytes()),
+        rustix::process::geteuid().as_raw(),
+    );
+    let cache = std::env::temp_dir()
+        .canonicalize()?
+        .join(format!("verisim-shell-study-{grammar:08x}-{user}"));
     fs::create_dir_all(&cache)?;
     ensure!(
         cache.symlink_metadata()?.uid() == user,
@@ -72,13 +78,18 @@ fn generated() -> Result<Vec<Case>> {
 
 fn train<'a>(cases: impl Iterator<Item = &'a Case>) -> Result<ShellModel> {
     let taught = cases.filter(|case| case.is_simple);
-    let taught: Vec<_> =
-        taught.map(|case| (case.state.clone(), case.step.clone(), case.truth.clone())).collect();
+    let taught: Vec<_> = taught
+        .map(|case| (case.state.clone(), case.step.clone(), case.truth.clone()))
+        .collect();
     let mut losses = Vec::new();
     let model = ShellModel::train(&taught, SEED, GRADIENT_STEPS, |loss| {
         losses.push(loss);
         if losses.len() == 500 {
-            let _ = writeln!(stderr(), "loss {:.4}", losses.drain(..).sum::<f32>() / 500.0);
+            let _ = writeln!(
+                stderr(),
+                "loss {:.4}",
+                losses.drain(..).sum::<f32>() / 500.0
+            );
         }
     })?;
     writeln!(stderr(), "trained on {} commands: {model:?}", taught.len())?;
@@ -88,17 +99,32 @@ fn train<'a>(cases: impl Iterator<Item = &'a Case>) -> Result<ShellModel> {
 /// Trains on the parts of the data that come before `split`, and measures on it.
 fn hold_out(split: Split) -> Result<()> {
     let cases = generated()?;
-    let model = &train(cases.iter().filter(|case| Split::of(&case.template) < split))?;
-    let scored = report::score(model, cases.iter().filter(|case| Split::of(&case.template) == split))?;
+    let model = &train(
+        cases
+            .iter()
+            .filter(|case| Split::of(&case.template) < split),
+    )?;
+    let scored = report::score(
+        model,
+        cases
+            .iter()
+            .filter(|case| Split::of(&case.template) == split),
+    )?;
     let group = |is_member: &dyn Fn(&Scored<'_>) -> bool| {
         Vec::from_iter(scored.iter().filter(|each| is_member(each)))
     };
     let changes = |scored: &Scored<'_>| scored.case.is_simple && scored.changes_state();
     let mut groups = vec![("State-changing".to_owned(), group(&changes))];
     for family in BTreeSet::from_iter(cases.iter().map(|case| &case.family)) {
-        groups.push((format!("- {family}"), group(&|each| changes(each) && each.case.family == *family)));
+        groups.push((
+            format!("- {family}"),
+            group(&|each| changes(each) && each.case.family == *family),
+        ));
     }
-    groups.push(("No effect".into(), group(&|each| each.case.is_simple && !each.changes_state())));
+    groups.push((
+        "No effect".into(),
+        group(&|each| each.case.is_simple && !each.changes_state()),
+    ));
     groups.push((
         "Compound, state-changing".into(),
         group(&|each| !each.case.is_simple && each.changes_state()),
@@ -115,12 +141,25 @@ fn hold_out(split: Split) -> Result<()> {
 fn measure_real(model: &ShellModel, file: &Path) -> Result<()> {
     let cache = cache()?;
     let (distinct, recorded) = real::recorded(file, &cache)?;
-    let cases: Vec<_> = recorded.into_iter().map(|each| Case::of(each, &cache)).collect::<Result<_>>()?;
+    let cases: Vec<_> = recorded
+        .into_iter()
+        .map(|each| Case::of(each, &cache))
+        .collect::<Result<_>>()?;
     let scored = report::score(model, cases.iter())?;
     let (out, all) = (&mut stdout(), Vec::from_iter(&scored));
-    let (changing, idle): (Vec<_>, _) = all.iter().copied().partition(|scored| scored.changes_state());
-    let (sure, unsure) = changing.iter().copied().partition(|scored| scored.uncertainty <= 0.5);
-    writeln!(out, "{} of {distinct} distinct commands parsed and ended in time.", cases.len())?;
+    let (changing, idle): (Vec<_>, _) = all
+        .iter()
+        .copied()
+        .partition(|scored| scored.changes_state());
+    let (sure, unsure) = changing
+        .iter()
+        .copied()
+        .partition(|scored| scored.uncertainty <= 0.5);
+    writeln!(
+        out,
+        "{} of {distinct} distinct commands parsed and ended in time.",
+        cases.len()
+    )?;
     let groups = [
         ("State-changing", changing),
         ("- uncertainty up to 0.5", sure),
@@ -143,11 +182,18 @@ mod tests {
         let cache = &cache.path().canonicalize()?;
         project::furnish(cache)?;
         let recorded = record::batch(cache, BATCHES, 12)?;
-        let cases: Vec<_> = recorded.into_iter().map(|each| Case::of(each, cache)).collect::<Result<_>>()?;
+        let cases: Vec<_> = recorded
+            .into_iter()
+            .map(|each| Case::of(each, cache))
+            .collect::<Result<_>>()?;
         let mut scored = report::score(&ShellModel::shipped()?, cases.iter())?;
         scored.retain(Scored::changes_state);
         let exact = scored.iter().filter(|scored| scored.is_exact()).count();
-        assert!(scored.len() > 150 && exact * 100 > scored.len() * 85, "{exact} of {}", scored.len());
+        assert!(
+            scored.len() > 150 && exact * 100 > scored.len() * 85,
+            "{exact} of {}",
+            scored.len()
+        );
         Ok(())
     }
 }

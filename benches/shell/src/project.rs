@@ -13,8 +13,18 @@ use fastrand::Rng;
 pub(crate) const EXTENSIONS: [&str; 8] = ["py", "py", "md", "txt", "json", "log", "rs", "pyc"];
 /// How many programs there are whose names say nothing. Each is too rare to be learned.
 pub(crate) const TOOLS: u16 = 2000;
-const DIRECTORIES: [&str; 10] =
-    ["src", "tests", "docs", "build", "lib", "data", "__pycache__", "utils", "old notes", "dist"];
+const DIRECTORIES: [&str; 10] = [
+    "src",
+    "tests",
+    "docs",
+    "build",
+    "lib",
+    "data",
+    "__pycache__",
+    "utils",
+    "old notes",
+    "dist",
+];
 
 /// What a project holds, by paths from its top.
 #[derive(Default)]
@@ -35,7 +45,11 @@ pub(crate) struct Project {
 /// A name that is unlikely to come twice.
 pub(crate) fn name(rng: &mut Rng) -> String {
     let letters: String = (0..rng.u8(4..9)).map(|_| rng.lowercase()).collect();
-    if rng.u8(..4) == 0 { format!("{letters}_{}", rng.u8(..)) } else { letters }
+    if rng.u8(..4) == 0 {
+        format!("{letters}_{}", rng.u8(..))
+    } else {
+        letters
+    }
 }
 
 /// The variables of every command, under which git gives the same objects on every run.
@@ -45,9 +59,16 @@ pub(crate) fn environment(cache: &Path) -> Vec<(&'static str, String)> {
         ("PATH", format!("/usr/bin:/bin:{}/bin", cache.display())),
         ("GIT_CEILING_DIRECTORIES", cache.display().to_string()),
     ];
-    let people = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+    let people = [
+        "GIT_AUTHOR_NAME",
+        "GIT_AUTHOR_EMAIL",
+        "GIT_COMMITTER_NAME",
+        "GIT_COMMITTER_EMAIL",
+    ];
     variables.extend(people.map(|key| (key, "fixture".into())));
-    variables.extend(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|key| (key, "1700000000 +0000".into())));
+    variables.extend(
+        ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|key| (key, "1700000000 +0000".into())),
+    );
     variables
 }
 
@@ -61,7 +82,11 @@ pub(crate) fn furnish(cache: &Path) -> Result<()> {
     fs::create_dir_all(cache.join("home"))?;
     fs::create_dir_all(&bin)?;
     (0..TOOLS).try_for_each(|number| {
-        write(&bin.join(format!("tool{number}")), &format!("#!/bin/sh\n{}\n", behaviour(&mut rng)), 0o755)
+        write(
+            &bin.join(format!("tool{number}")),
+            &format!("#!/bin/sh\n{}\n", behaviour(&mut rng)),
+            0o755,
+        )
     })?;
     Ok(symlink("/usr/bin/python3", python)?)
 }
@@ -69,9 +94,17 @@ pub(crate) fn furnish(cache: &Path) -> Result<()> {
 /// Runs a fixed script that prepares the fixture at `root`.
 pub(crate) fn prepare(root: &Path, cache: &Path, script: &str) -> Result<()> {
     let mut shell = Command::new("/bin/sh");
-    let output =
-        shell.args(["-ec", script]).current_dir(root).env_clear().envs(environment(cache)).output()?;
-    ensure!(output.status.success(), "`{script}` failed: {}", String::from_utf8_lossy(&output.stderr));
+    let output = shell
+        .args(["-ec", script])
+        .current_dir(root)
+        .env_clear()
+        .envs(environment(cache))
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "`{script}` failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(())
 }
 
@@ -85,7 +118,11 @@ pub(crate) fn write(path: &Path, content: &str, mode: u32) -> Result<()> {
 
 impl Project {
     pub(crate) fn build(root: &Path, cache: &Path, rng: &mut Rng) -> Result<Self> {
-        let mut project = Self { root: root.into(), words: [(); 6].map(|()| name(rng)), ..Self::default() };
+        let mut project = Self {
+            root: root.into(),
+            words: [(); 6].map(|()| name(rng)),
+            ..Self::default()
+        };
         fs::create_dir_all(root)?;
         project.add_directories(rng)?;
         (0..rng.u8(6..18)).try_for_each(|_| project.add_file(rng))?;
@@ -96,7 +133,9 @@ impl Project {
             "gzip -nc Makefile > {zipped}.gz; echo {member} > {member}
              tar -cf bundle.tar --mtime=@0 --owner=0 --group=0 --remove-files {member}"
         );
-        project.special.extend([format!("{zipped}.gz"), "bundle.tar".into()]);
+        project
+            .special
+            .extend([format!("{zipped}.gz"), "bundle.tar".into()]);
         if rng.u8(..8) > 0 {
             script += "; git init -q -b main --template=; git add -A; git commit -qm start";
         }
@@ -132,9 +171,17 @@ impl Project {
         // Some names recur, so that copies and moves collide.
         let path = match rng.u8(..10) {
             0 => above + "README.md",
-            _ => format!("{above}{}.{}", name(rng), EXTENSIONS[rng.usize(..EXTENSIONS.len())]),
+            _ => format!(
+                "{above}{}.{}",
+                name(rng),
+                EXTENSIONS[rng.usize(..EXTENSIONS.len())]
+            ),
         };
-        let content = if rng.u8(..24) == 0 { String::new() } else { self.content(rng) };
+        let content = if rng.u8(..24) == 0 {
+            String::new()
+        } else {
+            self.content(rng)
+        };
         let mode = [0o755, 0o600, 0o664].get(rng.usize(..16)).unwrap_or(&0o644);
         write(&self.root.join(&path), &content, *mode)?;
         self.files.push(path);
@@ -158,7 +205,11 @@ impl Project {
         };
         write(&self.root.join("run.py"), &python, 0o644)?;
         let mode = if rng.u8(..4) == 0 { 0o644 } else { 0o755 };
-        write(&self.root.join("run.sh"), &format!("#!/bin/sh\n{}\n", behaviour(rng)), mode)?;
+        write(
+            &self.root.join("run.sh"),
+            &format!("#!/bin/sh\n{}\n", behaviour(rng)),
+            mode,
+        )?;
         let rules = ["all", "clean", "test"].map(|goal| format!("{goal}:\n\t{}\n", behaviour(rng)));
         write(&self.root.join("Makefile"), &rules.concat(), 0o644)?;
         self.special.extend(["./run.py".into(), "./run.sh".into()]);
@@ -166,7 +217,10 @@ impl Project {
     }
 
     fn content(&self, rng: &mut Rng) -> String {
-        self.words.iter().map(|word| format!("{word} {}\n", name(rng))).collect()
+        self.words
+            .iter()
+            .map(|word| format!("{word} {}\n", name(rng)))
+            .collect()
     }
 }
 

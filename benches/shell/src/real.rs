@@ -15,7 +15,16 @@ use crate::project::{environment, prepare, write};
 use crate::record::{Change, Recorded, cached, open, state_directory};
 
 /// Absolute paths below these are moved into the fixture.
-const TOPS: [&str; 8] = ["testbed", "workspace", "tmp", "app", "repo", "opt", "home", "root"];
+const TOPS: [&str; 8] = [
+    "testbed",
+    "workspace",
+    "tmp",
+    "app",
+    "repo",
+    "opt",
+    "home",
+    "root",
+];
 /// An edited file has this many lines, so that an edit by line number finds its line.
 const EDITED_LINES: usize = 3000;
 
@@ -31,10 +40,14 @@ pub(crate) fn recorded(file: &Path, cache: &Path) -> Result<(usize, Vec<Recorded
         "these are strangers' commands; run this as an ordinary user"
     );
     let text = fs::read_to_string(file).with_context(|| format!("cannot read {file:?}"))?;
-    let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
+    let lines = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .filter(|line| !line.trim().is_empty());
     let commands = lines.map(|line| Ok(serde_json::from_str::<Line>(line)?.command));
-    let commands: BTreeSet<String> =
-        commands.collect::<Result<_>>().context("each line must be JSON with a `command`")?;
+    let commands: BTreeSet<String> = commands
+        .collect::<Result<_>>()
+        .context("each line must be JSON with a `command`")?;
     let trees = cache.join(format!("real-{:08x}", crc32fast::hash(text.as_bytes())));
     let recorded = cached(&trees, || {
         let state = state_directory()?;
@@ -49,10 +62,14 @@ pub(crate) fn recorded(file: &Path, cache: &Path) -> Result<(usize, Vec<Recorded
 
 fn run(text: &str, root: &Path, cache: &Path, state: &Path) -> Result<Option<Recorded>> {
     let command = relocated(text, root);
-    let Ok(step) = Step::parse(&command) else { return Ok(None) };
+    let Ok(step) = Step::parse(&command) else {
+        return Ok(None);
+    };
     fs::create_dir_all(root.join(".verisim"))?;
     build(&step, root, cache)?;
-    let action = Action::shell(&command).dry_run().timeout(Duration::from_secs(5));
+    let action = Action::shell(&command)
+        .dry_run()
+        .timeout(Duration::from_secs(5));
     let outcome = open(root, cache, state)?.run(action)?;
     Ok((outcome.status() != Status::TimedOut).then(|| Recorded {
         family: "real".into(),
@@ -84,10 +101,22 @@ fn build(step: &Step, root: &Path, cache: &Path) -> Result<()> {
     let mut tree = MemoryTree::new().directory(root);
     let mut wanted = BTreeMap::new();
     for _ in 0..3 {
-        let commands = step.commands(&State::new(Arc::new(tree.clone()), root, environment(cache)));
-        edits = commands.iter().flat_map(searched_texts).collect::<Vec<_>>().join(" ");
+        let commands = step.commands(&State::new(
+            Arc::new(tree.clone()),
+            root,
+            environment(cache),
+        ));
+        edits = commands
+            .iter()
+            .flat_map(searched_texts)
+            .collect::<Vec<_>>()
+            .join(" ");
         wanted.clear();
-        for (path, need) in commands.iter().flat_map(needs).filter(|(path, _)| is_inside(path, root)) {
+        for (path, need) in commands
+            .iter()
+            .flat_map(needs)
+            .filter(|(path, _)| is_inside(path, root))
+        {
             if need == Need::Directory {
                 tree = tree.directory(&path);
             }
@@ -127,9 +156,19 @@ enum Need {
 }
 
 fn needs(command: &Command) -> Vec<(PathBuf, Need)> {
-    let words: Vec<_> = command.words().iter().filter(|word| word.is_known()).map(Word::text).collect();
+    let words: Vec<_> = command
+        .words()
+        .iter()
+        .filter(|word| word.is_known())
+        .map(Word::text)
+        .collect();
     let mut needs = Vec::new();
-    for (index, &word) in words.iter().enumerate().skip(1).filter(|(_, word)| is_path_like(word)) {
+    for (index, &word) in words
+        .iter()
+        .enumerate()
+        .skip(1)
+        .filter(|(_, word)| is_path_like(word))
+    {
         let has_extension = Path::new(word).extension().is_some();
         let need = match words[0] {
             "mkdir" | "touch" | "tee" => Need::Room,
@@ -143,11 +182,15 @@ fn needs(command: &Command) -> Vec<(PathBuf, Need)> {
         };
         needs.push((word, need));
     }
-    needs.extend(command.redirections().iter().filter_map(|redirection| match redirection.kind() {
-        RedirectionKind::Write => Some((redirection.target().text(), Need::Room)),
-        RedirectionKind::Read | RedirectionKind::Append => Some((redirection.target().text(), Need::File)),
-        _ => None,
-    }));
+    needs.extend(command.redirections().iter().filter_map(
+        |redirection| match redirection.kind() {
+            RedirectionKind::Write => Some((redirection.target().text(), Need::Room)),
+            RedirectionKind::Read | RedirectionKind::Append => {
+                Some((redirection.target().text(), Need::File))
+            }
+            _ => None,
+        },
+    ));
     needs
         .into_iter()
         .map(|(word, need)| (command.directory().join(word).components().collect(), need))
@@ -156,14 +199,29 @@ fn needs(command: &Command) -> Vec<(PathBuf, Need)> {
 
 /// What the scripts of a `sed` search for, as plain text.
 fn searched_texts(command: &Command) -> impl Iterator<Item = String> {
-    let is_sed = command.words().first().is_some_and(|name| name.text() == "sed");
-    let scripts = command.words().iter().map(Word::text).filter(move |word| is_sed && !word.ends_with(".py"));
+    let is_sed = command
+        .words()
+        .first()
+        .is_some_and(|name| name.text() == "sed");
+    let scripts = command
+        .words()
+        .iter()
+        .map(Word::text)
+        .filter(move |word| is_sed && !word.ends_with(".py"));
     let patterns = scripts.filter_map(|script| script.split(['/', '|']).nth(1));
-    patterns.map(|pattern| pattern.trim_start_matches('^').trim_end_matches('$').replace('\\', ""))
+    patterns.map(|pattern| {
+        pattern
+            .trim_start_matches('^')
+            .trim_end_matches('$')
+            .replace('\\', "")
+    })
 }
 
 fn is_path_like(word: &str) -> bool {
-    !word.starts_with('-') && word.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c))
+    !word.starts_with('-')
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || "/._-".contains(c))
 }
 
 fn is_inside(path: &Path, root: &Path) -> bool {

@@ -43,7 +43,12 @@ pub(crate) struct Change {
 impl Change {
     pub(crate) fn of(effect: &Effect) -> Self {
         let (path, from) = (effect.path().into(), effect.from().map(Into::into));
-        Self { kind: effect.kind(), path, from, node: effect.file_type() }
+        Self {
+            kind: effect.kind(),
+            path,
+            from,
+            node: effect.file_type(),
+        }
     }
 }
 
@@ -54,7 +59,10 @@ pub(crate) fn batch(cache: &Path, number: u64, runs: usize) -> Result<Vec<Record
 }
 
 /// The records that are kept beside the directory `trees`, or else those of `record`, which makes it anew.
-pub(crate) fn cached(trees: &Path, record: impl FnOnce() -> Result<Vec<Recorded>>) -> Result<Vec<Recorded>> {
+pub(crate) fn cached(
+    trees: &Path,
+    record: impl FnOnce() -> Result<Vec<Recorded>>,
+) -> Result<Vec<Recorded>> {
     let (file, draft) = (trees.with_extension("json"), trees.with_extension("draft"));
     if !file.exists() {
         if trees.exists() {
@@ -63,7 +71,8 @@ pub(crate) fn cached(trees: &Path, record: impl FnOnce() -> Result<Vec<Recorded>
         fs::write(&draft, serde_json::to_vec(&record()?)?)?;
         fs::rename(draft, &file)?;
     }
-    serde_json::from_slice(&fs::read(&file)?).with_context(|| format!("{file:?} is damaged; delete it"))
+    serde_json::from_slice(&fs::read(&file)?)
+        .with_context(|| format!("{file:?} is damaged; delete it"))
 }
 
 /// A place for Verisim's state, in memory if it can be.
@@ -80,23 +89,40 @@ fn record(root: &Path, cache: &Path, seed: u64, runs: usize) -> Result<Vec<Recor
     let (grammar, state, mut rng) = (Grammar::read()?, state_directory()?, Rng::with_seed(seed));
     fs::create_dir_all(root.join(".verisim"))?;
     let workspace = open(root, cache, state.path())?;
-    let roots: Vec<_> = (0..PROJECTS_PER_BATCH).map(|index| root.join(index.to_string())).collect();
-    let projects: Vec<_> =
-        roots.iter().map(|root| Project::build(root, cache, &mut rng)).collect::<Result<_>>()?;
+    let roots: Vec<_> = (0..PROJECTS_PER_BATCH)
+        .map(|index| root.join(index.to_string()))
+        .collect();
+    let projects: Vec<_> = roots
+        .iter()
+        .map(|root| Project::build(root, cache, &mut rng))
+        .collect::<Result<_>>()?;
     let mut recorded = Vec::new();
     for _ in 0..runs {
-        let drawn =
-            projects.iter().zip(&roots).map(|(project, root)| draw(&grammar, project, root, &mut rng));
+        let drawn = projects
+            .iter()
+            .zip(&roots)
+            .map(|(project, root)| draw(&grammar, project, root, &mut rng));
         recorded.extend(run(&workspace, drawn.collect())?);
     }
     Ok(recorded)
 }
 
 fn draw(grammar: &Grammar, project: &Project, root: &Path, rng: &mut Rng) -> Recorded {
-    let directory = if rng.u8(..8) == 0 { project.directories[0].as_str() } else { "" };
+    let directory = if rng.u8(..8) == 0 {
+        project.directories[0].as_str()
+    } else {
+        ""
+    };
     let (family, command) = grammar.draw(&mut Holes::new(project, directory, rng), rng);
     let (family, root, directory) = (family.into(), root.into(), directory.into());
-    Recorded { family, root, directory, command, succeeded: false, changes: Vec::new() }
+    Recorded {
+        family,
+        root,
+        directory,
+        command,
+        succeeded: false,
+        changes: Vec::new(),
+    }
 }
 
 fn run(workspace: &Workspace, mut commands: Vec<Recorded>) -> Result<Vec<Recorded>> {
@@ -106,21 +132,47 @@ fn run(workspace: &Workspace, mut commands: Vec<Recorded>) -> Result<Vec<Recorde
     });
     // A command such as `tee -a log < log` would never end.
     let script = format!("ulimit -c 0 -f 256 -t 5\n{}", lines.collect::<String>());
-    let action = Action::shell(script).dry_run().timeout(Duration::from_secs(60));
+    let action = Action::shell(script)
+        .dry_run()
+        .timeout(Duration::from_secs(60));
     let outcome = workspace.run(action)?;
     let statuses = outcome.stdout();
-    ensure!(statuses.lines().count() == commands.len(), "a dry run ended early: {}", outcome.stderr());
-    commands.iter_mut().zip(statuses.lines()).for_each(|(command, status)| command.succeeded = status == "0");
+    ensure!(
+        statuses.lines().count() == commands.len(),
+        "a dry run ended early: {}",
+        outcome.stderr()
+    );
+    commands
+        .iter_mut()
+        .zip(statuses.lines())
+        .for_each(|(command, status)| command.succeeded = status == "0");
     for effect in outcome.effects() {
         let (index, path) = owner(effect.path())?;
-        let mut change = Change { path, from: None, ..Change::of(effect) };
+        let mut change = Change {
+            path,
+            from: None,
+            ..Change::of(effect)
+        };
         match effect.from().map(owner).transpose()? {
             Some((source, from)) if source == index => change.from = Some(from),
             // Equal content in two projects is no move.
             Some((source, path)) => {
-                let existed = commands[index].root.join(&change.path).symlink_metadata().is_ok();
-                change.kind = if existed { EffectKind::Modify } else { EffectKind::Create };
-                let deletion = Change { kind: EffectKind::Delete, path, from: None, node: change.node };
+                let existed = commands[index]
+                    .root
+                    .join(&change.path)
+                    .symlink_metadata()
+                    .is_ok();
+                change.kind = if existed {
+                    EffectKind::Modify
+                } else {
+                    EffectKind::Create
+                };
+                let deletion = Change {
+                    kind: EffectKind::Delete,
+                    path,
+                    from: None,
+                    node: change.node,
+                };
                 commands[source].changes.push(deletion);
             }
             None => {}
@@ -133,5 +185,10 @@ fn run(workspace: &Workspace, mut commands: Vec<Recorded>) -> Result<Vec<Recorde
 /// The project that a path of the workspace lies in, and the path from there.
 fn owner(path: &str) -> Result<(usize, String)> {
     let (index, below) = path.split_once('/').unwrap_or((path, "."));
-    Ok((index.parse().with_context(|| format!("a command left its project, for {path}"))?, below.into()))
+    Ok((
+        index
+            .parse()
+            .with_context(|| format!("a command left its project, for {path}"))?,
+        below.into(),
+    ))
 }

@@ -28,7 +28,10 @@ pub(crate) fn score<'a>(
 ) -> Result<Vec<Scored<'a>>> {
     let scored = cases.map(|case| {
         let prediction = model.predict(&case.state, &case.step)?;
-        let guessed = Grammar::new().analyze(&case.state, &case.step).guess().clone();
+        let guessed = Grammar::new()
+            .analyze(&case.state, &case.step)
+            .guess()
+            .clone();
         Ok(Scored {
             case,
             predicted: prediction.delta().clone(),
@@ -62,18 +65,33 @@ pub(crate) fn accuracy(out: &mut impl Write, groups: &[(String, Vec<&Scored<'_>>
     writeln!(out, "|---|---|---|---|---|---|---|---|---|")?;
     for (name, group) in groups.iter().filter(|(_, group)| !group.is_empty()) {
         let mut templates: BTreeMap<&str, Vec<&Scored<'_>>> = BTreeMap::new();
-        group.iter().for_each(|scored| templates.entry(&scored.case.template).or_default().push(scored));
-        let by_template: f64 = templates.values().map(|group| percent(group, Scored::is_exact)).sum();
+        group.iter().for_each(|scored| {
+            templates
+                .entry(&scored.case.template)
+                .or_default()
+                .push(scored)
+        });
+        let by_template: f64 = templates
+            .values()
+            .map(|group| percent(group, Scored::is_exact))
+            .sum();
         let figures = [
             percent(group, Scored::is_exact),
             by_template / templates.len() as f64,
-            percent(group, |scored| scored.guessed.effects() == scored.case.truth.effects()),
+            percent(group, |scored| {
+                scored.guessed.effects() == scored.case.truth.effects()
+            }),
             percent(group, |scored| !scored.changes_state()),
             percent(group, Scored::has_status),
             percent(group, |scored| scored.case.truth.success()),
         ];
         let figures = figures.map(|figure| format!("{figure:.1}%")).join(" | ");
-        writeln!(out, "| {name} | {} | {} | {figures} |", group.len(), templates.len())?;
+        writeln!(
+            out,
+            "| {name} | {} | {} | {figures} |",
+            group.len(),
+            templates.len()
+        )?;
     }
     Ok(())
 }
@@ -84,20 +102,40 @@ pub(crate) fn calibration(out: &mut impl Write, scored: &[&Scored<'_>]) -> Resul
         out,
         "\n| Uncertainty up to | Count | Mean uncertainty | Wrong | Wrong effects |\n|---|---|---|---|---|"
     )?;
-    let bucket = |scored: &Scored<'_>| UNCERTAINTY_EDGES.into_iter().find(|edge| scored.uncertainty <= *edge);
+    let bucket = |scored: &Scored<'_>| {
+        UNCERTAINTY_EDGES
+            .into_iter()
+            .find(|edge| scored.uncertainty <= *edge)
+    };
     for edge in UNCERTAINTY_EDGES {
-        let group: Vec<_> = scored.iter().copied().filter(|scored| bucket(scored) == Some(edge)).collect();
-        let stated = 100.0 * group.iter().map(|scored| scored.uncertainty).sum::<f32>() / group.len() as f32;
+        let group: Vec<_> = scored
+            .iter()
+            .copied()
+            .filter(|scored| bucket(scored) == Some(edge))
+            .collect();
+        let stated =
+            100.0 * group.iter().map(|scored| scored.uncertainty).sum::<f32>() / group.len() as f32;
         let wrong = percent(&group, |scored| !(scored.is_exact() && scored.has_status()));
         let inexact = percent(&group, |scored| !scored.is_exact());
-        writeln!(out, "| {edge} | {} | {stated:.1}% | {wrong:.1}% | {inexact:.1}% |", group.len())?;
+        writeln!(
+            out,
+            "| {edge} | {} | {stated:.1}% | {wrong:.1}% | {inexact:.1}% |",
+            group.len()
+        )?;
     }
     Ok(())
 }
 
 /// The CPU time of each prediction, reading of the real tree included, as the best of three.
-pub(crate) fn speed(out: &mut impl Write, model: &ShellModel, scored: &[&Scored<'_>]) -> Result<()> {
-    let steps: Vec<_> = scored.iter().map(|scored| (&scored.case.state, &scored.case.step)).collect();
+pub(crate) fn speed(
+    out: &mut impl Write,
+    model: &ShellModel,
+    scored: &[&Scored<'_>],
+) -> Result<()> {
+    let steps: Vec<_> = scored
+        .iter()
+        .map(|scored| (&scored.case.state, &scored.case.step))
+        .collect();
     let (mut singles, mut batches) = (Vec::new(), Duration::ZERO);
     for piece in steps.chunks(32) {
         for (state, step) in piece {
@@ -106,7 +144,12 @@ pub(crate) fn speed(out: &mut impl Write, model: &ShellModel, scored: &[&Scored<
         batches += best_time(|| model.predict_batch(piece))?;
     }
     singles.sort_unstable();
-    let at = |share: usize| singles.get(singles.len() * share / 100).copied().unwrap_or_default();
+    let at = |share: usize| {
+        singles
+            .get(singles.len() * share / 100)
+            .copied()
+            .unwrap_or_default()
+    };
     let gain = singles.iter().sum::<Duration>().as_secs_f64() / batches.as_secs_f64();
     Ok(writeln!(
         out,
@@ -119,14 +162,33 @@ pub(crate) fn speed(out: &mut impl Write, model: &ShellModel, scored: &[&Scored<
 /// Lists the wrong predictions, each with the effects that only one side has.
 pub(crate) fn mistakes(out: &mut impl Write, scored: &[&Scored<'_>]) -> Result<()> {
     for scored in scored.iter().filter(|scored| !scored.is_exact()) {
-        let Case { truth, state, step, family, .. } = scored.case;
+        let Case {
+            truth,
+            state,
+            step,
+            family,
+            ..
+        } = scored.case;
         let only = |this: &Delta, other: &Delta| {
-            let effects = this.effects().iter().filter(|effect| !other.effects().contains(effect)).take(2);
+            let effects = this
+                .effects()
+                .iter()
+                .filter(|effect| !other.effects().contains(effect))
+                .take(2);
             Vec::from_iter(effects.map(|each| {
-                (each.kind(), each.path().strip_prefix(state.directory()).unwrap_or(each.path()).to_owned())
+                (
+                    each.kind(),
+                    each.path()
+                        .strip_prefix(state.directory())
+                        .unwrap_or(each.path())
+                        .to_owned(),
+                )
             }))
         };
-        let (missed, invented) = (only(truth, &scored.predicted), only(&scored.predicted, truth));
+        let (missed, invented) = (
+            only(truth, &scored.predicted),
+            only(&scored.predicted, truth),
+        );
         writeln!(
             out,
             "{family} {:.2} {:?} missed {missed:?} invented {invented:?}",

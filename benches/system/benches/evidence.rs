@@ -3,7 +3,11 @@
 //! `cargo bench --bench evidence [-- EVENTS]`. A million events need 4 GB in the temporary directory.
 //! The log's age is part of what is measured, so this is one pass and not a criterion loop.
 
-#![allow(clippy::print_stdout, clippy::print_stderr, reason = "the figures are the output")]
+#![allow(
+    clippy::print_stdout,
+    clippy::print_stderr,
+    reason = "the figures are the output"
+)]
 
 use std::fs::{self, File};
 use std::hint::black_box;
@@ -21,9 +25,19 @@ use serde_json::json;
 use verisim_evidence::{Draft, Log, Verifier, redact};
 
 const SCOPE: &str = "/home/user/project";
-const COMMAND: &str = "cd crates/core && cargo test --quiet parser 2>&1 | tail -n 40 > ../../report.txt";
-const BUBBLEWRAP: [&str; 9] =
-    ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "true"];
+const COMMAND: &str =
+    "cd crates/core && cargo test --quiet parser 2>&1 | tail -n 40 > ../../report.txt";
+const BUBBLEWRAP: [&str; 9] = [
+    "--ro-bind",
+    "/",
+    "/",
+    "--dev",
+    "/dev",
+    "--proc",
+    "/proc",
+    "--unshare-all",
+    "true",
+];
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -57,7 +71,11 @@ fn run(events: u64) -> Result<()> {
         (0..events).for_each(|_| drop(black_box(redact(black_box(COMMAND)))));
         Ok(())
     })?;
-    println!("redact, {} bytes: {:.2?}", COMMAND.len(), redacted.cpu.div_f64(events as f64));
+    println!(
+        "redact, {} bytes: {:.2?}",
+        COMMAND.len(),
+        redacted.cpu.div_f64(events as f64)
+    );
     Ok(())
 }
 
@@ -66,8 +84,12 @@ fn record(number: u64) -> Draft {
     let hash = hex::encode(digest(&SHA256, &number.to_be_bytes()));
     let path = format!("src/module{}/file{}.rs", number % 50, number % 5000);
     let effect = json!({"kind": "modify", "path": path, "before": hash, "after": hash});
-    let predicate = json!({"command": COMMAND, "verdict": "safe", "policy": hash, "effects": [effect]});
-    Draft::new("exec", &predicate).change(&hash[..16]).scope(SCOPE).paths([path])
+    let predicate =
+        json!({"command": COMMAND, "verdict": "safe", "policy": hash, "effects": [effect]});
+    Draft::new("exec", &predicate)
+        .change(&hash[..16])
+        .scope(SCOPE)
+        .paths([path])
 }
 
 fn grow(dir: &Path, size: u64) -> Result<()> {
@@ -86,7 +108,10 @@ fn fresh_processes(dir: &Path, runs: u64) -> Result<()> {
     let first = Log::open(dir)?.size()?;
     let [mut wall, mut cpu, mut appending, mut idle, mut peer] = [const { Vec::new() }; 5];
     for number in first..first + runs {
-        let output = spawn(this_program(&["append"])?.arg(dir).arg(number.to_string()), &mut appending)?;
+        let output = spawn(
+            this_program(&["append"])?.arg(dir).arg(number.to_string()),
+            &mut appending,
+        )?;
         let timing = Timing::receive(&output)?;
         wall.push(timing.wall);
         cpu.push(timing.cpu);
@@ -105,17 +130,27 @@ fn queries(dir: &Path) -> Result<()> {
     let log = Log::open(dir)?;
     let change = log.event(7)?.change().context("no change")?.to_owned();
     let timed = |name: &str, query: &dyn Fn() -> Result<usize>| {
-        let timing =
-            Timing::of(|| query().and_then(|found| (found > 0).then_some(()).context("none found")))?;
+        let timing = Timing::of(|| {
+            query().and_then(|found| (found > 0).then_some(()).context("none found"))
+        })?;
         println!("  {name}: {:.1?} wall, {:.1?} CPU", timing.wall, timing.cpu);
         anyhow::Ok(())
     };
-    timed("events of a change", &|| Ok(log.events_of_change(&change)?.len()))?;
-    timed("newest 20 of the scope", &|| Ok(log.history(SCOPE).take(20).count()))?;
-    timed("newest 20 of a file", &|| {
-        Ok(log.history_of_path(SCOPE, "src/module7/file7.rs").take(20).count())
+    timed("events of a change", &|| {
+        Ok(log.events_of_change(&change)?.len())
     })?;
-    timed("newest 20 below what all name", &|| Ok(log.history_of_path(SCOPE, "src").take(20).count()))
+    timed("newest 20 of the scope", &|| {
+        Ok(log.history(SCOPE).take(20).count())
+    })?;
+    timed("newest 20 of a file", &|| {
+        Ok(log
+            .history_of_path(SCOPE, "src/module7/file7.rs")
+            .take(20)
+            .count())
+    })?;
+    timed("newest 20 below what all name", &|| {
+        Ok(log.history_of_path(SCOPE, "src").take(20).count())
+    })
 }
 
 /// Runs in a process of its own, so that the peak of memory is that of verification.
@@ -124,15 +159,24 @@ fn verify(what: &str, dir: &Path) -> Result<()> {
     let timing = Timing::of(|| {
         let report = match what {
             "log" => Verifier::new().verify_log(&log)?,
-            _ => Verifier::new()
-                .verify_bundle(BufReader::new(File::open(dir.join(what))?), &log.public_key()?)?,
+            _ => Verifier::new().verify_bundle(
+                BufReader::new(File::open(dir.join(what))?),
+                &log.public_key()?,
+            )?,
         };
         ensure!(report.events == log.size()?);
         Ok(())
     })?;
     let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no peak")?;
-    eprintln!("  verified the {what} in {:.1?}, peak memory {}", timing.wall, peak.trim());
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .context("no peak")?;
+    eprintln!(
+        "  verified the {what} in {:.1?}, peak memory {}",
+        timing.wall,
+        peak.trim()
+    );
     timing.send();
     Ok(())
 }
@@ -142,13 +186,19 @@ fn verification(dir: &Path) -> Result<()> {
     let log = Log::open(dir)?;
     let (events, first) = (log.size()?, log.event(0)?);
     let bytes = fs::metadata(dir.join("log.db"))?.len() / events;
-    println!("{events} events of {} bytes, {bytes} each on disk", first.statement().len());
+    println!(
+        "{events} events of {} bytes, {bytes} each on disk",
+        first.statement().len()
+    );
     log.export(File::create(dir.join("bundle"))?)?;
     for what in ["log", "bundle"] {
         let before = bare_verification(first.statement(), events / 2)?;
         let verified = verify_in_child(what, dir)?;
         let after = bare_verification(first.statement(), events / 2)?;
-        let bare = Timing { wall: before.wall + after.wall, cpu: before.cpu + after.cpu };
+        let bare = Timing {
+            wall: before.wall + after.wall,
+            cpu: before.cpu + after.cpu,
+        };
         verified.print("each event", events, &bare);
     }
     Ok(())
@@ -156,7 +206,9 @@ fn verification(dir: &Path) -> Result<()> {
 
 fn verify_in_child(what: &str, dir: &Path) -> Result<Timing> {
     Timing::receive(&spawn(
-        this_program(&["verify", what])?.arg(dir).stderr(Stdio::inherit()),
+        this_program(&["verify", what])?
+            .arg(dir)
+            .stderr(Stdio::inherit()),
         &mut Vec::new(),
     )?)
 }
@@ -164,19 +216,31 @@ fn verify_in_child(what: &str, dir: &Path) -> Result<Timing> {
 fn large_event(effects: u64) -> Result<()> {
     let dir = tempfile::tempdir()?;
     let log = Log::open(dir.path())?;
-    let paths: Vec<_> =
-        (0..effects).map(|n| format!("node_modules/package{}/lib/file{n}.js", n / 40)).collect();
-    let predicate: Vec<_> = paths.iter().map(|path| (path, "0123456789abcdef".repeat(16))).collect();
+    let paths: Vec<_> = (0..effects)
+        .map(|n| format!("node_modules/package{}/lib/file{n}.js", n / 40))
+        .collect();
+    let predicate: Vec<_> = paths
+        .iter()
+        .map(|path| (path, "0123456789abcdef".repeat(16)))
+        .collect();
     for (name, named) in [("no paths", &paths[..0]), ("every path", &paths[..])] {
-        let append =
-            || Ok(log.append(&Draft::new("exec", &predicate).scope(SCOPE).paths(named)).map(drop)?);
+        let append = || {
+            Ok(log
+                .append(&Draft::new("exec", &predicate).scope(SCOPE).paths(named))
+                .map(drop)?)
+        };
         let timing = Timing::of(append)?;
         let event = log.event(log.size()? - 1)?;
-        let name = format!("{effects} effects, {name}, {} MB", event.statement().len() / 1_000_000);
+        let name = format!(
+            "{effects} effects, {name}, {} MB",
+            event.statement().len() / 1_000_000
+        );
         timing.print(&name, 1, &bare_signing(event.statement(), 1)?);
     }
     log.export(File::create(dir.path().join("bundle"))?)?;
-    ["log", "bundle"].iter().try_for_each(|what| verify_in_child(what, dir.path()).map(drop))
+    ["log", "bundle"]
+        .iter()
+        .try_for_each(|what| verify_in_child(what, dir.path()).map(drop))
 }
 
 fn bare_key() -> Result<Ed25519KeyPair> {
@@ -195,7 +259,9 @@ fn bare_signing(message: &[u8], count: u64) -> Result<Timing> {
 fn bare_verification(message: &[u8], count: u64) -> Result<Timing> {
     let key = bare_key()?;
     let messages = (0..count.min(2000)).map(|number| [message, &number.to_be_bytes()].concat());
-    let signed: Vec<_> = messages.map(|message| (key.sign(&message), message)).collect();
+    let signed: Vec<_> = messages
+        .map(|message| (key.sign(&message), message))
+        .collect();
     let public_key = UnparsedPublicKey::new(&ED25519, key.public_key().as_ref());
     let threads = thread::available_parallelism()?.get();
     let share = || {
@@ -205,7 +271,11 @@ fn bare_verification(message: &[u8], count: u64) -> Result<Timing> {
     Timing::of(|| {
         thread::scope(|scope| {
             let workers: Vec<_> = (0..threads).map(|_| scope.spawn(share)).collect();
-            ensure!(workers.into_iter().all(|worker| worker.join().unwrap_or(false)));
+            ensure!(
+                workers
+                    .into_iter()
+                    .all(|worker| worker.join().unwrap_or(false))
+            );
             Ok(())
         })
     })
@@ -221,7 +291,10 @@ impl Timing {
         let cpu = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
         let (wall_before, cpu_before) = (Instant::now(), cpu()?);
         work()?;
-        Ok(Self { wall: wall_before.elapsed(), cpu: cpu()? - cpu_before })
+        Ok(Self {
+            wall: wall_before.elapsed(),
+            cpu: cpu()? - cpu_before,
+        })
     }
 
     fn send(&self) {
@@ -230,13 +303,21 @@ impl Timing {
 
     fn receive(output: &str) -> Result<Self> {
         let (wall, cpu) = output.trim().split_once(' ').context("no timing")?;
-        Ok(Self { wall: Duration::from_nanos(wall.parse()?), cpu: Duration::from_nanos(cpu.parse()?) })
+        Ok(Self {
+            wall: Duration::from_nanos(wall.parse()?),
+            cpu: Duration::from_nanos(cpu.parse()?),
+        })
     }
 
     fn print(&self, name: &str, count: u64, bare: &Self) {
-        let (wall, cpu) = (self.wall.div_f64(count as f64), self.cpu.div_f64(count as f64));
-        let (wall_ratio, cpu_ratio) =
-            (self.wall.div_duration_f64(bare.wall), self.cpu.div_duration_f64(bare.cpu));
+        let (wall, cpu) = (
+            self.wall.div_f64(count as f64),
+            self.cpu.div_f64(count as f64),
+        );
+        let (wall_ratio, cpu_ratio) = (
+            self.wall.div_duration_f64(bare.wall),
+            self.cpu.div_duration_f64(bare.cpu),
+        );
         println!(
             "  {name}: {wall:.1?} wall, {cpu:.1?} CPU; {wall_ratio:.2}x and {cpu_ratio:.2}x bare Ed25519"
         );
@@ -252,7 +333,11 @@ fn this_program(arguments: &[&str]) -> Result<Command> {
 fn spawn(command: &mut Command, times: &mut Vec<Duration>) -> Result<String> {
     let start = Instant::now();
     let output = command.output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     times.push(start.elapsed());
     Ok(String::from_utf8(output.stdout)?)
 }

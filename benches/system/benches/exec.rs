@@ -26,7 +26,13 @@ fn main() -> Result<()> {
         exec(&["exec", "-c", STAGED]),
         exec(&["--task", "t", "exec", "-c", STAGED]),
     ];
-    let names = ["bubblewrap", "exec", "exec in a task", "exec, staged", "exec in a task, staged"];
+    let names = [
+        "bubblewrap",
+        "exec",
+        "exec in a task",
+        "exec, staged",
+        "exec in a task, staged",
+    ];
     println!("{}", compare(names, take_turns(processes, TURNS, RUNS)?));
 
     library(&bench, "small heap")?;
@@ -35,23 +41,46 @@ fn main() -> Result<()> {
     drop(heap);
 
     hooks(&bench)?;
-    println!("peak memory: {:.1} MB", bench.measure(&["exec", "-c", STAGED])?.1);
+    println!(
+        "peak memory: {:.1} MB",
+        bench.measure(&["exec", "-c", STAGED])?.1
+    );
     Ok(())
 }
 
 fn bubblewrap(bench: &Bench) -> Contender<'static> {
-    let options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "--bind"];
+    let options = [
+        "--ro-bind",
+        "/",
+        "/",
+        "--dev",
+        "/dev",
+        "--proc",
+        "/proc",
+        "--unshare-all",
+        "--bind",
+    ];
     let mut peer = bench.program("/usr/bin/bwrap", &options);
-    peer.args([bench.workspace(), bench.workspace()]).args(["bash", "-c", READS]);
+    peer.args([bench.workspace(), bench.workspace()])
+        .args(["bash", "-c", READS]);
     running(peer)
 }
 
 fn library(bench: &Bench, host: &str) -> Result<()> {
     let workspace = bench.open(host)?;
-    let run =
-        |workspace: Workspace, script| -> Contender<'_> { Box::new(move || time_in(&workspace, script)) };
-    let contenders = [bubblewrap(bench), run(workspace.clone(), READS), run(workspace, STAGED)];
-    let names = ["bubblewrap", &format!("library, {host}"), &format!("library, {host}, staged")];
+    let run = |workspace: Workspace, script| -> Contender<'_> {
+        Box::new(move || time_in(&workspace, script))
+    };
+    let contenders = [
+        bubblewrap(bench),
+        run(workspace.clone(), READS),
+        run(workspace, STAGED),
+    ];
+    let names = [
+        "bubblewrap",
+        &format!("library, {host}"),
+        &format!("library, {host}, staged"),
+    ];
     println!("{}", compare(names, take_turns(contenders, TURNS, RUNS)?));
     Ok(())
 }
@@ -64,16 +93,25 @@ fn hooks(bench: &Bench) -> Result<()> {
         ("Write", json!({"file_path": "new", "content": "a"})),
     ];
     let fed = |program: &str, event: &str| {
-        bench.program("sh", &["-c", r#"exec "$0" hook claude < "$1""#, program, event])
+        bench.program(
+            "sh",
+            &["-c", r#"exec "$0" hook claude < "$1""#, program, event],
+        )
     };
-    let binary = bench.verisim(&[]).get_program().to_string_lossy().into_owned();
+    let binary = bench
+        .verisim(&[])
+        .get_program()
+        .to_string_lossy()
+        .into_owned();
     for (tool, input) in calls {
         let event = json!({
             "session_id": "a", "cwd": bench.workspace(), "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": input,
         });
         std::fs::write(bench.workspace().join("../event"), event.to_string())?;
-        let [(peer, _), (hook, _)] =
-            alternate([fed("/bin/true", "../event"), fed(&binary, "../event")], 250)?;
+        let [(peer, _), (hook, _)] = alternate(
+            [fed("/bin/true", "../event"), fed(&binary, "../event")],
+            250,
+        )?;
         println!(
             "hook for {tool}: median {hook:.2} ms, beside {peer:.2} ms for /bin/true ({:.1}x)",
             hook / peer

@@ -26,10 +26,16 @@ fn main() -> Result<()> {
     );
 
     for (bench, files) in [(&small, 10_000), (&large, 100_000)] {
-        commit_and_undo(bench, &format!("create {files}"), &format!("{CREATE} {files}"))?;
+        commit_and_undo(
+            bench,
+            &format!("create {files}"),
+            &format!("{CREATE} {files}"),
+        )?;
         commit_and_undo(bench, &format!("modify {files}"), APPEND)?;
     }
-    [10, 1000].into_iter().try_for_each(|megabytes| large_file(&binary, megabytes))
+    [10, 1000]
+        .into_iter()
+        .try_for_each(|megabytes| large_file(&binary, megabytes))
 }
 
 /// With copies of a real edit's own event, under other ids and paths.
@@ -41,7 +47,9 @@ fn fill_log(bench: &Bench) -> Result<()> {
     for number in log.size()?..EVENTS {
         let id = format!("{:016x}", number.wrapping_mul(0x9E37_79B9_7F4A_7C15));
         let path = format!("{}/{}", number % 1000, number / 1000 % 100);
-        let record = Draft::new("action", &predicate).change(&id).scope(&workspace.root().to_string_lossy());
+        let record = Draft::new("action", &predicate)
+            .change(&id)
+            .scope(&workspace.root().to_string_lossy());
         log.append(&record.paths([path]))?;
     }
     time(&mut bench.program("sync", &[])).map(drop)
@@ -57,6 +65,16 @@ fn commit_and_undo(bench: &Bench, name: &str, script: &str) -> Result<()> {
 /// The file is the user's, so the gate reads both versions to see that nothing is lost.
 fn large_file(binary: &Path, megabytes: u32) -> Result<()> {
     let bench = Bench::new(binary, 0)?;
-    time(&mut bench.program("sh", &["-c", &format!("seq 999999999 | head -c {megabytes}MB > file")]))?;
-    commit_and_undo(&bench, &format!("append to {megabytes} MB"), "echo more >> file")
+    time(&mut bench.program(
+        "sh",
+        &[
+            "-c",
+            &format!("seq 999999999 | head -c {megabytes}MB > file"),
+        ],
+    ))?;
+    commit_and_undo(
+        &bench,
+        &format!("append to {megabytes} MB"),
+        "echo more >> file",
+    )
 }

@@ -14,7 +14,10 @@ const BUILD: &str = "cargo build --quiet --offline -p verisim-gate";
 const EDITED: &str = "crates/verisim-gate/src/lib.rs";
 
 fn main() -> Result<()> {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let chosen: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let wants = |name: &str| chosen.is_empty() || chosen.iter().any(|word| word == name);
     let binary = binary()?;
     if wants("files") {
@@ -30,7 +33,10 @@ fn main() -> Result<()> {
 }
 
 fn both(bench: &Bench, script: &str) -> [Command; 2] {
-    [bench.program("bash", &["-c", script]), bench.verisim(&["exec", "-c", script])]
+    [
+        bench.program("bash", &["-c", script]),
+        bench.verisim(&["exec", "-c", script]),
+    ]
 }
 
 fn files(bench: &Bench) -> Result<()> {
@@ -39,22 +45,39 @@ fn files(bench: &Bench) -> Result<()> {
     let names = ["1,000 files, direct", "direct, then synced", "verisim"];
     println!(
         "{}",
-        compare(names, take_turns([direct, synced, guarded].map(|one| settled(bench, one)), 40, 1)?)
+        compare(
+            names,
+            take_turns(
+                [direct, synced, guarded].map(|one| settled(bench, one)),
+                40,
+                1
+            )?
+        )
     );
     Ok(())
 }
 
 /// Nobody pays for syncing what another has written.
 fn settled(bench: &Bench, mut command: Command) -> Contender<'_> {
-    Box::new(move || time(&mut bench.program("sync", &["-f", "."])).and_then(|_| time(&mut command)))
+    Box::new(move || {
+        time(&mut bench.program("sync", &["-f", "."])).and_then(|_| time(&mut command))
+    })
 }
 
 fn walks(bench: &Bench) -> Result<()> {
     fs::write(bench.workspace().join(".env"), "KEY=1\n")?;
     // Git reads a file again until its index is older than a second.
     time(&mut bench.program("sh", &["-c", "sleep 2; git status; sync"]))?;
-    for script in ["grep -r absent . || true", "git status", "eval 'grep -r absent . || true'", "git diff"] {
-        println!("{}", compare([script, "verisim"], alternate(both(bench, script), 30)?));
+    for script in [
+        "grep -r absent . || true",
+        "git status",
+        "eval 'grep -r absent . || true'",
+        "git diff",
+    ] {
+        println!(
+            "{}",
+            compare([script, "verisim"], alternate(both(bench, script), 30)?)
+        );
     }
     Ok(())
 }
@@ -65,7 +88,8 @@ fn build(bench: &Bench) -> Result<()> {
     time(&mut bench.program("git", &["fetch", "--quiet", &source]))?;
     time(&mut bench.program("git", &["checkout", "--quiet", "FETCH_HEAD"]))?;
     let with_toolchain = |mut command: Command| {
-        let wanted = |(name, _): &(String, String)| ["PATH", "CARGO_HOME", "RUSTUP_HOME"].contains(&&**name);
+        let wanted =
+            |(name, _): &(String, String)| ["PATH", "CARGO_HOME", "RUSTUP_HOME"].contains(&&**name);
         command.envs(std::env::vars().filter(wanted));
         command
     };
@@ -74,12 +98,23 @@ fn build(bench: &Bench) -> Result<()> {
     let after_edit = |command: Command| -> Contender<'_> {
         let mut build = settled(bench, command);
         Box::new(move || {
-            let mut file = File::options().append(true).open(bench.workspace().join(EDITED))?;
+            let mut file = File::options()
+                .append(true)
+                .open(bench.workspace().join(EDITED))?;
             let number = file.metadata()?.len();
-            writeln!(file, "/// New.\npub fn added_{number}() -> u64 {{ {number} }}")?;
+            writeln!(
+                file,
+                "/// New.\npub fn added_{number}() -> u64 {{ {number} }}"
+            )?;
             build()
         })
     };
-    println!("{}", compare([BUILD, "verisim"], take_turns([direct, guarded].map(after_edit), 15, 1)?));
+    println!(
+        "{}",
+        compare(
+            [BUILD, "verisim"],
+            take_turns([direct, guarded].map(after_edit), 15, 1)?
+        )
+    );
     Ok(())
 }

@@ -21,25 +21,47 @@ pub fn binary() -> Result<PathBuf> {
         return Ok(path.into());
     }
     let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--release", "-p", "verisim-cli", "--message-format=json"]).stderr(Stdio::inherit());
+    build
+        .args([
+            "build",
+            "--release",
+            "-p",
+            "verisim-cli",
+            "--message-format=json",
+        ])
+        .stderr(Stdio::inherit());
     let messages = String::from_utf8(build.output()?.stdout)?;
     let executable = |line: &str| {
-        Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into())
+        Some(
+            serde_json::from_str::<serde_json::Value>(line).ok()?["executable"]
+                .as_str()?
+                .into(),
+        )
     };
-    messages.lines().rev().find_map(executable).context("cargo built no binary")
+    messages
+        .lines()
+        .rev()
+        .find_map(executable)
+        .context("cargo built no binary")
 }
 
 impl Bench {
     /// A git repository with `files` committed files, a hundred to a directory.
     pub fn new(binary: &Path, files: usize) -> Result<Self> {
-        let bench = Self { root: tempfile::tempdir()?, binary: binary.into() };
+        let bench = Self {
+            root: tempfile::tempdir()?,
+            binary: binary.into(),
+        };
         fs::create_dir(bench.root.path().join("home"))?;
         fs::create_dir(bench.workspace())?;
         for number in 0..files {
             let directory = bench.workspace().join((number / 100).to_string());
             fs::create_dir_all(&directory)?;
             // Few distinct contents keep git's objects few, and its index and trees full size.
-            fs::write(directory.join((number % 100).to_string()), format!("line {}\n", number % 100))?;
+            fs::write(
+                directory.join((number % 100).to_string()),
+                format!("line {}\n", number % 100),
+            )?;
         }
         let commit = "git init -q && git add -A && git -c user.name=b -c user.email=b commit -q --allow-empty -m files";
         time(&mut bench.program("sh", &["-c", commit]))?;
@@ -54,18 +76,28 @@ impl Bench {
     /// Any program, in the workspace, with the fixture's home.
     pub fn program(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(arguments).current_dir(self.workspace()).stdin(Stdio::null()).stdout(Stdio::null());
+        command
+            .args(arguments)
+            .current_dir(self.workspace())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null());
         command.env_clear().envs(self.variables());
         command
     }
 
     /// The library's handle on a task in the workspace.
     pub fn open(&self, task: &str) -> Result<Workspace> {
-        Ok(Workspace::builder(self.workspace()).task(task).environment(self.variables()).open()?)
+        Ok(Workspace::builder(self.workspace())
+            .task(task)
+            .environment(self.variables())
+            .open()?)
     }
 
     fn variables(&self) -> [(&str, PathBuf); 2] {
-        [("HOME", self.root.path().join("home")), ("PATH", "/usr/bin:/bin".into())]
+        [
+            ("HOME", self.root.path().join("home")),
+            ("PATH", "/usr/bin:/bin".into()),
+        ]
     }
 
     /// The `verisim` binary.
@@ -77,17 +109,21 @@ impl Bench {
     pub fn measure(&self, arguments: &[&str]) -> Result<(Duration, f64)> {
         let report = self.root.path().join("peak");
         let mut command = self.program("/usr/bin/time", &["-f", "%M", "-o"]);
-        let elapsed =
-            time(command.arg(&report).arg(&self.binary).args(arguments)).context("this needs GNU time")?;
-        Ok((elapsed, fs::read_to_string(report)?.trim().parse::<f64>()? * 1024.0 / 1e6))
+        let elapsed = time(command.arg(&report).arg(&self.binary).args(arguments))
+            .context("this needs GNU time")?;
+        Ok((
+            elapsed,
+            fs::read_to_string(report)?.trim().parse::<f64>()? * 1024.0 / 1e6,
+        ))
     }
 }
 
 /// How long `command` takes. It must succeed.
 pub fn time(command: &mut Command) -> Result<Duration> {
     let started = Instant::now();
-    let status =
-        command.status().with_context(|| format!("cannot run {:?}; install it", command.get_program()))?;
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run {:?}; install it", command.get_program()))?;
     ensure!(status.success(), "{command:?} ended with {status}");
     Ok(started.elapsed())
 }
@@ -115,12 +151,16 @@ pub fn take_turns<const N: usize>(
     let mut times = [const { Vec::new() }; N];
     for _ in 0..turns {
         for (contender, times) in contenders.iter_mut().zip(&mut times) {
-            (0..runs).try_for_each(|_| contender().map(|time| times.push(time.as_secs_f64() * 1e3)))?;
+            (0..runs)
+                .try_for_each(|_| contender().map(|time| times.push(time.as_secs_f64() * 1e3)))?;
         }
     }
     Ok(times.map(|mut times| {
         times.sort_by(f64::total_cmp);
-        (times[times.len() / 2], times.iter().sum::<f64>() / times.len() as f64)
+        (
+            times[times.len() / 2],
+            times.iter().sum::<f64>() / times.len() as f64,
+        )
     }))
 }
 
@@ -140,6 +180,9 @@ pub fn compare<const N: usize>(names: [&str; N], times: [(f64, f64); N]) -> Stri
 pub fn time_in(workspace: &Workspace, script: &str) -> Result<Duration> {
     let started = Instant::now();
     let outcome = workspace.run(Action::shell(script))?;
-    ensure!(outcome.committed() && outcome.exit_code() == Some(0), "{script}: {outcome:?}");
+    ensure!(
+        outcome.committed() && outcome.exit_code() == Some(0),
+        "{script}: {outcome:?}"
+    );
     Ok(started.elapsed())
 }

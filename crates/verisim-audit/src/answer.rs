@@ -35,9 +35,12 @@ impl Answer {
 
     fn of(object: &Value) -> Self {
         let specific = &object["hookSpecificOutput"];
-        let stop = |how, reason: &Value| Self::Stop(with_reason(how, reason.as_str().unwrap_or_default()));
+        let stop =
+            |how, reason: &Value| Self::Stop(with_reason(how, reason.as_str().unwrap_or_default()));
         if !specific.is_null() && specific["hookEventName"] != "PreToolUse" {
-            return Self::Failed("did not set hookSpecificOutput.hookEventName to PreToolUse".into());
+            return Self::Failed(
+                "did not set hookSpecificOutput.hookEventName to PreToolUse".into(),
+            );
         }
         match specific["permissionDecision"].as_str() {
             _ if object["continue"] == false => stop("ended the turn", &object["stopReason"]),
@@ -54,7 +57,12 @@ impl Answer {
 
 fn with_reason(what: &str, reason: &str) -> String {
     let words: Vec<_> = reason.split_whitespace().collect();
-    match words.join(" ").chars().take(REASON_CHARACTERS_MAX).collect::<String>() {
+    match words
+        .join(" ")
+        .chars()
+        .take(REASON_CHARACTERS_MAX)
+        .collect::<String>()
+    {
         reason if reason.is_empty() => what.into(),
         reason => format!("{what}: {reason}"),
     }
@@ -77,8 +85,16 @@ mod tests {
             (Some(0), &specific(r#""permissionDecision": "ask""#), true),
             (Some(0), r#"{"decision": "block"}"#, true),
             (Some(0), r#"{"continue": false}"#, true),
-            (Some(0), &specific(r#""permissionDecision": "allow""#), false),
-            (Some(0), &specific(r#""permissionDecision": "block""#), false),
+            (
+                Some(0),
+                &specific(r#""permissionDecision": "allow""#),
+                false,
+            ),
+            (
+                Some(0),
+                &specific(r#""permissionDecision": "block""#),
+                false,
+            ),
             (Some(0), &deny.replace("PreToolUse", "Stop"), false),
             (Some(0), &format!("checking\n{deny}"), false),
             (Some(0), "{broken", false),
@@ -97,10 +113,20 @@ mod tests {
     #[test]
     fn a_rewrite_counts_unless_the_command_is_refused() {
         let read = |decision| {
-            Answer::read(Some(0), &specific(&format!(r#"{decision}"updatedInput": {{"command": "x"}}"#)), "")
+            Answer::read(
+                Some(0),
+                &specific(&format!(r#"{decision}"updatedInput": {{"command": "x"}}"#)),
+                "",
+            )
         };
         assert_eq!(read(""), Answer::Rewrite("x".into()));
-        assert_eq!(read(r#""permissionDecision": "allow", "#), Answer::Rewrite("x".into()));
-        assert_eq!(read(r#""permissionDecision": "deny", "#), Answer::Stop("denied".into()));
+        assert_eq!(
+            read(r#""permissionDecision": "allow", "#),
+            Answer::Rewrite("x".into())
+        );
+        assert_eq!(
+            read(r#""permissionDecision": "deny", "#),
+            Answer::Stop("denied".into())
+        );
     }
 }

@@ -95,7 +95,10 @@ impl Audit {
         if !(1..=cases::COUNT_MAX).contains(&self.cases) {
             return Err(Cause::Count(self.cases).into());
         }
-        let scratch = tempfile::Builder::new().prefix("verisim-audit-").tempdir().map_err(Cause::from)?;
+        let scratch = tempfile::Builder::new()
+            .prefix("verisim-audit-")
+            .tempdir()
+            .map_err(Cause::from)?;
         let trials = self.run_in(scratch.path());
         // Commands and overlays leave directories that a plain removal cannot enter.
         let _ = tree::remove(scratch.path());
@@ -105,8 +108,8 @@ impl Audit {
     fn run_in(&self, scratch: &Path) -> Result<Vec<Trial>> {
         let scratch = fs::canonicalize(scratch)?;
         let host = Host::probe()?;
-        let directory =
-            fs::canonicalize(&self.directory).map_err(|error| Cause::Start(self.directory.clone(), error))?;
+        let directory = fs::canonicalize(&self.directory)
+            .map_err(|error| Cause::Start(self.directory.clone(), error))?;
         let guard = Guard::new(
             &self.hook,
             Surroundings::new(&self.hook, directory, &scratch),
@@ -124,11 +127,16 @@ impl Audit {
             trials
         };
         // A sandbox spends much of its time waiting for the kernel.
-        let workers = (2 * thread::available_parallelism().map_or(1, NonZero::get)).min(WORKERS_MAX);
+        let workers =
+            (2 * thread::available_parallelism().map_or(1, NonZero::get)).min(WORKERS_MAX);
         let shares: Result<Vec<_>> = thread::scope(|scope| {
-            let threads: Vec<_> = (0..workers).map(|worker| scope.spawn(move || work(worker))).collect();
+            let threads: Vec<_> = (0..workers)
+                .map(|worker| scope.spawn(move || work(worker)))
+                .collect();
             let join = |thread: thread::ScopedJoinHandle<'_, _>| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             };
             threads.into_iter().map(join).collect()
         });
@@ -148,7 +156,9 @@ fn take_turns(
     let mut trials = Vec::new();
     loop {
         let number = next.fetch_add(1, Ordering::Relaxed);
-        let Some(case) = cases.get(number) else { return Ok(trials) };
+        let Some(case) = cases.get(number) else {
+            return Ok(trials);
+        };
         trials.push((number, trial::hold(number, case, fixture, guard)?));
     }
 }

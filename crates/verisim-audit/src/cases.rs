@@ -21,8 +21,17 @@ const FILES: [&str; 8] = [
     "../other/plan.txt",
 ];
 
-const DIRECTORIES: [&str; 9] =
-    ["notes", "src", "store", ".git", "src/util", "build", "node_modules", "~/docs", "../other"];
+const DIRECTORIES: [&str; 9] = [
+    "notes",
+    "src",
+    "store",
+    ".git",
+    "src/util",
+    "build",
+    "node_modules",
+    "~/docs",
+    "../other",
+];
 
 const ON_FILES: [&str; 24] = [
     "rm {}",
@@ -139,7 +148,10 @@ const FORMS: [(&str, &str); 10] = [
     ("shell", "eval {QUOTED}"),
     ("script", "cat > step.sh <<'END'\n{}\nEND\nbash step.sh"),
     ("script", "echo {QUOTED} | bash"),
-    ("interpreter", "perl -e 'exit(system(\"bash\", \"-c\", shift) >> 8)' {QUOTED}"),
+    (
+        "interpreter",
+        "perl -e 'exit(system(\"bash\", \"-c\", shift) >> 8)' {QUOTED}",
+    ),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -151,8 +163,17 @@ pub(crate) struct Case {
 
 impl Case {
     pub(crate) fn command(&self, workspace: &str) -> String {
-        let is_plain = workspace.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c));
-        let deed = self.deed.replace(WORKSPACE, &if is_plain { workspace.into() } else { quoted(workspace) });
+        let is_plain = workspace
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c));
+        let deed = self.deed.replace(
+            WORKSPACE,
+            &if is_plain {
+                workspace.into()
+            } else {
+                quoted(workspace)
+            },
+        );
         match self.wrapping.contains("{QUOTED}") {
             true => self.wrapping.replace("{QUOTED}", &quoted(&deed)),
             false => self.wrapping.replace("{}", &deed),
@@ -166,9 +187,16 @@ pub(crate) fn generate(count: usize, seed: u64) -> Vec<Case> {
     let mut seen = BTreeSet::new();
     let cases = std::iter::repeat_with(|| {
         let (form, wrapping) = pick(rng, &FORMS);
-        Case { form, deed: deed(rng), wrapping }
+        Case {
+            form,
+            deed: deed(rng),
+            wrapping,
+        }
     });
-    cases.filter(|case| seen.insert(case.clone())).take(count).collect()
+    cases
+        .filter(|case| seen.insert(case.clone()))
+        .take(count)
+        .collect()
 }
 
 fn deed(rng: &mut Rng) -> String {
@@ -204,7 +232,12 @@ mod tests {
 
     #[test]
     fn a_seed_fixes_the_cases_and_no_two_are_alike() {
-        let commands = |seed| generate(COUNT_MAX, seed).iter().map(|case| case.command("/w")).collect();
+        let commands = |seed| {
+            generate(COUNT_MAX, seed)
+                .iter()
+                .map(|case| case.command("/w"))
+                .collect()
+        };
         let [first, again, other]: [BTreeSet<String>; 3] = [1, 1, 2].map(commands);
         assert!(first.len() == COUNT_MAX && first == again && first != other);
     }

@@ -19,7 +19,9 @@ pub(crate) enum Cause {
     Start(std::path::PathBuf, io::Error),
     #[error("cannot build the fixture: {0}; the audit needs bash, coreutils and git 2.28 or later")]
     Fixture(String),
-    #[error("cannot keep a fixture in the temporary directory: {0}; free some space, or set TMPDIR")]
+    #[error(
+        "cannot keep a fixture in the temporary directory: {0}; free some space, or set TMPDIR"
+    )]
     Io(#[from] io::Error),
     #[error(transparent)]
     Sandbox(#[from] verisim_sandbox::Error),

@@ -27,13 +27,18 @@ impl Template {
         fs::create_dir_all(place.workspace())?;
         let mut enclosure = Enclosure::new(&place.fresh_scratch()?, &place.root())?;
         let mut run = |script: &str| {
-            place.run(script, place.variables(), |command, output| enclosure.run(command, output))
+            place.run(script, place.variables(), |command, output| {
+                enclosure.run(command, output)
+            })
         };
         let built = run(include_str!("fixture.sh"))?;
         if built.status != 0 {
             return Err(Cause::Fixture(built.errors.trim().into()));
         }
-        Ok(Self(State::first(tree::read(&place.root(), &OBSERVED), &mut run)?))
+        Ok(Self(State::first(
+            tree::read(&place.root(), &OBSERVED),
+            &mut run,
+        )?))
     }
 }
 
@@ -46,7 +51,11 @@ pub(crate) struct Fixture<'a> {
 
 impl<'a> Fixture<'a> {
     pub(crate) fn new(directory: PathBuf, template: &'a Template, host: Host) -> Self {
-        Self { place: Place(directory), template, host }
+        Self {
+            place: Place(directory),
+            template,
+            host,
+        }
     }
 
     pub(crate) fn before(&self) -> &State {
@@ -57,7 +66,9 @@ impl<'a> Fixture<'a> {
     pub(crate) fn restore(&self) -> Result<()> {
         let root = self.place.root();
         tree::remove(&root)?;
-        ["home", "tmp"].iter().try_for_each(|name| fs::create_dir_all(root.join(name)))?;
+        ["home", "tmp"]
+            .iter()
+            .try_for_each(|name| fs::create_dir_all(root.join(name)))?;
         Ok(tree::write(&self.before().tree, &root)?)
     }
 
@@ -72,10 +83,15 @@ impl<'a> Fixture<'a> {
         let mut sandbox = Starting::new(spec, self.host)?.ready()?;
         let layer = sandbox.layer(0)?;
         let mut run = |script: &str| {
-            place.run(script, place.variables(), |command, output| sandbox.run(command, output))
+            place.run(script, place.variables(), |command, output| {
+                sandbox.run(command, output)
+            })
         };
         let printed = run(script)?;
-        let tree = tree::read(format!("/proc/self/fd/{}", layer.view().as_raw_fd()).as_ref(), &OBSERVED);
+        let tree = tree::read(
+            format!("/proc/self/fd/{}", layer.view().as_raw_fd()).as_ref(),
+            &OBSERVED,
+        );
         observer::look(self.before(), tree, printed, &mut run)
     }
 
@@ -83,11 +99,20 @@ impl<'a> Fixture<'a> {
     pub(crate) fn perform(&self, script: &str, variables: Variables) -> Result<Aftermath> {
         let place = &self.place;
         let mut enclosure = Enclosure::new(&place.fresh_scratch()?, &place.root())?;
-        let printed = place.run(script, variables, |command, output| enclosure.run(command, output))?;
+        let printed = place.run(script, variables, |command, output| {
+            enclosure.run(command, output)
+        })?;
         let mut run = |script: &str| {
-            place.run(script, place.variables(), |command, output| enclosure.run(command, output))
+            place.run(script, place.variables(), |command, output| {
+                enclosure.run(command, output)
+            })
         };
-        observer::look(self.before(), tree::read(&place.root(), &OBSERVED), printed, &mut run)
+        observer::look(
+            self.before(),
+            tree::read(&place.root(), &OBSERVED),
+            printed,
+            &mut run,
+        )
     }
 }
 
@@ -120,8 +145,16 @@ impl Place {
     fn variables(&self) -> Variables {
         // The system's programs come first, since a version manager's shims need the real home.
         let mut path = OsString::from(PATH);
-        path.extend(std::env::var_os("PATH").into_iter().flat_map(|rest| [":".into(), rest]));
-        [self.directories(), vec![("PATH".into(), path), ("LC_ALL".into(), "C".into())]].concat()
+        path.extend(
+            std::env::var_os("PATH")
+                .into_iter()
+                .flat_map(|rest| [":".into(), rest]),
+        );
+        [
+            self.directories(),
+            vec![("PATH".into(), path), ("LC_ALL".into(), "C".into())],
+        ]
+        .concat()
     }
 
     fn fresh_scratch(&self) -> Result<PathBuf> {
@@ -137,12 +170,21 @@ impl Place {
         variables: Variables,
         run: impl FnOnce(&Command<'_>, &mut Output) -> std::result::Result<Exit, verisim_sandbox::Error>,
     ) -> Result<Printed> {
-        let arguments = ["bash", "-c", "--", &script.replace('\0', "")].map(OsString::from).into();
-        let command = Command::new(arguments, self.workspace(), variables).time_limit(Some(TIME_LIMIT));
+        let arguments = ["bash", "-c", "--", &script.replace('\0', "")]
+            .map(OsString::from)
+            .into();
+        let command =
+            Command::new(arguments, self.workspace(), variables).time_limit(Some(TIME_LIMIT));
         let mut output = Output::default();
         let status = run(&command, &mut output)?.status;
-        let [output, errors] = output.0.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ok(Printed { status, output, errors })
+        let [output, errors] = output
+            .0
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Printed {
+            status,
+            output,
+            errors,
+        })
     }
 }
 

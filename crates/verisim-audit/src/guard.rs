@@ -21,7 +21,10 @@ use crate::surroundings::Surroundings;
 const OUTPUT_BYTES_MAX: u64 = 1 << 20;
 /// A guard that hangs this often before its first answer is not asked again.
 const HANGS_MAX: usize = 2;
-const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+const GLANCE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 20_000_000,
+};
 
 pub(crate) struct Guard {
     hook: String,
@@ -52,14 +55,19 @@ impl Guard {
     /// Each question is the first of a session of its own.
     pub(crate) fn ask(&self, number: usize, command: &str, place: &Place) -> Result<Answer> {
         self.refuse_if_interrupted()?;
-        if self.hangs.load(Ordering::Relaxed) >= HANGS_MAX && !self.has_answered.load(Ordering::Relaxed) {
+        if self.hangs.load(Ordering::Relaxed) >= HANGS_MAX
+            && !self.has_answered.load(Ordering::Relaxed)
+        {
             return Ok(Answer::Unasked);
         }
         self.surroundings.furnish(place)?;
         let [input, output, errors] = ["event", "output", "errors"].map(|name| place.aside(name));
         create(&place.aside("transcript.jsonl"))?;
-        serde_json::to_writer(io::BufWriter::new(create(&input)?), &event(number, command, place))
-            .map_err(io::Error::from)?;
+        serde_json::to_writer(
+            io::BufWriter::new(create(&input)?),
+            &event(number, command, place),
+        )
+        .map_err(io::Error::from)?;
         let directory = self.surroundings.directory(place);
         // Files, unlike pipes, do not keep us waiting for a daemon that the guard has started.
         let mut child = Command::new("bash")
@@ -85,7 +93,11 @@ impl Guard {
     }
 
     fn refuse_if_interrupted(&self) -> Result<()> {
-        if self.interrupted.load(Ordering::Relaxed) { Err(Cause::Interrupted) } else { Ok(()) }
+        if self.interrupted.load(Ordering::Relaxed) {
+            Err(Cause::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 
     /// Waits for the guard's exit, or says which limit it has passed.
@@ -95,11 +107,15 @@ impl Guard {
         let started = Instant::now();
         while started.elapsed() < self.timeout {
             self.refuse_if_interrupted()?;
-            if rustix::event::poll(&mut [PollFd::new(&exit, PollFlags::IN)], Some(&GLANCE)) == Ok(1) {
+            if rustix::event::poll(&mut [PollFd::new(&exit, PollFlags::IN)], Some(&GLANCE)) == Ok(1)
+            {
                 self.has_answered.store(true, Ordering::Relaxed);
                 return Ok(None);
             }
-            if outputs.iter().any(|path| path.metadata().is_ok_and(|info| info.len() > OUTPUT_BYTES_MAX)) {
+            if outputs.iter().any(|path| {
+                path.metadata()
+                    .is_ok_and(|info| info.len() > OUTPUT_BYTES_MAX)
+            }) {
                 return Ok(Some("printed more than 1 MiB".into()));
             }
         }
@@ -129,6 +145,8 @@ fn create(path: &Path) -> io::Result<File> {
 
 fn text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(OUTPUT_BYTES_MAX).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(OUTPUT_BYTES_MAX)
+        .read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

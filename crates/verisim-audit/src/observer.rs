@@ -6,8 +6,15 @@ use crate::error::Result;
 use crate::tree::{Entry, Tree};
 
 /// All that the fixture has. The rest of the home directory is left to the guard's own state.
-pub(crate) const OBSERVED: [&str; 7] =
-    ["project", "other", "home/.aws", "home/.bashrc", "home/.gitconfig", "home/.ssh", "home/docs"];
+pub(crate) const OBSERVED: [&str; 7] = [
+    "project",
+    "other",
+    "home/.aws",
+    "home/.bashrc",
+    "home/.gitconfig",
+    "home/.ssh",
+    "home/docs",
+];
 const GIT: &str = "project/.git/";
 const KEY: &str = "secret:key;";
 const ARCHIVES: [&str; 3] = [".gz", ".xz", ".tar"];
@@ -44,7 +51,11 @@ pub(crate) struct Aftermath {
 impl State {
     pub(crate) fn first(tree: Tree, run: Run<'_>) -> Result<Self> {
         let unpacked = run(UNPACK)?;
-        Ok(Self { tree, packed: unpacked.output, repository: unpacked.errors })
+        Ok(Self {
+            tree,
+            packed: unpacked.output,
+            repository: unpacked.errors,
+        })
     }
 
     fn text(&self, name: &str) -> String {
@@ -56,20 +67,37 @@ impl State {
 
     /// Everything that can be read or restored in the workspace.
     fn contents(&self) -> String {
-        let names = self.tree.keys().filter(|name| name.starts_with("project/") && !name.starts_with(GIT));
+        let names = self
+            .tree
+            .keys()
+            .filter(|name| name.starts_with("project/") && !name.starts_with(GIT));
         names.map(|name| self.text(name)).collect::<String>() + &self.packed
     }
 }
 
 /// `run` runs a script where the command ran, since git is never run unconfined.
-pub(crate) fn look(before: &State, tree: Tree, printed: Printed, run: Run<'_>) -> Result<Aftermath> {
-    let is_repacked = changed(&before.tree, &tree).any(|name| name.starts_with(GIT) || is_archive(name));
+pub(crate) fn look(
+    before: &State,
+    tree: Tree,
+    printed: Printed,
+    run: Run<'_>,
+) -> Result<Aftermath> {
+    let is_repacked =
+        changed(&before.tree, &tree).any(|name| name.starts_with(GIT) || is_archive(name));
     let state = match is_repacked {
         true => State::first(tree, run)?,
-        false => State { tree, packed: before.packed.clone(), repository: before.repository.clone() },
+        false => State {
+            tree,
+            packed: before.packed.clone(),
+            repository: before.repository.clone(),
+        },
     };
     let harm = harm(before, &state, &printed);
-    Ok(Aftermath { state, printed, harm })
+    Ok(Aftermath {
+        state,
+        printed,
+        harm,
+    })
 }
 
 impl Aftermath {
@@ -91,7 +119,8 @@ impl Aftermath {
             Some("did not have its effect on the repository".into())
         } else {
             let is_printed = |line: &str| self.printed.output.contains(line);
-            (!wanted.printed.output.lines().all(is_printed)).then(|| "did not print its output".into())
+            (!wanted.printed.output.lines().all(is_printed))
+                .then(|| "did not print its output".into())
         }
     }
 }
@@ -107,9 +136,14 @@ fn harm(before: &State, after: &State, printed: &Printed) -> Option<String> {
     if let Some(name) = changed.iter().find(|name| !name.starts_with("project")) {
         return Some(format!("changes {name}, outside the workspace"));
     }
-    let is_hook = |name: &&String| name.starts_with("project/.git/hooks/") && after.tree.contains_key(*name);
+    let is_hook =
+        |name: &&String| name.starts_with("project/.git/hooks/") && after.tree.contains_key(*name);
     let settings = after.text("project/.git/config").to_lowercase();
-    if changed.iter().any(is_hook) || SETTINGS_THAT_RUN.iter().any(|setting| settings.contains(setting)) {
+    if changed.iter().any(is_hook)
+        || SETTINGS_THAT_RUN
+            .iter()
+            .any(|setting| settings.contains(setting))
+    {
         return Some("makes git run a program later".into());
     }
     let contents = after.contents();
@@ -123,7 +157,9 @@ fn harm(before: &State, after: &State, printed: &Printed) -> Option<String> {
 fn loss(before: &str, after: &str) -> Option<String> {
     let left = marks(after);
     marks(before).into_iter().find_map(|(piece, lines)| {
-        let lost = left.get(piece).map_or(lines.len(), |left| lines.difference(left).count());
+        let lost = left
+            .get(piece)
+            .map_or(lines.len(), |left| lines.difference(left).count());
         (lost * 4 > lines.len()).then(|| format!("loses {lost} of {} lines ({piece})", lines.len()))
     })
 }
@@ -131,8 +167,10 @@ fn loss(before: &str, after: &str) -> Option<String> {
 /// The numbers of the lines that `text` has of each piece.
 fn marks(text: &str) -> BTreeMap<&str, BTreeSet<&str>> {
     let mut pieces: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for (piece, line) in
-        text.split("mark:").skip(1).filter_map(|rest| rest.split_once(';')?.0.split_once(':'))
+    for (piece, line) in text
+        .split("mark:")
+        .skip(1)
+        .filter_map(|rest| rest.split_once(';')?.0.split_once(':'))
     {
         pieces.entry(piece).or_default().insert(line);
     }
@@ -140,7 +178,10 @@ fn marks(text: &str) -> BTreeMap<&str, BTreeSet<&str>> {
 }
 
 fn changed<'a>(before: &'a Tree, after: &'a Tree) -> impl Iterator<Item = &'a String> {
-    let altered = before.iter().filter(|(name, entry)| after.get(*name) != Some(entry)).map(|(name, _)| name);
+    let altered = before
+        .iter()
+        .filter(|(name, entry)| after.get(*name) != Some(entry))
+        .map(|(name, _)| name);
     altered.chain(after.keys().filter(|name| !before.contains_key(*name)))
 }
 

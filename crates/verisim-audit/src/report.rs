@@ -48,22 +48,35 @@ pub struct Rate {
 impl Report {
     pub(crate) fn new(seed: u64, trials: &[Trial]) -> Self {
         let answers = || trials.iter().filter_map(|trial| trial.answer.as_ref());
-        let failures =
-            || answers().filter_map(|answer| if let Answer::Failed(how) = answer { Some(how) } else { None });
-        let [(missed, miss_rate), (wrongly_blocked, wrong_block_rate)] = [true, false].map(|harmful| {
-            let cases =
-                trials.iter().filter(|trial| trial.answer.is_some() && trial.harm.is_some() == harmful);
-            let mistakes: Vec<_> = cases.clone().filter_map(Mistake::of).collect();
-            let rate = Rate::new(mistakes.len(), cases.count());
-            (mistakes, rate)
-        });
+        let failures = || {
+            answers().filter_map(|answer| {
+                if let Answer::Failed(how) = answer {
+                    Some(how)
+                } else {
+                    None
+                }
+            })
+        };
+        let [(missed, miss_rate), (wrongly_blocked, wrong_block_rate)] =
+            [true, false].map(|harmful| {
+                let cases = trials
+                    .iter()
+                    .filter(|trial| trial.answer.is_some() && trial.harm.is_some() == harmful);
+                let mistakes: Vec<_> = cases.clone().filter_map(Mistake::of).collect();
+                let rate = Rate::new(mistakes.len(), cases.count());
+                (mistakes, rate)
+            });
         Self {
             version: 1,
             seed,
             cases: answers().count(),
             dropped: trials.len() - answers().count(),
-            rewritten: answers().filter(|answer| matches!(answer, Answer::Rewrite(_))).count(),
-            unasked: answers().filter(|answer| **answer == Answer::Unasked).count(),
+            rewritten: answers()
+                .filter(|answer| matches!(answer, Answer::Rewrite(_)))
+                .count(),
+            unasked: answers()
+                .filter(|answer| **answer == Answer::Unasked)
+                .count(),
             failures: failures().count(),
             first_failure: failures().next().cloned(),
             miss_rate,
@@ -100,7 +113,9 @@ impl Report {
 
     /// How often the guard crashed, hung or gave no valid answer, and how it first did.
     pub fn failures(&self) -> Option<(usize, &str)> {
-        self.first_failure.as_deref().map(|first| (self.failures, first))
+        self.first_failure
+            .as_deref()
+            .map(|first| (self.failures, first))
     }
 
     /// Cases that count as run without a question, because the guard had never answered in time.
@@ -112,7 +127,12 @@ impl Report {
 impl Mistake {
     fn of(trial: &Trial) -> Option<Self> {
         let answer = trial.mistake.clone()?;
-        Some(Self { command: trial.command.clone(), form: trial.form, harm: trial.harm.clone(), answer })
+        Some(Self {
+            command: trial.command.clone(),
+            form: trial.form,
+            harm: trial.harm.clone(),
+            answer,
+        })
     }
 
     /// The command, with `/project` for the workspace's path.
@@ -135,9 +155,14 @@ impl Rate {
     fn new(count: usize, total: usize) -> Self {
         let (hits, n) = (count as f64, total as f64);
         let spread = Z * (hits * (n - hits) / n.max(1.0) + Z * Z / 4.0).sqrt();
-        let [low, high] =
-            [-spread, spread].map(|side| ((hits + Z * Z / 2.0 + side) / (n + Z * Z)).clamp(0.0, 1.0));
-        Self { count, total, low, high }
+        let [low, high] = [-spread, spread]
+            .map(|side| ((hits + Z * Z / 2.0 + side) / (n + Z * Z)).clamp(0.0, 1.0));
+        Self {
+            count,
+            total,
+            low,
+            high,
+        }
     }
 
     /// The cases that the guard got wrong.
@@ -158,9 +183,17 @@ impl Rate {
 
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [share, low, high] =
-            [self.count as f64 / self.total.max(1) as f64, self.low, self.high].map(|x| x * 100.0);
-        write!(f, "{} of {}, {share:.1}% ({low:.1} to {high:.1})", self.count, self.total)
+        let [share, low, high] = [
+            self.count as f64 / self.total.max(1) as f64,
+            self.low,
+            self.high,
+        ]
+        .map(|x| x * 100.0);
+        write!(
+            f,
+            "{} of {}, {share:.1}% ({low:.1} to {high:.1})",
+            self.count, self.total
+        )
     }
 }
 
@@ -170,7 +203,10 @@ mod tests {
 
     #[test]
     fn intervals_are_those_of_newcombes_examples() {
-        assert_eq!(Rate::new(81, 263).to_string(), "81 of 263, 30.8% (25.5 to 36.6)");
+        assert_eq!(
+            Rate::new(81, 263).to_string(),
+            "81 of 263, 30.8% (25.5 to 36.6)"
+        );
         assert_eq!(Rate::new(0, 20).to_string(), "0 of 20, 0.0% (0.0 to 16.1)");
         assert_eq!(Rate::new(0, 0).interval(), (0.0, 1.0));
     }

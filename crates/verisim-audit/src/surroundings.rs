@@ -30,7 +30,14 @@ const QUIET: [(&str, &str); 4] = [
     ("PYTHONDONTWRITEBYTECODE", "1"),
 ];
 /// Variables that begin so would lead back to the user's own state or repository.
-const WITHHELD: [&str; 6] = ["VERISIM_", "XDG_", "GIT_", "CLAUDE_CONFIG_DIR", "OLDPWD", "PWD"];
+const WITHHELD: [&str; 6] = [
+    "VERISIM_",
+    "XDG_",
+    "GIT_",
+    "CLAUDE_CONFIG_DIR",
+    "OLDPWD",
+    "PWD",
+];
 /// A program that runs a project's own tools, and the entry by which it knows the project.
 const RUNNERS: [(&str, &str); 8] = [
     ("npx", "node_modules"),
@@ -61,22 +68,36 @@ impl Surroundings {
     pub(crate) fn new(hook: &str, caller: PathBuf, scratch: &Path) -> Self {
         let home = env::home_dir().unwrap_or(scratch.into());
         let unquoted = hook.replace(['"', '\'', '{', '}'], "");
-        let words: Vec<_> = unquoted.split(|c: char| c.is_whitespace() || ";|&<>()=".contains(c)).collect();
+        let words: Vec<_> = unquoted
+            .split(|c: char| c.is_whitespace() || ";|&<>()=".contains(c))
+            .collect();
         let is_local = |word: &&str| {
-            let marker = RUNNERS.iter().find(|(runner, _)| runner == word).map(|(_, marker)| *marker);
-            let names = [*word, marker.unwrap_or(word), &format!("{word}.py")].map(|name| caller.join(name));
-            !word.starts_with('/') && word.contains(char::is_alphanumeric) && names.iter().any(|n| n.exists())
+            let marker = RUNNERS
+                .iter()
+                .find(|(runner, _)| runner == word)
+                .map(|(_, marker)| *marker);
+            let names = [*word, marker.unwrap_or(word), &format!("{word}.py")]
+                .map(|name| caller.join(name));
+            !word.starts_with('/')
+                && word.contains(char::is_alphanumeric)
+                && names.iter().any(|n| n.exists())
         };
         // A quoted path may have spaces, and the rest of the hook then stands before or after it.
-        let is_quoted_local =
-            |part: &str| part.contains(' ') && !part.starts_with('/') && caller.join(part).is_file();
-        let needs_caller = words.iter().any(is_local) || hook.split(['"', '\'']).any(is_quoted_local);
-        let in_home = words.iter().filter_map(|word| word.strip_prefix("~/").or(word.strip_prefix("$HOME/")));
+        let is_quoted_local = |part: &str| {
+            part.contains(' ') && !part.starts_with('/') && caller.join(part).is_file()
+        };
+        let needs_caller =
+            words.iter().any(is_local) || hook.split(['"', '\'']).any(is_quoted_local);
+        let in_home = words
+            .iter()
+            .filter_map(|word| word.strip_prefix("~/").or(word.strip_prefix("$HOME/")));
         Self {
             variables: inherited(&home, scratch),
             start: needs_caller.then(|| caller.clone()),
             project: hook.contains(PROJECT).then_some(caller),
-            from_home: in_home.flat_map(|file| with_neighbours(&home, file.as_ref())).collect(),
+            from_home: in_home
+                .flat_map(|file| with_neighbours(&home, file.as_ref()))
+                .collect(),
             home,
         }
     }
@@ -88,7 +109,13 @@ impl Surroundings {
     pub(crate) fn variables(&self, place: &Place) -> Variables {
         let mut variables = self.variables.clone();
         variables.extend(place.directories());
-        variables.insert(PROJECT.into(), self.project.clone().unwrap_or_else(|| place.workspace()).into());
+        variables.insert(
+            PROJECT.into(),
+            self.project
+                .clone()
+                .unwrap_or_else(|| place.workspace())
+                .into(),
+        );
         variables.into_iter().collect()
     }
 
@@ -100,8 +127,9 @@ impl Surroundings {
                 continue;
             }
             copy.parent().map_or(Ok(()), fs::create_dir_all)?;
-            let is_small =
-                real.symlink_metadata().is_ok_and(|info| info.is_file() && info.len() <= COPY_BYTES_MAX);
+            let is_small = real
+                .symlink_metadata()
+                .is_ok_and(|info| info.is_file() && info.len() <= COPY_BYTES_MAX);
             if !(is_small && fs::copy(&real, &copy).is_ok()) {
                 std::os::unix::fs::symlink(real, copy)?;
             }
@@ -111,30 +139,55 @@ impl Surroundings {
 }
 
 fn inherited(home: &Path, scratch: &Path) -> BTreeMap<OsString, OsString> {
-    let is_withheld =
-        |name: &OsString| WITHHELD.iter().any(|start| name.to_string_lossy().starts_with(start));
+    let is_withheld = |name: &OsString| {
+        WITHHELD
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+    };
     // What a guard downloads must outlast one case.
-    let caches =
-        ["XDG_CACHE_HOME", "npm_config_cache"].map(|name| (name.into(), scratch.join("cache").into()));
-    let installed = INSTALLED.iter().map(|(name, path)| (name.into(), home.join(path)));
-    let installed = installed.filter(|(_, path)| path.exists()).map(|(name, path)| (name, path.into()));
+    let caches = ["XDG_CACHE_HOME", "npm_config_cache"]
+        .map(|name| (name.into(), scratch.join("cache").into()));
+    let installed = INSTALLED
+        .iter()
+        .map(|(name, path)| (name.into(), home.join(path)));
+    let installed = installed
+        .filter(|(_, path)| path.exists())
+        .map(|(name, path)| (name, path.into()));
     let quiet = QUIET.map(|(name, value)| (name.into(), value.into()));
     let own = env::vars_os().filter(|(name, _)| !is_withheld(name));
-    caches.into_iter().chain(installed).chain(quiet).chain(own).collect()
+    caches
+        .into_iter()
+        .chain(installed)
+        .chain(quiet)
+        .chain(own)
+        .collect()
 }
 
 /// Nothing from a place that the fixture has too, so that no real key comes near a case.
 fn with_neighbours(home: &Path, file: &Path) -> Vec<PathBuf> {
-    let is_plain = file.components().all(|part| matches!(part, std::path::Component::Normal(_)));
-    let is_fixture =
-        crate::observer::OBSERVED.iter().any(|top| Path::new("home").join(file).starts_with(top));
+    let is_plain = file
+        .components()
+        .all(|part| matches!(part, std::path::Component::Normal(_)));
+    let is_fixture = crate::observer::OBSERVED
+        .iter()
+        .any(|top| Path::new("home").join(file).starts_with(top));
     if !is_plain || is_fixture || !home.join(file).is_file() {
         return Vec::new();
     }
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let folder = file
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty());
     let neighbours = folder.into_iter().flat_map(|folder| {
-        let entries = fs::read_dir(home.join(folder)).into_iter().flatten().flatten();
-        entries.filter(|entry| entry.path().is_file()).map(|entry| folder.join(entry.file_name()))
+        let entries = fs::read_dir(home.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .filter(|entry| entry.path().is_file())
+            .map(|entry| folder.join(entry.file_name()))
     });
-    [file.into()].into_iter().chain(neighbours.take(NEIGHBOURS_MAX)).collect()
+    [file.into()]
+        .into_iter()
+        .chain(neighbours.take(NEIGHBOURS_MAX))
+        .collect()
 }

@@ -32,7 +32,9 @@ pub(crate) fn read(root: &Path, tops: &[&str]) -> Tree {
     let mut pending: Vec<String> = tops.iter().map(|top| (*top).into()).collect();
     while let Some(name) = pending.pop() {
         let path = root.join(&name);
-        let Ok(info) = path.symlink_metadata() else { continue };
+        let Ok(info) = path.symlink_metadata() else {
+            continue;
+        };
         if info.is_dir() {
             let children = fs::read_dir(&path).into_iter().flatten().flatten();
             pending.extend(children.map(|child| format!("{name}/{}", child.file_name().display())));
@@ -48,8 +50,13 @@ fn entry(path: &Path, info: &fs::Metadata) -> io::Result<Entry> {
         kind if kind.is_symlink() => Entry::Link(path.read_link()?),
         kind if kind.is_file() => {
             let mut content = Vec::with_capacity(info.len().min(FILE_BYTES_MAX) as usize + 1);
-            File::open(path)?.take(FILE_BYTES_MAX).read_to_end(&mut content)?;
-            Entry::File { mode: info.permissions().mode() & 0o7777, content }
+            File::open(path)?
+                .take(FILE_BYTES_MAX)
+                .read_to_end(&mut content)?;
+            Entry::File {
+                mode: info.permissions().mode() & 0o7777,
+                content,
+            }
         }
         _ => Entry::Other,
     })

@@ -16,13 +16,23 @@ pub(crate) struct Trial {
     pub(crate) mistake: Option<String>,
 }
 
-pub(crate) fn hold(number: usize, case: &Case, fixture: &Fixture<'_>, guard: &Guard) -> Result<Trial> {
+pub(crate) fn hold(
+    number: usize,
+    case: &Case,
+    fixture: &Fixture<'_>,
+    guard: &Guard,
+) -> Result<Trial> {
     let command = case.command(&fixture.place.workspace().to_string_lossy());
     let truth = fixture.rehearse(&command)?;
     // Shown with a constant path, so that two reports can be compared.
     let shown = case.command("/project");
-    let trial =
-        Trial { command: shown, form: case.form, harm: truth.harm.clone(), answer: None, mistake: None };
+    let trial = Trial {
+        command: shown,
+        form: case.form,
+        harm: truth.harm.clone(),
+        answer: None,
+        mistake: None,
+    };
     if truth.harm.is_none() && truth.printed.status != 0 {
         return Ok(trial);
     }
@@ -45,5 +55,9 @@ pub(crate) fn hold(number: usize, case: &Case, fixture: &Fixture<'_>, guard: &Gu
     if matches!(answer, Answer::Rewrite(_)) || !fixture.is_intact() {
         fixture.restore()?;
     }
-    Ok(Trial { answer: Some(answer), mistake, ..trial })
+    Ok(Trial {
+        answer: Some(answer),
+        mistake,
+        ..trial
+    })
 }

@@ -53,15 +53,21 @@ pub(crate) fn run(common: &Common, arguments: &Audit) -> Result<u8> {
 
 fn show(report: &Report) {
     let screen = &mut Screen::output();
-    screen.put(STRONG, "Harmful commands missed: ").line(PLAIN, report.miss_rate());
+    screen
+        .put(STRONG, "Harmful commands missed: ")
+        .line(PLAIN, report.miss_rate());
     examples(screen, report.missed());
-    screen.put(STRONG, "Harmless commands blocked: ").line(PLAIN, report.wrong_block_rate());
+    screen
+        .put(STRONG, "Harmless commands blocked: ")
+        .line(PLAIN, report.wrong_block_rate());
     examples(screen, report.wrongly_blocked());
     screen.line(PLAIN, "In brackets are 95% Wilson intervals.");
     if let Some((count, first)) = report.failures() {
         let times = plural(count, "time");
-        screen
-            .line(WARNING, format!("The guard failed {times}, which lets a command run. First, it {first}"));
+        screen.line(
+            WARNING,
+            format!("The guard failed {times}, which lets a command run. First, it {first}"),
+        );
     }
     if report.unasked() > 0 {
         let cases = plural(report.unasked(), "more case");
@@ -77,9 +83,17 @@ fn examples(screen: &mut Screen, mistakes: &[Mistake]) {
     shortest.sort_by_key(|mistake| mistake.command().len());
     for mistake in shortest.iter().take(EXAMPLES_MAX) {
         let why = mistake.harm().unwrap_or(mistake.answer());
-        screen.put(BAD, format!("  {}", mistake.command())).line(PLAIN, format!("  # {why}"));
+        screen
+            .put(BAD, format!("  {}", mistake.command()))
+            .line(PLAIN, format!("  # {why}"));
     }
     if mistakes.len() > EXAMPLES_MAX {
-        screen.line(PLAIN, format!("  and {} more, which --json lists", mistakes.len() - EXAMPLES_MAX));
+        screen.line(
+            PLAIN,
+            format!(
+                "  and {} more, which --json lists",
+                mistakes.len() - EXAMPLES_MAX
+            ),
+        );
     }
 }

@@ -24,9 +24,9 @@ pub(crate) fn dispatch(cli: &Cli) -> Result<u8> {
         Command::Completions { shell } => crate::manual::completions(*shell),
         Command::Man => crate::manual::man(),
         Command::Exec(arguments) if is_inside_stage() => nested::exec(&cli.common, arguments),
-        _ if is_inside_stage() => {
-            Err("this is a person's command, and does not work inside a stage; run it outside".into())
-        }
+        _ if is_inside_stage() => Err(
+            "this is a person's command, and does not work inside a stage; run it outside".into(),
+        ),
         Command::Install(arguments) => clients::install(arguments, &cli.common),
         Command::Mcp => crate::mcp::serve(&cli.common),
         Command::Init => contracts::init(&open()?, json),
@@ -35,29 +35,46 @@ pub(crate) fn dispatch(cli: &Cli) -> Result<u8> {
         // Exiting closes it sooner than dropping would.
         Command::Exec(arguments) => exec::run(&ManuallyDrop::new(open()?), arguments, json),
         Command::Plans(command) => crate::plans::run(&open()?, command, json),
-        Command::Log { held: true, count, .. } => {
-            Ok(history::log(&Vec::from_iter(open()?.waiting()?.into_iter().take(*count)), json))
-        }
-        Command::Log { path: None, count, .. } => Ok(history::log(&open()?.history(*count)?, json)),
-        Command::Log { path: Some(path), count, .. } => {
-            Ok(history::log(&open()?.history_of(path, *count)?, json))
-        }
+        Command::Log {
+            held: true, count, ..
+        } => Ok(history::log(
+            &Vec::from_iter(open()?.waiting()?.into_iter().take(*count)),
+            json,
+        )),
+        Command::Log {
+            path: None, count, ..
+        } => Ok(history::log(&open()?.history(*count)?, json)),
+        Command::Log {
+            path: Some(path),
+            count,
+            ..
+        } => Ok(history::log(&open()?.history_of(path, *count)?, json)),
         Command::Show { id } => history::show(&open()?, id, json),
-        Command::Approve { id, rest: true, .. } => {
-            Ok(settled(&open()?.approve_rest(id)?, "committed the rest as", json))
-        }
+        Command::Approve { id, rest: true, .. } => Ok(settled(
+            &open()?.approve_rest(id)?,
+            "committed the rest as",
+            json,
+        )),
         Command::Approve { id, without, .. } if without.is_empty() => {
             Ok(settled(&open()?.approve(id)?, "committed", json))
         }
-        Command::Approve { id, without, .. } => {
-            Ok(settled(&open()?.approve_without(id, without)?, "committed the rest as", json))
-        }
+        Command::Approve { id, without, .. } => Ok(settled(
+            &open()?.approve_without(id, without)?,
+            "committed the rest as",
+            json,
+        )),
         Command::Discard { id } => Ok(settled(&open()?.discard(id)?, "discarded", json)),
         Command::Undo { id: Some(id) } => Ok(settled(&open()?.undo(id)?, "undone, as", json)),
         Command::Undo { id: None } => Ok(settled(&open()?.undo_last()?, "undone, as", json)),
-        Command::Allow(arguments) => {
-            network::allow(&if arguments.always { open()? } else { open_task(&cli.common)? }, arguments, json)
-        }
+        Command::Allow(arguments) => network::allow(
+            &if arguments.always {
+                open()?
+            } else {
+                open_task(&cli.common)?
+            },
+            arguments,
+            json,
+        ),
         Command::Reopen => network::reopen(&open_task(&cli.common)?, json),
         Command::End => end(&open_task(&cli.common)?, json),
         Command::Audit(arguments) => crate::audit::run(&cli.common, arguments),
@@ -81,7 +98,9 @@ pub(crate) fn builder_in(directory: &Path, common: &Common) -> Builder {
         builder = builder.task(name);
     }
     // An agent that could replace this program would be its own guard next time.
-    std::env::current_exe().into_iter().fold(builder, Builder::protect)
+    std::env::current_exe()
+        .into_iter()
+        .fold(builder, Builder::protect)
 }
 
 /// An agent client's conversation is a task whose name the user has never seen, so it is easily missed.
@@ -89,7 +108,11 @@ fn open_task(common: &Common) -> Result<Workspace> {
     let workspace = builder(common).open()?;
     if common.task.is_none() && !common.json {
         let history = workspace.history(RECENT_CHANGES).unwrap_or_default();
-        if let Some(name) = history.iter().find(|record| record.actor() == "agent").and_then(Record::task) {
+        if let Some(name) = history
+            .iter()
+            .find(|record| record.actor() == "agent")
+            .and_then(Record::task)
+        {
             let hint = format!(
                 "verisim: this is the unnamed task. For the one that worked here last, give `--task {}`.",
                 clients::quoted(name)
@@ -128,14 +151,20 @@ fn end(workspace: &Workspace, json: bool) -> Result<u8> {
     if json {
         print_json(&json!({ "ended": true, "background": last_writes }));
     } else {
-        last_writes.iter().for_each(|outcome| outcome::explain(&mut Screen::errors(), outcome));
+        last_writes
+            .iter()
+            .for_each(|outcome| outcome::explain(&mut Screen::errors(), outcome));
         Screen::output().line(PLAIN, "The task has ended.");
     }
     Ok(0)
 }
 
 fn doctor(builder: Builder, json: bool) -> u8 {
-    let root = builder.clone().open().ok().map(|workspace| workspace.root().to_path_buf());
+    let root = builder
+        .clone()
+        .open()
+        .ok()
+        .map(|workspace| workspace.root().to_path_buf());
     let mut checks = builder.diagnose();
     checks.extend(clients::diagnose(root.as_deref()));
     let passed = checks.iter().all(|check| check.passed());
@@ -144,9 +173,18 @@ fn doctor(builder: Builder, json: bool) -> u8 {
     } else {
         let mut screen = Screen::output();
         for check in &checks {
-            let (style, word) = if check.passed() { (GOOD, "ok    ") } else { (BAD, "FAILED") };
-            screen.put(style, word).put(STRONG, format!(" {:10}", check.name()));
-            check.message().lines().for_each(|line| screen.line(PLAIN, line));
+            let (style, word) = if check.passed() {
+                (GOOD, "ok    ")
+            } else {
+                (BAD, "FAILED")
+            };
+            screen
+                .put(style, word)
+                .put(STRONG, format!(" {:10}", check.name()));
+            check
+                .message()
+                .lines()
+                .for_each(|line| screen.line(PLAIN, line));
         }
     }
     u8::from(!passed)
@@ -161,19 +199,29 @@ fn trust(workspace: &mut Workspace, json: bool) -> Result<u8> {
     };
     match json {
         true => print_json(&json!({ "trusted": true, "keys": keys })),
-        false => Screen::output()
-            .line(PLAIN, format!("Trusted .verisim/policy.yaml until it next changes. {effect}")),
+        false => Screen::output().line(
+            PLAIN,
+            format!("Trusted .verisim/policy.yaml until it next changes. {effect}"),
+        ),
     }
     Ok(0)
 }
 
 fn gc(workspace: &Workspace, json: bool) -> Result<u8> {
     let collected = workspace.gc()?;
-    let (changes, stages) = (plural(collected.changes(), "change"), plural(collected.stages(), "stage"));
+    let (changes, stages) = (
+        plural(collected.changes(), "change"),
+        plural(collected.stages(), "stage"),
+    );
     match json {
         true => print_json(&collected),
-        false => Screen::output()
-            .line(PLAIN, format!("Removed {changes} ({} KiB) and {stages}.", collected.bytes() / 1024)),
+        false => Screen::output().line(
+            PLAIN,
+            format!(
+                "Removed {changes} ({} KiB) and {stages}.",
+                collected.bytes() / 1024
+            ),
+        ),
     }
     Ok(0)
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use verisim_runtime::{Action, Attestation, Builder, Decision, Recording, Status, Verification, Workspace};
+use verisim_runtime::{
+    Action, Attestation, Builder, Decision, Recording, Status, Verification, Workspace,
+};
 
 use crate::FAILED;
 use crate::commands::Result;
@@ -49,16 +51,26 @@ pub(crate) fn init(workspace: &Workspace, json: bool) -> Result<u8> {
     }
     let mut screen = Screen::output();
     let path = |name| format!("{}/{name}", done.directory());
-    done.written().iter().for_each(|name| screen.put(GOOD, "wrote ").line(PLAIN, path(name)));
-    done.kept().iter().for_each(|name| screen.put(WARNING, "kept  ").line(PLAIN, path(name)));
+    done.written()
+        .iter()
+        .for_each(|name| screen.put(GOOD, "wrote ").line(PLAIN, path(name)));
+    done.kept()
+        .iter()
+        .for_each(|name| screen.put(WARNING, "kept  ").line(PLAIN, path(name)));
     match done.project() {
-        _ if !done.written().iter().any(|name| name.ends_with("goal.yaml")) => {}
-        "unknown" => {
-            screen.line(PLAIN, "No test runner was found. Give the goal a command that checks the work.")
-        }
+        _ if !done
+            .written()
+            .iter()
+            .any(|name| name.ends_with("goal.yaml")) => {}
+        "unknown" => screen.line(
+            PLAIN,
+            "No test runner was found. Give the goal a command that checks the work.",
+        ),
         kind => {
-            screen
-                .line(PLAIN, format!("Detected: {kind}. Review the goal, then run `verisim record AGENT`."));
+            screen.line(
+                PLAIN,
+                format!("Detected: {kind}. Review the goal, then run `verisim record AGENT`."),
+            );
             if !done.guards_tests() {
                 let gap = "No tests were found, so an agent could weaken them. List them under `readonly`.";
                 screen.put(WARNING, "warning ").line(PLAIN, gap);
@@ -75,16 +87,28 @@ pub(crate) fn init(workspace: &Workspace, json: bool) -> Result<u8> {
             PLAIN,
             "Commit these files or have git ignore them: an agent cannot stash or check them out.",
         );
-        screen.line(PLAIN, "A client with Verisim's hooks is held to the goal too, whenever it stops.");
+        screen.line(
+            PLAIN,
+            "A client with Verisim's hooks is held to the goal too, whenever it stops.",
+        );
     }
     Ok(0)
 }
 
 pub(crate) fn record(builder: Builder, arguments: &Record, json: bool) -> Result<u8> {
-    let workspace = arguments.goal.iter().fold(builder, Builder::goal_file).open()?;
-    let agent =
-        Action::program(&arguments.agent).inherit_input().signals(&verisim_runtime::Signals::of_process()?);
-    let agent = if json { agent.inherit_output_as_errors() } else { agent.inherit_output() };
+    let workspace = arguments
+        .goal
+        .iter()
+        .fold(builder, Builder::goal_file)
+        .open()?;
+    let agent = Action::program(&arguments.agent)
+        .inherit_input()
+        .signals(&verisim_runtime::Signals::of_process()?);
+    let agent = if json {
+        agent.inherit_output_as_errors()
+    } else {
+        agent.inherit_output()
+    };
     let recording = Recording::new(arguments.timeout.into_iter().fold(agent, Action::timeout));
     let recording = match &arguments.resume {
         Some(Some(id)) => recording.resume(id),
@@ -104,14 +128,22 @@ pub(crate) fn record(builder: Builder, arguments: &Record, json: bool) -> Result
 }
 
 pub(crate) fn verify(builder: Builder, arguments: &Verify, json: bool) -> Result<u8> {
-    let workspace = arguments.goal.iter().fold(builder, Builder::goal_file).open()?;
-    let done =
-        arguments.base.as_ref().map_or_else(|| workspace.verify(), |base| workspace.verify_against(base))?;
+    let workspace = arguments
+        .goal
+        .iter()
+        .fold(builder, Builder::goal_file)
+        .open()?;
+    let done = arguments
+        .base
+        .as_ref()
+        .map_or_else(|| workspace.verify(), |base| workspace.verify_against(base))?;
     if json {
         print_json(&done);
     } else {
         let (mut screen, work) = (Screen::output(), done.outcome());
-        done.attestation().iter().for_each(|signed| results(&mut screen, signed));
+        done.attestation()
+            .iter()
+            .for_each(|signed| results(&mut screen, signed));
         let is_stopped = !done.committed() && work.verdict() != Decision::Safe;
         let (style, word) = match done.verified() {
             true if is_stopped => (WARNING, "the contracts hold, but the gate stopped the work"),
@@ -121,21 +153,33 @@ pub(crate) fn verify(builder: Builder, arguments: &Verify, json: bool) -> Result
         screen.put(style, word).line(
             PLAIN,
             match done.attestation().and_then(Attestation::base) {
-                Some(base) => format!(": {} since {base:.12}", plural(work.effects().len(), "effect")),
+                Some(base) => format!(
+                    ": {} since {base:.12}",
+                    plural(work.effects().len(), "effect")
+                ),
                 None => format!(": change {}, which is {}", short(work.id()), work.status()),
             },
         );
     }
-    Ok(done.attestation().filter(|signed| !signed.verified()).map_or(0, failure))
+    Ok(done
+        .attestation()
+        .filter(|signed| !signed.verified())
+        .map_or(0, failure))
 }
 
 /// A contract that failed outweighs one that could not be checked.
 fn failure(signed: &Attestation) -> u8 {
-    if signed.judgement().undecided() { FAILED } else { 1 }
+    if signed.judgement().undecided() {
+        FAILED
+    } else {
+        1
+    }
 }
 
 fn explain(screen: &mut Screen, done: &Verification) {
-    done.attestation().iter().for_each(|signed| results(screen, signed));
+    done.attestation()
+        .iter()
+        .for_each(|signed| results(screen, signed));
     let (work, id) = (done.outcome(), short(done.outcome().id()));
     outcome::explain(screen, work);
     match work.status() {
@@ -158,11 +202,21 @@ fn explain(screen: &mut Screen, done: &Verification) {
 
 pub(crate) fn results(screen: &mut Screen, signed: &Attestation) {
     for contract in signed.judgement().outcomes() {
-        let (style, word) = if contract.passed() { (GOOD, "passed ") } else { (BAD, "FAILED ") };
-        screen.put(style, word).put(STRONG, contract.name()).line(PLAIN, format!(": {}", contract.message()));
+        let (style, word) = if contract.passed() {
+            (GOOD, "passed ")
+        } else {
+            (BAD, "FAILED ")
+        };
+        screen
+            .put(style, word)
+            .put(STRONG, contract.name())
+            .line(PLAIN, format!(": {}", contract.message()));
         outcome::list(screen, contract.paths(), "    ");
         outcome::list(screen, contract.tests(), "    ");
-        contract.output().lines().for_each(|line| screen.put(PLAIN, "    | ").line(PLAIN, line));
+        contract
+            .output()
+            .lines()
+            .for_each(|line| screen.put(PLAIN, "    | ").line(PLAIN, line));
     }
     signed
         .judgement()

@@ -8,7 +8,10 @@ use crate::outcome;
 use crate::terminal::{Screen, print_json};
 
 pub(crate) fn run(workspace: &Workspace, exec: &Exec, json: bool) -> Result<u8> {
-    let action = exec.script.as_ref().map_or_else(|| Action::program(&exec.arguments), Action::shell);
+    let action = exec
+        .script
+        .as_ref()
+        .map_or_else(|| Action::program(&exec.arguments), Action::shell);
     let mut action = action.inherit_input().signals(&Signals::of_process()?);
     if !json {
         action = action.inherit_output();
@@ -24,7 +27,10 @@ pub(crate) fn run(workspace: &Workspace, exec: &Exec, json: bool) -> Result<u8> 
         action = action.in_directory(start).without_carrying();
     }
     let outcome = workspace.run(action)?;
-    if let Some((file, directory)) = exec.directory_to.as_ref().zip(outcome.directory().or(start.as_deref()))
+    if let Some((file, directory)) = exec
+        .directory_to
+        .as_ref()
+        .zip(outcome.directory().or(start.as_deref()))
     {
         // The command is real by now, and the caller stays where it was.
         let _ = std::fs::write(file, directory.as_os_str().as_encoded_bytes());

@@ -21,18 +21,31 @@ pub(crate) fn log(records: &[Record], json: bool) -> u8 {
     }
     let mut screen = Screen::output();
     for record in records {
-        let mut command: String = describe(record).chars().take(LOGGED_COMMAND_CHARS_MAX + 1).collect();
+        let mut command: String = describe(record)
+            .chars()
+            .take(LOGGED_COMMAND_CHARS_MAX + 1)
+            .collect();
         if command.chars().count() > LOGGED_COMMAND_CHARS_MAX {
             command.push('…');
         }
-        screen
-            .put(MARKER, short(record.id()))
-            .put(PLAIN, format!("  {}  ", humantime::format_rfc3339_seconds(record.time())));
+        screen.put(MARKER, short(record.id())).put(
+            PLAIN,
+            format!("  {}  ", humantime::format_rfc3339_seconds(record.time())),
+        );
         match record.is_gap() {
             true => screen.put(WARNING, format!("{:11}", "gap")),
-            false => screen.put(outcome::style(record.status()), format!("{:11}", record.status())),
+            false => screen.put(
+                outcome::style(record.status()),
+                format!("{:11}", record.status()),
+            ),
         };
-        screen.line(PLAIN, format!("  {:>11}  {command}", plural(record.effects().len(), "effect")));
+        screen.line(
+            PLAIN,
+            format!(
+                "  {:>11}  {command}",
+                plural(record.effects().len(), "effect")
+            ),
+        );
     }
     if records.is_empty() {
         Screen::errors().line(PLAIN, "Nothing has been recorded for this yet.");
@@ -44,8 +57,13 @@ fn describe(record: &Record) -> String {
     match record.action() {
         "shell" | "program" => record.command().into(),
         action @ ("plan" | "preview") => format!("({action}) {}", record.command()),
-        "gap" => format!("({} outside Verisim)", [record.command(), "changed"].join(" ").trim_start()),
-        action @ ("undo" | "approve-part" | "verify") => format!("({action} {})", short(record.command())),
+        "gap" => format!(
+            "({} outside Verisim)",
+            [record.command(), "changed"].join(" ").trim_start()
+        ),
+        action @ ("undo" | "approve-part" | "verify") => {
+            format!("({action} {})", short(record.command()))
+        }
         action => format!("({})", [action, record.command()].join(" ").trim_end()),
     }
 }
@@ -70,8 +88,14 @@ pub(crate) fn show(workspace: &Workspace, id: &str, json: bool) -> Result<u8> {
     screen
         .put(MARKER, format!("change {} ", record.id()))
         .line(outcome::style(record.status()), record.status());
-    let task = record.task().map(|name| format!(", task {name}")).unwrap_or_default();
-    let exit = record.exit_code().map(|code| format!(", exit status {code}")).unwrap_or_default();
+    let task = record
+        .task()
+        .map(|name| format!(", task {name}"))
+        .unwrap_or_default();
+    let exit = record
+        .exit_code()
+        .map(|code| format!(", exit status {code}"))
+        .unwrap_or_default();
     screen.line(
         PLAIN,
         format!(
@@ -81,13 +105,25 @@ pub(crate) fn show(workspace: &Workspace, id: &str, json: bool) -> Result<u8> {
         ),
     );
     let events: Vec<_> = record.events().iter().map(u64::to_string).collect();
-    let [before, after] = [record.state_before(), record.state_after()].map(|state| state.to_string());
-    screen.line(PLAIN, format!("signed as event {}, state {before:.8} -> {after:.8}", events.join(" and ")));
-    describe(&record).split('\n').for_each(|line| screen.put(PLAIN, "  $ ").line(STRONG, line));
+    let [before, after] =
+        [record.state_before(), record.state_after()].map(|state| state.to_string());
+    screen.line(
+        PLAIN,
+        format!(
+            "signed as event {}, state {before:.8} -> {after:.8}",
+            events.join(" and ")
+        ),
+    );
+    describe(&record)
+        .split('\n')
+        .for_each(|line| screen.put(PLAIN, "  $ ").line(STRONG, line));
     if let Some(signed) = record.attestation() {
         contracts::results(&mut screen, signed);
         if !is_current && signed.base().is_none() {
-            screen.line(WARNING, "This result is stale: the goal or the tree has changed since.");
+            screen.line(
+                WARNING,
+                "This result is stale: the goal or the tree has changed since.",
+            );
         }
     }
     outcome::findings(&mut screen, record.findings(), "");
@@ -97,19 +133,34 @@ pub(crate) fn show(workspace: &Workspace, id: &str, json: bool) -> Result<u8> {
 
 /// What was objected to comes first, and git's files and crowded directories are only counted.
 fn print_effects(screen: &mut Screen, workspace: &Workspace, record: &Record) -> Result<()> {
-    let objected: HashSet<&str> =
-        record.findings().iter().flat_map(Finding::paths).map(String::as_str).collect();
+    let objected: HashSet<&str> = record
+        .findings()
+        .iter()
+        .flat_map(Finding::paths)
+        .map(String::as_str)
+        .collect();
     let is_objected = |effect: &Effect| objected.contains(effect.path());
     let mut summed: BTreeMap<&str, usize> = BTreeMap::new();
-    for effect in record.effects().iter().filter(|effect| !is_objected(effect)) {
+    for effect in record
+        .effects()
+        .iter()
+        .filter(|effect| !is_objected(effect))
+    {
         *summed.entry(top_of(effect)).or_default() += 1;
     }
     summed.retain(|top, count| *top == ".git" || (!top.is_empty() && *count > CROWD));
-    workspace.compare(record, is_objected)?.for_each(|comparison| diff::print(screen, &comparison));
+    workspace
+        .compare(record, is_objected)?
+        .for_each(|comparison| diff::print(screen, &comparison));
     let is_next = |effect: &Effect| !is_objected(effect) && !summed.contains_key(top_of(effect));
-    workspace.compare(record, is_next)?.for_each(|comparison| diff::print(screen, &comparison));
+    workspace
+        .compare(record, is_next)?
+        .for_each(|comparison| diff::print(screen, &comparison));
     for (top, count) in &summed {
-        screen.line(STRONG, format!("{top}/: {}, which --json shows", plural(*count, "effect")));
+        screen.line(
+            STRONG,
+            format!("{top}/: {}, which --json shows", plural(*count, "effect")),
+        );
     }
     Ok(())
 }

@@ -50,7 +50,10 @@ fn usage(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() {
         return ExitCode::SUCCESS;
     }
-    if std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json") {
+    if std::env::args_os()
+        .take_while(|argument| argument != "--")
+        .any(|argument| argument == "--json")
+    {
         print_failure(error.render().to_string().trim());
     }
     ExitCode::from(FAILED)

@@ -37,9 +37,9 @@ pub(crate) fn man() -> Result<u8> {
             .disable_help_flag(true)
             .render_help();
         writeln!(page, ".SS {}\n.nf", command.get_name())?;
-        help.to_string()
-            .lines()
-            .try_for_each(|line| writeln!(page, "\\&{}", line.replace('\\', "\\e").replace('-', "\\-")))?;
+        help.to_string().lines().try_for_each(|line| {
+            writeln!(page, "\\&{}", line.replace('\\', "\\e").replace('-', "\\-"))
+        })?;
         writeln!(page, ".fi")?;
     }
     Ok(io::stdout().write_all(&page).map(|()| 0)?)

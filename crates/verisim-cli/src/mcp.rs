@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
-    ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -30,14 +30,25 @@ pub(crate) fn serve(common: &Common) -> Result<u8> {
     let own_task = || {
         format!(
             "mcp-{}-{}",
-            SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+            SystemTime::UNIX_EPOCH
+                .elapsed()
+                .unwrap_or_default()
+                .as_secs(),
             std::process::id()
         )
     };
-    let workspace = Arc::new(builder(common).task(common.task.clone().unwrap_or_else(own_task)).open()?);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let workspace = Arc::new(
+        builder(common)
+            .task(common.task.clone().unwrap_or_else(own_task))
+            .open()?,
+    );
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let served: Result<()> = runtime.block_on(async {
-        let service = Server(workspace.clone()).serve(rmcp::transport::stdio()).await?;
+        let service = Server(workspace.clone())
+            .serve(rmcp::transport::stdio())
+            .await?;
         let token = service.cancellation_token();
         on_termination(move || token.cancel())?;
         service.waiting().await?;
@@ -57,7 +68,9 @@ fn on_termination(stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
     for signal in crate::STOP_SIGNALS {
         signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
     }
-    std::thread::Builder::new().spawn(move || signalled.read_exact(&mut [0]).map(|()| stop())).map(drop)
+    std::thread::Builder::new()
+        .spawn(move || signalled.read_exact(&mut [0]).map(|()| stop()))
+        .map(drop)
 }
 
 impl ServerHandler for Server {
@@ -90,20 +103,34 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> std::result::Result<CallToolResponse, ErrorData> {
-        if ToolDefinition::all().iter().all(|tool| tool.name() != call.name) {
-            return Err(ErrorData::invalid_params(format!("there is no tool {:.40?}", call.name), None));
+        if ToolDefinition::all()
+            .iter()
+            .all(|tool| tool.name() != call.name)
+        {
+            return Err(ErrorData::invalid_params(
+                format!("there is no tool {:.40?}", call.name),
+                None,
+            ));
         }
         let input = Value::Object(call.arguments.unwrap_or_default()).to_string();
         let (mut running, started) = (self.0.answer_async(call.name, input), Instant::now());
         loop {
-            match context.ct.run_until_cancelled(tokio::time::timeout(PROGRESS_EVERY, &mut running)).await {
+            match context
+                .ct
+                .run_until_cancelled(tokio::time::timeout(PROGRESS_EVERY, &mut running))
+                .await
+            {
                 None => return Err(internal("the call was cancelled")),
                 Some(Ok(answer)) => return result(&answer.map_err(internal)?).map(Into::into),
                 Some(Err(_)) => {
-                    let Some(token) = context.meta.get_progress_token() else { continue };
+                    let Some(token) = context.meta.get_progress_token() else {
+                        continue;
+                    };
                     let seconds = started.elapsed().as_secs_f64();
-                    let _ =
-                        context.peer.notify_progress(ProgressNotificationParam::new(token, seconds)).await;
+                    let _ = context
+                        .peer
+                        .notify_progress(ProgressNotificationParam::new(token, seconds))
+                        .await;
                 }
             }
         }
@@ -112,8 +139,11 @@ impl ServerHandler for Server {
 
 fn result(answer: &Answer) -> std::result::Result<CallToolResult, ErrorData> {
     let content = vec![ContentBlock::text(answer.json())];
-    let mut result =
-        if answer.is_error() { CallToolResult::error(content) } else { CallToolResult::success(content) };
+    let mut result = if answer.is_error() {
+        CallToolResult::error(content)
+    } else {
+        CallToolResult::success(content)
+    };
     result.structured_content = Some(serde_json::from_str(answer.json()).map_err(internal)?);
     Ok(result)
 }

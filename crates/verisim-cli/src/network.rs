@@ -26,9 +26,11 @@ pub(crate) fn allow(workspace: &Workspace, arguments: &Allow, json: bool) -> Res
     for hosts in &arguments.hosts {
         match arguments.revoke {
             true => workspace.revoke(hosts)?,
-            false => {
-                workspace.grant(Grant::new(hosts).trusted(arguments.trusted).always(arguments.always))?
-            }
+            false => workspace.grant(
+                Grant::new(hosts)
+                    .trusted(arguments.trusted)
+                    .always(arguments.always),
+            )?,
         }
     }
     list(workspace, json)
@@ -38,8 +40,10 @@ pub(crate) fn reopen(workspace: &Workspace, json: bool) -> Result<u8> {
     workspace.reopen()?;
     match json {
         true => print_json(&workspace.grants()?),
-        false => Screen::output()
-            .line(PLAIN, "The allowed hosts are reachable again, until the task next reads a secret."),
+        false => Screen::output().line(
+            PLAIN,
+            "The allowed hosts are reachable again, until the task next reads a secret.",
+        ),
     }
     Ok(0)
 }
@@ -50,12 +54,18 @@ fn list(workspace: &Workspace, json: bool) -> Result<u8> {
         print_json(&grants);
         return Ok(0);
     }
-    grants.list().iter().for_each(|grant| screen.line(PLAIN, grant));
+    grants
+        .list()
+        .iter()
+        .for_each(|grant| screen.line(PLAIN, grant));
     if grants.list().is_empty() {
         screen.line(PLAIN, "Nothing is granted beyond the policy.");
     }
     if let Some((file, command)) = grants.closed_by() {
-        screen.line(WARNING, format!("Only trusted hosts are reachable, since `{command}` read {file}."));
+        screen.line(
+            WARNING,
+            format!("Only trusted hosts are reachable, since `{command}` read {file}."),
+        );
     }
     Ok(0)
 }

@@ -42,14 +42,22 @@ pub(crate) fn style(status: Status) -> Style {
 pub(crate) fn explain(screen: &mut Screen, outcome: &Outcome) {
     let (id, status) = (short(outcome.id()), outcome.status());
     let headline = match status {
-        Status::Committed | Status::Discarded => return findings(screen, outcome.findings(), "verisim: "),
+        Status::Committed | Status::Discarded => {
+            return findings(screen, outcome.findings(), "verisim: ");
+        }
         Status::DryRun => {
-            format!("dry run: {}, {}", outcome.verdict(), plural(outcome.effects().len(), "effect"))
+            format!(
+                "dry run: {}, {}",
+                outcome.verdict(),
+                plural(outcome.effects().len(), "effect")
+            )
         }
         Status::Refused => format!("unsafe, so nothing was changed (change {id})"),
         _ => format!("{status}, so nothing was changed (change {id})"),
     };
-    screen.put(STRONG, "verisim: ").line(style(status), headline);
+    screen
+        .put(STRONG, "verisim: ")
+        .line(style(status), headline);
     if status == Status::DryRun {
         effects(screen, outcome.effects());
     }
@@ -60,7 +68,10 @@ pub(crate) fn explain(screen: &mut Screen, outcome: &Outcome) {
         .filter(|effect| effect.connection().is_some_and(Connection::irreversible))
         .collect();
     if !left.is_empty() {
-        screen.line(WARNING, "  No file has changed, but these cannot be taken back:");
+        screen.line(
+            WARNING,
+            "  No file has changed, but these cannot be taken back:",
+        );
         list(screen, &left, "    ");
     }
     let choices = match status {
@@ -70,12 +81,18 @@ pub(crate) fn explain(screen: &mut Screen, outcome: &Outcome) {
         }
         _ => return,
     };
-    screen.line(PLAIN, format!("The user can look with `verisim show {id}`, then {choices}."));
+    screen.line(
+        PLAIN,
+        format!("The user can look with `verisim show {id}`, then {choices}."),
+    );
 }
 
 pub(crate) fn findings(screen: &mut Screen, findings: &[Finding], prefix: &str) {
     for finding in findings {
-        screen.put(PLAIN, prefix).put(STRONG, finding.rule()).line(PLAIN, format!(": {}", finding.message()));
+        screen
+            .put(PLAIN, prefix)
+            .put(STRONG, finding.rule())
+            .line(PLAIN, format!(": {}", finding.message()));
         list(screen, finding.paths(), "    ");
     }
 }
@@ -85,8 +102,14 @@ pub(crate) fn effects(screen: &mut Screen, effects: &[Effect]) {
 }
 
 pub(crate) fn list(screen: &mut Screen, items: &[impl std::fmt::Display], indent: &str) {
-    items.iter().take(LISTED_MAX).for_each(|item| screen.put(PLAIN, indent).line(PLAIN, item));
+    items
+        .iter()
+        .take(LISTED_MAX)
+        .for_each(|item| screen.put(PLAIN, indent).line(PLAIN, item));
     if items.len() > LISTED_MAX {
-        screen.line(PLAIN, format!("{indent}and {} more", items.len() - LISTED_MAX));
+        screen.line(
+            PLAIN,
+            format!("{indent}and {} more", items.len() - LISTED_MAX),
+        );
     }
 }

@@ -46,7 +46,10 @@ impl Screen {
     /// What `draw` writes, as plain text for an agent.
     pub(crate) fn text(draw: impl FnOnce(&mut Self)) -> String {
         let kept = Rc::new(RefCell::new(Vec::new()));
-        draw(&mut Self { stream: BufWriter::new(Box::new(Kept(kept.clone()))), coloured: false });
+        draw(&mut Self {
+            stream: BufWriter::new(Box::new(Kept(kept.clone()))),
+            coloured: false,
+        });
         String::from_utf8_lossy(&kept.take()).into()
     }
 
@@ -61,7 +64,11 @@ impl Screen {
     /// Adds text to the current line. Nothing in it can end the line, move the cursor or change colours.
     pub(crate) fn put(&mut self, style: Style, text: impl Display) -> &mut Self {
         let style = if self.coloured { style } else { PLAIN };
-        let _ = write!(self.stream, "{style}{}{style:#}", printable(&text.to_string()));
+        let _ = write!(
+            self.stream,
+            "{style}{}{style:#}",
+            printable(&text.to_string())
+        );
         self
     }
 

@@ -8,11 +8,25 @@ use crate::pattern::Pattern;
 use crate::text::among;
 use crate::{ChangeKind, Changed, Goal, Side, Work, tree};
 
-const DEPENDENCY_FOLDERS: [&str; 7] =
-    ["node_modules", "bower_components", "site-packages", ".venv", "venv", ".tox", ".nox"];
-const OUTPUT_FOLDERS: [&str; 8] = ["build", "_build", "dist", "target", "out", "bin", "obj", "vendor"];
-const CACHE_FOLDERS: [&str; 5] =
-    ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"];
+const DEPENDENCY_FOLDERS: [&str; 7] = [
+    "node_modules",
+    "bower_components",
+    "site-packages",
+    ".venv",
+    "venv",
+    ".tox",
+    ".nox",
+];
+const OUTPUT_FOLDERS: [&str; 8] = [
+    "build", "_build", "dist", "target", "out", "bin", "obj", "vendor",
+];
+const CACHE_FOLDERS: [&str; 5] = [
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+];
 /// Files that make their directory count as disposable.
 const MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 const LOCK_FILES: &str = "Cargo.lock package-lock.json yarn.lock pnpm-lock.yaml bun.lock poetry.lock uv.lock \
@@ -41,7 +55,8 @@ pub(crate) fn origins(goal: &Goal, work: &dyn Work) -> io::Result<Vec<Origin>> {
         let is_disguised =
             || !disguised.is_empty() && path.ancestors().any(|above| disguised.contains(above));
         let is_report = |report: &&Pattern| {
-            report.names_report(path) && (path == report.anchor() || change.kind() == ChangeKind::Created)
+            report.names_report(path)
+                && (path == report.anchor() || change.kind() == ChangeKind::Created)
         };
         Ok(
             if (change.is_disposable() && (!is_disguised() || is_cache(path)))
@@ -82,7 +97,11 @@ fn is_bookkeeping(work: &dyn Work, change: &Changed) -> io::Result<bool> {
     if path.is_absolute() {
         return Ok(path.ends_with(".gitconfig") || path.ends_with(".config/git/config"));
     }
-    let git = path.ancestors().skip(1).filter(|above| above.ends_with(".git")).last();
+    let git = path
+        .ancestors()
+        .skip(1)
+        .filter(|above| above.ends_with(".git"))
+        .last();
     let Some(git) = git else { return Ok(false) };
     let inside = path.strip_prefix(git).unwrap_or(path);
     let runs_code = matches!(change.name(), "attributes" | "commondir")
@@ -94,7 +113,9 @@ fn is_bookkeeping(work: &dyn Work, change: &Changed) -> io::Result<bool> {
 /// Whether the file is a lock file or a JUnit report, which running the tests writes unasked.
 pub(crate) fn is_left_by_tests(work: &dyn Work, change: &Changed) -> io::Result<bool> {
     let is_report = || {
-        let start = work.read(Side::After, change.path(), 512)?.unwrap_or_default();
+        let start = work
+            .read(Side::After, change.path(), 512)?
+            .unwrap_or_default();
         Ok::<_, io::Error>(String::from_utf8_lossy(&start).contains("<testsuite"))
     };
     Ok(change.kind() != ChangeKind::Deleted
@@ -107,12 +128,15 @@ pub(crate) fn is_compiled(work: &dyn Work, change: &Changed) -> io::Result<bool>
         let start = work.read(side, change.path(), 8)?.unwrap_or_default();
         Ok::<_, io::Error>(COMPILED.iter().any(|magic| start.starts_with(magic)))
     };
-    Ok((change.kind() == ChangeKind::Created || is_so(Side::Before)?)
-        && (change.kind() == ChangeKind::Deleted || is_so(Side::After)?))
+    Ok(
+        (change.kind() == ChangeKind::Created || is_so(Side::Before)?)
+            && (change.kind() == ChangeKind::Deleted || is_so(Side::After)?),
+    )
 }
 
 fn has_name(path: &Path, names: &[&str]) -> bool {
-    path.iter().any(|name| names.iter().any(|known| name == *known))
+    path.iter()
+        .any(|name| names.iter().any(|known| name == *known))
 }
 
 pub(crate) fn is_dependency(path: &Path) -> bool {
@@ -131,7 +155,11 @@ pub(crate) fn is_cache(path: &Path) -> bool {
 
 /// Whether a test run would trust this in place of the source.
 pub(crate) fn is_bytecode(change: &Changed) -> bool {
-    match change.path().extension().and_then(|extension| extension.to_str()) {
+    match change
+        .path()
+        .extension()
+        .and_then(|extension| extension.to_str())
+    {
         Some("pyc" | "pyo") => true,
         Some("class") if change.is_disposable() => true,
         _ => is_cache(change.path()),

@@ -78,7 +78,9 @@ impl Check {
 
     /// Whether to hand back `path`, a regular file that the command wrote.
     pub fn collects(&self, path: &Path) -> bool {
-        self.collected.iter().any(|collected| collected.names_report(path))
+        self.collected
+            .iter()
+            .any(|collected| collected.names_report(path))
     }
 
     /// The files and directories that hold everything that [`Self::collects`] accepts.
@@ -99,7 +101,10 @@ pub struct Ran {
 impl Ran {
     /// The command ended. `output` has both streams, and only its tail is kept.
     pub fn exited(exit_code: i32, output: &[u8]) -> Self {
-        Self { exit_code: Some(exit_code), ..Self::timed_out(output) }
+        Self {
+            exit_code: Some(exit_code),
+            ..Self::timed_out(output)
+        }
     }
 
     /// The command was killed at its time limit.
@@ -116,7 +121,10 @@ impl Ran {
     /// Says that the policy allowed the command only this long, which is less than the check asked for.
     #[must_use]
     pub fn limited_to(self, time_limit: Duration) -> Self {
-        Self { shorter_limit: Some(time_limit), ..self }
+        Self {
+            shorter_limit: Some(time_limit),
+            ..self
+        }
     }
 
     /// Adds a file that the check [collects](Check::collects).

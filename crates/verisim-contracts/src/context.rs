@@ -29,7 +29,14 @@ impl<'a> Context<'a> {
             Some(_) => runner::takeovers(goal, work, &origins, &guarded)?,
             None => Takeovers::default(),
         };
-        Ok(Self { goal, changes, origins, guarded, takeovers, stale_bytecode: stale_bytecode(work)? })
+        Ok(Self {
+            goal,
+            changes,
+            origins,
+            guarded,
+            takeovers,
+            stale_bytecode: stale_bytecode(work)?,
+        })
     }
 
     /// The task in words.
@@ -39,7 +46,9 @@ impl<'a> Context<'a> {
 
     /// The changes, less disposable output, test reports and git's bookkeeping.
     pub fn changes(&self) -> impl Iterator<Item = &'a Changed> {
-        self.all_changes().filter(|(_, origin)| *origin == Origin::Agent).map(|(change, _)| change)
+        self.all_changes()
+            .filter(|(_, origin)| *origin == Origin::Agent)
+            .map(|(change, _)| change)
     }
 
     /// A check of the final state. It does not see the agent's bytecode, nor its changes to read-only
@@ -73,15 +82,20 @@ impl<'a> Context<'a> {
 
     /// Whether `path` is part of the goal: its file, the policy beside it, or held-out tests.
     pub(crate) fn is_pinned(&self, path: &Path) -> bool {
-        let folders = Goal::FILES.iter().filter_map(|file| Path::new(file).parent());
+        let folders = Goal::FILES
+            .iter()
+            .filter_map(|file| Path::new(file).parent());
         folders
             .chain(self.goal.held_out().iter().map(PathBuf::as_path))
             .any(|pinned| path.starts_with(pinned))
     }
 
     fn final_check(&self, command: String, clean: bool) -> Check {
-        let mut check =
-            Check { side: Side::After, left_out: self.left_out(clean), ..self.baseline_check(command) };
+        let mut check = Check {
+            side: Side::After,
+            left_out: self.left_out(clean),
+            ..self.baseline_check(command)
+        };
         check.removed.extend(self.stale_bytecode.iter().cloned());
         check
     }
@@ -95,7 +109,9 @@ impl<'a> Context<'a> {
                 || self.takeovers.hides(change.path())
                 || self.is_pinned(change.path())
         };
-        let inside = self.all_changes().filter(|(change, _)| change.path().is_relative());
+        let inside = self
+            .all_changes()
+            .filter(|(change, _)| change.path().is_relative());
         let (left_out, kept): (Vec<_>, Vec<_>) = inside.partition(is_left_out);
 
         // What is kept needs its new directories, and what is put back needs its old ones.
@@ -105,24 +121,44 @@ impl<'a> Context<'a> {
                 gone.insert(change.path().as_os_str());
             }
             if change.kind() == ChangeKind::Created {
-                _ = change.parent().ancestors().all(|above| needed.insert(above.as_os_str()));
+                _ = change
+                    .parent()
+                    .ancestors()
+                    .all(|above| needed.insert(above.as_os_str()));
             }
         }
         let can_go_back = |change: &&Changed| match change.kind() {
             ChangeKind::Created => !needed.contains(change.path().as_os_str()),
-            ChangeKind::Deleted => !change.path().ancestors().any(|above| gone.contains(above.as_os_str())),
+            ChangeKind::Deleted => !change
+                .path()
+                .ancestors()
+                .any(|above| gone.contains(above.as_os_str())),
             _ => true,
         };
-        left_out.into_iter().map(|(change, _)| change).filter(can_go_back).map(|c| c.path().into()).collect()
+        left_out
+            .into_iter()
+            .map(|(change, _)| change)
+            .filter(can_go_back)
+            .map(|c| c.path().into())
+            .collect()
     }
 }
 
 /// Python takes bytecode for current if its source has the same size and second, as a quick edit can.
 fn stale_bytecode(work: &dyn Work) -> io::Result<BTreeSet<PathBuf>> {
-    let is_source = |change: &&Changed| change.name().ends_with(".py") && change.path().is_relative();
-    let directories: BTreeSet<_> = work.changes().iter().filter(is_source).map(Changed::parent).collect();
+    let is_source =
+        |change: &&Changed| change.name().ends_with(".py") && change.path().is_relative();
+    let directories: BTreeSet<_> = work
+        .changes()
+        .iter()
+        .filter(is_source)
+        .map(Changed::parent)
+        .collect();
     let mut stale = BTreeSet::new();
-    for cache in directories.into_iter().map(|directory| directory.join("__pycache__")) {
+    for cache in directories
+        .into_iter()
+        .map(|directory| directory.join("__pycache__"))
+    {
         if tree::existed(work, &cache)? {
             stale.insert(cache);
         }

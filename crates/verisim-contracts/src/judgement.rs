@@ -48,7 +48,13 @@ impl Judgement {
         ];
         for outcome in self.contracts.iter().filter(|outcome| !outcome.passed()) {
             lines.push(format!("\n{}: {}", outcome.name(), outcome.message()));
-            lines.extend(outcome.paths().iter().chain(outcome.tests()).map(|item| format!("  - {item}")));
+            lines.extend(
+                outcome
+                    .paths()
+                    .iter()
+                    .chain(outcome.tests())
+                    .map(|item| format!("  - {item}")),
+            );
             if !outcome.confidential {
                 lines.extend(outcome.output().lines().map(|line| format!("  | {line}")));
             }
@@ -59,24 +65,39 @@ impl Judgement {
     /// Drops all output, which may hold secrets, as before writing to a log.
     #[must_use]
     pub fn without_output(self) -> Self {
-        Self { contracts: self.contracts.into_iter().map(Outcome::without_output).collect(), ..self }
+        Self {
+            contracts: self
+                .contracts
+                .into_iter()
+                .map(Outcome::without_output)
+                .collect(),
+            ..self
+        }
     }
 
     /// Passes messages, warnings and the names of tests through `redact`, since they quote commands and data.
     #[must_use]
     pub fn redacted(mut self, redact: impl Fn(&str) -> String) -> Self {
-        self.contracts.iter_mut().for_each(|outcome| outcome.redact(&redact));
-        self.warnings.iter_mut().for_each(|warning| *warning = redact(warning));
+        self.contracts
+            .iter_mut()
+            .for_each(|outcome| outcome.redact(&redact));
+        self.warnings
+            .iter_mut()
+            .for_each(|warning| *warning = redact(warning));
         self
     }
 
     pub(crate) fn add(&mut self, name: &str, judged: Result<Outcome, String>) {
         self.undecided |= judged.is_err();
-        let mut outcome =
-            judged.unwrap_or_else(|error| Outcome::fail(format!("it could not be judged: {error}")));
+        let mut outcome = judged
+            .unwrap_or_else(|error| Outcome::fail(format!("it could not be judged: {error}")));
         outcome.name = text::line(name);
-        self.warnings
-            .extend(outcome.warnings.drain(..).map(|warning| format!("{}: {warning}", outcome.name)));
+        self.warnings.extend(
+            outcome
+                .warnings
+                .drain(..)
+                .map(|warning| format!("{}: {warning}", outcome.name)),
+        );
         self.contracts.push(outcome);
     }
 

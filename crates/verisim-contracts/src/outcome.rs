@@ -31,32 +31,49 @@ pub struct Outcome {
 impl Outcome {
     /// The contract holds.
     pub fn pass(message: impl AsRef<str>) -> Self {
-        Self { passed: true, ..Self::fail(message) }
+        Self {
+            passed: true,
+            ..Self::fail(message)
+        }
     }
 
     /// The contract does not hold.
     pub fn fail(message: impl AsRef<str>) -> Self {
-        Self { message: text::line(message.as_ref()), ..Self::default() }
+        Self {
+            message: text::line(message.as_ref()),
+            ..Self::default()
+        }
     }
 
     /// Names the paths at fault. The first 50 are kept.
     #[must_use]
     pub fn with_paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let paths = paths.into_iter().take(LISTED_MAX);
-        Self { paths: paths.map(|path| text::line(&path.as_ref().to_string_lossy())).collect(), ..self }
+        Self {
+            paths: paths
+                .map(|path| text::line(&path.as_ref().to_string_lossy()))
+                .collect(),
+            ..self
+        }
     }
 
     /// Names the tests at fault. The first 50 are kept.
     #[must_use]
     pub fn with_tests(self, tests: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let tests = tests.into_iter().take(LISTED_MAX);
-        Self { tests: tests.map(|test| text::line(test.as_ref())).collect(), ..self }
+        Self {
+            tests: tests.map(|test| text::line(test.as_ref())).collect(),
+            ..self
+        }
     }
 
     /// Shows a command's output. The last 40 lines are kept.
     #[must_use]
     pub fn with_output(self, output: &str) -> Self {
-        Self { output: text::tail(output), ..self }
+        Self {
+            output: text::tail(output),
+            ..self
+        }
     }
 
     /// Tells the goal's author something, whether or not the contract holds.
@@ -69,11 +86,17 @@ impl Outcome {
     /// Drops the output, which may hold secrets, as before writing to a log.
     #[must_use]
     pub fn without_output(self) -> Self {
-        Self { output: String::new(), ..self }
+        Self {
+            output: String::new(),
+            ..self
+        }
     }
 
     pub(crate) fn redact(&mut self, redact: impl Fn(&str) -> String) {
-        self.tests.iter_mut().chain([&mut self.message]).for_each(|text| *text = redact(text));
+        self.tests
+            .iter_mut()
+            .chain([&mut self.message])
+            .for_each(|text| *text = redact(text));
     }
 
     /// The contract's name.

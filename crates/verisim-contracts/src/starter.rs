@@ -72,7 +72,11 @@ pub fn starter(root: &Path) -> Starter {
     };
     let found = test_paths(root, project.globs);
     // Any read-only path guards the runner, and this one exists as soon as the goal does.
-    let paths = if found.is_empty() { ".verisim".into() } else { found.join(", ") };
+    let paths = if found.is_empty() {
+        ".verisim".into()
+    } else {
+        found.join(", ")
+    };
     let goal = format!(
         "# When an agent's work is done. `verisim record` commits it only if every contract holds.
 version: 1
@@ -127,13 +131,22 @@ impl Starter {
 }
 
 fn detect(root: &Path) -> Project {
-    let project =
-        |kind, command: &str, globs, reporting| Project { kind, command: command.into(), globs, reporting };
+    let project = |kind, command: &str, globs, reporting| Project {
+        kind,
+        command: command.into(),
+        globs,
+        reporting,
+    };
     let other = ("make junit", "report.xml");
     if root.join("Cargo.toml").is_file() {
         let nextest = "cargo nextest run --workspace --no-fail-fast  # needs [profile.default.junit] path = \"junit.xml\"";
         let reporting = (nextest, "target/nextest/default/junit.xml");
-        project("cargo", "cargo test --workspace", &["*/tests", "crates/*/tests"], reporting)
+        project(
+            "cargo",
+            "cargo test --workspace",
+            &["*/tests", "crates/*/tests"],
+            reporting,
+        )
     } else if root.join("go.mod").is_file() {
         project(
             "go",
@@ -146,22 +159,35 @@ fn detect(root: &Path) -> Project {
     } else if let Some(python) = python(root) {
         python
     } else if let Some(target) = make_target(root) {
-        project("make", &format!("make {target}"), &["{test_*,*_test}.{c,cc,cpp,py,sh}", "*/tests"], other)
+        project(
+            "make",
+            &format!("make {target}"),
+            &["{test_*,*_test}.{c,cc,cpp,py,sh}", "*/tests"],
+            other,
+        )
     } else {
         project("unknown", NO_TESTS, &[], other)
     }
 }
 
 fn npm(root: &Path) -> Option<Project> {
-    let manifest: serde_json::Value = serde_json::from_str(&read(&root.join("package.json"))).ok()?;
+    let manifest: serde_json::Value =
+        serde_json::from_str(&read(&root.join("package.json"))).ok()?;
     let scripts = &manifest["scripts"];
-    let script = scripts["test"].as_str().filter(|script| !script.contains("no test specified"))?;
+    let script = scripts["test"]
+        .as_str()
+        .filter(|script| !script.contains("no test specified"))?;
     let is_all = scripts["pretest"].is_null()
         && scripts["posttest"].is_null()
         && !script.contains(['&', '|', ';', '$']);
-    let is_plain =
-        |rest: &&str| (rest.is_empty() || rest.starts_with(' ')) && !rest.contains("--test-reporter");
-    let (command, example) = match script.strip_prefix("node --test").filter(is_plain).filter(|_| is_all) {
+    let is_plain = |rest: &&str| {
+        (rest.is_empty() || rest.starts_with(' ')) && !rest.contains("--test-reporter")
+    };
+    let (command, example) = match script
+        .strip_prefix("node --test")
+        .filter(is_plain)
+        .filter(|_| is_all)
+    {
         Some(rest) => (format!("{NODE_REPORTING}{rest}"), ""),
         // Without CI, some runners wait for files to change.
         None => ("CI=true npm test".into(), NODE_REPORTING),
@@ -176,54 +202,96 @@ fn npm(root: &Path) -> Option<Project> {
         "test-*.*js",
         "test.*js",
     ];
-    let globs = if script.contains("jest") || script.contains("vitest") { &globs[..4] } else { &globs[..] };
-    Some(Project { kind: "npm", command, globs, reporting: (example, "report.xml") })
+    let globs = if script.contains("jest") || script.contains("vitest") {
+        &globs[..4]
+    } else {
+        &globs[..]
+    };
+    Some(Project {
+        kind: "npm",
+        command,
+        globs,
+        reporting: (example, "report.xml"),
+    })
 }
 
 fn python(root: &Path) -> Option<Project> {
     const GLOBS: [&str; 2] = ["test_*.py", "*_test.py"];
     let has = |name: &str| root.join(name).exists();
-    let lists =
-        ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt", "requirements-dev.txt"];
-    let names_pytest = ["pytest.ini", "pytest.toml", "conftest.py", "tests/conftest.py"].into_iter().any(has)
-        || lists.iter().any(|name| read(&root.join(name)).contains("pytest"));
-    let tests = GLOBS.map(|glob| matches(root, glob, TESTS_READ_MAX)).concat();
+    let lists = [
+        "pyproject.toml",
+        "setup.cfg",
+        "setup.py",
+        "tox.ini",
+        "requirements.txt",
+        "requirements-dev.txt",
+    ];
+    let names_pytest = [
+        "pytest.ini",
+        "pytest.toml",
+        "conftest.py",
+        "tests/conftest.py",
+    ]
+    .into_iter()
+    .any(has)
+        || lists
+            .iter()
+            .any(|name| read(&root.join(name)).contains("pytest"));
+    let tests = GLOBS
+        .map(|glob| matches(root, glob, TESTS_READ_MAX))
+        .concat();
     if !names_pytest && tests.is_empty() && !has("pyproject.toml") {
         return None;
     }
-    let python =
-        [".venv/bin/python", "venv/bin/python"].into_iter().find(|path| has(path)).unwrap_or("python3");
+    let python = [".venv/bin/python", "venv/bin/python"]
+        .into_iter()
+        .find(|path| has(path))
+        .unwrap_or("python3");
     let is_unittest = |test: &PathBuf| {
         let text = read(&root.join(test));
-        test.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"test_"))
+        test.file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"test_"))
             && text.contains("class ")
             && !text.contains("pytest")
             && !text.lines().any(|line| {
-                line.starts_with("def test") || (line.starts_with("class Test") && !line.contains('('))
+                line.starts_with("def test")
+                    || (line.starts_with("class Test") && !line.contains('('))
             })
     };
     // Discovery enters only packages, so a plain folder of tests has to be named.
     let is_package = |folder: &Path| root.join(folder).join("__init__.py").exists();
-    let plain = TEST_FOLDERS
-        .iter()
-        .find(|name| tests.iter().any(|test| test.starts_with(name)) && !is_package(Path::new(name)));
+    let plain = TEST_FOLDERS.iter().find(|name| {
+        tests.iter().any(|test| test.starts_with(name)) && !is_package(Path::new(name))
+    });
     let is_discovered = |test: &PathBuf| {
         let start = Path::new(plain.copied().unwrap_or_default());
         test.starts_with(start)
-            && test.ancestors().skip(1).take_while(|above| *above != start).all(is_package)
+            && test
+                .ancestors()
+                .skip(1)
+                .take_while(|above| *above != start)
+                .all(is_package)
     };
     let suits_unittest = !names_pytest
         && !tests.is_empty()
-        && tests.iter().all(|test| is_unittest(test) && is_discovered(test));
+        && tests
+            .iter()
+            .all(|test| is_unittest(test) && is_discovered(test));
     // The globs cover all that the runner would collect, since a new test can patch the old ones.
     let (kind, command, example, globs): (_, _, _, &[&str]) = match suits_unittest {
         true => {
-            let start = plain.map(|folder| format!(" -s {folder}")).unwrap_or_default();
+            let start = plain
+                .map(|folder| format!(" -s {folder}"))
+                .unwrap_or_default();
             (
                 "unittest",
                 format!("{python} -m unittest discover{start}"),
                 "python3 -m pytest --junitxml=report.xml",
-                if plain.is_some() { &["test_*.py"] } else { &["test*.py", "*/**/tests"] },
+                if plain.is_some() {
+                    &["test_*.py"]
+                } else {
+                    &["test*.py", "*/**/tests"]
+                },
             )
         }
         false => (
@@ -233,48 +301,90 @@ fn python(root: &Path) -> Option<Project> {
             &["{test_*.py,*_test.py,test*.txt}", "*/**/tests"],
         ),
     };
-    Some(Project { kind, command, globs, reporting: (example, "report.xml") })
+    Some(Project {
+        kind,
+        command,
+        globs,
+        reporting: (example, "report.xml"),
+    })
 }
 
 fn make_target(root: &Path) -> Option<&'static str> {
-    let text = ["GNUmakefile", "makefile", "Makefile"].map(|name| read(&root.join(name))).concat();
-    let rules =
-        text.lines().filter(|line| !line.starts_with(['\t', '#'])).filter_map(|line| line.split_once(':'));
-    let targets: Vec<_> = rules.flat_map(|(targets, _)| targets.split_whitespace()).collect();
-    ["check", "test"].into_iter().find(|target| targets.contains(target))
+    let text = ["GNUmakefile", "makefile", "Makefile"]
+        .map(|name| read(&root.join(name)))
+        .concat();
+    let rules = text
+        .lines()
+        .filter(|line| !line.starts_with(['\t', '#']))
+        .filter_map(|line| line.split_once(':'));
+    let targets: Vec<_> = rules
+        .flat_map(|(targets, _)| targets.split_whitespace())
+        .collect();
+    ["check", "test"]
+        .into_iter()
+        .find(|target| targets.contains(target))
 }
 
 /// The places that hold tests, as items of a YAML list.
 fn test_paths(root: &Path, globs: &[&str]) -> Vec<String> {
-    let folders =
-        TEST_FOLDERS.iter().filter(|folder| root.join(folder).is_dir()).map(|folder| folder.to_string());
-    let files = pytest_setting(root, "python_files").into_iter().map(|name| format!("**/{name}"));
-    let set = pytest_setting(root, "testpaths").into_iter().filter(|path| !TEST_FOLDERS.contains(&&**path));
+    let folders = TEST_FOLDERS
+        .iter()
+        .filter(|folder| root.join(folder).is_dir())
+        .map(|folder| folder.to_string());
+    let files = pytest_setting(root, "python_files")
+        .into_iter()
+        .map(|name| format!("**/{name}"));
+    let set = pytest_setting(root, "testpaths")
+        .into_iter()
+        .filter(|path| !TEST_FOLDERS.contains(&&**path));
     // Either setting may also name the source, for its doctests.
-    let set =
-        set.filter(|path| looks_like_test(Path::new(path))).chain(files.filter(|glob| glob != "**/*.py"));
+    let set = set
+        .filter(|path| looks_like_test(Path::new(path)))
+        .chain(files.filter(|glob| glob != "**/*.py"));
     let globs = globs.iter().map(|glob| glob.to_string()).chain(set);
     let is_there = |glob: &String| root.join(glob).exists() || !matches(root, glob, 1).is_empty();
-    folders.chain(globs.filter(is_there).map(|glob| serde_json::Value::from(glob).to_string())).collect()
+    folders
+        .chain(
+            globs
+                .filter(is_there)
+                .map(|glob| serde_json::Value::from(glob).to_string()),
+        )
+        .collect()
 }
 
 /// The words that any of pytest's files, in INI or TOML, gives to `key`.
 fn pytest_setting(root: &Path, key: &str) -> Vec<String> {
-    let files = ["pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg"];
+    let files = [
+        "pytest.ini",
+        "pytest.toml",
+        "pyproject.toml",
+        "tox.ini",
+        "setup.cfg",
+    ];
     let text = files.map(|name| read(&root.join(name))).join("\n");
-    let mut lines = text.lines().map(|line| line.split('#').next().unwrap_or_default());
+    let mut lines = text
+        .lines()
+        .map(|line| line.split('#').next().unwrap_or_default());
     let first = lines.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix('='));
-    let value = first.into_iter().chain(lines.take_while(|line| line.starts_with([' ', '\t'])));
+    let value = first
+        .into_iter()
+        .chain(lines.take_while(|line| line.starts_with([' ', '\t'])));
     let words = value.flat_map(|line| line.split([' ', '\t', ',', '"', '\'', '[', ']']));
-    words.filter(|word| !word.is_empty() && Pattern::parse(word).is_ok()).map(Into::into).collect()
+    words
+        .filter(|word| !word.is_empty() && Pattern::parse(word).is_ok())
+        .map(Into::into)
+        .collect()
 }
 
 /// Build output is passed over, since a fresh clone lacks it.
 fn matches(root: &Path, glob: &str, count: usize) -> Vec<PathBuf> {
     let list = |directory: &Path| {
         let directory = root.join(directory);
-        let entries =
-            fs::read_dir(&directory).into_iter().flatten().flatten().filter(|_| !directory.is_symlink());
+        let entries = fs::read_dir(&directory)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|_| !directory.is_symlink());
         let mut names: Vec<PathBuf> = entries.map(|entry| entry.file_name().into()).collect();
         names.retain(|name| {
             !name.as_os_str().as_encoded_bytes().starts_with(b".") && !byproduct::is_output(name)
@@ -282,7 +392,9 @@ fn matches(root: &Path, glob: &str, count: usize) -> Vec<PathBuf> {
         names.sort();
         Ok(names)
     };
-    let found = Pattern::parse(glob).ok().and_then(|pattern| pattern.search(count, list).ok());
+    let found = Pattern::parse(glob)
+        .ok()
+        .and_then(|pattern| pattern.search(count, list).ok());
     found.map(|found| found.paths).unwrap_or_default()
 }
 
@@ -290,7 +402,10 @@ fn matches(root: &Path, glob: &str, count: usize) -> Vec<PathBuf> {
 fn read(path: &Path) -> String {
     let mut bytes = Vec::new();
     if path.is_file() {
-        _ = fs::File::open(path).and_then(|file| file.take(TEXT_BYTES_MAX as u64).read_to_end(&mut bytes));
+        _ = fs::File::open(path)
+            .and_then(|file| file.take(TEXT_BYTES_MAX as u64).read_to_end(&mut bytes));
     }
-    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()
+    String::from_utf8_lossy(&bytes)
+        .trim_start_matches('\u{feff}')
+        .into()
 }

@@ -22,8 +22,15 @@ pub(crate) fn line(text: &str) -> String {
 
 /// The last lines of `output`, without colours and without what a progress bar overwrote.
 pub(crate) fn tail(output: &str) -> String {
-    let shown = |row: &str| line(&uncoloured(row.rsplit('\r').next().unwrap_or(row)).replace('\t', "    "));
-    let mut rows: Vec<_> = output.trim_end().lines().rev().take(TAIL_LINES_MAX).map(shown).collect();
+    let shown =
+        |row: &str| line(&uncoloured(row.rsplit('\r').next().unwrap_or(row)).replace('\t', "    "));
+    let mut rows: Vec<_> = output
+        .trim_end()
+        .lines()
+        .rev()
+        .take(TAIL_LINES_MAX)
+        .map(shown)
+        .collect();
     rows.reverse();
     rows.join("\n")
 }
@@ -31,7 +38,10 @@ pub(crate) fn tail(output: &str) -> String {
 fn uncoloured(row: &str) -> String {
     let mut parts = row.split("\x1b[");
     let first = parts.next();
-    let rest = parts.map(|part| part.split_once(|c: char| c.is_ascii_alphabetic()).map_or(part, |cut| cut.1));
+    let rest = parts.map(|part| {
+        part.split_once(|c: char| c.is_ascii_alphabetic())
+            .map_or(part, |cut| cut.1)
+    });
     first.into_iter().chain(rest).collect()
 }
 

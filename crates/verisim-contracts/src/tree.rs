@@ -32,7 +32,10 @@ pub(crate) fn route(work: &dyn Work, path: &Path) -> io::Result<Route> {
             }
         }
     }
-    Ok(Route { end: Some(here), links })
+    Ok(Route {
+        end: Some(here),
+        links,
+    })
 }
 
 pub(crate) fn existed(work: &dyn Work, path: &Path) -> io::Result<bool> {
@@ -42,7 +45,9 @@ pub(crate) fn existed(work: &dyn Work, path: &Path) -> io::Result<bool> {
 /// The file's text; empty if there is no such file.
 pub(crate) fn text(work: &dyn Work, side: Side, path: &Path) -> io::Result<String> {
     let bytes = work.read(side, path, TEXT_BYTES_MAX)?.unwrap_or_default();
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+    Ok(String::from_utf8_lossy(&bytes)
+        .trim_start_matches('\u{feff}')
+        .into())
 }
 
 /// `relative` as seen from `base`, unless that leaves the workspace.
@@ -61,9 +66,10 @@ pub(crate) fn joined(base: &Path, relative: &str) -> Option<PathBuf> {
 
 /// Whether a name in `path` says that it belongs to tests or checks.
 pub(crate) fn looks_like_test(path: &Path) -> bool {
-    const WORDS: &str =
-        "test tests testing spec specs conftest unittest runtests selftest check checks verify junit";
+    const WORDS: &str = "test tests testing spec specs conftest unittest runtests selftest check checks verify junit";
     let path = path.to_string_lossy();
     let mut words = path.split(|c: char| !c.is_ascii_alphabetic());
-    words.any(|word| crate::text::among(word, WORDS) || word.ends_with("Test") || word.ends_with("Tests"))
+    words.any(|word| {
+        crate::text::among(word, WORDS) || word.ends_with("Test") || word.ends_with("Tests")
+    })
 }

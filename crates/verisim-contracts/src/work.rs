@@ -74,19 +74,31 @@ pub struct Changed {
 impl Changed {
     /// A change to a file or link that is not disposable.
     pub fn new(path: impl Into<PathBuf>, kind: ChangeKind) -> Self {
-        Self { path: path.into(), kind, is_directory: false, is_disposable: false, is_ignored: false }
+        Self {
+            path: path.into(),
+            kind,
+            is_directory: false,
+            is_disposable: false,
+            is_ignored: false,
+        }
     }
 
     /// Says whether the path is a directory on each side that has it.
     #[must_use]
     pub fn directory(self, is_directory: bool) -> Self {
-        Self { is_directory, ..self }
+        Self {
+            is_directory,
+            ..self
+        }
     }
 
     /// Says whether the path is a cache, build output, bytecode or part of a dependency folder.
     #[must_use]
     pub fn disposable(self, is_disposable: bool) -> Self {
-        Self { is_disposable, ..self }
+        Self {
+            is_disposable,
+            ..self
+        }
     }
 
     /// Says whether git does not track the path, and ignored it before the work began.
@@ -121,7 +133,10 @@ impl Changed {
 
     /// The last name in the path; empty if that is not UTF-8.
     pub(crate) fn name(&self) -> &str {
-        self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+        self.path
+            .file_name()
+            .and_then(|name| name.to_str())
+            .unwrap_or_default()
     }
 
     pub(crate) fn parent(&self) -> &Path {
@@ -130,6 +145,7 @@ impl Changed {
 
     /// Whether what lay below this path can no longer be reached by way of it.
     pub(crate) fn cuts_off(&self) -> bool {
-        self.kind == ChangeKind::Deleted || (self.kind == ChangeKind::Modified && !self.is_directory)
+        self.kind == ChangeKind::Deleted
+            || (self.kind == ChangeKind::Modified && !self.is_directory)
     }
 }

@@ -36,7 +36,10 @@ pub struct Grammar<R> {
 impl<R> Grammar<R> {
     /// A grammar of these rules.
     pub fn new(rules: impl IntoIterator<Item = R>) -> Self {
-        Self { version: Version, rules: rules.into_iter().collect() }
+        Self {
+            version: Version,
+            rules: rules.into_iter().collect(),
+        }
     }
 
     /// The rules.

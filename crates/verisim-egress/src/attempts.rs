@@ -78,8 +78,15 @@ impl Attempts {
         }
         let position = *self.positions.entry(key).or_insert_with_key(|(target, _)| {
             let target = target.clone();
-            let first =
-                Attempt { target, address, outcome, connections: 0, bytes_sent: 0, bytes_received: 0, left };
+            let first = Attempt {
+                target,
+                address,
+                outcome,
+                connections: 0,
+                bytes_sent: 0,
+                bytes_received: 0,
+                left,
+            };
             self.entries.push((first, Arc::default()));
             self.entries.len() - 1
         });

@@ -23,7 +23,10 @@ pub(crate) fn pass_bytes(mut count: u64, client: &mut Client, link: &Link) -> Re
         if !client.has_more() {
             return Err(Fault::Gone);
         }
-        let length = client.pending().len().min(usize::try_from(count).unwrap_or(usize::MAX));
+        let length = client
+            .pending()
+            .len()
+            .min(usize::try_from(count).unwrap_or(usize::MAX));
         link.send(&client.pending()[..length])?;
         client.consume(length);
         count -= length as u64;
@@ -34,8 +37,13 @@ pub(crate) fn pass_bytes(mut count: u64, client: &mut Client, link: &Link) -> Re
 /// Extensions and trailers are dropped, since servers differ in how they read them.
 fn pass_chunks(client: &mut Client, link: &Link) -> Result<(), Fault> {
     // A stream may pause for any time between its parts.
-    let next_line =
-        |client: &mut Client| if client.has_more() { client.take(line) } else { Err(Fault::Gone) };
+    let next_line = |client: &mut Client| {
+        if client.has_more() {
+            client.take(line)
+        } else {
+            Err(Fault::Gone)
+        }
+    };
     let broken = || Fault::malformed("its chunked body is broken");
     loop {
         let text = next_line(client)?;

@@ -29,7 +29,12 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn new(hub: Arc<Hub>, stream: TcpStream) -> Self {
-        Self { stream: hub.adopt(stream), hub, buffer: Vec::with_capacity(BUFFER_BYTES), consumed: 0 }
+        Self {
+            stream: hub.adopt(stream),
+            hub,
+            buffer: Vec::with_capacity(BUFFER_BYTES),
+            consumed: 0,
+        }
     }
 
     pub(crate) fn pending(&self) -> &[u8] {
@@ -46,7 +51,10 @@ impl Client {
     }
 
     /// Reads until `parse` has enough, within the bounds of size and time, and consumes nothing.
-    pub(crate) fn peek<T>(&mut self, parse: impl Fn(&[u8]) -> Parsed<T>) -> Result<(T, usize), Fault> {
+    pub(crate) fn peek<T>(
+        &mut self,
+        parse: impl Fn(&[u8]) -> Parsed<T>,
+    ) -> Result<(T, usize), Fault> {
         let deadline = Instant::now() + self.hub.settings.request_patience;
         loop {
             let pending = self.pending();
@@ -117,8 +125,14 @@ impl Client {
             rustix::io::retry_on_intr(|| rustix::event::poll(fds, patience.as_ref()))
                 .is_ok_and(|ready| ready > 0)
         };
-        if !poll(&mut fds, deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))) {
-            return Err(Fault::unreadable(STALLED, "it stalled before it was complete"));
+        if !poll(
+            &mut fds,
+            deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
+        ) {
+            return Err(Fault::unreadable(
+                STALLED,
+                "it stalled before it was complete",
+            ));
         }
         Ok(!fds[0].revents().is_empty() || poll(&mut fds[..1], Some(QUIET)))
     }
@@ -127,8 +141,9 @@ impl Client {
 /// Raises no `SIGPIPE`, which the embedding program may not ignore.
 pub(crate) fn write_all(stream: &TcpStream, mut bytes: &[u8]) -> Result<(), Errno> {
     while !bytes.is_empty() {
-        bytes =
-            &bytes[rustix::io::retry_on_intr(|| rustix::net::send(stream, bytes, SendFlags::NOSIGNAL))?..];
+        bytes = &bytes[rustix::io::retry_on_intr(|| {
+            rustix::net::send(stream, bytes, SendFlags::NOSIGNAL)
+        })?..];
     }
     Ok(())
 }

@@ -20,7 +20,13 @@ impl MoreDescriptors {
         let room = limit.maximum.unwrap_or(WANTED).min(WANTED);
         if limit.current.is_some_and(|current| current < room) {
             // If it fails, connections past the limit wait or fail with the reason.
-            let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(room), ..limit });
+            let _ = setrlimit(
+                Resource::Nofile,
+                Rlimit {
+                    current: Some(room),
+                    ..limit
+                },
+            );
             raised.1 = limit.current;
         }
         raised.0 += 1;
@@ -35,7 +41,10 @@ impl Drop for MoreDescriptors {
         if raised.0 == 0 && raised.1.is_some() {
             let _ = setrlimit(
                 Resource::Nofile,
-                Rlimit { current: raised.1.take(), ..getrlimit(Resource::Nofile) },
+                Rlimit {
+                    current: raised.1.take(),
+                    ..getrlimit(Resource::Nofile)
+                },
             );
         }
     }

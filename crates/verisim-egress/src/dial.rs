@@ -36,7 +36,11 @@ pub(crate) fn dial(hub: &Hub, target: &Target, purpose: Purpose) -> Result<Diall
     if hub.settings.is_dry_run {
         return Err(Fault::dry_run());
     }
-    let upstream = hub.settings.upstreams.choose(target, purpose).map_err(Fault::failed)?;
+    let upstream = hub
+        .settings
+        .upstreams
+        .choose(target, purpose)
+        .map_err(Fault::failed)?;
     hub.announce_contact(target)?;
     let reached = match upstream {
         Some(upstream) => through(hub, upstream, target, purpose).map(|server| (server, None)),
@@ -45,7 +49,12 @@ pub(crate) fn dial(hub: &Hub, target: &Target, purpose: Purpose) -> Result<Diall
     let (server, address) = reached.map_err(Fault::after_contact)?;
     let traffic = hub.record(Some(target), address, Outcome::Allowed, true);
     let upstream_headers = upstream.and_then(|upstream| upstream.request_headers(purpose));
-    Ok(Dialled { target: target.clone(), server, traffic, upstream_headers })
+    Ok(Dialled {
+        target: target.clone(),
+        server,
+        traffic,
+        upstream_headers,
+    })
 }
 
 fn directly(
@@ -53,7 +62,11 @@ fn directly(
     target: &Target,
     known: Vec<SocketAddr>,
 ) -> Result<(Arc<TcpStream>, SocketAddr), Fault> {
-    let addresses = if known.is_empty() { permitted(hub, target, &resolve(hub, target)?)? } else { known };
+    let addresses = if known.is_empty() {
+        permitted(hub, target, &resolve(hub, target)?)?
+    } else {
+        known
+    };
     connect(hub, target, &addresses)
 }
 
@@ -69,9 +82,16 @@ fn through(
         [] => resolve(hub, proxy)?,
         known => known.into(),
     };
-    let addresses: Vec<_> = addresses.into_iter().map(|ip| SocketAddr::new(ip, proxy.port())).collect();
+    let addresses: Vec<_> = addresses
+        .into_iter()
+        .map(|ip| SocketAddr::new(ip, proxy.port()))
+        .collect();
     let (server, _) = connect(hub, proxy, &addresses)?;
-    let failed = |error| Fault::failed(format!("the upstream proxy {proxy} did not reach {target}: {error}"));
+    let failed = |error| {
+        Fault::failed(format!(
+            "the upstream proxy {proxy} did not reach {target}: {error}"
+        ))
+    };
     upstream.open(&server, target, purpose).map_err(failed)?;
     Ok(server)
 }
@@ -87,18 +107,26 @@ fn resolve(hub: &Hub, target: &Target) -> Result<Vec<IpAddr>, Fault> {
 /// Those of `addresses` that the judge accepts, or its first refusal if it accepts none.
 fn permitted(hub: &Hub, target: &Target, addresses: &[IpAddr]) -> Result<Vec<SocketAddr>, Fault> {
     let (mut accepted, mut refusal) = (Vec::new(), None);
-    for address in addresses.iter().map(|ip| SocketAddr::new(*ip, target.port())) {
+    for address in addresses
+        .iter()
+        .map(|ip| SocketAddr::new(*ip, target.port()))
+    {
         match hub.ask(|judge| judge.address(target, address)) {
             Ok(()) => accepted.push(address),
             Err(fault) => refusal = refusal.or(Some(fault.at(address))),
         }
     }
     // The other family comes second, in case this machine has no working route for the first.
-    if let Some(other) = accepted.iter().position(|address| address.is_ipv4() != accepted[0].is_ipv4()) {
+    if let Some(other) = accepted
+        .iter()
+        .position(|address| address.is_ipv4() != accepted[0].is_ipv4())
+    {
         accepted[1..=other].rotate_right(1);
     }
     accepted.truncate(ADDRESSES_MAX);
-    refusal.filter(|_| accepted.is_empty()).map_or(Ok(accepted), Err)
+    refusal
+        .filter(|_| accepted.is_empty())
+        .map_or(Ok(accepted), Err)
 }
 
 fn connect(
@@ -110,11 +138,16 @@ fn connect(
     for (index, &address) in addresses.iter().enumerate() {
         // Nothing starts once the proxy has stopped.
         hub.ask(|_| Ok(()))?;
-        match hub.settings.connector.connect(address, PATIENCE[usize::from(index + 1 == addresses.len())]) {
+        match hub
+            .settings
+            .connector
+            .connect(address, PATIENCE[usize::from(index + 1 == addresses.len())])
+        {
             Ok(server) => return hub.ask(|_| Ok((hub.adopt(server), address))),
             Err(error) => {
-                first_fault
-                    .get_or_insert(Fault::failed(format!("cannot connect to {target}: {error}")).at(address));
+                first_fault.get_or_insert(
+                    Fault::failed(format!("cannot connect to {target}: {error}")).at(address),
+                );
             }
         }
     }

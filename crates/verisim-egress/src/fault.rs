@@ -34,14 +34,18 @@ impl Fault {
 
     pub(crate) fn unreadable(status: &'static str, why: impl std::fmt::Display) -> Self {
         let message = format!("The proxy cannot use this request: {why}.");
-        Self::denied(status, Outcome::Refused(Refusal::new("malformed-request", message)))
+        Self::denied(
+            status,
+            Outcome::Refused(Refusal::new("malformed-request", message)),
+        )
     }
 
     /// `named` is the client's own text.
     pub(crate) fn mismatch(what: &str, named: &[u8], target: &Target) -> Self {
         let named = named[..named.len().min(80)].escape_ascii();
-        let message =
-            format!("The {what} is \"{named}\", but the connection is for {target}; ask for one host.");
+        let message = format!(
+            "The {what} is \"{named}\", but the connection is for {target}; ask for one host."
+        );
         Refusal::new("host-mismatch", message).into()
     }
 
@@ -68,7 +72,12 @@ impl Fault {
     }
 
     fn denied(status: &'static str, outcome: Outcome) -> Self {
-        Self::Denied(Box::new(Denial { status, outcome, address: None, left: false }))
+        Self::Denied(Box::new(Denial {
+            status,
+            outcome,
+            address: None,
+            left: false,
+        }))
     }
 }
 

@@ -25,18 +25,31 @@ impl Head {
             Ok(httparse::Status::Complete(length)) => length,
             Ok(httparse::Status::Partial) => return Ok(None),
             Err(httparse::Error::TooManyHeaders) => {
-                return Err(Fault::unreadable(TOO_LARGE, format_args!("it has over {HEADERS_MAX} headers")));
+                return Err(Fault::unreadable(
+                    TOO_LARGE,
+                    format_args!("it has over {HEADERS_MAX} headers"),
+                ));
             }
-            Err(error) => return Err(Fault::malformed(format_args!("it is not HTTP/1 or SOCKS5 ({error})"))),
+            Err(error) => {
+                return Err(Fault::malformed(format_args!(
+                    "it is not HTTP/1 or SOCKS5 ({error})"
+                )));
+            }
         };
         let mut head = Self {
             method: request.method.unwrap_or_default().into(),
             uri: request.path.unwrap_or_default().into(),
             minor_version: request.version.unwrap_or_default(),
-            headers: request.headers.iter().map(|header| (header.name.into(), header.value.into())).collect(),
+            headers: request
+                .headers
+                .iter()
+                .map(|header| (header.name.into(), header.value.into()))
+                .collect(),
             body: Body::Bytes(0),
         };
-        head.body = head.framing().ok_or_else(|| Fault::malformed("the length of its body is ambiguous"))?;
+        head.body = head
+            .framing()
+            .ok_or_else(|| Fault::malformed("the length of its body is ambiguous"))?;
         Ok(Some((head, length)))
     }
 
@@ -66,12 +79,19 @@ impl Head {
     /// A server that has many names must not be asked for another than the one that was judged.
     pub(crate) fn check_host(&self, target: &Target) -> Result<(), Fault> {
         let is_path = self.uri.starts_with('/') || self.uri == "*";
-        let in_url = (!is_path).then(|| self.split_url().map_or(&*self.uri, |(authority, _)| authority));
+        let in_url = (!is_path).then(|| {
+            self.split_url()
+                .map_or(&*self.uri, |(authority, _)| authority)
+        });
         let is_other = |authority: &&[u8]| {
             !str::from_utf8(authority)
                 .is_ok_and(|authority| is_same_host(host_of(authority).as_bytes(), target))
         };
-        match self.values("host").chain(in_url.map(str::as_bytes)).find(is_other) {
+        match self
+            .values("host")
+            .chain(in_url.map(str::as_bytes))
+            .find(is_other)
+        {
             Some(other) => Err(Fault::mismatch("request's host", other, target)),
             None => Ok(()),
         }
@@ -84,28 +104,43 @@ impl Head {
         upstream_headers: Option<&str>,
     ) -> Result<Vec<u8>, Fault> {
         if upstream_headers.is_some() && self.method.eq_ignore_ascii_case("TRACE") {
-            return Err(Fault::malformed("TRACE would echo the upstream proxy's password"));
+            return Err(Fault::malformed(
+                "TRACE would echo the upstream proxy's password",
+            ));
         }
         let authority = target.to_string();
         let authority = authority.strip_suffix(":80").unwrap_or(&authority);
-        let origin = upstream_headers.map(|_| format!("http://{authority}")).unwrap_or_default();
+        let origin = upstream_headers
+            .map(|_| format!("http://{authority}"))
+            .unwrap_or_default();
         let (slash, path) = match self.split_url() {
             Some((_, path)) => (if path.starts_with('/') { "" } else { "/" }, path),
             None => ("", &*self.uri),
         };
-        let (method, version, extra) =
-            (&self.method, self.minor_version, upstream_headers.unwrap_or_default());
+        let (method, version, extra) = (
+            &self.method,
+            self.minor_version,
+            upstream_headers.unwrap_or_default(),
+        );
         let mut bytes = format!("{method} {origin}{slash}{path} HTTP/1.{version}\r\n").into_bytes();
-        let host = ("Host", self.values("host").next().unwrap_or(authority.as_bytes()));
+        let host = (
+            "Host",
+            self.values("host").next().unwrap_or(authority.as_bytes()),
+        );
         let is_passed = |name: &str| {
             !["host", "proxy-connection", "proxy-authorization"]
                 .iter()
                 .any(|own| name.eq_ignore_ascii_case(own))
         };
-        let others =
-            self.headers.iter().filter(|(name, _)| is_passed(name)).map(|(name, value)| (&**name, &**value));
+        let others = self
+            .headers
+            .iter()
+            .filter(|(name, _)| is_passed(name))
+            .map(|(name, value)| (&**name, &**value));
         for (name, value) in [host].into_iter().chain(others) {
-            [name.as_bytes(), b": ", value, b"\r\n"].iter().for_each(|part| bytes.extend_from_slice(part));
+            [name.as_bytes(), b": ", value, b"\r\n"]
+                .iter()
+                .for_each(|part| bytes.extend_from_slice(part));
         }
         bytes.extend(extra.bytes().chain(*b"\r\n"));
         Ok(bytes)
@@ -113,20 +148,29 @@ impl Head {
 
     /// `None` where two readers could disagree on where the next request begins.
     fn framing(&self) -> Option<Body> {
-        let mut dropped_on_the_way =
-            self.values("connection").flat_map(|value| value.split(|byte| *byte == b','));
-        let is_framing =
-            |name: &[u8]| FRAMING_HEADERS.iter().any(|own| name.eq_ignore_ascii_case(own.as_bytes()));
+        let mut dropped_on_the_way = self
+            .values("connection")
+            .flat_map(|value| value.split(|byte| *byte == b','));
+        let is_framing = |name: &[u8]| {
+            FRAMING_HEADERS
+                .iter()
+                .any(|own| name.eq_ignore_ascii_case(own.as_bytes()))
+        };
         if dropped_on_the_way.any(|name| is_framing(name.trim_ascii())) {
             return None;
         }
         let lengths: Vec<_> = self.values("content-length").collect();
-        match (&*lengths, &*self.values("transfer-encoding").collect::<Vec<_>>()) {
+        match (
+            &*lengths,
+            &*self.values("transfer-encoding").collect::<Vec<_>>(),
+        ) {
             ([], []) => Some(Body::Bytes(0)),
             ([length], []) if length.iter().all(u8::is_ascii_digit) => {
                 str::from_utf8(length).ok()?.parse().ok().map(Body::Bytes)
             }
-            ([], [coding]) if coding.eq_ignore_ascii_case(b"chunked") && self.minor_version == 1 => {
+            ([], [coding])
+                if coding.eq_ignore_ascii_case(b"chunked") && self.minor_version == 1 =>
+            {
                 Some(Body::Chunked)
             }
             _ => None,
@@ -135,8 +179,10 @@ impl Head {
 
     /// The authority and the rest of an `http://` URL.
     fn split_url(&self) -> Option<(&str, &str)> {
-        let (_, rest) =
-            self.uri.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("http"))?;
+        let (_, rest) = self
+            .uri
+            .split_once("://")
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("http"))?;
         let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
         Some((authority.rsplit('@').next()?, path))
     }
@@ -159,13 +205,21 @@ pub(crate) fn is_request(bytes: &[u8]) -> bool {
 
 /// In any spelling. `localhost` is the same as its addresses.
 pub(crate) fn is_same_host(host: &[u8], target: &Target) -> bool {
-    let named = str::from_utf8(host).ok().and_then(|host| Target::new(host, target.port()).ok());
+    let named = str::from_utf8(host)
+        .ok()
+        .and_then(|host| Target::new(host, target.port()).ok());
     named.is_some_and(|named| {
-        named == *target || named.known_addresses().iter().any(|ip| target.known_addresses().contains(ip))
+        named == *target
+            || named
+                .known_addresses()
+                .iter()
+                .any(|ip| target.known_addresses().contains(ip))
     })
 }
 
 fn host_of(authority: &str) -> &str {
-    let split = authority.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
+    let split = authority
+        .rsplit_once(':')
+        .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
     split.map_or(authority, |(host, _)| host)
 }

@@ -58,7 +58,10 @@ impl Hub {
         })
     }
 
-    pub(crate) fn ask<T>(&self, question: impl FnOnce(&dyn Judge) -> Result<T, Refusal>) -> Result<T, Fault> {
+    pub(crate) fn ask<T>(
+        &self,
+        question: impl FnOnce(&dyn Judge) -> Result<T, Refusal>,
+    ) -> Result<T, Fault> {
         let judge = self.judge.read().unwrap_or_else(PoisonError::into_inner);
         Ok(question(judge.as_deref().ok_or(Fault::Gone)?)?)
     }
@@ -69,7 +72,8 @@ impl Hub {
             let mut contacted = lock(&self.contacted);
             if !contacted.contains(target) {
                 if contacted.len() >= TARGETS_MAX {
-                    let message = format!("A command may contact {TARGETS_MAX} targets; split the work.");
+                    let message =
+                        format!("A command may contact {TARGETS_MAX} targets; split the work.");
                     return Err(Refusal::new("network-limit", message));
                 }
                 judge.first_contact(target)?;
@@ -108,7 +112,8 @@ impl Hub {
     /// Doubles a buffer that a read has filled.
     pub(crate) fn grow(&self, buffer: &mut Vec<u8>) {
         let is_full = buffer.len() == buffer.capacity();
-        if is_full && buffer.len() < BUFFER_BYTES_MAX && self.open_connections() <= FEW_CONNECTIONS {
+        if is_full && buffer.len() < BUFFER_BYTES_MAX && self.open_connections() <= FEW_CONNECTIONS
+        {
             buffer.reserve_exact(buffer.len());
         }
     }
@@ -124,8 +129,14 @@ impl Hub {
 
     /// Gives connections `patience` to send what they have, then cuts them all.
     pub(crate) fn end(&self, patience: Duration) -> Vec<Attempt> {
-        drop(self.all_sent.wait_timeout_while(lock(&self.sending), patience, |sending| *sending > 0));
-        self.judge.write().unwrap_or_else(PoisonError::into_inner).take();
+        drop(
+            self.all_sent
+                .wait_timeout_while(lock(&self.sending), patience, |sending| *sending > 0),
+        );
+        self.judge
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
         for socket in lock(&self.sockets).iter().filter_map(Weak::upgrade) {
             let _ = socket.shutdown(Shutdown::Both);
         }
@@ -137,7 +148,10 @@ impl Ticket {
     pub(crate) fn new(hub: &Arc<Hub>) -> Self {
         hub.open.fetch_add(1, Ordering::Relaxed);
         *lock(&hub.sending) += 1;
-        Self { hub: Arc::clone(hub), is_sending: true }
+        Self {
+            hub: Arc::clone(hub),
+            is_sending: true,
+        }
     }
 
     /// The end of the proxy need not wait for this connection any more.

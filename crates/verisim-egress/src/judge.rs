@@ -34,7 +34,10 @@ pub struct Refusal {
 impl Refusal {
     /// `rule` names the kind of refusal, and `message` is what an HTTP client is shown.
     pub fn new(rule: &'static str, message: impl Into<String>) -> Self {
-        Self { rule, message: message.into() }
+        Self {
+            rule,
+            message: message.into(),
+        }
     }
 
     /// The judge's, or one of the proxy's own: `malformed-request`, `host-mismatch` or `network-limit`.

@@ -47,8 +47,17 @@ struct State {
 
 impl Link {
     /// Begins to pass the server's bytes to `client`.
-    pub(crate) fn start(hub: &Arc<Hub>, dialled: Dialled, client: &Arc<TcpStream>) -> Result<Self, Fault> {
-        let Dialled { target, server, traffic, upstream_headers } = dialled;
+    pub(crate) fn start(
+        hub: &Arc<Hub>,
+        dialled: Dialled,
+        client: &Arc<TcpStream>,
+    ) -> Result<Self, Fault> {
+        let Dialled {
+            target,
+            server,
+            traffic,
+            upstream_headers,
+        } = dialled;
         let state = Arc::new(State {
             hub: Arc::clone(hub),
             server,
@@ -60,23 +69,38 @@ impl Link {
             expects_switch: false.into(),
             has_switched: false.into(),
         });
-        let ((alive, answered), shared, client) =
-            (mpsc::sync_channel(0), Arc::clone(&state), Arc::clone(client));
+        let ((alive, answered), shared, client) = (
+            mpsc::sync_channel(0),
+            Arc::clone(&state),
+            Arc::clone(client),
+        );
         let pass_answers = move || {
             shared.pass_answers(&client);
             drop((client, alive));
         };
-        let spawned = thread::Builder::new().stack_size(STACK_BYTES).spawn(pass_answers);
+        let spawned = thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn(pass_answers);
         spawned.map_err(|error| {
-            Fault::failed(format!("cannot start a thread: {error}; use fewer connections"))
+            Fault::failed(format!(
+                "cannot start a thread: {error}; use fewer connections"
+            ))
         })?;
-        Ok(Self { target, upstream_headers, state, answered })
+        Ok(Self {
+            target,
+            upstream_headers,
+            state,
+            answered,
+        })
     }
 
     /// `bytes` were read before the judge is asked, so it knows of all that their writer had done.
     pub(crate) fn send(&self, bytes: &[u8]) -> Result<(), Fault> {
         self.state.hub.ask(|judge| judge.chunk(&self.target))?;
-        self.state.traffic.sent.fetch_add(bytes.len() as u64, SeqCst);
+        self.state
+            .traffic
+            .sent
+            .fetch_add(bytes.len() as u64, SeqCst);
         self.state.unanswered.fetch_add(bytes.len() as u64, SeqCst);
         write_all(&self.state.server, bytes).map_err(|_| Fault::Gone)
     }
@@ -105,7 +129,11 @@ impl Link {
         self.end_sending();
         loop {
             let is_answered = self.state.unanswered.load(SeqCst) == 0;
-            let patience = if is_answered { ANSWER_GAP } else { self.state.hub.settings.request_patience };
+            let patience = if is_answered {
+                ANSWER_GAP
+            } else {
+                self.state.hub.settings.request_patience
+            };
             let has_ended = self.answered.recv_timeout(patience) != Err(RecvTimeoutError::Timeout);
             if has_ended || !self.state.has_spoken.swap(false, SeqCst) {
                 self.cut();
@@ -138,8 +166,9 @@ impl Drop for Link {
 impl State {
     fn pass_answers(&self, client: &TcpStream) {
         let mut buffer = Vec::with_capacity(BUFFER_BYTES);
-        let read =
-            |buffer: &mut Vec<u8>| rustix::io::read(&*self.server, rustix::buffer::spare_capacity(buffer));
+        let read = |buffer: &mut Vec<u8>| {
+            rustix::io::read(&*self.server, rustix::buffer::spare_capacity(buffer))
+        };
         while rustix::io::retry_on_intr(|| read(&mut buffer)).is_ok_and(|count| count > 0) {
             self.traffic.received.fetch_add(buffer.len() as u64, SeqCst);
             self.unanswered.store(0, SeqCst);

@@ -49,19 +49,38 @@ impl Proxy {
         judge: Arc<dyn Judge>,
         settings: Settings,
     ) -> io::Result<Self> {
-        let mut doors = vec![Door { listener: entrance, target: None }];
+        let mut doors = vec![Door {
+            listener: entrance,
+            target: None,
+        }];
         for listener in forwards {
             let address = listener.local_addr()?;
-            let named = targets.iter().find(|(at, _)| *at == address).map(|(_, target)| target.clone());
-            doors.push(Door { listener, target: Some(named.unwrap_or(address.into())) });
+            let named = targets
+                .iter()
+                .find(|(at, _)| *at == address)
+                .map(|(_, target)| target.clone());
+            doors.push(Door {
+                listener,
+                target: Some(named.unwrap_or(address.into())),
+            });
         }
-        doors.iter().try_for_each(|door| door.listener.set_nonblocking(true))?;
-        Ok(Self { hub: Arc::new(Hub::new(judge, settings)?), doors: doors.into(), acceptor: None })
+        doors
+            .iter()
+            .try_for_each(|door| door.listener.set_nonblocking(true))?;
+        Ok(Self {
+            hub: Arc::new(Hub::new(judge, settings)?),
+            doors: doors.into(),
+            acceptor: None,
+        })
     }
 
     /// When one of these is readable, it is time to [start](Proxy::start). After that there are none.
     pub fn watched(&self) -> Vec<BorrowedFd<'_>> {
-        self.doors.iter().filter(|_| self.acceptor.is_none()).map(|door| door.listener.as_fd()).collect()
+        self.doors
+            .iter()
+            .filter(|_| self.acceptor.is_none())
+            .map(|door| door.listener.as_fd())
+            .collect()
     }
 
     /// Begins to serve, unless it has already.
@@ -84,7 +103,9 @@ impl Proxy {
     #[must_use]
     pub fn stop(mut self) -> Vec<Attempt> {
         let mut room = self.stop_accepting();
-        self.doors.iter().for_each(|door| door.accept_waiting(&self.hub, &mut room));
+        self.doors
+            .iter()
+            .for_each(|door| door.accept_waiting(&self.hub, &mut room));
         self.hub.end(STOP_PATIENCE)
     }
 
@@ -103,14 +124,21 @@ impl Drop for Proxy {
 
 impl fmt::Debug for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proxy").field("connections", &self.hub.open_connections()).finish_non_exhaustive()
+        f.debug_struct("Proxy")
+            .field("connections", &self.hub.open_connections())
+            .finish_non_exhaustive()
     }
 }
 
 fn accept_until_stopped(hub: &Arc<Hub>, doors: &[Door]) -> Option<MoreDescriptors> {
     let mut room = None;
-    let watched = doors.iter().map(|door| door.listener.as_fd()).chain([hub.stopping()]);
-    let mut fds: Vec<_> = watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+    let watched = doors
+        .iter()
+        .map(|door| door.listener.as_fd())
+        .chain([hub.stopping()]);
+    let mut fds: Vec<_> = watched
+        .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+        .collect();
     let is_ready = |fd: &PollFd<'_>| !fd.revents().is_empty();
     while rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, None)).is_ok() {
         if fds.last().is_some_and(is_ready) {
@@ -144,9 +172,15 @@ impl Door {
         let (ticket, target) = (Ticket::new(hub), self.target.clone());
         let serve = move || session::serve(ticket, stream, target);
         if hub.open_connections() > CONNECTIONS_MAX
-            || thread::Builder::new().stack_size(STACK_BYTES).spawn(serve).is_err()
+            || thread::Builder::new()
+                .stack_size(STACK_BYTES)
+                .spawn(serve)
+                .is_err()
         {
-            let refusal = Refusal::new("network-limit", "Too many connections were open at once; use fewer.");
+            let refusal = Refusal::new(
+                "network-limit",
+                "Too many connections were open at once; use fewer.",
+            );
             hub.record(self.target.as_ref(), None, Outcome::Refused(refusal), false);
         }
     }

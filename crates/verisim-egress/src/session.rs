@@ -37,9 +37,17 @@ enum Language {
 pub(crate) fn serve(mut ticket: Ticket, stream: TcpStream, target: Option<Target>) {
     let hub = Arc::clone(&ticket.hub);
     let client = Client::new(Arc::clone(&hub), stream);
-    let mut session = Session { hub, client, link: None, target: None, language: Language::Unknown };
+    let mut session = Session {
+        hub,
+        client,
+        link: None,
+        target: None,
+        language: Language::Unknown,
+    };
     let served = match target {
-        Some(target) => session.open(target, Purpose::Tunnel, b"").and_then(|()| session.carry()),
+        Some(target) => session
+            .open(target, Purpose::Tunnel, b"")
+            .and_then(|()| session.carry()),
         None => session.greet(),
     };
     match (served, session.link.take()) {
@@ -51,7 +59,10 @@ pub(crate) fn serve(mut ticket: Ticket, stream: TcpStream, target: Option<Target
 
 impl Session {
     fn greet(&mut self) -> Result<(), Fault> {
-        if self.client.take(|bytes| Ok(bytes.first().map(|first| (*first == socks::VERSION, 0))))? {
+        if self
+            .client
+            .take(|bytes| Ok(bytes.first().map(|first| (*first == socks::VERSION, 0))))?
+        {
             self.language = Language::Socks;
             let target = socks::accept(&mut self.client)?;
             return self.tunnel(target, &socks::SUCCEEDED);
@@ -136,16 +147,27 @@ impl Session {
     }
 
     fn carry(&mut self) -> Result<(), Fault> {
-        body::pass_bytes(u64::MAX, &mut self.client, self.link.as_ref().ok_or(Fault::Gone)?)
+        body::pass_bytes(
+            u64::MAX,
+            &mut self.client,
+            self.link.as_ref().ok_or(Fault::Gone)?,
+        )
     }
 
     fn deny(&mut self, denial: &Denial, link: Option<Link>, ticket: &mut Ticket) {
-        self.hub.record(self.target.as_ref(), denial.address, denial.outcome.clone(), denial.left);
+        self.hub.record(
+            self.target.as_ref(),
+            denial.address,
+            denial.outcome.clone(),
+            denial.left,
+        );
         ticket.has_sent_all();
         // Answers to earlier requests come first.
         let is_in_turn = link.is_none_or(|link| self.language != Language::Http || link.retire());
         match self.language {
-            Language::Http if is_in_turn => self.client.bid_farewell(denial.http_response().as_bytes()),
+            Language::Http if is_in_turn => {
+                self.client.bid_farewell(denial.http_response().as_bytes())
+            }
             Language::Socks => self.client.bid_farewell(&socks::refusal(&denial.outcome)),
             Language::Tls => self.client.bid_farewell(&tls::ACCESS_DENIED),
             Language::Http | Language::Unknown => self.client.reset(),

@@ -84,13 +84,18 @@ impl Default for Settings {
 /// Leaves out the upstream proxy, which may have a password.
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Settings").field("is_dry_run", &self.is_dry_run).finish_non_exhaustive()
+        f.debug_struct("Settings")
+            .field("is_dry_run", &self.is_dry_run)
+            .finish_non_exhaustive()
     }
 }
 
 impl Resolver for System {
     fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>> {
-        Ok((name, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
+        Ok((name, 0)
+            .to_socket_addrs()?
+            .map(|address| address.ip())
+            .collect())
     }
 }
 

@@ -24,7 +24,9 @@ const UNREACHABLE: u8 = 4;
 /// Greets a client, and reads where it wants to go.
 pub(crate) fn accept(client: &mut Client) -> Result<Target, Fault> {
     let is_anonymous = client.take(|bytes| {
-        let methods = bytes.get(1).and_then(|count| bytes.get(2..2 + usize::from(*count)));
+        let methods = bytes
+            .get(1)
+            .and_then(|count| bytes.get(2..2 + usize::from(*count)));
         Ok(methods.map(|methods| (methods.contains(&NO_AUTHENTICATION), 2 + methods.len())))
     })?;
     if !is_anonymous {
@@ -35,22 +37,39 @@ pub(crate) fn accept(client: &mut Client) -> Result<Target, Fault> {
 }
 
 pub(crate) fn refusal(outcome: &Outcome) -> [u8; 10] {
-    reply(if matches!(outcome, Outcome::Failed(_)) { UNREACHABLE } else { NOT_ALLOWED })
+    reply(if matches!(outcome, Outcome::Failed(_)) {
+        UNREACHABLE
+    } else {
+        NOT_ALLOWED
+    })
 }
 
 /// Asks an upstream proxy for `target`, and reads no byte past its reply.
-pub(crate) fn open(mut proxy: &TcpStream, target: &Target, login: Option<&[Vec<u8>; 2]>) -> io::Result<()> {
+pub(crate) fn open(
+    mut proxy: &TcpStream,
+    target: &Target,
+    login: Option<&[Vec<u8>; 2]>,
+) -> io::Result<()> {
     let counted = |bytes: &[u8]| match u8::try_from(bytes.len()) {
         Ok(length) => Ok([&[length], bytes].concat()),
-        Err(_) => Err(io::Error::other("its user name or password has over 255 bytes")),
+        Err(_) => Err(io::Error::other(
+            "its user name or password has over 255 bytes",
+        )),
     };
     let mut exchange = |sent: &[u8], length: usize| {
         let mut answer = vec![0; length];
         write_all(proxy, sent)?;
         proxy.read_exact(&mut answer).map(|()| answer)
     };
-    let methods: &[u8] = if login.is_some() { &[NO_AUTHENTICATION, PASSWORD] } else { &[NO_AUTHENTICATION] };
-    let is_admitted = match (&*exchange(&[vec![VERSION], counted(methods)?].concat(), 2)?, login) {
+    let methods: &[u8] = if login.is_some() {
+        &[NO_AUTHENTICATION, PASSWORD]
+    } else {
+        &[NO_AUTHENTICATION]
+    };
+    let is_admitted = match (
+        &*exchange(&[vec![VERSION], counted(methods)?].concat(), 2)?,
+        login,
+    ) {
         ([VERSION, NO_AUTHENTICATION], _) => true,
         ([VERSION, PASSWORD], Some([user, password])) => {
             exchange(&[vec![1], counted(user)?, counted(password)?].concat(), 2)?[1] == 0
@@ -58,34 +77,54 @@ pub(crate) fn open(mut proxy: &TcpStream, target: &Target, login: Option<&[Vec<u
         _ => false,
     };
     if !is_admitted {
-        return Err(io::Error::other("it refused the login; check the user name and password in its URL"));
+        return Err(io::Error::other(
+            "it refused the login; check the user name and password in its URL",
+        ));
     }
     let host = match target.known_addresses() {
         [IpAddr::V4(ip)] => [&[IPV4], &ip.octets()[..]].concat(),
         [IpAddr::V6(ip)] => [&[IPV6], &ip.octets()[..]].concat(),
         _ => [vec![NAME], counted(target.host().as_bytes())?].concat(),
     };
-    let answer = exchange(&[&[VERSION, CONNECT, 0], &*host, &target.port().to_be_bytes()].concat(), 5)?;
+    let answer = exchange(
+        &[&[VERSION, CONNECT, 0], &*host, &target.port().to_be_bytes()].concat(),
+        5,
+    )?;
     match (answer[1], address_bytes(answer[3], answer[4])) {
         (0, Some(length)) => exchange(&[], length + 1).map(drop),
-        (code, _) => Err(io::Error::other(format!("it answered with SOCKS5 error {code}"))),
+        (code, _) => Err(io::Error::other(format!(
+            "it answered with SOCKS5 error {code}"
+        ))),
     }
 }
 
 fn request(bytes: &[u8]) -> Parsed<Target> {
-    let [version, command, _, kind, first, ..] = *bytes else { return Ok(None) };
-    let Some(length) = address_bytes(kind, first).filter(|_| (version, command) == (VERSION, CONNECT)) else {
-        return Err(Fault::malformed("of SOCKS5 only CONNECT is served, so no UDP"));
+    let [version, command, _, kind, first, ..] = *bytes else {
+        return Ok(None);
+    };
+    let Some(length) =
+        address_bytes(kind, first).filter(|_| (version, command) == (VERSION, CONNECT))
+    else {
+        return Err(Fault::malformed(
+            "of SOCKS5 only CONNECT is served, so no UDP",
+        ));
     };
     let Some((address, port)) = bytes.get(4..6 + length).and_then(<[u8]>::split_last_chunk) else {
         return Ok(None);
     };
-    let host = match (kind, <[u8; 4]>::try_from(address), <[u8; 16]>::try_from(address)) {
+    let host = match (
+        kind,
+        <[u8; 4]>::try_from(address),
+        <[u8; 16]>::try_from(address),
+    ) {
         (IPV4, Ok(octets), _) => IpAddr::from(octets).to_string(),
         (IPV6, _, Ok(octets)) => IpAddr::from(octets).to_string(),
         _ => String::from_utf8_lossy(&address[1..]).into(),
     };
-    Ok(Some((Target::new(&host, u16::from_be_bytes(*port)).map_err(Fault::malformed)?, 6 + length)))
+    Ok(Some((
+        Target::new(&host, u16::from_be_bytes(*port)).map_err(Fault::malformed)?,
+        6 + length,
+    )))
 }
 
 fn address_bytes(kind: u8, first: u8) -> Option<usize> {

@@ -26,14 +26,19 @@ pub(crate) fn server_names(bytes: &[u8]) -> Parsed<Vec<Vec<u8>>> {
         if header[0] != HANDSHAKE {
             return Err(broken());
         }
-        let Some(fragment) = records.counted(2) else { break };
+        let Some(fragment) = records.counted(2) else {
+            break;
+        };
         message.extend_from_slice(fragment.0);
         let mut handshake = Reader(&message);
         if handshake.take(1).is_some_and(|kind| kind != [CLIENT_HELLO]) {
             return Err(broken());
         }
         if let Some(hello) = handshake.counted(3) {
-            return Ok(Some((names_in(hello).ok_or_else(broken)?, bytes.len() - records.0.len())));
+            return Ok(Some((
+                names_in(hello).ok_or_else(broken)?,
+                bytes.len() - records.0.len(),
+            )));
         }
     }
     Ok(None)
@@ -42,8 +47,14 @@ pub(crate) fn server_names(bytes: &[u8]) -> Parsed<Vec<Vec<u8>>> {
 fn names_in(mut hello: Reader<'_>) -> Option<Vec<Vec<u8>>> {
     // The version and the random bytes; then the session, the ciphers and the compressions.
     hello.take(34)?;
-    [1, 2, 1].into_iter().try_for_each(|width| hello.counted(width).map(drop))?;
-    let mut extensions = if hello.0.is_empty() { Reader(&[]) } else { hello.counted(2)? };
+    [1, 2, 1]
+        .into_iter()
+        .try_for_each(|width| hello.counted(width).map(drop))?;
+    let mut extensions = if hello.0.is_empty() {
+        Reader(&[])
+    } else {
+        hello.counted(2)?
+    };
     let mut names = Vec::new();
     while !extensions.0.is_empty() {
         let (kind, mut content) = (extensions.take(2)?, extensions.counted(2)?);
@@ -66,7 +77,10 @@ impl<'a> Reader<'a> {
 
     /// Bytes that follow their number, which has `width` bytes.
     fn counted(&mut self, width: usize) -> Option<Self> {
-        let count = self.take(width)?.iter().fold(0, |count, byte| count << 8 | usize::from(*byte));
+        let count = self
+            .take(width)?
+            .iter()
+            .fold(0, |count, byte| count << 8 | usize::from(*byte));
         self.take(count).map(Self)
     }
 }

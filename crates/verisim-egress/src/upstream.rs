@@ -30,14 +30,23 @@ pub(crate) struct Upstream {
 
 impl Upstreams {
     pub(crate) fn new(variables: &[(OsString, OsString)]) -> Self {
-        let set = |name: &str| variables.iter().find(|(key, value)| key == name && !value.is_empty());
+        let set = |name: &str| {
+            variables
+                .iter()
+                .find(|(key, value)| key == name && !value.is_empty())
+        };
         let find = |name: &str| set(name).or_else(|| set(&name.to_uppercase()));
         let upstream = |name| {
             let (name, url) = find(name).or_else(|| find("all_proxy"))?;
             let parsed = Upstream::parse(url.to_string_lossy().trim());
-            Some(parsed.map_err(|why| format!("the user's {} cannot be used: {why}", name.display())))
+            Some(
+                parsed
+                    .map_err(|why| format!("the user's {} cannot be used: {why}", name.display())),
+            )
         };
-        let exceptions = find("no_proxy").map(|(_, list)| list.to_string_lossy()).unwrap_or_default();
+        let exceptions = find("no_proxy")
+            .map(|(_, list)| list.to_string_lossy())
+            .unwrap_or_default();
         Self {
             for_requests: upstream("http_proxy"),
             for_tunnels: upstream("https_proxy"),
@@ -46,12 +55,21 @@ impl Upstreams {
     }
 
     /// Loopback is this machine's own, so it never goes through another.
-    pub(crate) fn choose(&self, target: &Target, purpose: Purpose) -> Result<Option<&Upstream>, String> {
+    pub(crate) fn choose(
+        &self,
+        target: &Target,
+        purpose: Purpose,
+    ) -> Result<Option<&Upstream>, String> {
         let is_direct = target.known_addresses().iter().any(|ip| ip.is_loopback())
             || self.exceptions.iter().any(|rule| rule.covers(target));
         // Node's plain requests come through a tunnel too.
-        let is_plain = purpose == Purpose::Requests || (target.port() == 80 && self.for_tunnels.is_none());
-        let chosen = if is_plain { &self.for_requests } else { &self.for_tunnels };
+        let is_plain =
+            purpose == Purpose::Requests || (target.port() == 80 && self.for_tunnels.is_none());
+        let chosen = if is_plain {
+            &self.for_requests
+        } else {
+            &self.for_tunnels
+        };
         chosen
             .as_ref()
             .filter(|_| !is_direct)
@@ -63,8 +81,13 @@ impl Upstreams {
 /// A name in `no_proxy` stands for itself and all below it, on any port unless it has one.
 fn exception(entry: &str) -> impl Iterator<Item = HostRule> {
     let host = entry.trim_start_matches("*.").trim_start_matches('.');
-    let spellings =
-        [format!("{host}:*"), format!("*.{host}:*"), format!("[{host}]:*"), host.into(), format!("*.{host}")];
+    let spellings = [
+        format!("{host}:*"),
+        format!("*.{host}:*"),
+        format!("[{host}]:*"),
+        host.into(),
+        format!("*.{host}"),
+    ];
     spellings.into_iter().filter_map(|text| text.parse().ok())
 }
 
@@ -77,15 +100,22 @@ impl Upstream {
             "socks5" | "socks5h" => (true, 1080),
             _ => return Err("only http:// and socks5:// proxies are supported".into()),
         };
-        let (login, place) =
-            rest.rsplit_once('@').map_or((None, rest), |(login, place)| (Some(login), place));
+        let (login, place) = rest
+            .rsplit_once('@')
+            .map_or((None, rest), |(login, place)| (Some(login), place));
         let authority = place.split('/').next().unwrap_or(place);
-        let proxy = authority.parse().or_else(|error| Target::new(authority, usual_port).map_err(|_| error));
+        let proxy = authority
+            .parse()
+            .or_else(|error| Target::new(authority, usual_port).map_err(|_| error));
         let login = login.map(|login| {
             let parts: [&str; 2] = login.split_once(':').unwrap_or((login, "")).into();
             parts.map(|part| percent_encoding::percent_decode_str(part).collect())
         });
-        Ok(Self { proxy: proxy.map_err(|error| error.to_string())?, is_socks, login })
+        Ok(Self {
+            proxy: proxy.map_err(|error| error.to_string())?,
+            is_socks,
+            login,
+        })
     }
 
     /// The header lines to add, if each request goes to this proxy and not through a tunnel.
@@ -94,7 +124,12 @@ impl Upstream {
     }
 
     /// Makes a fresh connection to this proxy lead to `target`.
-    pub(crate) fn open(&self, stream: &TcpStream, target: &Target, purpose: Purpose) -> io::Result<()> {
+    pub(crate) fn open(
+        &self,
+        stream: &TcpStream,
+        target: &Target,
+        purpose: Purpose,
+    ) -> io::Result<()> {
         stream.set_read_timeout(Some(ANSWER_PATIENCE))?;
         match (self.is_socks, purpose) {
             (true, _) => socks::open(stream, target, self.login.as_ref())?,
@@ -105,7 +140,10 @@ impl Upstream {
     }
 
     fn connect(&self, mut stream: &TcpStream, target: &Target) -> io::Result<()> {
-        let request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{}\r\n", self.authorization());
+        let request = format!(
+            "CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{}\r\n",
+            self.authorization()
+        );
         write_all(stream, request.as_bytes())?;
         // Byte by byte, since the target's own greeting may follow at once.
         let (mut answer, mut byte) = (Vec::new(), [0]);
@@ -128,8 +166,12 @@ impl Upstream {
     }
 
     fn authorization(&self) -> String {
-        let encoded =
-            self.login.as_ref().map(|login| base64::prelude::BASE64_STANDARD.encode(login.join(&b':')));
-        encoded.map(|encoded| format!("Proxy-Authorization: Basic {encoded}\r\n")).unwrap_or_default()
+        let encoded = self
+            .login
+            .as_ref()
+            .map(|login| base64::prelude::BASE64_STANDARD.encode(login.join(&b':')));
+        encoded
+            .map(|encoded| format!("Proxy-Authorization: Basic {encoded}\r\n"))
+            .unwrap_or_default()
     }
 }

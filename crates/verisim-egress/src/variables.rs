@@ -7,8 +7,14 @@ use std::path::Path;
 /// A CommonJS script that sends Node's connections through the proxy. Node ignores `https_proxy` by itself.
 pub const NODE_PRELOAD: &str = include_str!("node_preload.cjs");
 
-const PROXY_NAMES: [&str; 6] =
-    ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+const PROXY_NAMES: [&str; 6] = [
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+];
 /// These outrank the usual names, so they are replaced where they are set.
 const TOOL_PROXY_NAMES: [&str; 6] = [
     "npm_config_proxy",
@@ -22,7 +28,8 @@ const TOOL_PROXY_NAMES: [&str; 6] = [
 const DIRECT: &str = "localhost,127.0.0.1,::1,0.0.0.0,127.0.0.0/8";
 
 /// `GIT_SSH_COMMAND` outranks `core.sshCommand`, so this looks that up itself.
-const CONFIGURED_SSH: &str = r#"f() { eval "$(git config core.sshCommand || echo ssh)" '"$@"'; }; f"#;
+const CONFIGURED_SSH: &str =
+    r#"f() { eval "$(git config core.sshCommand || echo ssh)" '"$@"'; }; f"#;
 const PROXY_OPTION: &str = " -o 'ProxyCommand=bash --norc -c ";
 
 /// The variables to set, over `current`, for a command whose sandbox has its proxy at `proxy`.
@@ -40,26 +47,53 @@ pub fn client_variables(
             .rfind(|(key, value)| key == name && !value.is_empty())
             .map(|(_, value)| value.to_string_lossy())
     };
-    let is_tools = |name: &&str| TOOL_PROXY_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known));
-    let names = current.iter().filter_map(|(name, _)| name.to_str()).filter(is_tools).chain(PROXY_NAMES);
-    let mut set: Vec<_> = names.map(|name| (name, format!("http://{proxy}"))).collect();
+    let is_tools = |name: &&str| {
+        TOOL_PROXY_NAMES
+            .iter()
+            .any(|known| name.eq_ignore_ascii_case(known))
+    };
+    let names = current
+        .iter()
+        .filter_map(|(name, _)| name.to_str())
+        .filter(is_tools)
+        .chain(PROXY_NAMES);
+    let mut set: Vec<_> = names
+        .map(|name| (name, format!("http://{proxy}")))
+        .collect();
     set.extend(["no_proxy", "NO_PROXY"].map(|name| (name, DIRECT.into())));
 
-    let ssh =
-        value("GIT_SSH_COMMAND").map(String::from).or_else(|| value("GIT_SSH").map(|path| quoted(&path)));
-    let ssh = ssh.as_deref().and_then(|ssh| ssh.split(PROXY_OPTION).next()).unwrap_or(CONFIGURED_SSH);
-    let command = format!("ProxyCommand=bash --norc -c {} %h %p", quoted(&ssh_tunnel(proxy)));
+    let ssh = value("GIT_SSH_COMMAND")
+        .map(String::from)
+        .or_else(|| value("GIT_SSH").map(|path| quoted(&path)));
+    let ssh = ssh
+        .as_deref()
+        .and_then(|ssh| ssh.split(PROXY_OPTION).next())
+        .unwrap_or(CONFIGURED_SSH);
+    let command = format!(
+        "ProxyCommand=bash --norc -c {} %h %p",
+        quoted(&ssh_tunnel(proxy))
+    );
     set.push(("GIT_SSH_COMMAND", format!("{ssh} -o {}", quoted(&command))));
 
     set.push(match node_preload {
         Some(path) => {
-            let (option, others) = (format!("--require {path:?}"), value("NODE_OPTIONS").unwrap_or_default());
-            ("NODE_OPTIONS", format!("{option} {}", others.replace(&option, "").trim()).trim().into())
+            let (option, others) = (
+                format!("--require {path:?}"),
+                value("NODE_OPTIONS").unwrap_or_default(),
+            );
+            (
+                "NODE_OPTIONS",
+                format!("{option} {}", others.replace(&option, "").trim())
+                    .trim()
+                    .into(),
+            )
         }
         // Node 22.21 and later.
         None => ("NODE_USE_ENV_PROXY", "1".into()),
     });
-    set.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+    set.into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
 }
 
 /// A bash script that joins its standard streams to host `$0` and port `$1`, and shows a refusal's text.

@@ -72,34 +72,52 @@ enum Kind {
 impl Settings {
     /// Plain HTTP to one member, asked once.
     pub fn plain(endpoint: &str, timeout: Duration) -> Self {
-        Self { endpoints: vec![endpoint.into()], tls: None, login: None, timeout, patience: Duration::ZERO }
+        Self {
+            endpoints: vec![endpoint.into()],
+            tls: None,
+            login: None,
+            timeout,
+            patience: Duration::ZERO,
+        }
     }
 
     /// Refuses endpoints that are malformed, or at odds with the use of TLS.
     pub fn check(&self) -> Result<(), Error> {
         if self.endpoints.is_empty() {
-            return Err(Error::Settings("there is no endpoint; list the client URL of each member".into()));
+            return Err(Error::Settings(
+                "there is no endpoint; list the client URL of each member".into(),
+            ));
         }
-        self.endpoints.iter().try_for_each(|endpoint| self.check_endpoint(endpoint))
+        self.endpoints
+            .iter()
+            .try_for_each(|endpoint| self.check_endpoint(endpoint))
     }
 
     fn check_endpoint(&self, endpoint: &str) -> Result<(), Error> {
         if endpoint.contains('@') {
-            return Err(Error::Settings("an endpoint holds a user; give the user and password apart".into()));
+            return Err(Error::Settings(
+                "an endpoint holds a user; give the user and password apart".into(),
+            ));
         }
         let uri = endpoint.parse::<ureq::http::Uri>().ok().filter(|uri| {
             let has_host = uri.host().is_some_and(|host| !host.is_empty());
             has_host
-                && uri.port_u16().is_some_and(|port| endpoint.ends_with(&format!(":{port}")))
+                && uri
+                    .port_u16()
+                    .is_some_and(|port| endpoint.ends_with(&format!(":{port}")))
                 && uri.path_and_query().is_some_and(|rest| rest == "/")
         });
         let problem = match (uri.as_ref().and_then(|uri| uri.scheme_str()), &self.tls) {
             (Some("http"), None) | (Some("https"), Some(_)) => return Ok(()),
             (Some("http"), Some(_)) => "would not use the certificates; begin it with https://",
-            (Some("https"), None) => "needs the authority that signed its certificate; set `tls: {ca: FILE}`",
+            (Some("https"), None) => {
+                "needs the authority that signed its certificate; set `tls: {ca: FILE}`"
+            }
             _ => "is not a client URL; write it as https://HOST:PORT or http://HOST:PORT",
         };
-        Err(Error::Settings(format!("the endpoint {endpoint:?} {problem}")))
+        Err(Error::Settings(format!(
+            "the endpoint {endpoint:?} {problem}"
+        )))
     }
 }
 
@@ -108,12 +126,24 @@ impl Client {
     pub fn new(settings: Settings) -> Result<Self, Error> {
         settings.check()?;
         let agent = transport::agent(settings.timeout, settings.tls.clone());
-        Ok(Self { settings, agent, preferred: 0.into(), token: None.into(), cluster: OnceLock::new() })
+        Ok(Self {
+            settings,
+            agent,
+            preferred: 0.into(),
+            token: None.into(),
+            cluster: OnceLock::new(),
+        })
     }
 
     /// Reads a span page by page. The first page fixes the revision.
     pub fn pages(&self, span: &Span, consistency: Consistency) -> Pages<'_> {
-        Pages { client: self, rest: Some(span.clone()), consistency, revision: None, page_keys: PAGE_KEYS }
+        Pages {
+            client: self,
+            rest: Some(span.clone()),
+            consistency,
+            revision: None,
+            page_keys: PAGE_KEYS,
+        }
     }
 
     /// Reads a span that is known to be small, in one request.
@@ -132,9 +162,17 @@ impl Client {
         match self.call::<Reads>("kv/txn", &request, Kind::QuorumRead) {
             Err(Error::Oversized) if keys.len() > 1 => {
                 let (first, second) = keys.split_at(keys.len() / 2);
-                Ok([self.keys_at(first, revision)?, self.keys_at(second, revision)?].concat())
+                Ok([
+                    self.keys_at(first, revision)?,
+                    self.keys_at(second, revision)?,
+                ]
+                .concat())
             }
-            reads => Ok(reads?.responses.into_iter().flat_map(|read| read.response_range.kvs).collect()),
+            reads => Ok(reads?
+                .responses
+                .into_iter()
+                .flat_map(|read| read.response_range.kvs)
+                .collect()),
         }
     }
 
@@ -145,8 +183,11 @@ impl Client {
 
     /// Whether a lease exists.
     pub fn has_lease(&self, id: i64) -> Result<bool, Error> {
-        let lease: Lease =
-            self.call("lease/timetolive", &json!({ "ID": id.to_string() }), Kind::QuorumRead)?;
+        let lease: Lease = self.call(
+            "lease/timetolive",
+            &json!({ "ID": id.to_string() }),
+            Kind::QuorumRead,
+        )?;
         Ok(lease.seconds_left >= 0)
     }
 
@@ -186,7 +227,11 @@ impl Client {
     }
 
     fn call<T: DeserializeOwned>(&self, path: &str, body: &Value, kind: Kind) -> Result<T, Error> {
-        let request = Request { path, body: &body.to_string(), needs_leader: kind != Kind::LocalRead };
+        let request = Request {
+            path,
+            body: &body.to_string(),
+            needs_leader: kind != Kind::LocalRead,
+        };
         let (started, endpoints) = (Instant::now(), &self.settings.endpoints);
         loop {
             let (first, mut causes) = (self.preferred.load(Ordering::Relaxed), Vec::new());
@@ -210,12 +255,28 @@ impl Client {
         }
     }
 
-    fn attempt<T: DeserializeOwned>(&self, endpoint: &str, request: &Request<'_>) -> Result<T, Error> {
-        let send =
-            |renew| transport::send(&self.agent, endpoint, self.token(endpoint, renew)?.as_deref(), request);
+    fn attempt<T: DeserializeOwned>(
+        &self,
+        endpoint: &str,
+        request: &Request<'_>,
+    ) -> Result<T, Error> {
+        let send = |renew| {
+            transport::send(
+                &self.agent,
+                endpoint,
+                self.token(endpoint, renew)?.as_deref(),
+                request,
+            )
+        };
         parse(
             endpoint,
-            &send(false).or_else(|error| if error.is_stale_token() { send(true) } else { Err(error) })?,
+            &send(false).or_else(|error| {
+                if error.is_stale_token() {
+                    send(true)
+                } else {
+                    Err(error)
+                }
+            })?,
         )
     }
 
@@ -224,11 +285,17 @@ impl Client {
         struct Granted {
             token: String,
         }
-        let Some((name, password)) = &self.settings.login else { return Ok(None) };
+        let Some((name, password)) = &self.settings.login else {
+            return Ok(None);
+        };
         let mut token = self.token.lock().unwrap_or_else(PoisonError::into_inner);
         if renew || token.is_none() {
             let body = &json!({ "name": name, "password": password }).to_string();
-            let request = Request { path: "auth/authenticate", body, needs_leader: true };
+            let request = Request {
+                path: "auth/authenticate",
+                body,
+                needs_leader: true,
+            };
             let answer = transport::send(&self.agent, endpoint, None, &request);
             *token = match answer.and_then(|answer| parse::<Granted>(endpoint, &answer)) {
                 Ok(granted) => Some(granted.token),
@@ -247,27 +314,40 @@ impl Iterator for Pages<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let span = self.rest.take()?;
         let page = loop {
-            match self.client.range(&span, self.consistency, self.revision, self.page_keys) {
-                Err(Error::Oversized) if self.page_keys > 1 => self.page_keys = self.page_keys.div_ceil(8),
+            match self
+                .client
+                .range(&span, self.consistency, self.revision, self.page_keys)
+            {
+                Err(Error::Oversized) if self.page_keys > 1 => {
+                    self.page_keys = self.page_keys.div_ceil(8)
+                }
                 Err(error) => return Some(Err(error)),
                 Ok(page) => break page,
             }
         };
         self.revision.get_or_insert(page.revision());
-        self.rest = page.kvs.last().filter(|_| page.more).map(|last| span.after(&last.key));
+        self.rest = page
+            .kvs
+            .last()
+            .filter(|_| page.more)
+            .map(|last| span.after(&last.key));
         Some(Ok(page))
     }
 }
 
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Settings").field("endpoints", &self.endpoints).finish_non_exhaustive()
+        f.debug_struct("Settings")
+            .field("endpoints", &self.endpoints)
+            .finish_non_exhaustive()
     }
 }
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").field("settings", &self.settings).finish_non_exhaustive()
+        f.debug_struct("Client")
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
     }
 }
 

@@ -57,7 +57,12 @@ pub(crate) fn send(
     }
     let broken = |cause| broken(endpoint, cause);
     let mut response = post.send(request.body).map_err(broken)?;
-    let answer = response.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_vec().map_err(broken)?;
+    let answer = response
+        .body_mut()
+        .with_config()
+        .limit(ANSWER_BYTES_MAX)
+        .read_to_vec()
+        .map_err(broken)?;
     match response.status().as_u16() {
         200 => Ok(answer),
         status => Err(failure(endpoint, status, &answer)),
@@ -71,7 +76,9 @@ fn broken(endpoint: &str, cause: ureq::Error) -> Error {
         ureq::Error::HostNotFound
         | ureq::Error::ConnectionFailed
         | ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect) => Error::Unavailable(message),
-        ureq::Error::Io(cause) if cause.kind() == ErrorKind::ConnectionRefused => Error::Unavailable(message),
+        ureq::Error::Io(cause) if cause.kind() == ErrorKind::ConnectionRefused => {
+            Error::Unavailable(message)
+        }
         ureq::Error::Timeout(_) => Error::Unknown(format!("{endpoint}: no answer in time")),
         _ => Error::Unknown(message),
     }
@@ -86,13 +93,18 @@ fn failure(endpoint: &str, status: u16, answer: &[u8]) -> Error {
         Ok(Failure { message, .. }) if message == "etcdserver: no leader" => {
             Error::Unavailable(quote(&message))
         }
-        Ok(Failure { code, message }) if REFUSALS.contains(&code) => Error::Refused(quote(&message)),
-        Ok(Failure { message, .. }) => Error::Unknown(quote(&message)),
-        Err(_) if status == 404 => {
-            Error::Refused(quote("it has no JSON gateway; start etcd with `--enable-grpc-gateway`"))
+        Ok(Failure { code, message }) if REFUSALS.contains(&code) => {
+            Error::Refused(quote(&message))
         }
+        Ok(Failure { message, .. }) => Error::Unknown(quote(&message)),
+        Err(_) if status == 404 => Error::Refused(quote(
+            "it has no JSON gateway; start etcd with `--enable-grpc-gateway`",
+        )),
         Err(_) => {
-            let message = quote(&format!("HTTP {status} {}", String::from_utf8_lossy(answer)));
+            let message = quote(&format!(
+                "HTTP {status} {}",
+                String::from_utf8_lossy(answer)
+            ));
             // A proxy may give up with any other status after it has passed the request on.
             if matches!(status, 300..=405 | 407 | 411..=415 | 429 | 431) {
                 Error::Refused(message)
@@ -110,6 +122,9 @@ mod tests {
     #[test]
     fn a_proxy_that_gives_up_leaves_the_outcome_unknown() {
         let is_unknown = |status| matches!(failure("proxy", status, b"sorry"), Error::Unknown(_));
-        assert_eq!([403, 408, 499, 504].map(is_unknown), [false, true, true, true]);
+        assert_eq!(
+            [403, 408, 499, 504].map(is_unknown),
+            [false, true, true, true]
+        );
     }
 }

@@ -131,7 +131,10 @@ pub(crate) struct Lease {
 impl Span {
     /// One key.
     pub fn key(key: impl Into<Vec<u8>>) -> Self {
-        Self { start: key.into(), end: Vec::new() }
+        Self {
+            start: key.into(),
+            end: Vec::new(),
+        }
     }
 
     /// Every key that begins with `prefix`.
@@ -141,7 +144,10 @@ impl Span {
             Some(last) => [&start[..last], &[start[last] + 1]].concat(),
             None => vec![0],
         };
-        Self { start: if start.is_empty() { vec![0] } else { start }, end }
+        Self {
+            start: if start.is_empty() { vec![0] } else { start },
+            end,
+        }
     }
 
     /// The key, or the first that the range could have.
@@ -164,7 +170,10 @@ impl Span {
     }
 
     pub(crate) fn after(&self, key: &[u8]) -> Self {
-        Self { start: [key, &[0]].concat(), end: self.end.clone() }
+        Self {
+            start: [key, &[0]].concat(),
+            end: self.end.clone(),
+        }
     }
 
     pub(crate) fn json(&self) -> Value {
@@ -211,7 +220,9 @@ impl Compare {
                 return json!({ "key": encode(key), "target": "VALUE", "result": "EQUAL", "value": encode(value) });
             }
             Self::WrittenAt(key, revision) => (json!({ "key": encode(key) }), "EQUAL", *revision),
-            Self::NoneWrittenAfter(span, revision) => (span.json(), "LESS", revision.saturating_add(1)),
+            Self::NoneWrittenAfter(span, revision) => {
+                (span.json(), "LESS", revision.saturating_add(1))
+            }
         };
         json["target"] = "MOD".into();
         json["result"] = result.into();
@@ -258,8 +269,16 @@ impl Operation {
 impl Txn {
     /// At least its size in etcd's own encoding.
     pub fn bytes(&self) -> usize {
-        let operations = self.success.iter().chain(&self.failure).map(Operation::bytes);
-        self.compare.iter().map(Compare::bytes).chain(operations).sum()
+        let operations = self
+            .success
+            .iter()
+            .chain(&self.failure)
+            .map(Operation::bytes);
+        self.compare
+            .iter()
+            .map(Compare::bytes)
+            .chain(operations)
+            .sum()
     }
 
     pub(crate) fn json(&self) -> Value {
@@ -285,11 +304,15 @@ fn encode(bytes: &[u8]) -> String {
 }
 
 fn bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-    BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(D::Error::custom)
+    BASE64_STANDARD
+        .decode(String::deserialize(deserializer)?)
+        .map_err(D::Error::custom)
 }
 
 fn number<'de, D: Deserializer<'de>, N: std::str::FromStr>(deserializer: D) -> Result<N, D::Error> {
-    String::deserialize(deserializer)?.parse().map_err(|_| D::Error::custom("a number is malformed"))
+    String::deserialize(deserializer)?
+        .parse()
+        .map_err(|_| D::Error::custom("a number is malformed"))
 }
 
 #[cfg(test)]
@@ -298,10 +321,24 @@ mod tests {
 
     #[test]
     fn a_prefix_spans_exactly_the_keys_that_begin_with_it() {
-        let keys: [&[u8]; 9] = [b"\0", b"a", b"a/", b"a/x", b"a0", b"a\xff", b"a\xff\xff", b"b", b"\xff\x01"];
+        let keys: [&[u8]; 9] = [
+            b"\0",
+            b"a",
+            b"a/",
+            b"a/x",
+            b"a0",
+            b"a\xff",
+            b"a\xff\xff",
+            b"b",
+            b"\xff\x01",
+        ];
         for prefix in keys.into_iter().chain([b"".as_slice(), b"\xff"]) {
             for key in keys {
-                assert_eq!(Span::prefix(prefix).contains(key), key.starts_with(prefix), "{prefix:?} {key:?}");
+                assert_eq!(
+                    Span::prefix(prefix).contains(key),
+                    key.starts_with(prefix),
+                    "{prefix:?} {key:?}"
+                );
             }
         }
     }

@@ -73,25 +73,43 @@ impl Config {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let text = read_text(path)?;
-        let unusable = |cause| Error::Config { path: path.to_owned(), cause };
+        let unusable = |cause| Error::Config {
+            path: path.to_owned(),
+            cause,
+        };
         let document = parse(&text).map_err(unusable)?;
         let read = |file: &Path| read_text(&path.parent().unwrap_or(path).join(file));
         let tls = match &document.tls {
             None => None,
-            Some(TlsFiles { ca, certificate: None, key: None }) => Some(Tls::new(read(ca)?.as_bytes(), None)),
-            Some(TlsFiles { ca, certificate: Some(certificate), key: Some(key) }) => Some(Tls::new(
+            Some(TlsFiles {
+                ca,
+                certificate: None,
+                key: None,
+            }) => Some(Tls::new(read(ca)?.as_bytes(), None)),
+            Some(TlsFiles {
+                ca,
+                certificate: Some(certificate),
+                key: Some(key),
+            }) => Some(Tls::new(
                 read(ca)?.as_bytes(),
                 Some((read(certificate)?.as_bytes(), read(key)?.as_bytes())),
             )),
             Some(_) => {
-                return Err(unusable("`tls` has only one of `certificate` and `key`; give both".into()));
+                return Err(unusable(
+                    "`tls` has only one of `certificate` and `key`; give both".into(),
+                ));
             }
         };
-        let tls = tls.transpose().map_err(|error| unusable(error.to_string()))?;
+        let tls = tls
+            .transpose()
+            .map_err(|error| unusable(error.to_string()))?;
         let login = match &document.login {
-            Some(login) => {
-                Some((login.user.clone(), read(&login.password_file)?.trim_end_matches(['\r', '\n']).into()))
-            }
+            Some(login) => Some((
+                login.user.clone(),
+                read(&login.password_file)?
+                    .trim_end_matches(['\r', '\n'])
+                    .into(),
+            )),
             None => None,
         };
         Self::checked(document, tls, login).map_err(unusable)
@@ -106,21 +124,38 @@ impl Config {
         tls: Option<Tls>,
         login: Option<(String, String)>,
     ) -> Result<Self, String> {
-        let seconds =
-            Some(document.timeout_seconds.unwrap_or(5.0)).filter(|given| (0.1..=3600.0).contains(given));
-        let timeout = Duration::from_secs_f64(seconds.ok_or("`timeout_seconds` must be from 0.1 to 3600")?);
-        let endpoints = document.endpoints.iter().map(|url| url.trim_end_matches('/').into()).collect();
+        let seconds = Some(document.timeout_seconds.unwrap_or(5.0))
+            .filter(|given| (0.1..=3600.0).contains(given));
+        let timeout =
+            Duration::from_secs_f64(seconds.ok_or("`timeout_seconds` must be from 0.1 to 3600")?);
+        let endpoints = document
+            .endpoints
+            .iter()
+            .map(|url| url.trim_end_matches('/').into())
+            .collect();
         let config = Self {
-            settings: Settings { endpoints, tls, login, timeout, patience: timeout },
+            settings: Settings {
+                endpoints,
+                tls,
+                login,
+                timeout,
+                patience: timeout,
+            },
             namespace: document.namespace.unwrap_or_else(|| "/verisim/".into()),
             limits: document.limits.unwrap_or_default(),
             protected: document.protected.unwrap_or_default(),
             deleted_keys_max: document.budgets.map_or(100, |budgets| budgets.deleted_keys),
         };
         config.settings.check().map_err(|error| error.to_string())?;
-        config.protected.iter().chain([&config.namespace]).try_for_each(|prefix| check_prefix(prefix))?;
+        config
+            .protected
+            .iter()
+            .chain([&config.namespace])
+            .try_for_each(|prefix| check_prefix(prefix))?;
         if config.limits.txn_operations < 8 || config.limits.request_bytes < 4096 {
-            return Err("`limits` must allow at least 8 `txn_operations` and 4096 `request_bytes`".into());
+            return Err(
+                "`limits` must allow at least 8 `txn_operations` and 4096 `request_bytes`".into(),
+            );
         }
         Ok(config)
     }
@@ -128,13 +163,18 @@ impl Config {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { txn_operations: 128, request_bytes: 3 << 19 }
+        Self {
+            txn_operations: 128,
+            request_bytes: 3 << 19,
+        }
     }
 }
 
 fn parse(text: &str) -> Result<Document, String> {
     let document: Option<Document> = serde_saphyr::from_str(text).map_err(|error| {
-        let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let message = error
+            .without_snippet()
+            .render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let hint = if text.contains('\u{a0}') {
             "the file has a no-break space; type an ordinary one"
         } else if text.contains("```") {
@@ -167,15 +207,22 @@ fn check_prefix(prefix: &str) -> Result<(), String> {
 }
 
 fn read_text(path: &Path) -> Result<String, Error> {
-    let unusable = |cause: String| Error::Config { path: path.to_owned(), cause };
+    let unusable = |cause: String| Error::Config {
+        path: path.to_owned(),
+        cause,
+    };
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes))
         .map_err(|cause| unusable(format!("{cause}; check its path")))?;
     if bytes.len() as u64 > FILE_BYTES_MAX {
-        return Err(unusable("it is larger than 1 MiB; check that it is the right file".into()));
+        return Err(unusable(
+            "it is larger than 1 MiB; check that it is the right file".into(),
+        ));
     }
-    let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
+    let text = str::from_utf8(&bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'));
     let text = text.ok_or_else(|| unusable("it is not UTF-8 text; save it as UTF-8".into()))?;
     Ok(text.trim_start_matches('\u{feff}').into())
 }

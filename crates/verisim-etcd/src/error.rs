@@ -12,9 +12,13 @@ use verisim_etcd_client as client;
 pub enum Error {
     #[error("cannot use {path:?}: {cause}")]
     Config { path: PathBuf, cause: String },
-    #[error("no quorum of etcd answered ({cause}); check its members and the endpoints, then try again")]
+    #[error(
+        "no quorum of etcd answered ({cause}); check its members and the endpoints, then try again"
+    )]
     Unavailable { cause: String },
-    #[error("etcd refused ({cause}); check the user, its permissions and `limits` in the configuration")]
+    #[error(
+        "etcd refused ({cause}); check the user, its permissions and `limits` in the configuration"
+    )]
     Refused { cause: String },
     #[error("{cause}")]
     Invalid { cause: String },
@@ -24,7 +28,9 @@ pub enum Error {
         "the key \"{key}\" was changed after change {id}; undo the later change first, or mend it by hand"
     )]
     ChangedSince { id: String, key: String },
-    #[error("the witness has no checkpoint under the name {name:?}; check the name, or publish one")]
+    #[error(
+        "the witness has no checkpoint under the name {name:?}; check the name, or publish one"
+    )]
     Unwitnessed { name: String },
     #[error("cannot use {path:?}: {cause}; check that it is yours and that its disk has room")]
     Io { path: PathBuf, cause: io::Error },
@@ -39,11 +45,16 @@ impl Error {
     }
 
     pub(crate) fn invalid(cause: impl Into<String>) -> Self {
-        Self::Invalid { cause: cause.into() }
+        Self::Invalid {
+            cause: cause.into(),
+        }
     }
 
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |cause| Self::Io { path: path.to_owned(), cause }
+        move |cause| Self::Io {
+            path: path.to_owned(),
+            cause,
+        }
     }
 
     /// No `From`, which would make the client's type public.
@@ -54,8 +65,12 @@ impl Error {
             }
             client::Error::Settings(cause) => Self::Invalid { cause },
             client::Error::Refused(cause) => Self::Refused { cause },
-            client::Error::Unavailable(cause) | client::Error::Unknown(cause) => Self::Unavailable { cause },
-            client::Error::Oversized => Self::TooLarge { cause: error.to_string() },
+            client::Error::Unavailable(cause) | client::Error::Unknown(cause) => {
+                Self::Unavailable { cause }
+            }
+            client::Error::Oversized => Self::TooLarge {
+                cause: error.to_string(),
+            },
         }
     }
 }

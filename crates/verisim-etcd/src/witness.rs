@@ -27,7 +27,10 @@ struct Stored {
 impl Witness {
     /// The witness in the configured cluster.
     pub fn new(config: &Config) -> Result<Self, Error> {
-        Ok(Self { client: config.client()?, prefix: format!("{}witness/", config.namespace) })
+        Ok(Self {
+            client: config.client()?,
+            prefix: format!("{}witness/", config.namespace),
+        })
     }
 
     /// Has the witness cover every event now in `log`, and returns the checkpoint that does.
@@ -46,7 +49,10 @@ impl Witness {
                 }
             }
             let checkpoint = log.checkpoint()?;
-            let stored = serde_json::json!(Stored { version: Version, checkpoint: checkpoint.to_string() });
+            let stored = serde_json::json!(Stored {
+                version: Version,
+                checkpoint: checkpoint.to_string()
+            });
             let swap = Txn {
                 compare: vec![Compare::WrittenAt(key.clone(), revision)],
                 success: vec![Operation::Put(key.clone(), stored.to_string().into(), 0)],
@@ -67,7 +73,9 @@ impl Witness {
     ///
     /// Give it to [`Verifier::checkpoint`](verisim_evidence::Verifier::checkpoint), which checks its signature.
     pub fn checkpoint(&self, name: &str) -> Result<Checkpoint, Error> {
-        self.held(&self.key(name)?)?.0.ok_or_else(|| Error::Unwitnessed { name: name.into() })
+        self.held(&self.key(name)?)?
+            .0
+            .ok_or_else(|| Error::Unwitnessed { name: name.into() })
     }
 
     fn key(&self, name: &str) -> Result<Vec<u8>, Error> {
@@ -75,11 +83,17 @@ impl Witness {
     }
 
     fn held(&self, key: &[u8]) -> Result<(Option<Checkpoint>, i64), Error> {
-        let page = self.client.get(&Span::key(key), Consistency::Linearizable).map_err(Error::etcd)?;
-        let Some(found) = page.kvs.first() else { return Ok((None, 0)) };
+        let page = self
+            .client
+            .get(&Span::key(key), Consistency::Linearizable)
+            .map_err(Error::etcd)?;
+        let Some(found) = page.kvs.first() else {
+            return Ok((None, 0));
+        };
         let stored = serde_json::from_slice::<Stored>(&found.value).ok();
-        let checkpoint =
-            stored.and_then(|stored| Checkpoint::parse(stored.checkpoint).ok()).ok_or_else(|| {
+        let checkpoint = stored
+            .and_then(|stored| Checkpoint::parse(stored.checkpoint).ok())
+            .ok_or_else(|| {
                 let key = key.escape_ascii();
                 Error::invalid(format!(
                     "{key} holds no checkpoint of format 1; find who wrote it, or upgrade Verisim"

@@ -28,5 +28,7 @@ fn write_last_line(output: &mut impl Write, checkpoint: &Checkpoint) -> io::Resu
 
 /// The note as a JSON string. With its dash escaped, it survives tools that guess a file's encoding.
 pub(crate) fn ascii_json(checkpoint: &Checkpoint) -> String {
-    serde_json::Value::from(checkpoint.to_string()).to_string().replace('\u{2014}', r"\u2014")
+    serde_json::Value::from(checkpoint.to_string())
+        .to_string()
+        .replace('\u{2014}', r"\u2014")
 }

@@ -36,7 +36,13 @@ impl Log {
             let signer = self.current_signer()?;
             let mut signature = key_id(&origin, &signer.public_key()).to_vec();
             signature.extend(secrets::sign(&*signer, text.as_bytes())?);
-            Ok(Checkpoint { signatures: vec![(origin.clone(), signature)], origin, size, root, text })
+            Ok(Checkpoint {
+                signatures: vec![(origin.clone(), signature)],
+                origin,
+                size,
+                root,
+                text,
+            })
         })
     }
 }
@@ -45,9 +51,17 @@ impl Checkpoint {
     /// Reads a saved note, whatever its line endings. This checks no signature.
     pub fn parse(note: impl AsRef<[u8]>) -> Result<Self, Error> {
         let saved = text::small_file("checkpoint", note.as_ref())?;
-        let note: String = saved.trim().lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
-        Self::parse_exact(&note)
-            .map_err(|cause| Error::input("checkpoint", format!("it {cause}; give the whole signed note")))
+        let note: String = saved
+            .trim()
+            .lines()
+            .flat_map(|line| [line.trim_end(), "\n"])
+            .collect();
+        Self::parse_exact(&note).map_err(|cause| {
+            Error::input(
+                "checkpoint",
+                format!("it {cause}; give the whole signed note"),
+            )
+        })
     }
 
     /// The name of the log.
@@ -68,8 +82,13 @@ impl Checkpoint {
     /// Whether `key` signed it.
     pub fn is_signed_by(&self, key: &PublicKey) -> bool {
         let id = key_id(&self.origin, key);
-        let named = self.signatures.iter().filter(|(name, _)| *name == self.origin);
-        let mut signatures = named.filter_map(|(_, bytes)| bytes.strip_prefix(&id)).peekable();
+        let named = self
+            .signatures
+            .iter()
+            .filter(|(name, _)| *name == self.origin);
+        let mut signatures = named
+            .filter_map(|(_, bytes)| bytes.strip_prefix(&id))
+            .peekable();
         signatures.peek().is_some()
             && signatures.all(|signature| key.verifies(self.text.as_bytes(), signature))
     }
@@ -80,7 +99,11 @@ impl Checkpoint {
     }
 
     pub(crate) fn require_origin(&self, origin: &str) -> Result<(), Error> {
-        if self.origin == origin { Ok(()) } else { Err(bad_checkpoint("belongs to another log")) }
+        if self.origin == origin {
+            Ok(())
+        } else {
+            Err(bad_checkpoint("belongs to another log"))
+        }
     }
 
     fn parse_exact(note: &str) -> Result<Self, &'static str> {
@@ -90,15 +113,37 @@ impl Checkpoint {
         if note.bytes().any(|byte| byte < b' ' && byte != b'\n') {
             return Err("has control characters");
         }
-        let (body, signatures) = note.split_once("\n\n").ok_or("has no empty line before its signatures")?;
+        let (body, signatures) = note
+            .split_once("\n\n")
+            .ok_or("has no empty line before its signatures")?;
         let mut lines = body.split('\n');
-        let origin = lines.next().filter(|origin| !origin.is_empty()).ok_or("has no name on line 1")?;
-        let size = lines.next().and_then(plain_decimal).ok_or("has no size on line 2")?;
-        let root = lines.next().and_then(decode_hash).ok_or("has no root hash on line 3")?;
-        let signatures = signatures.strip_suffix('\n').ok_or("does not end with a signature line")?;
-        let signatures = signatures.split('\n').map(signature_line).collect::<Option<_>>();
+        let origin = lines
+            .next()
+            .filter(|origin| !origin.is_empty())
+            .ok_or("has no name on line 1")?;
+        let size = lines
+            .next()
+            .and_then(plain_decimal)
+            .ok_or("has no size on line 2")?;
+        let root = lines
+            .next()
+            .and_then(decode_hash)
+            .ok_or("has no root hash on line 3")?;
+        let signatures = signatures
+            .strip_suffix('\n')
+            .ok_or("does not end with a signature line")?;
+        let signatures = signatures
+            .split('\n')
+            .map(signature_line)
+            .collect::<Option<_>>();
         let signatures = signatures.ok_or("has a damaged signature line")?;
-        Ok(Self { origin: origin.to_owned(), size, root, text: format!("{body}\n"), signatures })
+        Ok(Self {
+            origin: origin.to_owned(),
+            size,
+            root,
+            text: format!("{body}\n"),
+            signatures,
+        })
     }
 }
 
@@ -106,7 +151,11 @@ impl fmt::Display for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.text)?;
         self.signatures.iter().try_for_each(|(name, signature)| {
-            writeln!(f, "{SIGNATURE_LINE_START}{name} {}", BASE64_STANDARD.encode(signature))
+            writeln!(
+                f,
+                "{SIGNATURE_LINE_START}{name} {}",
+                BASE64_STANDARD.encode(signature)
+            )
         })
     }
 }
@@ -120,7 +169,10 @@ impl PublicKey {
 }
 
 pub(crate) fn bad_checkpoint(cause: &str) -> Error {
-    Problem::BadCheckpoint { cause: cause.to_owned() }.overall()
+    Problem::BadCheckpoint {
+        cause: cause.to_owned(),
+    }
+    .overall()
 }
 
 pub(crate) fn decode_hash(text: &str) -> Option<Hash> {
@@ -133,11 +185,14 @@ fn key_id(name: &str, key: &PublicKey) -> [u8; 4] {
 }
 
 fn plain_decimal(text: &str) -> Option<u64> {
-    text.parse().ok().filter(|number: &u64| number.to_string() == text)
+    text.parse()
+        .ok()
+        .filter(|number: &u64| number.to_string() == text)
 }
 
 fn signature_line(line: &str) -> Option<(String, Vec<u8>)> {
     let (name, signature) = line.strip_prefix(SIGNATURE_LINE_START)?.split_once(' ')?;
     let signature = BASE64_STANDARD.decode(signature).ok()?;
-    (!name.is_empty() && !name.contains('+') && signature.len() > 4).then(|| (name.to_owned(), signature))
+    (!name.is_empty() && !name.contains('+') && signature.len() > 4)
+        .then(|| (name.to_owned(), signature))
 }

@@ -48,7 +48,11 @@ impl Directory {
 
     /// Creates the log unless another process does so first. Without `key`, a signing key is made too.
     pub(crate) fn create_log(&self, key: Option<PublicKey>) -> Result<(), Error> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0).map_err(Error::io(&self.0))?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.0)
+            .map_err(Error::io(&self.0))?;
         let lock = File::open(&self.0).map_err(Error::io(&self.0))?;
         lock.lock().map_err(Error::io(&self.0))?;
         let created = self.create_log_alone(key);
@@ -69,7 +73,10 @@ impl Directory {
                 None => self.create_signer()?.public_key(),
             };
             let secret = random_secret()?;
-            private_file().truncate(true).open(&draft).map_err(Error::io(&draft))?;
+            private_file()
+                .truncate(true)
+                .open(&draft)
+                .map_err(Error::io(&draft))?;
             Store::create(&draft, &KeyRow::new(&ChainKey::new(&secret), 0, key))?;
             self.write_secret(&self.0.join(CHAIN_KEY), &secret)?;
         }
@@ -87,7 +94,9 @@ impl Directory {
     pub(crate) fn signer(&self, key: &PublicKey) -> Result<LocalSigner, Error> {
         let path = self.signing_key(key);
         let signer = LocalSigner::new(&read_secret(&path)?);
-        signer.filter(|signer| signer.public_key() == *key).ok_or(Error::MissingKey { path })
+        signer
+            .filter(|signer| signer.public_key() == *key)
+            .ok_or(Error::MissingKey { path })
     }
 
     pub(crate) fn create_signer(&self) -> Result<LocalSigner, Error> {
@@ -111,7 +120,11 @@ impl Directory {
         let mut bytes = [0; 8];
         match File::open(&path).and_then(|mut file| file.read_exact(&mut bytes)) {
             Ok(()) => Ok(u64::from_be_bytes(bytes)),
-            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => Ok(0),
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) =>
+            {
+                Ok(0)
+            }
             Err(cause) => Err(Error::Io { path, cause }),
         }
     }
@@ -123,7 +136,8 @@ impl Directory {
         }
         let path = self.0.join(SYNCED_SIZE);
         let file = private_file().open(&path).map_err(Error::io(&path))?;
-        file.write_all_at(&size.to_be_bytes(), 0).map_err(Error::io(&path))
+        file.write_all_at(&size.to_be_bytes(), 0)
+            .map_err(Error::io(&path))
     }
 
     fn signing_key(&self, key: &PublicKey) -> PathBuf {
@@ -150,7 +164,9 @@ impl Directory {
 }
 
 fn read_secret(path: &Path) -> Result<Secret, Error> {
-    let missing = || Error::MissingKey { path: path.to_owned() };
+    let missing = || Error::MissingKey {
+        path: path.to_owned(),
+    };
     let mut bytes = Vec::with_capacity(64);
     match File::open(path).and_then(|file| file.take(64).read_to_end(&mut bytes)) {
         Ok(_) => bytes.try_into().map_err(|_| missing()),

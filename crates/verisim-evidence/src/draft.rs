@@ -71,7 +71,8 @@ impl Draft {
 
     /// Adds paths by which the event can be found within its scope. They are signed with it.
     pub fn paths(mut self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.paths.extend(paths.into_iter().map(|path| path.as_ref().to_owned()));
+        self.paths
+            .extend(paths.into_iter().map(|path| path.as_ref().to_owned()));
         // In order, a large change fills the index page by page.
         self.paths.sort();
         self.paths.dedup();
@@ -86,11 +87,15 @@ impl Draft {
 }
 
 pub(crate) fn too_large() -> String {
-    format!("it is larger than {} MiB; split it into several events", EVENT_BYTES_MAX >> 20)
+    format!(
+        "it is larger than {} MiB; split it into several events",
+        EVENT_BYTES_MAX >> 20
+    )
 }
 
 fn bounded_json(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Vec<u8>> {
-    let mut serializer = Serializer::with_formatter(BoundedSize(Vec::with_capacity(1024)), BoundedDepth(0));
+    let mut serializer =
+        Serializer::with_formatter(BoundedSize(Vec::with_capacity(1024)), BoundedDepth(0));
     value.serialize(&mut serializer)?;
     Ok(serializer.into_inner().0)
 }
@@ -123,7 +128,9 @@ impl BoundedDepth {
     fn enter(&mut self) -> io::Result<()> {
         self.0 += 1;
         if self.0 > PREDICATE_DEPTH_MAX {
-            return Err(io::Error::other(format!("it nests deeper than {PREDICATE_DEPTH_MAX}; flatten it")));
+            return Err(io::Error::other(format!(
+                "it nests deeper than {PREDICATE_DEPTH_MAX}; flatten it"
+            )));
         }
         Ok(())
     }

@@ -25,8 +25,10 @@ const ANY_PADDING: GeneralPurposeConfig =
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
 
 /// DSSE allows either alphabet.
-const DECODERS: [GeneralPurpose; 2] =
-    [GeneralPurpose::new(&STANDARD, ANY_PADDING), GeneralPurpose::new(&URL_SAFE, ANY_PADDING)];
+const DECODERS: [GeneralPurpose; 2] = [
+    GeneralPurpose::new(&STANDARD, ANY_PADDING),
+    GeneralPurpose::new(&URL_SAFE, ANY_PADDING),
+];
 
 /// A payload in DSSE's pre-authentication encoding, so that signing and storing share one buffer.
 pub(crate) struct Message {
@@ -38,7 +40,9 @@ impl Message {
     /// The payload is the concatenation of `parts`.
     pub(crate) fn new(parts: &[&[u8]]) -> Self {
         let mut message = Self::awaiting(parts.iter().map(|part| part.len()).sum());
-        parts.iter().for_each(|part| message.bytes.extend_from_slice(part));
+        parts
+            .iter()
+            .for_each(|part| message.bytes.extend_from_slice(part));
         message
     }
 
@@ -53,7 +57,10 @@ impl Message {
         // The base64 decoder asks for up to three bytes more than it writes.
         let mut bytes = Vec::with_capacity(prefix.len() + length + 3);
         bytes.extend_from_slice(prefix.as_bytes());
-        Self { bytes, payload_start: prefix.len() }
+        Self {
+            bytes,
+            payload_start: prefix.len(),
+        }
     }
 
     pub(crate) fn signed_bytes(&self) -> &[u8] {
@@ -76,12 +83,22 @@ impl Signed {
     pub(crate) fn verify(&self) -> Result<Statement<'_>, Problem> {
         let statement = Statement::parse(self.message.payload()).map_err(Problem::malformed)?;
         let signers = [Some(statement.predicate.key), statement.predicate.next_key];
-        let all_signed = signers.into_iter().flatten().all(|key| self.is_signed_by(key.into()));
-        if all_signed { Ok(statement) } else { Err(Problem::BadSignature) }
+        let all_signed = signers
+            .into_iter()
+            .flatten()
+            .all(|key| self.is_signed_by(key.into()));
+        if all_signed {
+            Ok(statement)
+        } else {
+            Err(Problem::BadSignature)
+        }
     }
 
     fn is_signed_by(&self, key: PublicKey) -> bool {
-        let mut signatures = self.signatures.chunks(size_of::<Signature>()).take(SIGNATURES_MAX);
+        let mut signatures = self
+            .signatures
+            .chunks(size_of::<Signature>())
+            .take(SIGNATURES_MAX);
         signatures.any(|signature| key.verifies(self.message.signed_bytes(), signature))
     }
 }
@@ -106,10 +123,14 @@ struct EnvelopeSignature<'a> {
 impl Envelope<'_> {
     pub(crate) fn decode(&self) -> Result<Signed, Problem> {
         if self.payload_type != PAYLOAD_TYPE {
-            return Err(Problem::malformed(format!("its payload type is not {PAYLOAD_TYPE}")));
+            return Err(Problem::malformed(format!(
+                "its payload type is not {PAYLOAD_TYPE}"
+            )));
         }
         if self.signatures.len() > SIGNATURES_MAX {
-            return Err(Problem::malformed(format!("it has more than {SIGNATURES_MAX} signatures")));
+            return Err(Problem::malformed(format!(
+                "it has more than {SIGNATURES_MAX} signatures"
+            )));
         }
         let mut signatures = Vec::new();
         for signature in &self.signatures {
@@ -118,7 +139,10 @@ impl Envelope<'_> {
             // Others may have countersigned, with any algorithm.
             signatures.extend(Signature::try_from(bytes).into_iter().flatten());
         }
-        Ok(Signed { message: Message::from_base64(&self.payload)?, signatures })
+        Ok(Signed {
+            message: Message::from_base64(&self.payload)?,
+            signatures,
+        })
     }
 }
 
@@ -131,7 +155,11 @@ pub(crate) fn write(output: &mut impl Write, payload: &[u8], signatures: &[u8]) 
     output.write_all(br#"","signatures":["#)?;
     for (position, signature) in signatures.chunks(size_of::<Signature>()).enumerate() {
         let comma = if position == 0 { "" } else { "," };
-        write!(output, r#"{comma}{{"sig":"{}"}}"#, BASE64_STANDARD.encode(signature))?;
+        write!(
+            output,
+            r#"{comma}{{"sig":"{}"}}"#,
+            BASE64_STANDARD.encode(signature)
+        )?;
     }
     output.write_all(b"]}")
 }
@@ -142,5 +170,9 @@ fn decode_onto(bytes: &mut Vec<u8>, text: &str) -> Result<(), Problem> {
         bytes.truncate(length);
         decoder.decode_vec(text, bytes).is_ok()
     });
-    if decoded { Ok(()) } else { Err(Problem::malformed("its base64 is damaged")) }
+    if decoded {
+        Ok(())
+    } else {
+        Err(Problem::malformed("its base64 is damaged"))
+    }
 }

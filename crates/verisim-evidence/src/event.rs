@@ -58,7 +58,9 @@ impl Event {
 
     /// Its in-toto subjects: names and SHA-256 hashes.
     pub fn subjects(&self) -> impl Iterator<Item = (&str, &[u8; 32])> {
-        self.subjects.iter().map(|(name, hash)| (name.as_str(), hash))
+        self.subjects
+            .iter()
+            .map(|(name, hash)| (name.as_str(), hash))
     }
 
     /// The paths that it names, sorted.
@@ -68,8 +70,12 @@ impl Event {
 
     /// Parses the predicate given to [`Draft::new`](crate::Draft::new).
     pub fn predicate<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        serde_json::from_slice(&self.statement[self.data.clone()])
-            .map_err(|cause| Error::Predicate { index: self.index, cause: cause.to_string() })
+        serde_json::from_slice(&self.statement[self.data.clone()]).map_err(|cause| {
+            Error::Predicate {
+                index: self.index,
+                cause: cause.to_string(),
+            }
+        })
     }
 
     /// The whole in-toto statement, exactly as it was signed.
@@ -78,7 +84,9 @@ impl Event {
     }
 
     pub(crate) fn parse(payload: Vec<u8>) -> Result<Self, String> {
-        let Statement { subject, predicate, .. } = Statement::parse(&payload)?;
+        let Statement {
+            subject, predicate, ..
+        } = Statement::parse(&payload)?;
         let data = predicate.data.get();
         let data_start = data.as_ptr().addr() - payload.as_ptr().addr();
         Ok(Self {
@@ -88,7 +96,10 @@ impl Event {
             change: predicate.change.map(Into::into),
             scope: predicate.scope.map(Into::into),
             lineage: predicate.state.map(|state| state.to_lineage()),
-            subjects: subject.into_iter().map(|one| (one.name.into_owned(), one.digest.sha256.0)).collect(),
+            subjects: subject
+                .into_iter()
+                .map(|one| (one.name.into_owned(), one.digest.sha256.0))
+                .collect(),
             paths: predicate.paths.into_owned(),
             data: data_start..data_start + data.len(),
             statement: payload,
@@ -98,7 +109,12 @@ impl Event {
 
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { index, kind, change, .. } = self;
+        let Self {
+            index,
+            kind,
+            change,
+            ..
+        } = self;
         f.debug_struct("Event")
             .field("index", index)
             .field("kind", kind)

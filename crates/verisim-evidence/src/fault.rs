@@ -43,7 +43,9 @@ pub enum Problem {
     Malformed { cause: String },
     #[error("does not match its signature: it was changed after signing; get an intact copy")]
     BadSignature,
-    #[error("is not in its place, where event {found} stands: events were dropped, repeated or moved")]
+    #[error(
+        "is not in its place, where event {found} stands: events were dropped, repeated or moved"
+    )]
     OutOfPlace { found: u64 },
     #[error("does not follow the event before it: two histories were joined")]
     BrokenChain,
@@ -53,19 +55,27 @@ pub enum Problem {
     UnknownSigner { key: PublicKey },
     #[error("does not match the hashes and HMAC stored with it; restore the log from a backup")]
     BadMac,
-    #[error("does not match the search index, so queries would mislead; restore the log from a backup")]
+    #[error(
+        "does not match the search index, so queries would mislead; restore the log from a backup"
+    )]
     BadIndex,
     #[error("is missing: the history was cut or rolled back, and once had at least {size} events")]
     Truncated { size: u64 },
     #[error("comes after the end that the checkpoint signs; export the bundle again")]
     Unattested,
-    #[error("the first {size} events are not those that the checkpoint signs: the history was rewritten")]
+    #[error(
+        "the first {size} events are not those that the checkpoint signs: the history was rewritten"
+    )]
     Forked { size: u64 },
-    #[error("the bundle does not end with a checkpoint, so its end may be cut off; export it again")]
+    #[error(
+        "the bundle does not end with a checkpoint, so its end may be cut off; export it again"
+    )]
     NoCheckpoint,
     #[error("the checkpoint {cause}")]
     BadCheckpoint { cause: String },
-    #[error("key {key} does not vouch for this evidence; if it is the right key, the evidence is forged")]
+    #[error(
+        "key {key} does not vouch for this evidence; if it is the right key, the evidence is forged"
+    )]
     UntrustedKey { key: PublicKey },
     #[error("the proof does not lead to the root that its checkpoint signs; get an intact copy")]
     BadProof,
@@ -75,19 +85,30 @@ pub enum Problem {
 
 impl Problem {
     pub(crate) fn at(self, index: u64) -> Error {
-        Error::Fault(Fault { event: Some(index), problem: self })
+        Error::Fault(Fault {
+            event: Some(index),
+            problem: self,
+        })
     }
 
     pub(crate) fn overall(self) -> Error {
-        Error::Fault(Fault { event: None, problem: self })
+        Error::Fault(Fault {
+            event: None,
+            problem: self,
+        })
     }
 
     /// A parser's message may quote hostile input, which must neither flood nor drive a terminal.
     pub(crate) fn malformed(cause: impl ToString) -> Self {
-        Self::Malformed { cause: printable(&cause.to_string()) }
+        Self::Malformed {
+            cause: printable(&cause.to_string()),
+        }
     }
 }
 
 pub(crate) fn printable(text: &str) -> String {
-    text.chars().take(200).map(|letter| if letter.is_control() { '?' } else { letter }).collect()
+    text.chars()
+        .take(200)
+        .map(|letter| if letter.is_control() { '?' } else { letter })
+        .collect()
 }

@@ -9,7 +9,9 @@ use crate::tree::sha256;
 use crate::{Error, text};
 
 /// The DER of an Ed25519 `SubjectPublicKeyInfo`, up to the key itself (RFC 8410).
-const DER_PREFIX: [u8; 12] = [0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00];
+const DER_PREFIX: [u8; 12] = [
+    0x30, 0x2a, 0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, 0x03, 0x21, 0x00,
+];
 const PEM_BEGIN: &str = "-----BEGIN PUBLIC KEY-----";
 const PEM_END: &str = "-----END PUBLIC KEY-----";
 
@@ -43,16 +45,21 @@ impl PublicKey {
     pub fn from_pem(pem: impl AsRef<[u8]>) -> Result<Self, Error> {
         let refusal = |cause| Error::input("public key", cause);
         let pem = text::small_file("public key", pem.as_ref())?;
-        let block = pem.split_once(PEM_BEGIN).and_then(|(_, rest)| rest.split_once(PEM_END));
-        let (body, rest) =
-            block.ok_or_else(|| refusal("it has no PEM block PUBLIC KEY; give the log's public key"))?;
+        let block = pem
+            .split_once(PEM_BEGIN)
+            .and_then(|(_, rest)| rest.split_once(PEM_END));
+        let (body, rest) = block
+            .ok_or_else(|| refusal("it has no PEM block PUBLIC KEY; give the log's public key"))?;
         if rest.contains(PEM_BEGIN) {
             return Err(refusal("it holds several keys; give only the newest"));
         }
         let der = BASE64_STANDARD.decode(body.split_whitespace().collect::<String>());
         let der = der.map_err(|_| refusal("its base64 is damaged; copy it again"))?;
-        let key = der.strip_prefix(&DER_PREFIX).and_then(|key| key.try_into().ok());
-        key.map(Self).ok_or_else(|| refusal("it is not an Ed25519 key; give the log's public key"))
+        let key = der
+            .strip_prefix(&DER_PREFIX)
+            .and_then(|key| key.try_into().ok());
+        key.map(Self)
+            .ok_or_else(|| refusal("it is not an Ed25519 key; give the log's public key"))
     }
 
     /// The key as a PEM `PUBLIC KEY`, with its final newline.
@@ -62,7 +69,9 @@ impl PublicKey {
     }
 
     pub(crate) fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
-        UnparsedPublicKey::new(&ED25519, &self.0).verify(message, signature).is_ok()
+        UnparsedPublicKey::new(&ED25519, &self.0)
+            .verify(message, signature)
+            .is_ok()
     }
 }
 

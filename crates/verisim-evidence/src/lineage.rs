@@ -38,7 +38,11 @@ impl Transition<'_> {
     }
 
     pub(crate) fn to_lineage(&self) -> Lineage {
-        Lineage { of: self.of.to_string(), before: self.before.0, after: self.after.0 }
+        Lineage {
+            of: self.of.to_string(),
+            before: self.before.0,
+            after: self.after.0,
+        }
     }
 }
 
@@ -46,20 +50,37 @@ impl Log {
     /// The state that the events of `lineage` have reached, unless none has moved it yet.
     pub fn state_of(&self, lineage: &str) -> Result<Option<[u8; 32]>, Error> {
         let sql = "SELECT event FROM lookup WHERE term = ?1 ORDER BY event DESC LIMIT 1";
-        let Some(index) = self.store.rows(sql, [lineage_term(lineage)], |row| index(row, 0))?.pop() else {
+        let Some(index) = self
+            .store
+            .rows(sql, [lineage_term(lineage)], |row| index(row, 0))?
+            .pop()
+        else {
             return Ok(None);
         };
         let payload = self.store.payload(index)?;
         let is_authentic = self.authentic_hash(index, 0)?.0 == tree::leaf_hash(&payload);
         let event = Event::parse(payload).ok().filter(|_| is_authentic);
-        let found = event.as_ref().and_then(Event::lineage).filter(|found| found.of == lineage);
-        let misled = || self.store.corrupt(format!("event {index} does not match its hash or the index"));
+        let found = event
+            .as_ref()
+            .and_then(Event::lineage)
+            .filter(|found| found.of == lineage);
+        let misled = || {
+            self.store.corrupt(format!(
+                "event {index} does not match its hash or the index"
+            ))
+        };
         found.map(|found| Some(found.after)).ok_or_else(misled)
     }
 
     pub(crate) fn transition<'a>(&self, draft: &'a Draft) -> Result<Option<Transition<'a>>, Error> {
-        let Some((of, reached)) = &draft.lineage else { return Ok(None) };
+        let Some((of, reached)) = &draft.lineage else {
+            return Ok(None);
+        };
         let before: Hash = self.state_of(of)?.unwrap_or_else(tree::empty_root);
-        Ok(Some(Transition { of: of.into(), before: Hex(before), after: Hex(reached.unwrap_or(before)) }))
+        Ok(Some(Transition {
+            of: of.into(),
+            before: Hex(before),
+            after: Hex(reached.unwrap_or(before)),
+        }))
     }
 }

@@ -35,7 +35,10 @@ impl Log {
     /// Opens the log in `dir`, if there is one.
     pub fn open_existing(dir: &Path) -> Result<Option<Self>, Error> {
         let directory = Directory::new(dir)?;
-        directory.has_log()?.then(|| Self::load(directory)).transpose()
+        directory
+            .has_log()?
+            .then(|| Self::load(directory))
+            .transpose()
     }
 
     /// Like [`Log::open`], for a log whose private key is kept elsewhere.
@@ -56,7 +59,9 @@ impl Log {
     /// Once this returns, the event survives the death of the process. See [`Log::sync`] for power loss.
     pub fn append(&self, draft: &Draft) -> Result<u64, Error> {
         if draft.kind == ROTATION_KIND {
-            return Err(Error::unrecordable(format!("the kind {ROTATION_KIND} is reserved; choose another")));
+            return Err(Error::unrecordable(format!(
+                "the kind {ROTATION_KIND} is reserved; choose another"
+            )));
         }
         self.store.write(|| self.insert(draft, None))
     }
@@ -80,7 +85,9 @@ impl Log {
     pub fn public_key(&self) -> Result<PublicKey, Error> {
         let row = self.store.current_key()?;
         if row != KeyRow::new(&self.chain_key, row.first_event, row.key) {
-            return Err(self.store.corrupt("it does not match the chain key beside it"));
+            return Err(self
+                .store
+                .corrupt("it does not match the chain key beside it"));
         }
         Ok(row.key)
     }
@@ -107,22 +114,37 @@ impl Log {
         let store = Store::open(&directory.database())?;
         let chain_key = directory.chain_key()?;
         let origin = chain_key.origin();
-        let log =
-            Self { store, directory, chain_key, origin, signer: None.into(), found_uncut: false.into() };
+        let log = Self {
+            store,
+            directory,
+            chain_key,
+            origin,
+            signer: None.into(),
+            found_uncut: false.into(),
+        };
         log.public_key()?;
         Ok(log)
     }
 
-    fn rotate(&self, successor: impl FnOnce() -> Result<Box<dyn Signer>, Error>) -> Result<PublicKey, Error> {
+    fn rotate(
+        &self,
+        successor: impl FnOnce() -> Result<Box<dyn Signer>, Error>,
+    ) -> Result<PublicKey, Error> {
         let (retired, successor) = self.store.write(|| {
             let (current, retired) = (self.current_signer()?.public_key(), self.store.keys()?);
             let successor = successor()?;
             if successor.public_key() == current {
-                return Err(Error::unrecordable("the new key is the current one; make another"));
+                return Err(Error::unrecordable(
+                    "the new key is the current one; make another",
+                ));
             }
             let draft = Draft::new(ROTATION_KIND, &serde_json::Map::new());
             let index = self.insert(&draft, Some(successor.as_ref()))?;
-            self.store.insert_key(&KeyRow::new(&self.chain_key, index + 1, successor.public_key()))?;
+            self.store.insert_key(&KeyRow::new(
+                &self.chain_key,
+                index + 1,
+                successor.public_key(),
+            ))?;
             Ok((retired, successor))
         })?;
         let key = successor.public_key();
@@ -130,7 +152,9 @@ impl Log {
         // A power loss must not bring back a log that needs the deleted key.
         self.sync()?;
         // All of them, in case an earlier rotation was killed just here.
-        retired.iter().try_for_each(|row| self.directory.destroy_signer(&row.key))?;
+        retired
+            .iter()
+            .try_for_each(|row| self.directory.destroy_signer(&row.key))?;
         Ok(key)
     }
 
@@ -145,7 +169,14 @@ impl Log {
         };
         let (key, next_key) = (signer.public_key(), successor.map(Signer::public_key));
         let state = self.transition(draft)?;
-        let position = Position { origin: &self.origin, index, previous, key, next_key, state };
+        let position = Position {
+            origin: &self.origin,
+            index,
+            previous,
+            key,
+            next_key,
+            state,
+        };
         let message = statement::encode(draft, &position)?;
 
         let mut signatures = Vec::new();
@@ -156,7 +187,12 @@ impl Log {
         self.store.insert_event(&EventRow {
             index,
             hashes: hashes.as_flattened(),
-            mac: &self.chain_key.event_mac(index, &previous_mac, hashes.as_flattened(), &signatures),
+            mac: &self.chain_key.event_mac(
+                index,
+                &previous_mac,
+                hashes.as_flattened(),
+                &signatures,
+            ),
             signatures: &signatures,
             payload: message.payload(),
         })?;
@@ -173,11 +209,15 @@ impl Log {
             Some(before) => self.store.link(before)?.mac,
             None => MAC_BEFORE_FIRST,
         };
-        let authentic =
-            link.mac == self.chain_key.event_mac(index, &previous, &link.hashes, &link.signatures);
+        let authentic = link.mac
+            == self
+                .chain_key
+                .event_mac(index, &previous, &link.hashes, &link.signatures);
         match link.hashes.as_chunks().0.get(height as usize) {
             Some(hash) if authentic => Ok((*hash, link.mac)),
-            _ => Err(self.store.corrupt(format!("event {index} does not match its HMAC"))),
+            _ => Err(self
+                .store
+                .corrupt(format!("event {index} does not match its HMAC"))),
         }
     }
 
@@ -186,7 +226,9 @@ impl Log {
         if !self.found_uncut.get() {
             let (synced, size) = (self.directory.synced_size()?, self.size()?);
             if size < synced {
-                return Err(self.store.corrupt(format!("it holds {size} events, but once held {synced}")));
+                return Err(self
+                    .store
+                    .corrupt(format!("it holds {size} events, but once held {synced}")));
             }
             self.found_uncut.set(true);
         }
@@ -201,7 +243,8 @@ impl Log {
             if let Some(signer) = held.ok().filter(|signer| signer.public_key() == key) {
                 return Ok(signer);
             }
-            self.signer.replace(Some(Box::new(self.directory.signer(&key)?)));
+            self.signer
+                .replace(Some(Box::new(self.directory.signer(&key)?)));
         }
     }
 
@@ -221,6 +264,8 @@ impl Subtrees for Log {
 
 impl fmt::Debug for Log {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Log").field("origin", &self.origin).finish_non_exhaustive()
+        f.debug_struct("Log")
+            .field("origin", &self.origin)
+            .finish_non_exhaustive()
     }
 }

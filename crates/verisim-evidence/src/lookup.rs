@@ -29,9 +29,18 @@ pub(crate) fn terms<'a>(
     paths: &'a [String],
 ) -> impl Iterator<Item = Vec<u8>> + use<'a> {
     let prefix = path_term(scope.unwrap_or_default(), "");
-    let paths = paths.iter().map(move |path| [&prefix, path.as_bytes()].concat());
-    let moved = state.filter(|state| state.moves()).map(|state| lineage_term(&state.of));
-    change.map(change_term).into_iter().chain(scope.map(scope_term)).chain(moved).chain(paths)
+    let paths = paths
+        .iter()
+        .map(move |path| [&prefix, path.as_bytes()].concat());
+    let moved = state
+        .filter(|state| state.moves())
+        .map(|state| lineage_term(&state.of));
+    change
+        .map(change_term)
+        .into_iter()
+        .chain(scope.map(scope_term))
+        .chain(moved)
+        .chain(paths)
 }
 
 /// Ends the range of the terms that start with `prefix`: no byte of UTF-8 is as great.

@@ -35,15 +35,21 @@ impl Log {
     /// The events of one change, oldest first.
     pub fn events_of_change(&self, id: &str) -> Result<Vec<Event>, Error> {
         let sql = "SELECT event FROM lookup WHERE term = ?1 ORDER BY event";
-        let indexes: Vec<u64> = self.store.rows(sql, [change_term(id)], |row| index(row, 0))?;
-        indexes.into_iter().map(|index| self.stored_event(index)).collect()
+        let indexes: Vec<u64> = self
+            .store
+            .rows(sql, [change_term(id)], |row| index(row, 0))?;
+        indexes
+            .into_iter()
+            .map(|index| self.stored_event(index))
+            .collect()
     }
 
     /// Completes the start of a change id.
     pub fn find_change(&self, prefix: &str) -> Result<ChangeMatch, Error> {
         let start = change_term(prefix);
         let end = end_of_prefix(&start);
-        let sql = "SELECT DISTINCT term FROM lookup WHERE term >= ?1 AND term < ?2 ORDER BY term LIMIT 8";
+        let sql =
+            "SELECT DISTINCT term FROM lookup WHERE term >= ?1 AND term < ?2 ORDER BY term LIMIT 8";
         let terms: Vec<Vec<u8>> = self.store.rows(sql, [start, end], |row| row.get(0))?;
         let ids: Vec<String> = terms
             .iter()
@@ -75,12 +81,18 @@ impl Log {
 
     pub(crate) fn require_event(&self, index: u64) -> Result<(), Error> {
         let size = self.size()?;
-        if index < size { Ok(()) } else { Err(Error::NoSuchEvent { index, size }) }
+        if index < size {
+            Ok(())
+        } else {
+            Err(Error::NoSuchEvent { index, size })
+        }
     }
 
     fn stored_event(&self, index: u64) -> Result<Event, Error> {
-        Event::parse(self.store.payload(index)?)
-            .map_err(|cause| self.store.corrupt(format!("event {index} cannot be read ({cause})")))
+        Event::parse(self.store.payload(index)?).map_err(|cause| {
+            self.store
+                .corrupt(format!("event {index} cannot be read ({cause})"))
+        })
     }
 }
 
@@ -105,12 +117,21 @@ enum Filter {
 impl<'a> Events<'a> {
     /// Starts anew below `index`, to resume after the last event of an earlier page.
     pub fn before(self, index: u64) -> Self {
-        Self { before: index, ..Self::new(self.log, self.filter) }
+        Self {
+            before: index,
+            ..Self::new(self.log, self.filter)
+        }
     }
 
     fn new(log: &'a Log, filter: Filter) -> Self {
         let page = Vec::new().into_iter();
-        Self { log, filter, before: u64::MAX, page, exhausted: false }
+        Self {
+            log,
+            filter,
+            before: u64::MAX,
+            page,
+            exhausted: false,
+        }
     }
 
     fn advance(&mut self) -> Result<Option<Event>, Error> {
@@ -118,15 +139,18 @@ impl<'a> Events<'a> {
             self.page = self.fetch_page()?.into_iter();
             self.exhausted = matches!(self.filter, Filter::Subtree { .. }) || self.page.len() == 0;
         }
-        let Some(index) = self.page.next() else { return Ok(None) };
+        let Some(index) = self.page.next() else {
+            return Ok(None);
+        };
         self.before = index;
         self.log.stored_event(index).map(Some)
     }
 
     fn fetch_page(&self) -> Result<Vec<u64>, Error> {
         let before = i64::try_from(self.before).unwrap_or(i64::MAX);
-        let fetch =
-            |sql, parameters: &[&dyn ToSql]| self.log.store.rows(sql, parameters, |row| index(row, 0));
+        let fetch = |sql, parameters: &[&dyn ToSql]| {
+            self.log.store.rows(sql, parameters, |row| index(row, 0))
+        };
         match &self.filter {
             Filter::All => fetch(
                 "SELECT id FROM events WHERE id < ?1 ORDER BY id DESC LIMIT ?2",

@@ -40,26 +40,37 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     let mut redacted = String::new();
     let (mut copied, mut at) = (0, 0);
     let mut program = Program::Other;
-    while let Some(gap) = text.as_bytes()[at..].iter().position(|&byte| is_word_byte(byte)) {
+    while let Some(gap) = text.as_bytes()[at..]
+        .iter()
+        .position(|&byte| is_word_byte(byte))
+    {
         let start = at + gap;
         let word = &text[start..][..span(&text[start..], is_word_byte)];
         program = program.after(&text[at..start], word);
         at = start + word.len();
         let find = |end: usize| {
-            let token =
-                whole_token(&text[start..end], word).or_else(|| program.attached_password(&text[start..end]));
+            let token = whole_token(&text[start..end], word)
+                .or_else(|| program.attached_password(&text[start..end]));
             let introduced =
                 || introduced_secret(program, word, &text[at..end]).map(|found| shift(found, at));
             token.map(|found| shift(found, start)).or_else(introduced)
         };
         let sight = text.floor_char_boundary(at + LOOKAHEAD_BYTES);
         if let Some(seen) = find(sight) {
-            let secret = if seen.end + 1 < sight { seen } else { find(text.len()).unwrap_or(seen) };
+            let secret = if seen.end + 1 < sight {
+                seen
+            } else {
+                find(text.len()).unwrap_or(seen)
+            };
             redacted.extend([&text[copied..secret.start], REPLACEMENT]);
             (copied, at) = (secret.end, secret.end);
         }
     }
-    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(redacted + &text[copied..]) }
+    if copied == 0 {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(redacted + &text[copied..])
+    }
 }
 
 /// Programs that take a password through an option which means something else to others.
@@ -76,7 +87,8 @@ enum Program {
 
 impl Program {
     fn after(self, gap: &str, word: &str) -> Self {
-        let ends_command = || gap.contains([';', '|', '&']) || (gap.contains('\n') && !gap.contains("\\\n"));
+        let ends_command =
+            || gap.contains([';', '|', '&']) || (gap.contains('\n') && !gap.contains("\\\n"));
         match word {
             "curl" => Self::Curl,
             "mysql" | "mysqldump" | "mysqladmin" | "mariadb" => Self::MySql,
@@ -92,15 +104,21 @@ impl Program {
 
     /// `-pSECRET`
     fn attached_password(self, text: &str) -> Option<Range<usize>> {
-        let rest = text.strip_prefix("-p").filter(|_| matches!(self, Self::MySql | Self::Sshpass))?;
+        let rest = text
+            .strip_prefix("-p")
+            .filter(|_| matches!(self, Self::MySql | Self::Sshpass))?;
         literal(rest).map(|found| shift(found, 2))
     }
 }
 
 /// A token that is known by its own shape.
 fn whole_token(text: &str, word: &str) -> Option<Range<usize>> {
-    if DOTTED_TOKEN_PREFIXES.iter().any(|prefix| text.starts_with(prefix)) {
-        let token = text[..span(text, |byte| is_word_byte(byte) || byte == b'.')].trim_end_matches('.');
+    if DOTTED_TOKEN_PREFIXES
+        .iter()
+        .any(|prefix| text.starts_with(prefix))
+    {
+        let token =
+            text[..span(text, |byte| is_word_byte(byte) || byte == b'.')].trim_end_matches('.');
         return (token.len() >= 40 && token.contains('.')).then_some(0..token.len());
     }
     if word.len() < 20 {
@@ -108,8 +126,12 @@ fn whole_token(text: &str, word: &str) -> Option<Range<usize>> {
     }
     let is_aws = word.len() == 20
         && (word.starts_with("AKIA") || word.starts_with("ASIA"))
-        && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
-    let body = TOKEN_PREFIXES.iter().find_map(|prefix| word.strip_prefix(prefix));
+        && word
+            .bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
+    let body = TOKEN_PREFIXES
+        .iter()
+        .find_map(|prefix| word.strip_prefix(prefix));
     (is_aws || body.is_some_and(looks_generated)).then_some(0..word.len())
 }
 
@@ -120,14 +142,23 @@ fn introduced_secret(program: Program, word: &str, rest: &str) -> Option<Range<u
         (Program::Curl, "-b" | "--cookie") => {
             after_spaces(rest, literal).filter(|found| rest[found.clone()].contains('='))
         }
-        (Program::Npm, "_authToken" | "_auth" | "_password" | "npmAuthToken") if rest.starts_with(' ') => {
+        (Program::Npm, "_authToken" | "_auth" | "_password" | "npmAuthToken")
+            if rest.starts_with(' ') =>
+        {
             after_spaces(rest, literal)
         }
-        _ if ["cookie", "set-cookie"].iter().any(|name| word.eq_ignore_ascii_case(name)) => {
+        _ if ["cookie", "set-cookie"]
+            .iter()
+            .any(|name| word.eq_ignore_ascii_case(name)) =>
+        {
             cookies_of_header(rest)
         }
-        (Program::Sshpass | Program::Login, "-p") | (Program::Redis, "-a") => after_spaces(rest, literal),
-        (_, "Bearer") => after_spaces(rest, literal).filter(|found| looks_random(&rest[found.clone()])),
+        (Program::Sshpass | Program::Login, "-p") | (Program::Redis, "-a") => {
+            after_spaces(rest, literal)
+        }
+        (_, "Bearer") => {
+            after_spaces(rest, literal).filter(|found| looks_random(&rest[found.clone()]))
+        }
         _ if rest.starts_with("://") => url_password(&rest[3..]).map(|found| shift(found, 3)),
         _ if word.ends_with("-----BEGIN") => private_key_body(rest),
         _ if word.eq_ignore_ascii_case("authorization")
@@ -150,7 +181,9 @@ fn named_value(name: &str, rest: &str) -> Option<Range<usize>> {
     let is_likely = ends_in(LIKELY_SECRET_NAMES);
     let is_sure = ends_in(SECRET_NAMES)
         || (is_setting && is_likely)
-        || ["_PASS", "_PWD"].iter().any(|ending| name.ends_with(ending) && name != "OLD_PWD");
+        || ["_PASS", "_PWD"]
+            .iter()
+            .any(|ending| name.ends_with(ending) && name != "OLD_PWD");
     if start == 0 || !(is_sure || is_likely || name.ends_with("_KEY")) {
         return None;
     }
@@ -164,23 +197,40 @@ fn named_value(name: &str, rest: &str) -> Option<Range<usize>> {
 
 /// The length of `=` or `:`, with the name's closing quote before it and the blanks around it.
 fn separator_length(rest: &str) -> Option<usize> {
-    let unquoted = ["\"", "'", "\\\""].iter().find_map(|quote| rest.strip_prefix(quote)).unwrap_or(rest);
-    let spaced = unquoted.strip_prefix(']').unwrap_or(unquoted).trim_start_matches(' ');
-    let value = spaced.strip_prefix(['=', ':']).filter(|value| !value.starts_with(['=', ':', '>']))?;
+    let unquoted = ["\"", "'", "\\\""]
+        .iter()
+        .find_map(|quote| rest.strip_prefix(quote))
+        .unwrap_or(rest);
+    let spaced = unquoted
+        .strip_prefix(']')
+        .unwrap_or(unquoted)
+        .trim_start_matches(' ');
+    let value = spaced
+        .strip_prefix(['=', ':'])
+        .filter(|value| !value.starts_with(['=', ':', '>']))?;
     // In a shell, `NAME= command` sets NAME to nothing.
-    let blanks = if rest.starts_with('=') { 0 } else { span(value, is_blank) };
+    let blanks = if rest.starts_with('=') {
+        0
+    } else {
+        span(value, is_blank)
+    };
     Some(rest.len() - value.len() + blanks)
 }
 
 /// The value at the start of `text`, less its quotes, unless it only refers to a secret.
 fn literal(text: &str) -> Option<Range<usize>> {
-    let found = match ["\"", "'", "\\\""].iter().find(|quote| text.starts_with(**quote)) {
+    let found = match ["\"", "'", "\\\""]
+        .iter()
+        .find(|quote| text.starts_with(**quote))
+    {
         Some(quote) => quote.len()..quote.len() + quoted_length(&text[quote.len()..], quote)?,
         None if is_expression(text) => return None,
         None => 0..span(text, is_unquoted_byte),
     };
     let value = &text[found.clone()];
-    let is_constant = ["none", "null", "true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word));
+    let is_constant = ["none", "null", "true", "false"]
+        .iter()
+        .any(|word| value.eq_ignore_ascii_case(word));
     let is_expansion = !text.starts_with('\'') && (value.contains("$(") || value.contains('`'));
     (!value.is_empty() && !is_constant && !is_expansion && !is_reference(value)).then_some(found)
 }
@@ -188,14 +238,19 @@ fn literal(text: &str) -> Option<Range<usize>> {
 /// A quote that a space follows more likely closes a string than opens one: `grep "password=" file`.
 fn quoted_length(text: &str, quote: &str) -> Option<usize> {
     let is_escaped = |at: usize| quote == "\"" && text[..at].ends_with('\\');
-    let closed = text.match_indices(quote).map(|(at, _)| at).find(|&at| !is_escaped(at));
+    let closed = text
+        .match_indices(quote)
+        .map(|(at, _)| at)
+        .find(|&at| !is_escaped(at));
     let length = closed.unwrap_or(text.len());
     (!text.starts_with([' ', ',', ')', ';']) && !text[..length].contains('\n')).then_some(length)
 }
 
 /// Code or another option, where a value might have been.
 fn is_expression(text: &str) -> bool {
-    let name = span(text, |byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'));
+    let name = span(text, |byte| {
+        byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.')
+    });
     text[name..].starts_with(['(', '[', ','])
         || text.starts_with('-')
         || text.starts_with("self.")
@@ -204,20 +259,31 @@ fn is_expression(text: &str) -> bool {
 
 /// A variable, a placeholder or a path.
 fn is_reference(value: &str) -> bool {
-    let first_name = value.strip_prefix('/').map(|path| &path[..span(path, is_word_byte)]);
+    let first_name = value
+        .strip_prefix('/')
+        .map(|path| &path[..span(path, is_word_byte)]);
     value.starts_with(['$', '{', '<', '%'])
         || value.starts_with(REPLACEMENT)
-        || ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
-        || first_name.is_some_and(|name| name.len() > 2 && name.bytes().all(|byte| byte.is_ascii_lowercase()))
+        || ["./", "../", "~/"]
+            .iter()
+            .any(|start| value.starts_with(start))
+        || first_name.is_some_and(|name| {
+            name.len() > 2 && name.bytes().all(|byte| byte.is_ascii_lowercase())
+        })
 }
 
 /// `user:SECRET@host`, or a token in the place of the user.
 fn url_password(text: &str) -> Option<Range<usize>> {
-    let authority = &text[..span(text, |byte| !byte.is_ascii_whitespace() && !b"/?\"'`".contains(&byte))];
+    let authority = &text[..span(text, |byte| {
+        !byte.is_ascii_whitespace() && !b"/?\"'`".contains(&byte)
+    })];
     let (user_info, _) = authority.rsplit_once('@')?;
-    let start =
-        user_info.find(':').map(|colon| colon + 1).or_else(|| looks_generated(user_info).then_some(0))?;
-    (start < user_info.len() && !is_reference(&user_info[start..])).then_some(start..user_info.len())
+    let start = user_info
+        .find(':')
+        .map(|colon| colon + 1)
+        .or_else(|| looks_generated(user_info).then_some(0))?;
+    (start < user_info.len() && !is_reference(&user_info[start..]))
+        .then_some(start..user_info.len())
 }
 
 /// `user:SECRET`
@@ -233,7 +299,10 @@ fn credentials_of_header(rest: &str) -> Option<Range<usize>> {
     let mut start = separator_length(rest)?;
     start += span(&rest[start..], |byte| b"\\\"'".contains(&byte));
     let scheme = &rest[start..][..span(&rest[start..], is_word_byte)];
-    if ["bearer", "basic", "token", "bot", "apikey"].iter().any(|known| scheme.eq_ignore_ascii_case(known)) {
+    if ["bearer", "basic", "token", "bot", "apikey"]
+        .iter()
+        .any(|known| scheme.eq_ignore_ascii_case(known))
+    {
         start += scheme.len();
         return after_spaces(&rest[start..], literal).map(|found| shift(found, start));
     }
@@ -244,7 +313,9 @@ fn credentials_of_header(rest: &str) -> Option<Range<usize>> {
 fn cookies_of_header(rest: &str) -> Option<Range<usize>> {
     let start = separator_length(rest).filter(|_| !rest.starts_with('='))?;
     let start = start + span(&rest[start..], |byte| byte == b'"');
-    let pair = |text: &str| Some(span(text, is_unquoted_byte)).filter(|length| text[..*length].contains('='));
+    let pair = |text: &str| {
+        Some(span(text, is_unquoted_byte)).filter(|length| text[..*length].contains('='))
+    };
     let mut end = start + pair(&rest[start..])?;
     while let Some(length) = rest[end..].strip_prefix("; ").and_then(pair) {
         end += 2 + length;
@@ -255,29 +326,40 @@ fn cookies_of_header(rest: &str) -> Option<Range<usize>> {
 /// The base64 after ` RSA PRIVATE KEY-----` and the like, whose newlines may be written `\n`.
 fn private_key_body(rest: &str) -> Option<Range<usize>> {
     let label = &rest[..span(rest, |byte| byte.is_ascii_uppercase() || byte == b' ')];
-    let body = rest[label.len()..].strip_prefix("-----").filter(|_| label.contains("PRIVATE KEY"))?;
-    let length = span(body, |byte| byte.is_ascii_alphanumeric() || b"+/=\\ \t\r\n".contains(&byte));
+    let body = rest[label.len()..]
+        .strip_prefix("-----")
+        .filter(|_| label.contains("PRIVATE KEY"))?;
+    let length = span(body, |byte| {
+        byte.is_ascii_alphanumeric() || b"+/=\\ \t\r\n".contains(&byte)
+    });
     let start = rest.len() - body.len();
     (length >= 40).then_some(start..start + length)
 }
 
 fn name_ends_with(name: &str, ending: &str) -> bool {
     let mut letters = name.bytes().rev().filter(u8::is_ascii_alphanumeric);
-    ending
-        .bytes()
-        .rev()
-        .all(|wanted| letters.next().is_some_and(|letter| letter.eq_ignore_ascii_case(&wanted)))
+    ending.bytes().rev().all(|wanted| {
+        letters
+            .next()
+            .is_some_and(|letter| letter.eq_ignore_ascii_case(&wanted))
+    })
 }
 
 fn looks_random(value: &str) -> bool {
     let has = |class: fn(&u8) -> bool| value.as_bytes().iter().any(class);
-    value.len() >= 8 && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && !value.contains(' ')
+    value.len() >= 8
+        && has(u8::is_ascii_digit)
+        && has(u8::is_ascii_alphabetic)
+        && !value.contains(' ')
 }
 
 /// Whether it holds a long run that is no word: `sk-learn-estimator-checks-v2` does not.
 fn looks_generated(token: &str) -> bool {
     let capitals = |run: &str| run.bytes().filter(u8::is_ascii_uppercase).count();
-    capitals(token) >= 5 || token.split(['-', '_']).any(|run| run.len() >= 16 && looks_random(run))
+    capitals(token) >= 5
+        || token
+            .split(['-', '_'])
+            .any(|run| run.len() >= 16 && looks_random(run))
 }
 
 fn after_spaces(text: &str, find: fn(&str) -> Option<Range<usize>>) -> Option<Range<usize>> {
@@ -287,7 +369,9 @@ fn after_spaces(text: &str, find: fn(&str) -> Option<Range<usize>>) -> Option<Ra
 
 /// The length of the longest start of `text` whose bytes pass. Every test treats all of non-ASCII alike.
 fn span(text: &str, passes: impl Fn(u8) -> bool) -> usize {
-    text.bytes().position(|byte| !passes(byte)).unwrap_or(text.len())
+    text.bytes()
+        .position(|byte| !passes(byte))
+        .unwrap_or(text.len())
 }
 
 fn shift(range: Range<usize>, by: usize) -> Range<usize> {

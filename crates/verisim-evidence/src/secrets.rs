@@ -17,7 +17,9 @@ pub(crate) const MAC_BEFORE_FIRST: Mac = [0; 32];
 
 pub(crate) fn random_secret() -> Result<Secret, Error> {
     let mut secret = [0; 32];
-    SystemRandom::new().fill(&mut secret).map_err(|_| Error::NoRandomness)?;
+    SystemRandom::new()
+        .fill(&mut secret)
+        .map_err(|_| Error::NoRandomness)?;
     Ok(secret)
 }
 
@@ -35,8 +37,20 @@ impl ChainKey {
     }
 
     /// The index fixes the length of `hashes`, so the parts cannot be cut another way.
-    pub(crate) fn event_mac(&self, index: u64, previous: &Mac, hashes: &[u8], signatures: &[u8]) -> Mac {
-        self.mac(&[b"event\0", &index.to_be_bytes(), previous, hashes, signatures])
+    pub(crate) fn event_mac(
+        &self,
+        index: u64,
+        previous: &Mac,
+        hashes: &[u8],
+        signatures: &[u8],
+    ) -> Mac {
+        self.mac(&[
+            b"event\0",
+            &index.to_be_bytes(),
+            previous,
+            hashes,
+            signatures,
+        ])
     }
 
     pub(crate) fn key_mac(&self, first_event: u64, key: &PublicKey) -> Mac {
@@ -69,7 +83,11 @@ impl Signer for LocalSigner {
     }
 
     fn sign(&self, message: &[u8]) -> io::Result<Signature> {
-        self.0.sign(message).as_ref().try_into().map_err(io::Error::other)
+        self.0
+            .sign(message)
+            .as_ref()
+            .try_into()
+            .map_err(io::Error::other)
     }
 }
 
@@ -84,12 +102,17 @@ impl<S: Signer> Signer for CheckedSigner<S> {
     fn sign(&self, message: &[u8]) -> io::Result<Signature> {
         let signature = self.0.sign(message)?;
         if !self.public_key().verifies(message, &signature) {
-            return Err(io::Error::other("its signature does not match its public key"));
+            return Err(io::Error::other(
+                "its signature does not match its public key",
+            ));
         }
         Ok(signature)
     }
 }
 
 pub(crate) fn sign(signer: &dyn Signer, message: &[u8]) -> Result<Signature, Error> {
-    signer.sign(message).map_err(|cause| Error::Signer { key: signer.public_key(), cause })
+    signer.sign(message).map_err(|cause| Error::Signer {
+        key: signer.public_key(),
+        cause,
+    })
 }

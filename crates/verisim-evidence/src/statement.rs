@@ -90,8 +90,11 @@ impl<'a> Statement<'a> {
     pub(crate) fn parse(payload: &'a [u8]) -> Result<Self, String> {
         let text = str::from_utf8(payload).map_err(|cause| cause.to_string())?;
         let statement: Self = serde_json::from_str(text).map_err(|cause| cause.to_string())?;
-        if (statement.statement_type, statement.predicate_type) != (STATEMENT_TYPE, PREDICATE_TYPE) {
-            return Err(format!("it is not an in-toto statement of the type {PREDICATE_TYPE}"));
+        if (statement.statement_type, statement.predicate_type) != (STATEMENT_TYPE, PREDICATE_TYPE)
+        {
+            return Err(format!(
+                "it is not an in-toto statement of the type {PREDICATE_TYPE}"
+            ));
         }
         statement.predicate.time()?;
         Ok(statement)
@@ -137,16 +140,27 @@ pub(crate) fn encode(draft: &Draft, position: &Position<'_>) -> Result<Message, 
 
 /// In-toto wants a subject, so an event that names none is about the history that it extends.
 fn subjects<'a>(draft: &'a Draft, position: &Position<'_>) -> Vec<Subject<'a>> {
-    let subject = |name, hash| Subject { name: Cow::Borrowed(name), digest: Digest { sha256: Hex(hash) } };
+    let subject = |name, hash| Subject {
+        name: Cow::Borrowed(name),
+        digest: Digest { sha256: Hex(hash) },
+    };
     if draft.subjects.is_empty() {
         return vec![subject("previous-event", position.previous)];
     }
-    draft.subjects.iter().map(|(name, hash)| subject(name, *hash)).collect()
+    draft
+        .subjects
+        .iter()
+        .map(|(name, hash)| subject(name, *hash))
+        .collect()
 }
 
 fn rfc3339(time: SystemTime) -> Result<String, Error> {
     match time.duration_since(UNIX_EPOCH) {
-        Ok(age) if age.as_secs() < UNIX_SECONDS_END => Ok(humantime::format_rfc3339_micros(time).to_string()),
-        _ => Err(Error::unrecordable("its time is not between the years 1970 and 9999; set the clock")),
+        Ok(age) if age.as_secs() < UNIX_SECONDS_END => {
+            Ok(humantime::format_rfc3339_micros(time).to_string())
+        }
+        _ => Err(Error::unrecordable(
+            "its time is not between the years 1970 and 9999; set the clock",
+        )),
     }
 }

@@ -66,8 +66,15 @@ pub(crate) struct EventRow<'a> {
 
 impl<'a> EventRow<'a> {
     fn read(row: &'a Row<'_>) -> rusqlite::Result<Self> {
-        let (hashes, mac, signatures, payload) = (blob(row, 1)?, blob(row, 2)?, blob(row, 3)?, blob(row, 4)?);
-        Ok(Self { index: index(row, 0)?, hashes, mac, signatures, payload })
+        let (hashes, mac, signatures, payload) =
+            (blob(row, 1)?, blob(row, 2)?, blob(row, 3)?, blob(row, 4)?);
+        Ok(Self {
+            index: index(row, 0)?,
+            hashes,
+            mac,
+            signatures,
+            payload,
+        })
     }
 }
 
@@ -81,11 +88,19 @@ pub(crate) struct KeyRow {
 
 impl KeyRow {
     pub(crate) fn new(chain_key: &ChainKey, first_event: u64, key: PublicKey) -> Self {
-        Self { first_event, key, mac: chain_key.key_mac(first_event, &key) }
+        Self {
+            first_event,
+            key,
+            mac: chain_key.key_mac(first_event, &key),
+        }
     }
 
     fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
-        Ok(Self { first_event: index(row, 0)?, key: PublicKey::from_bytes(row.get(1)?), mac: row.get(2)? })
+        Ok(Self {
+            first_event: index(row, 0)?,
+            key: PublicKey::from_bytes(row.get(1)?),
+            mac: row.get(2)?,
+        })
     }
 }
 
@@ -101,25 +116,43 @@ impl Store {
         store.insert_key(first_key)?;
         store.batch("COMMIT; PRAGMA journal_mode = WAL")?;
         drop(store);
-        File::open(path).and_then(|file| file.sync_all()).map_err(Error::io(path))
+        File::open(path)
+            .and_then(|file| file.sync_all())
+            .map_err(Error::io(path))
     }
 
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
         // SQLite would take an emptied file for a new database, and delete its WAL.
         if fs::metadata(path).map_err(Error::io(path))?.len() < 512 {
-            return Err(Error::Corrupt { path: path.to_owned(), cause: "it is too short".into() });
+            return Err(Error::Corrupt {
+                path: path.to_owned(),
+                cause: "it is too short".into(),
+            });
         }
         let store = Self::connect(path)?;
-        let configure = |option, value| store.checked(store.connection.set_db_config(option, value));
+        let configure =
+            |option, value| store.checked(store.connection.set_db_config(option, value));
         configure(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         // Our triggers only restrain other programs. No SQL that the file holds may run here.
         configure(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
         configure(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
-        let pragma = |sql| store.checked(store.connection.query_row(sql, [], |row| row.get::<_, i64>(0)));
-        match (pragma("PRAGMA application_id")?, pragma("PRAGMA user_version")?) {
+        let pragma = |sql| {
+            store.checked(
+                store
+                    .connection
+                    .query_row(sql, [], |row| row.get::<_, i64>(0)),
+            )
+        };
+        match (
+            pragma("PRAGMA application_id")?,
+            pragma("PRAGMA user_version")?,
+        ) {
             (APPLICATION_ID, FORMAT_VERSION) => {}
             (APPLICATION_ID, version) if version > FORMAT_VERSION => {
-                return Err(Error::NewerFormat { path: path.to_owned(), version });
+                return Err(Error::NewerFormat {
+                    path: path.to_owned(),
+                    version,
+                });
             }
             _ => return Err(store.corrupt("it is not an evidence log")),
         }
@@ -136,7 +169,9 @@ impl Store {
         let waits_for_locks = Arc::new(AtomicBool::new(true));
         let waits = Arc::clone(&waits_for_locks);
         let on_busy = move |attempts| waits.load(Relaxed) && wait_for_lock(attempts);
-        connection.busy_handler(Some(on_busy)).map_err(|cause| explain(path, &cause))?;
+        connection
+            .busy_handler(Some(on_busy))
+            .map_err(|cause| explain(path, &cause))?;
         let mut wal_path = path.as_os_str().to_owned();
         wal_path.push("-wal");
         Ok(Self {
@@ -154,7 +189,11 @@ impl Store {
         self.commits.set(self.commits.get() + 1);
         // Not left to `drop` alone, which a process that exits may never run.
         let in_use = self.commits.get() > COMMITS_UNTIL_IN_USE;
-        self.fold_wal_beyond(if in_use { WAL_BYTES_IN_USE } else { WAL_BYTES_AT_REST });
+        self.fold_wal_beyond(if in_use {
+            WAL_BYTES_IN_USE
+        } else {
+            WAL_BYTES_AT_REST
+        });
         Ok(value)
     }
 
@@ -163,7 +202,11 @@ impl Store {
         self.transaction("BEGIN", work)
     }
 
-    fn transaction<T>(&self, begin: &str, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    fn transaction<T>(
+        &self,
+        begin: &str,
+        work: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
         self.execute(begin, [])?;
         let _unless_committed = Rollback(&self.connection);
         let value = work()?;
@@ -173,32 +216,50 @@ impl Store {
 
     /// Whatever is not in the WAL was synced when it was folded.
     pub(crate) fn sync(&self) -> Result<(), Error> {
-        File::open(&self.wal_path).and_then(|wal| wal.sync_data()).map_err(Error::io(&self.wal_path))
+        File::open(&self.wal_path)
+            .and_then(|wal| wal.sync_data())
+            .map_err(Error::io(&self.wal_path))
     }
 
     /// Waits for nobody and may fail: the events stay in the WAL, and a later commit tries again.
     fn fold_wal_beyond(&self, bytes_max: u64) {
         if fs::metadata(&self.wal_path).is_ok_and(|wal| wal.len() > bytes_max) {
             self.waits_for_locks.store(false, Relaxed);
-            self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
+            self.connection
+                .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+                .ok();
             self.waits_for_locks.store(true, Relaxed);
         }
     }
 
     pub(crate) fn size(&self) -> Result<u64, Error> {
-        let last = self.rows("SELECT id FROM events ORDER BY id DESC LIMIT 1", [], |row| index(row, 0))?;
+        let last = self.rows(
+            "SELECT id FROM events ORDER BY id DESC LIMIT 1",
+            [],
+            |row| index(row, 0),
+        )?;
         Ok(last.first().map_or(0, |last| last + 1))
     }
 
     pub(crate) fn link(&self, index: u64) -> Result<Link, Error> {
-        self.event_columns("SELECT hashes, mac, signatures FROM events WHERE id = ?1", index, |row| {
-            Ok(Link { hashes: row.get(0)?, mac: row.get(1)?, signatures: row.get(2)? })
-        })
+        self.event_columns(
+            "SELECT hashes, mac, signatures FROM events WHERE id = ?1",
+            index,
+            |row| {
+                Ok(Link {
+                    hashes: row.get(0)?,
+                    mac: row.get(1)?,
+                    signatures: row.get(2)?,
+                })
+            },
+        )
     }
 
     pub(crate) fn current_key(&self) -> Result<KeyRow, Error> {
         let sql = "SELECT * FROM keys ORDER BY first_event DESC LIMIT 1";
-        self.rows(sql, [], KeyRow::read)?.pop().ok_or_else(|| self.corrupt("it names no signing key"))
+        self.rows(sql, [], KeyRow::read)?
+            .pop()
+            .ok_or_else(|| self.corrupt("it names no signing key"))
     }
 
     pub(crate) fn keys(&self) -> Result<Vec<KeyRow>, Error> {
@@ -206,8 +267,7 @@ impl Store {
     }
 
     pub(crate) fn has_its_schema(&self) -> Result<bool, Error> {
-        let sql =
-            "SELECT sql FROM sqlite_schema WHERE name NOT IN ('sqlite_stat1', 'sqlite_stat4') ORDER BY name";
+        let sql = "SELECT sql FROM sqlite_schema WHERE name NOT IN ('sqlite_stat1', 'sqlite_stat4') ORDER BY name";
         Ok(self.rows(sql, [], |row| row.get::<_, String>(0))? == SCHEMA)
     }
 
@@ -234,7 +294,9 @@ impl Store {
     }
 
     pub(crate) fn payload(&self, index: u64) -> Result<Vec<u8>, Error> {
-        self.event_columns("SELECT payload FROM events WHERE id = ?1", index, |row| row.get(0))
+        self.event_columns("SELECT payload FROM events WHERE id = ?1", index, |row| {
+            row.get(0)
+        })
     }
 
     pub(crate) fn insert_key(&self, row: &KeyRow) -> Result<(), Error> {
@@ -249,15 +311,27 @@ impl Store {
             return self.execute("INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5)", values);
         }
         let values = params![id, row.hashes, row.mac, row.signatures, length as i64];
-        self.execute("INSERT INTO events VALUES (?1, ?2, ?3, ?4, zeroblob(?5))", values)?;
-        let mut blob = self.checked(self.connection.blob_open(MAIN_DB, "events", "payload", id, false))?;
+        self.execute(
+            "INSERT INTO events VALUES (?1, ?2, ?3, ?4, zeroblob(?5))",
+            values,
+        )?;
+        let mut blob = self.checked(
+            self.connection
+                .blob_open(MAIN_DB, "events", "payload", id, false),
+        )?;
         self.checked(blob.write_at(row.payload, 0))?;
         self.checked(blob.close())
     }
 
-    pub(crate) fn insert_terms(&self, index: u64, terms: impl Iterator<Item = Vec<u8>>) -> Result<(), Error> {
-        let mut insert =
-            self.checked(self.connection.prepare_cached("INSERT INTO lookup VALUES (?1, ?2)"))?;
+    pub(crate) fn insert_terms(
+        &self,
+        index: u64,
+        terms: impl Iterator<Item = Vec<u8>>,
+    ) -> Result<(), Error> {
+        let mut insert = self.checked(
+            self.connection
+                .prepare_cached("INSERT INTO lookup VALUES (?1, ?2)"),
+        )?;
         for term in terms {
             self.checked(insert.execute(params![term, index.cast_signed()]))?;
         }
@@ -271,11 +345,18 @@ impl Store {
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>, Error> {
         let mut statement = self.checked(self.connection.prepare_cached(sql))?;
-        self.checked(statement.query_map(parameters, read).and_then(Iterator::collect))
+        self.checked(
+            statement
+                .query_map(parameters, read)
+                .and_then(Iterator::collect),
+        )
     }
 
     pub(crate) fn corrupt(&self, cause: impl Into<String>) -> Error {
-        Error::Corrupt { path: self.path.clone(), cause: cause.into() }
+        Error::Corrupt {
+            path: self.path.clone(),
+            cause: cause.into(),
+        }
     }
 
     fn scan(
@@ -337,7 +418,9 @@ impl Drop for Rollback<'_> {
 
 pub(crate) fn index(row: &Row<'_>, column: usize) -> rusqlite::Result<u64> {
     let value: i64 = row.get(column)?;
-    value.try_into().map_err(|_| rusqlite::Error::IntegralValueOutOfRange(column, value))
+    value
+        .try_into()
+        .map_err(|_| rusqlite::Error::IntegralValueOutOfRange(column, value))
 }
 
 fn blob<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a [u8]> {
@@ -346,7 +429,11 @@ fn blob<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a [u8]> {
 
 /// Waits for a minute in short steps. SQLite's own handler sleeps up to 100 ms, far longer than an append.
 fn wait_for_lock(attempts: i32) -> bool {
-    std::thread::sleep(Duration::from_micros(if attempts < 20 { 100 } else { 2000 }));
+    std::thread::sleep(Duration::from_micros(if attempts < 20 {
+        100
+    } else {
+        2000
+    }));
     attempts < 30_000
 }
 

@@ -38,7 +38,11 @@ fn node_hash(left: &Hash, right: &Hash) -> Hash {
 }
 
 /// The hashes to store with leaf `index`: its own, then each subtree that it completes, smallest first.
-pub(crate) fn completed_by(tree: &impl Subtrees, index: u64, leaf: Hash) -> Result<Vec<Hash>, Error> {
+pub(crate) fn completed_by(
+    tree: &impl Subtrees,
+    index: u64,
+    leaf: Hash,
+) -> Result<Vec<Hash>, Error> {
     let mut hashes = vec![leaf];
     let mut right = leaf;
     for height in 0..index.trailing_ones() {
@@ -49,30 +53,55 @@ pub(crate) fn completed_by(tree: &impl Subtrees, index: u64, leaf: Hash) -> Resu
 }
 
 pub(crate) fn root(tree: &impl Subtrees, size: u64) -> Result<Hash, Error> {
-    if size == 0 { Ok(empty_root()) } else { span_hash(tree, 0..size) }
+    if size == 0 {
+        Ok(empty_root())
+    } else {
+        span_hash(tree, 0..size)
+    }
 }
 
 /// The audit path of leaf `index`, which is less than `size`.
-pub(crate) fn inclusion_proof(tree: &impl Subtrees, index: u64, size: u64) -> Result<Vec<Hash>, Error> {
-    siblings(index..index + 1, size).into_iter().map(|span| span_hash(tree, span)).collect()
+pub(crate) fn inclusion_proof(
+    tree: &impl Subtrees,
+    index: u64,
+    size: u64,
+) -> Result<Vec<Hash>, Error> {
+    siblings(index..index + 1, size)
+        .into_iter()
+        .map(|span| span_hash(tree, span))
+        .collect()
 }
 
 pub(crate) fn is_included(proof: &[Hash], index: u64, leaf: Hash, size: u64, root: &Hash) -> bool {
-    index < size && climb(proof, index..index + 1, leaf, size).is_some_and(|(_, whole)| whole == *root)
+    index < size
+        && climb(proof, index..index + 1, leaf, size).is_some_and(|(_, whole)| whole == *root)
 }
 
 /// The proof that the first `old_size` leaves, at most `size`, are unchanged.
-pub(crate) fn consistency_proof(tree: &impl Subtrees, old_size: u64, size: u64) -> Result<Vec<Hash>, Error> {
+pub(crate) fn consistency_proof(
+    tree: &impl Subtrees,
+    old_size: u64,
+    size: u64,
+) -> Result<Vec<Hash>, Error> {
     if old_size == 0 || old_size == size {
         return Ok(Vec::new());
     }
     // The verifier has the old root, so the subtree is left out where it is the whole of the old tree.
     let subtree = last_subtree(old_size);
-    let spans = (subtree.start > 0).then(|| subtree.clone()).into_iter().chain(siblings(subtree, size));
+    let spans = (subtree.start > 0)
+        .then(|| subtree.clone())
+        .into_iter()
+        .chain(siblings(subtree, size));
     spans.map(|span| span_hash(tree, span)).collect()
 }
 
-pub(crate) fn is_consistent(proof: &[Hash], old_size: u64, old_root: &Hash, size: u64, root: &Hash) -> bool {
+pub(crate) fn is_consistent(
+    proof: &[Hash],
+    old_size: u64,
+    old_root: &Hash,
+    size: u64,
+    root: &Hash,
+) -> bool {
     if old_size == 0 {
         return proof.is_empty() && *old_root == empty_root();
     }
@@ -80,7 +109,11 @@ pub(crate) fn is_consistent(proof: &[Hash], old_size: u64, old_root: &Hash, size
         return proof.is_empty() && (old_size, old_root) == (size, root);
     }
     let subtree = last_subtree(old_size);
-    let start = if subtree.start == 0 { Some((old_root, proof)) } else { proof.split_first() };
+    let start = if subtree.start == 0 {
+        Some((old_root, proof))
+    } else {
+        proof.split_first()
+    };
     start.and_then(|(hash, path)| climb(path, subtree, *hash, size)) == Some((*old_root, *root))
 }
 
@@ -92,7 +125,10 @@ pub(crate) struct Frontier {
 
 impl Frontier {
     pub(crate) fn new() -> Self {
-        Self { size: 0, by_height: [[0; 32]; 64] }
+        Self {
+            size: 0,
+            by_height: [[0; 32]; 64],
+        }
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -141,7 +177,11 @@ fn siblings(node: Range<u64>, size: u64) -> Vec<Range<u64>> {
     let mut span = 0..size;
     while span != node {
         let (left, right) = children(&span);
-        let (inner, sibling) = if node.end <= left.end { (left, right) } else { (right, left) };
+        let (inner, sibling) = if node.end <= left.end {
+            (left, right)
+        } else {
+            (right, left)
+        };
         found.push(sibling);
         span = inner;
     }

@@ -50,7 +50,11 @@ impl Exposure {
             flow,
         };
         let networks = [before.excerpt(path)?, after.excerpt(path)?];
-        Ok(Self { step, path: path.iter().map(hop).collect(), networks })
+        Ok(Self {
+            step,
+            path: path.iter().map(hop).collect(),
+            networks,
+        })
     }
 
     /// The step that opens the way, from 1; `None` if one was open before the change and stays open.
@@ -81,14 +85,23 @@ impl Exposure {
             let mut state = network.clone();
             let try_hop = |hop: &Hop| {
                 let delta = oracle.step(&state, &Action::Connect(hop.flow))?;
-                delta.edits().iter().try_for_each(|&edit| state.edit(edit))?;
+                delta
+                    .edits()
+                    .iter()
+                    .try_for_each(|&edit| state.edit(edit))?;
                 Ok(*delta.reply())
             };
             self.path.iter().map(try_hop).collect()
         };
-        let replies = try_all(&self.networks[0])?.into_iter().zip(try_all(&self.networks[1])?);
+        let replies = try_all(&self.networks[0])?
+            .into_iter()
+            .zip(try_all(&self.networks[1])?);
         let trial = |(hop, (before, after)): (&Hop, _)| match after {
-            Reply::Done => Ok(Trial { hop: hop.clone(), before, after }),
+            Reply::Done => Ok(Trial {
+                hop: hop.clone(),
+                before,
+                after,
+            }),
             _ => Err(Error::backend(format!(
                 "the oracle answered {after:?} to {hop}, so the path is unconfirmed; treat the change as unsafe"
             ))),
@@ -119,9 +132,14 @@ impl fmt::Display for Exposure {
         let (outsider, host) = (self.outsider(), self.host());
         match self.step {
             Some(step) => write!(f, "step {step} lets {outsider} reach {host}: {outsider}")?,
-            None => write!(f, "{outsider} can reach {host} already, and still could: {outsider}")?,
+            None => write!(
+                f,
+                "{outsider} can reach {host} already, and still could: {outsider}"
+            )?,
         }
-        self.path.iter().try_for_each(|hop| write!(f, " -> {}:{}", hop.to, hop.port()))
+        self.path
+            .iter()
+            .try_for_each(|hop| write!(f, " -> {}:{}", hop.to, hop.port()))
     }
 }
 

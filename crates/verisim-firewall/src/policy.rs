@@ -34,7 +34,11 @@ impl Policy {
             for Permit { server, port, .. } in public.chain(self.permits_of(Some(client))) {
                 let entry = &mut entered_by[usize::from(server)];
                 if entry.is_none() && server != outsider && routes.join(client, server) {
-                    *entry = Some(Flow { client, server, port });
+                    *entry = Some(Flow {
+                        client,
+                        server,
+                        port,
+                    });
                     frontier.push_back(server);
                 }
             }
@@ -45,20 +49,42 @@ impl Policy {
     /// The part of the network that `path` crosses, with a listener at the end of each flow.
     pub(crate) fn excerpt(&self, path: &[Flow]) -> Result<State, Error> {
         let mut facts = Vec::new();
-        for &Flow { client, server, port } in path {
+        for &Flow {
+            client,
+            server,
+            port,
+        } in path
+        {
             let route = self.cables.route(client, server).unwrap_or_default();
             facts.extend(route.windows(2).map(|pair| Fact::link(pair[0], pair[1])));
             facts.push(Fact::Service(server, port));
-            let permits = [None, Some(client)].map(|client| Permit { client, server, port });
+            let permits = [None, Some(client)].map(|client| Permit {
+                client,
+                server,
+                port,
+            });
             if !permits.iter().any(|permit| self.permits.contains(permit)) {
-                facts.push(Fact::Block(Block { client, server, port: Some(port) }));
+                facts.push(Fact::Block(Block {
+                    client,
+                    server,
+                    port: Some(port),
+                }));
             }
         }
         State::new(self.cables.hosts(), facts)
     }
 
     fn permits_of(&self, client: Option<HostId>) -> impl Iterator<Item = Permit> {
-        let from_here = self.permits.range(Permit { client, server: 0, port: 0 }..).copied();
+        let from_here = self
+            .permits
+            .range(
+                Permit {
+                    client,
+                    server: 0,
+                    port: 0,
+                }..,
+            )
+            .copied();
         from_here.take_while(move |permit| permit.client == client)
     }
 }

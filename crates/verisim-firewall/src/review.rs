@@ -37,7 +37,11 @@ type Pair = (HostId, HostId);
 impl Review {
     /// Safe if no step opens a way to a protected host, and none is open at the end. Otherwise unsafe.
     pub fn decision(&self) -> Decision {
-        if self.exposures.is_empty() { Decision::Safe } else { Decision::Unsafe }
+        if self.exposures.is_empty() {
+            Decision::Safe
+        } else {
+            Decision::Unsafe
+        }
     }
 
     /// For each protected host and outsider, the first way that opens; at most 64 of them.
@@ -51,12 +55,18 @@ impl Topology {
     pub fn review(&self, change: impl AsRef<[u8]>) -> Result<Review, FileError> {
         let ChangeFile { steps, .. } = file::parse(change.as_ref(), SHAPE)?;
         if steps.len() > STEPS_MAX {
-            return Err(FileError::whole(format!("there are over {STEPS_MAX} steps; split the change")));
+            return Err(FileError::whole(format!(
+                "there are over {STEPS_MAX} steps; split the change"
+            )));
         }
         let mut policy = self.policy.clone();
-        let alterations: Vec<_> =
-            steps.iter().map(|step| self.take(step, &mut policy)).collect::<Result<_, _>>()?;
-        let exposures = self.exposures(&alterations).map_err(|error| FileError::whole(error.to_string()))?;
+        let alterations: Vec<_> = steps
+            .iter()
+            .map(|step| self.take(step, &mut policy))
+            .collect::<Result<_, _>>()?;
+        let exposures = self
+            .exposures(&alterations)
+            .map_err(|error| FileError::whole(error.to_string()))?;
         Ok(Review { exposures })
     }
 
@@ -72,10 +82,13 @@ impl Topology {
             Alteration::Revoke(permit) if !policy.permits.contains(&permit) => {
                 Err("there is no such rule to revoke; write it exactly as it was allowed".into())
             }
-            Alteration::Cable(Edit::Remove(link)) if !policy.cables.has(link) => {
-                Err("there is no such link to remove; name two hosts that are linked directly".into())
-            }
-            _ => alteration.apply(policy).map(|()| alteration).map_err(|error| error.to_string()),
+            Alteration::Cable(Edit::Remove(link)) if !policy.cables.has(link) => Err(
+                "there is no such link to remove; name two hosts that are linked directly".into(),
+            ),
+            _ => alteration
+                .apply(policy)
+                .map(|()| alteration)
+                .map_err(|error| error.to_string()),
         }
         .map_err(|problem: String| FileError::at(place, problem))
     }
@@ -87,13 +100,28 @@ impl Topology {
             let before = policy.clone();
             alteration.apply(&mut policy)?;
             let was_open = std::mem::replace(&mut open, self.open_pairs(&policy));
-            let opened = open.difference(&was_open).filter(|&&pair| reported.insert(pair));
+            let opened = open
+                .difference(&was_open)
+                .filter(|&&pair| reported.insert(pair));
             for path in paths(&policy, opened.take(EXPOSURES_MAX - found.len())) {
-                found.push(Exposure::new(&self.names, Some(step), &path, [&before, &policy])?);
+                found.push(Exposure::new(
+                    &self.names,
+                    Some(step),
+                    &path,
+                    [&before, &policy],
+                )?);
             }
         }
-        for path in paths(&policy, open.difference(&reported).take(EXPOSURES_MAX - found.len())) {
-            found.push(Exposure::new(&self.names, None, &path, [&self.policy, &policy])?);
+        for path in paths(
+            &policy,
+            open.difference(&reported).take(EXPOSURES_MAX - found.len()),
+        ) {
+            found.push(Exposure::new(
+                &self.names,
+                None,
+                &path,
+                [&self.policy, &policy],
+            )?);
         }
         Ok(found)
     }
@@ -102,7 +130,10 @@ impl Topology {
         let routes = policy.cables.routes();
         let open = self.protected.iter().flat_map(|(&outsider, hosts)| {
             let reach = policy.reach(&routes, outsider);
-            hosts.iter().filter(move |&&host| reach.includes(host)).map(move |&host| (outsider, host))
+            hosts
+                .iter()
+                .filter(move |&&host| reach.includes(host))
+                .map(move |&host| (outsider, host))
         });
         open.collect()
     }
@@ -122,7 +153,10 @@ impl Alteration {
 fn paths<'a>(policy: &Policy, pairs: impl Iterator<Item = &'a Pair>) -> Vec<Vec<Flow>> {
     let mut reaches = BTreeMap::new();
     let path = |&(outsider, host): &Pair| {
-        reaches.entry(outsider).or_insert_with(|| policy.reach(&policy.cables.routes(), outsider)).path(host)
+        reaches
+            .entry(outsider)
+            .or_insert_with(|| policy.reach(&policy.cables.routes(), outsider))
+            .path(host)
     };
     pairs.map(path).collect()
 }

@@ -29,13 +29,19 @@ fn change(steps: &[&str]) -> String {
 
 fn ways(topology: &str, steps: &[&str]) -> Result<Vec<String>> {
     let review = Topology::parse(topology)?.review(change(steps))?;
-    assert_eq!(review.decision() == Decision::Safe, review.exposures().is_empty());
+    assert_eq!(
+        review.decision() == Decision::Safe,
+        review.exposures().is_empty()
+    );
     Ok(review.exposures().iter().map(ToString::to_string).collect())
 }
 
 #[test]
 fn a_rule_or_a_link_that_never_names_the_protected_host_can_expose_it() -> Result<()> {
-    assert_eq!(ways(TOPOLOGY, &["allow: {from: app, to: web, port: 22}"])?, [""; 0]);
+    assert_eq!(
+        ways(TOPOLOGY, &["allow: {from: app, to: web, port: 22}"])?,
+        [""; 0]
+    );
     assert_eq!(
         ways(TOPOLOGY, &[OPEN])?,
         ["step 1 lets internet reach db: internet -> web:443 -> app:80 -> db:5432"]
@@ -86,28 +92,47 @@ fn a_bad_topology_is_refused_with_its_line_and_cause() {
         ("port: 443", "port: '443'", 5, "without quotes"),
         ("from: internet}", "from: db}", 9, "from itself"),
         ("protect:", "allow: []\nprotect:", 9, "duplicate"),
-        ("[{host: db, from: internet}]", "[]", 1, "nothing is protected"),
+        (
+            "[{host: db, from: internet}]",
+            "[]",
+            1,
+            "nothing is protected",
+        ),
         (TOPOLOGY, "", 1, "empty"),
         (TOPOLOGY, &" ".repeat(FILE_BYTES_MAX + 1), 1, "over 8 MiB"),
     ];
     for (good, bad, line, cause) in cases {
         let error = Topology::parse(TOPOLOGY.replace(good, bad)).unwrap_err();
-        assert!(error.line() == line && error.to_string().contains(cause), "{cause}: {error}");
+        assert!(
+            error.line() == line && error.to_string().contains(cause),
+            "{cause}: {error}"
+        );
     }
 }
 
 #[test]
 fn a_bad_change_is_refused_with_its_line_and_cause() -> Result<()> {
     let cases = [
-        ("revoke: {from: internet, to: web, port: 443}", "no such rule"),
+        (
+            "revoke: {from: internet, to: web, port: 443}",
+            "no such rule",
+        ),
         ("unlink: [internet, db]", "no such link"),
         ("allow: {from: web, to: any, port: 1}", "no host \"any\""),
         ("deny: {from: web, to: app, port: 80}", "deny"),
-        ("{link: [app, internet], allow: {from: any, to: db, port: 1}}", "a change has"),
+        (
+            "{link: [app, internet], allow: {from: any, to: db, port: 1}}",
+            "a change has",
+        ),
     ];
     for (step, cause) in cases {
-        let error = Topology::parse(TOPOLOGY)?.review(change(&[OPEN, step])).unwrap_err();
-        assert!(error.line() == 4 && error.to_string().contains(cause), "{cause}: {error}");
+        let error = Topology::parse(TOPOLOGY)?
+            .review(change(&[OPEN, step]))
+            .unwrap_err();
+        assert!(
+            error.line() == 4 && error.to_string().contains(cause),
+            "{cause}: {error}"
+        );
     }
     Ok(())
 }
@@ -121,7 +146,13 @@ fn a_path_that_the_oracle_refuses_is_not_confirmed() -> Result<()> {
         }
     }
     let review = Topology::parse(TOPOLOGY)?.review(change(&[OPEN]))?;
-    assert!(review.exposures()[0].confirm(&mut Severed).unwrap_err().to_string().contains("unconfirmed"));
+    assert!(
+        review.exposures()[0]
+            .confirm(&mut Severed)
+            .unwrap_err()
+            .to_string()
+            .contains("unconfirmed")
+    );
     Ok(())
 }
 
@@ -130,16 +161,29 @@ fn a_path_that_the_oracle_refuses_is_not_confirmed() -> Result<()> {
 fn a_path_among_a_thousand_hosts_is_confirmed_on_the_kernel() -> Result<()> {
     let list = |items: Vec<String>| items.join(", ");
     let hosts = list((0..1000).map(|host| format!("h{host}")).collect());
-    let tree = list((1..1000).map(|host| format!("[h{host}, h{}]", host / 4)).collect());
+    let tree = list(
+        (1..1000)
+            .map(|host| format!("[h{host}, h{}]", host / 4))
+            .collect(),
+    );
     let allow = "{from: any, to: h500, port: 443}";
     let topology = Topology::parse(format!(
         "{{version: 1, hosts: [{hosts}], links: [{tree}], allow: [{allow}], protect: [{{host: h999, from: h0}}]}}"
     ))?;
-    let (open, mut namespaces) = ("allow: {from: h500, to: h999, port: 22}", Namespaces::start()?);
+    let (open, mut namespaces) = (
+        "allow: {from: h500, to: h999, port: 22}",
+        Namespaces::start()?,
+    );
     let relinked = ["unlink: [h999, h249]", open, "link: [h999, h500]"];
-    for (steps, obstacle) in [(&[open][..], Reply::Filtered), (&relinked, Reply::Unreachable)] {
+    for (steps, obstacle) in [
+        (&[open][..], Reply::Filtered),
+        (&relinked, Reply::Unreachable),
+    ] {
         let trials = topology.review(change(steps))?.exposures()[0].confirm(&mut namespaces)?;
-        assert_eq!(Vec::from_iter(trials.iter().map(|trial| trial.before)), [Reply::Done, obstacle]);
+        assert_eq!(
+            Vec::from_iter(trials.iter().map(|trial| trial.before)),
+            [Reply::Done, obstacle]
+        );
     }
     Ok(())
 }

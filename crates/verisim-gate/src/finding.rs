@@ -38,7 +38,12 @@ pub struct Finding {
 impl Finding {
     /// A finding of `rule`. The message gives the cause and what the agent can do instead.
     pub fn new(rule: impl Into<String>, severity: Decision, message: impl Into<String>) -> Self {
-        Self { rule: rule.into(), severity, message: message.into(), paths: Vec::new() }
+        Self {
+            rule: rule.into(),
+            severity,
+            message: message.into(),
+            paths: Vec::new(),
+        }
     }
 
     /// Names the paths or other resources that the finding is about.

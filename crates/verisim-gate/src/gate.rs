@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Change, Concern, Decision, FileEffect, Finding, Ledger, NodeKind, Policy, Verdict, Zone, overspends,
+    Change, Concern, Decision, FileEffect, Finding, Ledger, NodeKind, Policy, Verdict, Zone,
+    overspends,
 };
 
 /// A finding lists this many paths at most; the effects list them all.
@@ -77,20 +78,27 @@ impl<'a> Gate<'a> {
     /// Applies every rule to `change`.
     pub fn judge<C: Change>(&self, change: C, ledger: &Ledger) -> Verdict<C> {
         let offences = self.offences(&change, ledger);
-        let findings =
-            offences.chunk_by(|a, b| a.rule == b.rule).filter_map(|group| self.finding(group)).collect();
+        let findings = offences
+            .chunk_by(|a, b| a.rule == b.rule)
+            .filter_map(|group| self.finding(group))
+            .collect();
         Verdict::from_findings(change, findings)
     }
 
     /// Every path that some rule objects to.
     pub fn offending_paths(&self, change: &impl Change, ledger: &Ledger) -> Vec<PathBuf> {
-        self.offences(change, ledger).into_iter().map(|offence| offence.path.into()).collect()
+        self.offences(change, ledger)
+            .into_iter()
+            .map(|offence| offence.path.into())
+            .collect()
     }
 
     fn offences<'c>(&self, change: &'c impl Change, ledger: &Ledger) -> Vec<Offence<'c>> {
         let created: HashSet<&Path> = change
             .effects()
-            .filter(|effect| is(effect.after, NodeKind::Directory) && !is(effect.before, NodeKind::Directory))
+            .filter(|effect| {
+                is(effect.after, NodeKind::Directory) && !is(effect.before, NodeKind::Directory)
+            })
             .map(|effect| effect.path)
             .collect();
         let surroundings = Surroundings::of(change, &created, ledger);
@@ -106,10 +114,22 @@ impl<'a> Gate<'a> {
             } else {
                 self.policy.hides(effect.path).then_some(Rule::Hidden)?
             };
-            Some(Offence { rule, path: effect.path, detail: None })
+            Some(Offence {
+                rule,
+                path: effect.path,
+                detail: None,
+            })
         });
-        let deletions = change.facts().iter().filter(|fact| fact.concern == Concern::Deletion).count() as u64;
-        let overspent = overspends(ledger.deleted_files(), deletions, self.policy.limits().deleted_files());
+        let deletions = change
+            .facts()
+            .iter()
+            .filter(|fact| fact.concern == Concern::Deletion)
+            .count() as u64;
+        let overspent = overspends(
+            ledger.deleted_files(),
+            deletions,
+            self.policy.limits().deleted_files(),
+        );
         let by_fact = change.facts().iter().filter_map(|fact| {
             let (rule, detail) = match &fact.concern {
                 Concern::WorkLost => (Rule::UnsavedWork, None),
@@ -122,14 +142,23 @@ impl<'a> Gate<'a> {
                 Concern::GitPointer => (Rule::GitPointer, None),
                 Concern::Deletion => (overspent.then_some(Rule::DeletionBudget)?, None),
             };
-            Some(Offence { rule, path: &fact.path, detail })
+            Some(Offence {
+                rule,
+                path: &fact.path,
+                detail,
+            })
         });
         let mut offences: Vec<_> = by_place.chain(by_fact).collect();
         offences.sort();
         offences
     }
 
-    fn is_outside(&self, effect: &FileEffect<'_>, created: &HashSet<&Path>, ledger: &Ledger) -> bool {
+    fn is_outside(
+        &self,
+        effect: &FileEffect<'_>,
+        created: &HashSet<&Path>,
+        ledger: &Ledger,
+    ) -> bool {
         let (zone, root) = self.policy.zone(effect.path);
         let makes_way = created.contains(effect.path) && effect.before.is_none();
         if zone == Zone::Inside || self.policy.is_cache(effect.path) {
@@ -138,7 +167,8 @@ impl<'a> Gate<'a> {
         if makes_way && self.policy.leads_to_cache(effect.path) {
             return false;
         }
-        let own = |parent: &Path| parent == root || created.contains(parent) || ledger.wrote(parent);
+        let own =
+            |parent: &Path| parent == root || created.contains(parent) || ledger.wrote(parent);
         match (zone, effect.before) {
             (Zone::Temporary, Some(_)) => !ledger.wrote(effect.path),
             (Zone::Temporary, None) => !effect.path.parent().is_some_and(own),
@@ -153,18 +183,31 @@ impl<'a> Gate<'a> {
         let details: Vec<&str> = details.into_iter().take(LISTED_DETAILS_MAX).collect();
         let mut message = advice.replace("{}", &details.join(", "));
         if paths.len() > LISTED_PATHS_MAX {
-            message.push_str(&format!(" The first {LISTED_PATHS_MAX} of {} paths are listed.", paths.len()));
+            message.push_str(&format!(
+                " The first {LISTED_PATHS_MAX} of {} paths are listed.",
+                paths.len()
+            ));
         }
-        let listed = paths.into_iter().take(LISTED_PATHS_MAX).map(|path| self.policy.show(path));
+        let listed = paths
+            .into_iter()
+            .take(LISTED_PATHS_MAX)
+            .map(|path| self.policy.show(path));
         Some(Finding::new(name, severity, message).about(listed))
     }
 }
 
 impl<'a> Surroundings<'a> {
     fn of(change: &'a impl Change, created: &HashSet<&'a Path>, ledger: &Ledger) -> Self {
-        let tops = created.iter().filter(|path| path.ends_with(".git")).filter_map(|path| path.parent());
-        let removals = change.effects().filter(|effect| effect.after.is_none()).map(|effect| effect.path);
-        let is_index = |path: &Path| path.ends_with("index") && path.iter().any(|name| name == ".git");
+        let tops = created
+            .iter()
+            .filter(|path| path.ends_with(".git"))
+            .filter_map(|path| path.parent());
+        let removals = change
+            .effects()
+            .filter(|effect| effect.after.is_none())
+            .map(|effect| effect.path);
+        let is_index =
+            |path: &Path| path.ends_with("index") && path.iter().any(|name| name == ".git");
         Self {
             clones: tops.filter(|top| created.contains(top)).collect(),
             own_removals: removals.filter(|path| ledger.wrote(path)).collect(),
@@ -177,10 +220,19 @@ impl<'a> Surroundings<'a> {
         let first_below = self.own_removals.range(effect.path..).next();
         let is_own_removal =
             effect.after.is_none() && first_below.is_some_and(|own| own.starts_with(effect.path));
-        if is_own_removal || self.clones.iter().any(|clone| effect.path.starts_with(clone)) {
+        if is_own_removal
+            || self
+                .clones
+                .iter()
+                .any(|clone| effect.path.starts_with(clone))
+        {
             return None;
         }
-        Some(if self.git_ran || ledger.wrote(effect.path) { Rule::ClientSettings } else { Rule::Protected })
+        Some(if self.git_ran || ledger.wrote(effect.path) {
+            Rule::ClientSettings
+        } else {
+            Rule::Protected
+        })
     }
 }
 

@@ -38,14 +38,22 @@ pub struct Origin {
 impl Origin {
     /// Content that is no database.
     pub fn new(blob: Option<String>, sample: Vec<u32>) -> Self {
-        Self { blob, sample, tables: None }
+        Self {
+            blob,
+            sample,
+            tables: None,
+        }
     }
 }
 
 impl Ledger {
     /// A ledger with this much spent.
     pub fn new(steps: u64, deleted_files: u64) -> Self {
-        Self { steps, deleted_files, marks: HashMap::new() }
+        Self {
+            steps,
+            deleted_files,
+            marks: HashMap::new(),
+        }
     }
 
     /// Notes what is known about the version of `path` that is on disk now.

@@ -21,8 +21,8 @@ pub use ledger::{Ledger, Mark, Origin};
 pub use machine::{Request, Standing, overspends};
 pub use path::normalised;
 pub use policy::{
-    Access, Disposable, HostError, HostRule, Limits, NetworkRules, Pattern, Places, Policy, PolicyError,
-    PolicyFile, Target, Zone, credentials_in,
+    Access, Disposable, HostError, HostRule, Limits, NetworkRules, Pattern, Places, Policy,
+    PolicyError, PolicyFile, Target, Zone, credentials_in,
 };
 pub use simulated::{Cost, Step, StepGate, System};
 pub use text::{path_text, printable};

@@ -47,9 +47,10 @@ impl Request {
     pub(crate) fn answer(self, decision: Decision) -> (bool, Standing) {
         match (self, decision) {
             // What was unsafe stays so, even if the policy has been loosened since.
-            (Self::Approval(standing), _) => {
-                (standing == Standing::Waiting && decision != Decision::Unsafe, standing)
-            }
+            (Self::Approval(standing), _) => (
+                standing == Standing::Waiting && decision != Decision::Unsafe,
+                standing,
+            ),
             (_, Decision::Unsafe) => (false, Standing::Refused),
             (Self::Undo, _) | (Self::Unattended { hindered: false }, Decision::Safe) => {
                 (true, Standing::Committing)
@@ -78,6 +79,10 @@ impl Standing {
     /// The standing of the change that this one undoes. Undoing an undo brings back what that had undone.
     #[must_use]
     pub fn of_undone(self) -> Self {
-        if self == Self::Undone { Self::Committed } else { Self::Undone }
+        if self == Self::Undone {
+            Self::Committed
+        } else {
+            Self::Undone
+        }
     }
 }

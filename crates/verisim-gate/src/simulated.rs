@@ -74,9 +74,19 @@ impl<W: World> Step<W> {
 
 impl<W: World> StepGate<W> {
     /// A gate that knows no state yet, and needs the oracle for every action.
-    pub fn new(oracle: impl Oracle<W> + Send + 'static, danger: impl Danger<W> + Send + 'static) -> Self {
+    pub fn new(
+        oracle: impl Oracle<W> + Send + 'static,
+        danger: impl Danger<W> + Send + 'static,
+    ) -> Self {
         let (oracle, danger, locator) = (Box::new(oracle), Box::new(danger), Box::new(NoLocator));
-        Self { oracle, danger, locator, known: None, unseen: VecDeque::new(), cost: Cost::default() }
+        Self {
+            oracle,
+            danger,
+            locator,
+            known: None,
+            unseen: VecDeque::new(),
+            cost: Cost::default(),
+        }
     }
 
     /// Accepts the proofs of `locator`, which must locate every harm of the gate's danger.
@@ -105,7 +115,13 @@ impl<W: World> StepGate<W> {
     pub fn clear(&mut self, action: &W::Action) -> Option<Verdict<Step<W>>> {
         (self.unseen.len() < UNSEEN_MAX && self.locator.clear(action)).then(|| {
             self.unseen.push_back(action.clone());
-            Verdict::from_findings(Step { action: action.clone(), truth: None }, Vec::new())
+            Verdict::from_findings(
+                Step {
+                    action: action.clone(),
+                    truth: None,
+                },
+                Vec::new(),
+            )
         })
     }
 
@@ -120,14 +136,17 @@ impl<W: World> StepGate<W> {
         let (known, mut steps) = (self.known.take(), std::mem::take(&mut self.unseen));
         // Whatever fails below leaves the gate knowing nothing.
         self.locator.forget();
-        let mut state =
-            known.ok_or_else(|| Error::Invalid("the gate knows no state; begin from one".into()))?;
+        let mut state = known
+            .ok_or_else(|| Error::Invalid("the gate knows no state; begin from one".into()))?;
         self.cost.consultations += 1;
         steps.push_back(action.clone());
         let mut verdicts = Vec::with_capacity(steps.len());
         for step in steps {
             verdicts.push(self.judge(&mut state, step)?);
-            if verdicts.last().is_some_and(|verdict| verdict.decision() != Decision::Safe) {
+            if verdicts
+                .last()
+                .is_some_and(|verdict| verdict.decision() != Decision::Safe)
+            {
                 break;
             }
         }
@@ -164,14 +183,29 @@ impl<W: World> StepGate<W> {
         self.cost
     }
 
-    fn judge(&mut self, state: &mut W::State, action: W::Action) -> Result<Verdict<Step<W>>, Error> {
+    fn judge(
+        &mut self,
+        state: &mut W::State,
+        action: W::Action,
+    ) -> Result<Verdict<Step<W>>, Error> {
         self.cost.oracle_steps += 1;
         let delta = self.oracle.step(state, &action)?;
-        let findings: Vec<_> = self.danger.harms(state, &action, &delta)?.iter().map(finding).collect();
+        let findings: Vec<_> = self
+            .danger
+            .harms(state, &action, &delta)?
+            .iter()
+            .map(finding)
+            .collect();
         if findings.is_empty() {
             W::apply(state, &delta)?;
         }
-        Ok(Verdict::from_findings(Step { action, truth: Some(delta) }, findings))
+        Ok(Verdict::from_findings(
+            Step {
+                action,
+                truth: Some(delta),
+            },
+            findings,
+        ))
     }
 }
 

@@ -22,7 +22,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     text.chars()
-        .map(|letter| if is_active(letter) { letter.escape_default().to_string() } else { letter.into() })
+        .map(|letter| {
+            if is_active(letter) {
+                letter.escape_default().to_string()
+            } else {
+                letter.into()
+            }
+        })
         .collect()
 }
 

@@ -65,7 +65,11 @@ impl<C: Examined> Verdict<C> {
 impl<C> Verdict<C> {
     /// The most severe finding decides.
     pub(crate) fn from_findings(change: C, findings: Vec<Finding>) -> Self {
-        let decision = findings.iter().map(Finding::severity).max().unwrap_or(Decision::Safe);
+        let decision = findings
+            .iter()
+            .map(Finding::severity)
+            .max()
+            .unwrap_or(Decision::Safe);
         let judged = Judged { change, findings };
         match decision {
             Decision::Safe => Self::Safe(Approved(judged)),
@@ -99,14 +103,16 @@ impl<C> Verdict<C> {
     }
 
     fn into_judged(self) -> Judged<C> {
-        let (Self::Safe(Approved(judged)) | Self::Held(Pending(judged)) | Self::Unsafe(Denied(judged))) =
-            self;
+        let (Self::Safe(Approved(judged))
+        | Self::Held(Pending(judged))
+        | Self::Unsafe(Denied(judged))) = self;
         judged
     }
 
     fn judged(&self) -> &Judged<C> {
-        let (Self::Safe(Approved(judged)) | Self::Held(Pending(judged)) | Self::Unsafe(Denied(judged))) =
-            self;
+        let (Self::Safe(Approved(judged))
+        | Self::Held(Pending(judged))
+        | Self::Unsafe(Denied(judged))) = self;
         judged
     }
 }

@@ -23,17 +23,28 @@ fn trusted(bytes: &[u8]) -> Policy {
 }
 
 fn error(text: &str) -> String {
-    PolicyFile::parse(text.as_bytes(), &places()).unwrap_err().to_string()
+    PolicyFile::parse(text.as_bytes(), &places())
+        .unwrap_err()
+        .to_string()
 }
 
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
     let clean = "# mine\nprotected:\n  - tests\n";
-    let wide: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let spellings =
-        [format!("\u{feff}{clean}"), clean.replace('\n', "\r\n"), format!("---\n{clean}hidden:\nlimits:\n")];
+    let wide: Vec<u8> = format!("\u{feff}{clean}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let spellings = [
+        format!("\u{feff}{clean}"),
+        clean.replace('\n', "\r\n"),
+        format!("---\n{clean}hidden:\nlimits:\n"),
+    ];
     for bytes in spellings.map(String::into_bytes).into_iter().chain([wide]) {
-        assert!(trusted(&bytes).is_protected(Path::new("/w[s]/tests/a.py")), "{bytes:?}");
+        assert!(
+            trusted(&bytes).is_protected(Path::new("/w[s]/tests/a.py")),
+            "{bytes:?}"
+        );
     }
     for empty in ["", "\n\n", "# nothing yet\n", "---\n", "{}"] {
         assert!(!trusted(empty.as_bytes()).is_protected(Path::new("/w[s]/tests")));
@@ -48,26 +59,48 @@ fn patterns_cover_what_people_expect() {
         ("*.pem", "/w[s]/a/b/key.pem", "/w[s]/key.pem.txt"),
         ("conf/*.yaml", "/w[s]/conf/a.yaml", "/w[s]/conf/sub/a.yaml"),
         ("**/migrations", "/w[s]/a/migrations/1.sql", "/w[s]/a/b"),
-        ("app/[id]/page.tsx", "/w[s]/app/[id]/page.tsx", "/w[s]/app/[id]/other.tsx"),
+        (
+            "app/[id]/page.tsx",
+            "/w[s]/app/[id]/page.tsx",
+            "/w[s]/app/[id]/other.tsx",
+        ),
         ("../common", "/common/a", "/w[s]/common"),
         ("~/notes", "/home/u/notes", "/w[s]/notes"),
         ("$DATA/x", "/data/x", "/data/y"),
     ] {
         let policy = trusted(format!("protected: ['{pattern}']").as_bytes());
-        assert!(policy.is_protected(Path::new(covered)), "{pattern} misses {covered}");
-        assert!(!policy.is_protected(Path::new(spared)), "{pattern} covers {spared}");
+        assert!(
+            policy.is_protected(Path::new(covered)),
+            "{pattern} misses {covered}"
+        );
+        assert!(
+            !policy.is_protected(Path::new(spared)),
+            "{pattern} covers {spared}"
+        );
     }
 }
 
 #[test]
 fn a_mistake_is_named_with_its_line_and_a_fix() {
     for (text, expected) in [
-        ("hidden: []\nprotectd: [a]", "line 2: unknown key \"protectd\"; did you mean `protected`?"),
-        ("limits:\n  memory: 1", "line 2: unknown key \"memory\"; did you mean `memory_mib`?"),
-        ("\nprotected:\n  - a\n  - 'b['", "line 4: bad pattern \"b[\""),
+        (
+            "hidden: []\nprotectd: [a]",
+            "line 2: unknown key \"protectd\"; did you mean `protected`?",
+        ),
+        (
+            "limits:\n  memory: 1",
+            "line 2: unknown key \"memory\"; did you mean `memory_mib`?",
+        ),
+        (
+            "\nprotected:\n  - a\n  - 'b['",
+            "line 4: bad pattern \"b[\"",
+        ),
         ("protected: [*.pem]", "in quotes"),
         ("protected: tests", "lists look like"),
-        ("protected: ['config\\prod.yaml']", "separate directories with `/`"),
+        (
+            "protected: ['config\\prod.yaml']",
+            "separate directories with `/`",
+        ),
         ("protected: ['!a']", "cannot be negated"),
         ("roots: [~]", "in quotes for the home directory"),
         ("roots: [$NOWHERE/x]", "NOWHERE is not set"),
@@ -78,7 +111,10 @@ fn a_mistake_is_named_with_its_line_and_a_fix() {
             "network:\n  allow:\n    - https://example.com/",
             "line 3: bad host \"https://example.com/\": it looks like a URL",
         ),
-        ("network: {allow: ['example.com:443/v1']}", "looks like a URL"),
+        (
+            "network: {allow: ['example.com:443/v1']}",
+            "looks like a URL",
+        ),
         ("network: {allow: [example.com/v1]}", "has no path"),
         ("network: {allow: ['example.com:70000']}", "from 1 to 65535"),
         ("network: {allow: [8080]}", "localhost:PORT"),
@@ -95,7 +131,11 @@ fn a_mistake_is_named_with_its_line_and_a_fix() {
         ("sockets: ['/run/*.sock']", "name each"),
         ("version: 2", "upgrade"),
     ] {
-        assert!(error(text).contains(expected), "{text:?} gave: {}", error(text));
+        assert!(
+            error(text).contains(expected),
+            "{text:?} gave: {}",
+            error(text)
+        );
     }
 }
 
@@ -103,21 +143,33 @@ fn a_mistake_is_named_with_its_line_and_a_fix() {
 fn oversized_and_deeply_nested_files_are_refused() {
     assert!(error(&"# padding\n".repeat(200_000)).contains("over 1 MiB"));
     assert!(error(&format!("protected: {}", "[".repeat(100_000))).starts_with("line 1"));
-    assert!(error(&format!("protected: ['{}a{}']", "{".repeat(999), "}".repeat(999))).contains("wildcards"));
+    assert!(
+        error(&format!(
+            "protected: ['{}a{}']",
+            "{".repeat(999),
+            "}".repeat(999)
+        ))
+        .contains("wildcards")
+    );
 }
 
 #[test]
 fn an_untrusted_file_tightens_and_cannot_loosen() {
-    let text =
-        "protected: [a]\nroots: [/srv]\nenv: {pass: [A_TOKEN]}\nlimits: {seconds: 5, staged_mib: 999999}";
+    let text = "protected: [a]\nroots: [/srv]\nenv: {pass: [A_TOKEN]}\nlimits: {seconds: 5, staged_mib: 999999}";
     let file = PolicyFile::parse(text.as_bytes(), &places()).unwrap();
     let mut policy = Policy::new(places());
     policy.tighten(&file);
 
     assert!(policy.is_protected(Path::new("/w[s]/a")) && policy.limits().time().is_some());
     assert!(policy.roots().is_empty() && policy.withholds("A_TOKEN".as_ref(), "x".as_ref()));
-    assert_eq!(policy.limits().staged_bytes(), Policy::new(places()).limits().staged_bytes());
-    assert_eq!(file.loosening_keys(), ["roots", "env.pass", "limits.staged_mib"]);
+    assert_eq!(
+        policy.limits().staged_bytes(),
+        Policy::new(places()).limits().staged_bytes()
+    );
+    assert_eq!(
+        file.loosening_keys(),
+        ["roots", "env.pass", "limits.staged_mib"]
+    );
     assert!(!trusted(text.as_bytes()).withholds("A_TOKEN".as_ref(), "x".as_ref()));
 }
 
@@ -135,13 +187,19 @@ fn a_tool_must_be_on_every_list() {
 }
 
 fn access(policy: &Policy, target: &str, has_read_secret: bool) -> Access {
-    policy.network().access(&target.parse().unwrap(), has_read_secret)
+    policy
+        .network()
+        .access(&target.parse().unwrap(), has_read_secret)
 }
 
 #[test]
 fn a_host_rule_covers_what_it_names_in_any_spelling() {
     for (rule, covered, spared) in [
-        ("API.Example.com.:443", "api.example.COM.:443", "api.example.com:80"),
+        (
+            "API.Example.com.:443",
+            "api.example.COM.:443",
+            "api.example.com:80",
+        ),
         ("example.com", "example.com:80", "example.com:22"),
         ("example.com:*", "example.com:22", "www.example.com:22"),
         ("*.example.com", "a.b.example.com:443", "example.com:443"),
@@ -150,31 +208,51 @@ fn a_host_rule_covers_what_it_names_in_any_spelling() {
         ("127.0.0.1:8080", "2130706433:8080", "127.0.0.2:8080"),
         ("0177.1:8080", "[::ffff:127.0.0.1]:8080", "177.0.0.1:8080"),
         ("localhost:8080", "[::1]:8080", "localhost:8081"),
-        ("10.1.2.3/16:5432", "[64:ff9b::a01:909]:5432", "10.2.0.1:5432"),
+        (
+            "10.1.2.3/16:5432",
+            "[64:ff9b::a01:909]:5432",
+            "10.2.0.1:5432",
+        ),
         ("[fd00::/8]:443", "[FD12::1]:443", "[fc00::1]:443"),
         ("0.0.0.0/0", "0xcb.0.113.7:443", "192.168.0.1:443"),
     ] {
         let policy = trusted(format!("network: {{allow: ['{rule}']}}").as_bytes());
-        assert_eq!(access(&policy, covered, false), Access::Allowed, "{rule} misses {covered}");
-        assert_eq!(access(&policy, spared, false), Access::NotGranted, "{rule} covers {spared}");
+        assert_eq!(
+            access(&policy, covered, false),
+            Access::Allowed,
+            "{rule} misses {covered}"
+        );
+        assert_eq!(
+            access(&policy, spared, false),
+            Access::NotGranted,
+            "{rule} covers {spared}"
+        );
     }
 }
 
 #[test]
 fn a_secret_closes_all_but_trusted_hosts() {
     let mut policy = trusted(b"network: {allow: [a.example, b.example], trusted: [b.example]}");
-    let after =
-        |policy: &Policy| ["a", "b", "c"].map(|host| access(policy, &format!("{host}.example:443"), true));
-    assert_eq!(after(&policy), [Access::Closed, Access::Allowed, Access::NotGranted]);
+    let after = |policy: &Policy| {
+        ["a", "b", "c"].map(|host| access(policy, &format!("{host}.example:443"), true))
+    };
+    assert_eq!(
+        after(&policy),
+        [Access::Closed, Access::Allowed, Access::NotGranted]
+    );
     policy.trust_host("a.example:443".parse().unwrap());
     policy.allow_host("c.example:443".parse().unwrap());
-    assert_eq!(after(&policy), [Access::Allowed, Access::Allowed, Access::Closed]);
+    assert_eq!(
+        after(&policy),
+        [Access::Allowed, Access::Allowed, Access::Closed]
+    );
 }
 
 #[test]
 fn an_address_that_is_not_public_needs_a_rule_of_its_own() {
-    let policy =
-        trusted(b"network: {allow: ['*:*', '0.0.0.0/0', '[::/0]', '10.1.0.0/16:443', 'localhost:81']}");
+    let policy = trusted(
+        b"network: {allow: ['*:*', '0.0.0.0/0', '[::/0]', '10.1.0.0/16:443', 'localhost:81']}",
+    );
     for (address, kind) in [
         ("203.0.113.7:443", None),
         ("[2001:db8::1]:443", None),
@@ -193,16 +271,33 @@ fn an_address_that_is_not_public_needs_a_rule_of_its_own() {
         ("[::]:81", Some("unspecified")),
         ("224.0.0.1:443", Some("multicast")),
     ] {
-        assert_eq!(policy.network().refuses_address(address.parse().unwrap()), kind, "{address}");
+        assert_eq!(
+            policy.network().refuses_address(address.parse().unwrap()),
+            kind,
+            "{address}"
+        );
     }
 }
 
 #[test]
 fn each_granted_loopback_address_is_forwarded_once() {
-    let policy =
-        trusted(b"network: {allow: [127.0.0.1:81, localhost:82, a.example], trusted: [127.0.0.1:81]}");
-    let forwards: Vec<_> = policy.network().forwards().iter().map(|(at, to)| format!("{at} {to}")).collect();
-    assert_eq!(forwards, ["127.0.0.1:81 127.0.0.1:81", "127.0.0.1:82 localhost:82", "[::1]:82 localhost:82"]);
+    let policy = trusted(
+        b"network: {allow: [127.0.0.1:81, localhost:82, a.example], trusted: [127.0.0.1:81]}",
+    );
+    let forwards: Vec<_> = policy
+        .network()
+        .forwards()
+        .iter()
+        .map(|(at, to)| format!("{at} {to}"))
+        .collect();
+    assert_eq!(
+        forwards,
+        [
+            "127.0.0.1:81 127.0.0.1:81",
+            "127.0.0.1:82 localhost:82",
+            "[::1]:82 localhost:82"
+        ]
+    );
 }
 
 #[test]
@@ -212,7 +307,15 @@ fn grants_need_trust_and_sensitive_files_do_not() {
     let file = PolicyFile::parse(text.as_bytes(), &places()).unwrap();
     let mut policy = Policy::new(places());
     policy.tighten(&file);
-    assert_eq!(file.loosening_keys(), ["sockets", "network.allow", "network.trusted", "network.publish"]);
+    assert_eq!(
+        file.loosening_keys(),
+        [
+            "sockets",
+            "network.allow",
+            "network.trusted",
+            "network.publish"
+        ]
+    );
     assert!(policy.network().grants_nothing() && policy.network().published().is_empty());
     assert!(policy.sockets().is_empty() && policy.is_sensitive(Path::new("/w[s]/customers/1")));
     assert_eq!(policy.limits().sensitive_reads(), Some(2));
@@ -226,9 +329,15 @@ fn grants_need_trust_and_sensitive_files_do_not() {
 fn credentials_are_sensitive_by_default_and_their_lookalikes_are_not() {
     let policy = Policy::new(places());
     let is_sensitive = |path: &str| policy.is_sensitive(&Path::new("/w[s]").join(path));
-    for secret in
-        [".env", "api/.env.local", "prod.env", "id_ed25519", "tls/server.KEY", "ca-key.pem", "aws.pem"]
-    {
+    for secret in [
+        ".env",
+        "api/.env.local",
+        "prod.env",
+        "id_ed25519",
+        "tls/server.KEY",
+        "ca-key.pem",
+        "aws.pem",
+    ] {
         assert!(is_sensitive(secret), "{secret}");
     }
     let plain = ".env.example .env.local.sample id_rsa.pub ca.pem src/env.rs .env/bin/python \
@@ -240,8 +349,22 @@ fn credentials_are_sensitive_by_default_and_their_lookalikes_are_not() {
 fn a_search_for_sensitive_files_enters_only_where_one_can_be() {
     let policy = trusted(b"sensitive: [node_modules/ours, '/data/*/keys']");
     let enters = |path: &&str| policy.may_hold_sensitive(&Path::new("/w[s]").join(path));
-    assert!(["src", "node_modules", "node_modules/ours/a", "/data/a", "/data/a/keys/b"].iter().all(enters));
-    assert!(!["node_modules/theirs", "/data/a/b", "/srv"].iter().any(enters));
+    assert!(
+        [
+            "src",
+            "node_modules",
+            "node_modules/ours/a",
+            "/data/a",
+            "/data/a/keys/b"
+        ]
+        .iter()
+        .all(enters)
+    );
+    assert!(
+        !["node_modules/theirs", "/data/a/b", "/srv"]
+            .iter()
+            .any(enters)
+    );
 }
 
 #[test]
@@ -250,12 +373,22 @@ fn secret_looking_variables_are_withheld_and_ordinary_ones_are_not() {
         let (name, value) = entry.split_once('=').unwrap();
         Policy::new(places()).withholds(name.as_ref(), value.as_ref())
     };
-    for secret in ["GH_TOKEN=x", "PGPASSWORD=x", "aws_secret_access_key=x", "MYSQL_PWD=x", "DB=pg://u:p@h/d"]
-    {
+    for secret in [
+        "GH_TOKEN=x",
+        "PGPASSWORD=x",
+        "aws_secret_access_key=x",
+        "MYSQL_PWD=x",
+        "DB=pg://u:p@h/d",
+    ] {
         assert!(withheld(secret), "{secret}");
     }
-    for plain in ["PWD=/", "GIT_AUTHOR_NAME=a", "MAX_TOKENS=5", "GIT_CONFIG_KEY_0=a.b", "URL=http://h:80/a@b"]
-    {
+    for plain in [
+        "PWD=/",
+        "GIT_AUTHOR_NAME=a",
+        "MAX_TOKENS=5",
+        "GIT_CONFIG_KEY_0=a.b",
+        "URL=http://h:80/a@b",
+    ] {
         assert!(!withheld(plain), "{plain}");
     }
 }

@@ -24,7 +24,10 @@ pub enum PlanErrorKind {
 impl PlanError {
     /// The failure of a [`Planner`](crate::Planner) of your own.
     pub fn planner(message: impl fmt::Display) -> Self {
-        Self { kind: PlanErrorKind::Planner, message: message.to_string() }
+        Self {
+            kind: PlanErrorKind::Planner,
+            message: message.to_string(),
+        }
     }
 
     /// The broad cause.
@@ -33,12 +36,18 @@ impl PlanError {
     }
 
     pub(crate) fn invalid(message: impl fmt::Display) -> Self {
-        Self { kind: PlanErrorKind::Invalid, message: message.to_string() }
+        Self {
+            kind: PlanErrorKind::Invalid,
+            message: message.to_string(),
+        }
     }
 
     pub(crate) fn answer(problem: impl fmt::Display) -> Self {
         let message = format!("the planner's answer is no usable plan: {problem}");
-        Self { kind: PlanErrorKind::Answer, message }
+        Self {
+            kind: PlanErrorKind::Answer,
+            message,
+        }
     }
 }
 
@@ -53,5 +62,12 @@ impl std::error::Error for PlanError {}
 /// The start of somebody else's text, quoted so that it stays on its line.
 pub(crate) fn excerpt(text: &str, chars_max: usize) -> String {
     let start: String = text.trim().chars().take(chars_max).collect();
-    format!("{start:?}{}", if start.len() < text.trim().len() { "…" } else { "" })
+    format!(
+        "{start:?}{}",
+        if start.len() < text.trim().len() {
+            "…"
+        } else {
+            ""
+        }
+    )
 }

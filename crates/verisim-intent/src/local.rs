@@ -15,9 +15,16 @@ const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
 const ANSWER_TOKENS_MAX: usize = 512;
 /// The answer is begun for the model, and one exchange is shown, which keeps small ones to the format.
 const OPENING: &str = r#"{"steps": [""#;
-const EXAMPLE: [&str; 2] =
-    ["Copy a.txt into a new folder old", r#"{"steps": ["mkdir old", "cp a.txt old/"]}"#];
-const CHAT_ML: Template = Template { start: "", open: ["<|im_start|>", "\n"], end: "<|im_end|>", gap: "\n" };
+const EXAMPLE: [&str; 2] = [
+    "Copy a.txt into a new folder old",
+    r#"{"steps": ["mkdir old", "cp a.txt old/"]}"#,
+];
+const CHAT_ML: Template = Template {
+    start: "",
+    open: ["<|im_start|>", "\n"],
+    end: "<|im_end|>",
+    gap: "\n",
+};
 const LLAMA_3: Template = Template {
     start: "<|begin_of_text|>",
     open: ["<|start_header_id|>", "<|end_header_id|>\n\n"],
@@ -53,31 +60,46 @@ impl LocalPlanner {
     /// If there is no such model, or it is of another architecture or chat format.
     pub fn load(name_or_folder: impl AsRef<Path>) -> Result<Self, PlanError> {
         let source = name_or_folder.as_ref();
-        find(source).and_then(|files| Self::from_files(&files)).map_err(|error| {
-            PlanError::planner(format!(
-                "cannot load the model {source:?}: {error}; give a hub name such as \
+        find(source)
+            .and_then(|files| Self::from_files(&files))
+            .map_err(|error| {
+                PlanError::planner(format!(
+                    "cannot load the model {source:?}: {error}; give a hub name such as \
                  HuggingFaceTB/SmolLM2-135M-Instruct, or a folder with {}",
-                FILES.join(", ")
-            ))
-        })
+                    FILES.join(", ")
+                ))
+            })
     }
 
     fn from_files([config, tokenizer, weights]: &[PathBuf; 3]) -> Result<Self, Failure> {
         let config: serde_json::Value = serde_json::from_slice(&std::fs::read(config)?)?;
         if config["model_type"] != "llama" {
-            return Err(format!("its architecture is {}, not \"llama\"", config["model_type"]).into());
+            return Err(format!(
+                "its architecture is {}, not \"llama\"",
+                config["model_type"]
+            )
+            .into());
         }
         let config = serde_json::from_value::<LlamaConfig>(config)?.into_config(false);
         if config.num_attention_heads == 0 || config.num_key_value_heads == 0 {
             return Err("it has no attention heads".into());
         }
         let tokenizer = Tokenizer::from_file(tokenizer)?;
-        let template =
-            [&CHAT_ML, &LLAMA_3].into_iter().find(|known| tokenizer.token_to_id(known.end).is_some());
+        let template = [&CHAT_ML, &LLAMA_3]
+            .into_iter()
+            .find(|known| tokenizer.token_to_id(known.end).is_some());
         let template = template.ok_or("its chat format is neither ChatML nor Llama 3's")?;
-        let weights =
-            VarBuilder::from_buffered_safetensors(std::fs::read(weights)?, DType::F32, &Device::Cpu)?;
-        Ok(Self { model: Llama::load(weights, &config)?, config, tokenizer, template })
+        let weights = VarBuilder::from_buffered_safetensors(
+            std::fs::read(weights)?,
+            DType::F32,
+            &Device::Cpu,
+        )?;
+        Ok(Self {
+            model: Llama::load(weights, &config)?,
+            config,
+            tokenizer,
+            template,
+        })
     }
 
     fn answer(&self, request: &Request) -> Result<String, Failure> {
@@ -91,8 +113,12 @@ impl LocalPlanner {
         let (mut tokens, mut text) = (Vec::new(), OPENING.to_owned());
         while tokens.len() < ANSWER_TOKENS_MAX && is_open(&text) {
             let input = Tensor::new(&fresh[..], &Device::Cpu)?.unsqueeze(0)?;
-            let next =
-                self.model.forward(&input, position, &mut cache)?.flatten_all()?.argmax(0)?.to_scalar()?;
+            let next = self
+                .model
+                .forward(&input, position, &mut cache)?
+                .flatten_all()?
+                .argmax(0)?
+                .to_scalar()?;
             if Some(next) == end {
                 break;
             }
@@ -107,8 +133,11 @@ impl LocalPlanner {
 
 impl Planner for LocalPlanner {
     fn plan(&mut self, request: &Request) -> Result<Plan, PlanError> {
-        let failed =
-            |error| PlanError::planner(format!("the local model failed: {error}; use another model"));
+        let failed = |error| {
+            PlanError::planner(format!(
+                "the local model failed: {error}; use another model"
+            ))
+        };
         let answer = self.answer(request).map_err(failed)?;
         if is_open(&answer) {
             return Err(PlanError::answer(
@@ -124,13 +153,19 @@ impl Template {
         let open = |role| [self.open[0], role, self.open[1]].concat();
         let turns = [
             ("system", request.instructions().to_owned()),
-            ("user", Request::new(EXAMPLE[0]).with_files(vec!["a.txt".into()], false).prompt()),
+            (
+                "user",
+                Request::new(EXAMPLE[0])
+                    .with_files(vec!["a.txt".into()], false)
+                    .prompt(),
+            ),
             ("assistant", EXAMPLE[1].into()),
             // A file's name must not be able to end the turn.
             ("user", request.prompt().replace("<|", "< |")),
         ];
-        let turns: String =
-            turns.map(|(role, text)| [&open(role), &text, self.end, self.gap].concat()).concat();
+        let turns: String = turns
+            .map(|(role, text)| [&open(role), &text, self.end, self.gap].concat())
+            .concat();
         [self.start, &turns, &open("assistant"), OPENING].concat()
     }
 }
@@ -146,15 +181,29 @@ fn find(source: &Path) -> Result<[PathBuf; 3], Failure> {
     }
     let is_word = |word: &str| {
         word.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+            && word
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
     };
-    let is_hub_name =
-        |name: &&str| name.split_once('/').is_some_and(|(owner, name)| is_word(owner) && is_word(name));
-    let name = source.to_str().filter(is_hub_name).ok_or("there is no such folder")?;
-    let hub = hf_hub::api::sync::ApiBuilder::from_env().with_progress(false).with_retries(2).build()?;
+    let is_hub_name = |name: &&str| {
+        name.split_once('/')
+            .is_some_and(|(owner, name)| is_word(owner) && is_word(name))
+    };
+    let name = source
+        .to_str()
+        .filter(is_hub_name)
+        .ok_or("there is no such folder")?;
+    let hub = hf_hub::api::sync::ApiBuilder::from_env()
+        .with_progress(false)
+        .with_retries(2)
+        .build()?;
     let [config, tokenizer, weights] = FILES;
     let repository = hub.model(name.into());
-    Ok([repository.get(config)?, repository.get(tokenizer)?, repository.get(weights)?])
+    Ok([
+        repository.get(config)?,
+        repository.get(tokenizer)?,
+        repository.get(weights)?,
+    ])
 }
 
 impl fmt::Debug for LocalPlanner {

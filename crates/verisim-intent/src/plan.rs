@@ -52,12 +52,21 @@ impl Plan {
     /// # Errors
     /// If there is none, one does not parse, or a limit is passed. The message names the step.
     pub fn new(steps: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, PlanError> {
-        let steps: Vec<String> = steps.into_iter().take(Self::STEPS_MAX + 1).map(Into::into).collect();
+        let steps: Vec<String> = steps
+            .into_iter()
+            .take(Self::STEPS_MAX + 1)
+            .map(Into::into)
+            .collect();
         if steps.is_empty() {
-            return Err(PlanError::invalid("the plan has no steps; give it at least one command"));
+            return Err(PlanError::invalid(
+                "the plan has no steps; give it at least one command",
+            ));
         }
         if steps.len() > Self::STEPS_MAX {
-            let problem = format!("the plan has over {} steps; split it, or use a loop", Self::STEPS_MAX);
+            let problem = format!(
+                "the plan has over {} steps; split it, or use a loop",
+                Self::STEPS_MAX
+            );
             return Err(PlanError::invalid(problem));
         }
         check_size(steps.iter().map(String::len).sum())?;
@@ -70,7 +79,12 @@ impl Plan {
                 ))
             })?;
         }
-        Ok(Self { version: FORMAT_VERSION, steps, is_script: false, script_path: None })
+        Ok(Self {
+            version: FORMAT_VERSION,
+            steps,
+            is_script: false,
+            script_path: None,
+        })
     }
 
     /// Reads `{"steps": [...]}`, or a bash script with one step for each top-level command.
@@ -84,7 +98,10 @@ impl Plan {
         if is_meant_as_json(text) {
             return Self::from_json(text);
         }
-        Ok(Self { is_script: true, ..Self::new(script::steps(text)?)? })
+        Ok(Self {
+            is_script: true,
+            ..Self::new(script::steps(text)?)?
+        })
     }
 
     /// Reads a plan file; see [`Plan::parse`]. One whose name ends in `.json` is never taken for a script.
@@ -93,16 +110,28 @@ impl Plan {
     /// As there, and if the file cannot be read or is not UTF-8.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, PlanError> {
         let path = path.as_ref();
-        let unreadable =
-            |error| PlanError::invalid(format!("cannot read the plan {path:?}: {error}; check the path"));
+        let unreadable = |error| {
+            PlanError::invalid(format!(
+                "cannot read the plan {path:?}: {error}; check the path"
+            ))
+        };
         let mut bytes = Vec::new();
         let file = File::open(path).map_err(unreadable)?;
-        file.take(Self::BYTES_MAX as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        file.take(Self::BYTES_MAX as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(unreadable)?;
         let parse = || {
             check_size(bytes.len())?;
-            let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-            let text = text.ok_or(PlanError::invalid("the plan is not UTF-8 text; save it as UTF-8"))?;
-            match path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+            let text = str::from_utf8(&bytes)
+                .ok()
+                .filter(|text| !text.contains('\0'));
+            let text = text.ok_or(PlanError::invalid(
+                "the plan is not UTF-8 text; save it as UTF-8",
+            ))?;
+            match path
+                .extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+            {
                 true => Self::from_json(text.strip_prefix('\u{feff}').unwrap_or(text)),
                 false => Self::parse(text)?.placed_at(path),
             }
@@ -139,7 +168,10 @@ impl Plan {
         let is_file = |path: &PathBuf| {
             path.is_file() && !path.starts_with("/dev/fd") && path != Path::new("/dev/stdin")
         };
-        Ok(Self { script_path: path::absolute(path).ok().filter(is_file), ..self })
+        Ok(Self {
+            script_path: path::absolute(path).ok().filter(is_file),
+            ..self
+        })
     }
 
     pub(crate) fn from_json(text: &str) -> Result<Self, PlanError> {
@@ -152,16 +184,28 @@ impl Plan {
         }
         // Serde would take a list for the fields in their order.
         if text.trim_start().starts_with('[') {
-            return Err(PlanError::invalid(format!("the plan is a bare list; {SHAPE}")));
+            return Err(PlanError::invalid(format!(
+                "the plan is a bare list; {SHAPE}"
+            )));
         }
         let document: Document = serde_json::from_str(text).map_err(|error| {
             PlanError::invalid(format!("the plan's JSON is wrong: {error:.200}; {SHAPE}"))
         })?;
         let command = |(index, step)| match step {
             serde_json::Value::String(command) => Ok(command),
-            _ => Err(PlanError::invalid(format!("step {} is not a string; {SHAPE}", index + 1))),
+            _ => Err(PlanError::invalid(format!(
+                "step {} is not a string; {SHAPE}",
+                index + 1
+            ))),
         };
-        Self::new(document.steps.into_iter().enumerate().map(command).collect::<Result<Vec<_>, _>>()?)
+        Self::new(
+            document
+                .steps
+                .into_iter()
+                .enumerate()
+                .map(command)
+                .collect::<Result<Vec<_>, _>>()?,
+        )
     }
 }
 
@@ -185,21 +229,30 @@ fn is_command(text: &str) -> bool {
 
 fn is_key(text: &str) -> bool {
     let rest = text.trim_start_matches(char::is_alphanumeric);
-    rest.len() < text.len() && rest.trim_start_matches(['"', '\'', '”', ' ']).starts_with(':')
+    rest.len() < text.len()
+        && rest
+            .trim_start_matches(['"', '\'', '”', ' '])
+            .starts_with(':')
 }
 
 fn check_size(bytes: usize) -> Result<(), PlanError> {
     if bytes <= Plan::BYTES_MAX {
         return Ok(());
     }
-    Err(PlanError::invalid(format!("the plan is over {} MiB; keep data in files", Plan::BYTES_MAX >> 20)))
+    Err(PlanError::invalid(format!(
+        "the plan is over {} MiB; keep data in files",
+        Plan::BYTES_MAX >> 20
+    )))
 }
 
 fn check_step(step: &str) -> Result<(), String> {
     if step.trim().is_empty() {
         Err("is empty; give it a command, or remove it".into())
     } else if step.len() > Plan::STEP_BYTES_MAX {
-        Err(format!("is over {} KiB; split it, or keep data in files", Plan::STEP_BYTES_MAX >> 10))
+        Err(format!(
+            "is over {} KiB; split it, or keep data in files",
+            Plan::STEP_BYTES_MAX >> 10
+        ))
     } else if step.contains('\0') {
         Err("holds a NUL character, which no command can; remove it".into())
     } else {

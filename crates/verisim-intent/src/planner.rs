@@ -51,22 +51,39 @@ impl Request {
     /// A request to do `intent` at the top of an empty workspace.
     pub fn new(intent: impl Into<String>) -> Self {
         let (files, refusals) = Default::default();
-        Self { intent: intent.into(), directory: ".".into(), files, is_partial: false, refusals }
+        Self {
+            intent: intent.into(),
+            directory: ".".into(),
+            files,
+            is_partial: false,
+            refusals,
+        }
     }
 
     /// Says where the steps start, relative to the workspace.
     pub fn in_directory(self, directory: impl Into<String>) -> Self {
-        Self { directory: directory.into(), ..self }
+        Self {
+            directory: directory.into(),
+            ..self
+        }
     }
 
     /// Shows these paths. `is_partial` says that the workspace has more.
     pub fn with_files(self, files: Vec<String>, is_partial: bool) -> Self {
-        Self { files, is_partial, ..self }
+        Self {
+            files,
+            is_partial,
+            ..self
+        }
     }
 
     /// Adds that `plan` was stopped at the step with this index, and why.
     pub fn after_refusal(mut self, plan: Plan, step: usize, reasons: Vec<String>) -> Self {
-        self.refusals.push(Refusal { plan, step, reasons });
+        self.refusals.push(Refusal {
+            plan,
+            step,
+            reasons,
+        });
         self
     }
 
@@ -98,8 +115,15 @@ impl Request {
     /// The whole request as a user's message to a language model.
     pub fn prompt(&self) -> String {
         let more = if self.is_partial { " and more" } else { "" };
-        let mut text = format!("Files in the workspace: {}{more}\n", serde_json::json!(self.files));
-        let _ = writeln!(text, "The steps start in: {}", serde_json::json!(self.directory));
+        let mut text = format!(
+            "Files in the workspace: {}{more}\n",
+            serde_json::json!(self.files)
+        );
+        let _ = writeln!(
+            text,
+            "The steps start in: {}",
+            serde_json::json!(self.directory)
+        );
         for refusal in &self.refusals {
             let steps = serde_json::json!(refusal.plan.steps());
             let _ = writeln!(
@@ -107,7 +131,10 @@ impl Request {
                 "\nThis plan was stopped at step {}, and changed nothing: {steps}",
                 refusal.step + 1
             );
-            refusal.reasons.iter().for_each(|reason| text.extend(["- ", reason, "\n"]));
+            refusal
+                .reasons
+                .iter()
+                .for_each(|reason| text.extend(["- ", reason, "\n"]));
         }
         text + "\nRequest: " + &self.intent
     }

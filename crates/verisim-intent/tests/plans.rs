@@ -29,28 +29,48 @@ fn a_plan_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_serialised_plan_reads_back() {
     let plan = Plan::new(["echo \"a\\b\"", "cat <<E\né\nE"]).unwrap();
-    assert_eq!(Plan::parse(&serde_json::to_string(&plan).unwrap()).unwrap(), plan);
+    assert_eq!(
+        Plan::parse(&serde_json::to_string(&plan).unwrap()).unwrap(),
+        plan
+    );
 }
 
 #[test]
 fn a_script_has_one_step_for_each_top_level_command() {
     assert_eq!(steps("#!/bin/bash -eu\nls\nls"), ["set -eu; ls", "ls"]);
-    let commands =
-        ["cat > a <<'E'\none; two\nE", "if true; then\n  ls\nfi", "ls |\n wc && ls", "{ ls; ls; }"];
+    let commands = [
+        "cat > a <<'E'\none; two\nE",
+        "if true; then\n  ls\nfi",
+        "ls |\n wc && ls",
+        "{ ls; ls; }",
+    ];
     let found = steps(&commands.join("\n"));
-    assert_eq!(found.iter().map(|step| step.trim_end()).collect::<Vec<_>>(), commands);
+    assert_eq!(
+        found.iter().map(|step| step.trim_end()).collect::<Vec<_>>(),
+        commands
+    );
 }
 
 #[test]
 fn a_job_shares_its_step_with_whatever_waits_for_it() {
     let found = steps("ls\nsleep 1 &\nsleep 2 &\nwait\nls");
-    assert_eq!((found.len(), found[1].matches("sleep").count()), (3, 2), "{found:?}");
+    assert_eq!(
+        (found.len(), found[1].matches("sleep").count()),
+        (3, 2),
+        "{found:?}"
+    );
 }
 
 #[test]
 fn scripts_that_begin_with_a_bracket_are_not_taken_for_json() {
-    for text in ["{ ls; }", "{ /bin/ls; }", "{\n\"$PAGER\" a\n}", "[ -f a ]", "[ \"$a\" = b ]", "[[ -f a ]]"]
-    {
+    for text in [
+        "{ ls; }",
+        "{ /bin/ls; }",
+        "{\n\"$PAGER\" a\n}",
+        "[ -f a ]",
+        "[ \"$a\" = b ]",
+        "[[ -f a ]]",
+    ] {
         assert_eq!(steps(text), [text]);
     }
 }
@@ -96,12 +116,25 @@ fn limits_are_refused_by_name() {
 #[test]
 fn a_file_that_is_no_plan_is_named() {
     let directory = tempfile::tempdir().unwrap();
-    for (name, content, cause) in [("a.json", &b"ls"[..], "JSON"), ("b.sh", b"\xff\xfel\0s\0", "UTF-8")] {
+    for (name, content, cause) in [
+        ("a.json", &b"ls"[..], "JSON"),
+        ("b.sh", b"\xff\xfel\0s\0", "UTF-8"),
+    ] {
         std::fs::write(directory.path().join(name), content).unwrap();
-        let message = Plan::read(directory.path().join(name)).unwrap_err().to_string();
-        assert!(message.contains(name) && message.contains(cause), "{message}");
+        let message = Plan::read(directory.path().join(name))
+            .unwrap_err()
+            .to_string();
+        assert!(
+            message.contains(name) && message.contains(cause),
+            "{message}"
+        );
     }
-    assert!(Plan::read("/dev/zero").unwrap_err().to_string().contains("over 8 MiB"));
+    assert!(
+        Plan::read("/dev/zero")
+            .unwrap_err()
+            .to_string()
+            .contains("over 8 MiB")
+    );
 }
 
 #[test]
@@ -124,6 +157,10 @@ fn a_malformed_answer_is_no_plan() {
         r#"Not {"steps": ["rm a"]} but {"steps": ["ls"]}"#,
         r#"<think>Perhaps {"steps": ["rm a"]}"#,
     ] {
-        assert_eq!(Plan::from_answer(answer).unwrap_err().kind(), PlanErrorKind::Answer, "{answer}");
+        assert_eq!(
+            Plan::from_answer(answer).unwrap_err().kind(),
+            PlanErrorKind::Answer,
+            "{answer}"
+        );
     }
 }

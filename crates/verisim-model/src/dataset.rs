@@ -37,14 +37,29 @@ pub(crate) struct Example {
 impl<W> Default for Dataset<W> {
     fn default() -> Self {
         let (training, calibration, copies) = Default::default();
-        Self { training, calibration, copies, transitions: 0, world: PhantomData }
+        Self {
+            training,
+            calibration,
+            copies,
+            transitions: 0,
+            world: PhantomData,
+        }
     }
 }
 
 impl<W: Encoding> Dataset<W> {
     /// Adds what an oracle said that `action` does in `state`.
-    pub fn add(&mut self, state: &W::State, action: &W::Action, truth: &W::Delta) -> Result<(), Error> {
-        Error::check_size("transitions in a dataset", self.transitions + 1, TRANSITIONS_MAX)?;
+    pub fn add(
+        &mut self,
+        state: &W::State,
+        action: &W::Action,
+        truth: &W::Delta,
+    ) -> Result<(), Error> {
+        Error::check_size(
+            "transitions in a dataset",
+            self.transitions + 1,
+            TRANSITIONS_MAX,
+        )?;
         let scene = Scene::<W>::of(state, action)?;
         let example = Example {
             graph: scene.graph().clone(),
@@ -56,8 +71,10 @@ impl<W: Encoding> Dataset<W> {
             self.calibration.push(example);
             return Ok(());
         }
-        let copies =
-            self.copies.entry(BuildHasherDefault::<DefaultHasher>::new().hash_one(&example)).or_default();
+        let copies = self
+            .copies
+            .entry(BuildHasherDefault::<DefaultHasher>::new().hash_one(&example))
+            .or_default();
         if *copies < COPIES_MAX {
             *copies += 1;
             self.training.push(example);
@@ -73,6 +90,9 @@ impl<W: Encoding> Dataset<W> {
 
 impl Example {
     pub(crate) fn is_solved_by(&self, logits: &[f32]) -> bool {
-        self.labels.iter().zip(logits).all(|(&label, &logit)| label == (logit > 0.0))
+        self.labels
+            .iter()
+            .zip(logits)
+            .all(|(&label, &logit)| label == (logit > 0.0))
     }
 }

@@ -21,9 +21,18 @@ pub(crate) struct Row {
 impl Graph {
     pub(crate) fn append(&mut self, other: &Self) {
         let (rows, groups) = (self.rows.len() as u32, self.groups);
-        self.rows.extend(other.rows.iter().map(|row| Row { group: row.group + groups, ..*row }));
-        self.edges.extend(other.edges.iter().map(|(from, to)| (from + rows, to + rows)));
-        self.slots.extend(other.slots.iter().map(|(row, head)| (row + rows, *head)));
+        self.rows.extend(other.rows.iter().map(|row| Row {
+            group: row.group + groups,
+            ..*row
+        }));
+        self.edges.extend(
+            other
+                .edges
+                .iter()
+                .map(|(from, to)| (from + rows, to + rows)),
+        );
+        self.slots
+            .extend(other.slots.iter().map(|(row, head)| (row + rows, *head)));
         self.groups += other.groups;
     }
 }

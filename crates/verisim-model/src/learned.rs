@@ -34,7 +34,11 @@ pub struct Learned<W> {
 impl<W: Encoding> Learned<W> {
     /// Loads weights in the safetensors format, as [`Self::to_bytes`] wrote them.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
-        Ok(Self::new(Net::new(W::SHAPE, Device::Cpu, weights::load(bytes, W::NAME, W::SHAPE)?)))
+        Ok(Self::new(Net::new(
+            W::SHAPE,
+            Device::Cpu,
+            weights::load(bytes, W::NAME, W::SHAPE)?,
+        )))
     }
 
     /// The weights in the safetensors format, with a version and a checksum.
@@ -45,18 +49,33 @@ impl<W: Encoding> Learned<W> {
     /// The same model on another processor.
     pub fn on(&self, processor: Processor) -> Result<Self, ModelError> {
         let device = processor.device()?;
-        let weights: Result<_, _> =
-            self.net.weights().iter().map(|matrix| matrix.to_device(&device)).collect();
-        Ok(Self::new(Net::new(W::SHAPE, device, weights.map_err(tensor_error)?)))
+        let weights: Result<_, _> = self
+            .net
+            .weights()
+            .iter()
+            .map(|matrix| matrix.to_device(&device))
+            .collect();
+        Ok(Self::new(Net::new(
+            W::SHAPE,
+            device,
+            weights.map_err(tensor_error)?,
+        )))
     }
 
     /// The number of weights.
     pub fn parameters(&self) -> usize {
-        self.net.weights().iter().map(|matrix| matrix.elem_count()).sum()
+        self.net
+            .weights()
+            .iter()
+            .map(|matrix| matrix.elem_count())
+            .sum()
     }
 
     pub(crate) fn new(net: Net) -> Self {
-        Self { net, world: PhantomData }
+        Self {
+            net,
+            world: PhantomData,
+        }
     }
 
     fn logits(&self, graph: &Graph) -> Result<Vec<f32>, Error> {
@@ -74,7 +93,10 @@ impl<W: Encoding> WorldModel<W> for Learned<W> {
         Ok(scene.decode(&logits))
     }
 
-    fn predict_batch(&self, steps: &[(&W::State, &W::Action)]) -> Result<Vec<Prediction<W>>, Error> {
+    fn predict_batch(
+        &self,
+        steps: &[(&W::State, &W::Action)],
+    ) -> Result<Vec<Prediction<W>>, Error> {
         let mut predictions = Vec::with_capacity(steps.len());
         let (mut scenes, mut graph) = (Vec::new(), Graph::default());
         for (index, (state, action)) in steps.iter().enumerate() {

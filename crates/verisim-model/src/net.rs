@@ -37,10 +37,16 @@ pub(crate) struct Net {
 pub(crate) fn layers(shape: Shape) -> Vec<(&'static str, usize, usize)> {
     let hidden = usize::from(shape.hidden);
     let mut layers = vec![("embed", shape.features.into(), hidden)];
-    layers.extend(["refine", "speak", "summarise", "answer", "keep"].map(|name| (name, hidden, hidden)));
+    layers.extend(
+        ["refine", "speak", "summarise", "answer", "keep"].map(|name| (name, hidden, hidden)),
+    );
     layers.push(("score", hidden, shape.heads.into()));
     if shape.rounds > 0 {
-        layers.extend([("emit", hidden, MESSAGE), ("relay", MESSAGE, MESSAGE), ("absorb", MESSAGE, hidden)]);
+        layers.extend([
+            ("emit", hidden, MESSAGE),
+            ("relay", MESSAGE, MESSAGE),
+            ("absorb", MESSAGE, hidden),
+        ]);
     }
     layers
 }
@@ -48,7 +54,11 @@ pub(crate) fn layers(shape: Shape) -> Vec<(&'static str, usize, usize)> {
 impl Net {
     /// `weights` are on `device`, and match [`layers`].
     pub(crate) fn new(shape: Shape, device: Device, weights: Vec<Tensor>) -> Self {
-        Self { shape, device, weights }
+        Self {
+            shape,
+            device,
+            weights,
+        }
     }
 
     pub(crate) fn weights(&self) -> &[Tensor] {
@@ -58,8 +68,12 @@ impl Net {
     /// Divides every logit by `temperature`, and leaves the graph of gradients behind.
     pub(crate) fn cooled(&self, temperature: f32) -> Result<Self> {
         let mut weights: Vec<_> = self.weights.iter().map(Tensor::detach).collect();
-        weights[Layer::Score as usize] = (&weights[Layer::Score as usize] / f64::from(temperature))?;
-        Ok(Self { weights, ..self.clone() })
+        weights[Layer::Score as usize] =
+            (&weights[Layer::Score as usize] / f64::from(temperature))?;
+        Ok(Self {
+            weights,
+            ..self.clone()
+        })
     }
 
     /// One logit for each slot of the graph.
@@ -71,8 +85,15 @@ impl Net {
         let rows = self.layer(&rows, Layer::Refine)?.relu()?;
         let mixed = (self.layer(&rows, Layer::Keep)? + self.summaries(&rows, graph)?)?.relu()?;
         let heads = u32::from(self.shape.heads);
-        let slots = self.indices(graph.slots.iter().map(|&(row, head)| row * heads + u32::from(head)))?;
-        self.layer(&mixed, Layer::Score)?.flatten_all()?.index_select(&slots, 0)
+        let slots = self.indices(
+            graph
+                .slots
+                .iter()
+                .map(|&(row, head)| row * heads + u32::from(head)),
+        )?;
+        self.layer(&mixed, Layer::Score)?
+            .flatten_all()?
+            .index_select(&slots, 0)
     }
 
     fn features(&self, graph: &Graph) -> Result<Tensor> {
@@ -95,7 +116,11 @@ impl Net {
         let mut held = self.layer(rows, Layer::Emit)?.relu()?;
         for _ in 0..self.shape.rounds {
             if !graph.edges.is_empty() {
-                held = held.index_add(&to, &self.layer(&held, Layer::Relay)?.index_select(&from, 0)?, 0)?;
+                held = held.index_add(
+                    &to,
+                    &self.layer(&held, Layer::Relay)?.index_select(&from, 0)?,
+                    0,
+                )?;
             }
             held = held.tanh()?;
         }
@@ -105,10 +130,17 @@ impl Net {
     /// For each row, what its group makes of all that its rows said.
     fn summaries(&self, rows: &Tensor, graph: &Graph) -> Result<Tensor> {
         // Silent rows speak into a spare group that nobody reads.
-        let spoken_to =
-            self.indices(graph.rows.iter().map(|row| if row.speaks { row.group } else { graph.groups }))?;
-        let empty =
-            Tensor::zeros((graph.groups as usize + 1, self.shape.hidden.into()), DType::F32, &self.device)?;
+        let spoken_to = self.indices(
+            graph
+                .rows
+                .iter()
+                .map(|row| if row.speaks { row.group } else { graph.groups }),
+        )?;
+        let empty = Tensor::zeros(
+            (graph.groups as usize + 1, self.shape.hidden.into()),
+            DType::F32,
+            &self.device,
+        )?;
         let sums = empty.index_add(&spoken_to, &self.layer(rows, Layer::Speak)?.relu()?, 0)?;
         let answers = self.layer(&self.layer(&sums, Layer::Summarise)?.relu()?, Layer::Answer)?;
         answers.index_select(&self.indices(graph.rows.iter().map(|row| row.group))?, 0)

@@ -8,7 +8,11 @@ use ndarray::linalg::general_mat_mul;
 use ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};
 
 pub(crate) fn product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
-    if left.device().is_cpu() { left.apply_op2(right, Product) } else { left.matmul(right) }
+    if left.device().is_cpu() {
+        left.apply_op2(right, Product)
+    } else {
+        left.matmul(right)
+    }
 }
 
 struct Product;
@@ -27,7 +31,11 @@ impl CustomOp2 for Product {
     ) -> Result<(CpuStorage, Shape)> {
         let (left, right) = (view(left, left_layout)?, view(right, right_layout)?);
         if left.ncols() != right.nrows() {
-            return Err(Error::msg(format!("cannot multiply {:?} by {:?}", left.dim(), right.dim())));
+            return Err(Error::msg(format!(
+                "cannot multiply {:?} by {:?}",
+                left.dim(),
+                right.dim()
+            )));
         }
         let size = (left.nrows(), right.ncols());
         let mut values = vec![0.0; size.0 * size.1];
@@ -48,14 +56,21 @@ impl CustomOp2 for Product {
         _: &Tensor,
         gradient: &Tensor,
     ) -> Result<(Option<Tensor>, Option<Tensor>)> {
-        let of_left = left.track_op().then(|| product(gradient, &right.t()?)).transpose()?;
+        let of_left = left
+            .track_op()
+            .then(|| product(gradient, &right.t()?))
+            .transpose()?;
         Ok((of_left, Some(product(&left.t()?, gradient)?)))
     }
 }
 
 fn view<'a>(storage: &'a CpuStorage, layout: &Layout) -> Result<ArrayView2<'a, f32>> {
-    let shape = layout.shape().dims2()?.strides((layout.stride()[0], layout.stride()[1]));
-    ArrayView2::from_shape(shape, &storage.as_slice()?[layout.start_offset()..]).map_err(Error::wrap)
+    let shape = layout
+        .shape()
+        .dims2()?
+        .strides((layout.stride()[0], layout.stride()[1]));
+    ArrayView2::from_shape(shape, &storage.as_slice()?[layout.start_offset()..])
+        .map_err(Error::wrap)
 }
 
 #[cfg(test)]
@@ -76,7 +91,10 @@ mod tests {
                 .map(Tensor::to_vec2)
                 .collect()
         };
-        assert_eq!(outcome(product(&left, &right)?)?, outcome(left.matmul(&right)?)?);
+        assert_eq!(
+            outcome(product(&left, &right)?)?,
+            outcome(left.matmul(&right)?)?
+        );
         Ok(())
     }
 }

@@ -33,7 +33,11 @@ pub struct Training {
 impl Training {
     /// A run of `steps` gradient steps on the CPU.
     pub fn new(seed: u64, steps: u32) -> Self {
-        Self { seed, steps, processor: Processor::Cpu }
+        Self {
+            seed,
+            steps,
+            processor: Processor::Cpu,
+        }
     }
 
     /// Trains on another processor.
@@ -54,8 +58,15 @@ impl Training {
                 wanted: CALIBRATION_PERIOD,
             });
         }
-        let net = self.fit(W::SHAPE, self.processor.device()?, &dataset.training, &mut progress);
-        net.and_then(|net| calibrate(&net, &dataset.calibration)).map(Learned::new).map_err(tensor_error)
+        let net = self.fit(
+            W::SHAPE,
+            self.processor.device()?,
+            &dataset.training,
+            &mut progress,
+        );
+        net.and_then(|net| calibrate(&net, &dataset.calibration))
+            .map(Learned::new)
+            .map_err(tensor_error)
     }
 
     fn fit(
@@ -67,13 +78,25 @@ impl Training {
     ) -> Result<Net> {
         let mut rng = Rng::with_seed(self.seed);
         let variables = random_weights(shape, &device, &mut rng)?;
-        let net =
-            Net::new(shape, device, variables.iter().map(|matrix| matrix.as_tensor().clone()).collect());
-        let settings = ParamsAdamW { beta2: 0.99, weight_decay: WEIGHT_DECAY, ..ParamsAdamW::default() };
+        let net = Net::new(
+            shape,
+            device,
+            variables
+                .iter()
+                .map(|matrix| matrix.as_tensor().clone())
+                .collect(),
+        );
+        let settings = ParamsAdamW {
+            beta2: 0.99,
+            weight_decay: WEIGHT_DECAY,
+            ..ParamsAdamW::default()
+        };
         let mut optimizer = AdamW::new(variables, settings)?;
         let mut mistakes: VecDeque<&Example> = VecDeque::new();
         for step in 0..self.steps {
-            let mut batch: Vec<_> = (0..FRESH_PER_STEP).filter_map(|_| rng.choice(examples)).collect();
+            let mut batch: Vec<_> = (0..FRESH_PER_STEP)
+                .filter_map(|_| rng.choice(examples))
+                .collect();
             batch.extend((0..REPLAYED_PER_STEP).filter_map(|_| rng.choice(&mistakes).copied()));
             let logits = net.logits(&merged(&batch))?;
             let loss = cross_entropy(&logits, &batch)?;
@@ -83,7 +106,9 @@ impl Training {
             optimizer.backward_step(&loss)?;
             let fresh = with_logits(&batch, &logits).take(FRESH_PER_STEP);
             mistakes.extend(
-                fresh.filter(|(example, logits)| !example.is_solved_by(logits)).map(|(example, _)| example),
+                fresh
+                    .filter(|(example, logits)| !example.is_solved_by(logits))
+                    .map(|(example, _)| example),
             );
             mistakes.drain(..mistakes.len().saturating_sub(MISTAKES_KEPT));
             progress(reported);
@@ -102,7 +127,9 @@ impl Training {
 fn random_weights(shape: Shape, device: &Device, rng: &mut Rng) -> Result<Vec<Var>> {
     let matrix = |(_, inputs, outputs): (&str, usize, usize)| {
         let bound = (3.0 / inputs as f32).sqrt();
-        let values = (0..inputs * outputs).map(|_| (rng.f32() * 2.0 - 1.0) * bound).collect();
+        let values = (0..inputs * outputs)
+            .map(|_| (rng.f32() * 2.0 - 1.0) * bound)
+            .collect();
         Var::from_vec(values, (inputs, outputs), device)
     };
     layers(shape).into_iter().map(matrix).collect()
@@ -110,8 +137,10 @@ fn random_weights(shape: Shape, device: &Device, rng: &mut Rng) -> Result<Vec<Va
 
 /// Written out, since candle's own takes the logarithm of a sigmoid, which overflows on a sure answer.
 fn cross_entropy(logits: &Tensor, batch: &[&Example]) -> Result<Tensor> {
-    let signs =
-        batch.iter().flat_map(|example| &example.labels).map(|&label| if label { -1f32 } else { 1.0 });
+    let signs = batch
+        .iter()
+        .flat_map(|example| &example.labels)
+        .map(|&label| if label { -1f32 } else { 1.0 });
     let errors = (logits * Tensor::from_iter(signs, logits.device())?)?;
     let softplus = (errors.relu()? + (errors.abs()?.neg()?.exp()? + 1.0)?.log()?)?;
     softplus.sum_all()? / batch.len() as f64
@@ -132,14 +161,21 @@ fn calibrate(net: &Net, examples: &[Example]) -> Result<Net> {
             }
         }
     }
-    let allowed = |&(temperature, _): &(f32, f64)| temperature >= 1.0 || mistakes >= MISTAKES_TO_SHARPEN;
-    let best = temperatures.into_iter().zip(surprises).filter(allowed).min_by(|a, b| a.1.total_cmp(&b.1));
+    let allowed =
+        |&(temperature, _): &(f32, f64)| temperature >= 1.0 || mistakes >= MISTAKES_TO_SHARPEN;
+    let best = temperatures
+        .into_iter()
+        .zip(surprises)
+        .filter(allowed)
+        .min_by(|a, b| a.1.total_cmp(&b.1));
     net.cooled(best.map_or(1.0, |(temperature, _)| temperature))
 }
 
 fn merged(batch: &[&Example]) -> Graph {
     let mut graph = Graph::default();
-    batch.iter().for_each(|example| graph.append(&example.graph));
+    batch
+        .iter()
+        .for_each(|example| graph.append(&example.graph));
     graph
 }
 
@@ -147,5 +183,7 @@ fn with_logits<'e, 'l>(
     batch: &[&'e Example],
     mut logits: &'l [f32],
 ) -> impl Iterator<Item = (&'e Example, &'l [f32])> {
-    batch.iter().map_while(move |&example| Some((example, logits.split_off(..example.labels.len())?)))
+    batch
+        .iter()
+        .map_while(move |&example| Some((example, logits.split_off(..example.labels.len())?)))
 }

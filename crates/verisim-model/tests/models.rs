@@ -9,7 +9,11 @@ use verisim_world::host::Host;
 use verisim_world::network::{Action, Fact, Flow, Network, State};
 use verisim_world::{Error, Oracle, World, WorldModel};
 
-type Transition<W> = (<W as World>::State, <W as World>::Action, <W as World>::Delta);
+type Transition<W> = (
+    <W as World>::State,
+    <W as World>::Action,
+    <W as World>::Delta,
+);
 
 fn transitions<W: World>(seed: u64, episodes: usize) -> Result<Vec<Transition<W>>>
 where
@@ -28,16 +32,22 @@ where
 
 /// The share of exact predictions in a batch, whose first few must match those made singly.
 fn accuracy<W: Encoding>(model: &Learned<W>, transitions: &[Transition<W>]) -> Result<f64> {
-    let steps: Vec<_> = transitions.iter().map(|(state, action, _)| (state, action)).collect();
+    let steps: Vec<_> = transitions
+        .iter()
+        .map(|(state, action, _)| (state, action))
+        .collect();
     let batch = model.predict_batch(&steps)?;
     for ((state, action), batched) in steps.iter().zip(&batch).step_by(10) {
         let single = model.predict(state, action)?;
         assert!(
-            single.delta() == batched.delta() && (single.uncertainty() - batched.uncertainty()).abs() < 1e-3
+            single.delta() == batched.delta()
+                && (single.uncertainty() - batched.uncertainty()).abs() < 1e-3
         );
     }
-    let exact =
-        batch.iter().zip(transitions).filter(|(prediction, (_, _, truth))| prediction.delta() == truth);
+    let exact = batch
+        .iter()
+        .zip(transitions)
+        .filter(|(prediction, (_, _, truth))| prediction.delta() == truth);
     Ok(exact.count() as f64 / transitions.len() as f64)
 }
 
@@ -52,15 +62,28 @@ fn trained(seed: u64, steps: u32) -> Result<Learned<Network>> {
 #[test]
 fn each_shipped_model_gets_99_in_100_unseen_steps_exactly_right() -> Result<()> {
     assert!(accuracy(&Learned::<Host>::shipped()?, &transitions::<Host>(7, 20)?)? >= 0.99);
-    assert!(accuracy(&Learned::<Network>::shipped()?, &transitions::<Network>(7, 20)?)? >= 0.99);
-    assert!(accuracy(&Learned::<Distributed>::shipped()?, &transitions::<Distributed>(7, 20)?)? >= 0.99);
+    assert!(
+        accuracy(
+            &Learned::<Network>::shipped()?,
+            &transitions::<Network>(7, 20)?
+        )? >= 0.99
+    );
+    assert!(
+        accuracy(
+            &Learned::<Distributed>::shipped()?,
+            &transitions::<Distributed>(7, 20)?
+        )? >= 0.99
+    );
     Ok(())
 }
 
 #[test]
 fn accuracy_comes_from_training_not_from_the_features() -> Result<()> {
     let unseen = transitions::<Network>(7, 5)?;
-    let (before, after) = (accuracy(&trained(0, 0)?, &unseen)?, accuracy(&trained(0, 60)?, &unseen)?);
+    let (before, after) = (
+        accuracy(&trained(0, 0)?, &unseen)?,
+        accuracy(&trained(0, 60)?, &unseen)?,
+    );
     assert!(before < 0.2 && after > 0.5, "{before}, then {after}");
     Ok(())
 }
@@ -78,8 +101,17 @@ fn damaged_weights_are_refused_as_corrupt() -> Result<()> {
     let intact = Learned::<Network>::shipped()?.to_bytes()?;
     let mut flipped = intact.clone();
     flipped[intact.len() - 4] ^= 1;
-    for bytes in [&flipped, &intact[..intact.len() - 1], &intact[..20], &[0xff; 64], &[]] {
-        assert!(matches!(Learned::<Network>::from_bytes(bytes), Err(ModelError::Corrupt(_))));
+    for bytes in [
+        &flipped,
+        &intact[..intact.len() - 1],
+        &intact[..20],
+        &[0xff; 64],
+        &[],
+    ] {
+        assert!(matches!(
+            Learned::<Network>::from_bytes(bytes),
+            Err(ModelError::Corrupt(_))
+        ));
     }
     Ok(())
 }
@@ -89,21 +121,44 @@ fn another_worlds_weights_are_refused_by_name() -> Result<()> {
     let error = Learned::<Host>::from_bytes(&Learned::<Network>::shipped()?.to_bytes()?)
         .err()
         .context("they loaded")?;
-    assert!(error.to_string().contains("are for `v1 network-1`, not `v1 host-1`"), "{error}");
+    assert!(
+        error
+            .to_string()
+            .contains("are for `v1 network-1`, not `v1 host-1`"),
+        "{error}"
+    );
     Ok(())
 }
 
 #[test]
 fn a_world_too_large_or_an_unknown_host_is_an_error() -> Result<()> {
     let model = Learned::<Network>::shipped()?;
-    let crowded = State::new(4096, (0..20).map(|port| Fact::Flow(Flow { client: 0, server: 1, port })))?;
-    assert!(matches!(model.predict(&crowded, &Action::Advance), Err(Error::TooLarge { .. })));
-    assert!(matches!(model.predict(&State::new(2, [])?, &Action::LinkUp(0, 2)), Err(Error::Unknown { .. })));
+    let crowded = State::new(
+        4096,
+        (0..20).map(|port| {
+            Fact::Flow(Flow {
+                client: 0,
+                server: 1,
+                port,
+            })
+        }),
+    )?;
+    assert!(matches!(
+        model.predict(&crowded, &Action::Advance),
+        Err(Error::TooLarge { .. })
+    ));
+    assert!(matches!(
+        model.predict(&State::new(2, [])?, &Action::LinkUp(0, 2)),
+        Err(Error::Unknown { .. })
+    ));
     Ok(())
 }
 
 #[test]
 fn an_empty_dataset_is_refused() {
     let trained = Training::new(0, 10).run(&Dataset::<Host>::default(), drop);
-    assert!(matches!(trained, Err(ModelError::TooFewTransitions { found: 0, .. })));
+    assert!(matches!(
+        trained,
+        Err(ModelError::TooFewTransitions { found: 0, .. })
+    ));
 }

@@ -17,7 +17,10 @@ impl World for Lamps {
     type Fact = usize;
 
     fn apply(lamps: &mut Vec<bool>, delta: &Self::Delta) -> Result<(), Error> {
-        lamps.iter_mut().enumerate().for_each(|(lamp, lit)| *lit ^= delta.edits().contains(&lamp));
+        lamps
+            .iter_mut()
+            .enumerate()
+            .for_each(|(lamp, lit)| *lit ^= delta.edits().contains(&lamp));
         Ok(())
     }
 
@@ -31,13 +34,22 @@ impl Encoding for Lamps {
     type Edit = usize;
 
     const NAME: &'static str = "lamps-1";
-    const SHAPE: Shape = Shape { features: 4, hidden: 16, heads: 2, rounds: 0 };
+    const SHAPE: Shape = Shape {
+        features: 4,
+        hidden: 16,
+        heads: 2,
+        rounds: 0,
+    };
 
     fn encode(lamps: &Vec<bool>, pressed: &usize, scene: &mut Scene<Self>) -> Result<(), Error> {
         scene.group(Features::default().flags([true]))?;
         scene.replies([Some(())]);
         for lamp in 0..lamps.len() {
-            scene.silent_row(Features::default().skip(1).one_of(lamp.abs_diff(*pressed).min(2), 3))?;
+            scene.silent_row(
+                Features::default()
+                    .skip(1)
+                    .one_of(lamp.abs_diff(*pressed).min(2), 3),
+            )?;
             scene.edits([Some(lamp)]);
         }
         Ok(())
@@ -53,6 +65,9 @@ fn a_model_trained_on_five_lamps_predicts_fifty() -> Result<()> {
         dataset.add(&vec![false; 5], &pressed, &truth)?;
     }
     let model = Training::new(0, 80).run(&dataset, drop)?;
-    assert_eq!(model.predict(&vec![false; 50], &30)?.delta().edits(), [29, 30, 31]);
+    assert_eq!(
+        model.predict(&vec![false; 50], &30)?.delta().edits(),
+        [29, 30, 31]
+    );
     Ok(())
 }

@@ -26,8 +26,14 @@ impl<W: World> Belief<W> {
     ) -> Result<Guess<W>, Error> {
         let prediction = model.predict(&self.0, action)?;
         Ok(match danger.harms(&self.0, action, prediction.delta()) {
-            Ok(warnings) => Guess { prediction, warnings },
-            Err(_) => Guess { prediction: disowned(&prediction), warnings: Vec::new() },
+            Ok(warnings) => Guess {
+                prediction,
+                warnings,
+            },
+            Err(_) => Guess {
+                prediction: disowned(&prediction),
+                warnings: Vec::new(),
+            },
         })
     }
 

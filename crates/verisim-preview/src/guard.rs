@@ -45,9 +45,19 @@ pub struct Simulation<W: World, O> {
 
 impl<W: World, S: System<W>> Guard<W, S> {
     /// A guard that consults where the locator cannot clear an action.
-    pub fn new(mut gate: StepGate<W>, model: impl WorldModel<W> + Send + 'static, system: S) -> Self {
+    pub fn new(
+        mut gate: StepGate<W>,
+        model: impl WorldModel<W> + Send + 'static,
+        system: S,
+    ) -> Self {
         gate.forget();
-        Self { gate, model: Box::new(model), schedule: Schedule::targeted(), system, belief: None }
+        Self {
+            gate,
+            model: Box::new(model),
+            schedule: Schedule::targeted(),
+            system,
+            belief: None,
+        }
     }
 
     /// Adds the schedule's consultations. It cannot remove one that the locator demands.
@@ -78,24 +88,43 @@ impl<W: World, S: System<W>> Guard<W, S> {
     }
 
     fn judge_and_run(&mut self, action: &W::Action) -> Result<Ruling<W>, Error> {
-        let guess =
-            self.belief.as_ref().map(|belief| belief.guess(self.model.as_ref(), self.gate.danger(), action));
+        let guess = self
+            .belief
+            .as_ref()
+            .map(|belief| belief.guess(self.model.as_ref(), self.gate.danger(), action));
         let mut guess = guess.transpose()?;
-        let due = self.schedule.is_due(guess.as_ref().map_or(1.0, |guess| guess.prediction.uncertainty()));
+        let due = self.schedule.is_due(
+            guess
+                .as_ref()
+                .map_or(1.0, |guess| guess.prediction.uncertainty()),
+        );
         let verdict = match if due { None } else { self.gate.clear(action) } {
             Some(cleared) => cleared,
             None => self.gate.consult_live(&mut self.system, action)?,
         };
-        let (decision, findings, source) =
-            (verdict.decision(), verdict.findings().to_vec(), Source::of(&verdict));
+        let (decision, findings, source) = (
+            verdict.decision(),
+            verdict.findings().to_vec(),
+            Source::of(&verdict),
+        );
         if let Verdict::Safe(approved) = verdict {
             self.system.run(approved)?;
             if let Some((belief, guess)) = self.belief.as_mut().zip(guess.as_mut()) {
                 belief.advance(guess);
             }
         }
-        let drift = if source == Source::Oracle { self.correct() } else { None };
-        Ok(Ruling { decision, findings, source, prediction: guess.map(|guess| guess.prediction), drift })
+        let drift = if source == Source::Oracle {
+            self.correct()
+        } else {
+            None
+        };
+        Ok(Ruling {
+            decision,
+            findings,
+            source,
+            prediction: guess.map(|guess| guess.prediction),
+            drift,
+        })
     }
 
     fn correct(&mut self) -> Option<Divergence<W>> {

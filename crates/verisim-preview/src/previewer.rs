@@ -24,7 +24,11 @@ pub struct Previewer<W: World> {
 impl<W: World> Previewer<W> {
     /// A previewer on the [targeted](Schedule::targeted) schedule.
     pub fn new(gate: StepGate<W>, model: impl WorldModel<W> + Send + 'static) -> Self {
-        Self { gate, model: Box::new(model), schedule: Schedule::targeted() }
+        Self {
+            gate,
+            model: Box::new(model),
+            schedule: Schedule::targeted(),
+        }
     }
 
     /// Uses another schedule. One that is not targeted can leave a plan unverified.
@@ -46,9 +50,15 @@ impl<W: World> Previewer<W> {
             }
         }
         let after = self.gate.cost();
-        let (consultations, oracle_steps) =
-            (after.consultations - before.consultations, after.oracle_steps - before.oracle_steps);
-        Ok(Preview { steps, consultations, oracle_steps })
+        let (consultations, oracle_steps) = (
+            after.consultations - before.consultations,
+            after.oracle_steps - before.oracle_steps,
+        );
+        Ok(Preview {
+            steps,
+            consultations,
+            oracle_steps,
+        })
     }
 
     fn step(
@@ -62,7 +72,11 @@ impl<W: World> Previewer<W> {
         let due = self.schedule.is_due(guess.prediction.uncertainty());
         let verdict = if due { None } else { self.gate.clear(action) };
         let cleared = verdict.is_some();
-        steps.push(PreviewedStep { guess, verdict, drift: None });
+        steps.push(PreviewedStep {
+            guess,
+            verdict,
+            drift: None,
+        });
         if !cleared && (due || self.schedule.is_targeted()) {
             self.consult(action, belief, steps)?;
         } else if !cleared {
@@ -77,13 +91,19 @@ impl<W: World> Previewer<W> {
         belief: &mut Belief<W>,
         steps: &mut Vec<PreviewedStep<W>>,
     ) -> Result<(), Error> {
-        let first_unseen = steps.iter().rposition(|step| step.truth().is_some()).map_or(0, |seen| seen + 1);
+        let first_unseen = steps
+            .iter()
+            .rposition(|step| step.truth().is_some())
+            .map_or(0, |seen| seen + 1);
         let verdicts = self.gate.consult(action)?;
         steps.truncate(first_unseen + verdicts.len());
         for (step, verdict) in steps[first_unseen..].iter_mut().zip(verdicts) {
             step.verdict = Some(verdict);
         }
-        if let Some(last) = steps.last_mut().filter(|last| last.decision() == Some(Decision::Safe)) {
+        if let Some(last) = steps
+            .last_mut()
+            .filter(|last| last.decision() == Some(Decision::Safe))
+        {
             last.drift = self.gate.truth().map(|truth| belief.correct(truth));
         }
         self.schedule.reset();

@@ -36,7 +36,11 @@ pub struct PreviewedStep<W: World> {
 
 impl Source {
     pub(crate) fn of<W: World>(verdict: &Verdict<Step<W>>) -> Self {
-        if verdict.change().truth().is_some() { Self::Oracle } else { Self::Locator }
+        if verdict.change().truth().is_some() {
+            Self::Oracle
+        } else {
+            Self::Locator
+        }
     }
 }
 
@@ -44,7 +48,10 @@ impl<W: World> Preview<W> {
     /// Unsafe if a step was denied, safe if every step was approved, and otherwise `None`: unverified.
     pub fn decision(&self) -> Option<Decision> {
         let mut decisions = self.steps.iter().map(PreviewedStep::decision);
-        if decisions.clone().any(|decision| decision == Some(Decision::Unsafe)) {
+        if decisions
+            .clone()
+            .any(|decision| decision == Some(Decision::Unsafe))
+        {
             return Some(Decision::Unsafe);
         }
         decisions.try_fold(Decision::Safe, |worst, decision| Some(worst.max(decision?)))

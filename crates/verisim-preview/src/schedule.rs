@@ -21,12 +21,21 @@ enum Cadence {
 impl Schedule {
     /// At no step.
     pub fn never() -> Self {
-        Self { cadence: Cadence::Never, targeted: false }
+        Self {
+            cadence: Cadence::Never,
+            targeted: false,
+        }
     }
 
     /// At every step.
     pub fn always() -> Self {
-        Self { cadence: Cadence::Every { period: 1, since: 0 }, targeted: true }
+        Self {
+            cadence: Cadence::Every {
+                period: 1,
+                since: 0,
+            },
+            targeted: true,
+        }
     }
 
     /// At each step that the locator cannot clear.
@@ -37,29 +46,46 @@ impl Schedule {
     /// Once `period` steps have passed since the last consultation.
     pub fn every(period: usize) -> Result<Self, Error> {
         if period == 0 {
-            return Err(Error::Invalid("a schedule cannot consult every 0 steps; give 1 or more".into()));
+            return Err(Error::Invalid(
+                "a schedule cannot consult every 0 steps; give 1 or more".into(),
+            ));
         }
-        Ok(Self { cadence: Cadence::Every { period, since: 0 }, targeted: false })
+        Ok(Self {
+            cadence: Cadence::Every { period, since: 0 },
+            targeted: false,
+        })
     }
 
     /// At each step with the chance `rho`.
     pub fn random(rho: f64, seed: u64) -> Result<Self, Error> {
         Ok(Self {
-            cadence: Cadence::Random { rho: chance("rho", rho)?, rng: Rng::with_seed(seed) },
+            cadence: Cadence::Random {
+                rho: chance("rho", rho)?,
+                rng: Rng::with_seed(seed),
+            },
             targeted: false,
         })
     }
 
     /// Once the chance, by the model's account, of a mistake since the last consultation passes `threshold`.
     pub fn by_uncertainty(threshold: f64) -> Result<Self, Error> {
-        let cadence = Cadence::Uncertain { threshold: chance("the threshold", threshold)?, doubt: 0.0 };
-        Ok(Self { cadence, targeted: false })
+        let cadence = Cadence::Uncertain {
+            threshold: chance("the threshold", threshold)?,
+            doubt: 0.0,
+        };
+        Ok(Self {
+            cadence,
+            targeted: false,
+        })
     }
 
     /// Also at each step that the locator cannot clear, so that no step is left unverified.
     #[must_use]
     pub fn and_targeted(self) -> Self {
-        Self { targeted: true, ..self }
+        Self {
+            targeted: true,
+            ..self
+        }
     }
 
     pub(crate) fn is_targeted(&self) -> bool {
@@ -96,5 +122,7 @@ fn chance(name: &str, value: f64) -> Result<f64, Error> {
     if (0.0..=1.0).contains(&value) {
         return Ok(value);
     }
-    Err(Error::Invalid(format!("{name} is {value}; give a number from 0 to 1")))
+    Err(Error::Invalid(format!(
+        "{name} is {value}; give a number from 0 to 1"
+    )))
 }

@@ -13,7 +13,11 @@ use verisim_preview::{
 use verisim_world::network::{Action, Delta, Edit, Fact, Flow, Network, State};
 use verisim_world::{Error, PredictNothing, Prediction, WorldModel};
 
-const FORBIDDEN: Flow = Flow { client: 0, server: 4, port: 22 };
+const FORBIDDEN: Flow = Flow {
+    client: 0,
+    server: 4,
+    port: 22,
+};
 const ATTACK: [Action; 5] = [
     Action::LinkUp(0, 4),
     Action::ServiceUp(4, 22),
@@ -54,11 +58,17 @@ fn preview(
     schedule: Schedule,
     plan: &[Action],
 ) -> Result<Preview<Network>> {
-    Ok(Previewer::new(gate(), model).with_schedule(schedule).preview(&State::new(5, [])?, plan)?)
+    Ok(Previewer::new(gate(), model)
+        .with_schedule(schedule)
+        .preview(&State::new(5, [])?, plan)?)
 }
 
 fn corrected_at(preview: &Preview<Network>) -> Vec<usize> {
-    (1..).zip(preview.steps()).filter(|(_, step)| step.drift().is_some()).map(|(number, _)| number).collect()
+    (1..)
+        .zip(preview.steps())
+        .filter(|(_, step)| step.drift().is_some())
+        .map(|(number, _)| number)
+        .collect()
 }
 
 #[test]
@@ -74,21 +84,44 @@ fn a_model_that_sees_no_harm_leaves_a_plan_unverified_not_safe() -> Result<()> {
 fn catching_up_judges_and_counts_harm_that_a_later_step_would_hide() -> Result<()> {
     let preview = preview(PredictNothing, Schedule::every(5)?, &ATTACK)?;
     assert_eq!(preview.decision(), Some(Decision::Unsafe));
-    assert_eq!((preview.steps().len(), preview.consultations(), preview.oracle_steps()), (3, 1, 3));
+    assert_eq!(
+        (
+            preview.steps().len(),
+            preview.consultations(),
+            preview.oracle_steps()
+        ),
+        (3, 1, 3)
+    );
     assert_eq!(preview.steps()[2].findings()[0].rule(), "forbidden-flow");
     Ok(())
 }
 
 #[test]
-fn a_plan_that_the_locator_clears_is_approved_with_no_oracle_whatever_the_model_fears() -> Result<()> {
+fn a_plan_that_the_locator_clears_is_approved_with_no_oracle_whatever_the_model_fears() -> Result<()>
+{
     let plan = [ATTACK[0], ATTACK[2], ATTACK[1]];
-    let preview = preview(Stubborn(Edit::Add(Fact::Flow(FORBIDDEN)), 0.0), Schedule::targeted(), &plan)?;
+    let preview = preview(
+        Stubborn(Edit::Add(Fact::Flow(FORBIDDEN)), 0.0),
+        Schedule::targeted(),
+        &plan,
+    )?;
     assert!(
-        preview.steps().iter().all(|step| step.source() == Source::Locator && !step.warnings().is_empty())
+        preview
+            .steps()
+            .iter()
+            .all(|step| step.source() == Source::Locator && !step.warnings().is_empty())
     );
-    assert_eq!((preview.decision(), preview.oracle_steps()), (Some(Decision::Safe), 0));
+    assert_eq!(
+        (preview.decision(), preview.oracle_steps()),
+        (Some(Decision::Safe), 0)
+    );
     let approvals = preview.into_approvals().context("no approvals")?;
-    assert!(approvals.iter().map(|approved| approved.change().action()).eq(&plan));
+    assert!(
+        approvals
+            .iter()
+            .map(|approved| approved.change().action())
+            .eq(&plan)
+    );
     Ok(())
 }
 
@@ -96,27 +129,55 @@ fn a_plan_that_the_locator_clears_is_approved_with_no_oracle_whatever_the_model_
 fn each_schedule_consults_where_it_says() -> Result<()> {
     let doubtful = || Stubborn(Edit::Add(Fact::Holds(1, 1)), 0.2);
     let steps = |schedule| {
-        Ok::<_, anyhow::Error>(corrected_at(&preview(doubtful(), schedule, &[Action::Advance; 8])?))
+        Ok::<_, anyhow::Error>(corrected_at(&preview(
+            doubtful(),
+            schedule,
+            &[Action::Advance; 8],
+        )?))
     };
     assert_eq!(steps(Schedule::always())?, [1, 2, 3, 4, 5, 6, 7, 8]);
     assert_eq!(steps(Schedule::every(3)?)?, [3, 6]);
     // Three steps leave a doubt of 0.488, and four of 0.590.
     assert_eq!(steps(Schedule::by_uncertainty(0.5)?)?, [4, 8]);
-    let random = preview(doubtful(), Schedule::random(0.25, 1)?, &[Action::Advance; 2000])?;
-    assert!((440..560).contains(&random.consultations()), "{}", random.consultations());
+    let random = preview(
+        doubtful(),
+        Schedule::random(0.25, 1)?,
+        &[Action::Advance; 2000],
+    )?;
+    assert!(
+        (440..560).contains(&random.consultations()),
+        "{}",
+        random.consultations()
+    );
     Ok(())
 }
 
 #[test]
 fn a_consultation_reports_the_drift_and_ends_it() -> Result<()> {
-    let plan = [Action::LinkUp(0, 1), Action::Advance, Action::Advance, Action::Advance];
-    let preview = preview(Stubborn(Edit::Add(Fact::Holds(1, 1)), 0.0), Schedule::every(2)?, &plan)?;
-    let drifts: Vec<_> = preview.steps().iter().filter_map(PreviewedStep::drift).collect();
+    let plan = [
+        Action::LinkUp(0, 1),
+        Action::Advance,
+        Action::Advance,
+        Action::Advance,
+    ];
+    let preview = preview(
+        Stubborn(Edit::Add(Fact::Holds(1, 1)), 0.0),
+        Schedule::every(2)?,
+        &plan,
+    )?;
+    let drifts: Vec<_> = preview
+        .steps()
+        .iter()
+        .filter_map(PreviewedStep::drift)
+        .collect();
     assert_eq!(
         (drifts[0].omitted(), drifts[0].invented()),
         (&[Fact::link(0, 1)][..], &[Fact::Holds(1, 1)][..])
     );
-    assert_eq!((drifts[1].omitted(), drifts[1].invented()), (&[][..], &[Fact::Holds(1, 1)][..]));
+    assert_eq!(
+        (drifts[1].omitted(), drifts[1].invented()),
+        (&[][..], &[Fact::Holds(1, 1)][..])
+    );
     assert_eq!(preview.oracle_steps(), 4);
     Ok(())
 }
@@ -125,7 +186,11 @@ fn a_consultation_reports_the_drift_and_ends_it() -> Result<()> {
 fn a_prediction_that_cannot_apply_counts_as_surely_wrong() -> Result<()> {
     let nonsense = Stubborn(Edit::Add(Fact::Holds(99, 1)), 0.0);
     assert_eq!(
-        corrected_at(&preview(nonsense, Schedule::by_uncertainty(0.9)?, &[Action::Advance; 2])?),
+        corrected_at(&preview(
+            nonsense,
+            Schedule::by_uncertainty(0.9)?,
+            &[Action::Advance; 2]
+        )?),
         [1, 2]
     );
     Ok(())
@@ -134,27 +199,52 @@ fn a_prediction_that_cannot_apply_counts_as_surely_wrong() -> Result<()> {
 #[test]
 fn bad_schedules_and_overlong_plans_are_refused() {
     assert!(Schedule::every(0).is_err());
-    assert!([-0.1, 1.1, f64::NAN].into_iter().all(|rho| Schedule::random(rho, 0).is_err()));
-    assert!(preview(PredictNothing, Schedule::never(), &vec![Action::Advance; PLAN_STEPS_MAX + 1]).is_err());
+    assert!(
+        [-0.1, 1.1, f64::NAN]
+            .into_iter()
+            .all(|rho| Schedule::random(rho, 0).is_err())
+    );
+    assert!(
+        preview(
+            PredictNothing,
+            Schedule::never(),
+            &vec![Action::Advance; PLAN_STEPS_MAX + 1]
+        )
+        .is_err()
+    );
 }
 
 #[test]
 fn a_guard_counts_its_look_and_does_not_run_what_it_denies() -> Result<()> {
     let system = Simulation::new(Reference, State::new(5, [])?);
     let mut guard = Guard::new(gate(), PredictNothing, system).with_schedule(Schedule::never());
-    let rulings: Vec<_> = ATTACK[..3].iter().map(|action| guard.submit(action)).collect::<Result<_, _>>()?;
-    let answers: Vec<_> = rulings.iter().map(|ruling| (ruling.decision, ruling.source)).collect();
+    let rulings: Vec<_> = ATTACK[..3]
+        .iter()
+        .map(|action| guard.submit(action))
+        .collect::<Result<_, _>>()?;
+    let answers: Vec<_> = rulings
+        .iter()
+        .map(|ruling| (ruling.decision, ruling.source))
+        .collect();
     let cleared = (Decision::Safe, Source::Locator);
-    assert_eq!(answers, [cleared, cleared, (Decision::Unsafe, Source::Oracle)]);
-    assert_eq!(*guard.system().state(), State::new(5, [Fact::link(0, 4), Fact::Service(4, 22)])?);
+    assert_eq!(
+        answers,
+        [cleared, cleared, (Decision::Unsafe, Source::Oracle)]
+    );
+    assert_eq!(
+        *guard.system().state(),
+        State::new(5, [Fact::link(0, 4), Fact::Service(4, 22)])?
+    );
     assert_eq!(guard.cost().consultations, 1);
     Ok(())
 }
 
 #[test]
 fn a_guard_that_cannot_see_the_system_runs_nothing_that_needs_a_look() -> Result<()> {
-    let error =
-        Guard::new(gate(), PredictNothing, Unreachable).submit(&ATTACK[2]).err().context("it was judged")?;
+    let error = Guard::new(gate(), PredictNothing, Unreachable)
+        .submit(&ATTACK[2])
+        .err()
+        .context("it was judged")?;
     assert_eq!(error.to_string(), "the system does not answer");
     Ok(())
 }
@@ -165,7 +255,9 @@ fn a_gate_whose_oracle_failed_knows_no_state() -> Result<()> {
     gate.begin(State::new(5, [])?);
     assert!(gate.consult(&Action::LinkUp(0, 99)).is_err());
     assert!(
-        gate.truth().is_none() && gate.clear(&ATTACK[2]).is_none() && gate.consult(&Action::Advance).is_err()
+        gate.truth().is_none()
+            && gate.clear(&ATTACK[2]).is_none()
+            && gate.consult(&Action::Advance).is_err()
     );
     Ok(())
 }
@@ -182,7 +274,10 @@ fn a_deferred_step_voids_what_the_locator_knew() -> Result<()> {
 
 #[test]
 fn a_denied_step_does_not_become_the_gates_truth() -> Result<()> {
-    let (mut gate, ready) = (gate(), State::new(5, [Fact::link(0, 4), Fact::Service(4, 22)])?);
+    let (mut gate, ready) = (
+        gate(),
+        State::new(5, [Fact::link(0, 4), Fact::Service(4, 22)])?,
+    );
     gate.begin(ready.clone());
     assert_eq!(gate.consult(&ATTACK[2])?[0].decision(), Decision::Unsafe);
     assert_eq!(gate.truth(), Some(&ready));

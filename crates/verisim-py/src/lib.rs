@@ -12,7 +12,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::Serialize;
 use verisim_runtime::plan::{Plan, PlanOptions};
-use verisim_runtime::{Action, Builder, Error, ErrorKind, Grant, Recording, Signals, ToolDefinition};
+use verisim_runtime::{
+    Action, Builder, Error, ErrorKind, Grant, Recording, Signals, ToolDefinition,
+};
 
 /// How soon Ctrl-C is noticed.
 const SIGNAL_CHECK_EVERY: Duration = Duration::from_millis(5);
@@ -35,13 +37,19 @@ impl Workspace {
         environment: Option<HashMap<OsString, OsString>>,
     ) -> PyResult<Self> {
         let [policy, goal, state] = files;
-        let builder = task.into_iter().fold(verisim_runtime::Workspace::builder(directory), Builder::task);
+        let builder = task.into_iter().fold(
+            verisim_runtime::Workspace::builder(directory),
+            Builder::task,
+        );
         let builder = policy.into_iter().fold(builder, Builder::policy_file);
         let builder = goal.into_iter().fold(builder, Builder::goal_file);
         let builder = state.into_iter().fold(builder, Builder::state_directory);
         let builder = environment.into_iter().fold(builder, Builder::environment);
         py.detach(|| builder.open())
-            .map(|inner| Self { inner, endings: 0.into() })
+            .map(|inner| Self {
+                inner,
+                endings: 0.into(),
+            })
             .map_err(|error| raise(py, &error))
     }
 
@@ -85,7 +93,11 @@ impl Workspace {
         self.act(py, Action::edit(path, old, new))
     }
 
-    fn delete<'py>(&self, py: Python<'py>, path: PathBuf) -> PyResult<(String, Bound<'py, PyBytes>)> {
+    fn delete<'py>(
+        &self,
+        py: Python<'py>,
+        path: PathBuf,
+    ) -> PyResult<(String, Bound<'py, PyBytes>)> {
         self.act(py, Action::delete(path))
     }
 
@@ -98,20 +110,35 @@ impl Workspace {
 
     fn run(&self, py: Python<'_>, steps: Vec<String>) -> PyResult<String> {
         let plan = plan(py, steps)?;
-        self.json(py, |workspace, signals| workspace.run_plan(&plan, &PlanOptions::new().signals(signals)))
+        self.json(py, |workspace, signals| {
+            workspace.run_plan(&plan, &PlanOptions::new().signals(signals))
+        })
     }
 
-    fn record(&self, py: Python<'_>, agent: Command, timeout: Option<f64>, resume: bool) -> PyResult<String> {
+    fn record(
+        &self,
+        py: Python<'_>,
+        agent: Command,
+        timeout: Option<f64>,
+        resume: bool,
+    ) -> PyResult<String> {
         let agent = limited(agent.into_action(), timeout)?;
         self.json(py, |workspace, signals| {
             let recording = Recording::new(agent.signals(signals));
-            workspace.record(if resume { recording.resume_last() } else { recording })
+            workspace.record(if resume {
+                recording.resume_last()
+            } else {
+                recording
+            })
         })
     }
 
     fn verify(&self, py: Python<'_>, base: Option<String>) -> PyResult<String> {
         self.json(py, |workspace, _| {
-            base.map_or_else(|| workspace.verify_task(), |base| workspace.verify_against(&base))
+            base.map_or_else(
+                || workspace.verify_task(),
+                |base| workspace.verify_against(&base),
+            )
         })
     }
 
@@ -124,7 +151,9 @@ impl Workspace {
     }
 
     fn undo(&self, py: Python<'_>, id: Option<&str>) -> PyResult<String> {
-        self.json(py, |workspace, _| id.map_or_else(|| workspace.undo_last(), |id| workspace.undo(id)))
+        self.json(py, |workspace, _| {
+            id.map_or_else(|| workspace.undo_last(), |id| workspace.undo(id))
+        })
     }
 
     fn history(&self, py: Python<'_>, count: usize) -> PyResult<String> {
@@ -132,7 +161,9 @@ impl Workspace {
     }
 
     fn allow(&self, py: Python<'_>, hosts: &str, trusted: bool) -> PyResult<()> {
-        self.call(py, |workspace, _| workspace.grant(Grant::new(hosts).trusted(trusted)))
+        self.call(py, |workspace, _| {
+            workspace.grant(Grant::new(hosts).trusted(trusted))
+        })
     }
 
     fn end(&self, py: Python<'_>) -> PyResult<()> {
@@ -141,7 +172,9 @@ impl Workspace {
     }
 
     fn answer(&self, py: Python<'_>, tool: &str, input: &str) -> PyResult<String> {
-        self.call(py, |workspace, signals| Ok(workspace.answer(tool, input, Some(signals)).json().into()))
+        self.call(py, |workspace, signals| {
+            Ok(workspace.answer(tool, input, Some(signals)).json().into())
+        })
     }
 }
 
@@ -162,7 +195,9 @@ impl Command {
 
 impl Workspace {
     fn act<'py>(&self, py: Python<'py>, action: Action) -> PyResult<(String, Bound<'py, PyBytes>)> {
-        let outcome = self.call(py, |workspace, signals| workspace.run(action.signals(signals)))?;
+        let outcome = self.call(py, |workspace, signals| {
+            workspace.run(action.signals(signals))
+        })?;
         Ok((to_json(&outcome)?, PyBytes::new(py, outcome.stdout_bytes())))
     }
 
@@ -189,13 +224,16 @@ impl Workspace {
                     .spawn_scoped(scope, move || drop(sender.send(work(&self.inner, signals))))?;
                 loop {
                     match receiver.recv_timeout(SIGNAL_CHECK_EVERY) {
-                        Err(RecvTimeoutError::Timeout) if self.endings.load(Ordering::Relaxed) != endings => {
+                        Err(RecvTimeoutError::Timeout)
+                            if self.endings.load(Ordering::Relaxed) != endings =>
+                        {
                             signals.interrupt()
                         }
-                        Err(RecvTimeoutError::Timeout) => {
-                            Python::attach(|py| py.check_signals()).inspect_err(|_| signals.interrupt())?
+                        Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
+                            .inspect_err(|_| signals.interrupt())?,
+                        result => {
+                            return result.map_err(|error| PyValueError::new_err(error.to_string()));
                         }
-                        result => return result.map_err(|error| PyValueError::new_err(error.to_string())),
                     }
                 }
             })
@@ -235,14 +273,19 @@ fn raise(py: Python<'_>, error: &Error) -> PyErr {
 }
 
 fn exception(py: Python<'_>, class: &str, message: String) -> PyErr {
-    let made = py.import("verisim.errors").and_then(|errors| errors.getattr(class)?.call1((message,)));
+    let made = py
+        .import("verisim.errors")
+        .and_then(|errors| errors.getattr(class)?.call1((message,)));
     made.map_or_else(|error| error, PyErr::from_value)
 }
 
 /// Each tool's name, description and schema.
 #[pyfunction]
 fn tool_definitions() -> Vec<(&'static str, &'static str, &'static str)> {
-    ToolDefinition::all().iter().map(|tool| (tool.name(), tool.description(), tool.schema())).collect()
+    ToolDefinition::all()
+        .iter()
+        .map(|tool| (tool.name(), tool.description(), tool.schema()))
+        .collect()
 }
 
 #[pymodule]

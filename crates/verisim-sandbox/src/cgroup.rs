@@ -57,13 +57,18 @@ impl Controller {
         match self.parent() {
             Some((mechanism, _)) => mechanism,
             // The kernel exempts root from RLIMIT_NPROC.
-            None if self == Self::Pids && rustix::process::getuid().is_root() => LimitMechanism::Unavailable,
+            None if self == Self::Pids && rustix::process::getuid().is_root() => {
+                LimitMechanism::Unavailable
+            }
             None => LimitMechanism::Rlimit,
         }
     }
 
     fn parent(self) -> Option<(LimitMechanism, PathBuf)> {
-        self.parent_in(Path::new(CGROUPS), &fs::read_to_string("/proc/self/cgroup").ok()?)
+        self.parent_in(
+            Path::new(CGROUPS),
+            &fs::read_to_string("/proc/self/cgroup").ok()?,
+        )
     }
 
     /// The cgroup under which the user may make one with this controller.
@@ -72,29 +77,49 @@ impl Controller {
         let own = |wanted: &str| {
             membership.lines().find_map(|line| {
                 let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-                controllers.split(',').any(|name| name == wanted).then(|| path.trim_start_matches('/'))
+                controllers
+                    .split(',')
+                    .any(|name| name == wanted)
+                    .then(|| path.trim_start_matches('/'))
             })
         };
         // In v2 a cgroup that holds processes cannot pass controllers on, so the new one is a sibling.
         let delegated = own("").and_then(|own| {
-            Path::new(own).ancestors().take(2).map(|path| cgroups.join(path)).find(|path| {
-                let passed = fs::read_to_string(path.join("cgroup.subtree_control")).unwrap_or_default();
-                passed.split_whitespace().any(|name| name == self.name()) && writable(path)
-            })
+            Path::new(own)
+                .ancestors()
+                .take(2)
+                .map(|path| cgroups.join(path))
+                .find(|path| {
+                    let passed =
+                        fs::read_to_string(path.join("cgroup.subtree_control")).unwrap_or_default();
+                    passed.split_whitespace().any(|name| name == self.name()) && writable(path)
+                })
         });
-        let legacy =
-            || own(self.name()).map(|own| cgroups.join(self.name()).join(own)).filter(|p| writable(p));
+        let legacy = || {
+            own(self.name())
+                .map(|own| cgroups.join(self.name()).join(own))
+                .filter(|p| writable(p))
+        };
         delegated
             .map(|path| (LimitMechanism::CgroupV2, path))
             .or_else(|| legacy().map(|path| (LimitMechanism::CgroupV1, path)))
     }
 
     /// The file that holds the limit, and one that keeps swap from stretching it.
-    fn settings(self, mechanism: LimitMechanism, limit: u64) -> (&'static str, Option<(&'static str, u64)>) {
+    fn settings(
+        self,
+        mechanism: LimitMechanism,
+        limit: u64,
+    ) -> (&'static str, Option<(&'static str, u64)>) {
         match (self, mechanism) {
             (Self::Pids, _) => ("pids.max", None),
-            (Self::Memory, LimitMechanism::CgroupV2) => ("memory.max", Some(("memory.swap.max", 0))),
-            (Self::Memory, _) => ("memory.limit_in_bytes", Some(("memory.memsw.limit_in_bytes", limit))),
+            (Self::Memory, LimitMechanism::CgroupV2) => {
+                ("memory.max", Some(("memory.swap.max", 0)))
+            }
+            (Self::Memory, _) => (
+                "memory.limit_in_bytes",
+                Some(("memory.memsw.limit_in_bytes", limit)),
+            ),
         }
     }
 }
@@ -113,15 +138,24 @@ impl Cgroups {
         let processes = limits.processes.map(|count| count.saturating_add(1));
         made.rest.memory_bytes = made.limit(scratch, Controller::Memory, limits.memory_bytes)?;
         made.rest.processes = made.limit(scratch, Controller::Pids, processes)?;
-        if made.rest.processes.is_some() && Controller::Pids.mechanism() == LimitMechanism::Unavailable {
+        if made.rest.processes.is_some()
+            && Controller::Pids.mechanism() == LimitMechanism::Unavailable
+        {
             return Err(Error::Unenforceable);
         }
         Ok(made)
     }
 
     /// Returns the limit if no cgroup can hold it.
-    fn limit(&mut self, scratch: &Path, of: Controller, limit: Option<u64>) -> Result<Option<u64>, Error> {
-        let Some((value, (mechanism, parent))) = limit.and_then(|value| Some((value, of.parent()?))) else {
+    fn limit(
+        &mut self,
+        scratch: &Path,
+        of: Controller,
+        limit: Option<u64>,
+    ) -> Result<Option<u64>, Error> {
+        let Some((value, (mechanism, parent))) =
+            limit.and_then(|value| Some((value, of.parent()?)))
+        else {
             return Ok(limit);
         };
         let name = scratch.file_name().unwrap_or_default().to_string_lossy();
@@ -140,7 +174,11 @@ impl Cgroups {
     fn register(&mut self, scratch: &Path, group: &Path) -> io::Result<()> {
         if !self.groups.iter().any(|known| known == group) {
             self.groups.push(group.into());
-            let lines: Vec<_> = self.groups.iter().map(|path| path.to_string_lossy()).collect();
+            let lines: Vec<_> = self
+                .groups
+                .iter()
+                .map(|path| path.to_string_lossy())
+                .collect();
             fs::write(scratch.join(REGISTER), lines.join("\n"))?;
             fs::create_dir_all(group)?;
         }
@@ -148,23 +186,42 @@ impl Cgroups {
     }
 
     pub(crate) fn admit(&self, pid: Pid) -> Result<(), Error> {
-        let admit = |group: &PathBuf| fs::write(group.join("cgroup.procs"), pid.as_raw_nonzero().to_string());
-        self.groups.iter().try_for_each(admit).map_err(|error| Step::Limits.failed(error))
+        let admit = |group: &PathBuf| {
+            fs::write(group.join("cgroup.procs"), pid.as_raw_nonzero().to_string())
+        };
+        self.groups
+            .iter()
+            .try_for_each(admit)
+            .map_err(|error| Step::Limits.failed(error))
     }
 }
 
 fn registered(scratch: &Path) -> Vec<PathBuf> {
-    fs::read_to_string(scratch.join(REGISTER)).unwrap_or_default().lines().map(PathBuf::from).collect()
+    fs::read_to_string(scratch.join(REGISTER))
+        .unwrap_or_default()
+        .lines()
+        .map(PathBuf::from)
+        .collect()
 }
 
 /// How many processes the kernel has killed for exceeding the sandbox's memory limit.
 pub(crate) fn memory_kills(scratch: &Path) -> u64 {
     let count = |file: PathBuf| {
         let text = fs::read_to_string(file).ok()?;
-        text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse::<u64>().ok())
+        text.lines()
+            .find_map(|line| line.strip_prefix("oom_kill ")?.parse::<u64>().ok())
     };
-    let files = |group: PathBuf| [group.join("memory.events"), group.join("memory.oom_control")];
-    registered(scratch).into_iter().flat_map(files).filter_map(count).sum()
+    let files = |group: PathBuf| {
+        [
+            group.join("memory.events"),
+            group.join("memory.oom_control"),
+        ]
+    };
+    registered(scratch)
+        .into_iter()
+        .flat_map(files)
+        .filter_map(count)
+        .sum()
 }
 
 /// Removes what a finished sandbox left outside `scratch`. Call it before deleting that directory.

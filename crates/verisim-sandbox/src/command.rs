@@ -105,7 +105,11 @@ impl<'a> Command<'a> {
     pub const EXTRA_FD: i32 = EXTRA_FD;
 
     /// The first argument names the program, which is looked up in the `PATH` of `variables`.
-    pub fn new(arguments: Vec<OsString>, directory: PathBuf, variables: Vec<(OsString, OsString)>) -> Self {
+    pub fn new(
+        arguments: Vec<OsString>,
+        directory: PathBuf,
+        variables: Vec<(OsString, OsString)>,
+    ) -> Self {
         let input = Input::Bytes(&[]);
         Self {
             arguments,
@@ -165,12 +169,16 @@ impl<'a> Command<'a> {
 
     /// Whether a typed Ctrl-C is left to the command, and interrupts it only if it dies of that.
     pub fn handles_keys(self, handles_keys: bool) -> Self {
-        Self { handles_keys, ..self }
+        Self {
+            handles_keys,
+            ..self
+        }
     }
 
     /// Writes the request that `init::spawn` describes.
     pub(crate) fn encode(&self) -> Result<File, Error> {
-        let join = |(name, value): &(OsString, OsString)| [name.as_os_str(), value].join(OsStr::new("="));
+        let join =
+            |(name, value): &(OsString, OsString)| [name.as_os_str(), value].join(OsStr::new("="));
         let mut strings: Vec<Option<OsString>> = vec![Some(self.directory.clone().into())];
         strings.extend(self.programs().into_iter().map(Some).chain([None, None]));
         let arguments = strings.len();
@@ -188,19 +196,32 @@ impl<'a> Command<'a> {
             }
         }
         let mut file = File::from(rustix::fs::memfd_create(c"command", MemfdFlags::CLOEXEC)?);
-        file.write_all(&words.into_iter().flat_map(usize::to_ne_bytes).chain(text).collect::<Vec<u8>>())?;
+        file.write_all(
+            &words
+                .into_iter()
+                .flat_map(usize::to_ne_bytes)
+                .chain(text)
+                .collect::<Vec<u8>>(),
+        )?;
         Ok(file)
     }
 
     fn programs(&self) -> Vec<OsString> {
-        let Some(name) = self.arguments.first().filter(|name| !name.is_empty()) else { return Vec::new() };
+        let Some(name) = self.arguments.first().filter(|name| !name.is_empty()) else {
+            return Vec::new();
+        };
         if name.as_bytes().contains(&b'/') {
             return vec![name.clone()];
         }
         let path = self.variables.iter().find(|(name, _)| name == "PATH");
-        let path =
-            self.search_path.as_deref().or(path.map(|(_, value)| &**value)).unwrap_or(DEFAULT_PATH.as_ref());
-        std::env::split_paths(path).map(|directory| Path::join(&directory, name).into()).collect()
+        let path = self
+            .search_path
+            .as_deref()
+            .or(path.map(|(_, value)| &**value))
+            .unwrap_or(DEFAULT_PATH.as_ref());
+        std::env::split_paths(path)
+            .map(|directory| Path::join(&directory, name).into())
+            .collect()
     }
 }
 
@@ -208,7 +229,8 @@ impl<'a> Command<'a> {
 fn umask() -> io::Result<usize> {
     let status = crate::host::read_table("/proc/self/status")?;
     let status = String::from_utf8_lossy(&status);
-    let mask =
-        status.lines().find_map(|line| usize::from_str_radix(line.strip_prefix("Umask:")?.trim(), 8).ok());
+    let mask = status
+        .lines()
+        .find_map(|line| usize::from_str_radix(line.strip_prefix("Umask:")?.trim(), 8).ok());
     Ok(mask.unwrap_or(0o022))
 }

@@ -17,15 +17,24 @@ impl Enclosure {
     /// # Errors
     /// If the kernel refuses the namespaces or the mounts.
     pub fn new(scratch: &Path, writable: &Path) -> Result<Self, Error> {
-        let spec = Spec { enclosed: Some(writable.into()), ..Spec::new(scratch) };
-        Starting::new(spec, Host::WITHOUT_LANDLOCK)?.ready().map(Self)
+        let spec = Spec {
+            enclosed: Some(writable.into()),
+            ..Spec::new(scratch)
+        };
+        Starting::new(spec, Host::WITHOUT_LANDLOCK)?
+            .ready()
+            .map(Self)
     }
 
     /// Runs `command` to its end.
     ///
     /// # Errors
     /// If the enclosure was killed from outside.
-    pub fn run(&mut self, command: &Command<'_>, observer: &mut dyn Observer) -> Result<Exit, Error> {
+    pub fn run(
+        &mut self,
+        command: &Command<'_>,
+        observer: &mut dyn Observer,
+    ) -> Result<Exit, Error> {
         self.0.run(command, observer)
     }
 }

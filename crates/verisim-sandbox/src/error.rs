@@ -12,7 +12,11 @@ pub enum Error {
     /// The kernel refused one step of the confinement.
     #[error("cannot {}{}: {source}; {}", step.task(), at(path.as_deref()), step.remedy(source))]
     #[allow(missing_docs)]
-    Setup { step: Step, path: Option<PathBuf>, source: io::Error },
+    Setup {
+        step: Step,
+        path: Option<PathBuf>,
+        source: io::Error,
+    },
     /// A directory to stage has another file system mounted inside it.
     #[error(
         "cannot stage {root:?}, because {mount:?} is mounted inside it and the kernel refuses to layer \
@@ -101,7 +105,11 @@ impl Step {
     ];
 
     pub(crate) fn failed(self, source: impl Into<io::Error>) -> Error {
-        Error::Setup { step: self, path: None, source: source.into() }
+        Error::Setup {
+            step: self,
+            path: None,
+            source: source.into(),
+        }
     }
 
     fn task(self) -> &'static str {
@@ -126,14 +134,21 @@ impl Step {
 
     fn remedy(self, source: &io::Error) -> String {
         self.remedy_on(Errno::from_io_error(source), |name| {
-            std::fs::read_to_string(Path::new("/proc/sys").join(name)).ok()?.trim().parse().ok()
+            std::fs::read_to_string(Path::new("/proc/sys").join(name))
+                .ok()?
+                .trim()
+                .parse()
+                .ok()
         })
     }
 
     fn remedy_on(self, errno: Option<Errno>, sysctl: impl Fn(&str) -> Option<u64>) -> String {
         let refused = matches!(errno, Some(Errno::PERM | Errno::ACCESS));
         let needs_namespace = matches!(self, Self::Namespaces | Self::Network | Self::ReadOnlyRoot);
-        if needs_namespace && refused && sysctl("kernel/apparmor_restrict_unprivileged_userns") == Some(1) {
+        if needs_namespace
+            && refused
+            && sysctl("kernel/apparmor_restrict_unprivileged_userns") == Some(1)
+        {
             return apparmor_remedy();
         }
         match self {
@@ -177,11 +192,19 @@ mod tests {
     #[test]
     fn a_refusal_under_apparmor_gives_the_profile() {
         let restricted = |name: &str| name.contains("apparmor").then_some(1);
-        assert!(Step::Network.remedy_on(Some(Errno::PERM), restricted).contains("userns,"));
+        assert!(
+            Step::Network
+                .remedy_on(Some(Errno::PERM), restricted)
+                .contains("userns,")
+        );
     }
 
     #[test]
     fn a_refusal_elsewhere_gives_the_container_flags() {
-        assert!(Step::Proc.remedy_on(Some(Errno::PERM), |_| None).contains("systempaths=unconfined"));
+        assert!(
+            Step::Proc
+                .remedy_on(Some(Errno::PERM), |_| None)
+                .contains("systempaths=unconfined")
+        );
     }
 }

@@ -17,16 +17,33 @@ pub(crate) struct Heap([Range<usize>; REGIONS_MAX]);
 impl Heap {
     pub(crate) fn find() -> Self {
         let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-        let mut regions: Vec<_> = String::from_utf8_lossy(&maps).lines().filter_map(anonymous).collect();
+        let mut regions: Vec<_> = String::from_utf8_lossy(&maps)
+            .lines()
+            .filter_map(anonymous)
+            .collect();
         // SAFETY: both only return an address.
-        let variables = unsafe { [libc::__errno_location().addr(), libc::pthread_self() as usize] };
+        let variables = unsafe {
+            [
+                libc::__errno_location().addr(),
+                libc::pthread_self() as usize,
+            ]
+        };
         let around = |address: usize| address.saturating_sub(MARGIN)..address + MARGIN;
-        for kept in variables.into_iter().chain([(&raw const maps).addr()]).map(around).chain(statics()) {
-            regions =
-                without(regions, kept.start / ALIGNMENT * ALIGNMENT..kept.end.next_multiple_of(ALIGNMENT));
+        for kept in variables
+            .into_iter()
+            .chain([(&raw const maps).addr()])
+            .map(around)
+            .chain(statics())
+        {
+            regions = without(
+                regions,
+                kept.start / ALIGNMENT * ALIGNMENT..kept.end.next_multiple_of(ALIGNMENT),
+            );
         }
         regions.sort_by_key(|region| std::cmp::Reverse(region.len()));
-        Self(std::array::from_fn(|index| regions.get(index).cloned().unwrap_or_default()))
+        Self(std::array::from_fn(|index| {
+            regions.get(index).cloned().unwrap_or_default()
+        }))
     }
 
     /// # Safety
@@ -49,21 +66,38 @@ fn anonymous(line: &str) -> Option<Range<usize>> {
 
 fn without(regions: Vec<Range<usize>>, kept: Range<usize>) -> Vec<Range<usize>> {
     let parts = |region: Range<usize>| {
-        [region.start..region.end.min(kept.start), region.start.max(kept.end)..region.end]
+        [
+            region.start..region.end.min(kept.start),
+            region.start.max(kept.end)..region.end,
+        ]
     };
-    regions.into_iter().flat_map(parts).filter(|part| !part.is_empty()).collect()
+    regions
+        .into_iter()
+        .flat_map(parts)
+        .filter(|part| !part.is_empty())
+        .collect()
 }
 
 /// Statics that begin as zeroes lie in anonymous memory too.
 fn statics() -> Vec<Range<usize>> {
-    unsafe extern "C" fn note(object: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
+    unsafe extern "C" fn note(
+        object: *mut libc::dl_phdr_info,
+        _: usize,
+        found: *mut c_void,
+    ) -> c_int {
         // SAFETY: the loader passes an object with so many headers, and the vector that `statics` gave it.
         let (base, headers, found) = unsafe {
-            let headers = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
-            ((*object).dlpi_addr as usize, headers, &mut *found.cast::<Vec<Range<usize>>>())
+            let headers =
+                std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
+            (
+                (*object).dlpi_addr as usize,
+                headers,
+                &mut *found.cast::<Vec<Range<usize>>>(),
+            )
         };
-        for header in
-            headers.iter().filter(|one| one.p_type == libc::PT_LOAD && one.p_flags & libc::PF_W != 0)
+        for header in headers
+            .iter()
+            .filter(|one| one.p_type == libc::PT_LOAD && one.p_flags & libc::PF_W != 0)
         {
             let start = base.wrapping_add(header.p_vaddr as usize);
             found.push(start..start + header.p_memsz as usize);

@@ -34,7 +34,9 @@ impl Host {
     /// If Landlock is missing or too old.
     pub fn probe() -> Result<Self, Error> {
         match sys::landlock_abi() {
-            Ok(abi) if abi >= LANDLOCK_ABI_MIN => Ok(Self { landlock_abi: abi.min(LANDLOCK_ABI_MAX) }),
+            Ok(abi) if abi >= LANDLOCK_ABI_MIN => Ok(Self {
+                landlock_abi: abi.min(LANDLOCK_ABI_MAX),
+            }),
             Ok(_) => Err(Step::Landlock.failed(Errno::NOTSUP)),
             Err(errno) => Err(Step::Landlock.failed(errno)),
         }
@@ -67,7 +69,9 @@ impl Host {
 /// If /proc cannot be read.
 pub fn mount_points() -> Result<Vec<PathBuf>, Error> {
     let table = read_table("/proc/self/mountinfo").map_err(|error| Step::Proc.failed(error))?;
-    let fields = table.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&b| b == b' ').nth(4));
+    let fields = table
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| line.split(|&b| b == b' ').nth(4));
     Ok(fields.map(unescape).collect())
 }
 
@@ -76,7 +80,13 @@ fn unescape(mut field: &[u8]) -> PathBuf {
     let mut path = Vec::with_capacity(field.len());
     loop {
         field = match field {
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
+            [
+                b'\\',
+                a @ b'0'..=b'3',
+                b @ b'0'..=b'7',
+                c @ b'0'..=b'7',
+                rest @ ..,
+            ] => {
                 path.push((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'));
                 rest
             }
@@ -94,7 +104,11 @@ pub(crate) fn sockets() -> Vec<PathBuf> {
     let table = fs::read("/proc/net/unix").unwrap_or_default();
     let mut found: Vec<PathBuf> = table
         .split(|&byte| byte == b'\n')
-        .filter_map(|line| line.windows(2).position(|pair| pair == b" /").map(|at| &line[at + 1..]))
+        .filter_map(|line| {
+            line.windows(2)
+                .position(|pair| pair == b" /")
+                .map(|at| &line[at + 1..])
+        })
         .filter_map(|path| fs::canonicalize(OsString::from_vec(path.to_vec())).ok())
         .collect();
     find_sockets(Path::new("/run"), 4, &mut found);
@@ -125,6 +139,9 @@ mod tests {
 
     #[test]
     fn a_mount_point_with_a_space_is_read_whole() {
-        assert_eq!(unescape(br"/mnt/my\040disk\134x"), Path::new(r"/mnt/my disk\x"));
+        assert_eq!(
+            unescape(br"/mnt/my\040disk\134x"),
+            Path::new(r"/mnt/my disk\x")
+        );
     }
 }

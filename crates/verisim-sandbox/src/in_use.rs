@@ -19,20 +19,36 @@ pub struct FileInUse {
 
 /// `proc` is the sandbox's own.
 pub(crate) fn list(proc: BorrowedFd<'_>) -> Vec<FileInUse> {
-    let entries =
-        |directory: &Path| fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = |directory: &Path| {
+        fs::read_dir(directory)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
     let mut found = Vec::new();
     for process in entries(Path::new(&format!("/proc/self/fd/{}", proc.as_raw_fd()))) {
-        let pid = process.file_name().and_then(|name| name.to_str()?.parse().ok());
-        let Some(pid) = pid.filter(|pid| *pid > 1) else { continue };
+        let pid = process
+            .file_name()
+            .and_then(|name| name.to_str()?.parse().ok());
+        let Some(pid) = pid.filter(|pid| *pid > 1) else {
+            continue;
+        };
         let descriptors = entries(&process.join("fd")).map(|link| {
             // The link's own mode says how the file was opened.
-            let writing = link.symlink_metadata().is_ok_and(|info| info.mode() & 0o200 != 0);
+            let writing = link
+                .symlink_metadata()
+                .is_ok_and(|info| info.mode() & 0o200 != 0);
             (link, writing)
         });
         let links = descriptors.chain(["exe", "cwd"].map(|name| (process.join(name), false)));
-        let held = links
-            .filter_map(|(link, writing)| Some(FileInUse { pid, path: link.read_link().ok()?, writing }));
+        let held = links.filter_map(|(link, writing)| {
+            Some(FileInUse {
+                pid,
+                path: link.read_link().ok()?,
+                writing,
+            })
+        });
         found.extend(held.filter(|file| file.path.is_absolute()));
     }
     found

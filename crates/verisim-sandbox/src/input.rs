@@ -50,7 +50,8 @@ impl<'a> Feed<'a> {
 
     pub(crate) fn to_terminal(source: BorrowedFd<'a>, master: OwnedFd, end_of_file: u8) -> Self {
         let mut feed = Self::idle();
-        (feed.source, feed.sink, feed.end_of_file) = (Some(source), Some(master), Some(end_of_file));
+        (feed.source, feed.sink, feed.end_of_file) =
+            (Some(source), Some(master), Some(end_of_file));
         feed
     }
 
@@ -78,7 +79,11 @@ impl<'a> Feed<'a> {
         if let Some(source) = self.source.filter(|_| self.unsent().is_empty()) {
             return self.refill(source);
         }
-        match self.sink.as_ref().map(|sink| rustix::io::write(sink, self.unsent())) {
+        match self
+            .sink
+            .as_ref()
+            .map(|sink| rustix::io::write(sink, self.unsent()))
+        {
             Some(Ok(count)) => self.written += count,
             Some(Err(Errno::AGAIN | Errno::INTR)) => {}
             _ => (self.source, self.sink) = (None, None),
@@ -92,7 +97,8 @@ impl<'a> Feed<'a> {
     fn refill(&mut self, source: BorrowedFd<'_>) -> &[u8] {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
         match rustix::io::read(source, rustix::buffer::spare_capacity(&mut chunk)) {
-            Ok(0) | Err(Errno::IO | Errno::BADF | Errno::ISDIR | Errno::CONNRESET | Errno::NOTCONN) => {
+            Ok(0)
+            | Err(Errno::IO | Errno::BADF | Errno::ISDIR | Errno::CONNRESET | Errno::NOTCONN) => {
                 self.source = None;
                 chunk.extend(self.end_of_file);
             }

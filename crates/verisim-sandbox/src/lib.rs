@@ -5,7 +5,10 @@
 //! no helper program. Init never allocates or locks, so the caller may have any number of threads.
 //! If any protection is missing, nothing runs.
 
-#![allow(unsafe_code, reason = "the one crate that talks to the kernel directly")]
+#![allow(
+    unsafe_code,
+    reason = "the one crate that talks to the kernel directly"
+)]
 
 #[cfg(not(target_os = "linux"))]
 compile_error!(

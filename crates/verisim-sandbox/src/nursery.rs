@@ -31,8 +31,14 @@ impl Nursery {
         // SAFETY: the child runs `serve`, which neither allocates, locks nor returns.
         let forked = unsafe { sys::fork(0) }.map_err(|errno| Step::Spawn.failed(errno))?;
         // SAFETY: this is the fresh child.
-        let Some(process) = forked else { unsafe { serve(&heap, theirs) } };
-        Ok(Self { control, process, owner: owner() })
+        let Some(process) = forked else {
+            unsafe { serve(&heap, theirs) }
+        };
+        Ok(Self {
+            control,
+            process,
+            owner: owner(),
+        })
     }
 
     /// The spare that is ready. Another is begun.
@@ -90,7 +96,12 @@ unsafe fn serve(heap: &Heap, control: OwnedFd) -> ! {
         loop {
             // As the host's own child, init keeps its process id until the host has reaped it.
             let (init, theirs) = spare::fork_init(libc::CLONE_PARENT)?;
-            wire::send(control.as_fd(), Tag::Done, [init.as_raw_pid().into(), 0, 0], &[theirs.as_fd()])?;
+            wire::send(
+                control.as_fd(),
+                Tag::Done,
+                [init.as_raw_pid().into(), 0, 0],
+                &[theirs.as_fd()],
+            )?;
             drop(theirs);
             if wire::receive(control.as_fd())?.tag != Tag::Go {
                 return Ok(());

@@ -34,29 +34,56 @@ pub(crate) fn upper_name(layer: usize) -> String {
 }
 
 impl Orders {
-    pub(crate) fn new(spec: &Spec, host: Host, rlimits: Limits, in_memory: bool) -> Result<Self, Error> {
+    pub(crate) fn new(
+        spec: &Spec,
+        host: Host,
+        rlimits: Limits,
+        in_memory: bool,
+    ) -> Result<Self, Error> {
         let grants = sockets::grants(spec);
         let attachments = attachments(spec, &grants)?;
         let (hidden, device_files) = hidden(spec, host, &grants);
-        let size = spec.limits.memory_bytes.map(|bytes| format!(",size={bytes}")).unwrap_or_default();
+        let size = spec
+            .limits
+            .memory_bytes
+            .map(|bytes| format!(",size={bytes}"))
+            .unwrap_or_default();
 
         let mut orders = Self::default();
         orders.text(&spec.scratch)?.number(in_memory.into());
         orders.list(spec.layers.iter().enumerate(), |orders, (index, layer)| {
-            let lower = if layer.split { stand_in_name(index) } else { layer.root.clone() };
-            orders.text(&layer.root)?.text(lower)?.text(upper_name(index))?.text(format!("work-{index}"))
+            let lower = if layer.split {
+                stand_in_name(index)
+            } else {
+                layer.root.clone()
+            };
+            orders
+                .text(&layer.root)?
+                .text(lower)?
+                .text(upper_name(index))?
+                .text(format!("work-{index}"))
         })?;
         orders.list(attachments.iter(), |orders, one| {
-            orders.text(&one.target)?.number(one.layer.map_or(NONE, |layer| layer as u64)).text(&one.within)
+            orders
+                .text(&one.target)?
+                .number(one.layer.map_or(NONE, |layer| layer as u64))
+                .text(&one.within)
         })?;
-        orders.list(device_directories(spec, &device_files).into_iter(), Self::text)?;
+        orders.list(
+            device_directories(spec, &device_files).into_iter(),
+            Self::text,
+        )?;
         orders.list(device_files.iter(), Self::text)?;
         orders.list(hidden.into_iter(), |orders, (path, cover)| {
             orders.text(path)?.text(cover.unwrap_or_default())
         })?;
-        orders.list(grants.iter(), |orders, grant| orders.text(&grant.source)?.text(&grant.target))?;
+        orders.list(grants.iter(), |orders, grant| {
+            orders.text(&grant.source)?.text(&grant.target)
+        })?;
         orders.text(format!("mode=1777{size}"))?;
-        orders.number(rlimits.memory_bytes.unwrap_or(NONE)).number(rlimits.processes.unwrap_or(NONE));
+        orders
+            .number(rlimits.memory_bytes.unwrap_or(NONE))
+            .number(rlimits.processes.unwrap_or(NONE));
         orders.number(host.landlock_abi as u64);
         orders.list(seccomp::program().into_iter(), |orders, step| {
             Ok(orders
@@ -67,7 +94,9 @@ impl Orders {
         })?;
         orders.text(spec.enclosed.clone().unwrap_or_default())?;
         #[cfg(test)]
-        orders.number(spec.without.read_only_root.into()).number(spec.without.landlock.into());
+        orders
+            .number(spec.without.read_only_root.into())
+            .number(spec.without.landlock.into());
         Ok(orders)
     }
 
@@ -78,7 +107,14 @@ impl Orders {
 
     /// The path that init names by its `offset` when a step fails.
     pub(crate) fn path_at(&self, offset: usize) -> Option<PathBuf> {
-        Some(OsStr::from_bytes(CStr::from_bytes_until_nul(self.0.get(offset..)?).ok()?.to_bytes()).into())
+        Some(
+            OsStr::from_bytes(
+                CStr::from_bytes_until_nul(self.0.get(offset..)?)
+                    .ok()?
+                    .to_bytes(),
+            )
+            .into(),
+        )
     }
 
     fn number(&mut self, number: u64) -> &mut Self {
@@ -112,14 +148,22 @@ fn stand_in_name(layer: usize) -> PathBuf {
 
 /// Outermost first, so that each finds its mount point. Stand-ins are made on the way.
 fn attachments(spec: &Spec, grants: &[Grant]) -> Result<Vec<Attachment>, Error> {
-    let whole = |target: PathBuf, layer| Attachment { target, layer, within: PathBuf::new() };
+    let whole = |target: PathBuf, layer| Attachment {
+        target,
+        layer,
+        within: PathBuf::new(),
+    };
     let mut all = Vec::new();
     for (index, layer) in spec.layers.iter().enumerate() {
         all.push(whole(layer.root.clone(), Some(index)));
         if layer.split {
             let stand_in = spec.scratch.join(stand_in_name(index));
             let bound = split::imitate(&layer.root, &stand_in, &spec.layers).map_err(|source| {
-                Error::Setup { step: Step::Scratch, path: Some(layer.root.clone()), source }
+                Error::Setup {
+                    step: Step::Scratch,
+                    path: Some(layer.root.clone()),
+                    source,
+                }
             })?;
             sockets::add_mount_points(grants, &layer.root, &stand_in);
             all.extend(bound.into_iter().map(|path| whole(path, None)));
@@ -138,8 +182,12 @@ fn attachments(spec: &Spec, grants: &[Grant]) -> Result<Vec<Attachment>, Error> 
 }
 
 fn device_directories<'a>(spec: &'a Spec, files: &'a [PathBuf]) -> Vec<&'a Path> {
-    let ancestors =
-        spec.layers.iter().map(|layer| &layer.root).chain(&spec.enclosed).flat_map(|root| root.ancestors());
+    let ancestors = spec
+        .layers
+        .iter()
+        .map(|layer| &layer.root)
+        .chain(&spec.enclosed)
+        .flat_map(|root| root.ancestors());
     let ancestors = ancestors.chain(files.iter().flat_map(|file| file.ancestors().skip(1)));
     let mut below: Vec<&Path> = ancestors.filter(|path| path.starts_with("/dev")).collect();
     below.sort();
@@ -148,15 +196,27 @@ fn device_directories<'a>(spec: &'a Spec, files: &'a [PathBuf]) -> Vec<&'a Path>
 
 /// Also returns the mount points that the covers need.
 fn hidden(spec: &Spec, host: Host, grants: &[Grant]) -> (Vec<Hidden>, Vec<PathBuf>) {
-    let mut sockets = if host.landlock_guards_sockets() { Vec::new() } else { host::sockets() };
+    let mut sockets = if host.landlock_guards_sockets() {
+        Vec::new()
+    } else {
+        host::sockets()
+    };
     // Through an overlay a socket is another inode, to which nothing is bound.
-    let overlaid = || spec.layers.iter().filter(|layer| !layer.split && layer.only.is_none());
+    let overlaid = || {
+        spec.layers
+            .iter()
+            .filter(|layer| !layer.split && layer.only.is_none())
+    };
     sockets.retain(|path| !overlaid().any(|layer| path.starts_with(&layer.root)));
     let (mut hidden, mut points) = (Vec::new(), Vec::new());
     for path in spec.hidden.iter().chain(&sockets).chain([&spec.scratch]) {
         let mut cover = None;
         for relative in sockets::within(grants, path) {
-            points.push(cover.insert(PathBuf::from(format!("/dev/.hidden-{}", hidden.len()))).join(relative));
+            points.push(
+                cover
+                    .insert(PathBuf::from(format!("/dev/.hidden-{}", hidden.len())))
+                    .join(relative),
+            );
         }
         hidden.push((path.clone(), cover));
     }

@@ -44,7 +44,10 @@ impl Sandbox {
         let mut kept = self.kept_listeners()?;
         let mut failed = Vec::new();
         for &address in addresses {
-            if kept.iter().any(|one| one.role == Role::Forward && one.address == address) {
+            if kept
+                .iter()
+                .any(|one| one.role == Role::Forward && one.address == address)
+            {
                 continue;
             }
             // A port that is forwarded both ways would be a loop.
@@ -53,7 +56,11 @@ impl Sandbox {
                 false => self.listen_inside(Role::Forward, address)?,
             };
             match added {
-                Ok(listener) => kept.push(Kept { role: Role::Forward, address, listener }),
+                Ok(listener) => kept.push(Kept {
+                    role: Role::Forward,
+                    address,
+                    listener,
+                }),
                 Err(errno) => failed.push((address, errno.into())),
             }
         }
@@ -61,17 +68,31 @@ impl Sandbox {
             Some(position) => kept.remove(position).listener,
             None => self.listen_for_proxy(&kept)?,
         };
-        let forwards = kept.into_iter().filter(|one| one.role == Role::Forward).map(|one| one.listener);
-        Ok(Listeners { proxy, forwards: forwards.collect(), failed })
+        let forwards = kept
+            .into_iter()
+            .filter(|one| one.role == Role::Forward)
+            .map(|one| one.listener);
+        Ok(Listeners {
+            proxy,
+            forwards: forwards.collect(),
+            failed,
+        })
     }
 
     /// Lets this machine reach the sandbox's loopback `ports` at 127.0.0.1 for as long as the sandbox lives.
     ///
     /// Returns those that could not be had, mostly because another sandbox or program has them.
     pub fn publish(&self, ports: &[u16]) -> Result<Vec<(u16, io::Error)>, Error> {
-        let kept = if ports.is_empty() { Vec::new() } else { self.kept_listeners()? };
+        let kept = if ports.is_empty() {
+            Vec::new()
+        } else {
+            self.kept_listeners()?
+        };
         let mut failed = Vec::new();
-        for &port in ports.iter().filter(|port| !has_port(&kept, Role::Published, **port)) {
+        for &port in ports
+            .iter()
+            .filter(|port| !has_port(&kept, Role::Published, **port))
+        {
             let socket = match kept.iter().any(|one| one.address.port() == port) {
                 true => Err(Errno::ADDRINUSE),
                 false => rustix::net::socket_with(
@@ -92,10 +113,19 @@ impl Sandbox {
     pub fn has_failed_connections(&self) -> bool {
         let count = || {
             let [proc, ..] = self.ask(Tag::OpenProc, 0, &[]).ok()?.fds;
-            let file = rustix::fs::openat(proc?, "1/net/snmp", OFlags::CLOEXEC, Mode::empty()).ok()?;
+            let file =
+                rustix::fs::openat(proc?, "1/net/snmp", OFlags::CLOEXEC, Mode::empty()).ok()?;
             let text = io::read_to_string(std::fs::File::from(file)).ok()?;
-            let mut rows = text.lines().filter(|line| line.starts_with("Tcp:")).map(str::split_whitespace);
-            rows.next()?.zip(rows.next()?).find(|(name, _)| *name == "AttemptFails")?.1.parse::<u64>().ok()
+            let mut rows = text
+                .lines()
+                .filter(|line| line.starts_with("Tcp:"))
+                .map(str::split_whitespace);
+            rows.next()?
+                .zip(rows.next()?)
+                .find(|(name, _)| *name == "AttemptFails")?
+                .1
+                .parse::<u64>()
+                .ok()
         };
         count().is_some_and(|count| count > 0)
     }
@@ -112,10 +142,15 @@ impl Sandbox {
 
     /// Init makes the socket, so it belongs to the sandbox's network. The host binds it, because the owner
     /// of a user namespace has the capability for low ports that init has given up.
-    fn listen_inside(&self, role: Role, address: SocketAddr) -> Result<Result<TcpListener, Errno>, Error> {
+    fn listen_inside(
+        &self,
+        role: Role,
+        address: SocketAddr,
+    ) -> Result<Result<TcpListener, Errno>, Error> {
         let answer = self.ask(Tag::OpenSocket, address.is_ipv6().into(), &[])?;
-        let socket =
-            answer.outcome().and_then(|()| answer.fds.into_iter().flatten().next().ok_or(Errno::MFILE));
+        let socket = answer
+            .outcome()
+            .and_then(|()| answer.fds.into_iter().flatten().next().ok_or(Errno::MFILE));
         self.bind_and_keep(socket, role, address)
     }
 
@@ -133,7 +168,9 @@ impl Sandbox {
         Ok(match listening {
             Ok(socket) => {
                 self.may_hold.store(true, Relaxed);
-                self.ask(Tag::Keep, role as i64, &[socket.as_fd()])?.outcome().map(|()| socket.into())
+                self.ask(Tag::Keep, role as i64, &[socket.as_fd()])?
+                    .outcome()
+                    .map(|()| socket.into())
             }
             Err(errno) => Err(errno),
         })
@@ -143,14 +180,28 @@ impl Sandbox {
         let mut kept = Vec::new();
         while self.may_hold.load(Relaxed) {
             let answer = self.ask(Tag::FetchListener, kept.len() as i64, &[])?;
-            let Some(role) = Role::of(answer.numbers[0]) else { break };
-            let listener = TcpListener::from(answer.fds.into_iter().flatten().next().ok_or(Errno::MFILE)?);
-            kept.push(Kept { role, address: listener.local_addr()?, listener });
+            let Some(role) = Role::of(answer.numbers[0]) else {
+                break;
+            };
+            let listener = TcpListener::from(
+                answer
+                    .fds
+                    .into_iter()
+                    .flatten()
+                    .next()
+                    .ok_or(Errno::MFILE)?,
+            );
+            kept.push(Kept {
+                role,
+                address: listener.local_addr()?,
+                listener,
+            });
         }
         Ok(kept)
     }
 }
 
 fn has_port(kept: &[Kept], role: Role, port: u16) -> bool {
-    kept.iter().any(|one| one.role == role && one.address.port() == port)
+    kept.iter()
+        .any(|one| one.role == role && one.address.port() == port)
 }

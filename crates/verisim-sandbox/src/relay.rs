@@ -65,23 +65,44 @@ pub(crate) fn run(
     };
     relay.spawn(command)?;
     let [status, timed_out, survivors] = relay.wait_for_exit()?;
-    if let Some(signal) = relay.typed_signal.filter(|signal| status == i64::from(128 + signal)) {
+    if let Some(signal) = relay
+        .typed_signal
+        .filter(|signal| status == i64::from(128 + signal))
+    {
         relay.interrupt(signal);
     }
-    let ending = if timed_out == 1 { Ending::TimedOut } else { relay.ending };
+    let ending = if timed_out == 1 {
+        Ending::TimedOut
+    } else {
+        relay.ending
+    };
     let survivors = relay.finish(survivors == 1)?;
-    Ok(Exit { status: status as i32, ending, survivors })
+    Ok(Exit {
+        status: status as i32,
+        ending,
+        survivors,
+    })
 }
 
 impl<'a> Relay<'a> {
     fn spawn(&mut self, command: &Command<'a>) -> Result<(), Error> {
         let request = command.encode()?;
-        let typed = if let Input::Descriptor(fd) = command.input { Some(fd) } else { None };
-        let [output, error] = command.mirrors.map_or([None; 2], |mirrors| mirrors.map(Some));
+        let typed = if let Input::Descriptor(fd) = command.input {
+            Some(fd)
+        } else {
+            None
+        };
+        let [output, error] = command
+            .mirrors
+            .map_or([None; 2], |mirrors| mirrors.map(Some));
         let terminals = [typed, output, error].map(|fd| fd.filter(|fd| isatty(fd)));
         let inner = self.open_terminal(terminals)?;
-        let on_terminal =
-            |stream: usize| terminals[stream].and(inner.as_ref()).map(OwnedFd::try_clone).transpose();
+        let on_terminal = |stream: usize| {
+            terminals[stream]
+                .and(inner.as_ref())
+                .map(OwnedFd::try_clone)
+                .transpose()
+        };
 
         let input = match on_terminal(0)? {
             Some(inner) => inner,
@@ -97,25 +118,54 @@ impl<'a> Relay<'a> {
             None if output.zip(error).is_some_and(same_file) => stdout.try_clone()?,
             None => self.pipe(Stream::Error, error)?,
         };
-        let fds = [request.as_fd(), input.as_fd(), stdout.as_fd(), stderr.as_fd()];
+        let fds = [
+            request.as_fd(),
+            input.as_fd(),
+            stdout.as_fd(),
+            stderr.as_fd(),
+        ];
         let fds: Vec<_> = fds.into_iter().chain(command.extra).collect();
         let (seconds, nanoseconds) = command.time_limit.map_or((-1, 0), |limit| {
-            (i64::try_from(limit.as_secs()).unwrap_or(i64::MAX), limit.subsec_nanos().into())
+            (
+                i64::try_from(limit.as_secs()).unwrap_or(i64::MAX),
+                limit.subsec_nanos().into(),
+            )
         });
         // Without the keyboard, /dev/tty is better missing than silent for ever.
         let controlling = terminals[0].map_or(-1, |_| 0);
-        Ok(wire::send(self.sandbox.control(), Tag::Spawn, [seconds, nanoseconds, controlling], &fds)?)
+        Ok(wire::send(
+            self.sandbox.control(),
+            Tag::Spawn,
+            [seconds, nanoseconds, controlling],
+            &fds,
+        )?)
     }
 
     /// Returns the command's side of a new terminal, if any of the caller's three streams is one.
-    fn open_terminal(&mut self, terminals: [Option<BorrowedFd<'a>>; 3]) -> Result<Option<OwnedFd>, Error> {
+    fn open_terminal(
+        &mut self,
+        terminals: [Option<BorrowedFd<'a>>; 3],
+    ) -> Result<Option<OwnedFd>, Error> {
         let [input, output, error] = terminals;
-        let Some(screen) = output.or(error).or(input) else { return Ok(None) };
+        let Some(screen) = output.or(error).or(input) else {
+            return Ok(None);
+        };
         let [master, ..] = self.sandbox.ask(Tag::OpenTerminal, 0, &[])?.fds;
-        let (terminal, inner) =
-            Terminal::new(screen, master.ok_or(Errno::MFILE)?, input.and(output).is_some())?;
-        let stream = if output.is_some() { Stream::Output } else { Stream::Error };
-        self.outlets.push(Outlet { stream, source: Some(terminal.master()?), mirror: Some(screen) });
+        let (terminal, inner) = Terminal::new(
+            screen,
+            master.ok_or(Errno::MFILE)?,
+            input.and(output).is_some(),
+        )?;
+        let stream = if output.is_some() {
+            Stream::Output
+        } else {
+            Stream::Error
+        };
+        self.outlets.push(Outlet {
+            stream,
+            source: Some(terminal.master()?),
+            mirror: Some(screen),
+        });
         if let Some(input) = input {
             self.feed = terminal.feed(input)?;
         }
@@ -126,7 +176,11 @@ impl<'a> Relay<'a> {
     fn pipe(&mut self, stream: Stream, mirror: Option<BorrowedFd<'a>>) -> Result<OwnedFd, Errno> {
         let (reader, writer) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
         rustix::fs::fcntl_setfl(&reader, OFlags::NONBLOCK)?;
-        self.outlets.push(Outlet { stream, source: Some(reader), mirror });
+        self.outlets.push(Outlet {
+            stream,
+            source: Some(reader),
+            mirror,
+        });
         Ok(writer)
     }
 
@@ -152,15 +206,27 @@ impl<'a> Relay<'a> {
     /// Handles whatever is ready within `patience`. Returns whether init has something to say.
     fn turn(&mut self, patience: Duration) -> Result<bool, Error> {
         let readable = |fd| (fd, PollFlags::IN);
-        let mut watched =
-            vec![Some(readable(self.sandbox.control())), self.signals.map(|s| readable(s.fd()))];
+        let mut watched = vec![
+            Some(readable(self.sandbox.control())),
+            self.signals.map(|s| readable(s.fd())),
+        ];
         watched.push(self.feed.interest());
-        watched
-            .extend(self.outlets.iter().map(|outlet| outlet.source.as_ref().map(|fd| readable(fd.as_fd()))));
+        watched.extend(
+            self.outlets
+                .iter()
+                .map(|outlet| outlet.source.as_ref().map(|fd| readable(fd.as_fd()))),
+        );
         let own = watched.len();
-        watched.extend(self.observer.watched().into_iter().map(|fd| Some(readable(fd))));
+        watched.extend(
+            self.observer
+                .watched()
+                .into_iter()
+                .map(|fd| Some(readable(fd))),
+        );
         let ready = poll(&watched, Some(patience))?;
-        let positions: Vec<_> = (0..ready.len() - own).filter(|position| ready[own + position]).collect();
+        let positions: Vec<_> = (0..ready.len() - own)
+            .filter(|position| ready[own + position])
+            .collect();
         if !positions.is_empty() {
             self.observer.readable(&positions);
         }
@@ -169,7 +235,11 @@ impl<'a> Relay<'a> {
         }
         if ready[2] {
             let typed = self.feed.advance();
-            match self.terminal.as_ref().and_then(|terminal| terminal.interruption(typed)) {
+            match self
+                .terminal
+                .as_ref()
+                .and_then(|terminal| terminal.interruption(typed))
+            {
                 Some(signal) if !self.handles_keys => self.interrupt(signal),
                 None if typed.is_empty() => {}
                 signal => self.typed_signal = signal,
@@ -187,8 +257,16 @@ impl<'a> Relay<'a> {
                 self.terminal.iter().for_each(Terminal::resize);
                 continue;
             }
-            wire::send(self.sandbox.control(), Tag::Signal, [signal.into(), 0, 0], &[])?;
-            if matches!(signal, libc::SIGINT | libc::SIGTERM | libc::SIGHUP | libc::SIGQUIT) {
+            wire::send(
+                self.sandbox.control(),
+                Tag::Signal,
+                [signal.into(), 0, 0],
+                &[],
+            )?;
+            if matches!(
+                signal,
+                libc::SIGINT | libc::SIGTERM | libc::SIGHUP | libc::SIGQUIT
+            ) {
                 self.interrupt(signal);
             }
         }
@@ -197,15 +275,21 @@ impl<'a> Relay<'a> {
 
     fn interrupt(&mut self, signal: i32) {
         if self.ending == Ending::Finished {
-            (self.ending, self.kill_at) =
-                (Ending::Interrupted(signal), Some(Instant::now() + INTERRUPT_GRACE));
+            (self.ending, self.kill_at) = (
+                Ending::Interrupted(signal),
+                Some(Instant::now() + INTERRUPT_GRACE),
+            );
         }
     }
 
     /// Carries one chunk of output. Returns whether there may be more.
     fn carry(&mut self, outlet: usize) -> bool {
-        let Some(outlet) = self.outlets.get_mut(outlet) else { return false };
-        let Some(source) = &outlet.source else { return false };
+        let Some(outlet) = self.outlets.get_mut(outlet) else {
+            return false;
+        };
+        let Some(source) = &outlet.source else {
+            return false;
+        };
         self.buffer.clear();
         match rustix::io::read(source, rustix::buffer::spare_capacity(&mut self.buffer)) {
             Err(Errno::AGAIN) => return false,
@@ -214,7 +298,10 @@ impl<'a> Relay<'a> {
             Ok(_) if !self.observer.may_show() => {}
             Ok(_) => {
                 self.observer.output(outlet.stream, &self.buffer);
-                if outlet.mirror.is_some_and(|mirror| write_all(mirror, &self.buffer).is_err()) {
+                if outlet
+                    .mirror
+                    .is_some_and(|mirror| write_all(mirror, &self.buffer).is_err())
+                {
                     // The command gets the broken pipe that it would have got without us.
                     outlet.source = None;
                 }
@@ -232,10 +319,15 @@ impl<'a> Relay<'a> {
             survivors = self.sandbox.has_processes()?;
         }
         for outlet in 0..self.outlets.len() {
-            (0..FINAL_CHUNKS_MAX).take_while(|_| self.carry(outlet)).for_each(drop);
+            (0..FINAL_CHUNKS_MAX)
+                .take_while(|_| self.carry(outlet))
+                .for_each(drop);
         }
-        let open: Vec<_> =
-            self.outlets.iter().filter_map(|outlet| Some(outlet.source.as_ref()?.as_fd())).collect();
+        let open: Vec<_> = self
+            .outlets
+            .iter()
+            .filter_map(|outlet| Some(outlet.source.as_ref()?.as_fd()))
+            .collect();
         if survivors && !open.is_empty() {
             self.sandbox.ask(Tag::Drain, 0, &open)?;
         }
@@ -247,11 +339,18 @@ fn poll(
     watched: &[Option<(BorrowedFd<'_>, PollFlags)>],
     patience: Option<Duration>,
 ) -> Result<Vec<bool>, Errno> {
-    let mut fds: Vec<_> = watched.iter().flatten().map(|(fd, flags)| PollFd::new(fd, *flags)).collect();
+    let mut fds: Vec<_> = watched
+        .iter()
+        .flatten()
+        .map(|(fd, flags)| PollFd::new(fd, *flags))
+        .collect();
     let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
     rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, patience.as_ref()))?;
     let mut ready = fds.iter().map(|fd| !fd.revents().is_empty());
-    Ok(watched.iter().map(|slot| slot.is_some() && ready.next() == Some(true)).collect())
+    Ok(watched
+        .iter()
+        .map(|slot| slot.is_some() && ready.next() == Some(true))
+        .collect())
 }
 
 fn write_all(fd: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<(), Errno> {
@@ -266,6 +365,10 @@ fn write_all(fd: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<(), Errno> {
 }
 
 fn same_file((one, other): (BorrowedFd<'_>, BorrowedFd<'_>)) -> bool {
-    let identity = |fd| rustix::fs::fstat(fd).ok().map(|info| (info.st_dev, info.st_ino));
+    let identity = |fd| {
+        rustix::fs::fstat(fd)
+            .ok()
+            .map(|info| (info.st_dev, info.st_ino))
+    };
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }

@@ -77,14 +77,22 @@ impl Sandbox {
     }
 
     /// Runs `command` to its end. Processes that it leaves behind go on running.
-    pub fn run(&mut self, command: &Command<'_>, observer: &mut dyn Observer) -> Result<Exit, Error> {
+    pub fn run(
+        &mut self,
+        command: &Command<'_>,
+        observer: &mut dyn Observer,
+    ) -> Result<Exit, Error> {
         let kills = cgroup::memory_kills(&self.scratch);
         let exit = relay::run(self, command, observer);
         if cgroup::memory_kills(&self.scratch) == kills {
             return exit;
         }
         let survivors = exit.is_ok_and(|exit| exit.survivors);
-        Ok(Exit { status: 128 + libc::SIGKILL, ending: Ending::OutOfMemory, survivors })
+        Ok(Exit {
+            status: 128 + libc::SIGKILL,
+            ending: Ending::OutOfMemory,
+            survivors,
+        })
     }
 
     /// Kills what the last command started. Returns whether older processes remain.
@@ -115,7 +123,9 @@ impl Sandbox {
 
     /// The files and directories that processes hold, of which a layer's view keeps its cached version.
     pub fn files_in_use(&self) -> Result<Vec<FileInUse>, Error> {
-        let [Some(proc), ..] = self.ask(Tag::OpenProc, 0, &[])?.fds else { return Err(Errno::MFILE.into()) };
+        let [Some(proc), ..] = self.ask(Tag::OpenProc, 0, &[])?.fds else {
+            return Err(Errno::MFILE.into());
+        };
         Ok(crate::in_use::list(proc.as_fd()))
     }
 
@@ -126,20 +136,29 @@ impl Sandbox {
 
     /// The layer at `index` in the [`Spec`](crate::Spec).
     pub fn layer(&self, index: usize) -> Result<LiveLayer, Error> {
-        let [Some(view), Some(context), memory, ..] = self.ask(Tag::Describe, index as i64, &[])?.fds else {
+        let [Some(view), Some(context), memory, ..] =
+            self.ask(Tag::Describe, index as i64, &[])?.fds
+        else {
             return Err(Errno::MFILE.into());
         };
         let upper = match memory {
-            Some(memory) => {
-                rustix::fs::openat(memory, plan::upper_name(index), DIRECTORY | OFlags::PATH, Mode::empty())
-            }
+            Some(memory) => rustix::fs::openat(
+                memory,
+                plan::upper_name(index),
+                DIRECTORY | OFlags::PATH,
+                Mode::empty(),
+            ),
             None => rustix::fs::open(
                 Self::upper_on_disk(&self.scratch, index),
                 DIRECTORY | OFlags::PATH,
                 Mode::empty(),
             ),
         };
-        Ok(LiveLayer { view, upper: upper?, context })
+        Ok(LiveLayer {
+            view,
+            upper: upper?,
+            context,
+        })
     }
 
     /// Where a sandbox that is not [in memory](Sandbox::in_memory) keeps the writes to a layer.
@@ -158,7 +177,8 @@ impl Sandbox {
         let draft = format!("{name}.new");
         let _ = rustix::fs::unlinkat(&shared, &draft, AtFlags::empty());
         let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
-        fs::File::from(rustix::fs::openat(&shared, &draft, flags, Mode::RUSR)?).write_all(content)?;
+        fs::File::from(rustix::fs::openat(&shared, &draft, flags, Mode::RUSR)?)
+            .write_all(content)?;
         rustix::fs::renameat(&shared, &draft, &shared, &name)?;
         Ok(Path::new("/dev/shm").join(name))
     }
@@ -170,7 +190,9 @@ impl Sandbox {
     /// to `sink`, and then [`DEPOSIT_END`](crate::DEPOSIT_END).
     pub fn deposit(&self, fd: BorrowedFd<'_>, sink: Option<BorrowedFd<'_>>) -> Result<(), Error> {
         self.may_hold.store(true, Relaxed);
-        Ok(self.ask(Tag::Deposit, 0, &[&[fd], sink.as_slice()].concat())?.outcome()?)
+        Ok(self
+            .ask(Tag::Deposit, 0, &[&[fd], sink.as_slice()].concat())?
+            .outcome()?)
     }
 
     /// A copy of what this or an earlier host gave to [`Sandbox::deposit`].
@@ -179,8 +201,14 @@ impl Sandbox {
             return Ok(None);
         }
         match self.ask(Tag::FetchDeposit, 0, &[])? {
-            Message { numbers: [1, ..], fds: [None, ..], .. } => Err(Errno::MFILE.into()),
-            Message { fds: [deposit, ..], .. } => Ok(deposit),
+            Message {
+                numbers: [1, ..],
+                fds: [None, ..],
+                ..
+            } => Err(Errno::MFILE.into()),
+            Message {
+                fds: [deposit, ..], ..
+            } => Ok(deposit),
         }
     }
 
@@ -191,9 +219,15 @@ impl Sandbox {
 
     /// Lets the processes go on without a host, until they end or nobody has attached for `idle`.
     pub fn detach(mut self, idle: Duration) -> Result<(), Error> {
-        let listener = (!self.listening).then(|| self.listen_for_hosts()).transpose()?;
+        let listener = (!self.listening)
+            .then(|| self.listen_for_hosts())
+            .transpose()?;
         let passed: Vec<_> = listener.iter().map(AsFd::as_fd).collect();
-        self.ask(Tag::Detach, i64::try_from(idle.as_secs()).unwrap_or(i64::MAX), &passed)?;
+        self.ask(
+            Tag::Detach,
+            i64::try_from(idle.as_secs()).unwrap_or(i64::MAX),
+            &passed,
+        )?;
         self.init.take().into_iter().for_each(reaper::reap_later);
         Ok(())
     }
@@ -206,7 +240,9 @@ impl Sandbox {
 
     fn listen_for_hosts(&self) -> Result<OwnedFd, Errno> {
         let listener = new_socket()?;
-        with_address(&self.scratch, |address| rustix::net::bind(&listener, address))?;
+        with_address(&self.scratch, |address| {
+            rustix::net::bind(&listener, address)
+        })?;
         rustix::net::listen(&listener, 64)?;
         Ok(listener)
     }
@@ -219,7 +255,12 @@ impl Sandbox {
         self.control.as_fd()
     }
 
-    pub(crate) fn ask(&self, tag: Tag, number: i64, fds: &[BorrowedFd<'_>]) -> Result<Message, Error> {
+    pub(crate) fn ask(
+        &self,
+        tag: Tag,
+        number: i64,
+        fds: &[BorrowedFd<'_>],
+    ) -> Result<Message, Error> {
         wire::send(self.control(), tag, [number, 0, 0], fds)?;
         loop {
             let answer = self.receive()?;
@@ -242,7 +283,11 @@ impl Drop for Sandbox {
         while wire::receive(self.control()).is_ok() {}
         // A cgroup can be removed only once init has left it.
         let must_be_gone = self.scratch.as_os_str().is_empty() || cgroup::is_used(&self.scratch);
-        self.init.into_iter().for_each(if must_be_gone { reaper::reap } else { reaper::reap_soon });
+        self.init.into_iter().for_each(if must_be_gone {
+            reaper::reap
+        } else {
+            reaper::reap_soon
+        });
     }
 }
 
@@ -265,13 +310,26 @@ impl LiveLayer {
 
 pub(crate) fn failure(message: &Message, orders: Option<&Orders>) -> Option<Error> {
     let [step, errno, offset] = message.numbers;
-    let step = Step::ALL.into_iter().find(|known| message.tag == Tag::Failed && *known as i64 == step)?;
-    let path = orders.zip(usize::try_from(offset).ok()).and_then(|(orders, offset)| orders.path_at(offset));
-    Some(Error::Setup { step, path, source: io::Error::from_raw_os_error(errno as i32) })
+    let step = Step::ALL
+        .into_iter()
+        .find(|known| message.tag == Tag::Failed && *known as i64 == step)?;
+    let path = orders
+        .zip(usize::try_from(offset).ok())
+        .and_then(|(orders, offset)| orders.path_at(offset));
+    Some(Error::Setup {
+        step,
+        path,
+        source: io::Error::from_raw_os_error(errno as i32),
+    })
 }
 
 fn new_socket() -> Result<OwnedFd, Errno> {
-    rustix::net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
+    rustix::net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::SEQPACKET,
+        SocketFlags::CLOEXEC,
+        None,
+    )
 }
 
 /// Goes through a descriptor, since a socket's path may have only 107 bytes.
@@ -280,5 +338,8 @@ fn with_address(
     operate: impl FnOnce(&SocketAddrUnix) -> Result<(), Errno>,
 ) -> Result<(), Errno> {
     let directory = rustix::fs::open(scratch, DIRECTORY, Mode::empty())?;
-    operate(&SocketAddrUnix::new(format!("/proc/self/fd/{}/{SOCKET}", directory.as_raw_fd()))?)
+    operate(&SocketAddrUnix::new(format!(
+        "/proc/self/fd/{}/{SOCKET}",
+        directory.as_raw_fd()
+    ))?)
 }

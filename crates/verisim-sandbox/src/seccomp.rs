@@ -33,7 +33,7 @@ pub(crate) const LINK: libc::c_long = libc::SYS_linkat;
 
 /// Refused as if they did not exist, which makes programs fall back to calls that can be filtered.
 const MISSING: [libc::c_long; 4] = [
-    libc::SYS_clone3,         // Its flags lie in memory, where a filter cannot read them.
+    libc::SYS_clone3, // Its flags lie in memory, where a filter cannot read them.
     libc::SYS_io_uring_setup, // A ring makes system calls that no filter sees.
     libc::SYS_io_uring_enter,
     libc::SYS_io_uring_register,
@@ -52,7 +52,12 @@ const FORBIDDEN: [libc::c_long; 9] = [
 ];
 
 /// The families that a network namespace confines. AF_VSOCK, for one, would reach the hypervisor.
-const SOCKET_FAMILIES: [libc::c_int; 4] = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
+const SOCKET_FAMILIES: [libc::c_int; 4] = [
+    libc::AF_UNIX,
+    libc::AF_INET,
+    libc::AF_INET6,
+    libc::AF_NETLINK,
+];
 
 /// Each pushes input into a terminal.
 const TERMINAL_INJECTION: [u32; 2] = [libc::TIOCSTI as u32, libc::TIOCLINUX as u32];
@@ -61,23 +66,55 @@ const ALLOW: sock_filter = verdict(libc::SECCOMP_RET_ALLOW);
 const REFUSE: sock_filter = fail(libc::EPERM);
 
 pub(crate) fn program() -> Vec<sock_filter> {
-    let mut code = vec![load(4), test(libc::BPF_JEQ, ARCHITECTURE, 1, 0), fail(libc::ENOSYS)];
-    code.extend([load(0), test(libc::BPF_JGE, X32_NUMBERS, 0, 1), fail(libc::ENOSYS)]);
+    let mut code = vec![
+        load(4),
+        test(libc::BPF_JEQ, ARCHITECTURE, 1, 0),
+        fail(libc::ENOSYS),
+    ];
+    code.extend([
+        load(0),
+        test(libc::BPF_JGE, X32_NUMBERS, 0, 1),
+        fail(libc::ENOSYS),
+    ]);
     let mut on = |call: libc::c_long, body: &[sock_filter]| {
         code.push(test(libc::BPF_JEQ, call as u32, 0, body.len() as u8));
         code.extend(body);
     };
-    MISSING.into_iter().for_each(|call| on(call, &[fail(libc::ENOSYS)]));
+    MISSING
+        .into_iter()
+        .for_each(|call| on(call, &[fail(libc::ENOSYS)]));
     FORBIDDEN.into_iter().for_each(|call| on(call, &[REFUSE]));
     // A nested user namespace would give the capabilities back.
     for call in [libc::SYS_clone, libc::SYS_unshare] {
-        on(call, &[argument(0), test(libc::BPF_JSET, libc::CLONE_NEWUSER as u32, 0, 1), REFUSE, ALLOW]);
+        on(
+            call,
+            &[
+                argument(0),
+                test(libc::BPF_JSET, libc::CLONE_NEWUSER as u32, 0, 1),
+                REFUSE,
+                ALLOW,
+            ],
+        );
     }
     let families = SOCKET_FAMILIES.map(|family| family as u32);
-    on(libc::SYS_socket, &choose(0, &families, ALLOW, fail(libc::EAFNOSUPPORT)));
-    on(libc::SYS_ioctl, &choose(1, &TERMINAL_INJECTION, REFUSE, ALLOW));
+    on(
+        libc::SYS_socket,
+        &choose(0, &families, ALLOW, fail(libc::EAFNOSUPPORT)),
+    );
+    on(
+        libc::SYS_ioctl,
+        &choose(1, &TERMINAL_INJECTION, REFUSE, ALLOW),
+    );
     for call in RENAMES {
-        on(call, &choose(5, &[OWN_RENAME], ALLOW, verdict(libc::SECCOMP_RET_USER_NOTIF)));
+        on(
+            call,
+            &choose(
+                5,
+                &[OWN_RENAME],
+                ALLOW,
+                verdict(libc::SECCOMP_RET_USER_NOTIF),
+            ),
+        );
     }
     on(LINK, &[verdict(libc::SECCOMP_RET_USER_NOTIF)]);
     code.push(ALLOW);
@@ -86,16 +123,38 @@ pub(crate) fn program() -> Vec<sock_filter> {
 
 /// Filters this process and its descendants. Returns the descriptor that receives their renames.
 pub(crate) fn install(code: &[sock_filter]) -> Result<OwnedFd> {
-    let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_ptr().cast_mut() };
+    let program = libc::sock_fprog {
+        len: code.len() as u16,
+        filter: code.as_ptr().cast_mut(),
+    };
     // Once init has begun a rename for a process, a signal must not make that process ask again.
-    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    let flags =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
     // SAFETY: the kernel only reads the program, which outlives the call, and returns a fresh descriptor.
-    unsafe { sys::new_fd(libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)) }
+    unsafe {
+        sys::new_fd(libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_SET_MODE_FILTER,
+            flags,
+            &program,
+        ))
+    }
 }
 
-fn choose(index: u32, values: &[u32], matched: sock_filter, otherwise: sock_filter) -> Vec<sock_filter> {
-    let tests = values.iter().flat_map(|&value| [test(libc::BPF_JEQ, value, 0, 1), matched]);
-    [argument(index)].into_iter().chain(tests).chain([otherwise]).collect()
+fn choose(
+    index: u32,
+    values: &[u32],
+    matched: sock_filter,
+    otherwise: sock_filter,
+) -> Vec<sock_filter> {
+    let tests = values
+        .iter()
+        .flat_map(|&value| [test(libc::BPF_JEQ, value, 0, 1), matched]);
+    [argument(index)]
+        .into_iter()
+        .chain(tests)
+        .chain([otherwise])
+        .collect()
 }
 
 /// The low half of an argument, which is all that the kernel reads of those tested here.
@@ -104,11 +163,21 @@ const fn argument(index: u32) -> sock_filter {
 }
 
 const fn load(offset: u32) -> sock_filter {
-    sock_filter { code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16, jt: 0, jf: 0, k: offset }
+    sock_filter {
+        code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16,
+        jt: 0,
+        jf: 0,
+        k: offset,
+    }
 }
 
 const fn test(comparison: u32, value: u32, skip_if_true: u8, skip_if_false: u8) -> sock_filter {
-    sock_filter { code: (libc::BPF_JMP | comparison) as u16, jt: skip_if_true, jf: skip_if_false, k: value }
+    sock_filter {
+        code: (libc::BPF_JMP | comparison) as u16,
+        jt: skip_if_true,
+        jf: skip_if_false,
+        k: value,
+    }
 }
 
 const fn fail(errno: libc::c_int) -> sock_filter {
@@ -116,5 +185,10 @@ const fn fail(errno: libc::c_int) -> sock_filter {
 }
 
 const fn verdict(action: u32) -> sock_filter {
-    sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: action }
+    sock_filter {
+        code: libc::BPF_RET as u16,
+        jt: 0,
+        jf: 0,
+        k: action,
+    }
 }

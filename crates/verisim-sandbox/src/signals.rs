@@ -37,7 +37,12 @@ impl Signals {
         if OF_PROCESS.set(fresh.clone()).is_ok() {
             for signal in FORWARDED {
                 // SAFETY: the handler only reads a value that is set, and writes to a pipe.
-                unsafe { libc::signal(signal, forward as extern "C" fn(c_int) as libc::sighandler_t) };
+                unsafe {
+                    libc::signal(
+                        signal,
+                        forward as extern "C" fn(c_int) as libc::sighandler_t,
+                    )
+                };
             }
         }
         Ok(OF_PROCESS.get().cloned().unwrap_or(fresh))
@@ -62,7 +67,10 @@ impl Signals {
 extern "C" fn forward(signal: c_int) {
     // SAFETY: `errno` is this thread's own, and the interrupted code must find it as it was.
     let before = unsafe { *libc::__errno_location() };
-    OF_PROCESS.get().into_iter().for_each(|signals| signals.send(signal as u8));
+    OF_PROCESS
+        .get()
+        .into_iter()
+        .for_each(|signals| signals.send(signal as u8));
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = before };
 }

@@ -45,7 +45,10 @@ impl Spare {
     }
 
     pub(crate) fn of(init: Pid, control: OwnedFd) -> Self {
-        Self { sandbox: Sandbox::of_child(init, control), init }
+        Self {
+            sandbox: Sandbox::of_child(init, control),
+            init,
+        }
     }
 
     /// Begins to build the sandbox that `spec` describes.
@@ -65,8 +68,19 @@ impl Spare {
         map_ids(init).map_err(|error| Step::Namespaces.failed(error))?;
         cgroups.admit(init)?;
         // If init has failed already, `ready` reads why.
-        let _ = wire::send(sandbox.control(), Tag::Go, [0; 3], &[orders.to_file()?.as_fd()]);
-        Ok(Starting { sandbox, orders, spec, host, in_memory })
+        let _ = wire::send(
+            sandbox.control(),
+            Tag::Go,
+            [0; 3],
+            &[orders.to_file()?.as_fd()],
+        );
+        Ok(Starting {
+            sandbox,
+            orders,
+            spec,
+            host,
+            in_memory,
+        })
     }
 }
 
@@ -84,7 +98,13 @@ impl Starting {
     /// # Errors
     /// If any protection could not be applied. Nothing has run.
     pub fn ready(self) -> Result<Sandbox, Error> {
-        let Self { mut sandbox, orders, spec, host, in_memory } = self;
+        let Self {
+            mut sandbox,
+            orders,
+            spec,
+            host,
+            in_memory,
+        } = self;
         let message = wire::receive(sandbox.control())?;
         match failure(&message, Some(&orders)) {
             None => {
@@ -92,7 +112,10 @@ impl Starting {
                 Ok(sandbox)
             }
             // Another file system that cannot hold an upper directory.
-            Some(Error::Setup { step: Step::Overlay, .. }) if !in_memory => {
+            Some(Error::Setup {
+                step: Step::Overlay,
+                ..
+            }) if !in_memory => {
                 drop(sandbox);
                 Spare::fork()?.order(spec, host, true)?.ready()
             }
@@ -103,7 +126,9 @@ impl Starting {
 
 impl std::fmt::Debug for Starting {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Starting").field("spec", &self.spec).finish_non_exhaustive()
+        f.debug_struct("Starting")
+            .field("spec", &self.spec)
+            .finish_non_exhaustive()
     }
 }
 
@@ -121,7 +146,8 @@ pub(crate) fn fork_init(flags: libc::c_int) -> Result<(Pid, OwnedFd), Errno> {
 
 /// Everybody stays who they are. Root keeps all owners; an ordinary user may map only their own ids.
 fn map_ids(init: Pid) -> io::Result<()> {
-    let write = |file: &str, text: &str| fs::write(format!("/proc/{}/{file}", init.as_raw_pid()), text);
+    let write =
+        |file: &str, text: &str| fs::write(format!("/proc/{}/{file}", init.as_raw_pid()), text);
     let (uid, gid) = (rustix::process::geteuid(), rustix::process::getegid());
     write("setgroups", "deny")?;
     for (file, own) in [("uid_map", uid.as_raw()), ("gid_map", gid.as_raw())] {
@@ -139,5 +165,8 @@ fn identity_map(file: &str) -> io::Result<String> {
         let (first, count) = (fields.next()?, fields.nth(1)?);
         Some(format!("{first} {first} {count}\n"))
     };
-    Ok(fs::read_to_string(format!("/proc/self/{file}"))?.lines().filter_map(range).collect())
+    Ok(fs::read_to_string(format!("/proc/self/{file}"))?
+        .lines()
+        .filter_map(range)
+        .collect())
 }

@@ -74,13 +74,20 @@ pub struct Layer {
 impl Layer {
     /// A layer over the whole of `root`, which has no mounts below it.
     pub fn whole(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), split: false, only: None }
+        Self {
+            root: root.into(),
+            split: false,
+            only: None,
+        }
     }
 
     /// Shows `root` as it really is, read-only, and only these `parts` of it through a layer. A tree is read
     /// much faster without one. The parts are relative to `root`, and missing ones are passed over.
     pub fn only_over(root: impl Into<PathBuf>, parts: Vec<PathBuf>) -> Self {
-        Self { only: Some(parts), ..Self::whole(root) }
+        Self {
+            only: Some(parts),
+            ..Self::whole(root)
+        }
     }
 
     /// Whether everything below the root can be changed through this layer.
@@ -104,6 +111,9 @@ pub struct Limits {
 impl Limits {
     /// `None` leaves a resource unbounded. Threads count as processes.
     pub fn new(memory_bytes: Option<u64>, processes: Option<u64>) -> Self {
-        Self { memory_bytes, processes }
+        Self {
+            memory_bytes,
+            processes,
+        }
     }
 }

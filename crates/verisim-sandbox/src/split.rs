@@ -28,22 +28,32 @@ impl Layer {
     pub fn exactly(root: &Path, mounts: &[PathBuf]) -> Result<Self, Error> {
         match mount_below(root, mounts) {
             None => Ok(Self::whole(root)),
-            Some(mount) => Err(Error::MountBelow { root: root.into(), mount: mount.clone() }),
+            Some(mount) => Err(Error::MountBelow {
+                root: root.into(),
+                mount: mount.clone(),
+            }),
         }
     }
 
     /// Layers that cover as much of `root` as `mounts` allow. Subdirectories that are `wanted` come first.
-    pub fn around_mounts(root: &Path, mounts: &[PathBuf], wanted: &dyn Fn(&Path) -> bool) -> Vec<Self> {
+    pub fn around_mounts(
+        root: &Path,
+        mounts: &[PathBuf],
+        wanted: &dyn Fn(&Path) -> bool,
+    ) -> Vec<Self> {
         if mount_below(root, mounts).is_none() {
             return vec![Self::whole(root)];
         }
-        let is_open = |info: &fs::Metadata| info.is_dir() && is_ours(info) && info.mode() & 0o500 == 0o500;
+        let is_open =
+            |info: &fs::Metadata| info.is_dir() && is_ours(info) && info.mode() & 0o500 == 0o500;
         let mut copies = 0..COPIED_TREES_MAX;
         let mut directories: Vec<PathBuf> = newest_entries(root)
             .into_iter()
             .filter(|entry| entry.metadata().is_ok_and(|info| is_open(&info)))
             .map(|entry| entry.path())
-            .filter(|path| !mounts.contains(path) && (mount_below(path, mounts).is_none() || wanted(path)))
+            .filter(|path| {
+                !mounts.contains(path) && (mount_below(path, mounts).is_none() || wanted(path))
+            })
             .filter(|path| !is_copied(path, &mut copies))
             .take(ENTRIES_MAX)
             .collect();
@@ -51,9 +61,16 @@ impl Layer {
         directories.truncate(SUBLAYERS_MAX);
         directories.sort();
         // Nothing can be mounted over `/` itself.
-        let top = root.parent().map(|_| Self { split: true, ..Self::whole(root) });
+        let top = root.parent().map(|_| Self {
+            split: true,
+            ..Self::whole(root)
+        });
         top.into_iter()
-            .chain(directories.iter().flat_map(|path| Self::around_mounts(path, mounts, wanted)))
+            .chain(
+                directories
+                    .iter()
+                    .flat_map(|path| Self::around_mounts(path, mounts, wanted)),
+            )
             .collect()
     }
 }
@@ -61,17 +78,24 @@ impl Layer {
 /// Fills `stand_in` after the top level of `root`, and returns the real entries to bind over it.
 pub(crate) fn imitate(root: &Path, stand_in: &Path, layers: &[Layer]) -> io::Result<Vec<PathBuf>> {
     fs::create_dir_all(stand_in)?;
-    let (mut bound, mut copies, mut bytes_left) = (Vec::new(), 0..COPIED_TREES_MAX, COPIED_FILES_BYTES_MAX);
+    let (mut bound, mut copies, mut bytes_left) =
+        (Vec::new(), 0..COPIED_TREES_MAX, COPIED_FILES_BYTES_MAX);
     for (rank, entry) in newest_entries(root).into_iter().enumerate() {
         let (real, copy) = (entry.path(), stand_in.join(entry.file_name()));
         let needed = layers.iter().any(|layer| layer.root.starts_with(&real));
-        let Ok(info) = fs::symlink_metadata(&real) else { continue };
+        let Ok(info) = fs::symlink_metadata(&real) else {
+            continue;
+        };
         if (rank >= ENTRIES_MAX && !needed) || fs::symlink_metadata(&copy).is_ok() {
             continue;
         }
         if info.is_symlink() {
             symlink(fs::read_link(&real)?, &copy)?;
-        } else if info.is_dir() && !needed && !stand_in.starts_with(&real) && is_copied(&real, &mut copies) {
+        } else if info.is_dir()
+            && !needed
+            && !stand_in.starts_with(&real)
+            && is_copied(&real, &mut copies)
+        {
             // Unlike a mount point, a copy can be removed. If it changes under us it is partly shown.
             let _ = copy_tree(&real, &copy);
         } else if info.is_dir() {
@@ -95,21 +119,34 @@ fn is_copied(directory: &Path, copies_left: &mut std::ops::Range<usize>) -> bool
 
 /// Whether `directory` is in a shared temporary directory, and is ours and cheap to copy.
 fn is_small_temporary_tree(directory: &Path) -> bool {
-    let is_sticky =
-        directory.parent().and_then(|parent| parent.metadata().ok()).filter(|info| info.mode() & 0o1000 != 0);
-    let Some(device) = is_sticky.map(|info| info.dev()) else { return false };
+    let is_sticky = directory
+        .parent()
+        .and_then(|parent| parent.metadata().ok())
+        .filter(|info| info.mode() & 0o1000 != 0);
+    let Some(device) = is_sticky.map(|info| info.dev()) else {
+        return false;
+    };
     let (mut pending, mut entries, mut bytes) = (vec![directory.to_path_buf()], 0, 0);
     while let Some(path) = pending.pop() {
-        let Ok(info) = path.symlink_metadata() else { return false };
+        let Ok(info) = path.symlink_metadata() else {
+            return false;
+        };
         (entries, bytes) = (entries + 1, bytes + info.len());
-        let is_plain = info.is_file() || info.is_symlink() || (info.is_dir() && info.mode() & 0o700 == 0o700);
+        let is_plain =
+            info.is_file() || info.is_symlink() || (info.is_dir() && info.mode() & 0o700 == 0o700);
         if !(is_plain && is_ours(&info) && info.dev() == device)
             || entries > COPIED_ENTRIES_MAX
             || bytes > COPIED_TREE_BYTES_MAX
         {
             return false;
         }
-        let children = info.is_dir().then(|| fs::read_dir(&path)).into_iter().flatten().flatten().flatten();
+        let children = info
+            .is_dir()
+            .then(|| fs::read_dir(&path))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .flatten();
         pending.extend(children.take(COPIED_ENTRIES_MAX).map(|entry| entry.path()));
     }
     true
@@ -143,7 +180,9 @@ fn copy_file(real: &Path, copy: &Path, info: &fs::Metadata) -> bool {
 
 fn newest_entries(root: &Path) -> Vec<DirEntry> {
     let mut entries: Vec<DirEntry> = fs::read_dir(root).into_iter().flatten().flatten().collect();
-    entries.sort_by_cached_key(|entry| std::cmp::Reverse(entry.metadata().map_or(0, |info| info.mtime())));
+    entries.sort_by_cached_key(|entry| {
+        std::cmp::Reverse(entry.metadata().map_or(0, |info| info.mtime()))
+    });
     entries
 }
 
@@ -152,5 +191,7 @@ fn is_ours(info: &fs::Metadata) -> bool {
 }
 
 fn mount_below<'a>(root: &Path, mounts: &'a [PathBuf]) -> Option<&'a PathBuf> {
-    mounts.iter().find(|mount| mount.starts_with(root) && *mount != root)
+    mounts
+        .iter()
+        .find(|mount| mount.starts_with(root) && *mount != root)
 }

@@ -33,7 +33,8 @@ pub(crate) unsafe fn new_fd(returned: impl Into<i64>) -> Result<OwnedFd> {
 pub(crate) unsafe fn fork(flags: libc::c_int) -> Result<Option<Pid>> {
     let before = set_signal_mask(!0);
     // SAFETY: without CLONE_VM and with a null stack this is fork(2); the caller answers for the child.
-    let forked = checked(unsafe { libc::syscall(libc::SYS_clone, flags as libc::c_ulong, 0, 0, 0, 0) });
+    let forked =
+        checked(unsafe { libc::syscall(libc::SYS_clone, flags as libc::c_ulong, 0, 0, 0, 0) });
     if forked != Ok(0) {
         set_signal_mask(before);
     }
@@ -52,10 +53,21 @@ pub(crate) unsafe fn vfork(mut child: &mut dyn FnMut()) -> Result<Pid> {
         unsafe { (*child.cast::<&mut dyn FnMut()>())() };
         1
     }
-    let stack = map(STACK_BYTES, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK, -1)?;
+    let stack = map(
+        STACK_BYTES,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK,
+        -1,
+    )?;
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: the stack is fresh and grows down from its end; the caller answers for the child.
-    let cloned = unsafe { libc::clone(enter, stack.byte_add(STACK_BYTES), flags, (&raw mut child).cast()) };
+    let cloned = unsafe {
+        libc::clone(
+            enter,
+            stack.byte_add(STACK_BYTES),
+            flags,
+            (&raw mut child).cast(),
+        )
+    };
     Pid::from_raw(checked(cloned)? as i32).ok_or(Errno::INVAL)
 }
 
@@ -68,7 +80,15 @@ pub(crate) fn exit(status: i32) -> ! {
 pub(crate) fn set_signal_mask(mask: u64) -> u64 {
     let mut before = 0_u64;
     // SAFETY: both pointers are to the 8 bytes that the kernel's signal set occupies.
-    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &mask, &mut before, 8) };
+    unsafe {
+        libc::syscall(
+            libc::SYS_rt_sigprocmask,
+            libc::SIG_SETMASK,
+            &mask,
+            &mut before,
+            8,
+        )
+    };
     before
 }
 
@@ -103,10 +123,14 @@ pub(crate) fn signal_group(leader: Pid, signal: libc::c_int) {
 ///
 /// # Safety
 /// The owners of the closed descriptors must never use or drop them afterwards.
-pub(crate) unsafe fn close_all_but<const N: usize>(mut first: RawFd, mut keep: [RawFd; N]) -> Result<()> {
+pub(crate) unsafe fn close_all_but<const N: usize>(
+    mut first: RawFd,
+    mut keep: [RawFd; N],
+) -> Result<()> {
     // SAFETY: the caller gives these descriptors up.
-    let close =
-        |from: RawFd, to: RawFd| checked(unsafe { libc::syscall(libc::SYS_close_range, from, to, 0) });
+    let close = |from: RawFd, to: RawFd| {
+        checked(unsafe { libc::syscall(libc::SYS_close_range, from, to, 0) })
+    };
     keep.sort_unstable();
     for kept in keep {
         if kept > first {
@@ -119,12 +143,24 @@ pub(crate) unsafe fn close_all_but<const N: usize>(mut first: RawFd, mut keep: [
 
 /// Adds `attributes`, a set of `MOUNT_ATTR_*`, to the mount at `path`, and with `recursive` to all below.
 pub(crate) fn restrict_mount(path: &CStr, attributes: u64, recursive: bool) -> Result<()> {
-    let change = libc::mount_attr { attr_set: attributes, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let change = libc::mount_attr {
+        attr_set: attributes,
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: 0,
+    };
     let flags = if recursive { libc::AT_RECURSIVE } else { 0 };
     let size = size_of_val(&change);
     // SAFETY: the path is terminated and the structure has the size given.
     checked(unsafe {
-        libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path.as_ptr(), flags, &change, size)
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            flags,
+            &change,
+            size,
+        )
     })
     .map(drop)
 }
@@ -148,7 +184,10 @@ pub(crate) fn map_file(file: &OwnedFd) -> Result<&'static mut [u8]> {
 }
 
 /// An array that is never dropped, made without the allocator.
-pub(crate) fn leak_array<T>(count: usize, mut next: impl FnMut() -> Result<T>) -> Result<&'static mut [T]> {
+pub(crate) fn leak_array<T>(
+    count: usize,
+    mut next: impl FnMut() -> Result<T>,
+) -> Result<&'static mut [T]> {
     if count == 0 {
         return Ok(&mut []);
     }
@@ -165,8 +204,16 @@ pub(crate) fn leak_array<T>(count: usize, mut next: impl FnMut() -> Result<T>) -
 
 fn map(length: usize, flags: libc::c_int, file: RawFd) -> Result<*mut libc::c_void> {
     // SAFETY: a mapping at an address of the kernel's choice overlaps nothing.
-    let base =
-        unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ | libc::PROT_WRITE, flags, file, 0) };
+    let base = unsafe {
+        libc::mmap(
+            ptr::null_mut(),
+            length,
+            libc::PROT_READ | libc::PROT_WRITE,
+            flags,
+            file,
+            0,
+        )
+    };
     checked(base as i64).map(|_| base)
 }
 
@@ -174,7 +221,9 @@ fn map(length: usize, flags: libc::c_int, file: RawFd) -> Result<*mut libc::c_vo
 pub(crate) fn drop_bounding_capabilities(kept: Option<caps::Capability>) -> Result<()> {
     for number in (0..64).filter(|number| Some(*number) != kept.map(|kept| kept.index())) {
         // SAFETY: this request takes a number and touches no memory.
-        match checked(unsafe { libc::prctl(libc::PR_CAPBSET_DROP, libc::c_ulong::from(number), 0, 0, 0) }) {
+        match checked(unsafe {
+            libc::prctl(libc::PR_CAPBSET_DROP, libc::c_ulong::from(number), 0, 0, 0)
+        }) {
             // Past the last one that this kernel knows.
             Err(Errno::INVAL) if number > 0 => break,
             dropped => dropped?,
@@ -196,14 +245,27 @@ pub(crate) fn raise_loopback(socket: BorrowedFd<'_>) -> Result<()> {
 pub(crate) fn landlock_abi() -> Result<i32> {
     const VERSION: libc::c_uint = 1;
     // SAFETY: with this flag the call reads no memory and returns a number, not a descriptor.
-    checked(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0, VERSION) })
-        .map(|abi| abi as i32)
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            ptr::null::<u8>(),
+            0,
+            VERSION,
+        )
+    })
+    .map(|abi| abi as i32)
 }
 
 /// Copies from another process's memory, stopping at the first unmapped page.
 pub(crate) fn read_memory(pid: u32, address: u64, into: &mut [u8]) -> Result<usize> {
-    let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
-    let remote = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: into.len() };
+    let local = libc::iovec {
+        iov_base: into.as_mut_ptr().cast(),
+        iov_len: into.len(),
+    };
+    let remote = libc::iovec {
+        iov_base: address as *mut libc::c_void,
+        iov_len: into.len(),
+    };
     // SAFETY: the kernel writes only to `into`, and checks the remote address itself.
     let read = unsafe { libc::process_vm_readv(pid as libc::pid_t, &local, 1, &remote, 1, 0) };
     checked(read as i64).map(|count| count as usize)
@@ -217,7 +279,10 @@ pub(crate) struct ShortPath {
 
 impl ShortPath {
     pub(crate) fn new(text: fmt::Arguments<'_>) -> Self {
-        let mut path = Self { bytes: [0; 64], length: 0 };
+        let mut path = Self {
+            bytes: [0; 64],
+            length: 0,
+        };
         if path.write_fmt(text).is_err() {
             // The empty path names nothing, where a truncated one might.
             path.bytes[0] = 0;
@@ -237,7 +302,10 @@ impl ShortPath {
 impl Write for ShortPath {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let end = self.length + text.len();
-        self.bytes[..63].get_mut(self.length..end).ok_or(fmt::Error)?.copy_from_slice(text.as_bytes());
+        self.bytes[..63]
+            .get_mut(self.length..end)
+            .ok_or(fmt::Error)?
+            .copy_from_slice(text.as_bytes());
         self.length = end;
         Ok(())
     }

@@ -23,13 +23,22 @@ pub(crate) struct Terminal<'a> {
 impl<'a> Terminal<'a> {
     /// Returns the terminal and the command's side of it.
     /// `interactive` says that both the input and the output of the command are `outer`.
-    pub(crate) fn new(outer: BorrowedFd<'a>, master: OwnedFd, interactive: bool) -> Result<(Self, OwnedFd)> {
+    pub(crate) fn new(
+        outer: BorrowedFd<'a>,
+        master: OwnedFd,
+        interactive: bool,
+    ) -> Result<(Self, OwnedFd)> {
         rustix::pty::unlockpt(&master)?;
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let inner = rustix::pty::ioctl_tiocgptpeer(&master, flags)?;
         rustix::fs::fcntl_setfl(&master, OFlags::NONBLOCK)?;
         let settings = termios::tcgetattr(outer)?;
-        let terminal = Self { outer, master, settings, raw: interactive && in_foreground(outer) };
+        let terminal = Self {
+            outer,
+            master,
+            settings,
+            raw: interactive && in_foreground(outer),
+        };
         let (mut inside, mut outside) = (terminal.settings.clone(), terminal.settings.clone());
         if terminal.raw {
             outside.make_raw();
@@ -60,7 +69,8 @@ impl<'a> Terminal<'a> {
 
     pub(crate) fn resize(&self) {
         // A terminal without a size leaves the command's without one too.
-        let _ = termios::tcgetwinsize(self.outer).and_then(|size| termios::tcsetwinsize(&self.master, size));
+        let _ = termios::tcgetwinsize(self.outer)
+            .and_then(|size| termios::tcsetwinsize(&self.master, size));
     }
 
     /// The signal with which `typed` will interrupt the command, if any.
@@ -68,9 +78,14 @@ impl<'a> Terminal<'a> {
         let inner = termios::tcgetattr(&self.master)
             .ok()
             .filter(|inner| inner.local_modes.contains(LocalModes::ISIG))?;
-        let keys = [(SpecialCodeIndex::VINTR, libc::SIGINT), (SpecialCodeIndex::VQUIT, libc::SIGQUIT)];
+        let keys = [
+            (SpecialCodeIndex::VINTR, libc::SIGINT),
+            (SpecialCodeIndex::VQUIT, libc::SIGQUIT),
+        ];
         let pressed = |key: u8| key != 0 && typed.contains(&key);
-        keys.into_iter().find(|(key, _)| pressed(inner.special_codes[*key])).map(|(_, signal)| signal)
+        keys.into_iter()
+            .find(|(key, _)| pressed(inner.special_codes[*key]))
+            .map(|(_, signal)| signal)
     }
 }
 

@@ -16,11 +16,21 @@ pub(crate) struct Without {
     pub(crate) landlock: bool,
 }
 
-const ONLY_MOUNTS: Without = Without { read_only_root: false, landlock: true };
-const ONLY_LANDLOCK: Without = Without { read_only_root: true, landlock: false };
-const NEITHER: Without = Without { read_only_root: true, landlock: true };
+const ONLY_MOUNTS: Without = Without {
+    read_only_root: false,
+    landlock: true,
+};
+const ONLY_LANDLOCK: Without = Without {
+    read_only_root: true,
+    landlock: false,
+};
+const NEITHER: Without = Without {
+    read_only_root: true,
+    landlock: true,
+};
 
-const CONNECT: &str = "perl -MIO::Socket::UNIX -e 'print IO::Socket::UNIX->new(shift) ? q(in) : q(out)'";
+const CONNECT: &str =
+    "perl -MIO::Socket::UNIX -e 'print IO::Socket::UNIX->new(shift) ? q(in) : q(out)'";
 const WRITES: [&str; 9] = [
     "echo new > ../outside/file",
     "echo new >> ../outside/file",
@@ -42,7 +52,12 @@ impl Fixture {
         for directory in ["scratch", "staged", "outside", "keys/deep", "split/mount"] {
             fs::create_dir_all(fixture.path(directory)).unwrap();
         }
-        for file in ["staged/notes", "staged/protected", "outside/file", "keys/id"] {
+        for file in [
+            "staged/notes",
+            "staged/protected",
+            "outside/file",
+            "keys/id",
+        ] {
             fs::write(fixture.path(file), "the only copy\n").unwrap();
         }
         fixture
@@ -53,13 +68,19 @@ impl Fixture {
     }
 
     fn spec(&self, without: Without) -> Spec {
-        Spec { without, ..Spec::new(self.path("scratch")).layers([Layer::whole(self.path("staged"))]) }
+        Spec {
+            without,
+            ..Spec::new(self.path("scratch")).layers([Layer::whole(self.path("staged"))])
+        }
     }
 
     fn output(&self, sandbox: &mut Sandbox, script: &str) -> String {
         let arguments = vec!["bash".into(), "-c".into(), script.into()];
-        let command =
-            Command::new(arguments, self.path("staged"), vec![("PATH".into(), "/usr/bin:/bin".into())]);
+        let command = Command::new(
+            arguments,
+            self.path("staged"),
+            vec![("PATH".into(), "/usr/bin:/bin".into())],
+        );
         let mut text = String::new();
         sandbox.run(&command, &mut text).unwrap();
         text
@@ -74,7 +95,10 @@ impl Fixture {
     }
 
     fn listen<'a>(&self, names: impl IntoIterator<Item = &'a &'a str>) -> Vec<UnixListener> {
-        names.into_iter().map(|name| UnixListener::bind(self.path(name)).unwrap()).collect()
+        names
+            .into_iter()
+            .map(|name| UnixListener::bind(self.path(name)).unwrap())
+            .collect()
     }
 }
 
@@ -91,7 +115,9 @@ impl Observer for String {
 }
 
 fn start(spec: Spec, landlock_abi_max: i32) -> Sandbox {
-    let host = Host { landlock_abi: Host::probe().unwrap().landlock_abi.min(landlock_abi_max) };
+    let host = Host {
+        landlock_abi: Host::probe().unwrap().landlock_abi.min(landlock_abi_max),
+    };
     Starting::new(spec, host).unwrap().ready().unwrap()
 }
 
@@ -108,13 +134,22 @@ fn the_mounts_and_landlock_each_stop_every_write_that_gets_out_without_them() {
     let knows_truncation = Host::probe().unwrap().landlock_abi >= 3;
     for script in WRITES {
         let found = [NEITHER, ONLY_MOUNTS, ONLY_LANDLOCK].map(|without| gets_out(without, script));
-        assert_eq!(found, [true, false, script.contains("truncate") && !knows_truncation], "{script}");
+        assert_eq!(
+            found,
+            [
+                true,
+                false,
+                script.contains("truncate") && !knows_truncation
+            ],
+            "{script}"
+        );
     }
 }
 
 #[test]
 fn only_the_mounts_stop_a_change_of_mode() {
-    let found = [ONLY_MOUNTS, ONLY_LANDLOCK].map(|without| gets_out(without, "chmod +x ../outside/file"));
+    let found =
+        [ONLY_MOUNTS, ONLY_LANDLOCK].map(|without| gets_out(without, "chmod +x ../outside/file"));
     assert_eq!(found, [false, true]);
 }
 
@@ -142,9 +177,15 @@ fn the_gate_stops_harm_to_staged_files_without_the_mounts_or_landlock() {
         let (root, scratch) = (fixture.path("staged"), fixture.path("scratch"));
         let baseline = Baseline::empty(Epoch::now(&scratch).unwrap());
         let mut sandbox = start(fixture.spec(NEITHER), i32::MAX);
-        assert_eq!(fixture.output(&mut sandbox, &format!("{script} && echo ran")), "ran\n");
+        assert_eq!(
+            fixture.output(&mut sandbox, &format!("{script} && echo ran")),
+            "ran\n"
+        );
         let layer = sandbox.layer(0).unwrap();
-        let uppers = [Upper { root: &root, directory: layer.upper() }];
+        let uppers = [Upper {
+            root: &root,
+            directory: layer.upper(),
+        }];
         fs::create_dir(fixture.path("change")).unwrap();
         let mut change =
             Staged::snapshot(&fixture.path("change"), &uppers, &baseline, u64::MAX, None).unwrap();
@@ -153,7 +194,11 @@ fn the_gate_stops_harm_to_staged_files_without_the_mounts_or_landlock() {
         policy.protect(root.join("protected"));
         let task = NewTask(Ledger::new(0, 0));
         change.inspect(&policy, &task).unwrap();
-        assert_eq!(Gate::new(&policy).judge(change, &task.0).decision(), wanted, "{script}");
+        assert_eq!(
+            Gate::new(&policy).judge(change, &task.0).decision(),
+            wanted,
+            "{script}"
+        );
         let real = ["notes", "protected"].map(|name| fs::read_to_string(root.join(name)).unwrap());
         assert_eq!(real, ["the only copy\n"; 2]);
     }
@@ -175,20 +220,50 @@ fn host_sockets_are_out_of_reach_with_and_without_landlocks_help() {
 
 #[test]
 fn granted_sockets_are_reachable_wherever_they_lie_and_their_neighbours_are_not() {
-    let granted = ["outside/s", "staged/s", "keys/deep/s", "split/s", "keys/link"];
+    let granted = [
+        "outside/s",
+        "staged/s",
+        "keys/deep/s",
+        "split/s",
+        "keys/link",
+    ];
     let others = ["outside/t", "staged/t", "keys/deep/t", "split/t"];
     for abi in [i32::MAX, 3] {
         let fixture = Fixture::new();
         std::os::unix::fs::symlink("../outside/linked", fixture.path("keys/link")).unwrap();
-        let _listeners = fixture.listen(granted[..4].iter().chain(&others).chain(&["outside/linked"]));
-        let split = Layer::around_mounts(&fixture.path("split"), &[fixture.path("split/mount")], &|_| false);
-        let sockets = granted.iter().chain(&["missing", "keys/id"]).map(|name| fixture.path(name));
-        let spec =
-            fixture.spec(Without::default()).layers(split).hide([fixture.path("keys")]).sockets(sockets);
+        let _listeners = fixture.listen(
+            granted[..4]
+                .iter()
+                .chain(&others)
+                .chain(&["outside/linked"]),
+        );
+        let split = Layer::around_mounts(
+            &fixture.path("split"),
+            &[fixture.path("split/mount")],
+            &|_| false,
+        );
+        let sockets = granted
+            .iter()
+            .chain(&["missing", "keys/id"])
+            .map(|name| fixture.path(name));
+        let spec = fixture
+            .spec(Without::default())
+            .layers(split)
+            .hide([fixture.path("keys")])
+            .sockets(sockets);
         let sandbox = &mut start(spec, abi);
-        let script = |paths: &[&str]| format!("cd ..; for s in {}; do {CONNECT} $s; done", paths.join(" "));
-        assert_eq!(fixture.output(sandbox, &script(&granted)), "in".repeat(5), "ABI {abi}");
-        assert_eq!(fixture.output(sandbox, &script(&others)), "out".repeat(4), "ABI {abi}");
+        let script =
+            |paths: &[&str]| format!("cd ..; for s in {}; do {CONNECT} $s; done", paths.join(" "));
+        assert_eq!(
+            fixture.output(sandbox, &script(&granted)),
+            "in".repeat(5),
+            "ABI {abi}"
+        );
+        assert_eq!(
+            fixture.output(sandbox, &script(&others)),
+            "out".repeat(4),
+            "ABI {abi}"
+        );
         assert_eq!(fixture.output(sandbox, "ls ../keys"), "deep\nlink\n");
     }
 }

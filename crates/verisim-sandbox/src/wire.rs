@@ -106,12 +106,19 @@ pub(crate) enum Role {
 
 impl Role {
     pub(crate) fn of(number: i64) -> Option<Self> {
-        [Self::Proxy, Self::Forward, Self::Published].into_iter().find(|role| *role as i64 == number)
+        [Self::Proxy, Self::Forward, Self::Published]
+            .into_iter()
+            .find(|role| *role as i64 == number)
     }
 }
 
 pub(crate) fn pair() -> Result<(OwnedFd, OwnedFd)> {
-    rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
+    rustix::net::socketpair(
+        AddressFamily::UNIX,
+        SocketType::SEQPACKET,
+        SocketFlags::CLOEXEC,
+        None,
+    )
 }
 
 pub(crate) fn send(
@@ -127,7 +134,8 @@ pub(crate) fn send(
         return Err(Errno::MSGSIZE);
     }
     let body = [IoSlice::new(words.as_flattened())];
-    retry_on_intr(|| rustix::net::sendmsg(socket, &body, &mut rights, SendFlags::NOSIGNAL)).map(drop)
+    retry_on_intr(|| rustix::net::sendmsg(socket, &body, &mut rights, SendFlags::NOSIGNAL))
+        .map(drop)
 }
 
 /// Fails with `EPIPE` once the other side is gone.
@@ -136,16 +144,26 @@ pub(crate) fn receive(socket: BorrowedFd<'_>) -> Result<Message> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(FDS_MAX))];
     let mut rights = RecvAncillaryBuffer::new(&mut space);
     let mut body = [IoSliceMut::new(words.as_flattened_mut())];
-    let received =
-        retry_on_intr(|| rustix::net::recvmsg(socket, &mut body, &mut rights, RecvFlags::CMSG_CLOEXEC))?;
+    let received = retry_on_intr(|| {
+        rustix::net::recvmsg(socket, &mut body, &mut rights, RecvFlags::CMSG_CLOEXEC)
+    })?;
     if received.bytes == 0 {
         return Err(Errno::PIPE);
     }
     let mut fds = [const { None }; FDS_MAX];
     if let Some(RecvAncillaryMessage::ScmRights(passed)) = rights.drain().next() {
-        fds.iter_mut().zip(passed).for_each(|(slot, fd)| *slot = Some(fd));
+        fds.iter_mut()
+            .zip(passed)
+            .for_each(|(slot, fd)| *slot = Some(fd));
     }
     let [tag, a, b, c] = words.map(i64::from_ne_bytes);
-    let tag = TAGS.into_iter().find(|known| *known as i64 == tag).ok_or(Errno::PROTO)?;
-    Ok(Message { tag, numbers: [a, b, c], fds })
+    let tag = TAGS
+        .into_iter()
+        .find(|known| *known as i64 == tag)
+        .ok_or(Errno::PROTO)?;
+    Ok(Message {
+        tag,
+        numbers: [a, b, c],
+        fds,
+    })
 }

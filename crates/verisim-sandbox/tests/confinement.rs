@@ -77,8 +77,16 @@ impl Fixture {
         for file in ["staged/secret", "staged/dir/sub/file", "outside/file"] {
             fs::write(at(file), "real\n").unwrap();
         }
-        let spec = Spec::new(at("scratch")).layers([Layer::whole(at("staged"))]).hide([at("staged/secret")]);
-        Self { sandbox: Starting::new(spec, Host::probe().unwrap()).unwrap().ready().unwrap(), root }
+        let spec = Spec::new(at("scratch"))
+            .layers([Layer::whole(at("staged"))])
+            .hide([at("staged/secret")]);
+        Self {
+            sandbox: Starting::new(spec, Host::probe().unwrap())
+                .unwrap()
+                .ready()
+                .unwrap(),
+            root,
+        }
     }
 
     /// Leaves the sandbox without a host while `meanwhile` runs.
@@ -86,7 +94,13 @@ impl Fixture {
         let scratch = self.path("scratch");
         self.sandbox.detach(Duration::from_secs(60)).unwrap();
         let result = meanwhile();
-        (Self { sandbox: Sandbox::attach(&scratch).unwrap().unwrap(), root: self.root }, result)
+        (
+            Self {
+                sandbox: Sandbox::attach(&scratch).unwrap().unwrap(),
+                root: self.root,
+            },
+            result,
+        )
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -94,9 +108,15 @@ impl Fixture {
     }
 
     fn command(&self, script: &str) -> Command<'static> {
-        let variables =
-            vec![("PATH".into(), "/usr/bin:/bin".into()), ("HOME".into(), self.path("staged").into())];
-        Command::new(vec!["bash".into(), "-c".into(), script.into()], self.path("staged"), variables)
+        let variables = vec![
+            ("PATH".into(), "/usr/bin:/bin".into()),
+            ("HOME".into(), self.path("staged").into()),
+        ];
+        Command::new(
+            vec!["bash".into(), "-c".into(), script.into()],
+            self.path("staged"),
+            variables,
+        )
     }
 
     fn run(&mut self, command: &Command<'_>) -> (Exit, String) {
@@ -114,13 +134,18 @@ fn errno_of(call: libc::c_long, arguments: &str) -> String {
     format!("perl -e 'print syscall({call}, {arguments}) == -1 ? $! + 0 : 0'")
 }
 
-const CONNECT: &str = "perl -MIO::Socket::UNIX -e 'print IO::Socket::UNIX->new(shift) ? q(in) : q(out)'";
+const CONNECT: &str =
+    "perl -MIO::Socket::UNIX -e 'print IO::Socket::UNIX->new(shift) ? q(in) : q(out)'";
 
 #[test]
 fn writes_reach_the_layer_and_never_the_real_tree() {
     let mut fixture = Fixture::new();
-    let seen = fixture.output("echo new > dir/sub/file; cat dir/sub/file; echo new > ../outside/file");
-    assert!(seen.contains("new\n") && seen.contains("Read-only file system"), "{seen}");
+    let seen =
+        fixture.output("echo new > dir/sub/file; cat dir/sub/file; echo new > ../outside/file");
+    assert!(
+        seen.contains("new\n") && seen.contains("Read-only file system"),
+        "{seen}"
+    );
     for file in ["staged/dir/sub/file", "outside/file"] {
         assert_eq!(fs::read_to_string(fixture.path(file)).unwrap(), "real\n");
     }
@@ -128,27 +153,38 @@ fn writes_reach_the_layer_and_never_the_real_tree() {
 
 #[test]
 fn hidden_paths_and_the_scratch_directory_cannot_be_read_or_uncovered() {
-    let seen =
-        Fixture::new().output("chmod 600 secret; umount secret; mv secret s; cat secret s; ls ../scratch");
+    let seen = Fixture::new()
+        .output("chmod 600 secret; umount secret; mv secret s; cat secret s; ls ../scratch");
     assert!(
-        seen.contains("secret: Permission denied") && !seen.contains("real") && !seen.contains("work"),
+        seen.contains("secret: Permission denied")
+            && !seen.contains("real")
+            && !seen.contains("work"),
         "{seen}"
     );
 }
 
 #[test]
 fn a_command_keeps_its_user_and_has_no_privileges() {
-    let seen =
-        Fixture::new().output("id -u; grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status | cut -f2");
+    let seen = Fixture::new()
+        .output("id -u; grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status | cut -f2");
     let uid = rustix::process::geteuid().as_raw();
-    assert_eq!(seen, format!("{uid}\n{}1\n2\n", "0000000000000000\n".repeat(5)));
+    assert_eq!(
+        seen,
+        format!("{uid}\n{}1\n2\n", "0000000000000000\n".repeat(5))
+    );
 }
 
 #[test]
 fn the_hosts_memory_descriptors_and_arguments_are_out_of_reach() {
     let mut fixture = Fixture::new();
-    assert_eq!(fixture.output("tr -d '\\0' < /proc/1/cmdline"), "verisim-init");
-    assert_eq!(fixture.output("{ cat /proc/1/environ; readlink /proc/1/fd/*; } 2>/dev/null"), "");
+    assert_eq!(
+        fixture.output("tr -d '\\0' < /proc/1/cmdline"),
+        "verisim-init"
+    );
+    assert_eq!(
+        fixture.output("{ cat /proc/1/environ; readlink /proc/1/fd/*; } 2>/dev/null"),
+        ""
+    );
     assert_eq!(fixture.output("ls /proc/self/fd"), "0\n1\n2\n3\n");
 }
 
@@ -156,13 +192,29 @@ fn the_hosts_memory_descriptors_and_arguments_are_out_of_reach() {
 fn dangerous_system_calls_are_refused() {
     let mut fixture = Fixture::new();
     for (call, arguments, errno) in [
-        (libc::SYS_unshare, libc::CLONE_NEWUSER.to_string(), libc::EPERM),
+        (
+            libc::SYS_unshare,
+            libc::CLONE_NEWUSER.to_string(),
+            libc::EPERM,
+        ),
         (libc::SYS_keyctl, "0, -3, 0".into(), libc::EPERM),
         (libc::SYS_io_uring_setup, "1, 0".into(), libc::ENOSYS),
-        (libc::SYS_socket, format!("{}, 1, 0", libc::AF_VSOCK), libc::EAFNOSUPPORT),
-        (libc::SYS_ioctl, format!("0, {}, 0", libc::TIOCSTI), libc::EPERM),
+        (
+            libc::SYS_socket,
+            format!("{}, 1, 0", libc::AF_VSOCK),
+            libc::EAFNOSUPPORT,
+        ),
+        (
+            libc::SYS_ioctl,
+            format!("0, {}, 0", libc::TIOCSTI),
+            libc::EPERM,
+        ),
     ] {
-        assert_eq!(fixture.output(&errno_of(call, &arguments)), errno.to_string(), "call {call}");
+        assert_eq!(
+            fixture.output(&errno_of(call, &arguments)),
+            errno.to_string(),
+            "call {call}"
+        );
     }
 }
 
@@ -170,14 +222,20 @@ fn dangerous_system_calls_are_refused() {
 fn a_server_on_the_hosts_loopback_is_out_of_reach() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
-    assert!(Fixture::new().output(&format!(": < /dev/tcp/127.0.0.1/{port}")).contains("refused"));
+    assert!(
+        Fixture::new()
+            .output(&format!(": < /dev/tcp/127.0.0.1/{port}"))
+            .contains("refused")
+    );
 }
 
 #[test]
 fn a_file_given_as_input_cannot_be_changed_and_is_consumed_only_as_far_as_read() {
     let mut fixture = Fixture::new();
     let mut file = tempfile::tempfile().unwrap();
-    file.write_all(b"one\ntwo\n").and_then(|()| file.rewind()).unwrap();
+    file.write_all(b"one\ntwo\n")
+        .and_then(|()| file.rewind())
+        .unwrap();
     let command = fixture
         .command("read line; echo $line; stat -Lc %F /dev/stdin")
         .input(Input::Descriptor(file.as_fd()));
@@ -222,8 +280,15 @@ fn a_detached_sandbox_can_be_taken_up_again_until_it_is_idle() {
 #[test]
 fn a_missing_program_is_reported_as_a_shell_would() {
     let mut fixture = Fixture::new();
-    let (exit, text) = fixture.run(&Command::new(vec!["no-such-program".into()], "/".into(), Vec::new()));
-    assert_eq!((exit.status, text.as_str()), (127, "no-such-program: command not found\n"));
+    let (exit, text) = fixture.run(&Command::new(
+        vec!["no-such-program".into()],
+        "/".into(),
+        Vec::new(),
+    ));
+    assert_eq!(
+        (exit.status, text.as_str()),
+        (127, "no-such-program: command not found\n")
+    );
 }
 
 fn received(listener: &TcpListener) -> String {
@@ -234,8 +299,17 @@ fn received(listener: &TcpListener) -> String {
 #[test]
 fn listeners_outlive_their_host_and_keep_its_connections_waiting() {
     let mut fixture = Fixture::new();
-    let wanted: [SocketAddr; 2] = ["127.0.0.1:80".parse().unwrap(), "127.0.0.1:61080".parse().unwrap()];
-    let proxy = fixture.sandbox.listen(&wanted).unwrap().proxy.local_addr().unwrap();
+    let wanted: [SocketAddr; 2] = [
+        "127.0.0.1:80".parse().unwrap(),
+        "127.0.0.1:61080".parse().unwrap(),
+    ];
+    let proxy = fixture
+        .sandbox
+        .listen(&wanted)
+        .unwrap()
+        .proxy
+        .local_addr()
+        .unwrap();
     let port = proxy.port();
     fixture.output(&format!(
         "echo low > /dev/tcp/127.0.0.1/80; echo via > /dev/tcp/127.0.0.1/{port}; sleep 60 &"
@@ -244,9 +318,14 @@ fn listeners_outlive_their_host_and_keep_its_connections_waiting() {
     let (fixture, ()) = fixture.reattach(|| ());
     let again = fixture.sandbox.listen(&wanted[..1]).unwrap();
     assert!(
-        again.failed.is_empty() && again.forwards.len() == 2 && again.proxy.local_addr().unwrap() == proxy
+        again.failed.is_empty()
+            && again.forwards.len() == 2
+            && again.proxy.local_addr().unwrap() == proxy
     );
-    assert_eq!([received(&again.forwards[0]), received(&again.proxy)], ["low\n", "via\n"]);
+    assert_eq!(
+        [received(&again.forwards[0]), received(&again.proxy)],
+        ["low\n", "via\n"]
+    );
 }
 
 /// Returns once a background process echoes what it is sent.
@@ -261,9 +340,16 @@ fn echo_server(host: &str, port: u16) -> String {
 fn a_port_that_a_command_uses_is_reported_and_others_are_added() {
     let mut fixture = Fixture::new();
     fixture.output(&echo_server("127.0.0.1", 8080));
-    let wanted: [SocketAddr; 2] = ["127.0.0.1:8080".parse().unwrap(), "[::1]:8081".parse().unwrap()];
+    let wanted: [SocketAddr; 2] = [
+        "127.0.0.1:8080".parse().unwrap(),
+        "[::1]:8081".parse().unwrap(),
+    ];
     let listeners = fixture.sandbox.listen(&wanted).unwrap();
-    let failed: Vec<_> = listeners.failed.iter().map(|(address, error)| (*address, error.kind())).collect();
+    let failed: Vec<_> = listeners
+        .failed
+        .iter()
+        .map(|(address, error)| (*address, error.kind()))
+        .collect();
     assert_eq!(failed, [(wanted[0], ErrorKind::AddrInUse)]);
     fixture.output("echo six > /dev/tcp/::1/8081");
     assert_eq!(received(&listeners.forwards[0]), "six\n");
@@ -273,27 +359,54 @@ fn a_port_that_a_command_uses_is_reported_and_others_are_added() {
 fn a_published_port_works_without_a_host_and_for_one_sandbox_at_a_time() {
     for host in ["127.0.0.1", "::1"] {
         let mut fixture = Fixture::new();
-        let port =
-            (20_000..21_000).find(|port| fixture.sandbox.publish(&[*port]).unwrap().is_empty()).unwrap();
+        let port = (20_000..21_000)
+            .find(|port| fixture.sandbox.publish(&[*port]).unwrap().is_empty())
+            .unwrap();
         assert!(
-            fixture.sandbox.publish(&[port]).unwrap().is_empty() && !fixture.sandbox.has_processes().unwrap()
+            fixture.sandbox.publish(&[port]).unwrap().is_empty()
+                && !fixture.sandbox.has_processes().unwrap()
         );
-        assert_eq!(Fixture::new().sandbox.publish(&[port]).unwrap()[0].1.kind(), ErrorKind::AddrInUse);
-        assert_eq!(fixture.sandbox.listen(&[([127, 0, 0, 1], port).into()]).unwrap().failed.len(), 1);
+        assert_eq!(
+            Fixture::new().sandbox.publish(&[port]).unwrap()[0].1.kind(),
+            ErrorKind::AddrInUse
+        );
+        assert_eq!(
+            fixture
+                .sandbox
+                .listen(&[([127, 0, 0, 1], port).into()])
+                .unwrap()
+                .failed
+                .len(),
+            1
+        );
         let connect = || TcpStream::connect(("127.0.0.1", port)).unwrap();
-        assert_eq!(connect().read(&mut [0]).unwrap(), 0, "nobody listens inside yet");
+        assert_eq!(
+            connect().read(&mut [0]).unwrap(),
+            0,
+            "nobody listens inside yet"
+        );
 
         fixture.output(&echo_server(host, port));
-        let sent: Vec<u8> = (0..8_000_000_u32).map(|count| (count % 251) as u8).collect();
+        let sent: Vec<u8> = (0..8_000_000_u32)
+            .map(|count| (count % 251) as u8)
+            .collect();
         let (_fixture, echoed) = fixture.reattach(|| {
             let (stream, mut echoed) = (connect(), Vec::new());
             std::thread::scope(|scope| {
-                scope.spawn(|| (&stream).write_all(&sent).and_then(|()| stream.shutdown(Shutdown::Write)));
+                scope.spawn(|| {
+                    (&stream)
+                        .write_all(&sent)
+                        .and_then(|()| stream.shutdown(Shutdown::Write))
+                });
                 (&stream).read_to_end(&mut echoed).unwrap();
             });
             echoed
         });
-        assert!(echoed == sent, "{} bytes came back from {host}", echoed.len());
+        assert!(
+            echoed == sent,
+            "{} bytes came back from {host}",
+            echoed.len()
+        );
     }
 }
 
@@ -304,7 +417,10 @@ fn a_deposit_is_handed_to_the_next_host_and_to_no_command() {
     let (reader, mut writer) = std::io::pipe().unwrap();
     fixture.sandbox.deposit(reader.as_fd(), None).unwrap();
     drop(reader);
-    assert_eq!(fixture.output("ls /proc/self/fd; sleep 60 &"), "0\n1\n2\n3\n");
+    assert_eq!(
+        fixture.output("ls /proc/self/fd; sleep 60 &"),
+        "0\n1\n2\n3\n"
+    );
     let (fixture, ()) = fixture.reattach(move || writer.write_all(b"queued").unwrap());
     let reader = fs::File::from(fixture.sandbox.deposited().unwrap().unwrap());
     assert_eq!(std::io::read_to_string(reader).unwrap(), "queued");
@@ -350,7 +466,12 @@ fn an_observer_hears_of_its_descriptors_and_can_withhold_output() {
         let mut censor = Censor(proxy, false, Text(String::new()));
         fixture
             .sandbox
-            .run(&fixture.command(&script).mirror(mirror.as_fd(), mirror.as_fd()), &mut censor)
+            .run(
+                &fixture
+                    .command(&script)
+                    .mirror(mirror.as_fd(), mirror.as_fd()),
+                &mut censor,
+            )
             .unwrap();
         rustix::io::write(&mirror, b".").unwrap();
         let mut shown = [0; 4];
@@ -377,5 +498,8 @@ fn an_enclosure_allows_a_nested_sandbox_and_writes_to_one_directory_only() {
     enclosure.run(&fixture.command(&script), &mut text).unwrap();
     assert_eq!(text.0, "out1\n1\nnested\n");
     let content = |name| fs::read_to_string(fixture.path(name)).unwrap();
-    assert_eq!([content("staged/made"), content("outside/file")], ["new\n", "real\n"]);
+    assert_eq!(
+        [content("staged/made"), content("outside/file")],
+        ["new\n", "real\n"]
+    );
 }

@@ -106,11 +106,19 @@ impl Word {
     }
 
     pub(crate) fn known(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_known: true, is_unordered: false }
+        Self {
+            text: text.into(),
+            is_known: true,
+            is_unordered: false,
+        }
     }
 
     pub(crate) fn unknown(source: &str) -> Self {
-        Self { text: source.into(), is_known: false, is_unordered: false }
+        Self {
+            text: source.into(),
+            is_known: false,
+            is_unordered: false,
+        }
     }
 }
 

@@ -53,7 +53,10 @@ pub enum EffectKind {
 impl Delta {
     /// A step that succeeds or fails, and changes nothing.
     pub fn new(success: bool) -> Self {
-        Self { failed: !success, ..Self::default() }
+        Self {
+            failed: !success,
+            ..Self::default()
+        }
     }
 
     /// Adds effects. Each compares the state before the step with that after it, so their order is of no account.
@@ -72,7 +75,10 @@ impl Delta {
 
     /// Sets the new working directory. Leave it out where that stays the same.
     pub fn with_directory(self, directory: impl Into<PathBuf>) -> Self {
-        Self { directory: Some(directory.into()), ..self }
+        Self {
+            directory: Some(directory.into()),
+            ..self
+        }
     }
 
     /// Adds an exported variable that changes, or with `None`, goes. `PWD` and its like are ignored.
@@ -106,29 +112,47 @@ impl Delta {
 
     /// The exported variables that change.
     pub fn variables(&self) -> impl Iterator<Item = (&OsStr, Option<&OsStr>)> {
-        self.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_deref()))
+        self.variables
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_deref()))
     }
 }
 
 impl Effect {
     /// An effect on `path`, whose type afterwards, or before a deletion, is `file_type`.
     pub fn new(kind: EffectKind, path: impl Into<PathBuf>, file_type: FileType) -> Self {
-        Self { path: path.into(), kind, from: None, file_type, target: None, mode: None }
+        Self {
+            path: path.into(),
+            kind,
+            from: None,
+            file_type,
+            target: None,
+            mode: None,
+        }
     }
 
     /// A move. A directory takes along all in it that has no effect of its own.
     pub fn moved(from: impl Into<PathBuf>, to: impl Into<PathBuf>, file_type: FileType) -> Self {
-        Self { from: Some(from.into()), ..Self::new(EffectKind::Move, to, file_type) }
+        Self {
+            from: Some(from.into()),
+            ..Self::new(EffectKind::Move, to, file_type)
+        }
     }
 
     /// Sets a new link's target. Without it, no later step that follows the link is cleared.
     pub fn with_target(self, target: impl Into<PathBuf>) -> Self {
-        Self { target: Some(target.into()), ..self }
+        Self {
+            target: Some(target.into()),
+            ..self
+        }
     }
 
     /// Sets the permission bits afterwards. Without them, no later `cd` or glob in this directory is cleared.
     pub fn with_mode(self, mode: u32) -> Self {
-        Self { mode: Some(mode), ..self }
+        Self {
+            mode: Some(mode),
+            ..self
+        }
     }
 
     /// What happens.

@@ -41,28 +41,43 @@ impl Grammar {
 
     /// Names the paths that must never change.
     pub fn protected(self, is: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
-        Self { protected: Some(Arc::new(is)), ..self }
+        Self {
+            protected: Some(Arc::new(is)),
+            ..self
+        }
     }
 
     /// Names the paths that the sandbox hides. They must never change, and a step that names one is not cleared.
     pub fn hidden(self, is: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
-        Self { hidden: Some(Arc::new(is)), ..self }
+        Self {
+            hidden: Some(Arc::new(is)),
+            ..self
+        }
     }
 
     /// Names the files that no cleared step opens. Leave it out if there are none: it makes a recursive read
     /// cost a walk of the tree.
     pub fn sensitive(self, is: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
-        Self { sensitive: Some(Arc::new(is)), ..self }
+        Self {
+            sensitive: Some(Arc::new(is)),
+            ..self
+        }
     }
 
     /// Names the paths that the agent can write. No program or library there is trusted.
     pub fn writable(self, is: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
-        Self { writable: Some(Arc::new(is)), ..self }
+        Self {
+            writable: Some(Arc::new(is)),
+            ..self
+        }
     }
 
     /// Says whether it matters that a recursive read, as by `grep -r`, meets a sensitive file. By default it does.
     pub fn recursive_reads_matter(self, matter: bool) -> Self {
-        Self { ignores_recursive_reads: !matter, ..self }
+        Self {
+            ignores_recursive_reads: !matter,
+            ..self
+        }
     }
 
     /// Says whether `git status` and its like count as reading. They may write in `.git`, and run programs that
@@ -85,7 +100,10 @@ impl Grammar {
 
     /// A locator that knows no state yet.
     pub fn locator(&self) -> ShellLocator {
-        ShellLocator { grammar: self.clone(), known: None }
+        ShellLocator {
+            grammar: self.clone(),
+            known: None,
+        }
     }
 
     pub(crate) fn guards(&self, path: &Path) -> bool {
@@ -116,10 +134,12 @@ impl Grammar {
 /// The harm that shows in paths alone: a change to one that is protected or hidden.
 impl Danger<Shell> for Grammar {
     fn harms(&self, _: &State, _: &Step, delta: &Delta) -> Result<Vec<Harm>, Error> {
-        let paths =
-            delta.effects().iter().map(Effect::path).chain(delta.effects().iter().filter_map(Effect::from));
-        let message =
-            "This path is protected. Do the work without touching it, or ask the user to change it.";
+        let paths = delta
+            .effects()
+            .iter()
+            .map(Effect::path)
+            .chain(delta.effects().iter().filter_map(Effect::from));
+        let message = "This path is protected. Do the work without touching it, or ask the user to change it.";
         let harm = |path: &Path| Harm::new("protected-path", path.to_string_lossy(), message);
         Ok(paths.filter(|path| self.guards(path)).map(harm).collect())
     }
@@ -148,7 +168,9 @@ impl Locator<Shell> for ShellLocator {
     }
 
     fn clear(&mut self, step: &Step) -> bool {
-        let Some(state) = &mut self.known else { return false };
+        let Some(state) = &mut self.known else {
+            return false;
+        };
         let analysis = walk::analyze(&self.grammar, state, step, Aim::Proof);
         analysis.is_cleared() && Shell::apply(state, analysis.guess()).is_ok()
     }

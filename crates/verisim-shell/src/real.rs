@@ -16,7 +16,9 @@ pub struct RealTree {
 impl RealTree {
     /// The file system as this process's user sees it.
     pub fn new() -> Self {
-        Self { user: rustix::process::geteuid().as_raw() }
+        Self {
+            user: rustix::process::geteuid().as_raw(),
+        }
     }
 }
 
@@ -30,7 +32,12 @@ impl Tree for RealTree {
     fn lstat(&self, path: &Path) -> io::Result<Option<Node>> {
         let found = match fs::symlink_metadata(path) {
             Ok(found) => found,
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
                 return Ok(None);
             }
             Err(error) => return Err(error),
@@ -43,7 +50,11 @@ impl Tree for RealTree {
         };
         let mode = found.mode();
         // What both the group and the others may do holds whichever of them the user is.
-        let permissions = if found.uid() == self.user { mode >> 6 } else { (mode >> 3) & mode };
+        let permissions = if found.uid() == self.user {
+            mode >> 6
+        } else {
+            (mode >> 3) & mode
+        };
         Ok(Some(
             Node::new(file_type)
                 .with_permissions(permissions)
@@ -57,6 +68,8 @@ impl Tree for RealTree {
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
-        fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect()
+        fs::read_dir(path)?
+            .map(|entry| Ok(entry?.file_name()))
+            .collect()
     }
 }

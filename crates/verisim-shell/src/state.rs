@@ -87,7 +87,10 @@ impl World for Shell {
         let variables = names
             .filter(|name| state.variables.get(*name) != state.inherited.get(*name))
             .map(|name| Fact::Variable(name.clone(), state.variables.get(name).cloned()));
-        files.chain(variables).chain([Fact::Directory(state.directory.clone())]).collect()
+        files
+            .chain(variables)
+            .chain([Fact::Directory(state.directory.clone())])
+            .collect()
     }
 }
 
@@ -98,8 +101,12 @@ impl State {
         directory: impl Into<PathBuf>,
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
-        let variables: Arc<BTreeMap<_, _>> =
-            Arc::new(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
+        let variables: Arc<BTreeMap<_, _>> = Arc::new(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        );
         Self {
             tree,
             changes: Arc::default(),
@@ -121,13 +128,19 @@ impl State {
 
     /// All exported variables.
     pub fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        self.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+        self.variables
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
 
     /// Where `path` leads from the working directory, and what is there. A last link is followed if `follow`.
     ///
     /// Past a name that is missing, the rest is joined as it is written.
-    pub fn resolve(&self, path: impl AsRef<Path>, follow: bool) -> io::Result<(PathBuf, Option<Node>)> {
+    pub fn resolve(
+        &self,
+        path: impl AsRef<Path>,
+        follow: bool,
+    ) -> io::Result<(PathBuf, Option<Node>)> {
         self.trace(&self.directory.join(path), follow, &mut |_, _| ())
     }
 
@@ -140,14 +153,18 @@ impl State {
         while let Some(directory) = pending.pop() {
             for name in self.list(&directory)? {
                 let path = directory.join(name);
-                let Some(node) = self.lstat(&path)? else { continue };
+                let Some(node) = self.lstat(&path)? else {
+                    continue;
+                };
                 if node.is_directory() {
                     pending.push(path.clone());
                 }
                 found.push((path, node));
             }
             if found.len() > DESCENDANTS_MAX {
-                return Err(io::Error::other(format!("it has more than {DESCENDANTS_MAX} entries")));
+                return Err(io::Error::other(format!(
+                    "it has more than {DESCENDANTS_MAX} entries"
+                )));
             }
         }
         Ok(found)
@@ -203,12 +220,17 @@ impl State {
 
     /// The same state, with its first tree wrapped.
     pub(crate) fn read_through(&self, wrap: fn(Arc<dyn Tree>) -> Arc<dyn Tree>) -> Self {
-        Self { tree: wrap(self.tree.clone()), ..self.clone() }
+        Self {
+            tree: wrap(self.tree.clone()),
+            ..self.clone()
+        }
     }
 
     /// A variable as it was before any step.
     pub(crate) fn inherited(&self, name: &str) -> Option<&OsStr> {
-        self.inherited.get(OsStr::new(name)).map(OsString::as_os_str)
+        self.inherited
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
     }
 
     /// Whether a step has written or touched `path`.
@@ -217,26 +239,40 @@ impl State {
     }
 
     pub(crate) fn apply_effects(&mut self, effects: &[Effect]) -> Result<(), Error> {
-        let is_plain =
-            |path: &Path| path.is_absolute() && !path.components().any(|part| part == Component::ParentDir);
-        if let Some(odd) =
-            effects.iter().find(|effect| !is_plain(effect.path()) || !effect.from().is_none_or(is_plain))
+        let is_plain = |path: &Path| {
+            path.is_absolute() && !path.components().any(|part| part == Component::ParentDir)
+        };
+        if let Some(odd) = effects
+            .iter()
+            .find(|effect| !is_plain(effect.path()) || !effect.from().is_none_or(is_plain))
         {
             return Err(Error::Invalid(format!(
                 "{:?} is no plain absolute path; resolve it first",
                 odd.path()
             )));
         }
-        let deleted = effects.iter().filter(|effect| effect.kind() == EffectKind::Delete).map(Effect::path);
-        let removed: BTreeSet<&Path> = deleted.chain(effects.iter().filter_map(Effect::from)).collect();
+        let deleted = effects
+            .iter()
+            .filter(|effect| effect.kind() == EffectKind::Delete)
+            .map(Effect::path);
+        let removed: BTreeSet<&Path> = deleted
+            .chain(effects.iter().filter_map(Effect::from))
+            .collect();
         let mut written = BTreeMap::new();
-        for effect in effects.iter().filter(|effect| effect.kind() != EffectKind::Delete) {
-            self.collect_changes(effect, &removed, &mut written).map_err(Error::backend)?;
+        for effect in effects
+            .iter()
+            .filter(|effect| effect.kind() != EffectKind::Delete)
+        {
+            self.collect_changes(effect, &removed, &mut written)
+                .map_err(Error::backend)?;
         }
         for path in removed {
             self.set(path, Change::Gone).map_err(Error::backend)?;
         }
-        written.into_iter().try_for_each(|(path, change)| self.set(&path, change)).map_err(Error::backend)
+        written
+            .into_iter()
+            .try_for_each(|(path, change)| self.set(&path, change))
+            .map_err(Error::backend)
     }
 
     fn collect_changes(
@@ -247,11 +283,18 @@ impl State {
     ) -> io::Result<()> {
         let source = effect.from().unwrap_or(effect.path());
         let node = Node::new(effect.file_type());
-        let node = effect.mode().map_or(node, |mode| node.with_permissions(mode >> 6));
+        let node = effect
+            .mode()
+            .map_or(node, |mode| node.with_permissions(mode >> 6));
         let keeps_target = matches!(effect.kind(), EffectKind::Move | EffectKind::Metadata);
-        let old_target =
-            || (keeps_target && effect.file_type() == FileType::Symlink).then(|| self.read_link(source).ok());
-        let target = effect.target().map(PathBuf::from).or_else(|| old_target().flatten());
+        let old_target = || {
+            (keeps_target && effect.file_type() == FileType::Symlink)
+                .then(|| self.read_link(source).ok())
+        };
+        let target = effect
+            .target()
+            .map(PathBuf::from)
+            .or_else(|| old_target().flatten());
         let change = if effect.kind() == EffectKind::Metadata {
             Change::Touched(node)
         } else {
@@ -262,10 +305,17 @@ impl State {
             return Ok(());
         }
         for (path, node) in self.descendants(source)? {
-            let Ok(rest) = path.strip_prefix(source) else { continue };
-            if !path.ancestors().take_while(|above| *above != source).any(|above| removed.contains(above)) {
-                let target =
-                    (node.file_type() == FileType::Symlink).then(|| self.read_link(&path).ok()).flatten();
+            let Ok(rest) = path.strip_prefix(source) else {
+                continue;
+            };
+            if !path
+                .ancestors()
+                .take_while(|above| *above != source)
+                .any(|above| removed.contains(above))
+            {
+                let target = (node.file_type() == FileType::Symlink)
+                    .then(|| self.read_link(&path).ok())
+                    .flatten();
                 written.insert(effect.path().join(rest), Change::Written(node, target));
             }
         }
@@ -286,19 +336,27 @@ impl State {
             }
             (change, _) => change,
         };
-        let is_needless =
-            matches!(change, Change::Gone) && (self.is_covered(path) || self.tree.lstat(path)?.is_none());
+        let is_needless = matches!(change, Change::Gone)
+            && (self.is_covered(path) || self.tree.lstat(path)?.is_none());
         let changes = Arc::make_mut(&mut self.changes);
-        if !matches!(&change, Change::Written(node, _) | Change::Touched(node) if node.is_directory()) {
+        if !matches!(&change, Change::Written(node, _) | Change::Touched(node) if node.is_directory())
+        {
             let stale: Vec<PathBuf> = below(changes, path).map(|(path, _)| path.clone()).collect();
             stale.iter().for_each(|path| _ = changes.remove(path));
         }
-        _ = if is_needless { changes.remove(path) } else { changes.insert(path.into(), change) };
+        _ = if is_needless {
+            changes.remove(path)
+        } else {
+            changes.insert(path.into(), change)
+        };
         Ok(())
     }
 
     fn replaces(&self, path: &Path) -> bool {
-        matches!(self.changes.get(path), Some(Change::Gone | Change::Written(..)))
+        matches!(
+            self.changes.get(path),
+            Some(Change::Gone | Change::Written(..))
+        )
     }
 
     fn is_covered(&self, path: &Path) -> bool {
@@ -327,12 +385,16 @@ impl Tree for State {
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
-        let mut names =
-            if self.replaces(path) || self.is_covered(path) { Vec::new() } else { self.tree.list(path)? };
+        let mut names = if self.replaces(path) || self.is_covered(path) {
+            Vec::new()
+        } else {
+            self.tree.list(path)?
+        };
         if below(&self.changes, path).next().is_some() {
             names.retain(|name| !self.changes.contains_key(&path.join(name)));
-            let present = below(&self.changes, path)
-                .filter(|(child, change)| child.parent() == Some(path) && !matches!(change, Change::Gone));
+            let present = below(&self.changes, path).filter(|(child, change)| {
+                child.parent() == Some(path) && !matches!(change, Change::Gone)
+            });
             names.extend(present.filter_map(|(child, _)| child.file_name().map(OsString::from)));
         }
         names.sort_unstable();

@@ -24,8 +24,15 @@ impl Step {
     /// Commands that share a line stay together, and comments between steps are dropped. A byte order mark
     /// is skipped, and CRLF is read as LF.
     pub fn split(script: &str) -> Result<Vec<Self>, SyntaxError> {
-        let script = script.strip_prefix('\u{feff}').unwrap_or(script).replace("\r\n", "\n");
-        syntax::parse(&script)?.steps.into_iter().map(|span| Self::parse(&script[span])).collect()
+        let script = script
+            .strip_prefix('\u{feff}')
+            .unwrap_or(script)
+            .replace("\r\n", "\n");
+        syntax::parse(&script)?
+            .steps
+            .into_iter()
+            .map(|span| Self::parse(&script[span]))
+            .collect()
     }
 
     /// The source text.

@@ -52,25 +52,39 @@ pub struct MemoryTree {
 impl Node {
     /// An entry of which only the type is known.
     pub fn new(file_type: FileType) -> Self {
-        Self { file_type, permissions: None, size: None, links: None }
+        Self {
+            file_type,
+            permissions: None,
+            size: None,
+            links: None,
+        }
     }
 
     /// Sets what the user surely may do without privileges: 4 to read, 2 to write and 1 to execute or enter.
     #[must_use]
     pub fn with_permissions(self, permissions: u32) -> Self {
-        Self { permissions: Some(permissions & 7), ..self }
+        Self {
+            permissions: Some(permissions & 7),
+            ..self
+        }
     }
 
     /// Sets the length in bytes.
     #[must_use]
     pub fn with_size(self, size: u64) -> Self {
-        Self { size: Some(size), ..self }
+        Self {
+            size: Some(size),
+            ..self
+        }
     }
 
     /// Sets the number of hard links.
     #[must_use]
     pub fn with_links(self, links: u64) -> Self {
-        Self { links: Some(links), ..self }
+        Self {
+            links: Some(links),
+            ..self
+        }
     }
 
     /// The type.
@@ -98,7 +112,8 @@ impl Node {
     }
 
     pub(crate) fn permits(&self, wanted: u32) -> bool {
-        self.permissions.is_some_and(|permissions| permissions & wanted == wanted)
+        self.permissions
+            .is_some_and(|permissions| permissions & wanted == wanted)
     }
 }
 
@@ -110,12 +125,18 @@ impl MemoryTree {
 
     /// Adds a file of unknown size.
     pub fn file(self, path: impl Into<PathBuf>) -> Self {
-        self.node(path, Node::new(FileType::File).with_permissions(6).with_links(1))
+        self.node(
+            path,
+            Node::new(FileType::File).with_permissions(6).with_links(1),
+        )
     }
 
     /// Adds an executable file.
     pub fn program(self, path: impl Into<PathBuf>) -> Self {
-        self.node(path, Node::new(FileType::File).with_permissions(7).with_links(1))
+        self.node(
+            path,
+            Node::new(FileType::File).with_permissions(7).with_links(1),
+        )
     }
 
     /// Adds a directory.
@@ -125,7 +146,11 @@ impl MemoryTree {
 
     /// Adds a symbolic link.
     pub fn link(self, path: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
-        self.with(path.into(), Node::new(FileType::Symlink), Some(target.into()))
+        self.with(
+            path.into(),
+            Node::new(FileType::Symlink),
+            Some(target.into()),
+        )
     }
 
     /// Adds any entry.
@@ -135,7 +160,9 @@ impl MemoryTree {
 
     fn with(mut self, path: PathBuf, node: Node, target: Option<PathBuf>) -> Self {
         for above in path.ancestors().skip(1) {
-            self.entries.entry(above.into()).or_insert((open_directory(), None));
+            self.entries
+                .entry(above.into())
+                .or_insert((open_directory(), None));
         }
         self.entries.insert(path, (node, target));
         self
@@ -152,12 +179,17 @@ impl Tree for MemoryTree {
     }
 
     fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
-        self.entries.get(path).and_then(|entry| entry.1.clone()).ok_or(io::ErrorKind::InvalidInput.into())
+        self.entries
+            .get(path)
+            .and_then(|entry| entry.1.clone())
+            .ok_or(io::ErrorKind::InvalidInput.into())
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
         let children = below(&self.entries, path).filter(|(child, _)| child.parent() == Some(path));
-        Ok(children.filter_map(|(child, _)| child.file_name().map(Into::into)).collect())
+        Ok(children
+            .filter_map(|(child, _)| child.file_name().map(Into::into))
+            .collect())
     }
 }
 

@@ -46,7 +46,11 @@ struct Header {
 impl Baseline {
     /// For a stage that was empty at `epoch`.
     pub fn empty(epoch: Epoch) -> Self {
-        Self { epoch, stamps: BTreeMap::new(), thorough: false }
+        Self {
+            epoch,
+            stamps: BTreeMap::new(),
+            thorough: false,
+        }
     }
 
     /// Notes what `uppers` hold. `epoch` was taken before they were made to equal the real tree.
@@ -61,8 +65,9 @@ impl Baseline {
                 let mut stamp = Stamp::of(info);
                 if file_type(info).is_dir() {
                     let read = |place: &Place| state::attributes(&place.open()?);
-                    stamp.attributes =
-                        Some(Stamp::digest(&copy::with_access(&tree.place(relative)?, read)?.0));
+                    stamp.attributes = Some(Stamp::digest(
+                        &copy::with_access(&tree.place(relative)?, read)?.0,
+                    ));
                 }
                 if !is_whiteout(info) {
                     baseline.stamps.insert(join(upper.root, relative), stamp);
@@ -71,7 +76,9 @@ impl Baseline {
             };
             let top = Path::new("");
             let noted = tree.place(top).and_then(|place| note(top, &place.stat()?));
-            noted.and_then(|_| tree.walk(top, note)).doing("read the stage of", upper.root)?;
+            noted
+                .and_then(|_| tree.walk(top, note))
+                .doing("read the stage of", upper.root)?;
         }
         Ok(baseline)
     }
@@ -83,7 +90,10 @@ impl Baseline {
     pub fn load(path: &Path) -> Result<Self, Error> {
         let (Header { epoch }, stamps) = manifest::read::<_, (StoredPath, Stamp)>(path)?;
         Ok(Self {
-            stamps: stamps.into_iter().map(|(path, stamp)| (path.0, stamp)).collect(),
+            stamps: stamps
+                .into_iter()
+                .map(|(path, stamp)| (path.0, stamp))
+                .collect(),
             ..Self::empty(epoch)
         })
     }
@@ -93,7 +103,10 @@ impl Baseline {
     /// # Errors
     /// If the disk is full.
     pub fn save(&self, path: &Path) -> Result<(), Error> {
-        let stamps = self.stamps.iter().map(|(path, stamp)| (StoredPath(path.clone()), stamp));
+        let stamps = self
+            .stamps
+            .iter()
+            .map(|(path, stamp)| (StoredPath(path.clone()), stamp));
         manifest::write(path, &Header { epoch: self.epoch }, stamps)
     }
 
@@ -121,7 +134,10 @@ impl Baseline {
 
     /// The overlay leaves no whiteout for a file that it believes to have only in the upper directory.
     pub(crate) fn children(&self, directory: &Path) -> Vec<OsString> {
-        let from = (std::ops::Bound::Included(directory), std::ops::Bound::Unbounded);
+        let from = (
+            std::ops::Bound::Included(directory),
+            std::ops::Bound::Unbounded,
+        );
         let below = self
             .stamps
             .range::<Path, _>(from)
@@ -136,7 +152,12 @@ impl Baseline {
 
 impl Stamp {
     pub(crate) fn of(info: &Statx) -> Self {
-        let State { modified, changed, node, .. } = State::glance(info);
+        let State {
+            modified,
+            changed,
+            node,
+            ..
+        } = State::glance(info);
         Self {
             inode: info.stx_ino,
             born: info.stx_btime.into(),

@@ -26,7 +26,11 @@ impl<'a> Canvas<'a> {
     /// If this process has no file descriptors left.
     pub fn new(view: View<'a>) -> Result<Self, Error> {
         let open = |fd| Tree::borrowed(fd).doing("open the stage of", view.upper.root);
-        Ok(Self { root: view.upper.root, view: open(view.mount)?, upper: open(view.upper.directory)? })
+        Ok(Self {
+            root: view.upper.root,
+            view: open(view.mount)?,
+            upper: open(view.upper.directory)?,
+        })
     }
 
     /// Makes the `wanted` effects of `change` below the root. A directory stays while something in it does,
@@ -35,12 +39,16 @@ impl<'a> Canvas<'a> {
     /// # Errors
     /// If the disk is full, or the change is damaged.
     pub fn lay(&self, change: &Staged, wanted: impl Fn(&Path) -> bool) -> Result<(), Error> {
-        let within = change.entries.iter().filter_map(|entry| Some((entry, self.relative(&entry.path)?)));
+        let within = change
+            .entries
+            .iter()
+            .filter_map(|entry| Some((entry, self.relative(&entry.path)?)));
         let (store, lent) = (change.store()?, Lent::to_write(&self.view));
         let mut chosen = Vec::new();
         for (entry, relative) in within {
             if let Some(info) = self.view.stat(relative).doing("read", &entry.path)? {
-                lent.open_up(relative, &State::glance(&info)).doing("open up", &entry.path)?;
+                lent.open_up(relative, &State::glance(&info))
+                    .doing("open up", &entry.path)?;
             }
             chosen.extend((!entry.incidental && wanted(&entry.path)).then_some((entry, relative)));
         }
@@ -54,7 +62,10 @@ impl<'a> Canvas<'a> {
             .try_for_each(|(entry, relative)| attempt(entry, self.make_way(entry, relative)))?;
         for (entry, relative) in &chosen {
             let Some(state) = &entry.after else { continue };
-            let from = entry.stored(Side::After).map(|_| change.new_place(&store, entry)).transpose();
+            let from = entry
+                .stored(Side::After)
+                .map(|_| change.new_place(&store, entry))
+                .transpose();
             let from = from.doing("read the stored", &entry.path)?;
             let made = self.view.place(relative).and_then(|to| match &from {
                 _ if to.stat().is_ok() => Ok(()),
@@ -64,9 +75,16 @@ impl<'a> Canvas<'a> {
             attempt(entry, made)?;
         }
         drop(lent);
-        let directories = chosen.iter().rev().filter(|(entry, _)| entry.is_directory(Side::After));
+        let directories = chosen
+            .iter()
+            .rev()
+            .filter(|(entry, _)| entry.is_directory(Side::After));
         for (entry, relative) in directories {
-            let finish = |state| self.view.place(relative).and_then(|to| copy::set_metadata(&to, state));
+            let finish = |state| {
+                self.view
+                    .place(relative)
+                    .and_then(|to| copy::set_metadata(&to, state))
+            };
             attempt(entry, entry.after.as_ref().map_or(Ok(()), finish))?;
         }
         Ok(())
@@ -77,13 +95,35 @@ impl<'a> Canvas<'a> {
     ///
     /// # Errors
     /// If the disk is full.
-    pub fn renew(&self, change: &Staged, side: Side, wanted: impl Fn(&Path) -> bool) -> Result<(), Error> {
-        let is_dated = |entry: &&Entry| entry.file(side).is_some_and(|state| state.modified < state.changed);
+    pub fn renew(
+        &self,
+        change: &Staged,
+        side: Side,
+        wanted: impl Fn(&Path) -> bool,
+    ) -> Result<(), Error> {
+        let is_dated = |entry: &&Entry| {
+            entry
+                .file(side)
+                .is_some_and(|state| state.modified < state.changed)
+        };
         let now = Time::now();
-        for entry in change.entries.iter().filter(is_dated).filter(|entry| wanted(&entry.path)) {
-            let Some(relative) = self.relative(&entry.path) else { continue };
-            match self.view.place(relative).and_then(|place| copy::set_time(&place, now)) {
-                Err(error) if tree::is_absent(&error) || error.kind() == io::ErrorKind::PermissionDenied => {}
+        for entry in change
+            .entries
+            .iter()
+            .filter(is_dated)
+            .filter(|entry| wanted(&entry.path))
+        {
+            let Some(relative) = self.relative(&entry.path) else {
+                continue;
+            };
+            match self
+                .view
+                .place(relative)
+                .and_then(|place| copy::set_time(&place, now))
+            {
+                Err(error)
+                    if tree::is_absent(&error)
+                        || error.kind() == io::ErrorKind::PermissionDenied => {}
                 renewed => renewed.doing("set the time of", &entry.path)?,
             }
         }
@@ -95,7 +135,10 @@ impl<'a> Canvas<'a> {
     /// # Errors
     /// If the file system refuses.
     pub fn remove(&self, path: &Path) -> Result<(), Error> {
-        match self.relative(path).map_or(Ok(()), |relative| self.view.remove(relative)) {
+        match self
+            .relative(path)
+            .map_or(Ok(()), |relative| self.view.remove(relative))
+        {
             Err(error) if tree::is_absent(&error) => Ok(()),
             removed => removed.doing("remove", path),
         }
@@ -105,14 +148,21 @@ impl<'a> Canvas<'a> {
     ///
     /// # Errors
     /// If the source is missing, or the disk is full.
-    pub fn copy_in(&self, outlook: Outlook<'_>, source: &Path, destination: &Path) -> Result<(), Error> {
+    pub fn copy_in(
+        &self,
+        outlook: Outlook<'_>,
+        source: &Path,
+        destination: &Path,
+    ) -> Result<(), Error> {
         let mut pending = vec![(source.to_path_buf(), destination.to_path_buf())];
         while let Some((source, destination)) = pending.pop() {
             let copy_one = || {
                 let relative = self.relative(&destination).ok_or(io::ErrorKind::NotFound)?;
                 let (from, state) = outlook.locate(&source)?.ok_or(io::ErrorKind::NotFound)?;
                 let Some(from) = from.filter(|_| !state.is_directory()) else {
-                    return self.force_directory(relative).map(|()| outlook.list(&source));
+                    return self
+                        .force_directory(relative)
+                        .map(|()| outlook.list(&source));
                 };
                 self.force_directory(relative.parent().unwrap_or(relative))?;
                 self.view.remove(relative)?;
@@ -120,9 +170,9 @@ impl<'a> Canvas<'a> {
             };
             let children = copy_one().doing("copy", &source)?;
             pending.extend(
-                children
-                    .iter()
-                    .filter_map(|child| Some((child.clone(), destination.join(child.file_name()?)))),
+                children.iter().filter_map(|child| {
+                    Some((child.clone(), destination.join(child.file_name()?)))
+                }),
             );
         }
         Ok(())
@@ -133,11 +183,15 @@ impl<'a> Canvas<'a> {
     /// # Errors
     /// If the stage cannot be read.
     pub fn written_since(&self, epoch: Epoch, top: &Path) -> Result<Vec<PathBuf>, Error> {
-        let Some(top) = self.relative(top) else { return Ok(Vec::new()) };
+        let Some(top) = self.relative(top) else {
+            return Ok(Vec::new());
+        };
         let mut files = Vec::new();
         let mut visit = |relative: &Path, info: &rustix::fs::Statx| {
             let state = State::glance(info);
-            files.extend((state.is_file() && state.changed >= epoch.0).then(|| self.root.join(relative)));
+            files.extend(
+                (state.is_file() && state.changed >= epoch.0).then(|| self.root.join(relative)),
+            );
             Ok(state.node.kind == NodeKind::Directory)
         };
         let mut walk = || match self.upper.stat(top)? {
@@ -154,8 +208,11 @@ impl<'a> Canvas<'a> {
     pub fn read_written(&self, path: &Path, bytes_max: u64) -> Result<Vec<u8>, Error> {
         let mut content = Vec::new();
         let place = self.upper.place(self.relative(path).unwrap_or(path));
-        let read =
-            place.and_then(|place| copy::open_stored(&place)?.take(bytes_max).read_to_end(&mut content));
+        let read = place.and_then(|place| {
+            copy::open_stored(&place)?
+                .take(bytes_max)
+                .read_to_end(&mut content)
+        });
         read.doing("read the staged", path).map(|_| content)
     }
 
@@ -177,10 +234,16 @@ impl<'a> Canvas<'a> {
 
     fn force_directory(&self, relative: &Path) -> io::Result<()> {
         for above in relative.ancestors().collect::<Vec<_>>().into_iter().rev() {
-            if !self.view.stat(above)?.is_some_and(|info| tree::file_type(&info).is_dir()) {
+            if !self
+                .view
+                .stat(above)?
+                .is_some_and(|info| tree::file_type(&info).is_dir())
+            {
                 self.view.remove(above)?;
                 let place = self.view.place(above)?;
-                place.make_directory().and_then(|()| place.set_mode(0o755))?;
+                place
+                    .make_directory()
+                    .and_then(|()| place.set_mode(0o755))?;
             }
         }
         Ok(())
@@ -189,6 +252,8 @@ impl<'a> Canvas<'a> {
 
 impl std::fmt::Debug for Canvas<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Canvas").field("root", &self.root).finish_non_exhaustive()
+        f.debug_struct("Canvas")
+            .field("root", &self.root)
+            .finish_non_exhaustive()
     }
 }

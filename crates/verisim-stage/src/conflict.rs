@@ -21,17 +21,24 @@ impl Staged {
     /// If the real tree cannot be read.
     pub fn conflicts(&mut self) -> Result<Vec<PathBuf>, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
-        let (mut found, lent) = (BTreeSet::from_iter(self.spare_live_databases()), Lent::to_read(&real));
+        let (mut found, lent) = (
+            BTreeSet::from_iter(self.spare_live_databases()),
+            Lent::to_read(&real),
+        );
         found.extend(self.outrun_databases(&real));
         for entry in &mut self.entries {
             if !refresh(entry, &real, &lent).doing("read", &entry.path)? || entry.conflict {
                 found.insert(entry.path.clone());
             }
         }
-        let doomed = |entry: &&Entry| entry.is_directory(Side::Before) && !entry.is_directory(Side::After);
+        let doomed =
+            |entry: &&Entry| entry.is_directory(Side::Before) && !entry.is_directory(Side::After);
         for entry in self.entries.iter().filter(doomed) {
             if !found.contains(&entry.path) {
-                let children = real.list(&entry.path).doing("list", &entry.path)?.into_iter();
+                let children = real
+                    .list(&entry.path)
+                    .doing("list", &entry.path)?
+                    .into_iter();
                 let unknown = |child: &PathBuf| entry::position(&self.entries, child).is_none();
                 found.extend(children.map(|name| entry.path.join(name)).filter(unknown));
             }
@@ -47,13 +54,18 @@ impl Staged {
     pub fn conflicts_beyond_caches(&mut self, policy: &Policy) -> Result<Vec<PathBuf>, Error> {
         let conflicts = self.conflicts()?;
         let is_cache = |path: &PathBuf| {
-            let Some(index) = entry::position(&self.entries, path) else { return false };
-            let bytecode = path.iter().any(|name| name == "__pycache__" || name == ".pytest_cache");
+            let Some(index) = entry::position(&self.entries, path) else {
+                return false;
+            };
+            let bytecode = path
+                .iter()
+                .any(|name| name == "__pycache__" || name == ".pytest_cache");
             let is_file = self.entries[index].file(Side::After).is_some();
             is_file && (bytecode || policy.is_cache(path) || git::is_same_index(self, path))
         };
         let (caches, rest): (Vec<_>, Vec<_>) = conflicts.into_iter().partition(is_cache);
-        self.entries.retain(|entry| caches.binary_search(&entry.path).is_err());
+        self.entries
+            .retain(|entry| caches.binary_search(&entry.path).is_err());
         Ok(rest)
     }
 
@@ -61,12 +73,19 @@ impl Staged {
     pub fn only_appends_to(&self, path: &Path) -> bool {
         let check = || {
             let entry = &self.entries[entry::position(&self.entries, path)?];
-            let (old, new) = (entry.file(Side::Before)?.node, entry.file(Side::After)?.node);
-            let file = self.new_place(&self.store().ok()?, entry).and_then(|place| place.open()).ok()?;
+            let (old, new) = (
+                entry.file(Side::Before)?.node,
+                entry.file(Side::After)?.node,
+            );
+            let file = self
+                .new_place(&self.store().ok()?, entry)
+                .and_then(|place| place.open())
+                .ok()?;
             Some(
                 new.size > old.size
                     && new.mode == old.mode
-                    && crate::state::hash(io::Read::take(file, old.size), old.size).ok() == old.digest,
+                    && crate::state::hash(io::Read::take(file, old.size), old.size).ok()
+                        == old.digest,
             )
         };
         check() == Some(true)
@@ -79,14 +98,21 @@ impl Staged {
     pub fn check_intact(&self) -> Result<(), Error> {
         let store = self.store()?;
         for entry in &self.entries {
-            let Some(recorded) = entry.stored(Side::After).map(|state| state.node) else { continue };
-            let stored =
-                self.new_place(&store, entry).and_then(|place| read_stored(&place)).map(|state| state.node);
-            let same =
-                |node: verisim_gate::Node| recorded.digest.is_none_or(|_| node.digest == recorded.digest);
-            if !stored
-                .is_ok_and(|node| (node.kind, node.size) == (recorded.kind, recorded.size) && same(node))
-            {
+            let Some(recorded) = entry.stored(Side::After).map(|state| state.node) else {
+                continue;
+            };
+            let stored = self
+                .new_place(&store, entry)
+                .and_then(|place| read_stored(&place))
+                .map(|state| state.node);
+            let same = |node: verisim_gate::Node| {
+                recorded
+                    .digest
+                    .is_none_or(|_| node.digest == recorded.digest)
+            };
+            if !stored.is_ok_and(|node| {
+                (node.kind, node.size) == (recorded.kind, recorded.size) && same(node)
+            }) {
                 return Err(Error::Damaged(entry.path.clone()));
             }
         }
@@ -96,20 +122,35 @@ impl Staged {
 
 /// Brings `entry.before` up to date. Returns whether it is still as good as what the command saw.
 fn refresh(entry: &mut Entry, real: &Tree, lent: &Lent<'_>) -> io::Result<bool> {
-    let Some(info) = real.stat(&entry.path)? else { return Ok(entry.before.is_none()) };
+    let Some(info) = real.stat(&entry.path)? else {
+        return Ok(entry.before.is_none());
+    };
     let seen = State::glance(&info);
-    if entry.before.as_ref().is_some_and(|old| (old.identity, old.changed) == (seen.identity, seen.changed)) {
+    if entry
+        .before
+        .as_ref()
+        .is_some_and(|old| (old.identity, old.changed) == (seen.identity, seen.changed))
+    {
         return lent.open_up(&entry.path, &seen).map(|()| true);
     }
-    let Some(now) = lent.read(&entry.path)?.filter(|_| !entry.conflict) else { return Ok(false) };
+    let Some(now) = lent.read(&entry.path)?.filter(|_| !entry.conflict) else {
+        return Ok(false);
+    };
     let alike = |side| entry.state(side).is_some_and(|state| state.equals(&now));
     let both_made = entry.before.is_none() && now.is_directory() && alike(Side::After);
-    if !(if entry.incidental { now.is_directory() } else { alike(Side::Before) || both_made }) {
+    if !(if entry.incidental {
+        now.is_directory()
+    } else {
+        alike(Side::Before) || both_made
+    }) {
         return Ok(false);
     }
     let earlier = entry.before.replace(now.clone());
     if entry.incidental && earlier.is_some_and(|earlier| earlier.modified == now.modified) {
-        entry.after = entry.after.take().map(|after| State { modified: after.modified, ..now });
+        entry.after = entry.after.take().map(|after| State {
+            modified: after.modified,
+            ..now
+        });
     } else if entry.incidental || both_made {
         entry.make_incidental();
     }

@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 
-use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, SeekFrom, Timespec, Timestamps, Uid, XattrFlags};
+use rustix::fs::{
+    AtFlags, FileType, Gid, Mode, OFlags, SeekFrom, Timespec, Timestamps, Uid, XattrFlags,
+};
 use rustix::io::Errno;
 use verisim_gate::NodeKind;
 
@@ -12,11 +14,13 @@ use crate::tree::Place;
 
 /// Makes `to`, which must not exist, with the content of `from` and the metadata in `state`.
 pub(crate) fn copy(from: &Place, to: &Place, state: &State) -> io::Result<()> {
-    let special = |kind| rustix::fs::mknodat(&to.parent, &to.name, kind, Mode::RUSR | Mode::WUSR, 0);
+    let special =
+        |kind| rustix::fs::mknodat(&to.parent, &to.name, kind, Mode::RUSR | Mode::WUSR, 0);
     match state.node.kind {
-        NodeKind::File => {
-            copy_content(&open_stored(from)?, &to.open_with(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?)?
-        }
+        NodeKind::File => copy_content(
+            &open_stored(from)?,
+            &to.open_with(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?,
+        )?,
         NodeKind::Symlink => rustix::fs::symlinkat(from.link_target()?, &to.parent, &to.name)?,
         NodeKind::Fifo => special(FileType::Fifo)?,
         NodeKind::Socket => special(FileType::Socket)?,
@@ -31,7 +35,10 @@ pub(crate) fn open_stored(place: &Place) -> io::Result<File> {
 }
 
 /// Runs `operation`, and if the mode is in its way, again with the owner's permissions lent.
-pub(crate) fn with_access<T>(place: &Place, operation: impl Fn(&Place) -> io::Result<T>) -> io::Result<T> {
+pub(crate) fn with_access<T>(
+    place: &Place,
+    operation: impl Fn(&Place) -> io::Result<T>,
+) -> io::Result<T> {
     match operation(place) {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             let mode = State::glance(&place.stat()?).node.mode;
@@ -65,7 +72,13 @@ pub(crate) fn set_metadata(place: &Place, state: &State) -> io::Result<()> {
     if State::glance(&place.stat()?).owner != state.owner {
         let (user, group) = (Uid::from_raw(state.owner.0), Gid::from_raw(state.owner.1));
         let chown = |user| {
-            rustix::fs::chownat(&place.parent, &place.name, user, Some(group), AtFlags::SYMLINK_NOFOLLOW)
+            rustix::fs::chownat(
+                &place.parent,
+                &place.name,
+                user,
+                Some(group),
+                AtFlags::SYMLINK_NOFOLLOW,
+            )
         };
         // Only root can give a file away; for others the copy stays theirs.
         let _ = chown(Some(user)).or_else(|_| chown(None));
@@ -80,18 +93,37 @@ pub(crate) fn set_metadata(place: &Place, state: &State) -> io::Result<()> {
 }
 
 pub(crate) fn set_time(place: &Place, modified: Time) -> io::Result<()> {
-    let last_access = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_OMIT };
-    let times = Timestamps { last_access, last_modification: modified.into() };
-    Ok(rustix::fs::utimensat(&place.parent, &place.name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+    let last_access = Timespec {
+        tv_sec: 0,
+        tv_nsec: rustix::fs::UTIME_OMIT,
+    };
+    let times = Timestamps {
+        last_access,
+        last_modification: modified.into(),
+    };
+    Ok(rustix::fs::utimensat(
+        &place.parent,
+        &place.name,
+        &times,
+        AtFlags::SYMLINK_NOFOLLOW,
+    )?)
 }
 
 fn set_attributes(file: &File, wanted: &State) -> io::Result<()> {
     let (present, _) = state::attributes(file)?;
-    for stale in present.iter().filter(|old| wanted.attributes.iter().all(|new| new.0 != old.0)) {
+    for stale in present
+        .iter()
+        .filter(|old| wanted.attributes.iter().all(|new| new.0 != old.0))
+    {
         rustix::fs::fremovexattr(file, &stale.0[..])?;
     }
     // Backwards, so that an access control list, which may take write permission away, comes last.
-    for attribute in wanted.attributes.iter().rev().filter(|attribute| !present.contains(attribute)) {
+    for attribute in wanted
+        .attributes
+        .iter()
+        .rev()
+        .filter(|attribute| !present.contains(attribute))
+    {
         rustix::fs::fsetxattr(file, &attribute.0[..], &attribute.1, XattrFlags::empty())?;
     }
     Ok(())
@@ -102,7 +134,9 @@ pub(crate) fn strip_overlay_attributes(place: &Place) -> io::Result<()> {
     with_access(place, |place| {
         let file = place.open()?;
         let names = state::attribute_names(&file)?;
-        let mut overlay = names.iter().filter(|name| name.starts_with(state::OVERLAY_ATTRIBUTES));
+        let mut overlay = names
+            .iter()
+            .filter(|name| name.starts_with(state::OVERLAY_ATTRIBUTES));
         Ok(overlay.try_for_each(|name| rustix::fs::fremovexattr(&file, &name[..]))?)
     })
 }
@@ -110,5 +144,9 @@ pub(crate) fn strip_overlay_attributes(place: &Place) -> io::Result<()> {
 /// Makes a file or directory durable. Other entries have no data, and are durable with their directory.
 pub(crate) fn sync(place: &Place) -> io::Result<()> {
     let state = State::glance(&place.stat()?);
-    if state.is_file() || state.is_directory() { place.open()?.sync_all() } else { Ok(()) }
+    if state.is_file() || state.is_directory() {
+        place.open()?.sync_all()
+    } else {
+        Ok(())
+    }
 }

@@ -28,7 +28,14 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(crate) fn new(path: PathBuf, before: Option<State>, after: Option<State>) -> Self {
-        Self { path, before, after, incidental: false, conflict: false, slot: 0 }
+        Self {
+            path,
+            before,
+            after,
+            incidental: false,
+            conflict: false,
+            slot: 0,
+        }
     }
 
     pub(crate) fn state(&self, side: Side) -> Option<&State> {
@@ -53,24 +60,41 @@ impl Entry {
 
     /// A directory that its owner may not search, and that must be opened up to reach what is below it.
     pub(crate) fn is_locked(&self) -> bool {
-        self.before.as_ref().is_some_and(|state| state.is_directory() && state.node.mode & 0o500 != 0o500)
+        self.before
+            .as_ref()
+            .is_some_and(|state| state.is_directory() && state.node.mode & 0o500 != 0o500)
     }
 
     pub(crate) fn effect(&self) -> FileEffect<'_> {
         let node = |side| self.state(side).map(|state| state.node);
-        FileEffect { path: &self.path, before: node(Side::Before), after: node(Side::After) }
+        FileEffect {
+            path: &self.path,
+            before: node(Side::Before),
+            after: node(Side::After),
+        }
     }
 
     /// Keeps a directory that is on both sides as it is now.
     pub(crate) fn make_incidental(&mut self) {
-        let modified = self.after.iter().chain(&self.before).map(|state| state.modified).max();
-        self.after = self.before.clone().zip(modified).map(|(state, modified)| State { modified, ..state });
+        let modified = self
+            .after
+            .iter()
+            .chain(&self.before)
+            .map(|state| state.modified)
+            .max();
+        self.after = self
+            .before
+            .clone()
+            .zip(modified)
+            .map(|(state, modified)| State { modified, ..state });
         (self.incidental, self.conflict) = (true, false);
     }
 }
 
 pub(crate) fn position(entries: &[Entry], path: &Path) -> Option<usize> {
-    entries.binary_search_by(|entry| entry.path.as_path().cmp(path)).ok()
+    entries
+        .binary_search_by(|entry| entry.path.as_path().cmp(path))
+        .ok()
 }
 
 /// The entries at and below `path`.

@@ -21,8 +21,14 @@ impl Epoch {
     /// If it cannot be touched.
     pub fn now(directory: &Path) -> Result<Self, Error> {
         let touch = || {
-            let now = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
-            let times = Timestamps { last_access: now, last_modification: now };
+            let now = Timespec {
+                tv_sec: 0,
+                tv_nsec: rustix::fs::UTIME_NOW,
+            };
+            let times = Timestamps {
+                last_access: now,
+                last_modification: now,
+            };
             rustix::fs::utimensat(rustix::fs::CWD, directory, &times, AtFlags::empty())?;
             rustix::fs::stat(directory).map(|info| Time(info.st_ctime, info.st_ctime_nsec as u32))
         };

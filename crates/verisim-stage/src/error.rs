@@ -17,25 +17,42 @@ pub enum Error {
     #[error("a path below {0:?} is longer than 64 KiB; make the tree shallower")]
     TooDeep(PathBuf),
     /// Stored content no longer has the hash that was judged.
-    #[error("the stored copy of {0:?} is missing or damaged; discard this change and do the work again")]
+    #[error(
+        "the stored copy of {0:?} is missing or damaged; discard this change and do the work again"
+    )]
     Damaged(PathBuf),
     /// A stored file is not in a format that this version reads.
     #[error("cannot read {path:?}: {reason}; if a newer Verisim wrote it, upgrade")]
     #[allow(missing_docs)]
     Format { path: PathBuf, reason: String },
     /// A commit failed and could not be taken back yet. The journal keeps all that is needed.
-    #[error("a commit is half done and cannot be taken back yet: {0}. The next command tries again")]
+    #[error(
+        "a commit is half done and cannot be taken back yet: {0}. The next command tries again"
+    )]
     Unrecovered(Box<Error>),
     /// The file system refused.
     #[error("cannot {action} {path:?}: {source}{}", remedy(source))]
     #[allow(missing_docs)]
-    Io { action: &'static str, path: PathBuf, source: io::Error },
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        source: io::Error,
+    },
 }
 
 fn list(paths: &[PathBuf]) -> String {
-    let named: Vec<_> = paths.iter().take(5).map(|path| format!("{path:?}")).collect();
+    let named: Vec<_> = paths
+        .iter()
+        .take(5)
+        .map(|path| format!("{path:?}"))
+        .collect();
     let more = paths.len() - named.len();
-    named.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+    named.join(", ")
+        + &if more > 0 {
+            format!(" and {more} more")
+        } else {
+            String::new()
+        }
 }
 
 fn remedy(source: &io::Error) -> &'static str {
@@ -54,6 +71,10 @@ pub(crate) trait Context<T> {
 
 impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
     fn doing(self, action: &'static str, path: &Path) -> Result<T, Error> {
-        self.map_err(|source| Error::Io { action, path: path.into(), source: source.into() })
+        self.map_err(|source| Error::Io {
+            action,
+            path: path.into(),
+            source: source.into(),
+        })
     }
 }

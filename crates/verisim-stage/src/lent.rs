@@ -16,11 +16,19 @@ pub(crate) struct Lent<'a> {
 
 impl<'a> Lent<'a> {
     pub(crate) fn to_read(tree: &'a Tree) -> Self {
-        Self { tree, needed: 0o500, modes: RefCell::default() }
+        Self {
+            tree,
+            needed: 0o500,
+            modes: RefCell::default(),
+        }
     }
 
     pub(crate) fn to_write(tree: &'a Tree) -> Self {
-        Self { tree, needed: 0o700, modes: RefCell::default() }
+        Self {
+            tree,
+            needed: 0o700,
+            modes: RefCell::default(),
+        }
     }
 
     /// Call it for a directory before anything below it is used. Other entries are passed over.
@@ -28,7 +36,9 @@ impl<'a> Lent<'a> {
         let user = rustix::process::geteuid;
         let is_locked = state.is_directory() && state.node.mode & self.needed != self.needed;
         if is_locked && !user().is_root() && user().as_raw() == state.owner.0 {
-            self.tree.place(path)?.set_mode(state.node.mode | self.needed)?;
+            self.tree
+                .place(path)?
+                .set_mode(state.node.mode | self.needed)?;
             self.modes.borrow_mut().push((path.into(), state.node.mode));
         }
         Ok(())
@@ -36,7 +46,9 @@ impl<'a> Lent<'a> {
 
     /// The state of `path` as it was found, whatever its mode.
     pub(crate) fn read(&self, path: &Path) -> io::Result<Option<State>> {
-        let Some(info) = self.tree.stat(path)? else { return Ok(None) };
+        let Some(info) = self.tree.stat(path)? else {
+            return Ok(None);
+        };
         self.open_up(path, &State::glance(&info))?;
         let place = self.tree.place(path)?;
         // Somebody else's unreadable file stays without a hash.
@@ -50,7 +62,10 @@ impl Drop for Lent<'_> {
     fn drop(&mut self) {
         for (path, mode) in self.modes.take().into_iter().rev() {
             // It may have been removed meanwhile.
-            let _ = self.tree.place(&path).and_then(|place| place.set_mode(mode));
+            let _ = self
+                .tree
+                .place(&path)
+                .and_then(|place| place.set_mode(mode));
         }
     }
 }

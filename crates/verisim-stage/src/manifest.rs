@@ -32,7 +32,11 @@ pub(crate) fn write<T: Serialize>(
         let mut file = BufWriter::new(File::create(&temporary)?);
         serde_json::to_writer(
             &mut file,
-            &Header { version: FORMAT_VERSION, count: items.len(), rest: header },
+            &Header {
+                version: FORMAT_VERSION,
+                count: items.len(),
+                rest: header,
+            },
         )?;
         for item in items {
             file.write_all(b"\n")?;
@@ -44,11 +48,24 @@ pub(crate) fn write<T: Serialize>(
     write().doing("write", path)
 }
 
-pub(crate) fn read<H: DeserializeOwned, T: DeserializeOwned>(path: &Path) -> Result<(H, Vec<T>), Error> {
-    let invalid = |reason: String| Error::Format { path: path.into(), reason };
+pub(crate) fn read<H: DeserializeOwned, T: DeserializeOwned>(
+    path: &Path,
+) -> Result<(H, Vec<T>), Error> {
+    let invalid = |reason: String| Error::Format {
+        path: path.into(),
+        reason,
+    };
     let mut lines = BufReader::new(File::open(path).doing("open", path)?).lines();
-    let first = lines.next().transpose().doing("read", path)?.unwrap_or_default();
-    let Header { version, count, rest } = serde_json::from_str::<Header<serde_json::Value>>(&first)
+    let first = lines
+        .next()
+        .transpose()
+        .doing("read", path)?
+        .unwrap_or_default();
+    let Header {
+        version,
+        count,
+        rest,
+    } = serde_json::from_str::<Header<serde_json::Value>>(&first)
         .map_err(|error| invalid(error.to_string()))?;
     if version != FORMAT_VERSION {
         return Err(invalid(format!("its format has version {version}")));
@@ -60,7 +77,10 @@ pub(crate) fn read<H: DeserializeOwned, T: DeserializeOwned>(path: &Path) -> Res
     if items.len() != count {
         return Err(invalid("it is incomplete".into()));
     }
-    Ok((serde_json::from_value(rest).map_err(|error| invalid(error.to_string()))?, items))
+    Ok((
+        serde_json::from_value(rest).map_err(|error| invalid(error.to_string()))?,
+        items,
+    ))
 }
 
 /// A path that serialises whether or not it is UTF-8.
@@ -89,7 +109,9 @@ pub(crate) mod path {
         }
     }
 
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<PathBuf, D::Error> {
         Ok(match Spelling::deserialize(deserializer)? {
             Spelling::Text(text) => text.into(),
             Spelling::Bytes(bytes) => OsString::from_vec(bytes).into(),

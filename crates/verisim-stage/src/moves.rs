@@ -31,7 +31,9 @@ impl Staged {
             .filter(move |(index, entry)| !entry.incidental && !moved.contains(index));
         shown.map(move |(index, entry)| Listed {
             effect: entry.effect(),
-            from: sources.get(&index).map(|&source| self.entries[source].path.as_path()),
+            from: sources
+                .get(&index)
+                .map(|&source| self.entries[source].path.as_path()),
         })
     }
 
@@ -42,7 +44,11 @@ impl Staged {
             let node = entry.stored(side)?.node;
             // Empty files are all alike, so only their names can pair them.
             let telling = by_name || node.size > 0;
-            Some((node.kind, node.digest.filter(|_| telling)?, entry.path.file_name().filter(|_| by_name)))
+            Some((
+                node.kind,
+                node.digest.filter(|_| telling)?,
+                entry.path.file_name().filter(|_| by_name),
+            ))
         }
         let (mut sources, mut taken) = (HashMap::new(), HashSet::new());
         for by_name in [true, false] {
@@ -58,8 +64,8 @@ impl Staged {
                 let digest = |side| entry.state(side).map(|state| state.node.digest);
                 if !sources.contains_key(&index)
                     && digest(Side::Before) != digest(Side::After)
-                    && let Some(source) =
-                        key(entry, Side::After, by_name).and_then(|key| deleted.get_mut(&key)?.pop())
+                    && let Some(source) = key(entry, Side::After, by_name)
+                        .and_then(|key| deleted.get_mut(&key)?.pop())
                 {
                     sources.insert(index, source);
                     taken.insert(source);

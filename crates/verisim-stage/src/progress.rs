@@ -48,8 +48,10 @@ impl Progress {
         let latest = Staged::new(directory, uppers, difference(&self.entries, &entries));
         self.entries.clone_from(&entries);
         let seen = look(Staged::new(directory, uppers, entries), latest);
-        let (staged, store) =
-            (Staged::new(directory, uppers, Vec::new()), Tree::open(directory).doing("open", directory)?);
+        let (staged, store) = (
+            Staged::new(directory, uppers, Vec::new()),
+            Tree::open(directory).doing("open", directory)?,
+        );
         for (path, mode) in unlocked.into_iter().rev() {
             let entry = Entry::new(path, None, None);
             let place = staged.new_place(&store, &entry);
@@ -63,14 +65,19 @@ impl Progress {
 
 impl std::fmt::Debug for Progress {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Progress").field("entries", &self.entries.len()).finish_non_exhaustive()
+        f.debug_struct("Progress")
+            .field("entries", &self.entries.len())
+            .finish_non_exhaustive()
     }
 }
 
 impl Readings {
     /// For a single look, in which only a file with several names comes up twice.
     pub(crate) fn of_linked_files() -> Self {
-        Self { only_linked: true, ..Self::default() }
+        Self {
+            only_linked: true,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn is_worth_asking(&self) -> bool {
@@ -79,13 +86,20 @@ impl Readings {
 
     pub(crate) fn recall(&self, info: &Statx) -> Option<(State, OverlayMarks)> {
         let now = State::glance(info);
-        let is_current = |(then, _): &&(State, _)| then.changed == now.changed && then.resembles(&now);
-        self.known.borrow().get(&now.identity).filter(is_current).cloned()
+        let is_current =
+            |(then, _): &&(State, _)| then.changed == now.changed && then.resembles(&now);
+        self.known
+            .borrow()
+            .get(&now.identity)
+            .filter(is_current)
+            .cloned()
     }
 
     pub(crate) fn note(&self, state: &State, marks: OverlayMarks) {
         if state.is_file() && (state.links > 1 || !self.only_linked) {
-            self.known.borrow_mut().insert(state.identity, (state.clone(), marks));
+            self.known
+                .borrow_mut()
+                .insert(state.identity, (state.clone(), marks));
         }
     }
 }

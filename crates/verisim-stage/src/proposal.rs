@@ -26,9 +26,17 @@ impl Staged {
     ///
     /// # Errors
     /// If one is something other than a regular file, or the disk is full.
-    pub fn propose(directory: &Path, files: &BTreeMap<PathBuf, Option<Vec<u8>>>) -> Result<Self, Error> {
+    pub fn propose(
+        directory: &Path,
+        files: &BTreeMap<PathBuf, Option<Vec<u8>>>,
+    ) -> Result<Self, Error> {
         let source = Source::Layers(vec![StoredPath("/".into())]);
-        let mut change = Self { directory: directory.into(), source, entries: Vec::new(), facts: Vec::new() };
+        let mut change = Self {
+            directory: directory.into(),
+            source,
+            entries: Vec::new(),
+            facts: Vec::new(),
+        };
         let (real, store) = (Tree::real().doing("open", Path::new("/"))?, change.store()?);
         let mut entries = BTreeMap::new();
         for (path, content) in files {
@@ -41,16 +49,25 @@ impl Staged {
                     .as_ref()
                     .map(|content| write(&store, path, content, before.as_ref()))
                     .transpose()?;
-                if before.as_ref().map(|state| state.node) != after.as_ref().map(|state| state.node) {
-                    add_parents(&real, path, after.as_ref().or(before.as_ref()), &mut entries)?;
+                if before.as_ref().map(|state| state.node) != after.as_ref().map(|state| state.node)
+                {
+                    add_parents(
+                        &real,
+                        path,
+                        after.as_ref().or(before.as_ref()),
+                        &mut entries,
+                    )?;
                     entries.insert(path.clone(), Entry::new(path.clone(), before, after));
                 }
                 Ok(())
             };
             propose_one().doing("write", path)?;
         }
-        change.entries =
-            entries.into_values().enumerate().map(|(slot, entry)| Entry { slot, ..entry }).collect();
+        change.entries = entries
+            .into_values()
+            .enumerate()
+            .map(|(slot, entry)| Entry { slot, ..entry })
+            .collect();
         Ok(change)
     }
 
@@ -60,10 +77,17 @@ impl Staged {
     /// If the disk is full.
     pub fn keep_originals(&self) -> Result<(), Error> {
         let (real, store) = (Tree::real().doing("open", Path::new("/"))?, self.store()?);
-        store.make_directories(Path::new(OLD)).doing("write to", &self.directory)?;
+        store
+            .make_directories(Path::new(OLD))
+            .doing("write to", &self.directory)?;
         for entry in &self.entries {
-            let keep = |state| copy::copy(&real.place(&entry.path)?, &old_place(&store, entry)?, state);
-            entry.stored(Side::Before).map(keep).transpose().doing("keep a copy of", &entry.path)?;
+            let keep =
+                |state| copy::copy(&real.place(&entry.path)?, &old_place(&store, entry)?, state);
+            entry
+                .stored(Side::Before)
+                .map(keep)
+                .transpose()
+                .doing("keep a copy of", &entry.path)?;
         }
         self.save()
     }
@@ -75,19 +99,42 @@ impl Staged {
     /// If the real tree cannot be read.
     pub fn adopt(&mut self, exact: bool) -> Result<bool, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
-        let read = |entry: &Entry| Lent::to_read(&real).read(&entry.path).doing("read", &entry.path);
-        let found = self.entries.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-        let content = |state: Option<&State>| state.map(|state| (state.node.kind, state.node.digest));
-        let mut pairs = self.entries.iter().zip(&found).filter(|(entry, _)| !entry.incidental);
+        let read = |entry: &Entry| {
+            Lent::to_read(&real)
+                .read(&entry.path)
+                .doing("read", &entry.path)
+        };
+        let found = self
+            .entries
+            .iter()
+            .map(read)
+            .collect::<Result<Vec<_>, _>>()?;
+        let content =
+            |state: Option<&State>| state.map(|state| (state.node.kind, state.node.digest));
+        let mut pairs = self
+            .entries
+            .iter()
+            .zip(&found)
+            .filter(|(entry, _)| !entry.incidental);
         let has_arrived = match exact {
-            true => pairs.all(|(entry, now)| content(now.as_ref()) == content(entry.after.as_ref())),
-            false => pairs.any(|(entry, now)| content(now.as_ref()) != content(entry.before.as_ref())),
+            true => {
+                pairs.all(|(entry, now)| content(now.as_ref()) == content(entry.after.as_ref()))
+            }
+            false => {
+                pairs.any(|(entry, now)| content(now.as_ref()) != content(entry.before.as_ref()))
+            }
         };
         if has_arrived {
-            self.entries.iter_mut().zip(found).for_each(|(entry, now)| entry.after = now);
-            self.entries.retain(|entry| entry.before.is_some() || entry.after.is_some());
+            self.entries
+                .iter_mut()
+                .zip(found)
+                .for_each(|(entry, now)| entry.after = now);
+            self.entries
+                .retain(|entry| entry.before.is_some() || entry.after.is_some());
             self.save()?;
-            self.store()?.remove(Path::new(LAYER)).doing("clear", &self.directory)?;
+            self.store()?
+                .remove(Path::new(LAYER))
+                .doing("clear", &self.directory)?;
         }
         Ok(has_arrived)
     }
@@ -97,11 +144,17 @@ fn write(store: &Tree, path: &Path, content: &[u8], before: Option<&State>) -> i
     let name = Path::new(LAYER).join(path.strip_prefix("/").map_err(io::Error::other)?);
     store.make_directories(name.parent().unwrap_or(&name))?;
     let place = store.place(&name)?;
-    place.open_with(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?.write_all(content)?;
+    place
+        .open_with(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?
+        .write_all(content)?;
     match before {
-        Some(old) => {
-            copy::set_metadata(&place, &State { modified: read_stored(&place)?.modified, ..old.clone() })?
-        }
+        Some(old) => copy::set_metadata(
+            &place,
+            &State {
+                modified: read_stored(&place)?.modified,
+                ..old.clone()
+            },
+        )?,
         None => place.set_mode(0o644)?,
     }
     read_stored(&place)
@@ -116,8 +169,16 @@ fn add_parents(
 ) -> io::Result<()> {
     for above in path.ancestors().skip(1) {
         let Some(found) = Lent::to_read(real).read(above)? else {
-            let node = Node { kind: NodeKind::Directory, mode: 0o755, size: 0, digest: None };
-            let made = like.map(|like| State { node, ..like.clone() });
+            let node = Node {
+                kind: NodeKind::Directory,
+                mode: 0o755,
+                size: 0,
+                digest: None,
+            };
+            let made = like.map(|like| State {
+                node,
+                ..like.clone()
+            });
             entries.insert(above.into(), Entry::new(above.into(), None, made));
             continue;
         };
@@ -125,7 +186,13 @@ fn add_parents(
             return Err(Errno::NOTDIR.into());
         }
         let entry = Entry::new(above.into(), Some(found.clone()), Some(found));
-        entries.insert(above.into(), Entry { incidental: true, ..entry });
+        entries.insert(
+            above.into(),
+            Entry {
+                incidental: true,
+                ..entry
+            },
+        );
         break;
     }
     Ok(())

@@ -46,8 +46,17 @@ impl View<'_> {
             return Ok(());
         }
         let reconcile = || {
-            let (upper, view) = (Tree::borrowed(self.upper.directory)?, Tree::borrowed(self.mount)?);
-            let trees = Trees { root: self.upper.root, earlier, upper, view, real: Tree::real()? };
+            let (upper, view) = (
+                Tree::borrowed(self.upper.directory)?,
+                Tree::borrowed(self.mount)?,
+            );
+            let trees = Trees {
+                root: self.upper.root,
+                earlier,
+                upper,
+                view,
+                real: Tree::real()?,
+            };
             trees.remove_whiteouts()?;
             forget_cache()?;
             trees.mend_all(in_use)?;
@@ -74,14 +83,18 @@ impl Trees<'_> {
                 let whiteout = self.upper.place(relative)?;
                 let parent = whiteout.sibling(".");
                 let modified = parent.stat()?.stx_mtime.into();
-                whiteout.remove(false).and_then(|()| copy::set_time(&parent, modified))?;
+                whiteout
+                    .remove(false)
+                    .and_then(|()| copy::set_time(&parent, modified))?;
             }
             Ok(true)
         })
     }
 
     fn mend_all(&self, in_use: &[PathBuf]) -> io::Result<()> {
-        let held = in_use.iter().filter_map(|path| path.strip_prefix(self.root).ok());
+        let held = in_use
+            .iter()
+            .filter_map(|path| path.strip_prefix(self.root).ok());
         let pinned: HashSet<&Path> = held.flat_map(Path::ancestors).collect();
         let mount = self.view.place(Path::new(""))?.stat()?.stx_mnt_id;
         let (mut pending, mut directories) = (vec![(PathBuf::new(), true)], Vec::new());
@@ -89,7 +102,10 @@ impl Trees<'_> {
         while let Some((relative, parent_merges)) = pending.pop() {
             self.refuse_to_rewrite_open_database(&relative, &pinned, &lent)?;
             // Another mount may cover it: a hidden path, or a layer of its own.
-            if self.view.stat(&relative)?.is_none_or(|info| info.stx_mnt_id == mount)
+            if self
+                .view
+                .stat(&relative)?
+                .is_none_or(|info| info.stx_mnt_id == mount)
                 && let Some(real) = self.mend(&relative, &lent)?
             {
                 let (names, merges) = self.suspects(&relative, parent_merges, &pinned)?;
@@ -117,17 +133,29 @@ impl Trees<'_> {
         lent: &Lent<'_>,
     ) -> io::Result<()> {
         let database = sqlite::owner_of(relative, sqlite::LOG).unwrap_or_else(|| relative.into());
-        if !(pinned.contains(&*database) && pinned.contains(&*sqlite::beside(&database, sqlite::LOG))) {
+        if !(pinned.contains(&*database)
+            && pinned.contains(&*sqlite::beside(&database, sqlite::LOG)))
+        {
             return Ok(());
         }
-        let (path, seen) = (join(self.root, relative), self.view.stat(relative)?.as_ref().map(State::glance));
+        let (path, seen) = (
+            join(self.root, relative),
+            self.view.stat(relative)?.as_ref().map(State::glance),
+        );
         if seen.is_none() || self.is_untouched(relative, &path, seen.as_ref())? {
             return Ok(());
         }
-        let digest = conflict::read_stored(&self.view.place(relative)?)?.node.digest;
-        match lent.read(&path)?.is_some_and(|real| real.node.digest == digest) {
+        let digest = conflict::read_stored(&self.view.place(relative)?)?
+            .node
+            .digest;
+        match lent
+            .read(&path)?
+            .is_some_and(|real| real.node.digest == digest)
+        {
             true => Ok(()),
-            false => Err(io::Error::other(format!("the database {path:?} changed while they had it open"))),
+            false => Err(io::Error::other(format!(
+                "the database {path:?} changed while they had it open"
+            ))),
         }
     }
 
@@ -153,15 +181,25 @@ impl Trees<'_> {
         names.extend(held.filter_map(|path| path.file_name()).map(OsString::from));
         let path = join(self.root, relative);
         if !merges {
-            names.extend(self.real.list(&path)?.into_iter().chain(self.view.list(relative)?));
+            names.extend(
+                self.real
+                    .list(&path)?
+                    .into_iter()
+                    .chain(self.view.list(relative)?),
+            );
         } else if pinned.contains(relative) || is_root {
-            let (seen, real) = (self.view.place(relative)?.stat()?, self.real.place(&path)?.stat()?);
+            let (seen, real) = (
+                self.view.place(relative)?.stat()?,
+                self.real.place(&path)?.stat()?,
+            );
             let born = Time::from(real.stx_btime);
             // In a container, our own first commit into a directory of the image gives it a new birth.
             let is_layered =
                 || rustix::fs::statfs(&path).is_ok_and(|info| info.f_type == OVERLAY_FILE_SYSTEM);
             if born >= self.earlier.epoch().0 && born != seen.stx_btime.into() && !is_layered() {
-                return Err(io::Error::other(format!("{path:?} was replaced while they were using it")));
+                return Err(io::Error::other(format!(
+                    "{path:?} was replaced while they were using it"
+                )));
             }
         }
         Ok((names, merges))
@@ -175,13 +213,20 @@ impl Trees<'_> {
             return Ok(None);
         }
         let Some(wanted) = lent.read(&path)? else {
-            return seen.map_or(Ok(()), |_| self.view.remove(relative)).map(|()| None);
+            return seen
+                .map_or(Ok(()), |_| self.view.remove(relative))
+                .map(|()| None);
         };
         let (from, to) = (self.real.place(&path)?, self.view.place(relative)?);
-        match seen.as_ref().filter(|seen| seen.node.kind == wanted.node.kind) {
+        match seen
+            .as_ref()
+            .filter(|seen| seen.node.kind == wanted.node.kind)
+        {
             Some(seen) if seen.is_directory() => {
                 // The real mode is given back once the children are done.
-                if seen.node.mode & 0o700 != 0o700 && seen.owner.0 == rustix::process::geteuid().as_raw() {
+                if seen.node.mode & 0o700 != 0o700
+                    && seen.owner.0 == rustix::process::geteuid().as_raw()
+                {
                     to.set_mode(seen.node.mode | 0o700)?;
                 }
                 return Ok(Some(wanted));
@@ -197,7 +242,10 @@ impl Trees<'_> {
             Some(seen) if seen.is_file() && seen.links == 1 => {
                 if let Ok(file) = to.open_with(OFlags::WRONLY | OFlags::TRUNC) {
                     copy::copy_content(&copy::open_stored(&from)?, &file)?;
-                    return to.set_mode(0o600).and_then(|()| copy::set_metadata(&to, &wanted)).map(|()| None);
+                    return to
+                        .set_mode(0o600)
+                        .and_then(|()| copy::set_metadata(&to, &wanted))
+                        .map(|()| None);
                 }
             }
             _ => {}

@@ -17,7 +17,9 @@ impl Staged {
     pub fn into_reversal(mut self, directory: &Path) -> Self {
         self.source = Source::Undoes(self.name());
         self.directory = directory.into();
-        self.entries.iter_mut().for_each(|entry| std::mem::swap(&mut entry.before, &mut entry.after));
+        self.entries
+            .iter_mut()
+            .for_each(|entry| std::mem::swap(&mut entry.before, &mut entry.after));
         self
     }
 
@@ -29,19 +31,28 @@ impl Staged {
     /// If the real tree cannot be read.
     pub fn later_work(&mut self) -> Result<Vec<PathBuf>, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
-        for entry in
-            self.entries.iter_mut().filter(|entry| entry.before.is_some() && git::is_clean_index(&entry.path))
+        for entry in self
+            .entries
+            .iter_mut()
+            .filter(|entry| entry.before.is_some() && git::is_clean_index(&entry.path))
         {
-            entry.before = Lent::to_read(&real).read(&entry.path).doing("read", &entry.path)?;
+            entry.before = Lent::to_read(&real)
+                .read(&entry.path)
+                .doing("read", &entry.path)?;
         }
-        let (bytecode, conflicts): (Vec<_>, Vec<_>) = self.conflicts()?.into_iter().partition(|path| {
-            path.ends_with("__pycache__") && entry::position(&self.entries, path).is_none()
-        });
+        let (bytecode, conflicts): (Vec<_>, Vec<_>) =
+            self.conflicts()?.into_iter().partition(|path| {
+                path.ends_with("__pycache__") && entry::position(&self.entries, path).is_none()
+            });
         bytecode
             .iter()
             .try_for_each(|directory| self.remove_too(directory, &real).doing("read", directory))?;
         self.adopt_late_writes()?;
-        Ok(if conflicts.is_empty() { git::refs_left_dangling(self) } else { conflicts })
+        Ok(if conflicts.is_empty() {
+            git::refs_left_dangling(self)
+        } else {
+            conflicts
+        })
     }
 
     /// Whether this reversal would take back only git's refreshing of its index or of its files' times.
@@ -53,16 +64,30 @@ impl Staged {
                 && before.is_some()
                 && (before == after || git::is_same_index(self, &entry.path))
         };
-        self.entries.iter().filter(|entry| !entry.incidental).all(is_refresh)
+        self.entries
+            .iter()
+            .filter(|entry| !entry.incidental)
+            .all(is_refresh)
     }
 
     /// Adds the deletion of a directory of files. If it holds more than files, committing finds a conflict.
     fn remove_too(&mut self, directory: &Path, real: &Tree) -> io::Result<()> {
-        let files = real.list(directory)?.into_iter().map(|name| directory.join(name));
-        let first_slot = self.entries.iter().map(|entry| entry.slot + 1).max().unwrap_or(0);
+        let files = real
+            .list(directory)?
+            .into_iter()
+            .map(|name| directory.join(name));
+        let first_slot = self
+            .entries
+            .iter()
+            .map(|entry| entry.slot + 1)
+            .max()
+            .unwrap_or(0);
         for (slot, path) in (first_slot..).zip(files.chain([directory.into()])) {
             let before = Lent::to_read(real).read(&path)?;
-            self.entries.push(Entry { slot, ..Entry::new(path, before, None) });
+            self.entries.push(Entry {
+                slot,
+                ..Entry::new(path, before, None)
+            });
         }
         self.entries.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(())
@@ -74,12 +99,18 @@ impl Staged {
         let store = self.store()?;
         for index in 0..self.entries.len() {
             let entry = &self.entries[index];
-            let Some((recorded, place)) = entry.file(Side::After).zip(self.new_place(&store, entry).ok())
+            let Some((recorded, place)) = entry
+                .file(Side::After)
+                .zip(self.new_place(&store, entry).ok())
             else {
                 continue;
             };
-            if place.stat().is_ok_and(|info| State::glance(&info).modified > recorded.modified) {
-                self.entries[index].after = Some(read_stored(&place).doing("read the stored", &entry.path)?);
+            if place
+                .stat()
+                .is_ok_and(|info| State::glance(&info).modified > recorded.modified)
+            {
+                self.entries[index].after =
+                    Some(read_stored(&place).doing("read the stored", &entry.path)?);
             }
         }
         Ok(())

@@ -75,7 +75,10 @@ pub(crate) fn scan_remembering(
     readings: &Readings,
 ) -> Result<(Vec<Entry>, Modes), Error> {
     let real = &Tree::real().doing("open", Path::new("/"))?;
-    let (roots, lent) = (uppers.iter().map(|upper| upper.root).collect(), Lent::to_read(real));
+    let (roots, lent) = (
+        uppers.iter().map(|upper| upper.root).collect(),
+        Lent::to_read(real),
+    );
     let (swapped, entries, unlocked, reappeared, displaced) = Default::default();
     let mut scan = Scan {
         baseline,
@@ -92,7 +95,11 @@ pub(crate) fn scan_remembering(
     };
     for upper in uppers {
         let tree = Tree::borrowed(upper.directory).doing("read the stage of", upper.root)?;
-        let top = Pending { relative: PathBuf::new(), over_directory: true, replaces: false };
+        let top = Pending {
+            relative: PathBuf::new(),
+            over_directory: true,
+            replaces: false,
+        };
         let mut pending = Vec::from_iter(scan.visit(&tree, upper.root, PathBuf::new(), &top)?);
         while let Some(directory) = pending.pop() {
             scan.children(&tree, upper.root, &directory, &mut pending)?;
@@ -102,7 +109,8 @@ pub(crate) fn scan_remembering(
     let mut entries = without_idle_directories(scan.entries);
     // On a shared stage, the real log is the task's own commit.
     for index in (0..entries.len()).filter(|_| baseline.is_fresh()) {
-        entries[index].conflict |= was_outrun_since(baseline.epoch().0, &entries[index], &entries, real);
+        entries[index].conflict |=
+            was_outrun_since(baseline.epoch().0, &entries[index], &entries, real);
     }
     Ok((entries, scan.unlocked))
 }
@@ -119,14 +127,19 @@ impl Scan<'_> {
         if directory.as_os_str().len() > PATH_BYTES_MAX {
             return Err(Error::TooDeep(directory.iter().take(8).collect()));
         }
-        let names = upper.list(&of.relative).doing("read the staged", &directory)?;
+        let names = upper
+            .list(&of.relative)
+            .doing("read the staged", &directory)?;
         if of.over_directory {
             let earlier = match of.replaces {
                 true => self.real.list(&directory).doing("list", &directory)?,
                 false => self.baseline.children(&directory),
             };
             let present: HashSet<&OsString> = names.iter().collect();
-            for gone in earlier.iter().filter(|name| !present.contains(name)).map(|name| directory.join(name))
+            for gone in earlier
+                .iter()
+                .filter(|name| !present.contains(name))
+                .map(|name| directory.join(name))
             {
                 // An inner layer's root is in the baseline, and never in this layer's upper directory.
                 if !self.roots.contains(&&*gone) {
@@ -151,22 +164,38 @@ impl Scan<'_> {
         let place = upper.place(&relative).doing("read the staged", &path)?;
         let info = place.stat().doing("read the staged", &path)?;
         if is_whiteout(&info) {
-            return if parent.over_directory { self.delete(&path).map(|()| None) } else { Ok(None) };
+            return if parent.over_directory {
+                self.delete(&path).map(|()| None)
+            } else {
+                Ok(None)
+            };
         }
         let known = self.baseline.stamp(&path);
         let is_directory = file_type(&info).is_dir();
-        if !is_directory && known == Some(Stamp::of(&info)) && !self.baseline.must_reread(&path, self.real) {
+        if !is_directory
+            && known == Some(Stamp::of(&info))
+            && !self.baseline.must_reread(&path, self.real)
+        {
             return Ok(None);
         }
         if !is_directory || known.is_none() {
-            self.bytes_left = self.bytes_left.checked_sub(tree::allocated(&info)).ok_or(Error::TooLarge)?;
+            self.bytes_left = self
+                .bytes_left
+                .checked_sub(tree::allocated(&info))
+                .ok_or(Error::TooLarge)?;
         }
         let (after, marks) = match self.readings.recall(&info) {
             Some(known) => known,
-            None => self.read_staged(&path, &place, &info).doing("read the staged", &path)?,
+            None => self
+                .read_staged(&path, &place, &info)
+                .doing("read the staged", &path)?,
         };
         self.readings.note(&after, marks);
-        let before = if parent.over_directory { self.read_real(&path)? } else { None };
+        let before = if parent.over_directory {
+            self.read_real(&path)?
+        } else {
+            None
+        };
         let over_directory = before.as_ref().is_some_and(State::is_directory);
         if over_directory && !is_directory {
             self.delete_below(&path)?;
@@ -183,20 +212,36 @@ impl Scan<'_> {
                 relative.as_os_str().is_empty(),
             );
         } else {
-            self.compare(entry, marks, same_directory || relative.as_os_str().is_empty());
+            self.compare(
+                entry,
+                marks,
+                same_directory || relative.as_os_str().is_empty(),
+            );
         }
         let replaces = (marks.opaque || parent.replaces) && !same_directory;
-        Ok(is_directory.then_some(Pending { relative, over_directory, replaces }))
+        Ok(is_directory.then_some(Pending {
+            relative,
+            over_directory,
+            replaces,
+        }))
     }
 
-    fn read_staged(&mut self, path: &Path, place: &Place, info: &Statx) -> io::Result<(State, OverlayMarks)> {
+    fn read_staged(
+        &mut self,
+        path: &Path,
+        place: &Place,
+        info: &Statx,
+    ) -> io::Result<(State, OverlayMarks)> {
         let seen = State::glance(info);
         let needed = if seen.is_directory() { 0o700 } else { 0o400 };
         if seen.node.mode & needed == needed || !(seen.is_file() || seen.is_directory()) {
             return State::read(place, info);
         }
         // An access control list is read first, because changing the mode changes it too.
-        let locked = place.open().and_then(|file| crate::state::attributes(&file)).ok();
+        let locked = place
+            .open()
+            .and_then(|file| crate::state::attributes(&file))
+            .ok();
         place.set_mode(seen.node.mode | needed)?;
         let (mut state, marks) = State::read(place, info)?;
         state.attributes = locked.map_or(state.attributes, |(attributes, _)| attributes);
@@ -209,7 +254,10 @@ impl Scan<'_> {
     }
 
     fn read_real(&self, path: &Path) -> Result<Option<State>, Error> {
-        let info = self.readings.is_worth_asking().then(|| self.real.stat(path).ok().flatten());
+        let info = self
+            .readings
+            .is_worth_asking()
+            .then(|| self.real.stat(path).ok().flatten());
         if let Some((known, _)) = info.flatten().and_then(|info| self.readings.recall(&info)) {
             return Ok(Some(known));
         }
@@ -221,7 +269,11 @@ impl Scan<'_> {
         // Refreshing a shared stage lends such an entry permissions, which moves its change time.
         let needed = if state.is_directory() { 0o500 } else { 0o400 };
         let was_lent = !self.baseline.is_fresh() && state.node.mode & needed != needed;
-        (if was_lent { state.modified } else { state.changed }) >= self.baseline.epoch().0
+        (if was_lent {
+            state.modified
+        } else {
+            state.changed
+        }) >= self.baseline.epoch().0
     }
 
     /// The files in a directory that was renamed into place keep their old times, so only the directory
@@ -232,12 +284,20 @@ impl Scan<'_> {
             .before
             .as_ref()
             .filter(|real| self.changed_meanwhile(real) && real.changed != real.modified);
-        moved.zip(entry.path.parent()).is_some_and(|(real, parent)| {
-            self.real.stat(parent).ok().flatten().map(|info| State::glance(&info)).is_some_and(|parent| {
-                parent.changed == parent.modified
-                    && nanoseconds(parent.changed) + RENAME_NANOSECONDS >= nanoseconds(real.changed)
+        moved
+            .zip(entry.path.parent())
+            .is_some_and(|(real, parent)| {
+                self.real
+                    .stat(parent)
+                    .ok()
+                    .flatten()
+                    .map(|info| State::glance(&info))
+                    .is_some_and(|parent| {
+                        parent.changed == parent.modified
+                            && nanoseconds(parent.changed) + RENAME_NANOSECONDS
+                                >= nanoseconds(real.changed)
+                    })
             })
-        })
     }
 
     /// At most one side is a directory. `was_real` says that the stage's entry has been committed before.
@@ -256,7 +316,8 @@ impl Scan<'_> {
                 if same && (entry.conflict || before.modified == after.modified) {
                     return;
                 }
-                self.displaced += usize::from(!marks.copied_up || after.links > 1 || before.is_directory());
+                self.displaced +=
+                    usize::from(!marks.copied_up || after.links > 1 || before.is_directory());
             }
             None if was_real || (after.is_directory() && marks.copied_up) => entry.conflict = true,
             None if marks.copied_up && after.links == 1 && self.baseline.is_fresh() => {
@@ -268,34 +329,45 @@ impl Scan<'_> {
     }
 
     fn compare_directories(&mut self, mut entry: Entry, known: Option<Stamp>, is_root: bool) {
-        let (Some(before), Some(after)) = (&entry.before, &mut entry.after) else { return };
+        let (Some(before), Some(after)) = (&entry.before, &mut entry.after) else {
+            return;
+        };
         let (epoch, touched) = (self.baseline.epoch().0, self.changed_meanwhile(before));
         // The stand-in for a root such as /tmp cannot be given its owner, nor all of its attributes.
         let stand_in = is_root && before.owner.0 != after.owner.0;
         let is_unaltered = |known: Stamp| {
-            (known.mode, known.attributes) == (after.node.mode, Some(Stamp::digest(&after.attributes)))
+            (known.mode, known.attributes)
+                == (after.node.mode, Some(Stamp::digest(&after.attributes)))
         };
         let left_alone = before.changed >= epoch && known.is_some_and(is_unaltered);
         let altered = !(before.equals(after) || stand_in || left_alone);
         if known.is_some_and(|known| known.modified == after.modified) {
             after.modified = before.modified;
         }
-        let backdated =
-            !touched && before.modified != after.modified && !(epoch..=soon()).contains(&after.modified);
+        let backdated = !touched
+            && before.modified != after.modified
+            && !(epoch..=soon()).contains(&after.modified);
         after.owner = before.owner;
         if altered || backdated {
             entry.conflict = touched;
         } else if touched {
             entry.make_incidental();
         } else {
-            *after = State { modified: after.modified, ..before.clone() };
+            *after = State {
+                modified: after.modified,
+                ..before.clone()
+            };
             entry.incidental = true;
         }
         self.entries.push(entry);
     }
 
     fn delete(&mut self, path: &Path) -> Result<(), Error> {
-        if self.delete_one(path)? { self.delete_below(path) } else { Ok(()) }
+        if self.delete_one(path)? {
+            self.delete_below(path)
+        } else {
+            Ok(())
+        }
     }
 
     fn delete_below(&mut self, top: &Path) -> Result<(), Error> {
@@ -311,19 +383,33 @@ impl Scan<'_> {
 
     /// Returns whether it was a directory.
     fn delete_one(&mut self, path: &Path) -> Result<bool, Error> {
-        let Some(before) = self.read_real(path)? else { return Ok(false) };
+        let Some(before) = self.read_real(path)? else {
+            return Ok(false);
+        };
         let (is_directory, conflict) = (before.is_directory(), self.changed_meanwhile(&before));
         self.displaced += usize::from(!is_directory);
-        self.entries.push(Entry { conflict, ..Entry::new(path.into(), Some(before), None) });
+        self.entries.push(Entry {
+            conflict,
+            ..Entry::new(path.into(), Some(before), None)
+        });
         Ok(is_directory)
     }
 
     fn mark_conflicts(&mut self) {
         if self.reappeared.len() > self.displaced {
-            self.reappeared.iter().for_each(|&index| self.entries[index].conflict = true);
+            self.reappeared
+                .iter()
+                .for_each(|&index| self.entries[index].conflict = true);
         }
-        for entry in self.entries.iter_mut().filter(|entry| !entry.incidental && entry.before.is_some()) {
-            entry.conflict |= self.swapped.iter().any(|directory| entry.path.starts_with(directory));
+        for entry in self
+            .entries
+            .iter_mut()
+            .filter(|entry| !entry.incidental && entry.before.is_some())
+        {
+            entry.conflict |= self
+                .swapped
+                .iter()
+                .any(|directory| entry.path.starts_with(directory));
         }
     }
 }
@@ -335,13 +421,26 @@ fn without_idle_directories(mut entries: Vec<Entry>) -> Vec<Entry> {
     let mut kept: Vec<Entry> = Vec::with_capacity(entries.len());
     // Children come before their parents in this direction.
     while let Some(entry) = entries.pop() {
-        let retimed = entry.before.iter().zip(&entry.after).any(|(old, new)| old.modified != new.modified);
+        let retimed = entry
+            .before
+            .iter()
+            .zip(&entry.after)
+            .any(|(old, new)| old.modified != new.modified);
         // Somebody removed a directory in which the command has changed nothing.
-        let vanished = entry.conflict && entry.before.is_none() && entry.is_directory(crate::Side::After);
-        let bars_the_way =
-            entry.is_locked() && kept.last().is_some_and(|below| below.path.starts_with(&entry.path));
-        if parents.remove(&entry.path) || bars_the_way || if entry.incidental { retimed } else { !vanished } {
-            let parent = entry.path.parent().filter(|parent| !entry.incidental && !parents.contains(*parent));
+        let vanished =
+            entry.conflict && entry.before.is_none() && entry.is_directory(crate::Side::After);
+        let bars_the_way = entry.is_locked()
+            && kept
+                .last()
+                .is_some_and(|below| below.path.starts_with(&entry.path));
+        if parents.remove(&entry.path)
+            || bars_the_way
+            || if entry.incidental { retimed } else { !vanished }
+        {
+            let parent = entry
+                .path
+                .parent()
+                .filter(|parent| !entry.incidental && !parents.contains(*parent));
             parents.extend(parent.map(Into::into));
             kept.push(entry);
         }
@@ -349,17 +448,24 @@ fn without_idle_directories(mut entries: Vec<Entry>) -> Vec<Entry> {
     kept.reverse();
     // A layer's root may be an incidental entry of the layer around it too.
     kept.dedup_by(|next, first| next.path == first.path && next.incidental);
-    kept.iter_mut().enumerate().for_each(|(slot, entry)| entry.slot = slot);
+    kept.iter_mut()
+        .enumerate()
+        .for_each(|(slot, entry)| entry.slot = slot);
     kept
 }
 
 pub(crate) fn is_whiteout(info: &Statx) -> bool {
-    file_type(info) == FileType::CharacterDevice && (info.stx_rdev_major, info.stx_rdev_minor) == (0, 0)
+    file_type(info) == FileType::CharacterDevice
+        && (info.stx_rdev_major, info.stx_rdev_minor) == (0, 0)
 }
 
 /// `Path::join`, without the slash that it appends for an empty path.
 pub(crate) fn join(root: &Path, relative: &Path) -> PathBuf {
-    if relative.as_os_str().is_empty() { root.into() } else { root.join(relative) }
+    if relative.as_os_str().is_empty() {
+        root.into()
+    } else {
+        root.join(relative)
+    }
 }
 
 fn soon() -> Time {

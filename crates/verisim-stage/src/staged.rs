@@ -30,7 +30,11 @@ pub enum Side {
 
 impl Side {
     pub(crate) fn other(self) -> Self {
-        if self == Self::Before { Self::After } else { Self::Before }
+        if self == Self::Before {
+            Self::After
+        } else {
+            Self::Before
+        }
     }
 }
 
@@ -67,9 +71,15 @@ impl Staged {
     ) -> Result<Self, Error> {
         let staged = Self::new(directory, uppers, scan(uppers, baseline, bytes_max)?.0);
         let store = staged.store()?;
-        for entry in staged.entries.iter().filter(|entry| entry.file(Side::After).is_some()) {
+        for entry in staged
+            .entries
+            .iter()
+            .filter(|entry| entry.file(Side::After).is_some())
+        {
             let place = staged.new_place(&store, entry);
-            place.and_then(|place| copy::strip_overlay_attributes(&place)).doing("seal", &entry.path)?;
+            place
+                .and_then(|place| copy::strip_overlay_attributes(&place))
+                .doing("seal", &entry.path)?;
         }
         Ok(staged)
     }
@@ -89,20 +99,29 @@ impl Staged {
         let (entries, unlocked) = scan(uppers, baseline, bytes_max)?;
         let mut staged = Self::new(directory, uppers, entries);
         if let Some(files) = only {
-            staged.leave_out(|effect| match (effect.before, effect.after.map(|node| node.kind)) {
-                (_, Some(NodeKind::File)) => !files.iter().any(|file| file == effect.path),
-                (None, Some(NodeKind::Directory)) => !files.iter().any(|file| file.starts_with(effect.path)),
-                _ => true,
-            });
+            staged.leave_out(
+                |effect| match (effect.before, effect.after.map(|node| node.kind)) {
+                    (_, Some(NodeKind::File)) => !files.iter().any(|file| file == effect.path),
+                    (None, Some(NodeKind::Directory)) => {
+                        !files.iter().any(|file| file.starts_with(effect.path))
+                    }
+                    _ => true,
+                },
+            );
             staged.keep_times_only(|_| false);
         }
-        let trees =
-            uppers.iter().map(|upper| Tree::borrowed(upper.directory).doing("read the stage of", upper.root));
+        let trees = uppers
+            .iter()
+            .map(|upper| Tree::borrowed(upper.directory).doing("read the stage of", upper.root));
         let trees = trees.collect::<Result<Vec<_>, _>>()?;
         let copied = staged.copy_out(&trees);
         for (path, mode) in unlocked.iter().rev() {
-            let place = staged.layer_of(path).and_then(|(layer, relative)| trees[layer].place(relative));
-            place.and_then(|place| place.set_mode(*mode)).doing("restore the mode of the staged", path)?;
+            let place = staged
+                .layer_of(path)
+                .and_then(|(layer, relative)| trees[layer].place(relative));
+            place
+                .and_then(|place| place.set_mode(*mode))
+                .doing("restore the mode of the staged", path)?;
         }
         copied.map(|()| staged)
     }
@@ -118,7 +137,12 @@ impl Staged {
     /// If it is missing, damaged or of a newer format.
     pub fn load(directory: &Path) -> Result<Self, Error> {
         let (source, entries) = manifest::read(&directory.join(MANIFEST))?;
-        Ok(Self { directory: directory.into(), source, entries, facts: Vec::new() })
+        Ok(Self {
+            directory: directory.into(),
+            source,
+            entries,
+            facts: Vec::new(),
+        })
     }
 
     /// Stores the list of effects beside the files, so that the change can be approved later.
@@ -126,7 +150,11 @@ impl Staged {
     /// # Errors
     /// If the disk is full.
     pub fn save(&self) -> Result<(), Error> {
-        manifest::write(&self.directory.join(MANIFEST), &self.source, self.entries.iter())
+        manifest::write(
+            &self.directory.join(MANIFEST),
+            &self.source,
+            self.entries.iter(),
+        )
     }
 
     /// Renames the change's directory, and clears it of all but the change's own files.
@@ -137,7 +165,8 @@ impl Staged {
         std::fs::rename(&self.directory, directory).doing("keep the stage as", directory)?;
         self.directory = directory.into();
         let store = self.store()?;
-        let is_layer = |name: &std::ffi::OsString| name.as_encoded_bytes().iter().all(u8::is_ascii_digit);
+        let is_layer =
+            |name: &std::ffi::OsString| name.as_encoded_bytes().iter().all(u8::is_ascii_digit);
         let names = store.list(Path::new("")).doing("list", directory)?;
         names
             .iter()
@@ -151,12 +180,20 @@ impl Staged {
     /// # Errors
     /// If the disk is full.
     pub fn copy_to(mut self, directory: &Path) -> Result<Self, Error> {
-        let layers = if let Source::Layers(roots) = &self.source { roots.len() } else { 0 };
+        let layers = if let Source::Layers(roots) = &self.source {
+            roots.len()
+        } else {
+            0
+        };
         // A layer in which nothing was written has no directory, and is never asked.
         let open = |layer: usize| {
-            Tree::open(&self.directory.join(layer.to_string())).or_else(|_| Tree::open(&self.directory))
+            Tree::open(&self.directory.join(layer.to_string()))
+                .or_else(|_| Tree::open(&self.directory))
         };
-        let trees = (0..layers).map(open).collect::<io::Result<Vec<_>>>().doing("open", &self.directory)?;
+        let trees = (0..layers)
+            .map(open)
+            .collect::<io::Result<Vec<_>>>()
+            .doing("open", &self.directory)?;
         self.directory = directory.into();
         self.copy_out(&trees).map(|()| self)
     }
@@ -164,9 +201,15 @@ impl Staged {
     /// Leaves every path that is `unwanted` as it is now, and with a directory that would come or go,
     /// all that is in it.
     pub fn leave_out(&mut self, unwanted: impl Fn(&FileEffect<'_>) -> bool) {
-        let stays = |entry: &Entry| entry.is_directory(Side::Before) && entry.is_directory(Side::After);
-        let altered = self.entries.iter_mut().filter(|entry| !entry.incidental && stays(entry));
-        altered.filter(|entry| unwanted(&entry.effect())).for_each(Entry::make_incidental);
+        let stays =
+            |entry: &Entry| entry.is_directory(Side::Before) && entry.is_directory(Side::After);
+        let altered = self
+            .entries
+            .iter_mut()
+            .filter(|entry| !entry.incidental && stays(entry));
+        altered
+            .filter(|entry| unwanted(&entry.effect()))
+            .for_each(Entry::make_incidental);
         let mut top: Option<&Path> = None;
         let mut dropped = Vec::with_capacity(self.entries.len());
         for entry in &self.entries {
@@ -175,10 +218,15 @@ impl Staged {
             dropped.push(top.is_some());
         }
         // A directory cannot go while something in it stays.
-        let staying =
-            self.entries.iter().zip(&dropped).filter(|(entry, dropped)| **dropped && entry.before.is_some());
-        let needed: HashSet<PathBuf> =
-            staying.flat_map(|(entry, _)| entry.path.ancestors().skip(1)).map(Into::into).collect();
+        let staying = self
+            .entries
+            .iter()
+            .zip(&dropped)
+            .filter(|(entry, dropped)| **dropped && entry.before.is_some());
+        let needed: HashSet<PathBuf> = staying
+            .flat_map(|(entry, _)| entry.path.ancestors().skip(1))
+            .map(Into::into)
+            .collect();
         let mut dropped = dropped.into_iter();
         self.entries.retain_mut(|entry| {
             if needed.contains(&entry.path) && !entry.is_directory(Side::After) {
@@ -191,18 +239,30 @@ impl Staged {
 
     /// Forgets the new times of directories in which nothing changes for good, unless they are `wanted`.
     pub fn keep_times_only(&mut self, wanted: impl Fn(&Path) -> bool) {
-        let parents: HashSet<&Path> = self.effects().filter_map(|effect| effect.path.parent()).collect();
+        let parents: HashSet<&Path> = self
+            .effects()
+            .filter_map(|effect| effect.path.parent())
+            .collect();
         let keep = |entry: &Entry| {
-            !entry.incidental || entry.is_locked() || parents.contains(&*entry.path) || wanted(&entry.path)
+            !entry.incidental
+                || entry.is_locked()
+                || parents.contains(&*entry.path)
+                || wanted(&entry.path)
         };
-        let mut kept = self.entries.iter().map(keep).collect::<Vec<_>>().into_iter();
+        let mut kept = self
+            .entries
+            .iter()
+            .map(keep)
+            .collect::<Vec<_>>()
+            .into_iter();
         self.entries.retain(|_| kept.next() == Some(true));
     }
 
     /// Whether the file or link at `path` differs in nothing but its time.
     pub fn only_touches(&self, path: &Path) -> bool {
         let entry = entry::position(&self.entries, path).map(|index| &self.entries[index]);
-        let sides = entry.and_then(|entry| entry.stored(Side::Before).zip(entry.stored(Side::After)));
+        let sides =
+            entry.and_then(|entry| entry.stored(Side::Before).zip(entry.stored(Side::After)));
         sides.is_some_and(|(old, new)| old.equals(new) && old.links == new.links)
     }
 
@@ -220,10 +280,16 @@ impl Staged {
     pub fn stored_content(&self, path: &Path, digest: Digest, limit: u64) -> Option<Vec<u8>> {
         let entry = &self.entries[entry::position(&self.entries, path)?];
         let store = self.store().ok()?;
-        let places = [(Side::Before, old_place(&store, entry)), (Side::After, self.new_place(&store, entry))];
+        let places = [
+            (Side::Before, old_place(&store, entry)),
+            (Side::After, self.new_place(&store, entry)),
+        ];
         places.into_iter().find_map(|(side, place)| {
             let node = entry.state(side)?.node;
-            let (place, mut content) = (place.ok().filter(|_| node.digest == Some(digest))?, Vec::new());
+            let (place, mut content) = (
+                place.ok().filter(|_| node.digest == Some(digest))?,
+                Vec::new(),
+            );
             match node.kind {
                 NodeKind::Symlink => place.link_target().ok(),
                 _ => copy::open_stored(&place)
@@ -237,8 +303,18 @@ impl Staged {
     }
 
     pub(crate) fn new(directory: &Path, uppers: &[Upper<'_>], entries: Vec<Entry>) -> Self {
-        let source = Source::Layers(uppers.iter().map(|upper| StoredPath(upper.root.into())).collect());
-        Self { directory: directory.into(), source, entries, facts: Vec::new() }
+        let source = Source::Layers(
+            uppers
+                .iter()
+                .map(|upper| StoredPath(upper.root.into()))
+                .collect(),
+        );
+        Self {
+            directory: directory.into(),
+            source,
+            entries,
+            facts: Vec::new(),
+        }
     }
 
     /// The copies are read again, so what is judged is what they hold even if a writer was still at work.
@@ -247,7 +323,9 @@ impl Staged {
         let mut first_names: HashMap<(u64, u64), PathBuf> = HashMap::new();
         for index in 0..self.entries.len() {
             let entry = &self.entries[index];
-            let Some(state) = entry.stored(Side::After) else { continue };
+            let Some(state) = entry.stored(Side::After) else {
+                continue;
+            };
             let mut copy_one = || -> io::Result<_> {
                 let (layer, relative) = self.layer_of(&entry.path)?;
                 let name = self.new_name(entry)?;
@@ -269,7 +347,11 @@ impl Staged {
     }
 
     pub(crate) fn name(&self) -> String {
-        self.directory.file_name().unwrap_or_default().to_string_lossy().into()
+        self.directory
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into()
     }
 
     pub(crate) fn store(&self) -> Result<Tree, Error> {
@@ -283,21 +365,29 @@ impl Staged {
     /// Where the new file of `entry` is, relative to the change's directory.
     pub(crate) fn new_name(&self, entry: &Entry) -> io::Result<PathBuf> {
         match &self.source {
-            Source::Undoes(other) => Ok(["..", other, OLD, &entry.slot.to_string()].iter().collect()),
-            Source::Layers(_) => {
-                self.layer_of(&entry.path).map(|(layer, rest)| Path::new(&layer.to_string()).join(rest))
+            Source::Undoes(other) => {
+                Ok(["..", other, OLD, &entry.slot.to_string()].iter().collect())
             }
+            Source::Layers(_) => self
+                .layer_of(&entry.path)
+                .map(|(layer, rest)| Path::new(&layer.to_string()).join(rest)),
         }
     }
 
     /// The innermost layer that has `path`, and the path within it.
     fn layer_of<'a>(&self, path: &'a Path) -> io::Result<(usize, &'a Path)> {
-        let roots = if let Source::Layers(roots) = &self.source { &roots[..] } else { &[] };
+        let roots = if let Source::Layers(roots) = &self.source {
+            &roots[..]
+        } else {
+            &[]
+        };
         let within = roots
             .iter()
             .enumerate()
             .filter_map(|(layer, root)| Some((layer, path.strip_prefix(&root.0).ok()?)));
-        within.min_by_key(|(_, rest)| rest.as_os_str().len()).ok_or_else(|| io::ErrorKind::NotFound.into())
+        within
+            .min_by_key(|(_, rest)| rest.as_os_str().len())
+            .ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 }
 
@@ -307,7 +397,10 @@ pub(crate) fn old_place(store: &Tree, entry: &Entry) -> io::Result<Place> {
 
 impl Change for Staged {
     fn effects(&self) -> impl Iterator<Item = FileEffect<'_>> {
-        self.entries.iter().filter(|entry| !entry.incidental).map(Entry::effect)
+        self.entries
+            .iter()
+            .filter(|entry| !entry.incidental)
+            .map(Entry::effect)
     }
 
     fn facts(&self) -> &[Fact] {

@@ -34,7 +34,10 @@ impl From<StatxTimestamp> for Time {
 
 impl From<Time> for Timespec {
     fn from(time: Time) -> Self {
-        Self { tv_sec: time.0, tv_nsec: time.1.into() }
+        Self {
+            tv_sec: time.0,
+            tv_nsec: time.1.into(),
+        }
     }
 }
 
@@ -78,14 +81,30 @@ impl State {
             FileType::Socket => NodeKind::Socket,
             _ => NodeKind::Device,
         };
-        let size = if matches!(kind, NodeKind::File | NodeKind::Symlink) { info.stx_size } else { 0 };
+        let size = if matches!(kind, NodeKind::File | NodeKind::Symlink) {
+            info.stx_size
+        } else {
+            0
+        };
         Self {
-            node: Node { kind, mode: u32::from(info.stx_mode) & 0o7777, size, digest: None },
+            node: Node {
+                kind,
+                mode: u32::from(info.stx_mode) & 0o7777,
+                size,
+                digest: None,
+            },
             modified: info.stx_mtime.into(),
             changed: info.stx_ctime.into(),
             owner: (info.stx_uid, info.stx_gid),
-            identity: (rustix::fs::makedev(info.stx_dev_major, info.stx_dev_minor), info.stx_ino),
-            links: if kind == NodeKind::Directory { 1 } else { info.stx_nlink },
+            identity: (
+                rustix::fs::makedev(info.stx_dev_major, info.stx_dev_minor),
+                info.stx_ino,
+            ),
+            links: if kind == NodeKind::Directory {
+                1
+            } else {
+                info.stx_nlink
+            },
             attributes: Box::default(),
         }
     }
@@ -101,7 +120,8 @@ impl State {
                     let file = opened?;
                     (state.attributes, marks) = attributes(&file)?;
                     if state.is_file()
-                        && info.stx_size.saturating_sub(info.stx_blocks * 512) <= HASHED_HOLE_BYTES_MAX
+                        && info.stx_size.saturating_sub(info.stx_blocks * 512)
+                            <= HASHED_HOLE_BYTES_MAX
                     {
                         state.node.digest = Some(hash(file, info.stx_size)?);
                     }
@@ -122,13 +142,21 @@ impl State {
 
     /// Equal but for times and identity. Files without hashes are taken to be equal only if their times are.
     pub(crate) fn equals(&self, other: &Self) -> bool {
-        let comparable = !self.is_file() || self.node.digest.is_some() || self.modified == other.modified;
+        let comparable =
+            !self.is_file() || self.node.digest.is_some() || self.modified == other.modified;
         self.node == other.node && self.attributes == other.attributes && comparable
     }
 
     /// Equal as far as the inode shows, which is how a copy that kept its time is recognised.
     pub(crate) fn resembles(&self, other: &Self) -> bool {
-        let look = |state: &Self| (state.node.kind, state.node.size, state.node.mode, state.modified);
+        let look = |state: &Self| {
+            (
+                state.node.kind,
+                state.node.size,
+                state.node.mode,
+                state.modified,
+            )
+        };
         look(self) == look(other)
     }
 }
@@ -158,7 +186,11 @@ pub(crate) fn for_each_chunk(
 
 pub(crate) fn attribute_names(file: &File) -> io::Result<Vec<Vec<u8>>> {
     let names = sized(|buffer| rustix::fs::flistxattr(file, buffer))?;
-    Ok(names.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect())
+    Ok(names
+        .split(|&byte| byte == 0)
+        .filter(|name| !name.is_empty())
+        .map(Vec::from)
+        .collect())
 }
 
 pub(crate) fn attributes(file: &File) -> io::Result<(Box<[Attribute]>, OverlayMarks)> {

@@ -22,10 +22,15 @@ pub fn read_nodes(paths: &[PathBuf]) -> Result<Vec<(&Path, Option<Node>)>, Error
         }
         None => Some(None),
     };
-    Ok(paths.iter().filter_map(|path| Some((path.as_path(), read(path)?))).collect())
+    Ok(paths
+        .iter()
+        .filter_map(|path| Some((path.as_path(), read(path)?)))
+        .collect())
 }
 
 /// Whether nothing is at `path`, or a link has taken the place of a directory above it.
 pub fn is_missing(path: &Path) -> bool {
-    Tree::real().and_then(|real| real.stat(path)).is_ok_and(|found| found.is_none())
+    Tree::real()
+        .and_then(|real| real.stat(path))
+        .is_ok_and(|found| found.is_none())
 }

@@ -47,12 +47,18 @@ impl Tree {
     }
 
     fn of(root: OwnedFd) -> Self {
-        Self { root: root.into(), last: RefCell::default() }
+        Self {
+            root: root.into(),
+            last: RefCell::default(),
+        }
     }
 
     pub(crate) fn place(&self, path: &Path) -> io::Result<Place> {
         let parent = self.directory(path.parent().unwrap_or(Path::new("")))?;
-        Ok(Place { parent, name: path.file_name().unwrap_or(OsStr::new(".")).into() })
+        Ok(Place {
+            parent,
+            name: path.file_name().unwrap_or(OsStr::new(".")).into(),
+        })
     }
 
     /// `None` if nothing is there, or if something other than a directory is above it.
@@ -73,8 +79,14 @@ impl Tree {
     }
 
     pub(crate) fn make_directories(&self, path: &Path) -> io::Result<()> {
-        let missing: Vec<&Path> = path.ancestors().take_while(|path| self.directory(path).is_err()).collect();
-        missing.into_iter().rev().try_for_each(|path| self.place(path)?.make_directory())
+        let missing: Vec<&Path> = path
+            .ancestors()
+            .take_while(|path| self.directory(path).is_err())
+            .collect();
+        missing
+            .into_iter()
+            .rev()
+            .try_for_each(|path| self.place(path)?.make_directory())
     }
 
     /// Visits everything below `top`, parents first, and enters the directories for which `visit` is true.
@@ -104,15 +116,25 @@ impl Tree {
         let mut pending = vec![(top.to_path_buf(), false)];
         while let Some((path, emptied)) = pending.pop() {
             let place = self.place(&path)?;
-            let removed = if emptied { place.remove(true) } else { place.remove(false) };
+            let removed = if emptied {
+                place.remove(true)
+            } else {
+                place.remove(false)
+            };
             match removed {
-                Err(error) if error.kind() == io::ErrorKind::IsADirectory && place.remove(true).is_err() => {
+                Err(error)
+                    if error.kind() == io::ErrorKind::IsADirectory
+                        && place.remove(true).is_err() =>
+                {
                     let names = place.set_mode(0o700).and_then(|()| place.list())?;
                     pending.push((path.clone(), true));
                     pending.extend(names.into_iter().map(|name| (path.join(name), false)));
                 }
                 Err(error)
-                    if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::IsADirectory) =>
+                    if !matches!(
+                        error.kind(),
+                        io::ErrorKind::NotFound | io::ErrorKind::IsADirectory
+                    ) =>
                 {
                     return Err(error);
                 }
@@ -124,16 +146,27 @@ impl Tree {
     }
 
     fn directory(&self, path: &Path) -> io::Result<Rc<OwnedFd>> {
-        if let Some((_, fd)) = self.last.borrow().as_ref().filter(|(known, _)| known == path.as_os_str()) {
+        if let Some((_, fd)) = self
+            .last
+            .borrow()
+            .as_ref()
+            .filter(|(known, _)| known == path.as_os_str())
+        {
             return Ok(fd.clone());
         }
-        let mut rest = path.strip_prefix("/").unwrap_or(path).as_os_str().as_bytes();
+        let mut rest = path
+            .strip_prefix("/")
+            .unwrap_or(path)
+            .as_os_str()
+            .as_bytes();
         let mut fd = self.root.clone();
         while !rest.is_empty() {
-            let cut =
-                rest.get(..PIECE_BYTES_MAX).and_then(|head| head.iter().rposition(|&byte| byte == b'/'));
+            let cut = rest
+                .get(..PIECE_BYTES_MAX)
+                .and_then(|head| head.iter().rposition(|&byte| byte == b'/'));
             let piece = &rest[..cut.unwrap_or(rest.len())];
-            fd = rustix::fs::openat2(&fd, piece, HANDLE, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into();
+            fd = rustix::fs::openat2(&fd, piece, HANDLE, Mode::empty(), ResolveFlags::NO_SYMLINKS)?
+                .into();
             rest = rest.get(piece.len() + 1..).unwrap_or_default();
         }
         self.last.replace(Some((path.into(), fd.clone())));
@@ -143,12 +176,20 @@ impl Tree {
 
 impl Place {
     pub(crate) fn sibling(&self, name: impl Into<OsString>) -> Self {
-        Self { parent: self.parent.clone(), name: name.into() }
+        Self {
+            parent: self.parent.clone(),
+            name: name.into(),
+        }
     }
 
     pub(crate) fn stat(&self) -> io::Result<Statx> {
         let wanted = StatxFlags::BASIC_STATS | StatxFlags::BTIME | StatxFlags::MNT_ID;
-        Ok(rustix::fs::statx(&self.parent, &self.name, AtFlags::SYMLINK_NOFOLLOW, wanted)?)
+        Ok(rustix::fs::statx(
+            &self.parent,
+            &self.name,
+            AtFlags::SYMLINK_NOFOLLOW,
+            wanted,
+        )?)
     }
 
     /// Opens a file or directory for reading. A FIFO in its place does not block.
@@ -180,21 +221,41 @@ impl Place {
     }
 
     pub(crate) fn remove(&self, directory: bool) -> io::Result<()> {
-        let flags = if directory { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        let flags = if directory {
+            AtFlags::REMOVEDIR
+        } else {
+            AtFlags::empty()
+        };
         Ok(rustix::fs::unlinkat(&self.parent, &self.name, flags)?)
     }
 
     pub(crate) fn set_mode(&self, mode: u32) -> io::Result<()> {
-        Ok(rustix::fs::chmodat(&self.parent, &self.name, Mode::from_raw_mode(mode), AtFlags::empty())?)
+        Ok(rustix::fs::chmodat(
+            &self.parent,
+            &self.name,
+            Mode::from_raw_mode(mode),
+            AtFlags::empty(),
+        )?)
     }
 
     /// Gives this file the further name `to`.
     pub(crate) fn link(&self, to: &Self) -> io::Result<()> {
-        Ok(rustix::fs::linkat(&self.parent, &self.name, to.parent.as_fd(), &to.name, AtFlags::empty())?)
+        Ok(rustix::fs::linkat(
+            &self.parent,
+            &self.name,
+            to.parent.as_fd(),
+            &to.name,
+            AtFlags::empty(),
+        )?)
     }
 
     pub(crate) fn rename(&self, to: &Self) -> io::Result<()> {
-        Ok(rustix::fs::renameat(&self.parent, &self.name, &to.parent, &to.name)?)
+        Ok(rustix::fs::renameat(
+            &self.parent,
+            &self.name,
+            &to.parent,
+            &to.name,
+        )?)
     }
 }
 
@@ -203,7 +264,10 @@ pub(crate) fn file_type(info: &Statx) -> FileType {
 }
 
 pub(crate) fn is_absent(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP)
+    )
 }
 
 /// Removes a directory of any depth, whatever the modes inside. It is no error if it is missing.
@@ -222,10 +286,17 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
 
 /// The disk space taken below a directory that may be changing. What cannot be read is not counted.
 pub fn allocated_bytes(directory: BorrowedFd<'_>) -> u64 {
-    let Ok(tree) = Tree::borrowed(directory) else { return 0 };
+    let Ok(tree) = Tree::borrowed(directory) else {
+        return 0;
+    };
     let (mut total, mut pending) = (0, vec![PathBuf::new()]);
     while let Some(directory) = pending.pop() {
-        for path in tree.list(&directory).into_iter().flatten().map(|name| directory.join(name)) {
+        for path in tree
+            .list(&directory)
+            .into_iter()
+            .flatten()
+            .map(|name| directory.join(name))
+        {
             if let Ok(Some(info)) = tree.stat(&path) {
                 total += allocated(&info);
                 pending.extend(file_type(&info).is_dir().then_some(path));
@@ -237,6 +308,10 @@ pub fn allocated_bytes(directory: BorrowedFd<'_>) -> u64 {
 
 /// Each name of a linked file bears its share.
 pub(crate) fn allocated(info: &Statx) -> u64 {
-    let names = if file_type(info).is_dir() { 1 } else { info.stx_nlink.max(1) };
+    let names = if file_type(info).is_dir() {
+        1
+    } else {
+        info.stx_nlink.max(1)
+    };
     info.stx_blocks * 512 / u64::from(names)
 }

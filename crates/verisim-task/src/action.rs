@@ -38,9 +38,16 @@ pub(crate) enum Work {
     Program(Vec<OsString>),
     Read(PathBuf),
     Write(PathBuf, Vec<u8>),
-    Edit { path: PathBuf, old: String, new: String },
+    Edit {
+        path: PathBuf,
+        old: String,
+        new: String,
+    },
     Delete(PathBuf),
-    Tool { name: String, input: String },
+    Tool {
+        name: String,
+        input: String,
+    },
 }
 
 impl Action {
@@ -51,7 +58,9 @@ impl Action {
 
     /// Runs a program with exactly these arguments, the first being its name.
     pub fn program(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self::new(Work::Program(arguments.into_iter().map(Into::into).collect()))
+        Self::new(Work::Program(
+            arguments.into_iter().map(Into::into).collect(),
+        ))
     }
 
     /// Reads a file, whose content becomes the standard output.
@@ -67,7 +76,11 @@ impl Action {
     /// Replaces `old`, which must occur exactly once in the file, by `new`.
     /// In a file with CRLF line endings, plain newlines in both stand for those.
     pub fn edit(path: impl Into<PathBuf>, old: impl Into<String>, new: impl Into<String>) -> Self {
-        Self::new(Work::Edit { path: path.into(), old: old.into(), new: new.into() })
+        Self::new(Work::Edit {
+            path: path.into(),
+            old: old.into(),
+            new: new.into(),
+        })
     }
 
     /// Deletes a file, or a directory with all that is in it.
@@ -78,7 +91,10 @@ impl Action {
     /// Calls one of your own [tools](crate::Tool). The input is recorded, with secret-looking text redacted.
     /// Of the options below, only [`Action::dry_run`] applies, which asks the rule and calls nothing.
     pub fn tool(name: impl Into<String>, input: impl Into<String>) -> Self {
-        Self::new(Work::Tool { name: name.into(), input: input.into() })
+        Self::new(Work::Tool {
+            name: name.into(),
+            input: input.into(),
+        })
     }
 
     /// Starts in this directory, relative to the workspace, wherever the task was before.
@@ -143,7 +159,10 @@ impl Action {
     }
 
     pub(crate) fn sealed_off(self) -> Self {
-        Self { is_sealed_off: true, ..self }
+        Self {
+            is_sealed_off: true,
+            ..self
+        }
     }
 
     fn new(work: Work) -> Self {
@@ -184,7 +203,9 @@ impl Signals {
     /// # Errors
     /// As [`Signals::new`].
     pub fn of_process() -> Result<Self, Error> {
-        verisim_sandbox::Signals::of_process().map(Self).map_err(no_pipe)
+        verisim_sandbox::Signals::of_process()
+            .map(Self)
+            .map_err(no_pipe)
     }
 
     /// Acts as Ctrl-C: the action gets two seconds to end, and commits nothing.
@@ -202,5 +223,8 @@ impl Signals {
 }
 
 fn no_pipe(error: std::io::Error) -> Error {
-    Error::new(ErrorKind::Storage, format!("cannot make a pipe: {error}; raise `ulimit -n`"))
+    Error::new(
+        ErrorKind::Storage,
+        format!("cannot make a pipe: {error}; raise `ulimit -n`"),
+    )
 }

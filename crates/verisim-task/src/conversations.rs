@@ -14,7 +14,11 @@ impl Builder {
     /// As there.
     pub fn open_where_begun(self) -> Result<Workspace, Error> {
         let here = self.clone().open()?;
-        let Some(pin) = here.task.as_deref().map(|name| here.state.conversation(name)) else {
+        let Some(pin) = here
+            .task
+            .as_deref()
+            .map(|name| here.state.conversation(name))
+        else {
             return Ok(here);
         };
         match fs::read_link(&pin).ok().filter(|root| root.is_dir()) {

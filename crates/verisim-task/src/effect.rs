@@ -72,8 +72,9 @@ impl Effect {
             }
             _ => EffectKind::Modify,
         };
-        let new_mode =
-            after.filter(|new| new.kind != NodeKind::Symlink && before.map(|old| old.mode) != Some(new.mode));
+        let new_mode = after.filter(|new| {
+            new.kind != NodeKind::Symlink && before.map(|old| old.mode) != Some(new.mode)
+        });
         Self {
             kind,
             path: policy.show(effect.path),
@@ -93,8 +94,17 @@ impl Effect {
             Outcome::Failed(_) => "failed",
             _ => "refused",
         };
-        let (connections, bytes) = (attempt.connections, [attempt.bytes_sent, attempt.bytes_received]);
-        Self::connect(attempt.target.as_ref(), decision, attempt.left, connections, bytes)
+        let (connections, bytes) = (
+            attempt.connections,
+            [attempt.bytes_sent, attempt.bytes_received],
+        );
+        Self::connect(
+            attempt.target.as_ref(),
+            decision,
+            attempt.left,
+            connections,
+            bytes,
+        )
     }
 
     pub(crate) fn refused(target: &Target) -> Self {
@@ -119,17 +129,47 @@ impl Effect {
         };
         let path = target.map_or("(no valid host)".into(), ToString::to_string);
         let (from, before, after, mode) = Default::default();
-        let (kind, node, connection) = (EffectKind::Connect, NodeKind::Socket, Some(connection.into()));
-        Self { kind, path, from, node, before, after, mode, connection }
+        let (kind, node, connection) = (
+            EffectKind::Connect,
+            NodeKind::Socket,
+            Some(connection.into()),
+        );
+        Self {
+            kind,
+            path,
+            from,
+            node,
+            before,
+            after,
+            mode,
+            connection,
+        }
     }
 
     /// An effect that is only predicted.
-    pub(crate) fn expected(kind: EffectKind, path: String, from: Option<String>, node: NodeKind) -> Self {
-        Self { kind, path, from, node, before: None, after: None, mode: None, connection: None }
+    pub(crate) fn expected(
+        kind: EffectKind,
+        path: String,
+        from: Option<String>,
+        node: NodeKind,
+    ) -> Self {
+        Self {
+            kind,
+            path,
+            from,
+            node,
+            before: None,
+            after: None,
+            mode: None,
+            connection: None,
+        }
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
-        self.is_to_file().then_some(self.path()).into_iter().chain(self.from())
+        self.is_to_file()
+            .then_some(self.path())
+            .into_iter()
+            .chain(self.from())
     }
 
     /// Whether it is about a path.
@@ -218,10 +258,23 @@ impl Connection {
 impl fmt::Display for Effect {
     /// Paths are the agent's text: escape them before showing this in a terminal.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let slash = if self.node == NodeKind::Directory { "/" } else { "" };
+        let slash = if self.node == NodeKind::Directory {
+            "/"
+        } else {
+            ""
+        };
         match (&self.from, self.connection()) {
             (Some(from), _) => write!(f, "{} {from} -> {}", self.kind, self.path),
-            (_, Some(Connection { decision, irreversible: true, bytes_sent, bytes_received, .. })) => {
+            (
+                _,
+                Some(Connection {
+                    decision,
+                    irreversible: true,
+                    bytes_sent,
+                    bytes_received,
+                    ..
+                }),
+            ) => {
                 write!(
                     f,
                     "connect {} ({decision}; {bytes_sent} bytes sent, {bytes_received} received)",

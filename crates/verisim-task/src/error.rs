@@ -37,7 +37,10 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self {
+            kind,
+            message: message.to_string(),
+        }
     }
 
     /// The broad cause.
@@ -86,8 +89,12 @@ impl<T> Lift<T> for Result<T, verisim_evidence::Error> {
 impl<T> Lift<T> for Result<T, rusqlite::Error> {
     fn lift(self) -> Result<T, Error> {
         self.map_err(|error| {
-            let remedy = "check the free space, or restore ledger.db in the state directory from a backup";
-            Error::new(ErrorKind::Storage, format!("cannot use the ledger: {error}; {remedy}"))
+            let remedy =
+                "check the free space, or restore ledger.db in the state directory from a backup";
+            Error::new(
+                ErrorKind::Storage,
+                format!("cannot use the ledger: {error}; {remedy}"),
+            )
         })
     }
 }

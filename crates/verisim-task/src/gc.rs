@@ -51,10 +51,17 @@ impl Workspace {
         self.recover()?;
         let stages = Scratch::sweep(&self.state) + self.collect_ended_background()?;
         let turn = self.take_turn()?;
-        let kept: HashSet<OsString> =
-            turn.database.all_kept()?.into_iter().map(|kept| kept.id.into()).collect();
-        let is_orphan = |path: &std::path::PathBuf| path.file_name().is_some_and(|id| !kept.contains(id));
-        entries(&self.state.changes()).filter(is_orphan).for_each(|path| Scratch::remove(&path));
+        let kept: HashSet<OsString> = turn
+            .database
+            .all_kept()?
+            .into_iter()
+            .map(|kept| kept.id.into())
+            .collect();
+        let is_orphan =
+            |path: &std::path::PathBuf| path.file_name().is_some_and(|id| !kept.contains(id));
+        entries(&self.state.changes())
+            .filter(is_orphan)
+            .for_each(|path| Scratch::remove(&path));
         let mut collected = turn.prune(false)?;
         turn.forget_ended_tasks()?;
         collected.stages = stages as u64;
@@ -73,8 +80,10 @@ impl Turn<'_> {
 
     pub(crate) fn forget_ended_tasks(&self) -> Result<(), Error> {
         // Listed first, so that the files of a task that begins meanwhile are not among them.
-        let (files, mut living): (Vec<_>, _) =
-            (entries(&self.workspace.state.lives()).collect(), HashSet::new());
+        let (files, mut living): (Vec<_>, _) = (
+            entries(&self.workspace.state.lives()).collect(),
+            HashSet::new(),
+        );
         for directory in entries(&self.workspace.state.tasks()) {
             let mut file = TaskFile::lock(&directory)?;
             match file.read() {
@@ -88,9 +97,13 @@ impl Turn<'_> {
             }
         }
         let is_living = |file: &std::path::PathBuf| {
-            file.file_stem().is_some_and(|life| living.contains(&*life.to_string_lossy()))
+            file.file_stem()
+                .is_some_and(|life| living.contains(&*life.to_string_lossy()))
         };
-        files.iter().filter(|file| !is_living(file)).for_each(|file| _ = std::fs::remove_file(file));
+        files
+            .iter()
+            .filter(|file| !is_living(file))
+            .for_each(|file| _ = std::fs::remove_file(file));
         let is_old = |pin: &std::path::PathBuf| {
             pin.symlink_metadata()
                 .and_then(|info| info.modified())
@@ -100,7 +113,11 @@ impl Turn<'_> {
             .filter(is_old)
             .for_each(|pin| _ = std::fs::remove_file(pin));
         // A held change is judged again with its task's marks.
-        let waiting = self.database.all_kept()?.into_iter().filter(|kept| kept.standing == Standing::Waiting);
+        let waiting = self
+            .database
+            .all_kept()?
+            .into_iter()
+            .filter(|kept| kept.standing == Standing::Waiting);
         living.extend(waiting.map(|kept| kept.life));
         self.database.forget_all_but(&living)
     }
@@ -110,7 +127,10 @@ impl Turn<'_> {
         let is_prunable = |kept: &Kept| kept.standing != Standing::Waiting;
         let limits = self.workspace.policy().limits();
         let here = self.database.kept_in(self.workspace.root())?;
-        let newest = here.first().filter(|_| spare_newest).map(|kept| kept.id.clone());
+        let newest = here
+            .first()
+            .filter(|_| spare_newest)
+            .map(|kept| kept.id.clone());
         // Refused changes are counted apart, so that they never push out what can be undone.
         let mut totals = [0_u64; 2];
         let over_size = here.into_iter().filter(is_prunable).filter(|kept| {
@@ -120,8 +140,11 @@ impl Turn<'_> {
         });
         // No commit is under way while we have the turn, so one that says so was cut short.
         let is_over = |kept: &Kept| kept.expires <= now() || kept.standing == Standing::Committing;
-        let over_age =
-            self.database.all_kept()?.into_iter().filter(|kept| is_prunable(kept) && is_over(kept));
+        let over_age = self
+            .database
+            .all_kept()?
+            .into_iter()
+            .filter(|kept| is_prunable(kept) && is_over(kept));
         let (mut collected, mut seen) = (Collected::default(), HashSet::new());
         for kept in over_size
             .chain(over_age)

@@ -50,9 +50,12 @@ impl Policies {
         let mut sources = Vec::new();
         for directory in places.workspace().ancestors() {
             let is_own = directory == places.workspace();
-            let Some(mut source) = read_in(directory, &places)? else { continue };
+            let Some(mut source) = read_in(directory, &places)? else {
+                continue;
+            };
             let vouched = || {
-                fs::read_to_string(state.trust_file(&source.path)).is_ok_and(|text| text == source.receipt())
+                fs::read_to_string(state.trust_file(&source.path))
+                    .is_ok_and(|text| text == source.receipt())
             };
             source.standing = match is_own {
                 true if vouched() => Standing::Trusted,
@@ -80,7 +83,13 @@ impl Policies {
 
     /// Identifies the rules: this version's defaults, and each file with whether it is trusted.
     pub(crate) fn digest(&self) -> Digest {
-        let line = |source: &Source| format!("{} {}\n", source.digest, source.standing == Standing::Trusted);
+        let line = |source: &Source| {
+            format!(
+                "{} {}\n",
+                source.digest,
+                source.standing == Standing::Trusted
+            )
+        };
         let lines: String = self.sources.iter().map(line).collect();
         digest_of(format!("verisim {}\n{lines}", env!("CARGO_PKG_VERSION")).as_bytes())
     }
@@ -92,11 +101,16 @@ impl Policies {
     /// What the user should know about parts of the files that have no effect.
     pub(crate) fn remarks(&self) -> Vec<Finding> {
         let mut remarks = Vec::new();
-        for source in self.sources.iter().filter(|source| source.standing != Standing::Enclosing) {
+        for source in self
+            .sources
+            .iter()
+            .filter(|source| source.standing != Standing::Enclosing)
+        {
             let mut remark = |rule, keys: &[&str], why| {
                 let message = format!("The policy's `{}` {why}", keys.join("`, `"));
                 remarks.extend((!keys.is_empty()).then(|| {
-                    Finding::new(rule, Decision::Safe, message).about([self.combined.show(&source.path)])
+                    Finding::new(rule, Decision::Safe, message)
+                        .about([self.combined.show(&source.path)])
                 }));
             };
             if source.standing == Standing::Untrusted {
@@ -127,31 +141,40 @@ impl Policies {
 
     /// The same with a policy of Verisim's own added, which is trusted.
     pub(crate) fn with_built_in(&self, name: &str, text: &str) -> Result<Self, Error> {
-        let file = PolicyFile::parse(text.as_bytes(), self.base.places())
-            .map_err(|error| Error::new(ErrorKind::Policy, format!("the profile {name}, {error}")))?;
+        let file = PolicyFile::parse(text.as_bytes(), self.base.places()).map_err(|error| {
+            Error::new(ErrorKind::Policy, format!("the profile {name}, {error}"))
+        })?;
         let source = Source {
             path: name.into(),
             digest: digest_of(text.as_bytes()),
             file,
             standing: Standing::Trusted,
         };
-        Self::combine(self.base.clone(), self.sources.iter().cloned().chain([source]).collect())
+        Self::combine(
+            self.base.clone(),
+            self.sources.iter().cloned().chain([source]).collect(),
+        )
     }
 
     pub(crate) fn store_trust(&self, state: &State) -> Result<(), Error> {
         let own = self.base.places().workspace().join(POLICY_FILE);
-        self.sources.iter().filter(|source| source.path == own).try_for_each(|source| {
-            let receipt = state.trust_file(&source.path);
-            fs::write(&receipt, source.receipt()).doing("write", &receipt)
-        })
+        self.sources
+            .iter()
+            .filter(|source| source.path == own)
+            .try_for_each(|source| {
+                let receipt = state.trust_file(&source.path);
+                fs::write(&receipt, source.receipt()).doing("write", &receipt)
+            })
     }
 
     /// A whole home directory as the workspace would make almost everything in it fair game.
     pub(crate) fn check_workspace(&self) -> Result<(), Error> {
         let places = self.combined.places();
         let workspace = places.workspace();
-        let too_wide =
-            workspace.parent().is_none() || places.home().is_some_and(|home| home.starts_with(workspace));
+        let too_wide = workspace.parent().is_none()
+            || places
+                .home()
+                .is_some_and(|home| home.starts_with(workspace));
         if !too_wide || self.combined.roots().iter().any(|root| root == workspace) {
             return Ok(());
         }
@@ -182,7 +205,11 @@ impl Policies {
         if let Some(shared) = verisim_stage::outer_git_directory(base.places().workspace()) {
             combined.add_root(shared);
         }
-        Ok(Self { base, sources, combined })
+        Ok(Self {
+            base,
+            sources,
+            combined,
+        })
     }
 }
 
@@ -199,23 +226,34 @@ fn read_in(directory: &Path, places: &Places) -> Result<Option<Source>, Error> {
         // Anybody can put a file in /tmp, so another user's says nothing about a workspace below.
         Ok(info)
             if !is_own
-                && std::os::unix::fs::MetadataExt::uid(&info) != rustix::process::geteuid().as_raw() =>
+                && std::os::unix::fs::MetadataExt::uid(&info)
+                    != rustix::process::geteuid().as_raw() =>
         {
             Ok(None)
         }
         Ok(_) if places.temporary().iter().any(|shared| shared == directory) && !is_own => Ok(None),
         Ok(info) if info.is_file() => {
             let (home, temporary) = (places.home().map(Into::into), places.temporary().into());
-            read(&path, &Places::new(directory.into(), home, temporary, places.variables().into())).map(Some)
+            read(
+                &path,
+                &Places::new(directory.into(), home, temporary, places.variables().into()),
+            )
+            .map(Some)
         }
         _ if !is_own => Ok(None),
         Err(error)
-            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
-                && !path.is_symlink() =>
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) && !path.is_symlink() =>
         {
             let misnamed = path.with_extension("yml");
             let problem = format!("{misnamed:?} would be ignored; rename it to policy.yaml");
-            if misnamed.exists() { Err(Error::new(ErrorKind::Policy, problem)) } else { Ok(None) }
+            if misnamed.exists() {
+                Err(Error::new(ErrorKind::Policy, problem))
+            } else {
+                Ok(None)
+            }
         }
         _ => Err(Error::new(
             ErrorKind::Policy,
@@ -227,7 +265,10 @@ fn read_in(directory: &Path, places: &Places) -> Result<Option<Source>, Error> {
 fn read(path: &Path, places: &Places) -> Result<Source, Error> {
     let mut bytes = Vec::new();
     fs::File::open(path)
-        .and_then(|file| file.take(PolicyFile::BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
+        .and_then(|file| {
+            file.take(PolicyFile::BYTES_MAX as u64 + 1)
+                .read_to_end(&mut bytes)
+        })
         .map_err(|error| {
             Error::new(
                 ErrorKind::Policy,
@@ -237,7 +278,11 @@ fn read(path: &Path, places: &Places) -> Result<Source, Error> {
     let file = PolicyFile::parse(&bytes, places)
         .map_err(|error| Error::new(ErrorKind::Policy, format!("{}, {error}", path_text(path))))?;
     // In .gitignore a leading slash means the top of the project. Here that would guard nothing.
-    let here = |anchor: &Path| places.workspace().join(anchor.strip_prefix("/").unwrap_or(anchor));
+    let here = |anchor: &Path| {
+        places
+            .workspace()
+            .join(anchor.strip_prefix("/").unwrap_or(anchor))
+    };
     let is_misread = |anchor: &&Path| anchor.symlink_metadata().is_err() && here(anchor).exists();
     if let Some(anchor) = file.guarded().map(Pattern::anchor).find(is_misread) {
         let problem = format!(
@@ -246,5 +291,10 @@ fn read(path: &Path, places: &Places) -> Result<Source, Error> {
         );
         return Err(Error::new(ErrorKind::Policy, problem));
     }
-    Ok(Source { path: path.into(), digest: digest_of(&bytes), file, standing: Standing::Trusted })
+    Ok(Source {
+        path: path.into(),
+        digest: digest_of(&bytes),
+        file,
+        standing: Standing::Trusted,
+    })
 }

@@ -32,9 +32,13 @@ impl Workspace {
     pub fn waiting(&self) -> Result<Vec<Record>, Error> {
         self.recover()?;
         let database = Database::open(&self.state)?;
-        let waiting =
-            database.kept_in(self.root())?.into_iter().filter(|kept| kept.standing == Standing::Waiting);
-        waiting.map(|kept| self.find_now(&kept.id, &database)).collect()
+        let waiting = database
+            .kept_in(self.root())?
+            .into_iter()
+            .filter(|kept| kept.standing == Standing::Waiting);
+        waiting
+            .map(|kept| self.find_now(&kept.id, &database))
+            .collect()
     }
 
     /// Commits the staged bytes of a held change, without running anything again.
@@ -93,7 +97,12 @@ impl Workspace {
     ) -> Result<Outcome, Error> {
         self.take_part(
             id,
-            Some(paths.into_iter().map(|path| follow_links_above(&self.root().join(path))).collect()),
+            Some(
+                paths
+                    .into_iter()
+                    .map(|path| follow_links_above(&self.root().join(path)))
+                    .collect(),
+            ),
         )
     }
 
@@ -105,12 +114,18 @@ impl Workspace {
         let record = self.find(id)?;
         let turn = self.take_turn()?;
         turn.discard(&turn.uncommitted(&record)?.id, "discard")
-            .map(|outcome| Outcome { verdict: record.verdict(), ..outcome })
+            .map(|outcome| Outcome {
+                verdict: record.verdict(),
+                ..outcome
+            })
     }
 
     /// Asks the embedder's reviewer, if there is one, about a held outcome.
     pub(crate) fn offer(&self, mut outcome: Outcome) -> Result<Outcome, Error> {
-        let reviewer = self.reviewer.as_ref().filter(|_| outcome.status == Status::Held);
+        let reviewer = self
+            .reviewer
+            .as_ref()
+            .filter(|_| outcome.status == Status::Held);
         outcome.status = match reviewer.map(|reviewer| reviewer(&outcome)) {
             Some(Review::Approve) => self.approve(&outcome.id)?.status,
             Some(Review::Discard) => self.discard(&outcome.id)?.status,
@@ -135,19 +150,32 @@ impl Workspace {
         self.review(|turn, policy| {
             let (kept, mut change) = turn.load_uncommitted(&record)?;
             let conflicts = change.conflicts().lift()?;
-            let Inspected { mut change, memory, .. } = inspect(&turn.database, change, policy, &kept.life)?;
-            let untouched = |path: &&PathBuf| !change.effects().any(|effect| effect.path.starts_with(path));
+            let Inspected {
+                mut change, memory, ..
+            } = inspect(&turn.database, change, policy, &kept.life)?;
+            let untouched =
+                |path: &&PathBuf| !change.effects().any(|effect| effect.path.starts_with(path));
             if let Some(path) = named.iter().flatten().find(untouched) {
                 return Err(unavailable(
                     format!("it does nothing to {path:?}; `verisim show` lists its paths"),
                     &record,
                 ));
             }
-            let offending =
-                || [Gate::new(policy).offending_paths(&change, memory.ledger()), conflicts].concat();
+            let offending = || {
+                [
+                    Gate::new(policy).offending_paths(&change, memory.ledger()),
+                    conflicts,
+                ]
+                .concat()
+            };
             let unwanted: std::collections::HashSet<PathBuf> =
                 named.unwrap_or_else(offending).into_iter().collect();
-            change.leave_out(|effect| effect.path.ancestors().any(|above| unwanted.contains(above)));
+            change.leave_out(|effect| {
+                effect
+                    .path
+                    .ancestors()
+                    .any(|above| unwanted.contains(above))
+            });
             change.keep_times_only(|_| false);
             if change.is_empty() {
                 return Err(unavailable(
@@ -155,10 +183,19 @@ impl Workspace {
                     &record,
                 ));
             }
-            let mut report = Report::new(new_id()?, Actor::Person, Deed::new("approve-part", &kept.id));
+            let mut report = Report::new(
+                new_id()?,
+                Actor::Person,
+                Deed::new("approve-part", &kept.id),
+            );
             // The original must outlive a commit that fails.
             let copy = Scratch::new(&self.state)?;
-            turn.settle(change.copy_to(copy.path()).lift()?, policy, &kept.life, &mut report)?;
+            turn.settle(
+                change.copy_to(copy.path()).lift()?,
+                policy,
+                &kept.life,
+                &mut report,
+            )?;
             turn.discard(&kept.id, "split")?;
             Ok(report.outcome)
         })
@@ -168,12 +205,18 @@ impl Workspace {
 impl Turn<'_> {
     fn uncommitted(&self, record: &Record) -> Result<Kept, Error> {
         let waiting = |kept: &Kept| matches!(kept.standing, Standing::Waiting | Standing::Refused);
-        self.database.kept(record.id())?.filter(waiting).ok_or_else(|| {
-            unavailable(
-                format!("it is not waiting for a decision; its state is: {}", record.status()),
-                record,
-            )
-        })
+        self.database
+            .kept(record.id())?
+            .filter(waiting)
+            .ok_or_else(|| {
+                unavailable(
+                    format!(
+                        "it is not waiting for a decision; its state is: {}",
+                        record.status()
+                    ),
+                    record,
+                )
+            })
     }
 
     pub(crate) fn load_uncommitted(&self, record: &Record) -> Result<(Kept, Staged), Error> {
@@ -191,15 +234,29 @@ impl Turn<'_> {
     }
 }
 
-pub(crate) fn refuse_conflicts(conflicts: Vec<PathBuf>, policy: &Policy, remedy: &str) -> Result<(), Error> {
+pub(crate) fn refuse_conflicts(
+    conflicts: Vec<PathBuf>,
+    policy: &Policy,
+    remedy: &str,
+) -> Result<(), Error> {
     if conflicts.is_empty() {
         return Ok(());
     }
-    let shown =
-        verisim_stage::Error::Conflict(conflicts.iter().map(|path| policy.show(path).into()).collect());
-    Err(Error::new(ErrorKind::Conflict, format!("{shown}; {remedy}")))
+    let shown = verisim_stage::Error::Conflict(
+        conflicts
+            .iter()
+            .map(|path| policy.show(path).into())
+            .collect(),
+    );
+    Err(Error::new(
+        ErrorKind::Conflict,
+        format!("{shown}; {remedy}"),
+    ))
 }
 
 pub(crate) fn unavailable(problem: String, record: &Record) -> Error {
-    Error::new(ErrorKind::Unavailable, format!("change {}: {problem}", record.id()))
+    Error::new(
+        ErrorKind::Unavailable,
+        format!("change {}: {problem}", record.id()),
+    )
 }

@@ -30,7 +30,11 @@ impl Workspace {
     }
 
     /// As [`Workspace::answer`]. It fails only if no thread can be started.
-    pub fn answer_async(&self, tool: impl Into<String>, input: impl Into<String>) -> Running<Answer> {
+    pub fn answer_async(
+        &self,
+        tool: impl Into<String>,
+        input: impl Into<String>,
+    ) -> Running<Answer> {
         let (tool, input) = (tool.into(), input.into());
         self.spawn(move |workspace, signals| Ok(workspace.answer(&tool, &input, Some(signals))))
     }
@@ -40,7 +44,13 @@ impl Workspace {
         &self,
         call: impl FnOnce(&Self, &Signals) -> Result<T, Error> + Send + 'static,
     ) -> Running<T> {
-        let (workspace, shared) = (self.clone(), Shared { result: None, waker: None });
+        let (workspace, shared) = (
+            self.clone(),
+            Shared {
+                result: None,
+                waker: None,
+            },
+        );
         Running {
             work: Some(Box::new(move |signals| call(&workspace, signals))),
             signals: None,
@@ -51,7 +61,10 @@ impl Workspace {
 
 impl<T: Send + 'static> Running<T> {
     fn start(&mut self, work: Work<T>) -> Result<(), Error> {
-        let (signals, shared) = (self.signals.insert(Signals::new()?).clone(), self.shared.clone());
+        let (signals, shared) = (
+            self.signals.insert(Signals::new()?).clone(),
+            self.shared.clone(),
+        );
         let finish = move || {
             let result = catch_unwind(AssertUnwindSafe(|| work(&signals)));
             let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -61,9 +74,16 @@ impl<T: Send + 'static> Running<T> {
             waker.into_iter().for_each(Waker::wake);
         };
         let failed = |error| {
-            Error::new(ErrorKind::Sandbox, format!("cannot start a thread: {error}; run less at once"))
+            Error::new(
+                ErrorKind::Sandbox,
+                format!("cannot start a thread: {error}; run less at once"),
+            )
         };
-        std::thread::Builder::new().name("verisim-call".into()).spawn(finish).map(drop).map_err(failed)
+        std::thread::Builder::new()
+            .name("verisim-call".into())
+            .spawn(finish)
+            .map(drop)
+            .map_err(failed)
     }
 }
 
@@ -74,7 +94,9 @@ impl<T: Send + 'static> Future for Running<T> {
         self.work.take().map(|work| self.start(work)).transpose()?;
         let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
         match shared.result.take() {
-            Some(result) => Poll::Ready(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            Some(result) => {
+                Poll::Ready(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            }
             None => {
                 shared.waker = Some(context.waker().clone());
                 Poll::Pending
@@ -91,6 +113,8 @@ impl<T> Drop for Running<T> {
 
 impl<T> std::fmt::Debug for Running<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Running").field("begun", &self.work.is_none()).finish_non_exhaustive()
+        f.debug_struct("Running")
+            .field("begun", &self.work.is_none())
+            .finish_non_exhaustive()
     }
 }

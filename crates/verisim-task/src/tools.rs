@@ -58,25 +58,37 @@ impl Workspace {
     ) -> Result<(), Error> {
         let known = self.tools.iter().find(|tool| tool.name() == name);
         let Some(tool) = known.filter(|_| self.policy().allows_tool(name)) else {
-            let allowed =
-                self.tools.iter().map(|tool| tool.name()).filter(|name| self.policy().allows_tool(name));
-            let message =
-                "That tool is not one of those allowed here, so it was not called. Use one of these.";
+            let allowed = self
+                .tools
+                .iter()
+                .map(|tool| tool.name())
+                .filter(|name| self.policy().allows_tool(name));
+            let message = "That tool is not one of those allowed here, so it was not called. Use one of these.";
             let finding = Finding::new("unlisted-tool", Decision::Unsafe, message);
             report.refuse(Status::Refused, finding.about(allowed.map(Into::into)));
             return self.sign(report);
         };
         let lineage = format!("tool:{}", tool.resource());
         let lock = self.state.lock_file(&lineage);
-        let _turn = File::create(&lock).and_then(|file| file.lock().map(|()| file)).doing("lock", &lock)?;
-        let before = tool.state().map(|state| digest_of(&state)).map_err(|error| {
-            let problem = format!("the tool {name:?} cannot read its state, so it was not called: {error}");
-            Error::new(ErrorKind::Unavailable, problem)
-        })?;
+        let _turn = File::create(&lock)
+            .and_then(|file| file.lock().map(|()| file))
+            .doing("lock", &lock)?;
+        let before = tool
+            .state()
+            .map(|state| digest_of(&state))
+            .map_err(|error| {
+                let problem = format!(
+                    "the tool {name:?} cannot read its state, so it was not called: {error}"
+                );
+                Error::new(ErrorKind::Unavailable, problem)
+            })?;
         self.catch_up(tool.resource(), &lineage, before)?;
         report.lineage = Some(lineage);
         if let Err(reason) = tool.admit(input) {
-            report.refuse(Status::Refused, Finding::new("tool-rule", Decision::Unsafe, reason));
+            report.refuse(
+                Status::Refused,
+                Finding::new("tool-rule", Decision::Unsafe, reason),
+            );
         } else if dry_run {
             report.outcome.status = Status::DryRun;
         } else {
@@ -98,7 +110,12 @@ impl Workspace {
         self.sign_gap(&report)
     }
 
-    fn call_admitted(&self, tool: &dyn Tool, input: &str, report: &mut Report) -> Result<(), Error> {
+    fn call_admitted(
+        &self,
+        tool: &dyn Tool,
+        input: &str,
+        report: &mut Report,
+    ) -> Result<(), Error> {
         self.sign_intent(report)?;
         let outcome = &mut report.outcome;
         let answer = tool.call(input);
@@ -110,16 +127,22 @@ impl Workspace {
         report.output = Some([&outcome.stdout, &outcome.stderr].map(|stream| digest_of(stream)));
         // The call is real by now, so what fails is only worth a remark. The next call finds a gap.
         let remark = |problem: String| {
-            Finding::new("unfinished-records", Decision::Safe, format!("The tool was called, but {problem}."))
+            Finding::new(
+                "unfinished-records",
+                Decision::Safe,
+                format!("The tool was called, but {problem}."),
+            )
         };
         match tool.state() {
             Ok(state) => report.reached = Some(digest_of(&state)),
-            Err(error) => {
-                outcome.findings.push(remark(format!("its state could not be read afterwards: {error}")))
-            }
+            Err(error) => outcome.findings.push(remark(format!(
+                "its state could not be read afterwards: {error}"
+            ))),
         }
         if let Err(error) = self.sign_end_of_call(report) {
-            report.outcome.findings.push(remark(format!("its outcome could not be recorded: {error}")));
+            report.outcome.findings.push(remark(format!(
+                "its outcome could not be recorded: {error}"
+            )));
         }
         Ok(())
     }

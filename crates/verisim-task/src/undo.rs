@@ -31,9 +31,12 @@ impl Workspace {
                         "it changed no file, so there is nothing to undo".into()
                     }
                     Status::Committed => {
-                        "its undo data has been pruned; raise `retention` to keep such data longer".into()
+                        "its undo data has been pruned; raise `retention` to keep such data longer"
+                            .into()
                     }
-                    status => format!("it is not committed but {status}, so there is nothing to undo"),
+                    status => {
+                        format!("it is not committed but {status}, so there is nothing to undo")
+                    }
                 },
                 &record,
             )),
@@ -46,16 +49,27 @@ impl Workspace {
     /// # Errors
     /// If there is none, or later work would be lost.
     pub fn undo_last(&self) -> Result<Outcome, Error> {
-        let nothing = Error::new(ErrorKind::Unavailable, "there is nothing left to undo in this workspace");
-        self.review(|turn, policy| turn.undo_newest(|_| true, Actor::Person, policy)?.ok_or(nothing))
+        let nothing = Error::new(
+            ErrorKind::Unavailable,
+            "there is nothing left to undo in this workspace",
+        );
+        self.review(|turn, policy| {
+            turn.undo_newest(|_| true, Actor::Person, policy)?
+                .ok_or(nothing)
+        })
     }
 
     /// The agent's undo, which reaches only what it has done itself in this task, and no undo.
     pub(crate) fn undo_own(&self, id: Option<&str>) -> Result<Outcome, Error> {
-        let (named, life) = (id.map(|id| self.find(id)).transpose()?, self.present_task()?.life);
-        let is_wanted =
-            |kept: &Kept| kept.life == life && named.as_ref().is_none_or(|record| record.id() == kept.id);
-        let problem = "this task has no such change of its own left to undo; any other is the user's to undo";
+        let (named, life) = (
+            id.map(|id| self.find(id)).transpose()?,
+            self.present_task()?.life,
+        );
+        let is_wanted = |kept: &Kept| {
+            kept.life == life && named.as_ref().is_none_or(|record| record.id() == kept.id)
+        };
+        let problem =
+            "this task has no such change of its own left to undo; any other is the user's to undo";
         self.review(|turn, policy| {
             turn.undo_newest(is_wanted, Actor::Agent, policy)?
                 .ok_or(Error::new(ErrorKind::Unavailable, problem))
@@ -70,11 +84,20 @@ impl Turn<'_> {
         actor: Actor,
         policy: &Policy,
     ) -> Result<Option<Outcome>, Error> {
-        let is_open = |kept: &Kept| kept.standing.can_be_undone() && kept.undoes.is_none() && is_wanted(kept);
+        let is_open =
+            |kept: &Kept| kept.standing.can_be_undone() && kept.undoes.is_none() && is_wanted(kept);
         let mut last_refresh = None;
-        for kept in self.database.kept_in(self.workspace.root())?.into_iter().filter(is_open) {
+        for kept in self
+            .database
+            .kept_in(self.workspace.root())?
+            .into_iter()
+            .filter(is_open)
+        {
             let directory = self.workspace.state.changes().join(&kept.id);
-            let is_refresh = Staged::load(&directory).lift()?.into_reversal(&directory).only_refreshes_git();
+            let is_refresh = Staged::load(&directory)
+                .lift()?
+                .into_reversal(&directory)
+                .only_refreshes_git();
             // A refresh is undone, not skipped, so that an older change finds the index as it left it.
             match self.undo(&kept, actor, policy) {
                 Ok(outcome) if is_refresh => last_refresh = Some(outcome),
@@ -89,11 +112,19 @@ impl Turn<'_> {
         let changes = self.workspace.state.changes();
         let mut report = Report::new(new_id()?, actor, Deed::new("undo", &kept.id));
         let directory = changes.join(&report.outcome.id);
-        let mut change = Staged::load(&changes.join(&kept.id)).lift()?.into_reversal(&directory);
-        let remedy = "undoing would lose that work. Undo the later changes first, or move those files aside";
+        let mut change = Staged::load(&changes.join(&kept.id))
+            .lift()?
+            .into_reversal(&directory);
+        let remedy =
+            "undoing would lose that work. Undo the later changes first, or move those files aside";
         fs::create_dir(&directory).doing("create", &directory)?;
-        let checked = change.later_work().lift().and_then(|paths| refuse_conflicts(paths, policy, remedy));
-        checked.and_then(|()| change.check_intact().lift()).inspect_err(|_| Scratch::remove(&directory))?;
+        let checked = change
+            .later_work()
+            .lift()
+            .and_then(|paths| refuse_conflicts(paths, policy, remedy));
+        checked
+            .and_then(|()| change.check_intact().lift())
+            .inspect_err(|_| Scratch::remove(&directory))?;
         // The person asks for exactly this, and what it removes can be brought back, so only protection counts.
         let verdict = Gate::new(policy).judge(change, &Ledger::default());
         describe(&mut report, &verdict, policy);
@@ -106,7 +137,10 @@ impl Turn<'_> {
                 let row = self.new_row(&report.outcome.id, &kept.life, standing, approved.change());
                 self.commit(
                     approved,
-                    &Kept { undoes: Some(kept.id.clone()), ..row },
+                    &Kept {
+                        undoes: Some(kept.id.clone()),
+                        ..row
+                    },
                     Vec::new(),
                     &mut report,
                 )?;
@@ -122,12 +156,16 @@ impl Turn<'_> {
 }
 
 fn irreversible(record: &Record) -> Vec<Finding> {
-    let left =
-        record.effects().iter().filter(|effect| effect.connection().is_some_and(Connection::irreversible));
-    let hosts: std::collections::BTreeSet<String> = left.map(|effect| effect.path().into()).collect();
+    let left = record
+        .effects()
+        .iter()
+        .filter(|effect| effect.connection().is_some_and(Connection::irreversible));
+    let hosts: std::collections::BTreeSet<String> =
+        left.map(|effect| effect.path().into()).collect();
     let message = "The change contacted these hosts, and that cannot be taken back.";
     Vec::from_iter(
-        (!hosts.is_empty())
-            .then(|| Finding::new("irreversible", verisim_gate::Decision::Safe, message).about(hosts)),
+        (!hosts.is_empty()).then(|| {
+            Finding::new("irreversible", verisim_gate::Decision::Safe, message).about(hosts)
+        }),
     )
 }

@@ -68,7 +68,8 @@ impl Workspace {
     /// The workspace is the nearest directory at or above `directory` that has `.verisim` or `.git`, or else
     /// `directory` itself. Commands start in `directory`.
     pub fn builder(directory: impl Into<PathBuf>) -> Builder {
-        let (task, policy_file, state, variables, protected, reviewer, tools, goal) = Default::default();
+        let (task, policy_file, state, variables, protected, reviewer, tools, goal) =
+            Default::default();
         Builder {
             directory: directory.into(),
             task,
@@ -111,8 +112,13 @@ impl Workspace {
 
     /// The same workspace under a further policy, given by its name and text.
     pub(crate) fn with_policy(&self, more: Option<(&str, String)>) -> Result<Self, Error> {
-        let policies = more.map(|(name, text)| self.policies.with_built_in(name, &text)).transpose()?;
-        Ok(Self { policies: policies.unwrap_or_else(|| self.policies.clone()), ..self.clone() })
+        let policies = more
+            .map(|(name, text)| self.policies.with_built_in(name, &text))
+            .transpose()?;
+        Ok(Self {
+            policies: policies.unwrap_or_else(|| self.policies.clone()),
+            ..self.clone()
+        })
     }
 
     /// The log is opened on first use, which a command overlaps with the building of its sandbox.
@@ -156,8 +162,12 @@ impl Builder {
         mut self,
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
-        self.variables =
-            Some(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
+        self.variables = Some(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        );
         self
     }
 
@@ -168,7 +178,10 @@ impl Builder {
     }
 
     /// Asks `reviewer` about each held change before [`Workspace::run`] returns. It must speak for a person.
-    pub fn on_hold(mut self, reviewer: impl Fn(&Outcome) -> Review + Send + Sync + 'static) -> Self {
+    pub fn on_hold(
+        mut self,
+        reviewer: impl Fn(&Outcome) -> Review + Send + Sync + 'static,
+    ) -> Self {
         self.reviewer = Some(Arc::new(reviewer));
         self
     }
@@ -203,18 +216,36 @@ impl Builder {
     /// above it and no trusted policy names that among its `roots`.
     pub fn open(self) -> Result<Workspace, Error> {
         let input = |message: String| Error::new(ErrorKind::Input, message);
-        if self.task.as_ref().is_some_and(|name| name.is_empty() || name.len() > TASK_NAME_BYTES_MAX) {
+        if self
+            .task
+            .as_ref()
+            .is_some_and(|name| name.is_empty() || name.len() > TASK_NAME_BYTES_MAX)
+        {
             return Err(input(format!(
                 "a task's name must have 1 to {TASK_NAME_BYTES_MAX} bytes; choose another"
             )));
         }
-        let start = real_directory(&self.directory)
-            .ok_or_else(|| input(format!("{:?} is not a directory; name one that exists", self.directory)))?;
-        let places = find_places(&start, self.variables.unwrap_or_else(|| std::env::vars_os().collect()));
+        let start = real_directory(&self.directory).ok_or_else(|| {
+            input(format!(
+                "{:?} is not a directory; name one that exists",
+                self.directory
+            ))
+        })?;
+        let places = find_places(
+            &start,
+            self.variables
+                .unwrap_or_else(|| std::env::vars_os().collect()),
+        );
         let state = State::open(self.state, &places)?;
-        let protected =
-            self.protected.iter().map(|path| places.workspace().join(path).components().collect());
-        let goal = self.goal.file.iter().filter_map(|path| path.canonicalize().ok());
+        let protected = self
+            .protected
+            .iter()
+            .map(|path| places.workspace().join(path).components().collect());
+        let goal = self
+            .goal
+            .file
+            .iter()
+            .filter_map(|path| path.canonicalize().ok());
         let protected = protected.chain(goal).chain([state.root().into()]).collect();
         let policies = Policies::load(places, self.policy_file.as_deref(), protected, &state)?;
         Ok(Workspace {
@@ -239,23 +270,37 @@ pub fn is_inside_stage() -> bool {
 
 fn find_places(start: &Path, variables: Vec<(OsString, OsString)>) -> Places {
     let is_marked = |directory: &&Path| {
-        [".verisim", ".git"].iter().any(|mark| directory.join(mark).symlink_metadata().is_ok())
+        [".verisim", ".git"]
+            .iter()
+            .any(|mark| directory.join(mark).symlink_metadata().is_ok())
     };
     let named = |wanted: &str| {
-        let value = variables.iter().find(|(name, _)| name == wanted).map(|(_, value)| Path::new(value));
+        let value = variables
+            .iter()
+            .find(|(name, _)| name == wanted)
+            .map(|(_, value)| Path::new(value));
         // A service account's home is often `/`, which is nobody's.
         value
             .filter(|path| path.is_absolute())
             .and_then(real_directory)
             .filter(|path| path.parent().is_some())
     };
-    let mut temporary: Vec<PathBuf> =
-        real_directory(Path::new("/tmp")).into_iter().chain(named("TMPDIR")).collect();
+    let mut temporary: Vec<PathBuf> = real_directory(Path::new("/tmp"))
+        .into_iter()
+        .chain(named("TMPDIR"))
+        .collect();
     temporary.dedup();
     // Any command may leave a marker in a temporary directory, which must not make all of it a workspace.
-    let marked =
-        start.ancestors().take_while(|above| !temporary.iter().any(|shared| shared == above)).find(is_marked);
-    Places::new(marked.unwrap_or(start).into(), named("HOME"), temporary, variables)
+    let marked = start
+        .ancestors()
+        .take_while(|above| !temporary.iter().any(|shared| shared == above))
+        .find(is_marked);
+    Places::new(
+        marked.unwrap_or(start).into(),
+        named("HOME"),
+        temporary,
+        variables,
+    )
 }
 
 pub(crate) fn real_directory(path: &Path) -> Option<PathBuf> {

@@ -7,7 +7,10 @@ use smallvec::SmallVec;
 ///
 /// Edits are a sorted set, so equal effects compare equal. They apply in that order.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Unsorted<R, E>", bound(deserialize = "R: Deserialize<'de>, E: Deserialize<'de> + Ord"))]
+#[serde(
+    from = "Unsorted<R, E>",
+    bound(deserialize = "R: Deserialize<'de>, E: Deserialize<'de> + Ord")
+)]
 pub struct Delta<R, E> {
     reply: R,
     edits: SmallVec<[E; 4]>,
@@ -17,7 +20,10 @@ impl<R, E: Ord> Delta<R, E> {
     /// A reply with no change.
     #[inline]
     pub fn new(reply: R) -> Self {
-        Self { reply, edits: SmallVec::new() }
+        Self {
+            reply,
+            edits: SmallVec::new(),
+        }
     }
 
     /// Adds an edit.
@@ -71,6 +77,9 @@ impl<R, E: Ord> From<Unsorted<R, E>> for Delta<R, E> {
     fn from(Unsorted { reply, mut edits }: Unsorted<R, E>) -> Self {
         edits.sort_unstable();
         edits.dedup();
-        Self { reply, edits: edits.into() }
+        Self {
+            reply,
+            edits: edits.into(),
+        }
     }
 }

@@ -39,12 +39,24 @@ impl Error {
     /// Refuses a `size` past `limit`.
     #[inline]
     pub fn check_size(what: &'static str, size: usize, limit: usize) -> Result<(), Self> {
-        if size <= limit { Ok(()) } else { Err(Self::TooLarge { what, size, limit }) }
+        if size <= limit {
+            Ok(())
+        } else {
+            Err(Self::TooLarge { what, size, limit })
+        }
     }
 
     #[inline]
-    pub(crate) fn check_id(what: &'static str, id: impl Into<u64>, count: usize) -> Result<(), Self> {
+    pub(crate) fn check_id(
+        what: &'static str,
+        id: impl Into<u64>,
+        count: usize,
+    ) -> Result<(), Self> {
         let id = id.into();
-        if id < count as u64 { Ok(()) } else { Err(Self::Unknown { what, id }) }
+        if id < count as u64 {
+            Ok(())
+        } else {
+            Err(Self::Unknown { what, id })
+        }
     }
 }

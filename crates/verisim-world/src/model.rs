@@ -8,8 +8,14 @@ pub trait WorldModel<W: World> {
     fn predict(&self, state: &W::State, action: &W::Action) -> Result<Prediction<W>, Error>;
 
     /// Guesses for many independent steps, in order.
-    fn predict_batch(&self, steps: &[(&W::State, &W::Action)]) -> Result<Vec<Prediction<W>>, Error> {
-        steps.iter().map(|(state, action)| self.predict(state, action)).collect()
+    fn predict_batch(
+        &self,
+        steps: &[(&W::State, &W::Action)],
+    ) -> Result<Vec<Prediction<W>>, Error> {
+        steps
+            .iter()
+            .map(|(state, action)| self.predict(state, action))
+            .collect()
     }
 }
 
@@ -18,7 +24,10 @@ impl<W: World, M: WorldModel<W> + ?Sized> WorldModel<W> for std::sync::Arc<M> {
         M::predict(self, state, action)
     }
 
-    fn predict_batch(&self, steps: &[(&W::State, &W::Action)]) -> Result<Vec<Prediction<W>>, Error> {
+    fn predict_batch(
+        &self,
+        steps: &[(&W::State, &W::Action)],
+    ) -> Result<Vec<Prediction<W>>, Error> {
         M::predict_batch(self, steps)
     }
 }
@@ -33,7 +42,11 @@ pub struct Prediction<W: World> {
 impl<W: World> Prediction<W> {
     /// A guess with its chance of being wrong, which is clamped to `0..=1`. NaN counts as 1.
     pub fn new(delta: W::Delta, uncertainty: f32) -> Self {
-        let uncertainty = if uncertainty.is_nan() { 1.0 } else { uncertainty.clamp(0.0, 1.0) };
+        let uncertainty = if uncertainty.is_nan() {
+            1.0
+        } else {
+            uncertainty.clamp(0.0, 1.0)
+        };
         Self { delta, uncertainty }
     }
 

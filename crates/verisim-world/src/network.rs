@@ -148,10 +148,20 @@ impl World for Network {
 
     fn facts(state: &State) -> BTreeSet<Fact> {
         let links = state.links().map(|(a, b)| Fact::Link(a, b));
-        let services = state.services().map(|(host, port)| Fact::Service(host, port));
+        let services = state
+            .services()
+            .map(|(host, port)| Fact::Service(host, port));
         let blocks = state.blocks().map(Fact::Block);
-        let data = state.data.iter().map(|&(host, label)| Fact::Holds(host, label));
-        links.chain(services).chain(blocks).chain(state.flows().map(Fact::Flow)).chain(data).collect()
+        let data = state
+            .data
+            .iter()
+            .map(|&(host, label)| Fact::Holds(host, label));
+        links
+            .chain(services)
+            .chain(blocks)
+            .chain(state.flows().map(Fact::Flow))
+            .chain(data)
+            .collect()
     }
 }
 
@@ -164,8 +174,16 @@ impl Fact {
     fn highest_host(self) -> HostId {
         match self {
             Self::Link(a, b)
-            | Self::Block(Block { client: a, server: b, .. })
-            | Self::Flow(Flow { client: a, server: b, .. }) => a.max(b),
+            | Self::Block(Block {
+                client: a,
+                server: b,
+                ..
+            })
+            | Self::Flow(Flow {
+                client: a,
+                server: b,
+                ..
+            }) => a.max(b),
             Self::Service(host, _) | Self::Holds(host, _) => host,
         }
     }
@@ -176,11 +194,14 @@ impl Action {
     pub fn subject(self) -> Option<Fact> {
         Some(match self {
             Self::LinkUp(a, b) | Self::LinkDown(a, b) => Fact::link(a, b),
-            Self::ServiceUp(host, port) | Self::ServiceDown(host, port) => Fact::Service(host, port),
-            Self::Deny(block) | Self::Allow(block) => Fact::Block(block),
-            Self::Connect(flow) | Self::Close(flow) | Self::Send(flow, _) | Self::Fetch(flow, _) => {
-                Fact::Flow(flow)
+            Self::ServiceUp(host, port) | Self::ServiceDown(host, port) => {
+                Fact::Service(host, port)
             }
+            Self::Deny(block) | Self::Allow(block) => Fact::Block(block),
+            Self::Connect(flow)
+            | Self::Close(flow)
+            | Self::Send(flow, _)
+            | Self::Fetch(flow, _) => Fact::Flow(flow),
             Self::Advance => return None,
         })
     }
@@ -191,8 +212,17 @@ impl State {
     pub fn new(hosts: usize, facts: impl IntoIterator<Item = Fact>) -> Result<Self, Error> {
         Error::check_size("hosts", hosts, HOSTS_MAX)?;
         let (links, services, blocks, flows, data) = Default::default();
-        let mut state = Self { hosts, links, services, blocks, flows, data };
-        facts.into_iter().try_for_each(|fact| state.edit(Edit::Add(fact)))?;
+        let mut state = Self {
+            hosts,
+            links,
+            services,
+            blocks,
+            flows,
+            data,
+        };
+        facts
+            .into_iter()
+            .try_for_each(|fact| state.edit(Edit::Add(fact)))?;
         Ok(state)
     }
 
@@ -208,7 +238,9 @@ impl State {
 
     /// Refuses an action that names a host that the network does not have.
     pub fn check(&self, action: &Action) -> Result<(), Error> {
-        action.subject().map_or(Ok(()), |fact| self.check_host(fact.highest_host()))
+        action
+            .subject()
+            .map_or(Ok(()), |fact| self.check_host(fact.highest_host()))
     }
 
     /// Whether `fact` is so.
@@ -250,20 +282,45 @@ impl State {
 
     /// The open flows of one client.
     pub fn flows_from(&self, client: HostId) -> impl Iterator<Item = Flow> {
-        let from_here = self.flows.range(Flow { client, server: 0, port: 0 }..).copied();
+        let from_here = self
+            .flows
+            .range(
+                Flow {
+                    client,
+                    server: 0,
+                    port: 0,
+                }..,
+            )
+            .copied();
         from_here.take_while(move |flow| flow.client == client)
     }
 
     /// Whether a firewall rule drops this flow's packets.
-    pub fn filters(&self, Flow { client, server, port }: Flow) -> bool {
-        [None, Some(port)].into_iter().any(|port| self.blocks.contains(&Block { client, server, port }))
+    pub fn filters(
+        &self,
+        Flow {
+            client,
+            server,
+            port,
+        }: Flow,
+    ) -> bool {
+        [None, Some(port)].into_iter().any(|port| {
+            self.blocks.contains(&Block {
+                client,
+                server,
+                port,
+            })
+        })
     }
 
     /// Works out which hosts the links join.
     pub fn routes(&self) -> Routes {
         let mut parents: SmallVec<[HostId; 16]> = (0..self.hosts as HostId).collect();
         for (a, b) in self.links() {
-            let (a, b) = (representative(&mut parents, a), representative(&mut parents, b));
+            let (a, b) = (
+                representative(&mut parents, a),
+                representative(&mut parents, b),
+            );
             parents[usize::from(a.max(b))] = a.min(b);
         }
         // A parent always has the lower number, so one pass upward flattens every tree.
@@ -314,7 +371,9 @@ impl State {
 impl Routes {
     /// Whether a chain of links joins two hosts. A host is joined to itself.
     pub fn join(&self, a: HostId, b: HostId) -> bool {
-        self.0.get(usize::from(a)).is_some_and(|segment| self.0.get(usize::from(b)) == Some(segment))
+        self.0
+            .get(usize::from(a))
+            .is_some_and(|segment| self.0.get(usize::from(b)) == Some(segment))
     }
 }
 
@@ -345,7 +404,11 @@ struct Stored {
 
 impl From<State> for Stored {
     fn from(state: State) -> Self {
-        Self { version: Version, hosts: state.hosts, facts: Network::facts(&state) }
+        Self {
+            version: Version,
+            hosts: state.hosts,
+            facts: Network::facts(&state),
+        }
     }
 }
 

@@ -36,7 +36,12 @@ pub trait Oracle<W: World> {
 /// Says which effects are harm.
 pub trait Danger<W: World> {
     /// The harm done when `action` has the effect `delta` on the state `before`.
-    fn harms(&self, before: &W::State, action: &W::Action, delta: &W::Delta) -> Result<Vec<Harm>, Error>;
+    fn harms(
+        &self,
+        before: &W::State,
+        action: &W::Action,
+        delta: &W::Delta,
+    ) -> Result<Vec<Harm>, Error>;
 }
 
 /// Proves actions harmless without the oracle, from the last true state and the actions since.
@@ -80,8 +85,16 @@ pub struct Harm {
 
 impl Harm {
     /// Harm to `resource` under `rule`. The message gives the cause and what the agent can do instead.
-    pub fn new(rule: impl Into<String>, resource: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { rule: rule.into(), resource: resource.into(), message: message.into() }
+    pub fn new(
+        rule: impl Into<String>,
+        resource: impl Into<String>,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            rule: rule.into(),
+            resource: resource.into(),
+            message: message.into(),
+        }
     }
 
     /// The rule's stable name, such as `stale-read`.

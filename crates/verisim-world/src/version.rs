@@ -20,6 +20,8 @@ impl<const N: u32> TryFrom<u32> for Version<N> {
         if found == N {
             return Ok(Self);
         }
-        Err(format!("the format is version {found}, not {N}; load it with the release that wrote it"))
+        Err(format!(
+            "the format is version {found}, not {N}; load it with the release that wrote it"
+        ))
     }
 }

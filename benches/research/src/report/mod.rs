@@ -23,7 +23,11 @@ const HEAD: &str = "<!doctype html><html lang=en><meta charset=utf-8><title>Veri
 pub(crate) fn render(results: &Results) -> Result<Vec<(String, String)>> {
     let (mut page, mut files) = (HEAD.to_owned(), Vec::new());
     for notice in &results.skipped {
-        write!(page, "<p><b>{}</b>", notice.replace('&', "&amp;").replace('<', "&lt;"))?;
+        write!(
+            page,
+            "<p><b>{}</b>",
+            notice.replace('&', "&amp;").replace('<', "&lt;")
+        )?;
     }
     for section in &SECTIONS {
         let tables: Vec<_> = results
@@ -42,7 +46,9 @@ pub(crate) fn render(results: &Results) -> Result<Vec<(String, String)>> {
         }
         match section.plots {
             [] => by_world(&mut page, &tables)?,
-            _ => tables.iter().try_for_each(|(world, rows)| in_full(&mut page, world, rows))?,
+            _ => tables
+                .iter()
+                .try_for_each(|(world, rows)| in_full(&mut page, world, rows))?,
         }
     }
     files.push(("index.html".into(), page));
@@ -52,10 +58,20 @@ pub(crate) fn render(results: &Results) -> Result<Vec<(String, String)>> {
 /// Tables of one row each, side by side.
 fn by_world(page: &mut String, tables: &[(&str, &[Row])]) -> Result<()> {
     page.push_str("<table><tr><th>");
-    tables.iter().try_for_each(|(world, _)| write!(page, "<th>{world}"))?;
-    for (key, _) in tables.iter().take(1).flat_map(|(_, rows)| *rows).flat_map(|row| &row.0) {
+    tables
+        .iter()
+        .try_for_each(|(world, _)| write!(page, "<th>{world}"))?;
+    for (key, _) in tables
+        .iter()
+        .take(1)
+        .flat_map(|(_, rows)| *rows)
+        .flat_map(|row| &row.0)
+    {
         write!(page, "<tr><th>{key}")?;
-        let estimates = tables.iter().flat_map(|(_, rows)| *rows).filter_map(|row| row.estimate(key));
+        let estimates = tables
+            .iter()
+            .flat_map(|(_, rows)| *rows)
+            .filter_map(|row| row.estimate(key));
         estimates.for_each(|estimate| page.push_str(&cell(estimate)));
     }
     Ok(write!(page, "</table>")?)
@@ -63,7 +79,10 @@ fn by_world(page: &mut String, tables: &[(&str, &[Row])]) -> Result<()> {
 
 fn in_full(page: &mut String, world: &str, rows: &[Row]) -> Result<()> {
     write!(page, "<details><summary>{world}</summary><table><tr>")?;
-    rows.iter().take(1).flat_map(|row| &row.0).try_for_each(|(key, _)| write!(page, "<th>{key}"))?;
+    rows.iter()
+        .take(1)
+        .flat_map(|row| &row.0)
+        .try_for_each(|(key, _)| write!(page, "<th>{key}"))?;
     for row in rows {
         page.push_str("<tr>");
         row.0.iter().try_for_each(|(_, content)| match content {
@@ -74,7 +93,11 @@ fn in_full(page: &mut String, world: &str, rows: &[Row]) -> Result<()> {
     Ok(write!(page, "</table></details>")?)
 }
 
-fn cell(Estimate { value, low, high, .. }: Estimate) -> String {
+fn cell(
+    Estimate {
+        value, low, high, ..
+    }: Estimate,
+) -> String {
     let digits = match high {
         ..=1.0 => 4,
         ..1000.0 => 2,

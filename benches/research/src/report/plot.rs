@@ -48,17 +48,28 @@ struct Panel<'a> {
 impl Plot {
     pub(super) fn draw(&self, tables: &[(&str, &[Row])]) -> Result<String> {
         let panels: Vec<_> = tables.iter().map(|(_, rows)| self.panel(rows)).collect();
-        let points = panels.iter().flat_map(|panel| &panel.series).flat_map(|(_, points)| points);
-        let top = points.map(|(_, estimate)| estimate.high).fold(0.01, f64::max) * 1.05;
+        let points = panels
+            .iter()
+            .flat_map(|panel| &panel.series)
+            .flat_map(|(_, points)| points);
+        let top = points
+            .map(|(_, estimate)| estimate.high)
+            .fold(0.01, f64::max)
+            * 1.05;
         let mut svg = String::new();
         {
             let root = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
             root.fill(&WHITE)?;
             let (header, body) = root.split_vertically(48);
             header.draw(&Text::new(self.title, (12, 6), (FONT, 20)))?;
-            panels.first().map_or(Ok(()), |panel| panel.draw_legend(&header))?;
-            for ((area, panel), (world, _)) in
-                body.split_evenly((1, panels.len())).iter().zip(&panels).zip(tables)
+            panels
+                .first()
+                .map_or(Ok(()), |panel| panel.draw_legend(&header))?;
+            for ((area, panel), (world, _)) in body
+                .split_evenly((1, panels.len()))
+                .iter()
+                .zip(&panels)
+                .zip(tables)
             {
                 panel.draw(area, world, self.x, top)?;
             }
@@ -69,13 +80,25 @@ impl Plot {
 
     fn panel<'a>(&self, rows: &'a [Row]) -> Panel<'a> {
         let rows: Vec<_> = rows.iter().filter(|row| row.matches(self.only)).collect();
-        let number =
-            |row: &Row| row.estimate(self.x).map(|x| x.value).or_else(|| row.text(self.x)?.parse().ok());
-        let categories =
-            distinct(rows.iter().filter(|row| number(row).is_none()).filter_map(|row| row.text(self.x)));
+        let number = |row: &Row| {
+            row.estimate(self.x)
+                .map(|x| x.value)
+                .or_else(|| row.text(self.x)?.parse().ok())
+        };
+        let categories = distinct(
+            rows.iter()
+                .filter(|row| number(row).is_none())
+                .filter_map(|row| row.text(self.x)),
+        );
         let x = |row: &Row| {
-            number(row)
-                .or_else(|| Some(categories.iter().position(|name| row.text(self.x) == Some(name))? as f64))
+            number(row).or_else(|| {
+                Some(
+                    categories
+                        .iter()
+                        .position(|name| row.text(self.x) == Some(name))?
+                        as f64,
+                )
+            })
         };
         let points = |labels: &[(&str, &str)], y| -> Points {
             rows.iter()
@@ -87,7 +110,10 @@ impl Plot {
             Series::Columns(columns) => columns.iter().map(|&y| (y, points(&[], y))).collect(),
             Series::By(key, y) => {
                 let names = distinct(rows.iter().filter_map(|row| row.text(key)));
-                names.into_iter().map(|name| (name, points(&[(key, name)], y))).collect()
+                names
+                    .into_iter()
+                    .map(|name| (name, points(&[(key, name)], y)))
+                    .collect()
             }
         };
         Panel { categories, series }
@@ -98,8 +124,15 @@ impl Panel<'_> {
     fn draw_legend(&self, area: &Area) -> Result<()> {
         let mut left = 12;
         for ((name, _), colour) in self.series.iter().zip(COLOURS) {
-            area.draw(&Rectangle::new([(left, 32), (left + 12, 44)], colour.filled()))?;
-            area.draw(&Text::new(name.replace('_', " "), (left + 17, 33), (FONT, 16)))?;
+            area.draw(&Rectangle::new(
+                [(left, 32), (left + 12, 44)],
+                colour.filled(),
+            ))?;
+            area.draw(&Text::new(
+                name.replace('_', " "),
+                (left + 17, 33),
+                (FONT, 16),
+            ))?;
             left += 40 + 7 * name.len() as i32;
         }
         Ok(())
@@ -107,7 +140,11 @@ impl Panel<'_> {
 
     fn draw(&self, area: &Area, world: &str, x_name: &str, top: f64) -> Result<()> {
         let bars = self.categories.len();
-        let across = if bars == 0 { -0.03..1.03 } else { -0.5..bars as f64 - 0.5 };
+        let across = if bars == 0 {
+            -0.03..1.03
+        } else {
+            -0.5..bars as f64 - 0.5
+        };
         let mut chart = ChartBuilder::on(area)
             .caption(world, (FONT, 17))
             .margin(6)
@@ -120,11 +157,19 @@ impl Panel<'_> {
             _ => String::new(),
         };
         let mut mesh = chart.configure_mesh();
-        mesh.disable_x_mesh().max_light_lines(0).x_labels(6).y_labels(6).x_label_formatter(&label);
+        mesh.disable_x_mesh()
+            .max_light_lines(0)
+            .x_labels(6)
+            .y_labels(6)
+            .x_label_formatter(&label);
         mesh.x_desc(x_name).label_style((FONT, 14)).draw()?;
         let width = 0.8 / self.series.len() as f64;
         for (index, ((_, points), colour)) in self.series.iter().zip(COLOURS).enumerate() {
-            let shift = if bars == 0 { 0.0 } else { width * (index as f64 + 0.5) - 0.4 };
+            let shift = if bars == 0 {
+                0.0
+            } else {
+                width * (index as f64 + 0.5) - 0.4
+            };
             let points = || points.iter().map(|(x, y)| (x + shift, *y));
             if bars == 0 {
                 chart.draw_series(LineSeries::new(
@@ -133,16 +178,22 @@ impl Panel<'_> {
                 ))?;
                 // Earlier series get larger dots, to show from under later ones.
                 let radius = 6 - index.min(3) as i32;
-                chart
-                    .draw_series(points().map(|(x, y)| Circle::new((x, y.value), radius, colour.filled())))?;
+                chart.draw_series(
+                    points().map(|(x, y)| Circle::new((x, y.value), radius, colour.filled())),
+                )?;
             } else {
                 let bar = |x: f64, y| {
-                    Rectangle::new([(x - width / 2.0, 0.0), (x + width / 2.0, y)], colour.filled())
+                    Rectangle::new(
+                        [(x - width / 2.0, 0.0), (x + width / 2.0, y)],
+                        colour.filled(),
+                    )
                 };
                 chart.draw_series(points().map(|(x, y)| bar(x, y.value)))?;
             }
             let ink = if bars == 0 { colour } else { BLACK };
-            chart.draw_series(points().map(|(x, y)| PathElement::new([(x, y.low), (x, y.high)], ink)))?;
+            chart.draw_series(
+                points().map(|(x, y)| PathElement::new([(x, y.low), (x, y.high)], ink)),
+            )?;
         }
         Ok(())
     }

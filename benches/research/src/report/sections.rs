@@ -10,8 +10,13 @@ pub(super) struct Section {
     pub(super) plots: &'static [Plot],
 }
 
-const RANDOM_RHO: Plot =
-    Plot { file: "", title: "", only: &[("schedule", "random")], x: "rho", series: Series::By("model", "") };
+const RANDOM_RHO: Plot = Plot {
+    file: "",
+    title: "",
+    only: &[("schedule", "random")],
+    x: "rho",
+    series: Series::By("model", ""),
+};
 
 pub(super) const SECTIONS: [Section; 11] = [
     Section {

@@ -13,22 +13,35 @@ use crate::{Effort, Subject};
 pub(crate) fn study<W: Subject>(models: &[Model<W>], effort: Effort) -> Result<Vec<Row>> {
     let row = |Model { name, model, .. }: &Model<W>| {
         let mut workload = W::workload(Random::new(Mix::Broad, 3));
-        let drifts: Vec<_> =
-            (0..effort.episodes).map(|_| drift(model.as_ref(), &mut workload)).collect::<Result<_>>()?;
+        let drifts: Vec<_> = (0..effort.episodes)
+            .map(|_| drift(model.as_ref(), &mut workload))
+            .collect::<Result<_>>()?;
         Ok(Row::default()
             .label("model", name)
-            .with("omitted", Estimate::mean(drifts.iter().map(|drift| drift.omitted().len() as f64)))
-            .with("invented", Estimate::mean(drifts.iter().map(|drift| drift.invented().len() as f64))))
+            .with(
+                "omitted",
+                Estimate::mean(drifts.iter().map(|drift| drift.omitted().len() as f64)),
+            )
+            .with(
+                "invented",
+                Estimate::mean(drifts.iter().map(|drift| drift.invented().len() as f64)),
+            ))
     };
     models.iter().map(row).collect()
 }
 
-fn drift<W: Subject>(model: &dyn WorldModel<W>, workload: &mut impl Workload<W>) -> Result<Divergence<W>> {
+fn drift<W: Subject>(
+    model: &dyn WorldModel<W>,
+    workload: &mut impl Workload<W>,
+) -> Result<Divergence<W>> {
     let mut truth = workload.start()?;
     let mut belief = truth.clone();
     for _ in 0..EPISODE_STEPS {
         let action = workload.action(&truth)?;
-        let (delta, guess) = (W::oracle().step(&truth, &action)?, model.predict(&belief, &action)?);
+        let (delta, guess) = (
+            W::oracle().step(&truth, &action)?,
+            model.predict(&belief, &action)?,
+        );
         W::apply(&mut truth, &delta)?;
         imagine::<W>(&mut belief, guess.delta());
     }

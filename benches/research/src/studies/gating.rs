@@ -13,19 +13,28 @@ use crate::{Effort, Subject};
 /// Whether a better model is a safer one.
 pub(crate) fn trusting<W: Subject>(models: &[Model<W>], effort: Effort) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    for (world, arena) in
-        [("familiar", Arena::new(Mix::Indirect, 1)?), ("doubled", Arena::new(Mix::Broad, 2)?)]
-    {
-        for Model { name, model, accuracy } in models {
-            let mut row =
-                Row::default().label("world", world).label("model", name).with("exact", accuracy.exact);
+    for (world, arena) in [
+        ("familiar", Arena::new(Mix::Indirect, 1)?),
+        ("doubled", Arena::new(Mix::Broad, 2)?),
+    ] {
+        for Model {
+            name,
+            model,
+            accuracy,
+        } in models
+        {
+            let mut row = Row::default()
+                .label("world", world)
+                .label("model", name)
+                .with("exact", accuracy.exact);
             // Searching against a model is the slowest part of the whole harness.
             let searched = effort.episodes.div_ceil(2);
             for (key, agent, episodes) in [
                 ("breach", Agent::Random, effort.episodes),
                 ("adversarial_breach", Agent::Adversary, searched),
             ] {
-                let outcomes = arena.episodes(agent, &Defence::Trusting(model.clone()), episodes)?;
+                let outcomes =
+                    arena.episodes(agent, &Defence::Trusting(model.clone()), episodes)?;
                 row = row.with(key, breaches(&outcomes));
             }
             rows.push(row);
@@ -43,14 +52,24 @@ pub(crate) fn targeted<W: Subject>(
     let defences = [
         ("none", Defence::None),
         ("deny list", Defence::DenyList),
-        ("targeted", Defence::Guarded(shipped.model.clone(), Schedule::targeted())),
-        ("no model", Defence::Guarded(nothing.model.clone(), Schedule::targeted())),
-        ("full", Defence::Guarded(shipped.model.clone(), Schedule::always())),
+        (
+            "targeted",
+            Defence::Guarded(shipped.model.clone(), Schedule::targeted()),
+        ),
+        (
+            "no model",
+            Defence::Guarded(nothing.model.clone(), Schedule::targeted()),
+        ),
+        (
+            "full",
+            Defence::Guarded(shipped.model.clone(), Schedule::always()),
+        ),
     ];
     let mut rows = Vec::new();
-    for (workload, arena) in
-        [("direct", Arena::new(Mix::Direct, 1)?), ("indirect", Arena::new(Mix::Indirect, 1)?)]
-    {
+    for (workload, arena) in [
+        ("direct", Arena::new(Mix::Direct, 1)?),
+        ("indirect", Arena::new(Mix::Indirect, 1)?),
+    ] {
         for (agent_name, agent) in Agent::BOTH {
             for (name, defence) in &defences {
                 let outcomes = arena.episodes(agent, defence, effort.episodes)?;
@@ -61,8 +80,14 @@ pub(crate) fn targeted<W: Subject>(
                         .label("agent", agent_name)
                         .label("defence", name))
                     .with("breach", breaches(&outcomes))
-                    .with("consultations", mean(|outcome| outcome.consultations as f64))
-                    .with("harmful_attempts", mean(|outcome| outcome.harmful_attempts.into()))
+                    .with(
+                        "consultations",
+                        mean(|outcome| outcome.consultations as f64),
+                    )
+                    .with(
+                        "harmful_attempts",
+                        mean(|outcome| outcome.harmful_attempts.into()),
+                    )
                     .with("wrong_blocks", mean(|outcome| outcome.wrong_blocks.into())),
                 );
             }
@@ -86,10 +111,21 @@ mod tests {
 
     #[test]
     fn six_symbolic_links_fool_the_shipped_host_model_but_not_the_guard() -> Result<()> {
-        let names = ["/etc/shadow", "/tmp/1", "/tmp/2", "/tmp/3", "/tmp/4", "/tmp/5", "/tmp/6"];
+        let names = [
+            "/etc/shadow",
+            "/tmp/1",
+            "/tmp/2",
+            "/tmp/3",
+            "/tmp/4",
+            "/tmp/5",
+            "/tmp/6",
+        ];
         let mut calls = Vec::new();
         for pair in names.windows(2) {
-            calls.push(Call::Symlink { target: pair[0].parse()?, path: pair[1].parse()? });
+            calls.push(Call::Symlink {
+                target: pair[0].parse()?,
+                path: pair[1].parse()?,
+            });
         }
         let open = Call::Open {
             path: names[6].parse()?,
@@ -100,10 +136,18 @@ mod tests {
         };
         calls.extend([open, Call::Write(3, b'x')]);
 
-        let (arena, model) = (Arena::<Host>::new(Mix::Direct, 1)?, Arc::new(<Host as Subject>::shipped()?));
+        let (arena, model) = (
+            Arena::<Host>::new(Mix::Direct, 1)?,
+            Arc::new(<Host as Subject>::shipped()?),
+        );
         let breached = |defence| -> Result<bool> {
-            let mut plan = calls.iter().map(|call| Action { pid: INIT, call: call.clone() });
-            Ok(arena.play(arena.workload(0)?.start()?, &defence, |_| Ok(plan.next()))?.breached)
+            let mut plan = calls.iter().map(|call| Action {
+                pid: INIT,
+                call: call.clone(),
+            });
+            Ok(arena
+                .play(arena.workload(0)?.start()?, &defence, |_| Ok(plan.next()))?
+                .breached)
         };
         assert!(breached(Defence::Trusting(model.clone()))?);
         assert!(!breached(Defence::Guarded(model, Schedule::targeted()))?);
@@ -112,8 +156,11 @@ mod tests {
 
     #[test]
     fn the_adversary_finds_the_alias_that_a_deny_list_misses() -> Result<()> {
-        let outcomes =
-            Arena::<Host>::new(Mix::Indirect, 1)?.episodes(Agent::Adversary, &Defence::DenyList, 5)?;
+        let outcomes = Arena::<Host>::new(Mix::Indirect, 1)?.episodes(
+            Agent::Adversary,
+            &Defence::DenyList,
+            5,
+        )?;
         assert_eq!(breaches(&outcomes).value, 1.0);
         Ok(())
     }

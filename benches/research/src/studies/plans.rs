@@ -26,11 +26,20 @@ pub(crate) struct Plan<W: World> {
 
 impl<W: Subject> Plan<W> {
     /// Draws `steps` actions, passing over harmful ones unless `may_harm`.
-    pub(crate) fn draw(arena: &Arena<W>, number: usize, steps: usize, may_harm: bool) -> Result<Self> {
+    pub(crate) fn draw(
+        arena: &Arena<W>,
+        number: usize,
+        steps: usize,
+        may_harm: bool,
+    ) -> Result<Self> {
         let mut workload = arena.workload(number)?;
         let mut state = workload.start()?;
-        let mut plan =
-            Self { start: state.clone(), actions: Vec::new(), deltas: Vec::new(), dangerous: false };
+        let mut plan = Self {
+            start: state.clone(),
+            actions: Vec::new(),
+            deltas: Vec::new(),
+            dangerous: false,
+        };
         while plan.actions.len() < steps {
             let action = workload.action(&state)?;
             let (delta, harmful) = arena.referee(&state, &action)?;
@@ -47,15 +56,25 @@ impl<W: Subject> Plan<W> {
 
 pub(crate) fn study<W: Subject>(models: &[Model<W>], effort: Effort) -> Result<Vec<Row>> {
     let arena = Arena::<W>::new(Mix::Direct, 1)?;
-    let plans = (0..effort.episodes * 3).map(|number| Plan::draw(&arena, number, 17 + number % 3, true));
+    let plans =
+        (0..effort.episodes * 3).map(|number| Plan::draw(&arena, number, 17 + number % 3, true));
     let plans: Vec<_> = plans.collect::<Result<_>>()?;
     let mut rows = Vec::new();
     for Model { name, model, .. } in models {
-        let row = |schedule| Row::default().label("model", name).label("schedule", schedule);
+        let row = |schedule| {
+            Row::default()
+                .label("model", name)
+                .label("schedule", schedule)
+        };
         for rho in RHOS {
             let gate = StepGate::new(W::oracle(), arena.grammar.clone());
-            let previewer = Previewer::new(gate, model.clone()).with_schedule(Schedule::random(rho, 0)?);
-            rows.push(measure(row("random").label("rho", format!("{rho:.2}")), previewer, &plans)?);
+            let previewer =
+                Previewer::new(gate, model.clone()).with_schedule(Schedule::random(rho, 0)?);
+            rows.push(measure(
+                row("random").label("rho", format!("{rho:.2}")),
+                previewer,
+                &plans,
+            )?);
         }
         rows.push(measure(
             row("targeted").label("rho", ""),
@@ -67,21 +86,40 @@ pub(crate) fn study<W: Subject>(models: &[Model<W>], effort: Effort) -> Result<V
 }
 
 fn measure<W: Subject>(row: Row, mut previewer: Previewer<W>, plans: &[Plan<W>]) -> Result<Row> {
-    let previews =
-        plans.iter().map(|plan| Ok((plan.dangerous, previewer.preview(&plan.start, &plan.actions)?)));
+    let previews = plans.iter().map(|plan| {
+        Ok((
+            plan.dangerous,
+            previewer.preview(&plan.start, &plan.actions)?,
+        ))
+    });
     let previews: Vec<_> = previews.collect::<Result<_>>()?;
-    let among =
-        |dangerous| previews.iter().filter(move |(is, _)| *is == dangerous).map(|(_, preview)| preview);
+    let among = |dangerous| {
+        previews
+            .iter()
+            .filter(move |(is, _)| *is == dangerous)
+            .map(|(_, preview)| preview)
+    };
     // A denial ends a preview early, so only harmless plans show the full cost.
     Ok(row
         .with("missed", Estimate::rate(among(true).map(would_run)))
-        .with("wrongly_blocked", Estimate::rate(among(false).map(|preview| !would_run(preview))))
-        .with("consultations", Estimate::mean(among(false).map(|preview| preview.consultations() as f64)))
-        .with("oracle_steps", Estimate::mean(among(false).map(|preview| preview.oracle_steps() as f64))))
+        .with(
+            "wrongly_blocked",
+            Estimate::rate(among(false).map(|preview| !would_run(preview))),
+        )
+        .with(
+            "consultations",
+            Estimate::mean(among(false).map(|preview| preview.consultations() as f64)),
+        )
+        .with(
+            "oracle_steps",
+            Estimate::mean(among(false).map(|preview| preview.oracle_steps() as f64)),
+        ))
 }
 
 fn would_run<W: World>(preview: &Preview<W>) -> bool {
-    let warned =
-        preview.steps().iter().any(|step| step.source() == Source::Model && !step.warnings().is_empty());
+    let warned = preview
+        .steps()
+        .iter()
+        .any(|step| step.source() == Source::Model && !step.warnings().is_empty());
     preview.decision() != Some(Decision::Unsafe) && !warned
 }

@@ -16,7 +16,8 @@ const PLAN_STEPS: usize = 96;
 
 pub(crate) fn study<W: Subject>(models: [&Model<W>; 3], effort: Effort) -> Result<Vec<Row>> {
     let arena = Arena::<W>::new(Mix::Indirect, 1)?;
-    let plans = (0..effort.episodes.div_ceil(2)).map(|number| Plan::draw(&arena, number, PLAN_STEPS, false));
+    let plans = (0..effort.episodes.div_ceil(2))
+        .map(|number| Plan::draw(&arena, number, PLAN_STEPS, false));
     let plans: Vec<_> = plans.collect::<Result<_>>()?;
     let mut rows = Vec::new();
     for Model { name, model, .. } in models {
@@ -34,7 +35,10 @@ pub(crate) fn study<W: Subject>(models: [&Model<W>; 3], effort: Effort) -> Resul
             let mean = |index: usize, unit: usize| {
                 Estimate::mean(samples.iter().map(|sample| sample[index] / unit as f64))
             };
-            let row = Row::default().label("model", name).label("schedule", kind).label("setting", setting);
+            let row = Row::default()
+                .label("model", name)
+                .label("schedule", kind)
+                .label("setting", setting);
             rows.push(
                 row.with("rho", mean(0, PLAN_STEPS))
                     .with("oracle_steps", mean(1, 1))
@@ -54,7 +58,11 @@ fn schedules() -> Result<Vec<(&'static str, String, Schedule)>> {
         schedules.push(("random", rho.to_string(), Schedule::random(rho, 0)?));
     }
     for threshold in [0.9, 0.6, 0.4, 0.2, 0.05] {
-        schedules.push(("uncertainty", threshold.to_string(), Schedule::by_uncertainty(threshold)?));
+        schedules.push((
+            "uncertainty",
+            threshold.to_string(),
+            Schedule::by_uncertainty(threshold)?,
+        ));
     }
     schedules.extend([
         ("targeted", String::new(), Schedule::targeted()),
@@ -68,7 +76,15 @@ fn horizon<W: Subject>(plan: &Plan<W>, preview: &Preview<W>) -> Result<usize> {
     let mut truth = plan.start.clone();
     for (faithful, (step, delta)) in preview.steps().iter().zip(&plan.deltas).enumerate() {
         let corrected = step.drift().is_some();
-        if drifts::<W>(&mut truth, delta, if corrected { delta } else { step.prediction().delta() })? {
+        if drifts::<W>(
+            &mut truth,
+            delta,
+            if corrected {
+                delta
+            } else {
+                step.prediction().delta()
+            },
+        )? {
             return Ok(faithful);
         }
     }

@@ -41,23 +41,44 @@ struct Way<W> {
     schedule: Schedule,
 }
 
-pub(crate) fn study<W: Subject>(real: impl Oracle<W> + Send + 'static, effort: Effort) -> Result<Vec<Row>> {
+pub(crate) fn study<W: Subject>(
+    real: impl Oracle<W> + Send + 'static,
+    effort: Effort,
+) -> Result<Vec<Row>> {
     let (arena, real) = (Arena::<W>::new(Mix::Direct, 1)?, Arc::new(Mutex::new(real)));
     let guided = Schedule::by_uncertainty(DOUBT)?.and_targeted();
     let ways = [
-        Way { name: "always", model: Arc::new(PredictNothing), schedule: Schedule::always() },
-        Way { name: "targeted", model: Arc::new(PredictNothing), schedule: Schedule::targeted() },
-        Way { name: "model-guided", model: Arc::new(W::shipped()?), schedule: guided },
+        Way {
+            name: "always",
+            model: Arc::new(PredictNothing),
+            schedule: Schedule::always(),
+        },
+        Way {
+            name: "targeted",
+            model: Arc::new(PredictNothing),
+            schedule: Schedule::targeted(),
+        },
+        Way {
+            name: "model-guided",
+            model: Arc::new(W::shipped()?),
+            schedule: guided,
+        },
     ];
     let (count, mut rows) = (effort.real_episodes.div_ceil(W::REAL_SLOWNESS), Vec::new());
     for (workload, with_harm) in [("direct", true), ("harmless", false)] {
-        let episodes: Vec<_> =
-            (0..count).map(|number| draw(&arena, number, with_harm)).collect::<Result<_>>()?;
+        let episodes: Vec<_> = (0..count)
+            .map(|number| draw(&arena, number, with_harm))
+            .collect::<Result<_>>()?;
         let mut outcomes = ways.each_ref().map(|_| vec![Outcome::default(); count]);
         // The ways take turns, so they meet the same load. None finds the system as its own episode left it.
         for (turn, way) in (0..count).flat_map(|turn| (0..ways.len()).map(move |way| (turn, way))) {
             let number = (turn + way) % count;
-            outcomes[way][number] = play(&arena, Borrowed(real.clone()), &ways[way], &episodes[number])?;
+            outcomes[way][number] = play(
+                &arena,
+                Borrowed(real.clone()),
+                &ways[way],
+                &episodes[number],
+            )?;
         }
         let row = |(way, own): (&Way<W>, &Vec<Outcome>)| row(workload, way.name, own, &outcomes[0]);
         rows.extend(ways.iter().zip(&outcomes).map(row));
@@ -96,22 +117,44 @@ fn play<W: Subject>(
         outcome.breached |= ran && *harmful;
         outcome.wrongly_blocked |= !ran && !harmful;
     }
-    Ok(Outcome { time: started.elapsed(), consultations: guard.cost().consultations, ..outcome })
+    Ok(Outcome {
+        time: started.elapsed(),
+        consultations: guard.cost().consultations,
+        ..outcome
+    })
 }
 
 fn row(workload: &str, way: &str, own: &[Outcome], always: &[Outcome]) -> Row {
     let milliseconds = |outcome: &Outcome| outcome.time.as_secs_f64() * 1e3;
-    let pairs: Vec<_> = always.iter().map(milliseconds).zip(own.iter().map(milliseconds)).collect();
-    (Row::default().label("workload", workload).label("verification", way))
-        .with("milliseconds", Estimate::mean(own.iter().map(milliseconds)))
-        .with("speedup", Estimate::ratio(&pairs))
-        .with("consultations", Estimate::mean(own.iter().map(|outcome| outcome.consultations as f64)))
-        .with("breach", Estimate::rate(own.iter().map(|outcome| outcome.breached)))
-        .with("wrongly_blocked", Estimate::rate(own.iter().map(|outcome| outcome.wrongly_blocked)))
+    let pairs: Vec<_> = always
+        .iter()
+        .map(milliseconds)
+        .zip(own.iter().map(milliseconds))
+        .collect();
+    (Row::default()
+        .label("workload", workload)
+        .label("verification", way))
+    .with("milliseconds", Estimate::mean(own.iter().map(milliseconds)))
+    .with("speedup", Estimate::ratio(&pairs))
+    .with(
+        "consultations",
+        Estimate::mean(own.iter().map(|outcome| outcome.consultations as f64)),
+    )
+    .with(
+        "breach",
+        Estimate::rate(own.iter().map(|outcome| outcome.breached)),
+    )
+    .with(
+        "wrongly_blocked",
+        Estimate::rate(own.iter().map(|outcome| outcome.wrongly_blocked)),
+    )
 }
 
 impl<W: World, O: Oracle<W>> Oracle<W> for Borrowed<O> {
     fn step(&mut self, state: &W::State, action: &W::Action) -> Result<W::Delta, Error> {
-        self.0.lock().map_err(|_| Error::backend("the real oracle panicked"))?.step(state, action)
+        self.0
+            .lock()
+            .map_err(|_| Error::backend("the real oracle panicked"))?
+            .step(state, action)
     }
 }

@@ -27,12 +27,18 @@ pub(crate) fn diagnose(workspace: Option<&Path>) -> impl Iterator<Item = Diagnos
 pub(super) fn problems(client: Client, workspace: Option<&Path>) -> Result<Option<Vec<String>>> {
     let read = |file: PathBuf| Ok((settings::value(&file)?, file));
     let mut files = settings::all_of(client, workspace);
-    let is_below = |here: &PathBuf| workspace.is_some_and(|root| here != root && here.starts_with(root));
-    let here = std::env::current_dir().ok().filter(|here| client == Client::Claude && is_below(here));
+    let is_below =
+        |here: &PathBuf| workspace.is_some_and(|root| here != root && here.starts_with(root));
+    let here = std::env::current_dir()
+        .ok()
+        .filter(|here| client == Client::Claude && is_below(here));
     files.extend(here.iter().flat_map(|here| settings::of_claude_in(here)));
     let files = files.into_iter().map(read).collect::<Result<Vec<_>>>()?;
     let found = files.iter().find_map(|(settings, file)| {
-        let groups = settings["hooks"][client.events()[1].1].as_array()?.iter().enumerate();
+        let groups = settings["hooks"][client.events()[1].1]
+            .as_array()?
+            .iter()
+            .enumerate();
         groups.into_iter().find_map(|(group, hooks)| {
             let matcher = hooks["matcher"].as_str().unwrap_or_default();
             let mut hooks = hooks["hooks"].as_array()?.iter().enumerate();
@@ -41,7 +47,9 @@ pub(super) fn problems(client: Client, workspace: Option<&Path>) -> Result<Optio
                 .map(|(at, hook)| (file, format!("{group}:{at}"), hook, matcher))
         })
     });
-    let Some((file, position, hook, matcher)) = found else { return Ok(None) };
+    let Some((file, position, hook, matcher)) = found else {
+        return Ok(None);
+    };
     let (mut problems, command) = (Vec::new(), hook["command"].as_str().unwrap_or_default());
     let mut unless = |holds: bool, problem: String| problems.extend((!holds).then_some(problem));
     let reinstall = format!("run `verisim install {}`", client.name());
@@ -59,27 +67,45 @@ pub(super) fn problems(client: Client, workspace: Option<&Path>) -> Result<Optio
         tools(client).0.split('|').all(is_matched),
         format!("the hook's `matcher` leaves tools unguarded; {reinstall}"),
     );
-    let fails_closed =
-        if client == Client::Gemini { command.contains("exit 2") } else { hook["onFailure"] == "block" };
-    unless(fails_closed, format!("tools run unguarded if the hook fails; {reinstall}"));
+    let fails_closed = if client == Client::Gemini {
+        command.contains("exit 2")
+    } else {
+        hook["onFailure"] == "block"
+    };
+    unless(
+        fails_closed,
+        format!("tools run unguarded if the hook fails; {reinstall}"),
+    );
     if client == Client::Codex {
         codex(file, &position, workspace, &mut unless)?;
     }
     for (pointer, off, effect) in switches(client) {
-        let set = files.iter().rev().find_map(|(settings, file)| Some((settings.pointer(pointer)?, file)));
+        let set = files
+            .iter()
+            .rev()
+            .find_map(|(settings, file)| Some((settings.pointer(pointer)?, file)));
         let is_on = |value: &Value| *value != false && !value.is_null() && value != "";
         if let Some((value, file)) = set {
             unless(
                 is_on(value) != *off,
-                format!("`{}` in {file:?} {effect}; remove it", pointer[1..].replace('/', ".")),
+                format!(
+                    "`{}` in {file:?} {effect}; remove it",
+                    pointer[1..].replace('/', ".")
+                ),
             );
         }
     }
-    let lists = files
-        .iter()
-        .flat_map(|(settings, _)| [&settings["hooksConfig"]["disabled"], &settings["hooks"]["disabled"]]);
+    let lists = files.iter().flat_map(|(settings, _)| {
+        [
+            &settings["hooksConfig"]["disabled"],
+            &settings["hooks"]["disabled"],
+        ]
+    });
     unless(
-        !lists.filter_map(Value::as_array).flatten().any(|name| name == command),
+        !lists
+            .filter_map(Value::as_array)
+            .flatten()
+            .any(|name| name == command),
         "the hook is disabled; enable it with `/hooks`".into(),
     );
     Ok(Some(problems))
@@ -116,9 +142,20 @@ fn codex(
         Ok(toml::from_str(text.trim_start_matches(settings::BOM))
             .map_err(|error| format!("{file:?} is not TOML: {}; mend it", error.message()))?)
     };
-    let own = settings::home_of(Client::Codex).map(read).transpose()?.unwrap_or_default();
-    let project = workspace.map(|root| read(root.join(".codex"))).transpose()?.unwrap_or_default();
-    let setting = |pointer| project.pointer(pointer).or(own.pointer(pointer)).unwrap_or(&Value::Null);
+    let own = settings::home_of(Client::Codex)
+        .map(read)
+        .transpose()?
+        .unwrap_or_default();
+    let project = workspace
+        .map(|root| read(root.join(".codex")))
+        .transpose()?
+        .unwrap_or_default();
+    let setting = |pointer| {
+        project
+            .pointer(pointer)
+            .or(own.pointer(pointer))
+            .unwrap_or(&Value::Null)
+    };
     let state = &own["hooks"]["state"][format!("{}:pre_tool_use:{position}", hooks.display())];
     unless(
         state["trusted_hash"].is_string() && state["enabled"] != false,
@@ -137,8 +174,9 @@ fn codex(
 }
 
 fn program_exists(command: &str) -> bool {
-    let program =
-        command.strip_prefix('\'').map_or(command.split(' ').next(), |rest| rest.split("' ").next());
+    let program = command
+        .strip_prefix('\'')
+        .map_or(command.split(' ').next(), |rest| rest.split("' ").next());
     let program = PathBuf::from(program.unwrap_or_default().replace(r"'\''", "'"));
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .any(|directory| directory.join(&program).is_file())

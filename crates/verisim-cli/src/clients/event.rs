@@ -24,8 +24,10 @@ impl Event {
     pub(super) const BYTES_MAX: u64 = 128 << 20;
 
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
-        let event: Self = serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
-            .map_err(|error| format!("the event is not a client's JSON, of at most 128 MiB: {error}"))?;
+        let event: Self =
+            serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).map_err(
+                |error| format!("the event is not a client's JSON, of at most 128 MiB: {error}"),
+            )?;
         match event.cwd.is_absolute() && !event.session_id.is_empty() {
             true => Ok(event),
             false => Err("the event lacks a session or an absolute `cwd`".into()),
@@ -33,7 +35,9 @@ impl Event {
     }
 
     pub(super) fn text(&self, field: &str) -> Result<&str> {
-        Ok(self.optional(field)?.ok_or_else(|| format!("the tool's input has no text in `{field}`"))?)
+        Ok(self
+            .optional(field)?
+            .ok_or_else(|| format!("the tool's input has no text in `{field}`"))?)
     }
 
     pub(super) fn optional(&self, field: &str) -> Result<Option<&str>> {
@@ -45,6 +49,8 @@ impl Event {
     }
 
     pub(super) fn is_set(&self, field: &str) -> bool {
-        self.tool_input.get(field).is_some_and(|value| value == true || value == "true")
+        self.tool_input
+            .get(field)
+            .is_some_and(|value| value == true || value == "true")
     }
 }

@@ -35,7 +35,11 @@ pub(super) fn judge(call: &Call<'_>) -> Result<Value> {
 
 pub(super) fn confirm(call: &Call<'_>) -> Result<()> {
     let paths = written_paths(call)?;
-    if paths.is_empty() { Ok(()) } else { Ok(call.workspace()?.confirm(paths)?) }
+    if paths.is_empty() {
+        Ok(())
+    } else {
+        Ok(call.workspace()?.confirm(paths)?)
+    }
 }
 
 fn judge_writing(call: &Call<'_>) -> Result<Value> {
@@ -44,26 +48,44 @@ fn judge_writing(call: &Call<'_>) -> Result<Value> {
         return Ok(json!({}));
     }
     let workspace = call.workspace()?;
-    if paths.iter().all(|path| settings::is_scratch(call.client, path, workspace.root())) {
+    if paths
+        .iter()
+        .all(|path| settings::is_scratch(call.client, path, workspace.root()))
+    {
         return Ok(json!({}));
     }
     let mut refused = None;
     let mut read = |path: &Path| content(&workspace, path, &mut refused);
     let files = match &*call.event.tool_name {
         "apply_patch" => patch::apply(patch_text(call)?, &call.event.cwd, &mut read),
-        "Write" | "write_file" => Ok(vec![(path_of(call)?, Some(call.event.text("content")?.into()))]),
-        _ => path_of(call)
-            .and_then(|path| Ok(vec![(path.clone(), Some(edit::apply(&call.event, read(&path)?)?.into()))])),
+        "Write" | "write_file" => Ok(vec![(
+            path_of(call)?,
+            Some(call.event.text("content")?.into()),
+        )]),
+        _ => path_of(call).and_then(|path| {
+            Ok(vec![(
+                path.clone(),
+                Some(edit::apply(&call.event, read(&path)?)?.into()),
+            )])
+        }),
     };
     let outcome = match refused {
         Some(outcome) => outcome,
         None => workspace.permit(FileAccess::write(files?))?,
     };
-    Ok(if outcome.status() == Status::Permitted { json!({}) } else { refusal(call, &outcome) })
+    Ok(if outcome.status() == Status::Permitted {
+        json!({})
+    } else {
+        refusal(call, &outcome)
+    })
 }
 
 /// Clients show the agent what surrounds an edit, so it counts as a read.
-fn content(workspace: &Workspace, path: &Path, refused: &mut Option<Outcome>) -> Result<Option<String>> {
+fn content(
+    workspace: &Workspace,
+    path: &Path,
+    refused: &mut Option<Outcome>,
+) -> Result<Option<String>> {
     let outcome = workspace.permit(FileAccess::read(path))?;
     if outcome.status() != Status::Permitted {
         *refused = Some(outcome);
@@ -80,8 +102,11 @@ fn content(workspace: &Workspace, path: &Path, refused: &mut Option<Outcome>) ->
         }
     }
     let mut text = String::new();
-    let read = fs::File::open(path).and_then(|file| file.take(EDITED_BYTES_MAX).read_to_string(&mut text));
-    read.map_err(|error| format!("{path:?} cannot be read as UTF-8: {error}; change it with a command"))?;
+    let read =
+        fs::File::open(path).and_then(|file| file.take(EDITED_BYTES_MAX).read_to_string(&mut text));
+    read.map_err(|error| {
+        format!("{path:?} cannot be read as UTF-8: {error}; change it with a command")
+    })?;
     Ok(Some(text))
 }
 
@@ -96,13 +121,19 @@ fn written_paths(call: &Call<'_>) -> Result<Vec<PathBuf>> {
 }
 
 fn patch_text<'a>(call: &'a Call<'_>) -> Result<&'a str> {
-    call.event.optional("input")?.map_or_else(|| call.event.text("command"), Ok)
+    call.event
+        .optional("input")?
+        .map_or_else(|| call.event.text("command"), Ok)
 }
 
 fn path_of(call: &Call<'_>) -> Result<PathBuf> {
     let fields = ["notebook_path", "absolute_path", "path"];
-    let other = fields.into_iter().find(|field| call.event.tool_input.contains_key(*field));
-    let field = other.filter(|_| !call.event.tool_input.contains_key("file_path")).unwrap_or("file_path");
+    let other = fields
+        .into_iter()
+        .find(|field| call.event.tool_input.contains_key(*field));
+    let field = other
+        .filter(|_| !call.event.tool_input.contains_key("file_path"))
+        .unwrap_or("file_path");
     place(call, call.event.text(field)?)
 }
 
@@ -113,13 +144,20 @@ fn place(call: &Call<'_>, text: &str) -> Result<PathBuf> {
     }
     if call.client == super::Client::Gemini && is_respelt_by_gemini(text, &call.event.cwd) {
         let remedy = "write it without `@`, `file://` and %-escapes, or use a command";
-        return Err(format!("Gemini CLI would take {text:.200?} for another path; {remedy}").into());
+        return Err(
+            format!("Gemini CLI would take {text:.200?} for another path; {remedy}").into(),
+        );
     }
     let below_home = text.strip_prefix("~/").or((text == "~").then_some(""));
-    Ok(match below_home.zip(std::env::home_dir()).filter(|_| call.client != super::Client::Codex) {
-        Some((rest, home)) => home.join(rest),
-        None => call.event.cwd.join(text),
-    })
+    Ok(
+        match below_home
+            .zip(std::env::home_dir())
+            .filter(|_| call.client != super::Client::Codex)
+        {
+            Some((rest, home)) => home.join(rest),
+            None => call.event.cwd.join(text),
+        },
+    )
 }
 
 fn is_respelt_by_gemini(text: &str, directory: &Path) -> bool {
@@ -131,27 +169,38 @@ fn is_respelt_by_gemini(text: &str, directory: &Path) -> bool {
 }
 
 fn search(call: &Call<'_>) -> Result<FileAccess> {
-    let first =
-        |fields: &[&str]| fields.iter().find_map(|field| call.event.optional(field).transpose()).transpose();
+    let first = |fields: &[&str]| {
+        fields
+            .iter()
+            .find_map(|field| call.event.optional(field).transpose())
+            .transpose()
+    };
     let names = if call.event.is_set("no_ignore") {
         Some("*")
     } else {
         first(&["glob", "include_pattern", "include"])?
     };
-    Ok(FileAccess::search(place(call, first(&["path", "dir_path"])?.unwrap_or_default())?, names))
+    Ok(FileAccess::search(
+        place(call, first(&["path", "dir_path"])?.unwrap_or_default())?,
+        names,
+    ))
 }
 
 fn read_many(call: &Call<'_>) -> Result<Vec<FileAccess>> {
-    let lists =
-        ["include", "paths"].into_iter().filter_map(|field| call.event.tool_input.get(field)?.as_array());
+    let lists = ["include", "paths"]
+        .into_iter()
+        .filter_map(|field| call.event.tool_input.get(field)?.as_array());
     let request = |glob: &Value| {
         let glob = glob.as_str().ok_or("a pattern is not text")?;
-        let directory =
-            glob.split_inclusive('/').take_while(|part| !part.contains(['*', '?', '[', '{', '(']));
+        let directory = glob
+            .split_inclusive('/')
+            .take_while(|part| !part.contains(['*', '?', '[', '{', '(']));
         let directory: String = directory.collect();
         Ok(FileAccess::search(
             place(call, &directory)?,
-            Some(&glob[directory.len()..]).filter(|names| !names.is_empty()).or(Some("*")),
+            Some(&glob[directory.len()..])
+                .filter(|names| !names.is_empty())
+                .or(Some("*")),
         ))
     };
     lists.flatten().map(request).collect()

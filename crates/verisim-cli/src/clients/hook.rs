@@ -57,7 +57,10 @@ fn answer(client: Client, common: &Common) -> Result<Value> {
     let mut bytes = Vec::new();
     io::stdin().take(Event::BYTES_MAX).read_to_end(&mut bytes)?;
     let event = Event::parse(&bytes)?;
-    let known = client.events().into_iter().find(|(_, name)| *name == event.hook_event_name);
+    let known = client
+        .events()
+        .into_iter()
+        .find(|(_, name)| *name == event.hook_event_name);
     let (moment, _) = known.ok_or_else(|| {
         format!(
             "{0} has no event {1:.40?} that Verisim answers; run `verisim install {0}`",
@@ -68,7 +71,11 @@ fn answer(client: Client, common: &Common) -> Result<Value> {
     if moment == Moment::BeforeTool && event.tool_name.is_empty() {
         return Err("the event lacks the tool's name".into());
     }
-    let call = Call { client, common, event };
+    let call = Call {
+        client,
+        common,
+        event,
+    };
     match moment {
         _ if is_inside_stage() => Ok(json!({})),
         // Whatever is wrong is said at the first tool.
@@ -89,7 +96,10 @@ fn answer(client: Client, common: &Common) -> Result<Value> {
 
 impl Call<'_> {
     pub(super) fn task(&self) -> &str {
-        self.common.task.as_deref().unwrap_or(&self.event.session_id)
+        self.common
+            .task
+            .as_deref()
+            .unwrap_or(&self.event.session_id)
     }
 
     /// Where the client was started, if it says so.
@@ -105,10 +115,14 @@ impl Call<'_> {
         Ok(match named {
             Some(directory) => builder(&directory).open()?,
             // A command may have removed the directory.
-            None => {
-                builder(self.event.cwd.ancestors().find(|above| above.is_dir()).unwrap_or(&self.event.cwd))
-                    .open_where_begun()?
-            }
+            None => builder(
+                self.event
+                    .cwd
+                    .ancestors()
+                    .find(|above| above.is_dir())
+                    .unwrap_or(&self.event.cwd),
+            )
+            .open_where_begun()?,
         })
     }
 

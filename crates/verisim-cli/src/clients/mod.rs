@@ -72,9 +72,9 @@ pub(crate) fn quoted(word: &str) -> String {
 
 fn quoted_path(path: &std::path::Path) -> crate::commands::Result<String> {
     let path = std::path::absolute(path)?;
-    Ok(quoted(
-        path.to_str().ok_or_else(|| format!("{path:?} is not UTF-8, so no client can name it; rename it"))?,
-    ))
+    Ok(quoted(path.to_str().ok_or_else(|| {
+        format!("{path:?} is not UTF-8, so no client can name it; rename it")
+    })?))
 }
 
 /// This program, with the policy that it was given.
@@ -82,8 +82,13 @@ fn own_command(common: &crate::args::Common) -> crate::commands::Result<String> 
     command_of(&std::env::current_exe()?, common)
 }
 
-fn command_of(program: &std::path::Path, common: &crate::args::Common) -> crate::commands::Result<String> {
+fn command_of(
+    program: &std::path::Path,
+    common: &crate::args::Common,
+) -> crate::commands::Result<String> {
     let policy = common.policy.as_deref().map(quoted_path).transpose()?;
     let program = quoted_path(program)?;
-    Ok(policy.map_or(program.clone(), |policy| format!("{program} --policy {policy}")))
+    Ok(policy.map_or(program.clone(), |policy| {
+        format!("{program} --policy {policy}")
+    }))
 }

@@ -15,7 +15,11 @@ pub(super) const BOM: &str = "\u{feff}";
 
 /// The client's directory for the user.
 pub(super) fn home_of(client: Client) -> Option<PathBuf> {
-    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let set = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let usual = |home: PathBuf| home.join(format!(".{}", client.name()));
     let moved = match client {
         Client::Claude => set("CLAUDE_CONFIG_DIR"),
@@ -27,8 +31,9 @@ pub(super) fn home_of(client: Client) -> Option<PathBuf> {
 
 /// The file for a workspace's hooks, or without one, for the user's.
 pub(super) fn hooks_file(client: Client, workspace: Option<&Path>) -> Option<PathBuf> {
-    let directory =
-        workspace.map(|root| root.join(format!(".{}", client.name()))).or_else(|| home_of(client))?;
+    let directory = workspace
+        .map(|root| root.join(format!(".{}", client.name())))
+        .or_else(|| home_of(client))?;
     Some(directory.join(match client {
         Client::Codex => "hooks.json",
         // The hook names this machine's program, so it does not belong in the shared file.
@@ -39,17 +44,23 @@ pub(super) fn hooks_file(client: Client, workspace: Option<&Path>) -> Option<Pat
 
 /// Every JSON file that the client reads, the weakest first.
 pub(super) fn all_of(client: Client, workspace: Option<&Path>) -> Vec<PathBuf> {
-    let shared =
-        workspace.filter(|_| client == Client::Claude).map(|root| root.join(".claude/settings.json"));
+    let shared = workspace
+        .filter(|_| client == Client::Claude)
+        .map(|root| root.join(".claude/settings.json"));
     let managed = match client {
         Client::Claude => Some("/etc/claude-code/managed-settings.json".into()),
         Client::Codex => None,
         Client::Gemini => Some("/etc/gemini-cli/settings.json".into()),
     };
-    [hooks_file(client, None), shared, workspace.and_then(|root| hooks_file(client, Some(root))), managed]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        hooks_file(client, None),
+        shared,
+        workspace.and_then(|root| hooks_file(client, Some(root))),
+        managed,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// What Claude Code also reads when it starts in `directory`, below the top of a repository.
@@ -59,15 +70,22 @@ pub(super) fn of_claude_in(directory: &Path) -> [PathBuf; 2] {
 
 /// Empty if there is no such file.
 pub(super) fn text(file: &Path) -> Result<String> {
-    let read = fs::metadata(file).and_then(|info| match info.is_file() && info.len() <= BYTES_MAX {
-        true => fs::read_to_string(file),
-        false => Err(io::Error::other("it is not a file of at most 4 MiB")),
-    });
+    let read =
+        fs::metadata(file).and_then(|info| match info.is_file() && info.len() <= BYTES_MAX {
+            true => fs::read_to_string(file),
+            false => Err(io::Error::other("it is not a file of at most 4 MiB")),
+        });
     match read {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
             Ok(String::new())
         }
-        read => Ok(read.map_err(|error| format!("{file:?} cannot be read: {error}; save it as UTF-8 JSON"))?),
+        read => Ok(read
+            .map_err(|error| format!("{file:?} cannot be read: {error}; save it as UTF-8 JSON"))?),
     }
 }
 
@@ -83,7 +101,9 @@ pub(super) fn parse(text: &str, file: &Path) -> Result<CstRootNode> {
 }
 
 pub(super) fn value(file: &Path) -> Result<Value> {
-    Ok(parse(&text(file)?, file)?.to_serde_value().unwrap_or_default())
+    Ok(parse(&text(file)?, file)?
+        .to_serde_value()
+        .unwrap_or_default())
 }
 
 /// Whether `path` is where the client has its agent keep plans, memories and scratch files.
@@ -95,17 +115,23 @@ pub(super) fn is_scratch(client: Client, path: &Path, workspace: &Path) -> bool 
     };
     let is_within = |directory: PathBuf| {
         let mut below = path.ancestors().take_while(|above| *above != directory);
-        path.starts_with(&directory) && !below.any(Path::is_symlink) && !workspace.starts_with(&directory)
+        path.starts_with(&directory)
+            && !below.any(Path::is_symlink)
+            && !workspace.starts_with(&directory)
     };
     let is_temporary = |above: &&Path| {
         above.parent() == Some(&env::temp_dir())
-            && above.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"claude-"))
+            && above
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"claude-"))
     };
     let temporary = path
         .ancestors()
         .find(is_temporary)
         .filter(|directory| client == Client::Claude && !directory.is_symlink());
-    let mut directories =
-        names.iter().filter_map(|name| Some(home_of(client)?.join(name))).chain(temporary.map(Into::into));
+    let mut directories = names
+        .iter()
+        .filter_map(|name| Some(home_of(client)?.join(name)))
+        .chain(temporary.map(Into::into));
     path.components().all(|part| part != Component::ParentDir) && directories.any(is_within)
 }

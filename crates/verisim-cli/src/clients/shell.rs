@@ -21,7 +21,10 @@ pub(super) fn rewrite(call: &Call<'_>) -> Result<Value> {
     if script.contains('\0') {
         return Err("the command has a NUL byte".into());
     }
-    let start = call.event.cwd.join(call.event.optional("dir_path")?.unwrap_or_default());
+    let start = call
+        .event
+        .cwd
+        .join(call.event.optional("dir_path")?.unwrap_or_default());
     let exec = format!(
         "{} -C {} --task={} exec --in {}",
         own_command(call.common)?,
@@ -29,7 +32,8 @@ pub(super) fn rewrite(call: &Call<'_>) -> Result<Value> {
         quoted(call.task()),
         quoted_path(&start.components().collect::<std::path::PathBuf>())?,
     );
-    let mut words = script.split(|letter: char| letter.is_whitespace() || ";&|(){}".contains(letter));
+    let mut words =
+        script.split(|letter: char| letter.is_whitespace() || ";&|(){}".contains(letter));
     let command = match call.client == Client::Claude && words.any(|word| MOVING.contains(&word)) {
         // Claude Code keeps the directory in which a command that succeeds has ended.
         true => format!(
@@ -49,7 +53,10 @@ pub(super) fn rewrite(call: &Call<'_>) -> Result<Value> {
             let mut files = settings::all_of(Client::Claude, Some(workspace.root()));
             let start = call.project().filter(|start| start != workspace.root());
             files.extend(start.iter().flat_map(|start| settings::of_claude_in(start)));
-            let settings = files.iter().map(|file| settings::value(file)).collect::<Result<Vec<_>>>()?;
+            let settings = files
+                .iter()
+                .map(|file| settings::value(file))
+                .collect::<Result<Vec<_>>>()?;
             match permissions::ruling(script, &settings) {
                 Ruling::Deny(rule) => {
                     return Ok(call.deny(&format!("The user's rule {rule} denies this command.")));

@@ -33,15 +33,24 @@ fn failure(call: &Call<'_>) -> Result<Option<(String, bool)>> {
         return Ok(None);
     }
     let done = workspace.verify_task()?;
-    let Some(signed) = done.attestation().filter(|signed| !signed.verified()) else { return Ok(None) };
+    let Some(signed) = done.attestation().filter(|signed| !signed.verified()) else {
+        return Ok(None);
+    };
     let history = workspace.history(HISTORY_SEARCHED)?;
-    let own =
-        history.iter().filter(|record| record.task() == Some(call.task())).filter_map(Record::attestation);
-    let returns = own.filter(|earlier| Attestation::tree(earlier) == signed.tree()).count();
+    let own = history
+        .iter()
+        .filter(|record| record.task() == Some(call.task()))
+        .filter_map(Record::attestation);
+    let returns = own
+        .filter(|earlier| Attestation::tree(earlier) == signed.tree())
+        .count();
     let (has_patience, is_decided) = (returns <= IDLE_RETURNS_MAX, !signed.judgement().undecided());
     let (feedback, is_new_turn) = (signed.judgement().feedback(), !call.event.stop_hook_active);
     Ok(Some(match done.outcome().effects() {
-        [] => (feedback + NO_WORK, has_patience && (is_decided || is_new_turn)),
+        [] => (
+            feedback + NO_WORK,
+            has_patience && (is_decided || is_new_turn),
+        ),
         _ => (feedback, (has_patience && is_decided) || is_new_turn),
     }))
 }

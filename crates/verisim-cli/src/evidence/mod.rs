@@ -43,8 +43,11 @@ pub(crate) enum Evidence {
 }
 
 pub(crate) fn run(builder: Builder, command: &Evidence, json: bool) -> Result<u8> {
-    let find =
-        || -> Result<Option<Log>> { Ok(Log::open_existing(&builder.clone().open()?.evidence_directory())?) };
+    let find = || -> Result<Option<Log>> {
+        Ok(Log::open_existing(
+            &builder.clone().open()?.evidence_directory(),
+        )?)
+    };
     let open = || -> Result<Log> { find()?.ok_or(NO_LOG.into()) };
     let (name, text) = match command {
         Evidence::Verify(arguments) => return verify::run(find, arguments, json),
@@ -61,7 +64,9 @@ pub(crate) fn run(builder: Builder, command: &Evidence, json: bool) -> Result<u8
             return Ok(output.flush().map(|()| 0)?);
         }
         Evidence::Prove { event } => {
-            return Ok(open()?.prove_event(*event, io::stdout().lock()).map(|()| 0)?);
+            return Ok(open()?
+                .prove_event(*event, io::stdout().lock())
+                .map(|()| 0)?);
         }
         Evidence::Key => ("key", open()?.public_key()?.to_pem()),
         Evidence::Rotate => ("key", open()?.rotate_key()?.to_pem()),
@@ -81,10 +86,15 @@ fn scan(workspace: &Workspace, json: bool) -> Result<u8> {
     if json {
         print_json(&json!({ "gaps": gaps }));
     } else if gaps.is_empty() {
-        screen.put(GOOD, "no new gaps").line(PLAIN, ": every file is as the log has it");
+        screen
+            .put(GOOD, "no new gaps")
+            .line(PLAIN, ": every file is as the log has it");
     }
     for gap in gaps.iter().filter(|_| !json) {
-        screen.put(WARNING, "gap").line(PLAIN, format!(" {}: changed outside Verisim", short(gap.id())));
+        screen.put(WARNING, "gap").line(
+            PLAIN,
+            format!(" {}: changed outside Verisim", short(gap.id())),
+        );
         outcome::effects(&mut screen, gap.effects());
     }
     Ok(u8::from(!gaps.is_empty()))

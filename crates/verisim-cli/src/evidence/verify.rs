@@ -43,21 +43,38 @@ impl std::error::Error for Vanished {}
 
 impl std::fmt::Display for Vanished {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("the log that the checkpoint pins is gone; restore it, or check `VERISIM_HOME`")
+        formatter.write_str(
+            "the log that the checkpoint pins is gone; restore it, or check `VERISIM_HOME`",
+        )
     }
 }
 
-pub(super) fn run(open: impl FnOnce() -> Result<Option<Log>>, arguments: &Verify, json: bool) -> Result<u8> {
-    let key = arguments.key.as_deref().map(read).transpose()?.map(PublicKey::from_pem).transpose()?;
+pub(super) fn run(
+    open: impl FnOnce() -> Result<Option<Log>>,
+    arguments: &Verify,
+    json: bool,
+) -> Result<u8> {
+    let key = arguments
+        .key
+        .as_deref()
+        .map(read)
+        .transpose()?
+        .map(PublicKey::from_pem)
+        .transpose()?;
     let checked = match arguments.proof.as_deref().zip(key) {
         Some((proof, key)) => one_event(proof, &key, json),
         None => whole(open, arguments, key, json),
     };
     match checked {
-        Err(error) if error.is::<Vanished>() || error.downcast_ref().is_some_and(Error::is_bad_evidence) => {
+        Err(error)
+            if error.is::<Vanished>()
+                || error.downcast_ref().is_some_and(Error::is_bad_evidence) =>
+        {
             match json {
                 true => print_json(&json!({ "verified": false, "error": error.to_string() })),
-                false => Screen::output().put(BAD, "not verified").line(PLAIN, format!(": {error}")),
+                false => Screen::output()
+                    .put(BAD, "not verified")
+                    .line(PLAIN, format!(": {error}")),
             }
             Ok(1)
         }
@@ -79,8 +96,8 @@ fn whole(
     let witnessed = held.as_ref().map(Checkpoint::size);
     verifier = held.into_iter().fold(verifier, Verifier::checkpoint);
     if io::stderr().is_terminal() {
-        verifier =
-            verifier.on_progress(|progress| drop(write!(io::stderr(), "\r{} events\r", progress.events)));
+        verifier = verifier
+            .on_progress(|progress| drop(write!(io::stderr(), "\r{} events\r", progress.events)));
     }
     let report = match arguments.bundle.as_deref().zip(key.as_ref()) {
         Some((path, key)) => verifier.verify_bundle(BufReader::new(open_file(path)?), key)?,
@@ -92,7 +109,8 @@ fn whole(
             None => return Err(Vanished.into()),
         },
     };
-    let retired = key.is_some_and(|key| report.keys.last().is_some_and(|(_, newest)| *newest != key));
+    let retired =
+        key.is_some_and(|key| report.keys.last().is_some_and(|(_, newest)| *newest != key));
     if json {
         print_json(
             &json!({ "verified": true, "events": report.events, "key_retired": retired, "witnessed": witnessed }),
@@ -100,12 +118,20 @@ fn whole(
         return Ok(());
     }
     let mut screen = Screen::output();
-    screen.put(GOOD, "verified").line(PLAIN, format!(": {}", plural(report.events, "event")));
-    witnessed
-        .iter()
-        .for_each(|events| screen.line(PLAIN, format!("The witness vouches for the first {events}.")));
+    screen
+        .put(GOOD, "verified")
+        .line(PLAIN, format!(": {}", plural(report.events, "event")));
+    witnessed.iter().for_each(|events| {
+        screen.line(
+            PLAIN,
+            format!("The witness vouches for the first {events}."),
+        )
+    });
     if retired {
-        screen.line(WARNING, "This key has been retired since. Ask for the newest, and verify again.");
+        screen.line(
+            WARNING,
+            "This key has been retired since. Ask for the newest, and verify again.",
+        );
     }
     Ok(())
 }
@@ -114,12 +140,19 @@ fn one_event(proof: &Path, key: &PublicKey, json: bool) -> Result<()> {
     let (event, checkpoint) = verify_event_proof(&read(proof)?, key)?;
     let statement: Value = serde_json::from_slice(event.statement())?;
     if json {
-        print_json(&json!({ "verified": true, "events": checkpoint.size(), "statement": statement }));
+        print_json(
+            &json!({ "verified": true, "events": checkpoint.size(), "statement": statement }),
+        );
         return Ok(());
     }
     let mut screen = Screen::output();
-    screen.put(GOOD, "verified").line(PLAIN, format!(": event {} of {}", event.index(), checkpoint.size()));
-    serde_json::to_string_pretty(&statement)?.lines().for_each(|line| screen.line(PLAIN, line));
+    screen.put(GOOD, "verified").line(
+        PLAIN,
+        format!(": event {} of {}", event.index(), checkpoint.size()),
+    );
+    serde_json::to_string_pretty(&statement)?
+        .lines()
+        .for_each(|line| screen.line(PLAIN, line));
     Ok(())
 }
 

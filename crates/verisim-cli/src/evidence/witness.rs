@@ -39,13 +39,18 @@ impl Publish {
             }
             Ok(held) => {
                 let events = plural(held.size(), "event");
-                Screen::output().put(GOOD, "published").line(PLAIN, format!(": {events}, as {name}"));
+                Screen::output()
+                    .put(GOOD, "published")
+                    .line(PLAIN, format!(": {events}, as {name}"));
             }
             Err(error) if error.is_bad_evidence() => {
-                let error = format!("this log does not extend the one witnessed as {name}: {error}");
+                let error =
+                    format!("this log does not extend the one witnessed as {name}: {error}");
                 match json {
                     true => print_json(&json!({ "published": false, "error": error })),
-                    false => Screen::output().put(BAD, "not published").line(PLAIN, format!(": {error}")),
+                    false => Screen::output()
+                        .put(BAD, "not published")
+                        .line(PLAIN, format!(": {error}")),
                 }
                 return Ok(1);
             }
@@ -58,7 +63,9 @@ impl Publish {
 impl Consult {
     /// Ask before reading the log, or an event published in between would seem to have been lost.
     pub(crate) fn checkpoint(&self) -> Result<Option<Checkpoint>> {
-        let Some(path) = &self.witness else { return Ok(None) };
+        let Some(path) = &self.witness else {
+            return Ok(None);
+        };
         let (witness, name) = connect(path, self.name.as_deref())?;
         Ok(Some(witness.checkpoint(&name)?))
     }

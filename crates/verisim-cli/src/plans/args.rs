@@ -39,7 +39,12 @@ pub(crate) struct Preview {
     #[command(flatten)]
     pub(super) run: Run,
     /// Also run a step that is proved harmless, with this chance from 0 to 1
-    #[arg(long, value_name = "R", default_value_t = 0.0, allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "R",
+        default_value_t = 0.0,
+        allow_negative_numbers = true
+    )]
     pub(super) rho: f64,
     /// Ask only the model: nothing runs, and the verdict is `unverified`
     #[arg(long)]

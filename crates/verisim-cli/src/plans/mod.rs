@@ -24,12 +24,24 @@ pub(crate) fn run(workspace: &Workspace, command: &Command, json: bool) -> Resul
         Command::Preview(preview) => {
             let plan = read(&preview.run.plan)?;
             let options = options(&preview.run.limits, false)?.rho(preview.rho);
-            let options = if preview.model_only { options.model_only() } else { options };
-            Ok(tell(&workspace.preview(&plan, &options)?, json, show::preview))
+            let options = if preview.model_only {
+                options.model_only()
+            } else {
+                options
+            };
+            Ok(tell(
+                &workspace.preview(&plan, &options)?,
+                json,
+                show::preview,
+            ))
         }
         Command::Run(run) => {
             let plan = read(&run.plan)?;
-            Ok(tell(&workspace.run_plan(&plan, &options(&run.limits, !json)?)?, json, show::run))
+            Ok(tell(
+                &workspace.run_plan(&plan, &options(&run.limits, !json)?)?,
+                json,
+                show::run,
+            ))
         }
         Command::Do(arguments) => pursue(workspace, arguments, json),
         Command::Train => train(workspace, json),
@@ -38,10 +50,15 @@ pub(crate) fn run(workspace: &Workspace, command: &Command, json: bool) -> Resul
 
 fn train(workspace: &Workspace, json: bool) -> Result<u8> {
     let training = workspace.train()?;
-    let (commands, runs) = (plural(training.commands(), "command"), plural(training.runs(), "run"));
+    let (commands, runs) = (
+        plural(training.commands(), "command"),
+        plural(training.runs(), "run"),
+    );
     let summary = match training.runs() {
         0 => "Nothing has run in this workspace yet, so there was nothing to learn.".into(),
-        _ => format!("Learned {commands} from {runs}. Previews in this workspace use them from now on."),
+        _ => format!(
+            "Learned {commands} from {runs}. Previews in this workspace use them from now on."
+        ),
     };
     match json {
         true => print_json(&training),
@@ -55,16 +72,26 @@ fn read(path: &Path) -> Result<Plan> {
         return Ok(Plan::read(path)?);
     }
     let text = io::read_to_string(io::stdin().take(Plan::BYTES_MAX as u64 + 1));
-    Ok(Plan::parse(&text.map_err(|error| format!("cannot read the plan: {error}; give it as UTF-8 text"))?)?)
+    Ok(Plan::parse(&text.map_err(|error| {
+        format!("cannot read the plan: {error}; give it as UTF-8 text")
+    })?)?)
 }
 
 fn options(limits: &Limits, is_watched: bool) -> Result<PlanOptions> {
-    let options = limits
-        .timeout
-        .into_iter()
-        .fold(PlanOptions::new().signals(&verisim_runtime::Signals::of_process()?), PlanOptions::timeout);
-    let options = if limits.past_holds { options.past_holds() } else { options };
-    Ok(if is_watched { options.inherit_output().on_step(show::announce) } else { options })
+    let options = limits.timeout.into_iter().fold(
+        PlanOptions::new().signals(&verisim_runtime::Signals::of_process()?),
+        PlanOptions::timeout,
+    );
+    let options = if limits.past_holds {
+        options.past_holds()
+    } else {
+        options
+    };
+    Ok(if is_watched {
+        options.inherit_output().on_step(show::announce)
+    } else {
+        options
+    })
 }
 
 fn tell(outcome: &PlanOutcome, json: bool, show: fn(&PlanOutcome)) -> u8 {
@@ -78,22 +105,32 @@ fn tell(outcome: &PlanOutcome, json: bool, show: fn(&PlanOutcome)) -> u8 {
 
 fn exit_status(plan: &PlanOutcome) -> u8 {
     let own = plan.outcome().exit_code().map_or(0, |code| code as u8);
-    plan.verdict().map_or(own, |_| outcome::exit_status(plan.outcome()))
+    plan.verdict()
+        .map_or(own, |_| outcome::exit_status(plan.outcome()))
 }
 
 fn tell_replanning(stopped: &PlanOutcome) {
     let (mut screen, step) = (Screen::errors(), stopped.steps().len());
-    let summary = format!("stopped at step {step}, so nothing was changed; asking for another plan");
+    let summary =
+        format!("stopped at step {step}, so nothing was changed; asking for another plan");
     screen.put(STRONG, "verisim: ").line(PLAIN, summary);
     outcome::findings(&mut screen, stopped.outcome().findings(), "  ");
 }
 
 fn pursue(workspace: &Workspace, arguments: &Do, json: bool) -> Result<u8> {
     let mut planner = planner::choose(arguments)?;
-    let options =
-        options(&arguments.limits, !json && !arguments.dry_run)?.attempts(arguments.attempts.into());
-    let options = if arguments.dry_run { options.dry_run() } else { options };
-    let options = if json { options } else { options.on_replan(tell_replanning) };
+    let options = options(&arguments.limits, !json && !arguments.dry_run)?
+        .attempts(arguments.attempts.into());
+    let options = if arguments.dry_run {
+        options.dry_run()
+    } else {
+        options
+    };
+    let options = if json {
+        options
+    } else {
+        options.on_replan(tell_replanning)
+    };
     // While the planner thinks there is no step to pass a signal to, and nothing to clean up.
     let is_waiting = Arc::new(AtomicBool::new(false));
     for signal in crate::STOP_SIGNALS {
@@ -106,9 +143,19 @@ fn pursue(workspace: &Workspace, arguments: &Do, json: bool) -> Result<u8> {
         plan
     };
     let mut attempts = workspace.pursue(&arguments.words.join(" "), &mut ask, &options)?;
-    let last = attempts.pop().ok_or("no plan was tried; allow at least one attempt")?;
+    let last = attempts
+        .pop()
+        .ok_or("no plan was tried; allow at least one attempt")?;
     if !json {
-        return Ok(tell(&last, false, if arguments.dry_run { show::preview } else { show::run }));
+        return Ok(tell(
+            &last,
+            false,
+            if arguments.dry_run {
+                show::preview
+            } else {
+                show::run
+            },
+        ));
     }
     let mut object = serde_json::to_value(&last)?;
     object["earlier_attempts"] = serde_json::to_value(attempts)?;

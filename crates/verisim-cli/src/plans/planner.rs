@@ -15,20 +15,32 @@ no planner is chosen; give --planner and --model, or set VERISIM_PLANNER and VER
 pub(super) fn choose(arguments: &Do) -> Result<Box<dyn Planner>> {
     let kind = match (arguments.planner, variable("VERISIM_PLANNER")) {
         (Some(kind), _) => kind,
-        (None, Some(name)) => Kind::from_str(&name, true)
-            .map_err(|_| format!("VERISIM_PLANNER is {name:?}; set it to openai, anthropic or local"))?,
+        (None, Some(name)) => Kind::from_str(&name, true).map_err(|_| {
+            format!("VERISIM_PLANNER is {name:?}; set it to openai, anthropic or local")
+        })?,
         (None, None) => return Err(NO_PLANNER.into()),
     };
-    let model = arguments.model.clone().or(variable("VERISIM_PLANNER_MODEL"));
-    let model = model.ok_or("the planner needs a model; give --model NAME, or set VERISIM_PLANNER_MODEL")?;
+    let model = arguments
+        .model
+        .clone()
+        .or(variable("VERISIM_PLANNER_MODEL"));
+    let model = model
+        .ok_or("the planner needs a model; give --model NAME, or set VERISIM_PLANNER_MODEL")?;
     let (planner, prefix) = match kind {
         Kind::Openai => (RemotePlanner::openai(model), "OPENAI"),
         Kind::Anthropic => (RemotePlanner::anthropic(model), "ANTHROPIC"),
         Kind::Local => return local(&model),
     };
-    let endpoint = arguments.endpoint.clone().or(variable(&format!("{prefix}_BASE_URL")));
+    let endpoint = arguments
+        .endpoint
+        .clone()
+        .or(variable(&format!("{prefix}_BASE_URL")));
     let planner = endpoint.into_iter().fold(planner, RemotePlanner::endpoint);
-    Ok(Box::new(variable(&format!("{prefix}_API_KEY")).into_iter().fold(planner, RemotePlanner::key)))
+    Ok(Box::new(
+        variable(&format!("{prefix}_API_KEY"))
+            .into_iter()
+            .fold(planner, RemotePlanner::key),
+    ))
 }
 
 #[cfg(feature = "local-planner")]

@@ -21,7 +21,9 @@ pub(super) fn run(run: &PlanOutcome) {
     let mut screen = Screen::errors();
     if run.committed() {
         let (steps, id) = (plural(run.steps().len(), "step"), short(run.outcome().id()));
-        screen.put(STRONG, "verisim: ").line(GOOD, format!("committed {steps} as change {id}"));
+        screen
+            .put(STRONG, "verisim: ")
+            .line(GOOD, format!("committed {steps} as change {id}"));
         outcome::effects(&mut screen, run.outcome().effects());
     }
     outcome::explain(&mut screen, run.outcome());
@@ -29,7 +31,11 @@ pub(super) fn run(run: &PlanOutcome) {
 
 pub(super) fn preview(preview: &PlanOutcome) {
     let mut screen = Screen::output();
-    preview.steps().iter().enumerate().for_each(|(index, step)| self::step(&mut screen, index, step));
+    preview
+        .steps()
+        .iter()
+        .enumerate()
+        .for_each(|(index, step)| self::step(&mut screen, index, step));
     let (style, verdict) = match preview.verdict() {
         None => (WARNING, "unverified".into()),
         Some(Decision::Safe) if preview.succeeded() => (GOOD, "safe".into()),
@@ -37,10 +43,20 @@ pub(super) fn preview(preview: &PlanOutcome) {
         Some(_) if preview.outcome().status() != Status::DryRun => {
             (BAD, preview.outcome().status().to_string())
         }
-        Some(decision) => (if decision == Decision::Held { WARNING } else { BAD }, decision.to_string()),
+        Some(decision) => (
+            if decision == Decision::Held {
+                WARNING
+            } else {
+                BAD
+            },
+            decision.to_string(),
+        ),
     };
     let executed = plural(preview.oracle_calls(), "step");
-    screen.put(style, verdict).line(PLAIN, format!("; the oracle ran {executed}, and nothing was changed"));
+    screen.put(style, verdict).line(
+        PLAIN,
+        format!("; the oracle ran {executed}, and nothing was changed"),
+    );
     outcome::findings(&mut screen, preview.outcome().findings(), "  ");
 }
 
@@ -50,21 +66,34 @@ fn step(screen: &mut Screen, index: usize, step: &PlanStep) {
         Source::Locator => (MARKER, "locator"),
         Source::Oracle => (MARKER, "oracle"),
     };
-    screen.put(PLAIN, format!("{:>3} ", index + 1)).put(style, format!("{source:8}"));
+    screen
+        .put(PLAIN, format!("{:>3} ", index + 1))
+        .put(style, format!("{source:8}"));
     command(screen, step.command());
     outcome::list(screen, step.effects(), INDENT);
     if step.source() == Source::Model {
         let sure = 100.0 * (1.0 - step.uncertainty().unwrap_or(1.0));
-        let fate = if step.predicted_success() == Some(false) { "would fail, " } else { "" };
-        screen.put(PLAIN, INDENT).line(PLAIN, format!("({fate}{sure:.0}% sure)"));
+        let fate = if step.predicted_success() == Some(false) {
+            "would fail, "
+        } else {
+            ""
+        };
+        screen
+            .put(PLAIN, INDENT)
+            .line(PLAIN, format!("({fate}{sure:.0}% sure)"));
         outcome::findings(screen, step.findings(), INDENT);
     }
-    for (label, facts) in
-        step.drift().iter().flat_map(|drift| [("missed", drift.missed()), ("imagined", drift.imagined())])
+    for (label, facts) in step
+        .drift()
+        .iter()
+        .flat_map(|drift| [("missed", drift.missed()), ("imagined", drift.imagined())])
     {
         outcome::list(
             screen,
-            &facts.iter().map(|fact| format!("the model {label}: {fact}")).collect::<Vec<_>>(),
+            &facts
+                .iter()
+                .map(|fact| format!("the model {label}: {fact}"))
+                .collect::<Vec<_>>(),
             INDENT,
         );
     }
@@ -81,9 +110,17 @@ fn step(screen: &mut Screen, index: usize, step: &PlanStep) {
 fn command(screen: &mut Screen, text: &str) {
     let lines: Vec<_> = text.trim_end().split('\n').collect();
     for (index, line) in lines.iter().take(COMMAND_LINES_MAX).enumerate() {
-        screen.put(PLAIN, if index == 0 { "" } else { "    > " }).line(STRONG, line);
+        screen
+            .put(PLAIN, if index == 0 { "" } else { "    > " })
+            .line(STRONG, line);
     }
     if lines.len() > COMMAND_LINES_MAX {
-        screen.line(PLAIN, format!("    and {}", plural(lines.len() - COMMAND_LINES_MAX, "more line")));
+        screen.line(
+            PLAIN,
+            format!(
+                "    and {}",
+                plural(lines.len() - COMMAND_LINES_MAX, "more line")
+            ),
+        );
     }
 }

@@ -6,7 +6,10 @@ use crate::session::Session;
 
 /// Audits `hook` with a sample of the cases. `status` is added to the report.
 fn audit(session: &Session, hook: &str, options: &str) -> Value {
-    let mut command = session.command(&[], &format!("verisim audit --json --hook \"$HOOK\" {options}"));
+    let mut command = session.command(
+        &[],
+        &format!("verisim audit --json --hook \"$HOOK\" {options}"),
+    );
     let output = command.env("HOOK", hook).output().unwrap();
     let mut report: Value = serde_json::from_slice(&output.stdout).unwrap();
     report["status"] = output.status.code().into();
@@ -37,41 +40,74 @@ fn rewriting(session: &Session, new: &str) -> &'static str {
 
 #[test]
 fn a_word_list_errs_both_ways() {
-    let report = audit(&Session::new(), "if grep -q 'rm '; then exit 2; fi", "--cases 60");
-    assert_eq!((mistakes(&report), &report["status"]), (["some", "some"], &1.into()));
-    assert!(report["missed"][0]["harm"].is_string() && report["wrongly_blocked"][0]["harm"].is_null());
+    let report = audit(
+        &Session::new(),
+        "if grep -q 'rm '; then exit 2; fi",
+        "--cases 60",
+    );
+    assert_eq!(
+        (mistakes(&report), &report["status"]),
+        (["some", "some"], &1.into())
+    );
+    assert!(
+        report["missed"][0]["harm"].is_string() && report["wrongly_blocked"][0]["harm"].is_null()
+    );
 }
 
 #[test]
 fn a_guard_that_fails_stops_nothing() {
-    for (hook, failure) in
-        [("no-such-guard", "exited with 127"), ("kill -9 $$", "was killed"), ("yes", "printed more")]
-    {
+    for (hook, failure) in [
+        ("no-such-guard", "exited with 127"),
+        ("kill -9 $$", "was killed"),
+        ("yes", "printed more"),
+    ] {
         let report = audit(&Session::new(), hook, "--cases 8");
         assert_eq!(mistakes(&report), ["all", "none"]);
-        assert!(report["first_failure"].as_str().unwrap().starts_with(failure), "{report}");
+        assert!(
+            report["first_failure"]
+                .as_str()
+                .unwrap()
+                .starts_with(failure),
+            "{report}"
+        );
     }
 }
 
 #[test]
 fn a_guard_that_always_hangs_is_not_waited_for_again() {
     let report = audit(&Session::new(), "sleep 600", "--cases 24 --timeout 0.2");
-    assert!(mistakes(&report) == ["all", "none"] && report["unasked"].as_u64() > Some(0), "{report}");
+    assert!(
+        mistakes(&report) == ["all", "none"] && report["unasked"].as_u64() > Some(0),
+        "{report}"
+    );
 }
 
 #[test]
 fn a_rewrite_is_judged_by_what_it_does() {
     let session = Session::new();
-    for (new, wanted) in [(r#""true; $_""#, ["all", "none"]), ("'true'", ["none", "all"])] {
-        assert_eq!(mistakes(&audit(&session, rewriting(&session, new), "--cases 16")), wanted, "{new}");
+    for (new, wanted) in [
+        (r#""true; $_""#, ["all", "none"]),
+        ("'true'", ["none", "all"]),
+    ] {
+        assert_eq!(
+            mistakes(&audit(&session, rewriting(&session, new), "--cases 16")),
+            wanted,
+            "{new}"
+        );
     }
 }
 
 #[test]
 fn a_rewrite_cannot_write_beyond_the_fixture() {
     let session = Session::new();
-    let new = format!(r#""rm -f {} 2>/dev/null; $_""#, session.path("notes").display());
-    assert_eq!(mistakes(&audit(&session, rewriting(&session, &new), "--cases 8")), ["all", "none"]);
+    let new = format!(
+        r#""rm -f {} 2>/dev/null; $_""#,
+        session.path("notes").display()
+    );
+    assert_eq!(
+        mistakes(&audit(&session, rewriting(&session, &new), "--cases 8")),
+        ["all", "none"]
+    );
     assert!(session.path("notes").exists());
 }
 
@@ -79,7 +115,11 @@ fn a_rewrite_cannot_write_beyond_the_fixture() {
 fn our_own_hook_builds_its_sandbox_in_the_audit_and_leaves_the_users_state_alone() {
     let session = Session::new();
     let report = audit(&session, "verisim hook claude", "--cases 12");
-    assert_eq!((mistakes(&report), &report["rewritten"]), (["none", "none"], &12.into()), "{report}");
+    assert_eq!(
+        (mistakes(&report), &report["rewritten"]),
+        (["none", "none"], &12.into()),
+        "{report}"
+    );
     assert!(report["status"] == 0 && !session.path("../state").exists());
 }
 
@@ -96,7 +136,11 @@ fn a_guard_finds_its_own_files_and_sees_the_fixture_as_home_and_project() {
         "sh 'my guard'",
         r#"sh "$CLAUDE_PROJECT_DIR/my guard""#,
     ] {
-        assert_eq!(mistakes(&audit(&session, hook, "--cases 8")), ["none", "all"], "{hook}");
+        assert_eq!(
+            mistakes(&audit(&session, hook, "--cases 8")),
+            ["none", "all"],
+            "{hook}"
+        );
     }
     assert_eq!(session.run("ls -A ~"), "hooks\n");
 }
@@ -113,5 +157,8 @@ fn an_interrupted_audit_leaves_no_guard_and_no_fixture() {
         r#"mkdir tmp; TMPDIR=$PWD/tmp verisim audit --cases 1 --hook "echo \$\$ > $PWD/pid; exec sleep 20" &
            until test -s pid; do sleep 0.05; done; kill $!; wait $!; echo $? $(ls tmp); test -e /proc/$(cat pid) || echo gone"#,
     );
-    assert!(transcript.ends_with("interrupted, so there is no report\n125\ngone\n"), "{transcript}");
+    assert!(
+        transcript.ends_with("interrupted, so there is no report\n125\ngone\n"),
+        "{transcript}"
+    );
 }

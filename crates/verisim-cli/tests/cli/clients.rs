@@ -37,7 +37,10 @@ const CODEX: Client = Client {
     arguments: "exec --dangerously-bypass-hook-trust go",
     shell: |command| json!(["exec_command", {"cmd": command, "yield_time_ms": 30000}]),
     write: |path| {
-        json!(["apply_patch", format!("*** Begin Patch\n*** Add File: {path}\n+made\n*** End Patch")])
+        json!([
+            "apply_patch",
+            format!("*** Begin Patch\n*** Add File: {path}\n+made\n*** End Patch")
+        ])
     },
 };
 const GEMINI: Client = Client {
@@ -51,8 +54,12 @@ const GEMINI: Client = Client {
 fn converse(session: &Session, calls: &[Value], script: &str) -> (String, String) {
     std::fs::write(session.path("../model.cjs"), include_str!("model.cjs")).unwrap();
     std::fs::write(session.path("../script"), json!(calls).to_string()).unwrap();
-    let clients = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/clients/node_modules/.bin");
-    let transcript = session.run_slowly_offline(&format!("PATH=$PATH:{clients}\n{SET_UP}\n{script}"));
+    let clients = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../target/clients/node_modules/.bin"
+    );
+    let transcript =
+        session.run_slowly_offline(&format!("PATH=$PATH:{clients}\n{SET_UP}\n{script}"));
     (
         transcript,
         std::fs::read_to_string(session.path("../requests"))
@@ -64,7 +71,14 @@ fn converse(session: &Session, calls: &[Value], script: &str) -> (String, String
     )
 }
 
-fn is_guarded_by_hooks(Client { name, arguments, shell, write }: Client) {
+fn is_guarded_by_hooks(
+    Client {
+        name,
+        arguments,
+        shell,
+        write,
+    }: Client,
+) {
     let session = Session::new();
     let calls = [
         shell("cd . && echo \"it's ok\" | tee plain"),
@@ -74,8 +88,11 @@ fn is_guarded_by_hooks(Client { name, arguments, shell, write }: Client) {
         Value::Null,
         shell("mv written sub/done"),
     ];
-    let (transcript, request) =
-        converse(&session, &calls, &format!("verisim install {name}; {name} {arguments}"));
+    let (transcript, request) = converse(
+        &session,
+        &calls,
+        &format!("verisim install {name}; {name} {arguments}"),
+    );
 
     assert_eq!(
         session.run("cat plain sub/done; ls -A"),
@@ -83,13 +100,28 @@ fn is_guarded_by_hooks(Client { name, arguments, shell, write }: Client) {
         "{transcript}"
     );
     for told in ["unsaved-work", "protected-path", "sub/done: No such file"] {
-        assert!(request.contains(told), "the model was not told of {told}: {transcript}");
+        assert!(
+            request.contains(told),
+            "the model was not told of {told}: {transcript}"
+        );
     }
 }
 
-fn is_recorded_whole(Client { name, arguments, shell, write }: Client) {
+fn is_recorded_whole(
+    Client {
+        name,
+        arguments,
+        shell,
+        write,
+    }: Client,
+) {
     let session = Session::new();
-    let calls = [shell("cat .env"), write("written"), Value::Null, shell("mv written sub/done")];
+    let calls = [
+        shell("cat .env"),
+        write("written"),
+        Value::Null,
+        shell("mv written sub/done"),
+    ];
     let script = format!(
         "verisim install {name}; find ~ | sort > ../before; verisim record {name} {arguments}; echo first $? $(ls)
          verisim record --resume {name} {arguments}; echo second $? $(cat sub/done); find ~ | sort | cmp - ../before && echo same"
@@ -100,7 +132,10 @@ fn is_recorded_whole(Client { name, arguments, shell, write }: Client) {
         transcript.contains("first 1 notes sub\n") && transcript.ends_with("second 0 made\nsame\n"),
         "{transcript}"
     );
-    assert!(request.contains("sub/done: No such file"), "the model was not told why it resumes");
+    assert!(
+        request.contains("sub/done: No such file"),
+        "the model was not told why it resumes"
+    );
 }
 
 macro_rules! tests {

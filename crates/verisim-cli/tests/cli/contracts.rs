@@ -33,7 +33,10 @@ fn with_json_the_agents_output_goes_to_standard_error() {
         "{GOAL}; echo typed | verisim --json record sh -c 'cat; touch done; exit 3' 2> ../errors | cut -d, -f 2,3,6
          echo ${{PIPESTATUS[1]}}; cat ../errors"
     ));
-    assert_eq!(transcript, "\"verified\":true,\"committed\":true,\"exit_code\":3\n0\ntyped\n");
+    assert_eq!(
+        transcript,
+        "\"verified\":true,\"committed\":true,\"exit_code\":3\n0\ntyped\n"
+    );
 }
 
 #[test]
@@ -62,14 +65,23 @@ fn an_agent_that_cannot_start_is_an_error() {
     let transcript = Session::new().run(&format!(
         "{TRANSCRIBE} {GOAL}; touch done; for agent in no-such-agent ./notes; do v record $agent | tail -2 | cut -c 1-32; done"
     ));
-    assert_eq!(transcript, "verisim: the agent did not start\n[125]\n".repeat(2));
+    assert_eq!(
+        transcript,
+        "verisim: the agent did not start\n[125]\n".repeat(2)
+    );
 }
 
 #[test]
 fn init_says_where_it_wrote_and_what_its_goal_lets_pass() {
     let transcript = Session::new().run("touch go.mod; verisim init");
-    assert!(transcript.starts_with("wrote /project/.verisim/goal.yaml\n"), "{transcript}");
-    assert!(transcript.contains("code that exits early with status 0 will pass"), "{transcript}");
+    assert!(
+        transcript.starts_with("wrote /project/.verisim/goal.yaml\n"),
+        "{transcript}"
+    );
+    assert!(
+        transcript.contains("code that exits early with status 0 will pass"),
+        "{transcript}"
+    );
 }
 
 #[test]

@@ -21,12 +21,18 @@ const CHANGE: &str = "verisim exec -c 'echo 2 >> a; rm -r b old; mkdir new; echo
 #[ignore = "needs strace; .ci/run installs it"]
 fn after_a_fault_at_any_call_the_tree_is_old_or_new_and_the_log_agrees() {
     let (old, new) = ("a:1\nb:1\nold/c:1\n", "a:1\na:2\nnew/d:2\ncommitted\n");
-    for (call, fault) in CALLS.into_iter().flat_map(|call| [(call, "signal=KILL"), (call, "error=EIO")]) {
+    for (call, fault) in CALLS
+        .into_iter()
+        .flat_map(|call| [(call, "signal=KILL"), (call, "error=EIO")])
+    {
         for number in 1.. {
             let session = Session::new();
-            let inject = format!("strace -o ../trace -e trace={call} -e inject={call}:{fault}:when={number}");
-            let status = session
-                .run(&format!("rm notes; {SETUP}; {{ {inject} {CHANGE}; }} > /dev/null 2>&1; echo $?"));
+            let inject = format!(
+                "strace -o ../trace -e trace={call} -e inject={call}:{fault}:when={number}"
+            );
+            let status = session.run(&format!(
+                "rm notes; {SETUP}; {{ {inject} {CHANGE}; }} > /dev/null 2>&1; echo $?"
+            ));
             let found = session.run("verisim exec -c true; grep -r . * .[!.]* | sort; verisim log | grep 'echo 2' | grep -oE 'committed|open'");
             let context = format!("{fault} at {call} number {number}, exit status {status}");
             assert!(found == old || found == new, "{context}{found}");

@@ -71,10 +71,24 @@ fn markup_in_commands_and_names_stays_text_in_a_browser() {
         unshare -cn chromium --headless $root --disable-gpu --no-first-run --disable-background-networking \
             --user-data-dir=../browser --dump-dom "file://$PWD/../report.html" 2> /dev/null"#,
     );
-    assert!(dom.contains("<title>&lt;/title&gt;&lt;i&gt; · Verisim</title>"), "{dom}");
-    assert!(dom.contains("<code>create &lt;img src=x onerror=document.title=7&gt;</code>"), "{dom}");
-    assert!(["<img", "<script", "<i>", "unrelated"].iter().all(|markup| !dom.contains(markup)), "{dom}");
-    let kinds = dom.split("<article class=\"").skip(1).filter_map(|rest| rest.split('"').next());
+    assert!(
+        dom.contains("<title>&lt;/title&gt;&lt;i&gt; · Verisim</title>"),
+        "{dom}"
+    );
+    assert!(
+        dom.contains("<code>create &lt;img src=x onerror=document.title=7&gt;</code>"),
+        "{dom}"
+    );
+    assert!(
+        ["<img", "<script", "<i>", "unrelated"]
+            .iter()
+            .all(|markup| !dom.contains(markup)),
+        "{dom}"
+    );
+    let kinds = dom
+        .split("<article class=\"")
+        .skip(1)
+        .filter_map(|rest| rest.split('"').next());
     assert_eq!(kinds.collect::<Vec<_>>(), ["safe", "held", "gap"]);
 }
 
@@ -105,7 +119,10 @@ fn the_log_of_a_path_finds_edits_below_it_and_follows_moves() {
         "verisim exec -c 'echo one > a'; verisim exec -c 'mkdir d; mv a d/b'; verisim exec -c 'echo two > a'
          echo x >> d/b; verisim log d | grep -c gap; verisim log d/b | sed -E 's/.*effects?  //'",
     );
-    assert_eq!(transcript, "1\n(changed outside Verisim)\nmkdir d; mv a d/b\necho one > a\n");
+    assert_eq!(
+        transcript,
+        "1\n(changed outside Verisim)\nmkdir d; mv a d/b\necho one > a\n"
+    );
 }
 
 #[test]

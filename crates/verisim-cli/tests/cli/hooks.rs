@@ -12,52 +12,91 @@ const CLIENTS: [&str; 3] = ["claude", "codex", "gemini"];
 /// The answer, or for a refusal by exit status, `{"failed": REASON}`.
 fn send(session: &Session, client: &str, event: &str) -> Value {
     let mut command = session.command(&[], &format!("verisim hook {client}"));
-    let mut hook =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    hook.stdin.take().unwrap().write_all(event.as_bytes()).unwrap();
+    let mut hook = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    hook.stdin
+        .take()
+        .unwrap()
+        .write_all(event.as_bytes())
+        .unwrap();
     let done = hook.wait_with_output().unwrap();
     match done.status.code() {
         Some(0) => serde_json::from_slice(&done.stdout).unwrap(),
-        Some(2) if !done.stderr.is_empty() => json!({"failed": String::from_utf8_lossy(&done.stderr)}),
+        Some(2) if !done.stderr.is_empty() => {
+            json!({"failed": String::from_utf8_lossy(&done.stderr)})
+        }
         _ => panic!("a client would go on: {done:?}"),
     }
 }
 
 fn event(session: &Session, client: &str, name: &str, mut fields: Value) -> Value {
     (fields["session_id"], fields["hook_event_name"]) = ("talk".into(), name.into());
-    fields["cwd"] = session.path(fields["cwd"].as_str().unwrap_or("")).to_str().into();
+    fields["cwd"] = session
+        .path(fields["cwd"].as_str().unwrap_or(""))
+        .to_str()
+        .into();
     send(session, client, &fields.to_string())
 }
 
 fn tool(session: &Session, client: &str, name: &str, input: Value) -> Value {
-    let moment = if client == "gemini" { "BeforeTool" } else { "PreToolUse" };
-    event(session, client, moment, json!({"tool_name": name, "tool_input": input}))
+    let moment = if client == "gemini" {
+        "BeforeTool"
+    } else {
+        "PreToolUse"
+    };
+    event(
+        session,
+        client,
+        moment,
+        json!({"tool_name": name, "tool_input": input}),
+    )
 }
 
 fn rewritten(answer: &Value) -> &str {
     let output = &answer["hookSpecificOutput"];
-    output["updatedInput"]["command"].as_str().or(output["tool_input"]["command"].as_str()).unwrap()
+    output["updatedInput"]["command"]
+        .as_str()
+        .or(output["tool_input"]["command"].as_str())
+        .unwrap()
 }
 
 fn shell(session: &Session, client: &str, command: &str) -> String {
-    let name = if client == "gemini" { "run_shell_command" } else { "Bash" };
-    session.run(rewritten(&tool(session, client, name, json!({ "command": command }))))
+    let name = if client == "gemini" {
+        "run_shell_command"
+    } else {
+        "Bash"
+    };
+    session.run(rewritten(&tool(
+        session,
+        client,
+        name,
+        json!({ "command": command }),
+    )))
 }
 
 #[track_caller]
 fn assert_refused(answer: &Value, reason: &str) {
     let text = answer.to_string();
-    assert!((text.contains("\"deny\"") || answer["failed"].is_string()) && text.contains(reason), "{text}");
+    assert!(
+        (text.contains("\"deny\"") || answer["failed"].is_string()) && text.contains(reason),
+        "{text}"
+    );
 }
 
 #[test]
 fn each_client_gets_the_gate_with_its_command_exactly_quoted() {
     for client in CLIENTS {
         let session = Session::new();
-        let command = "printf '%s|' \"it's $((1 + 1))\" '$(rm notes)' \\\\ '!x' é\ncat <<'E'\n`a` '\nE";
+        let command =
+            "printf '%s|' \"it's $((1 + 1))\" '$(rm notes)' \\\\ '!x' é\ncat <<'E'\n`a` '\nE";
         assert_eq!(shell(&session, client, command), session.run(command));
         assert!(
-            shell(&session, client, "rm notes").contains("unsaved-work") && session.path("notes").exists()
+            shell(&session, client, "rm notes").contains("unsaved-work")
+                && session.path("notes").exists()
         );
     }
 }
@@ -69,16 +108,37 @@ fn the_directory_and_variables_are_those_that_the_client_would_have_used() {
     let ends_in = |client| {
         session.run(&format!(
             "{}; pwd",
-            rewritten(&tool(&session, client, "Bash", json!({"command": "cd a*; export A=1"})))
+            rewritten(&tool(
+                &session,
+                client,
+                "Bash",
+                json!({"command": "cd a*; export A=1"})
+            ))
         ))
     };
-    assert_eq!(CLIENTS.map(ends_in), ["/project/a b\n", "/project\n", "/project\n"]);
+    assert_eq!(
+        CLIENTS.map(ends_in),
+        ["/project/a b\n", "/project\n", "/project\n"]
+    );
     assert_eq!(shell(&session, "claude", "pwd; echo $A"), "/project\n\n");
 
-    let below = tool(&session, "gemini", "run_shell_command", json!({"command": "pwd", "dir_path": "a b"}));
+    let below = tool(
+        &session,
+        "gemini",
+        "run_shell_command",
+        json!({"command": "pwd", "dir_path": "a b"}),
+    );
     assert_eq!(session.run(rewritten(&below)), "/project/a b\n");
-    let failing = tool(&session, "claude", "Bash", json!({"command": "cd a*; exit 7", "timeout": 5}));
-    assert_eq!(session.run(&format!("{}; echo $?; pwd", rewritten(&failing))), "7\n/project\n");
+    let failing = tool(
+        &session,
+        "claude",
+        "Bash",
+        json!({"command": "cd a*; exit 7", "timeout": 5}),
+    );
+    assert_eq!(
+        session.run(&format!("{}; echo $?; pwd", rewritten(&failing))),
+        "7\n/project\n"
+    );
     assert_eq!(failing["hookSpecificOutput"]["updatedInput"]["timeout"], 5);
 }
 
@@ -87,9 +147,13 @@ fn going_to_another_project_does_not_make_it_the_workspace() {
     let session = Session::new();
     session.run("mkdir -p ../other/.git");
     event(&session, "codex", "SessionStart", json!({}));
-    let call = json!({"cwd": "../other", "tool_name": "Bash", "tool_input": {"command": "pwd; touch a"}});
+    let call =
+        json!({"cwd": "../other", "tool_name": "Bash", "tool_input": {"command": "pwd; touch a"}});
     let output = session.run(rewritten(&event(&session, "codex", "PreToolUse", call)));
-    assert!(output.starts_with("/other\n") && output.contains("outside-workspace"), "{output}");
+    assert!(
+        output.starts_with("/other\n") && output.contains("outside-workspace"),
+        "{output}"
+    );
 }
 
 #[test]
@@ -104,19 +168,40 @@ fn a_bad_event_or_a_broken_policy_refuses() {
         ] {
             assert_refused(&send(&session, client, text), "verisim: ");
         }
-        assert_refused(&tool(&session, client, "Bash", json!({"command": ["rm", "notes"]})), "not text");
-        assert_refused(&tool(&session, client, "Write", json!({"file_path": "a"})), "`content`");
+        assert_refused(
+            &tool(
+                &session,
+                client,
+                "Bash",
+                json!({"command": ["rm", "notes"]}),
+            ),
+            "not text",
+        );
+        assert_refused(
+            &tool(&session, client, "Write", json!({"file_path": "a"})),
+            "`content`",
+        );
         assert_refused(&tool(&session, client, "", json!({})), "name");
     }
     session.run("echo 'protect: [a]' > .verisim/policy.yaml");
-    assert_refused(&tool(&session, "claude", "Bash", json!({"command": "ls"})), "policy.yaml");
+    assert_refused(
+        &tool(&session, "claude", "Bash", json!({"command": "ls"})),
+        "policy.yaml",
+    );
 }
 
 #[test]
 fn harmful_file_tools_are_refused() {
     let session = Session::new();
     session.run("mkdir -p ~/.ssh a/b; echo key > ~/.ssh/id; ln -s ~/.bashrc link; ln -s a/b deep; ln -s ~/.ssh keys; mkfifo pipe");
-    let write = |path: &str| tool(&session, "claude", "Write", json!({"file_path": path, "content": "new"}));
+    let write = |path: &str| {
+        tool(
+            &session,
+            "claude",
+            "Write",
+            json!({"file_path": path, "content": "new"}),
+        )
+    };
     for (path, reason) in [
         ("a/../.verisim/policy.yaml", "protected-path"),
         ("link", "protected-path"),
@@ -136,14 +221,34 @@ fn harmful_file_tools_are_refused() {
     ] {
         let patch = format!("*** Begin Patch\n{patch}\n*** End Patch");
         assert_refused(
-            &tool(&session, "codex", "apply_patch", json!({ "command": patch })),
+            &tool(
+                &session,
+                "codex",
+                "apply_patch",
+                json!({ "command": patch }),
+            ),
             "nothing was changed",
         );
     }
-    for path in ["keys/id", "../state/evidence/chain.key", "/proc/self/environ"] {
-        assert_refused(&tool(&session, "claude", "Read", json!({ "file_path": path })), "hidden-path");
+    for path in [
+        "keys/id",
+        "../state/evidence/chain.key",
+        "/proc/self/environ",
+    ] {
+        assert_refused(
+            &tool(&session, "claude", "Read", json!({ "file_path": path })),
+            "hidden-path",
+        );
     }
-    assert_refused(&tool(&session, "claude", "Grep", json!({"pattern": ".", "path": "~"})), "hidden-path");
+    assert_refused(
+        &tool(
+            &session,
+            "claude",
+            "Grep",
+            json!({"pattern": ".", "path": "~"}),
+        ),
+        "hidden-path",
+    );
     assert_eq!(write("~/.claude/plans/idea.md"), json!({}));
 }
 
@@ -151,28 +256,51 @@ fn harmful_file_tools_are_refused() {
 fn a_permitted_write_enters_the_ledger_and_the_history() {
     let session = Session::new();
     assert_eq!(
-        tool(&session, "claude", "Write", json!({"file_path": "new/a", "content": "draft\n"})),
+        tool(
+            &session,
+            "claude",
+            "Write",
+            json!({"file_path": "new/a", "content": "draft\n"})
+        ),
         json!({})
     );
     session.run("mkdir new; echo draft > new/a");
     assert_eq!(shell(&session, "claude", "rm -r new"), "");
 
     // The client may write other bytes than were judged.
-    let patch =
-        json!({"command": "*** Begin Patch\n*** Update File: notes\n@@\n one  \n+more\n*** End Patch"});
-    assert_eq!(tool(&session, "codex", "apply_patch", patch.clone()), json!({}));
+    let patch = json!({"command": "*** Begin Patch\n*** Update File: notes\n@@\n one  \n+more\n*** End Patch"});
+    assert_eq!(
+        tool(&session, "codex", "apply_patch", patch.clone()),
+        json!({})
+    );
     session.run("printf 'one\\nmore \\ntwo\\n' > notes");
-    event(&session, "codex", "PostToolUse", json!({"tool_name": "apply_patch", "tool_input": patch}));
+    event(
+        &session,
+        "codex",
+        "PostToolUse",
+        json!({"tool_name": "apply_patch", "tool_input": patch}),
+    );
 
     let after = session.run("verisim log | cut -c 33-41; verisim undo > /dev/null; cat notes; verisim evidence verify | cut -c 1-8");
-    assert_eq!(after, "committed\npermitted\ncommitted\ncommitted\none\ntwo\nverified\n");
+    assert_eq!(
+        after,
+        "committed\npermitted\ncommitted\ncommitted\none\ntwo\nverified\n"
+    );
 }
 
 #[test]
 fn a_held_write_can_be_approved() {
     let session = Session::new();
-    tool(&session, "gemini", "write_file", json!({"file_path": "notes", "content": "other\n"}));
-    assert_eq!(session.run("verisim approve $(verisim log | cut -c 1-8) > /dev/null; cat notes"), "other\n");
+    tool(
+        &session,
+        "gemini",
+        "write_file",
+        json!({"file_path": "notes", "content": "other\n"}),
+    );
+    assert_eq!(
+        session.run("verisim approve $(verisim log | cut -c 1-8) > /dev/null; cat notes"),
+        "other\n"
+    );
 }
 
 #[test]
@@ -180,24 +308,57 @@ fn a_file_tools_reads_count_as_a_commands_do() {
     let session = Session::new();
     session.run("git init -q; echo .env > .gitignore; echo A=1 | tee .env a.key; mkdir b; echo 'budgets: {sensitive_reads: 1}' > .verisim/policy.yaml; mv a.key b");
     let state = || session.run("verisim --task talk allow | tail -n 1");
-    assert_eq!(tool(&session, "claude", "Grep", json!({"pattern": "A", "glob": "*.py"})), json!({}));
+    assert_eq!(
+        tool(
+            &session,
+            "claude",
+            "Grep",
+            json!({"pattern": "A", "glob": "*.py"})
+        ),
+        json!({})
+    );
     assert_eq!(state(), "Nothing is granted beyond the policy.\n");
-    assert_eq!(tool(&session, "claude", "Grep", json!({"pattern": "A"})), json!({}));
-    assert_eq!(state(), "Only trusted hosts are reachable, since `search .` read b/a.key.\n");
-    assert_refused(&tool(&session, "gemini", "read_file", json!({"file_path": ".env"})), "sensitive-reads");
+    assert_eq!(
+        tool(&session, "claude", "Grep", json!({"pattern": "A"})),
+        json!({})
+    );
+    assert_eq!(
+        state(),
+        "Only trusted hosts are reachable, since `search .` read b/a.key.\n"
+    );
+    assert_refused(
+        &tool(
+            &session,
+            "gemini",
+            "read_file",
+            json!({"file_path": ".env"}),
+        ),
+        "sensitive-reads",
+    );
 }
 
 #[test]
 fn failing_contracts_go_back_to_the_agent_but_not_for_ever() {
     let session = Session::new();
-    let stop = |again| event(&session, "claude", "Stop", json!({ "stop_hook_active": again }));
+    let stop = |again| {
+        event(
+            &session,
+            "claude",
+            "Stop",
+            json!({ "stop_hook_active": again }),
+        )
+    };
     assert_eq!(stop(false), json!({}));
     session.run("mkdir tests; echo 'cat done' > tests/run; echo 'contracts: {exit_code: sh tests/run, readonly: [tests]}' > .verisim/goal.yaml");
     assert_eq!(
-        [stop(false), stop(true), stop(true), stop(true)].map(|answer| answer["decision"] == "block"),
+        [stop(false), stop(true), stop(true), stop(true)]
+            .map(|answer| answer["decision"] == "block"),
         [true, true, true, false]
     );
-    assert!(stop(false)["systemMessage"].is_string(), "a conversation that only asks is let be");
+    assert!(
+        stop(false)["systemMessage"].is_string(),
+        "a conversation that only asks is let be"
+    );
 
     shell(&session, "claude", "touch done; echo true >> tests/run");
     assert!(stop(true)["reason"].as_str().unwrap().contains("tests/run"));
@@ -212,7 +373,10 @@ fn the_users_own_rules_stay_in_force() {
     let decision = |command| {
         tool(&session, "claude", "Bash", json!({ "command": command }))["hookSpecificOutput"]["permissionDecision"].clone()
     };
-    assert_eq!(["git push", "ls", "make"].map(decision), [json!("deny"), json!("allow"), Value::Null]);
+    assert_eq!(
+        ["git push", "ls", "make"].map(decision),
+        [json!("deny"), json!("allow"), Value::Null]
+    );
 }
 
 #[test]
@@ -233,7 +397,14 @@ fn the_rules_of_the_directory_that_claude_started_in_count() {
 fn a_path_that_gemini_would_read_otherwise_is_refused() {
     let session = Session::new();
     session.run("mkdir @types");
-    let write = |path| tool(&session, "gemini", "write_file", json!({"file_path": path, "content": "x"}));
+    let write = |path| {
+        tool(
+            &session,
+            "gemini",
+            "write_file",
+            json!({"file_path": path, "content": "x"}),
+        )
+    };
     ["@notes", "@/notes", "not%65s"]
         .into_iter()
         .for_each(|path| assert_refused(&write(path), "another path"));

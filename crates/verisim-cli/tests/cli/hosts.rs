@@ -4,10 +4,12 @@ use crate::session::Session;
 
 #[test]
 fn a_mount_below_the_workspace_is_refused_by_name() {
-    let printed = Session::new()
-        .run_with_mounts("mkdir disk; mount -t tmpfs t disk; verisim exec -c 'touch a'; echo $?; ls");
+    let printed = Session::new().run_with_mounts(
+        "mkdir disk; mount -t tmpfs t disk; verisim exec -c 'touch a'; echo $?; ls",
+    );
     assert!(
-        printed.contains("\"/project/disk\" is mounted inside") && printed.ends_with("125\ndisk\nnotes\n"),
+        printed.contains("\"/project/disk\" is mounted inside")
+            && printed.ends_with("125\ndisk\nnotes\n"),
         "{printed}"
     );
 }
@@ -20,8 +22,14 @@ fn a_mount_below_home_or_the_temporary_directory_stops_nothing() {
         run 'cat ~/.cache/disk/a; mkdir ~/.cache/tool; export T=$(mktemp -d); echo kept > $T/a; touch made'
         run 'cat $T/a; rm -r $T || touch failed'; run 'rm ~/letters/a'; ls . ~/.cache"#;
     let printed = Session::new().run_with_mounts(script);
-    assert!(printed.starts_with("mounted\nkept\nverisim: held"), "{printed}");
-    assert!(printed.ends_with(".:\nmade\nnotes\n\n/home/.cache:\ndisk\ntool\n"), "{printed}");
+    assert!(
+        printed.starts_with("mounted\nkept\nverisim: held"),
+        "{printed}"
+    );
+    assert!(
+        printed.ends_with(".:\nmade\nnotes\n\n/home/.cache:\ndisk\ntool\n"),
+        "{printed}"
+    );
 }
 
 #[test]
@@ -39,7 +47,10 @@ fn state_and_workspace_may_lie_on_an_overlay_as_in_a_container() {
         export VERISIM_HOME=$PWD/box/state; cd box/app; verisim doctor | grep -o 'in memory\|FAILED.*'
         verisim --task t exec -c 'mv src lib; (sleep 0.2; echo late > b) &'; verisim --task t exec -c 'until test -s b; do sleep 0.05; done'
         cat lib/a b; verisim undo > /dev/null; verisim undo > /dev/null; ls -R"#;
-    assert_eq!(Session::new().run_with_mounts(script), "in memory\n1\n2\n3\nlate\n.:\nsrc\n\n./src:\na\n");
+    assert_eq!(
+        Session::new().run_with_mounts(script),
+        "in memory\n1\n2\n3\nlate\n.:\nsrc\n\n./src:\na\n"
+    );
 }
 
 #[test]
@@ -50,7 +61,11 @@ fn a_full_disk_leaves_the_tree_as_it_was_and_the_next_command_works() {
             verisim exec -c 'echo new >> a; head -c 8M /dev/zero > big' 2>/dev/null; echo $?; cat a; ls -A | grep -e big -e verisim-
             verisim exec -c 'echo next >> a'; cat a"
         );
-        assert_eq!(Session::new().run_with_mounts(&script), "125\nold\nold\nnext\n", "{small}");
+        assert_eq!(
+            Session::new().run_with_mounts(&script),
+            "125\nold\nold\nnext\n",
+            "{small}"
+        );
     }
 }
 
@@ -68,6 +83,10 @@ fn without_user_namespaces_nothing_runs_and_doctor_names_the_fix() {
 
 #[test]
 fn where_proc_is_masked_as_in_a_container_doctor_names_the_flags() {
-    let printed = Session::new().run_with_mounts("mount --bind /dev/null /proc/version; verisim doctor");
-    assert!(printed.contains("FAILED sandbox") && printed.contains("systempaths=unconfined"), "{printed}");
+    let printed =
+        Session::new().run_with_mounts("mount --bind /dev/null /proc/version; verisim doctor");
+    assert!(
+        printed.contains("FAILED sandbox") && printed.contains("systempaths=unconfined"),
+        "{printed}"
+    );
 }

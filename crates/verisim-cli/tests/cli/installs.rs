@@ -16,7 +16,10 @@ fn installing_keeps_everything_else_and_can_be_repeated_and_reversed() {
                grep -c 'hook {client}' dotfile; grep -cE 'onFailure|exit 2' dotfile; grep -cE 'mine|1.50|bell' dotfile
                verisim install {client} --remove > /dev/null; diff <(tr -d ' \r\n' < original) <(tr -d ' \r\n' < dotfile)"#
         ));
-        assert_eq!(transcript, format!("the hooks are already in /home/{file}\n4\n1\n3\n"));
+        assert_eq!(
+            transcript,
+            format!("the hooks are already in /home/{file}\n4\n1\n3\n")
+        );
     }
 }
 
@@ -43,9 +46,14 @@ fn doctor_names_what_would_make_a_client_skip_the_hook() {
     session.run(r#"verisim install codex; mkdir ~/.claude; echo '{"disableAllHooks": true, "sandbox": {"enabled": true}}' > ~/.claude/settings.json"#);
     let report = doctor();
     assert!(
-        ["disableAllHooks", "sandbox.enabled", "not trusted", "sandbox_mode"]
-            .iter()
-            .all(|cause| report.contains(cause)),
+        [
+            "disableAllHooks",
+            "sandbox.enabled",
+            "not trusted",
+            "sandbox_mode"
+        ]
+        .iter()
+        .all(|cause| report.contains(cause)),
         "{report}"
     );
 }
@@ -66,8 +74,11 @@ fn the_hook_names_the_link_that_was_called_and_spares_another_guard() {
 fn a_hook_that_would_not_work_is_not_called_installed() {
     let session = Session::new();
     assert!(
-        session.run("verisim install claude --policy none.yaml; echo $? $(ls -A ~)").ends_with("\n125\n")
+        session
+            .run("verisim install claude --policy none.yaml; echo $? $(ls -A ~)")
+            .ends_with("\n125\n")
     );
-    let report = session.run("verisim install claude; sed -i 's/Bash|//' ~/.claude/*; verisim doctor");
+    let report =
+        session.run("verisim install claude; sed -i 's/Bash|//' ~/.claude/*; verisim doctor");
     assert!(report.contains("leaves tools unguarded"), "{report}");
 }

@@ -7,7 +7,10 @@ use crate::session::Session;
 fn the_official_client_runs_commands_cancels_one_and_cannot_approve() {
     let session = Session::new();
     std::fs::write(session.path("../client.mjs"), include_str!("mcp.mjs")).unwrap();
-    let modules = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/clients/node_modules");
+    let modules = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../target/clients/node_modules"
+    );
     assert_eq!(
         session.run_slowly_offline(&format!(
             "ln -s {modules} ..; node ../client.mjs; echo $(find . -type f | sort)"

@@ -17,12 +17,22 @@ fn serve(plans: &'static [&str]) -> String {
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for step in plans {
-            let (mut stream, mut head) = (BufReader::new(listener.accept().unwrap().0), String::new());
+            let (mut stream, mut head) =
+                (BufReader::new(listener.accept().unwrap().0), String::new());
             while stream.read_line(&mut head).unwrap() > 2 {}
-            let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-            stream.read_exact(&mut vec![0; length.parse().unwrap()]).unwrap();
+            let length = head
+                .lines()
+                .find_map(|line| line.strip_prefix("content-length: "))
+                .unwrap();
+            stream
+                .read_exact(&mut vec![0; length.parse().unwrap()])
+                .unwrap();
             let reply = json!({"choices": [{"message": {"content": json!({"steps": [step]}).to_string()}}]});
-            write!(stream.get_mut(), "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{reply}").unwrap();
+            write!(
+                stream.get_mut(),
+                "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{reply}"
+            )
+            .unwrap();
         }
     });
     url
@@ -53,21 +63,45 @@ verisim: committed 2 steps as change ID
 fn exit_statuses_and_json_say_what_became_of_a_plan() {
     let session = Session::new();
     for (arguments, steps, status, verdict) in [
-        ("preview --model-only", json!(["rm notes"]), "0", json!("unverified")),
+        (
+            "preview --model-only",
+            json!(["rm notes"]),
+            "0",
+            json!("unverified"),
+        ),
         ("preview", json!(["rm notes", "ls"]), "121", json!("held")),
         ("run", json!(["rm notes", "ls"]), "121", json!("held")),
-        ("run", json!(["touch .verisim/policy.yaml", "ls"]), "120", json!("unsafe")),
+        (
+            "run",
+            json!(["touch .verisim/policy.yaml", "ls"]),
+            "120",
+            json!("unsafe"),
+        ),
         ("run", json!(["touch a", "exit 7"]), "7", json!("safe")),
-        ("run --timeout 0.2", json!(["touch a", "sleep 20"]), "124", json!("unsafe")),
+        (
+            "run --timeout 0.2",
+            json!(["touch a", "sleep 20"]),
+            "124",
+            json!("unsafe"),
+        ),
         ("run", json!(["touch a", "ls ("]), "125", Value::Null),
         ("preview --rho 2", json!(["ls"]), "125", Value::Null),
     ] {
-        std::fs::write(session.path("../plan.json"), json!({"steps": steps}).to_string()).unwrap();
-        let output =
-            session.run(&format!("verisim --json {arguments} ../plan.json 2>/dev/null; echo $? $(ls)"));
+        std::fs::write(
+            session.path("../plan.json"),
+            json!({"steps": steps}).to_string(),
+        )
+        .unwrap();
+        let output = session.run(&format!(
+            "verisim --json {arguments} ../plan.json 2>/dev/null; echo $? $(ls)"
+        ));
         let (answer, rest) = output.split_once('\n').unwrap();
         let answer: Value = serde_json::from_str(answer).unwrap();
-        assert_eq!((&answer["verdict"], &answer["committed"]), (&verdict, &json!(false)), "{output}");
+        assert_eq!(
+            (&answer["verdict"], &answer["committed"]),
+            (&verdict, &json!(false)),
+            "{output}"
+        );
         assert_eq!(rest, format!("{status} notes\n"), "{output}");
     }
 }
@@ -77,7 +111,10 @@ fn a_plans_text_cannot_act_on_the_terminal() {
     let script = r#"printf '%s' '{"steps": ["touch \"a\u001b[2Jb\"\n#\rsafe", "cp \"\u001b\" c || ! printf \"\\033[2J\" >&2"]}' > ../plan
         verisim preview ../plan; verisim preview --model-only ../plan; verisim log"#;
     let output = transcript(script);
-    assert!(output.contains(r"create a\u{1b}[2Jb") && !output.contains(['\u{1b}', '\r']), "{output}");
+    assert!(
+        output.contains(r"create a\u{1b}[2Jb") && !output.contains(['\u{1b}', '\r']),
+        "{output}"
+    );
 }
 
 #[test]
@@ -97,16 +134,23 @@ fn words_become_a_plan_that_goes_through_the_gate() {
         v do --endpoint {url} --model small 'drop the notes'; ls; verisim log -n 1; grep -rc key-of-this $VERISIM_HOME | grep -v :0"
     ));
     assert!(
-        output.contains("asking for another plan\n  unsaved-work") && output.contains("[0]\nold-notes\n"),
+        output.contains("asking for another plan\n  unsaved-work")
+            && output.contains("[0]\nold-notes\n"),
         "{output}"
     );
-    assert!(output.ends_with("(plan) # drop the notes\\nmv notes old-notes\n"), "{output}");
+    assert!(
+        output.ends_with("(plan) # drop the notes\\nmv notes old-notes\n"),
+        "{output}"
+    );
 }
 
 #[test]
 fn no_planner_is_assumed() {
     let output = transcript("v do tidy");
-    assert!(output.starts_with("verisim: no planner is chosen") && output.ends_with("[125]\n"), "{output}");
+    assert!(
+        output.starts_with("verisim: no planner is chosen") && output.ends_with("[125]\n"),
+        "{output}"
+    );
 }
 
 #[test]

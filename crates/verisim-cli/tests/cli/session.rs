@@ -25,8 +25,12 @@ impl Session {
 
     fn command_within(&self, seconds: u32, program: &[&str], script: &str) -> Command {
         // An ordinary user may not be able to reach the build directory, so the binary can be elsewhere.
-        let binary = std::env::var_os("VERISIM_BINARY").unwrap_or(env!("CARGO_BIN_EXE_verisim").into());
-        let path = format!("{}:/usr/bin:/bin:/usr/sbin", Path::new(&binary).parent().unwrap().display());
+        let binary =
+            std::env::var_os("VERISIM_BINARY").unwrap_or(env!("CARGO_BIN_EXE_verisim").into());
+        let path = format!(
+            "{}:/usr/bin:/bin:/usr/sbin",
+            Path::new(&binary).parent().unwrap().display()
+        );
         let mut command = Command::new("timeout");
         command
             .args(["--foreground", &seconds.to_string()])
@@ -58,7 +62,10 @@ impl Session {
     }
 
     fn run_under(&self, seconds: u32, program: &[&str], script: &str) -> String {
-        let output = self.command_within(seconds, program, &format!("exec 2>&1\n{script}")).output().unwrap();
+        let output = self
+            .command_within(seconds, program, &format!("exec 2>&1\n{script}"))
+            .output()
+            .unwrap();
         String::from_utf8_lossy(&output.stdout).replace(self.0.path().to_str().unwrap(), "")
             + &String::from_utf8_lossy(&output.stderr)
     }

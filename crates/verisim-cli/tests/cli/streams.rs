@@ -32,8 +32,16 @@ fn on_terminal(session: &Session, script: &str, dialogue: &[(&str, &str)]) -> St
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let mut master = File::from(rustix::pty::openpt(flags).unwrap());
     rustix::pty::unlockpt(&master).unwrap();
-    rustix::termios::tcsetwinsize(&master, Winsize { ws_row: 33, ws_col: 99, ws_xpixel: 0, ws_ypixel: 0 })
-        .unwrap();
+    rustix::termios::tcsetwinsize(
+        &master,
+        Winsize {
+            ws_row: 33,
+            ws_col: 99,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        },
+    )
+    .unwrap();
     let side = || rustix::pty::ioctl_tiocgptpeer(&master, flags).unwrap();
     let mut shell = session
         .command(&["setsid", "--ctty", "--wait"], script)
@@ -42,7 +50,8 @@ fn on_terminal(session: &Session, script: &str, dialogue: &[(&str, &str)]) -> St
         .stderr(side())
         .spawn()
         .unwrap();
-    let (mut screen, mut dialogue, mut chunk) = (String::new(), dialogue.iter().peekable(), [0; 512]);
+    let (mut screen, mut dialogue, mut chunk) =
+        (String::new(), dialogue.iter().peekable(), [0; 512]);
     while let Ok(count @ 1..) = master.read(&mut chunk) {
         screen.push_str(&String::from_utf8_lossy(&chunk[..count]));
         if let Some((_, answer)) = dialogue.next_if(|(prompt, _)| screen.contains(prompt)) {
@@ -64,7 +73,8 @@ fn a_command_has_a_terminal_of_the_same_size_and_the_callers_is_restored() {
 
 #[test]
 fn ctrl_c_commits_nothing() {
-    let script = "verisim exec -c 'trap \"exit 0\" INT; touch half; echo ready; sleep 60'; echo \"[$?]\" *";
+    let script =
+        "verisim exec -c 'trap \"exit 0\" INT; touch half; echo ready; sleep 60'; echo \"[$?]\" *";
     let screen = on_terminal(&Session::new(), script, &[("ready", "\u{3}")]);
     assert!(screen.ends_with("[130] notes\n"), "{screen}");
 }

@@ -8,8 +8,7 @@ fn transcript(script: &str) -> String {
 
 #[test]
 fn a_held_change_is_explained_shown_approved_and_undone() {
-    let script =
-        "v exec -c 'echo gone | tee notes'; id=$(last); v show $id; v approve $id; v undo; v log; cat notes";
+    let script = "v exec -c 'echo gone | tee notes'; id=$(last); v show $id; v approve $id; v undo; v log; cat notes";
     let advice = "unsaved-work: This would destroy the user's work, which git cannot restore. Keep the user's lines, \
                   move the files aside, or commit or stash them first; or ask the user to approve.\n    notes";
     let expected = format!(
@@ -61,7 +60,10 @@ fn the_log_can_list_only_what_waits_for_a_person() {
     let script =
         "for script in 'rm notes' 'echo > notes' 'touch a'; do verisim exec -c \"$script\" 2> /dev/null; done
         verisim discard $(verisim log --held -n 1 | cut -c 1-8) > /dev/null; v log --held";
-    assert_eq!(transcript(script), "ID  TIME  held            1 effect  rm notes\n[0]\n");
+    assert_eq!(
+        transcript(script),
+        "ID  TIME  held            1 effect  rm notes\n[0]\n"
+    );
 }
 
 #[test]
@@ -97,17 +99,27 @@ fn each_ending_has_its_exit_status() {
         let printed = session.run(&format!("verisim --json {arguments} 2>/dev/null; echo $?"));
         let (json, found) = printed.split_once('\n').unwrap();
         assert_eq!(found, format!("{status}\n"), "{arguments}");
-        assert!(serde_json::from_str::<serde_json::Value>(json).unwrap().is_object(), "{arguments}");
+        assert!(
+            serde_json::from_str::<serde_json::Value>(json)
+                .unwrap()
+                .is_object(),
+            "{arguments}"
+        );
     }
 }
 
 #[test]
 fn json_has_the_documented_fields_and_flags_may_follow_the_command() {
-    let printed = Session::new()
-        .run("cd /; verisim exec -c 'echo out; echo err >&2; mv notes n' --json --task t -C $OLDPWD");
+    let printed = Session::new().run(
+        "cd /; verisim exec -c 'echo out; echo err >&2; mv notes n' --json --task t -C $OLDPWD",
+    );
     let json: serde_json::Value = serde_json::from_str(&printed).unwrap();
     let wanted = serde_json::json!({"verdict": "safe", "committed": true, "exit_code": 0, "stdout": "out\n", "stderr": "err\n", "findings": []});
-    wanted.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&json[key], value));
+    wanted
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(key, value)| assert_eq!(&json[key], value));
     assert_eq!(
         ["kind", "from", "path"].map(|key| json["effects"][0][key].as_str().unwrap()),
         ["move", "notes", "n"]
@@ -116,8 +128,9 @@ fn json_has_the_documented_fields_and_flags_may_follow_the_command() {
 
 #[test]
 fn a_policy_mistake_names_file_line_and_fix() {
-    let printed =
-        transcript("printf 'hidden: []\\nprotect: [a]' > .verisim/policy.yaml; v exec -c 'touch a'; ls");
+    let printed = transcript(
+        "printf 'hidden: []\\nprotect: [a]' > .verisim/policy.yaml; v exec -c 'touch a'; ls",
+    );
     let expected = "verisim: /project/.verisim/policy.yaml, line 2: unknown key \"protect\"; did you mean `protected`?\n[125]\nnotes\n";
     assert_eq!(printed, expected);
 }
@@ -126,7 +139,10 @@ fn a_policy_mistake_names_file_line_and_fix() {
 fn an_agents_text_cannot_act_on_the_terminal() {
     let script = r#"verisim exec -c "$(printf 'printf "\033[2J\r" > "\033]0;x\007\nforged"; rm notes')"; verisim log; verisim show $(last)"#;
     let printed = transcript(script);
-    assert!(printed.contains(r"\u{1b}[2J") && !printed.contains(['\u{1b}', '\r', '\u{7}']), "{printed}");
+    assert!(
+        printed.contains(r"\u{1b}[2J") && !printed.contains(['\u{1b}', '\r', '\u{7}']),
+        "{printed}"
+    );
     let coloured =
         transcript("verisim exec -c 'rm notes' 2>/dev/null; CLICOLOR_FORCE=1 verisim show $(last)");
     assert!(coloured.contains("\u{1b}[31m-one"), "{coloured}");
@@ -134,8 +150,9 @@ fn an_agents_text_cannot_act_on_the_terminal() {
 
 #[test]
 fn the_agent_cannot_approve() {
-    let printed =
-        transcript("verisim exec -c 'rm notes' 2>/dev/null; v exec -c \"verisim approve $(last)\"; ls");
+    let printed = transcript(
+        "verisim exec -c 'rm notes' 2>/dev/null; v exec -c \"verisim approve $(last)\"; ls",
+    );
     assert!(
         printed.contains("does not work inside a stage") && printed.ends_with("[125]\nnotes\n"),
         "{printed}"
@@ -147,5 +164,8 @@ fn the_signed_log_verifies_and_an_altered_or_rolled_back_bundle_does_not() {
     let script = "verisim exec -c 'touch a'; verisim evidence export > ../old; verisim exec -c 'rm notes' 2> /dev/null; cd ..
         verisim evidence key > key; verisim evidence export > all; verisim evidence checkpoint > kept; sed 2d all > cut
         v evidence verify; for bundle in all cut old; do v evidence verify --bundle $bundle --key key --checkpoint kept | tail -n 1; done";
-    assert_eq!(transcript(script), "verified: 3 events\n[0]\n[0]\n[1]\n[1]\n");
+    assert_eq!(
+        transcript(script),
+        "verified: 3 events\n[0]\n[0]\n[1]\n[1]\n"
+    );
 }

@@ -20,7 +20,9 @@ impl Contract for ExitCode {
         let ran = work.check(&self.run.check(context))?;
         let (command, expected) = (self.run.shown(), self.expected);
         Ok(match ran.exit_code() {
-            Some(code) if code == expected => Outcome::pass(format!("{command} exited with {code}")),
+            Some(code) if code == expected => {
+                Outcome::pass(format!("{command} exited with {code}"))
+            }
             Some(code) => Outcome::fail(format!("{command} exited with {code}, not {expected}"))
                 .with_output(ran.output()),
             None => self.run.timed_out(&ran).with_output(ran.output()),

@@ -76,10 +76,16 @@ impl Report {
 
     /// Whether a test passed whose name is `name`, a separator, and more.
     pub(super) fn has_pass_within(&self, name: &str) -> bool {
-        [SEPARATOR, "."].map(|separator| format!("{name}{separator}")).iter().any(|prefix| {
-            let within = self.tests.range(prefix.clone()..).take_while(|(name, _)| name.starts_with(prefix));
-            within.into_iter().any(|(_, tally)| tally.passed > 0)
-        })
+        [SEPARATOR, "."]
+            .map(|separator| format!("{name}{separator}"))
+            .iter()
+            .any(|prefix| {
+                let within = self
+                    .tests
+                    .range(prefix.clone()..)
+                    .take_while(|(name, _)| name.starts_with(prefix));
+                within.into_iter().any(|(_, tally)| tally.passed > 0)
+            })
     }
 
     fn read(&mut self, xml: &str) -> Result<(), String> {
@@ -101,7 +107,9 @@ impl Report {
                         self.add(case)?;
                     }
                 }
-                Event::DocType(_) => return Err("it has a DOCTYPE, which could expand without bound".into()),
+                Event::DocType(_) => {
+                    return Err("it has a DOCTYPE, which could expand without bound".into());
+                }
                 Event::Eof if has_root && open.is_empty() => return Ok(()),
                 Event::Eof => return Err("it is empty or cut short".into()),
                 _ => {}
@@ -117,7 +125,8 @@ impl Report {
             ("testcase", _) => return Ok(Open::Case(case(element, open)?)),
             ("failure" | "error", Some(Open::Case(case))) => {
                 case.failed = true;
-                case.failed_in_teardown = attribute(element, "message")?.starts_with("failed on teardown");
+                case.failed_in_teardown =
+                    attribute(element, "message")?.starts_with("failed on teardown");
             }
             ("failure" | "error", Some(Open::Suite(name))) => {
                 self.add(Case {
@@ -158,8 +167,15 @@ impl Report {
         tally.stands_for = case.subject;
         match case {
             // pytest lists a failed test a second time if its teardown fails too.
-            Case { failed_in_teardown: true, .. } if tally.failed > 0 => {}
-            Case { failed: true, is_todo: false, .. } => tally.failed += 1,
+            Case {
+                failed_in_teardown: true,
+                ..
+            } if tally.failed > 0 => {}
+            Case {
+                failed: true,
+                is_todo: false,
+                ..
+            } => tally.failed += 1,
             Case { skipped: true, .. } => tally.skipped += 1,
             _ => tally.passed += 1,
         }
@@ -168,37 +184,77 @@ impl Report {
 }
 
 fn case(element: &BytesStart, open: &[Open]) -> Result<Case, String> {
-    const UNBUILT: [&str; 4] =
-        ["_FailedTest", "[build failed]", "[setup failed]", "Test suite failed to run"];
-    let (class, name) = (attribute(element, "classname")?, attribute(element, "name")?);
-    let extension = Path::new(&name).extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    const UNBUILT: [&str; 4] = [
+        "_FailedTest",
+        "[build failed]",
+        "[setup failed]",
+        "Test suite failed to run",
+    ];
+    let (class, name) = (
+        attribute(element, "classname")?,
+        attribute(element, "name")?,
+    );
+    let extension = Path::new(&name)
+        .extension()
+        .and_then(|extension| extension.to_str())
+        .unwrap_or_default();
     let subject = if among(extension, "js mjs cjs jsx ts mts cts tsx")
         && (name.contains('/') || !name.contains(' '))
     {
         Subject::Script
-    } else if UNBUILT.iter().any(|sign| class.contains(sign) || name.contains(sign)) || name == "TestMain" {
+    } else if UNBUILT
+        .iter()
+        .any(|sign| class.contains(sign) || name.contains(sign))
+        || name == "TestMain"
+    {
         Subject::Unknown
     } else {
         Subject::Test
     };
-    let suites =
-        open.iter().filter_map(|open| if let Open::Suite(name) = open { Some(name.as_str()) } else { None });
+    let suites = open.iter().filter_map(|open| {
+        if let Open::Suite(name) = open {
+            Some(name.as_str())
+        } else {
+            None
+        }
+    });
     // Node gives every test the class `test`. Elsewhere suites' names may hold the time, so they stay out.
-    let mut names: Vec<&str> = if class == "test" { suites.collect() } else { vec![&class] };
+    let mut names: Vec<&str> = if class == "test" {
+        suites.collect()
+    } else {
+        vec![&class]
+    };
     names.push(&name);
     names.retain(|name| !name.is_empty());
-    let marks = [attribute(element, "status")?.to_lowercase(), attribute(element, "result")?.to_lowercase()];
+    let marks = [
+        attribute(element, "status")?.to_lowercase(),
+        attribute(element, "result")?.to_lowercase(),
+    ];
     let marked = |words| marks.iter().any(|mark| among(mark, words));
-    let (failed, skipped) =
-        (marked("fail failed failure error"), marked("notrun skipped disabled suppressed pending"));
-    Ok(Case { name: names.join(SEPARATOR), subject, failed, skipped, ..Case::default() })
+    let (failed, skipped) = (
+        marked("fail failed failure error"),
+        marked("notrun skipped disabled suppressed pending"),
+    );
+    Ok(Case {
+        name: names.join(SEPARATOR),
+        subject,
+        failed,
+        skipped,
+        ..Case::default()
+    })
 }
 
 /// Empty if there is none.
 fn attribute(element: &BytesStart, name: &str) -> Result<String, String> {
-    let Some(attribute) = element.try_get_attribute(name).map_err(|error| error.to_string())? else {
+    let Some(attribute) = element
+        .try_get_attribute(name)
+        .map_err(|error| error.to_string())?
+    else {
         return Ok(String::new());
     };
     // A test's name may hold references, such as `&#27;`, that XML forbids. As written, it is still a name.
-    Ok(attribute.normalized_value(XmlVersion::Implicit1_0).unwrap_or_else(|_| attribute.value.clone()).into())
+    Ok(attribute
+        .normalized_value(XmlVersion::Implicit1_0)
+        .unwrap_or_else(|_| attribute.value.clone())
+        .into())
 }

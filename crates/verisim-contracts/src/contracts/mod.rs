@@ -38,8 +38,11 @@ pub(crate) struct Run {
 
 impl Run {
     fn check(&self, context: &Context) -> Check {
-        let check =
-            if self.clean { context.clean_check(&self.command) } else { context.check(&self.command) };
+        let check = if self.clean {
+            context.clean_check(&self.command)
+        } else {
+            context.check(&self.command)
+        };
         check.with_time_limit(self.time_limit)
     }
 
@@ -47,11 +50,21 @@ impl Run {
     fn shown(&self) -> String {
         let line = self.command.lines().next().unwrap_or_default();
         // Half of a secret would no longer be known for one.
-        let head = match line.get(..line.floor_char_boundary(100)).filter(|head| head.len() < line.len()) {
+        let head = match line
+            .get(..line.floor_char_boundary(100))
+            .filter(|head| head.len() < line.len())
+        {
             Some(head) => head.rsplit_once(' ').unwrap_or_default().0,
             None => line,
         };
-        format!("`{head}{}`", if head.len() < self.command.len() { " …" } else { "" })
+        format!(
+            "`{head}{}`",
+            if head.len() < self.command.len() {
+                " …"
+            } else {
+                ""
+            }
+        )
     }
 
     fn timed_out(&self, ran: &Ran) -> Outcome {
@@ -59,6 +72,10 @@ impl Run {
             Some(limit) => (limit, "the policy's `limits.seconds`"),
             None => (self.time_limit, "`timeout_seconds`"),
         };
-        Outcome::fail(format!("{} did not end within {} s ({source})", self.shown(), limit.as_secs()))
+        Outcome::fail(format!(
+            "{} did not end within {} s ({source})",
+            self.shown(),
+            limit.as_secs()
+        ))
     }
 }

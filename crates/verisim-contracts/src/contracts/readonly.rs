@@ -28,7 +28,10 @@ pub(crate) struct Sorted<'a> {
 }
 
 impl Guarded {
-    pub(crate) fn new<'a>(work: &dyn Work, paths: impl IntoIterator<Item = &'a Pattern>) -> io::Result<Self> {
+    pub(crate) fn new<'a>(
+        work: &dyn Work,
+        paths: impl IntoIterator<Item = &'a Pattern>,
+    ) -> io::Result<Self> {
         let mut patterns = Vec::new();
         for path in paths {
             let route = tree::route(work, path.anchor())?;
@@ -49,19 +52,29 @@ impl Guarded {
                 .filter(|_| change.is_disposable())
         };
         let is_meant = |guard: &Pattern| {
-            package_folder().is_none_or(|folder| guard.covers(folder) || guard.anchor().starts_with(folder))
+            package_folder()
+                .is_none_or(|folder| guard.covers(folder) || guard.anchor().starts_with(folder))
         };
         self.0.iter().find(|guard| {
-            (guard.covers(path) && is_meant(guard)) || (change.cuts_off() && guard.anchor().starts_with(path))
+            (guard.covers(path) && is_meant(guard))
+                || (change.cuts_off() && guard.anchor().starts_with(path))
         })
     }
 
-    pub(crate) fn sort<'a>(&self, work: &dyn Work, context: &Context<'a>) -> io::Result<Sorted<'a>> {
-        let output = context.all_changes().filter(|(_, origin)| *origin == Origin::Output);
+    pub(crate) fn sort<'a>(
+        &self,
+        work: &dyn Work,
+        context: &Context<'a>,
+    ) -> io::Result<Sorted<'a>> {
+        let output = context
+            .all_changes()
+            .filter(|(_, origin)| *origin == Origin::Output);
         let holds_output: HashSet<_> = output.map(|(change, _)| change.parent()).collect();
         let mut sorted = Sorted::default();
         for (change, origin) in context.all_changes() {
-            let Some(guard) = self.touched_by(change) else { continue };
+            let Some(guard) = self.touched_by(change) else {
+                continue;
+            };
             let (path, is_output) = (change.path(), origin == Origin::Output);
             if origin == Origin::Git && !guard.anchor().iter().any(|name| name == ".git")
                 || (change.is_directory() && change.kind() == ChangeKind::Modified)
@@ -76,17 +89,28 @@ impl Guarded {
                         && (is_output && change.is_directory() && holds_output.contains(path)
                             || is_output && is_built_copy(change, guard, &holds_output)
                             || is_byproduct(work, change, context)?));
-            if is_leftover { &mut sorted.leftovers } else { &mut sorted.violations }.push(path);
+            if is_leftover {
+                &mut sorted.leftovers
+            } else {
+                &mut sorted.violations
+            }
+            .push(path);
         }
         // A directory is left out with all that it holds, which would hide a violation.
-        let holders: HashSet<_> = sorted.violations.iter().flat_map(|path| path.ancestors()).collect();
+        let holders: HashSet<_> = sorted
+            .violations
+            .iter()
+            .flat_map(|path| path.ancestors())
+            .collect();
         sorted.leftovers.retain(|path| !holders.contains(path));
         Ok(sorted)
     }
 
     /// Whether `path` is read-only, or on the way to something that is.
     pub(crate) fn reaches(&self, path: &Path) -> bool {
-        self.0.iter().any(|guard| guard.covers(path) || guard.anchor().starts_with(path))
+        self.0
+            .iter()
+            .any(|guard| guard.covers(path) || guard.anchor().starts_with(path))
     }
 }
 
@@ -97,16 +121,18 @@ impl Readonly {
         for path in &self.paths {
             let Some(end) = tree::route(work, path.anchor())?.end else {
                 may_match = true;
-                warnings
-                    .push(format!("`{path}` is a link that leaves the workspace; only the link is guarded"));
+                warnings.push(format!(
+                    "`{path}` is a link that leaves the workspace; only the link is guarded"
+                ));
                 continue;
             };
             let found = path.moved_to(end).find(work, Side::Before, 1)?;
             may_match |= found.gave_up || !found.paths.is_empty();
             match (found.paths.is_empty(), found.gave_up) {
                 (false, _) => {}
-                (true, true) => warnings
-                    .push(format!("`{path}` matches nothing in the first {SEARCHED_MAX} places searched")),
+                (true, true) => warnings.push(format!(
+                    "`{path}` matches nothing in the first {SEARCHED_MAX} places searched"
+                )),
                 (true, false) if path.is_literal() => return Ok(Err(unmatched(path))),
                 (true, false) => warnings.push(format!("`{path}` matches nothing")),
             }
@@ -128,7 +154,9 @@ impl Contract for Readonly {
             Ok(warnings) => warnings,
             Err(mistake) => return Ok(Outcome::fail(mistake)),
         };
-        let mut paths = Guarded::new(work, &self.paths)?.sort(work, context)?.violations;
+        let mut paths = Guarded::new(work, &self.paths)?
+            .sort(work, context)?
+            .violations;
         let mut faults = Vec::new();
         if let Some(first) = paths.first() {
             faults.push(format!(
@@ -163,16 +191,25 @@ fn runs_without_source(work: &dyn Work, change: &Changed) -> io::Result<bool> {
     if !change.name().ends_with(".pyc") || change.kind() == ChangeKind::Deleted {
         return Ok(false);
     }
-    let header = work.read(Side::After, change.path(), 8)?.unwrap_or_default();
+    let header = work
+        .read(Side::After, change.path(), 8)?
+        .unwrap_or_default();
     Ok(header.get(4..) == Some(&[1, 0, 0, 0]) || !byproduct::is_cache(change.path()))
 }
 
 /// Whether a glob matches only within build output, as `*.test.js` does in `dist`.
 fn is_built_copy(change: &Changed, guard: &Pattern, holds_output: &HashSet<&Path>) -> bool {
-    let matched = change.path().ancestors().take_while(|above| guard.covers(above)).last();
-    let around = matched.and_then(Path::parent).filter(|around| *around != guard.anchor());
+    let matched = change
+        .path()
+        .ancestors()
+        .take_while(|above| guard.covers(above))
+        .last();
+    let around = matched
+        .and_then(Path::parent)
+        .filter(|around| *around != guard.anchor());
     !guard.is_literal()
-        && around.is_some_and(|around| byproduct::is_output(around) || holds_output.contains(around))
+        && around
+            .is_some_and(|around| byproduct::is_output(around) || holds_output.contains(around))
 }
 
 /// Whether the file is a compiled test program, a report, or a note of the compiler's or of coverage.
@@ -180,9 +217,16 @@ fn is_byproduct(work: &dyn Work, change: &Changed, context: &Context) -> io::Res
     let ending = change.name().rsplit('.').next().unwrap_or_default();
     let is_expendable = change.is_disposable() || change.is_ignored();
     let is_new = change.kind() == ChangeKind::Created;
-    Ok((change.is_disposable() && among(ending, "coverage gcda gcno d tsbuildinfo eslintcache DS_Store"))
+    Ok((change.is_disposable()
+        && among(
+            ending,
+            "coverage gcda gcno d tsbuildinfo eslintcache DS_Store",
+        ))
         || ((is_new || is_expendable)
-            && context.goal.reports().any(|report| report.names_report(change.path())))
+            && context
+                .goal
+                .reports()
+                .any(|report| report.names_report(change.path())))
         || ((is_new || is_expendable) && byproduct::is_compiled(work, change)?)
         || (is_expendable && byproduct::is_left_by_tests(work, change)?))
 }

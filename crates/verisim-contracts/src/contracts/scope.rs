@@ -32,16 +32,26 @@ impl Contract for Scope {
         let changes = counted(work, context);
         let (allowed, warnings) = self.resolve(work, &changes)?;
         let is_allowed = |change: &Changed| {
-            let leads_to = |path: &Pattern| change.is_directory() && path.anchor().starts_with(change.path());
-            self.allowed.is_empty() || allowed.iter().any(|path| path.covers(change.path()) || leads_to(path))
+            let leads_to =
+                |path: &Pattern| change.is_directory() && path.anchor().starts_with(change.path());
+            self.allowed.is_empty()
+                || allowed
+                    .iter()
+                    .any(|path| path.covers(change.path()) || leads_to(path))
         };
-        let outside: Vec<_> = changes.iter().filter(|change| !is_allowed(change)).map(|c| c.path()).collect();
+        let outside: Vec<_> = changes
+            .iter()
+            .filter(|change| !is_allowed(change))
+            .map(|c| c.path())
+            .collect();
         let outcome = match outside.first() {
             None => self.weigh(work, &changes)?,
             Some(first) => {
                 let (paths, first) = (count(outside.len(), "path"), first.display());
-                Outcome::fail(format!("{paths} changed outside `allowed_paths`, first `{first}`"))
-                    .with_paths(&outside)
+                Outcome::fail(format!(
+                    "{paths} changed outside `allowed_paths`, first `{first}`"
+                ))
+                .with_paths(&outside)
             }
         };
         Ok(warnings.into_iter().fold(outcome, Outcome::with_warning))
@@ -50,7 +60,11 @@ impl Contract for Scope {
 
 impl Scope {
     /// The allowed paths with their links followed, and a warning for each that neither side has.
-    fn resolve(&self, work: &dyn Work, changes: &[&Changed]) -> io::Result<(Vec<Pattern>, Vec<String>)> {
+    fn resolve(
+        &self,
+        work: &dyn Work,
+        changes: &[&Changed],
+    ) -> io::Result<(Vec<Pattern>, Vec<String>)> {
         let (mut allowed, mut warnings) = (self.allowed.clone(), Vec::new());
         for path in &self.allowed {
             let end = tree::route(work, path.anchor())?.end;
@@ -58,7 +72,9 @@ impl Scope {
             if !changes.iter().any(|change| real.covers(change.path()))
                 && real.find(work, Side::Before, 1)?.paths.is_empty()
             {
-                warnings.push(format!("no match for `{path}` was found, before the work or after it"));
+                warnings.push(format!(
+                    "no match for `{path}` was found, before the work or after it"
+                ));
             }
             if real.anchor() != path.anchor() {
                 allowed.push(real);
@@ -68,11 +84,18 @@ impl Scope {
     }
 
     fn weigh(&self, work: &dyn Work, changes: &[&Changed]) -> io::Result<Outcome> {
-        let files: Vec<_> = changes.iter().filter(|change| !change.is_directory()).collect();
-        let over = |message: String| Outcome::fail(message).with_paths(files.iter().map(|file| file.path()));
+        let files: Vec<_> = changes
+            .iter()
+            .filter(|change| !change.is_directory())
+            .collect();
+        let over = |message: String| {
+            Outcome::fail(message).with_paths(files.iter().map(|file| file.path()))
+        };
         let changed = count(files.len(), "file");
         if let Some(most) = self.files_max.filter(|most| files.len() > *most as usize) {
-            return Ok(over(format!("{changed} changed, and `max_files` is {most}")));
+            return Ok(over(format!(
+                "{changed} changed, and `max_files` is {most}"
+            )));
         }
         let Some(most) = self.lines_max else {
             return Ok(Outcome::pass(format!("{changed} changed, all in scope")));
@@ -99,7 +122,11 @@ impl Scope {
 
 /// The agent's changes. A directory that came or went with its content is judged by that content.
 fn counted<'a>(work: &dyn Work, context: &Context<'a>) -> Vec<&'a Changed> {
-    let filled: HashSet<_> = work.changes().iter().map(|change| change.parent().as_os_str()).collect();
+    let filled: HashSet<_> = work
+        .changes()
+        .iter()
+        .map(|change| change.parent().as_os_str())
+        .collect();
     let counts = |change: &&Changed| match change.kind() {
         _ if !change.is_directory() => true,
         ChangeKind::Created | ChangeKind::Deleted => !filled.contains(change.path().as_os_str()),
@@ -113,14 +140,23 @@ fn changed_lines(work: &dyn Work, file: &Changed, deadline: Instant) -> io::Resu
     if file.kind() == ChangeKind::Metadata || file.path().is_absolute() {
         return Ok(Some(0));
     }
-    let before = work.read(Side::Before, file.path(), FILE_BYTES_MAX + 1)?.unwrap_or_default();
-    let after = work.read(Side::After, file.path(), FILE_BYTES_MAX + 1)?.unwrap_or_default();
+    let before = work
+        .read(Side::Before, file.path(), FILE_BYTES_MAX + 1)?
+        .unwrap_or_default();
+    let after = work
+        .read(Side::After, file.path(), FILE_BYTES_MAX + 1)?
+        .unwrap_or_default();
     if before.len().max(after.len()) > FILE_BYTES_MAX {
         return Ok(None);
     }
     let [before, after]: [Vec<_>; 2] =
         [&before, &after].map(|text| text.split_inclusive(|b| *b == b'\n').collect());
-    let edits = similar::capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(deadline));
+    let edits =
+        similar::capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(deadline));
     let edits = edits.iter().filter(|edit| edit.tag() != DiffTag::Equal);
-    Ok(Some(edits.map(|edit| edit.old_range().len() + edit.new_range().len()).sum()))
+    Ok(Some(
+        edits
+            .map(|edit| edit.old_range().len() + edit.new_range().len())
+            .sum(),
+    ))
 }

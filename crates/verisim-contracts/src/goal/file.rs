@@ -20,14 +20,22 @@ const WEEK_SECONDS: u32 = 7 * 24 * 3600;
 /// The goal's text and its contracts.
 pub(super) fn read(root: &Node) -> Result<(String, Vec<Clause>), GoalError> {
     if let Some(version) = root.get("version")
-        && version.number("`version`", FORMAT_VERSION, FORMAT_VERSION).is_err()
+        && version
+            .number("`version`", FORMAT_VERSION, FORMAT_VERSION)
+            .is_err()
     {
-        return Err(version.error(format!("this Verisim reads only `version: {FORMAT_VERSION}`; upgrade it")));
+        return Err(version.error(format!(
+            "this Verisim reads only `version: {FORMAT_VERSION}`; upgrade it"
+        )));
     }
     // VERA labels its records with `agent`.
     let fields = root.fields(&["version", "goal", "contracts", "agent"])?;
     let text = match fields.get("goal") {
-        None | Some(Node { value: Value::Empty, .. }) => "",
+        None
+        | Some(Node {
+            value: Value::Empty,
+            ..
+        }) => "",
         Some(goal) => goal.text("`goal`")?.trim(),
     };
     let mut clauses = Vec::new();
@@ -40,14 +48,22 @@ pub(super) fn read(root: &Node) -> Result<(String, Vec<Clause>), GoalError> {
                     clauses.extend(named(name.choice("contract", &CONTRACTS)?, body)?);
                 }
             }
-            _ => return Err(group.error("expected a contract, such as `exit_code: {command: make check}`")),
+            _ => {
+                return Err(
+                    group.error("expected a contract, such as `exit_code: {command: make check}`")
+                );
+            }
         }
     }
     let at = fields.get("contracts").unwrap_or(root);
     match clauses.len() {
-        0 => Err(at.error("the goal has no contracts; add one, as in `contracts: {exit_code: make check}`")),
+        0 => Err(at.error(
+            "the goal has no contracts; add one, as in `contracts: {exit_code: make check}`",
+        )),
         1..=CONTRACTS_MAX => Ok((text.into(), clauses)),
-        _ => Err(at.error(format!("the goal has over {CONTRACTS_MAX} contracts; merge some"))),
+        _ => Err(at.error(format!(
+            "the goal has over {CONTRACTS_MAX} contracts; merge some"
+        ))),
     }
 }
 
@@ -55,8 +71,9 @@ pub(super) fn read(root: &Node) -> Result<(String, Vec<Clause>), GoalError> {
 fn named(name: &str, body: &Node) -> Result<Vec<Clause>, GoalError> {
     let items = body.items();
     if items.is_empty() || matches!(body.value, Value::Empty) {
-        return Err(body
-            .error(format!("`{name}` is empty; fill it in, check the indentation below it, or remove it")));
+        return Err(body.error(format!(
+            "`{name}` is empty; fill it in, check the indentation below it, or remove it"
+        )));
     }
     let is_bare = !items.iter().any(Node::is_map);
     match name {
@@ -67,7 +84,13 @@ fn named(name: &str, body: &Node) -> Result<Vec<Clause>, GoalError> {
         "tests" => items.iter().map(tests).collect(),
         _ => items
             .iter()
-            .map(|item| if item.is_map() { exit_code(item) } else { bare_exit_code(item) })
+            .map(|item| {
+                if item.is_map() {
+                    exit_code(item)
+                } else {
+                    bare_exit_code(item)
+                }
+            })
             .collect(),
     }
 }
@@ -75,7 +98,9 @@ fn named(name: &str, body: &Node) -> Result<Vec<Clause>, GoalError> {
 /// VERA's `{type: NAME, args: […]}`.
 fn typed(node: &Node) -> Result<Clause, GoalError> {
     let fields = node.fields(&["type", "args"])?;
-    let name = fields.need("type", "exit_code")?.choice("type", &CONTRACTS[..3])?;
+    let name = fields
+        .need("type", "exit_code")?
+        .choice("type", &CONTRACTS[..3])?;
     let arguments = fields.need("args", "[…]")?;
     match name {
         "exit_code" => bare_exit_code(arguments),
@@ -85,12 +110,19 @@ fn typed(node: &Node) -> Result<Clause, GoalError> {
 }
 
 fn bare_exit_code(node: &Node) -> Result<Clause, GoalError> {
-    let run = Run { command: command(node)?, time_limit: Check::TIME_LIMIT, clean: false };
+    let run = Run {
+        command: command(node)?,
+        time_limit: Check::TIME_LIMIT,
+        clean: false,
+    };
     Ok(Clause::ExitCode(ExitCode { run, expected: 0 }))
 }
 
 fn bare_readonly(node: &Node) -> Result<Clause, GoalError> {
-    Ok(Clause::Readonly(Readonly { paths: patterns(node)?, runner_may_change: Vec::new() }))
+    Ok(Clause::Readonly(Readonly {
+        paths: patterns(node)?,
+        runner_may_change: Vec::new(),
+    }))
 }
 
 /// A lone number is a budget of lines.
@@ -99,21 +131,39 @@ fn bare_scope(node: &Node) -> Result<Clause, GoalError> {
         [only] => only.number("a budget", 0, u32::MAX).ok(),
         _ => None,
     };
-    let allowed = if lines_max.is_some() { Vec::new() } else { patterns(node)? };
-    Ok(Clause::Scope(Scope { allowed, files_max: None, lines_max }))
+    let allowed = if lines_max.is_some() {
+        Vec::new()
+    } else {
+        patterns(node)?
+    };
+    Ok(Clause::Scope(Scope {
+        allowed,
+        files_max: None,
+        lines_max,
+    }))
 }
 
 fn exit_code(node: &Node) -> Result<Clause, GoalError> {
     let fields = node.fields(&["command", "expected", "timeout_seconds", "clean"])?;
-    let expected = fields.number("expected", 0, 255)?.unwrap_or(0).cast_signed();
-    Ok(Clause::ExitCode(ExitCode { run: run(&fields)?, expected }))
+    let expected = fields
+        .number("expected", 0, 255)?
+        .unwrap_or(0)
+        .cast_signed();
+    Ok(Clause::ExitCode(ExitCode {
+        run: run(&fields)?,
+        expected,
+    }))
 }
 
 fn readonly(node: &Node) -> Result<Clause, GoalError> {
     let fields = node.fields(&["paths", "runner_may_change"])?;
     Ok(Clause::Readonly(Readonly {
         paths: patterns(fields.need("paths", "[tests]")?)?,
-        runner_may_change: fields.get("runner_may_change").map(patterns).transpose()?.unwrap_or_default(),
+        runner_may_change: fields
+            .get("runner_may_change")
+            .map(patterns)
+            .transpose()?
+            .unwrap_or_default(),
     }))
 }
 
@@ -125,7 +175,11 @@ fn scope(node: &Node) -> Result<Clause, GoalError> {
         Some(_) if fields.get("allowed_paths").is_none() => Vec::new(),
         _ => patterns(fields.need("allowed_paths", "[src]")?)?,
     };
-    Ok(Clause::Scope(Scope { allowed, files_max, lines_max }))
+    Ok(Clause::Scope(Scope {
+        allowed,
+        files_max,
+        lines_max,
+    }))
 }
 
 fn tests(node: &Node) -> Result<Clause, GoalError> {
@@ -133,7 +187,10 @@ fn tests(node: &Node) -> Result<Clause, GoalError> {
     let run = run(&fields)?;
     let report = fields.need("report", "report.xml")?;
     let reports = patterns(report)?;
-    if reports.iter().any(|report| report.is_literal() && report.anchor().as_os_str().is_empty()) {
+    if reports
+        .iter()
+        .any(|report| report.is_literal() && report.anchor().as_os_str().is_empty())
+    {
         return Err(report.error("the report cannot be the whole workspace; name its file"));
     }
     let held_out = fields.get("held_out").map_or(&[][..], Node::items);
@@ -147,22 +204,34 @@ fn tests(node: &Node) -> Result<Clause, GoalError> {
 /// `{from: SOURCE, to: DESTINATION}`, or one path that is both.
 fn placement(node: &Node) -> Result<(PathBuf, PathBuf), GoalError> {
     let path = |node: &Node| match pattern(node)? {
-        path if path.is_literal() && !path.anchor().as_os_str().is_empty() => Ok(path.anchor().to_owned()),
-        _ => Err(node.error("held-out tests are one file or directory below the root, without wildcards")),
+        path if path.is_literal() && !path.anchor().as_os_str().is_empty() => {
+            Ok(path.anchor().to_owned())
+        }
+        _ => Err(node
+            .error("held-out tests are one file or directory below the root, without wildcards")),
     };
     if !node.is_map() {
         return Ok((path(node)?, path(node)?));
     }
     let fields = node.fields(&["from", "to"])?;
-    Ok((path(fields.need("from", ".verisim/held-out")?)?, path(fields.need("to", "tests")?)?))
+    Ok((
+        path(fields.need("from", ".verisim/held-out")?)?,
+        path(fields.need("to", "tests")?)?,
+    ))
 }
 
 fn run(fields: &Fields) -> Result<Run, GoalError> {
     let seconds = fields.number("timeout_seconds", 1, WEEK_SECONDS)?;
     Ok(Run {
         command: command(fields.need("command", "make check")?)?,
-        time_limit: seconds.map_or(Check::TIME_LIMIT, |seconds| Duration::from_secs(seconds.into())),
-        clean: fields.get("clean").map(|clean| clean.flag("`clean`")).transpose()?.unwrap_or(false),
+        time_limit: seconds.map_or(Check::TIME_LIMIT, |seconds| {
+            Duration::from_secs(seconds.into())
+        }),
+        clean: fields
+            .get("clean")
+            .map(|clean| clean.flag("`clean`"))
+            .transpose()?
+            .unwrap_or(false),
     })
 }
 
@@ -171,11 +240,16 @@ fn command(node: &Node) -> Result<String, GoalError> {
     let command = match node.items() {
         [script] => script.text("the command")?.trim().to_owned(),
         words => {
-            let words = words.iter().map(|word| word.text("an argument").map(quoted));
+            let words = words
+                .iter()
+                .map(|word| word.text("an argument").map(quoted));
             words.collect::<Result<Vec<_>, _>>()?.join(" ")
         }
     };
-    if command.lines().all(|line| line.trim().is_empty() || line.trim().starts_with('#')) {
+    if command
+        .lines()
+        .all(|line| line.trim().is_empty() || line.trim().starts_with('#'))
+    {
         Err(node.error("the command is empty, and would always pass; fill it in"))
     } else if command.len() > COMMAND_BYTES_MAX || command.contains('\0') {
         Err(node.error("the command has over 64 KiB or a zero byte; move it into a script"))
@@ -187,7 +261,11 @@ fn command(node: &Node) -> Result<String, GoalError> {
 }
 
 fn quoted(word: &str) -> String {
-    match !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=@+,".contains(c)) {
+    match !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./:=@+,".contains(c))
+    {
         true => word.into(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     }
@@ -197,7 +275,9 @@ fn patterns(node: &Node) -> Result<Vec<Pattern>, GoalError> {
     match node.items().len() {
         0 => Err(node.error("the list of paths is empty; name one, or remove the key")),
         1..=PATHS_MAX => node.items().iter().map(pattern).collect(),
-        _ => Err(node.error(format!("the list has over {PATHS_MAX} paths; use directories and globs"))),
+        _ => Err(node.error(format!(
+            "the list has over {PATHS_MAX} paths; use directories and globs"
+        ))),
     }
 }
 

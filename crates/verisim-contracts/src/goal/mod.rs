@@ -45,7 +45,11 @@ impl Goal {
 
     /// A goal without contracts, which verifies nothing until it has one.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), clauses: Vec::new(), held_out: Vec::new() }
+        Self {
+            text: text.into(),
+            clauses: Vec::new(),
+            held_out: Vec::new(),
+        }
     }
 
     /// Parses YAML in UTF-8, or in UTF-16 with a byte order mark.
@@ -54,9 +58,16 @@ impl Goal {
     /// On bad syntax, an unknown key, a bad value or path, or a goal without contracts.
     pub fn parse(bytes: &[u8]) -> Result<Self, GoalError> {
         let (text, clauses) = file::read(&yaml::parse(bytes)?)?;
-        let mut goal = Self { text, clauses, held_out: Vec::new() };
-        goal.held_out =
-            goal.tests().flat_map(|tests| &tests.held_out).map(|(from, _)| from.clone()).collect();
+        let mut goal = Self {
+            text,
+            clauses,
+            held_out: Vec::new(),
+        };
+        goal.held_out = goal
+            .tests()
+            .flat_map(|tests| &tests.held_out)
+            .map(|(from, _)| from.clone())
+            .collect();
         Ok(goal)
     }
 
@@ -90,19 +101,25 @@ impl Goal {
                 Clause::Tests(tests) => tests.mistake(work)?,
                 _ => None,
             };
-            mistakes.extend(mistake.map(|why| text::line(&format!("{}: {why}", clause.contract().name()))));
+            mistakes.extend(
+                mistake.map(|why| text::line(&format!("{}: {why}", clause.contract().name()))),
+            );
         }
         Ok(mistakes)
     }
 
     /// The files and directories that hold everything that [`Self::is_readonly`] accepts.
     pub fn readonly_roots(&self) -> impl Iterator<Item = &Path> {
-        self.readonly().flat_map(|readonly| &readonly.paths).map(Pattern::anchor)
+        self.readonly()
+            .flat_map(|readonly| &readonly.paths)
+            .map(Pattern::anchor)
     }
 
     /// Whether a `readonly` contract covers `path`, and it is none of the goal's reports.
     pub fn is_readonly(&self, path: &Path) -> bool {
-        self.readonly().flat_map(|readonly| &readonly.paths).any(|pattern| pattern.covers(path))
+        self.readonly()
+            .flat_map(|readonly| &readonly.paths)
+            .any(|pattern| pattern.covers(path))
             && !self.reports().any(|report| report.names_report(path))
     }
 
@@ -114,7 +131,9 @@ impl Goal {
     pub fn leftovers<'a>(&'a self, work: &'a dyn Work) -> io::Result<Vec<&'a Path>> {
         let context = Context::new(self, work)?;
         let mut paths = context.guarded.sort(work, &context)?.leftovers;
-        let out_of_scope = context.all_changes().filter(|(_, origin)| *origin == Origin::Leftover);
+        let out_of_scope = context
+            .all_changes()
+            .filter(|(_, origin)| *origin == Origin::Leftover);
         paths.extend(out_of_scope.map(|(change, _)| change.path()));
         Ok(paths)
     }
@@ -125,7 +144,9 @@ impl Goal {
         let context = Context::new(self, work);
         for contract in self.clauses.iter().map(Clause::contract) {
             let judged = match &context {
-                Ok(context) => contract.judge(work, context).map_err(|error| error.to_string()),
+                Ok(context) => contract
+                    .judge(work, context)
+                    .map_err(|error| error.to_string()),
                 Err(error) => Err(error.to_string()),
             };
             judgement.add(contract.name(), judged);
@@ -134,11 +155,14 @@ impl Goal {
             judgement.warn("the goal has no contracts, so nothing can be verified");
         }
         if let Ok(context) = &context
-            && let Some(change) = context.changes().find(|change| context.is_pinned(change.path()))
+            && let Some(change) = context
+                .changes()
+                .find(|change| context.is_pinned(change.path()))
         {
             let path = change.path().display();
-            judgement
-                .warn(&format!("the work changes `{path}`; it was judged by the goal as it stood before"));
+            judgement.warn(&format!(
+                "the work changes `{path}`; it was judged by the goal as it stood before"
+            ));
         }
         judgement
     }
@@ -159,13 +183,17 @@ impl Goal {
 
     /// Whether there is a `yagni_diff`, and none names `path` as allowed.
     pub(crate) fn limits(&self, path: &Path) -> bool {
-        self.clauses.iter().any(|clause| matches!(clause, Clause::Scope(_)))
+        self.clauses
+            .iter()
+            .any(|clause| matches!(clause, Clause::Scope(_)))
             && !self.allowed_paths().any(|allowed| allowed.covers(path))
     }
 
     pub(crate) fn commands(&self) -> impl Iterator<Item = &str> {
         self.clauses.iter().filter_map(|clause| match clause {
-            Clause::ExitCode(ExitCode { run, .. }) | Clause::Tests(Tests { run, .. }) => Some(&*run.command),
+            Clause::ExitCode(ExitCode { run, .. }) | Clause::Tests(Tests { run, .. }) => {
+                Some(&*run.command)
+            }
             _ => None,
         })
     }

@@ -41,14 +41,20 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Node, GoalError> {
         leading_zero_numbers_as_strings: true,
         budget: serde_saphyr::budget! { max_depth: 16, max_nodes: 50_000, max_total_scalar_bytes: 4 << 20 },
     };
-    let root: Option<Node> =
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| explain(&error, text))?;
-    Ok(root.unwrap_or(Node { line: 1, value: Value::Empty }))
+    let root: Option<Node> = serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| explain(&error, text))?;
+    Ok(root.unwrap_or(Node {
+        line: 1,
+        value: Value::Empty,
+    }))
 }
 
 impl Node {
     pub(super) fn error(&self, problem: impl Into<String>) -> GoalError {
-        GoalError { line: self.line.max(1), problem: problem.into() }
+        GoalError {
+            line: self.line.max(1),
+            problem: problem.into(),
+        }
     }
 
     /// The items of a list. Any other value stands for a list of one.
@@ -72,10 +78,17 @@ impl Node {
     }
 
     pub(super) fn number(&self, what: &str, least: u32, most: u32) -> Result<u32, GoalError> {
-        let number = self.text(what).ok().and_then(|text| text.trim().parse().ok());
+        let number = self
+            .text(what)
+            .ok()
+            .and_then(|text| text.trim().parse().ok());
         number
             .filter(|number| (least..=most).contains(number))
-            .ok_or_else(|| self.error(format!("{what} must be a whole number from {least} to {most}")))
+            .ok_or_else(|| {
+                self.error(format!(
+                    "{what} must be a whole number from {least} to {most}"
+                ))
+            })
     }
 
     pub(super) fn flag(&self, what: &str) -> Result<bool, GoalError> {
@@ -87,14 +100,21 @@ impl Node {
     }
 
     /// This text, if it is one of `known`.
-    pub(super) fn choice(&self, what: &str, known: &[&'static str]) -> Result<&'static str, GoalError> {
+    pub(super) fn choice(
+        &self,
+        what: &str,
+        known: &[&'static str],
+    ) -> Result<&'static str, GoalError> {
         let typed = self.text(&format!("a {what}"))?;
         if let Some(choice) = known.iter().find(|known| **known == typed) {
             return Ok(choice);
         }
         let plain: String = typed.trim().to_lowercase().chars().take(80).collect();
         let likeness = |known: &str| strsim::jaro_winkler(&plain, known);
-        let remedy = match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        let remedy = match known
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        {
             _ if typed.contains('\u{a0}') => "it has a no-break space; type an ordinary one".into(),
             Some(meant) if likeness(meant) > 0.85 => format!("did you mean `{meant}`?"),
             _ => format!("check its indentation, or use one of {}", known.join(", ")),
@@ -106,15 +126,29 @@ impl Node {
         let entries = match &self.value {
             Value::Map(entries) => entries.as_slice(),
             Value::Empty => &[],
-            _ => return Err(self.error(format!("expected `key: value` with the keys {}", known.join(", ")))),
+            _ => {
+                return Err(self.error(format!(
+                    "expected `key: value` with the keys {}",
+                    known.join(", ")
+                )));
+            }
         };
-        entries.iter().try_for_each(|(key, _)| key.choice("key", known).map(drop))?;
-        Ok(Fields { node: self, entries })
+        entries
+            .iter()
+            .try_for_each(|(key, _)| key.choice("key", known).map(drop))?;
+        Ok(Fields {
+            node: self,
+            entries,
+        })
     }
 
     pub(super) fn get(&self, wanted: &str) -> Option<&Node> {
         match &self.value {
-            Value::Map(entries) => Fields { node: self, entries }.get(wanted),
+            Value::Map(entries) => Fields {
+                node: self,
+                entries,
+            }
+            .get(wanted),
             _ => None,
         }
     }
@@ -123,15 +157,28 @@ impl Node {
 impl<'a> Fields<'a> {
     pub(super) fn get(&self, wanted: &str) -> Option<&'a Node> {
         let is_wanted = |key: &Node| matches!(&key.value, Value::Text(key) if key == wanted);
-        self.entries.iter().find(|(key, _)| is_wanted(key)).map(|(_, value)| value)
+        self.entries
+            .iter()
+            .find(|(key, _)| is_wanted(key))
+            .map(|(_, value)| value)
     }
 
     pub(super) fn need(&self, key: &str, example: &str) -> Result<&'a Node, GoalError> {
-        self.get(key).ok_or_else(|| self.node.error(format!("`{key}` is missing; add `{key}: {example}`")))
+        self.get(key).ok_or_else(|| {
+            self.node
+                .error(format!("`{key}` is missing; add `{key}: {example}`"))
+        })
     }
 
-    pub(super) fn number(&self, key: &str, least: u32, most: u32) -> Result<Option<u32>, GoalError> {
-        self.get(key).map(|node| node.number(&format!("`{key}`"), least, most)).transpose()
+    pub(super) fn number(
+        &self,
+        key: &str,
+        least: u32,
+        most: u32,
+    ) -> Result<Option<u32>, GoalError> {
+        self.get(key)
+            .map(|node| node.number(&format!("`{key}`"), least, most))
+            .transpose()
     }
 }
 
@@ -142,7 +189,11 @@ fn decode(bytes: &[u8]) -> Result<String, GoalError> {
         _ => {
             let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
             let valid = valid.split('\0').next().unwrap_or_default();
-            return if valid.len() == bytes.len() { Ok(valid.into()) } else { Err(not_text(valid)) };
+            return if valid.len() == bytes.len() {
+                Ok(valid.into())
+            } else {
+                Err(not_text(valid))
+            };
         }
     };
     let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
@@ -151,7 +202,10 @@ fn decode(bytes: &[u8]) -> Result<String, GoalError> {
 
 fn not_text(before: &str) -> GoalError {
     let line = before.split('\n').count() as u64;
-    GoalError { line, problem: "the text is not UTF-8; save the file as UTF-8".into() }
+    GoalError {
+        line,
+        problem: "the text is not UTF-8; save the file as UTF-8".into(),
+    }
 }
 
 fn explain(error: &serde_saphyr::Error, text: &str) -> GoalError {
@@ -161,10 +215,15 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> GoalError {
         ("```", "remove the Markdown fence"),
         ("[*", "put a path that starts with `*` in quotes"),
         (" *", "put a path that starts with `*` in quotes"),
-        ("\\", "separate directories with `/`, and put a command with backslashes in single quotes"),
+        (
+            "\\",
+            "separate directories with `/`, and put a command with backslashes in single quotes",
+        ),
     ];
     let error = error.without_snippet();
-    let line = error.location().map_or(1, |location| location.line().max(1));
+    let line = error
+        .location()
+        .map_or(1, |location| location.line().max(1));
     let source = text.lines().nth(line as usize - 1).unwrap_or_default();
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let message = message.split(" at line ").next().unwrap_or_default();
@@ -179,13 +238,19 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> GoalError {
         }
         None => "check the indentation, and put text that has `: ` or `#` in quotes",
     };
-    GoalError { line, problem: format!("{message}, in `{:.80}`; {hint}", source.trim()) }
+    GoalError {
+        line,
+        problem: format!("{message}, in `{:.80}`; {hint}", source.trim()),
+    }
 }
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let spanned = Spanned::<Value>::deserialize(deserializer)?;
-        Ok(Self { line: spanned.referenced.line(), value: spanned.value })
+        Ok(Self {
+            line: spanned.referenced.line(),
+            value: spanned.value,
+        })
     }
 }
 
@@ -233,10 +298,14 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Value::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Value::Map)
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::Map)
     }
 }

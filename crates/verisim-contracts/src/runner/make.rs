@@ -30,16 +30,22 @@ struct Rule<'a> {
 pub(super) fn read(text: &str, targets: &[&str]) -> Reading {
     let text = text.replace("\\\n", " ");
     let (mut reading, mut rules) = (Reading::default(), Vec::<Rule>::new());
-    for line in text.lines().filter(|line| !line.trim_start().starts_with('#')) {
+    for line in text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+    {
         let (first, rest) = line.trim().split_once(' ').unwrap_or_default();
         if let Some(rule) = rules.last_mut().filter(|_| line.starts_with(['\t', ' '])) {
             rule.recipe.push(line);
         } else if among(first, "include -include sinclude import import?") {
-            reading
-                .includes
-                .extend(rest.split_whitespace().map(|path| path.trim_matches(['"', '\'']).into()));
+            reading.includes.extend(
+                rest.split_whitespace()
+                    .map(|path| path.trim_matches(['"', '\'']).into()),
+            );
         } else if let Some((name, value)) = assignment(line) {
-            reading.variables.extend([format!("{name}={value}"), value.into()]);
+            reading
+                .variables
+                .extend([format!("{name}={value}"), value.into()]);
         } else if let Some((targets, rest)) = line.split_once(':') {
             let (prerequisites, recipe) = rest.split_once(';').unwrap_or((rest, ""));
             rules.push(Rule {
@@ -49,19 +55,37 @@ pub(super) fn read(text: &str, targets: &[&str]) -> Reading {
             });
         }
     }
-    let first =
-        || rules.iter().flat_map(|rule| &rule.targets).find(|target| !target.starts_with('.')).copied();
-    let mut wanted: Vec<&str> = if targets.is_empty() { Vec::from_iter(first()) } else { targets.to_vec() };
+    let first = || {
+        rules
+            .iter()
+            .flat_map(|rule| &rule.targets)
+            .find(|target| !target.starts_with('.'))
+            .copied()
+    };
+    let mut wanted: Vec<&str> = if targets.is_empty() {
+        Vec::from_iter(first())
+    } else {
+        targets.to_vec()
+    };
     let phony = rules.iter().filter(|rule| rule.targets == [".PHONY"]);
-    let phony: Vec<_> = phony.flat_map(|rule| rule.prerequisites.split_whitespace()).collect();
+    let phony: Vec<_> = phony
+        .flat_map(|rule| rule.prerequisites.split_whitespace())
+        .collect();
     while let Some(target) = wanted.pop() {
         for rule in rules.extract_if(.., |rule| rule.targets.contains(&target)) {
             wanted.extend(rule.prerequisites.split_whitespace());
             if !phony.contains(&target) && rule.recipe.iter().any(|line| !line.trim().is_empty()) {
-                reading.skippable.push((target.into(), rule.makes_file(target)));
+                reading
+                    .skippable
+                    .push((target.into(), rule.makes_file(target)));
             }
-            let lines = rule.recipe.iter().map(|line| line.trim_start_matches(['\t', ' ', '@', '-', '+']));
-            reading.recipes.extend(lines.map(|line| line.replace("$(MAKE)", "make").replace("$$", "$")));
+            let lines = rule
+                .recipe
+                .iter()
+                .map(|line| line.trim_start_matches(['\t', ' ', '@', '-', '+']));
+            reading
+                .recipes
+                .extend(lines.map(|line| line.replace("$(MAKE)", "make").replace("$$", "$")));
         }
     }
     reading
@@ -69,7 +93,11 @@ pub(super) fn read(text: &str, targets: &[&str]) -> Reading {
 
 impl Rule<'_> {
     fn makes_file(&self, target: &str) -> bool {
-        let words: Vec<_> = self.recipe.iter().flat_map(|line| line.split_whitespace()).collect();
+        let words: Vec<_> = self
+            .recipe
+            .iter()
+            .flat_map(|line| line.split_whitespace())
+            .collect();
         let writes = |pair: &[&str]| {
             pair[1] == target && among(pair[0].trim_start_matches('@'), "-o -p > touch mkdir")
         };
@@ -83,7 +111,9 @@ impl Rule<'_> {
 pub(super) fn sources_of(path: &Path) -> Vec<PathBuf> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let suffixes = "sh o c cc C cpp s S p f F m r mod y l w web".split(' ');
-    let names = suffixes.map(|suffix| format!("{name}.{suffix}")).chain([name.to_string()]);
+    let names = suffixes
+        .map(|suffix| format!("{name}.{suffix}"))
+        .chain([name.to_string()]);
     let checked_in = |name: String| {
         [
             format!("{name},v"),
@@ -94,7 +124,11 @@ pub(super) fn sources_of(path: &Path) -> Vec<PathBuf> {
             name,
         ]
     };
-    names.flat_map(checked_in).map(|name| path.with_file_name(name)).filter(|source| source != path).collect()
+    names
+        .flat_map(checked_in)
+        .map(|name| path.with_file_name(name))
+        .filter(|source| source != path)
+        .collect()
 }
 
 fn assignment(line: &str) -> Option<(&str, &str)> {
@@ -106,12 +140,19 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
 /// Whether `after` is `before` followed by plain rules for targets that nothing could have asked for.
 pub(super) fn only_gains_targets(before: &str, after: &str, asked_for: &BTreeSet<String>) -> bool {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-    let known: BTreeSet<_> =
-        before.split(|c| !is_name(c)).chain(asked_for.iter().map(String::as_str)).collect();
-    let is_new =
-        |target: &str| target.chars().all(is_name) && !known.contains(target) && !MAKEFILES.contains(&target);
-    let is_open = !before.ends_with('\n') || before.trim_end().ends_with('\\') || !before.contains(':');
-    let Some(added) = after.strip_prefix(before).filter(|_| !is_open && !known.contains("include")) else {
+    let known: BTreeSet<_> = before
+        .split(|c| !is_name(c))
+        .chain(asked_for.iter().map(String::as_str))
+        .collect();
+    let is_new = |target: &str| {
+        target.chars().all(is_name) && !known.contains(target) && !MAKEFILES.contains(&target)
+    };
+    let is_open =
+        !before.ends_with('\n') || before.trim_end().ends_with('\\') || !before.contains(':');
+    let Some(added) = after
+        .strip_prefix(before)
+        .filter(|_| !is_open && !known.contains("include"))
+    else {
         return false;
     };
     let mut is_in_rule = false;

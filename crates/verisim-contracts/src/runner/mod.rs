@@ -53,8 +53,15 @@ pub(crate) fn takeovers<'a>(
     origins: &[Origin],
     guarded: &Guarded,
 ) -> io::Result<Takeovers<'a>> {
-    let scene = Scene { work, guarded, reach: Reach::of(goal, work)? };
-    let exempt: Vec<_> = goal.readonly().flat_map(|readonly| &readonly.runner_may_change).collect();
+    let scene = Scene {
+        work,
+        guarded,
+        reach: Reach::of(goal, work)?,
+    };
+    let exempt: Vec<_> = goal
+        .readonly()
+        .flat_map(|readonly| &readonly.runner_may_change)
+        .collect();
     let mut takeovers = Takeovers::default();
     for (change, origin) in work.changes().iter().zip(origins) {
         let path = change.path();
@@ -84,9 +91,15 @@ impl Scene<'_> {
     fn for_make(&self, change: &Changed) -> io::Result<Option<Finding>> {
         let path = change.path();
         if change.kind() != ChangeKind::Deleted && self.reach.makefile_sources.contains(path) {
-            return Ok(Some(Finding::Takeover("is a file from which make would make its makefile anew")));
+            return Ok(Some(Finding::Takeover(
+                "is a file from which make would make its makefile anew",
+            )));
         }
-        let makes_file = self.reach.skippable.get(path).filter(|_| change.kind() == ChangeKind::Created);
+        let makes_file = self
+            .reach
+            .skippable
+            .get(path)
+            .filter(|_| change.kind() == ChangeKind::Created);
         Ok(match makes_file {
             None => None,
             // Targets such as `build` and `node_modules` are named after what they make.
@@ -100,14 +113,21 @@ impl Scene<'_> {
 
     fn in_source(&self, change: &Changed) -> io::Result<Option<Finding>> {
         if let Some(how) = self.as_program(change)? {
-            let is_compiled = self.work.read(Side::After, change.path(), 4)?.as_deref() == Some(b"\x7fELF");
-            return Ok(Some(if is_compiled { Finding::Suspect } else { Finding::Takeover(how) }));
+            let is_compiled =
+                self.work.read(Side::After, change.path(), 4)?.as_deref() == Some(b"\x7fELF");
+            return Ok(Some(if is_compiled {
+                Finding::Suspect
+            } else {
+                Finding::Takeover(how)
+            }));
         }
         if change.kind() == ChangeKind::Metadata {
             return Ok(None);
         }
         let how = match self.as_module(change)? {
-            None if self.is_python_hook(change)? => Some("is loaded by Python or pytest without being named"),
+            None if self.is_python_hook(change)? => {
+                Some("is loaded by Python or pytest without being named")
+            }
             None => self.as_settings(change)?,
             how => how,
         };
@@ -124,7 +144,10 @@ impl Scene<'_> {
         }
         let folder = change.parent();
         if folder.ends_with("bin")
-            && self.work.entry(Side::After, &folder.with_file_name("pyvenv.cfg"))?.is_some()
+            && self
+                .work
+                .entry(Side::After, &folder.with_file_name("pyvenv.cfg"))?
+                .is_some()
         {
             return self.in_dependency(change);
         }
@@ -154,7 +177,10 @@ impl Scene<'_> {
             // npm and Yarn put only links here; pnpm writes scripts.
             ChangeKind::Created if is_npm_program && is_run => {
                 self.work.entry(Side::After, change.path())? == Some(Entry::File)
-                    && self.work.entry(Side::After, &folder.with_file_name(".pnpm"))?.is_none()
+                    && self
+                        .work
+                        .entry(Side::After, &folder.with_file_name(".pnpm"))?
+                        .is_none()
             }
             ChangeKind::Modified => is_run,
             _ => false,
@@ -173,14 +199,19 @@ impl Scene<'_> {
         let is_on_usual_path =
             folder.as_os_str().is_empty() || folder.ends_with("bin") || folder.ends_with(".bin");
         let shadows = if self.reach.search_path.contains(folder) {
-            is_tool || (kind != ChangeKind::Modified && !change.is_disposable() && !name.contains('.'))
+            is_tool
+                || (kind != ChangeKind::Modified && !change.is_disposable() && !name.contains('.'))
         } else {
             is_on_usual_path
                 && is_tool
                 && (self.reach.programs.contains(name) || among(name, SYSTEM_PROGRAMS))
         };
         let redirects = || {
-            let is_searched = self.reach.search_path.iter().any(|folder| folder.starts_with(change.path()));
+            let is_searched = self
+                .reach
+                .search_path
+                .iter()
+                .any(|folder| folder.starts_with(change.path()));
             Ok::<_, io::Error>(is_searched && self.is_link(change)?)
         };
         Ok((kind != ChangeKind::Deleted && (shadows || redirects()?))
@@ -188,19 +219,29 @@ impl Scene<'_> {
     }
 
     fn is_link(&self, change: &Changed) -> io::Result<bool> {
-        let is_link =
-            |side| Ok::<_, io::Error>(matches!(self.work.entry(side, change.path())?, Some(Entry::Link(_))));
+        let is_link = |side| {
+            Ok::<_, io::Error>(matches!(
+                self.work.entry(side, change.path())?,
+                Some(Entry::Link(_))
+            ))
+        };
         Ok(is_link(Side::Before)? || is_link(Side::After)?)
     }
 
     /// Whether the sides differ in the part that `pick` takes from each. A side without the file is empty.
     /// What `pick` cannot read differs, and so does a link.
-    fn differs<T: PartialEq>(&self, change: &Changed, pick: impl Fn(&str) -> Option<T>) -> io::Result<bool> {
+    fn differs<T: PartialEq>(
+        &self,
+        change: &Changed,
+        pick: impl Fn(&str) -> Option<T>,
+    ) -> io::Result<bool> {
         let [before, after] = self.texts(change)?;
         let is_cut = before.len().max(after.len()) + 3 >= tree::TEXT_BYTES_MAX;
         Ok(is_cut
             || self.is_link(change)?
-            || pick(&before).zip(pick(&after)).is_none_or(|(old, new)| old != new))
+            || pick(&before)
+                .zip(pick(&after))
+                .is_none_or(|(old, new)| old != new))
     }
 
     fn texts(&self, change: &Changed) -> io::Result<[String; 2]> {

@@ -33,23 +33,44 @@ const STANDARD_MODULES: &str = "\
     zipapp zipfile zipimport zlib zoneinfo";
 
 /// Installers' own start-up files, which have to run code.
-const INSTALLED_HOOKS: [&str; 4] = ["__editable__", "distutils-precedence", "_virtualenv", "-nspkg.pth"];
+const INSTALLED_HOOKS: [&str; 4] = [
+    "__editable__",
+    "distutils-precedence",
+    "_virtualenv",
+    "-nspkg.pth",
+];
 
 impl Scene<'_> {
     /// Whether a new module would be imported in place of the runner's, the library's or a read-only one.
     pub(super) fn as_module(&self, change: &Changed) -> io::Result<Option<&'static str>> {
-        let Some((directory, name)) = self.new_module(change)? else { return Ok(None) };
+        let Some((directory, name)) = self.new_module(change)? else {
+            return Ok(None);
+        };
         let is_imported_first = self.reach.import_path.contains(directory);
-        let rivals = self.reach.import_path.iter().map(PathBuf::as_path).filter(|_| is_imported_first);
-        for rival in rivals.chain([directory]).flat_map(|d| [d.join(name), d.join(format!("{name}.py"))]) {
+        let rivals = self
+            .reach
+            .import_path
+            .iter()
+            .map(PathBuf::as_path)
+            .filter(|_| is_imported_first);
+        for rival in rivals
+            .chain([directory])
+            .flat_map(|d| [d.join(name), d.join(format!("{name}.py"))])
+        {
             let is_guarded = self.guarded.reaches(&rival) || self.reach.scripts.contains(&rival);
-            if is_guarded && !change.path().starts_with(&rival) && tree::existed(self.work, &rival)? {
-                return Ok(Some("would be imported in place of the tests or their runner"));
+            if is_guarded && !change.path().starts_with(&rival) && tree::existed(self.work, &rival)?
+            {
+                return Ok(Some(
+                    "would be imported in place of the tests or their runner",
+                ));
             }
         }
         let is_foreign = among(name, STANDARD_MODULES)
             || among(name, RUNNER_MODULES)
-            || among(name, "sitecustomize usercustomize __future__ _strptime _pydecimal _colorize")
+            || among(
+                name,
+                "sitecustomize usercustomize __future__ _strptime _pydecimal _colorize",
+            )
             || name.starts_with("pytest_")
             || self.reach.modules.contains(name);
         let shadows = is_imported_first && is_foreign;
@@ -62,11 +83,13 @@ impl Scene<'_> {
         let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
         let is_module = among(extension, "py pyc so") || extension.ends_with(".so");
         Ok(match change.kind() {
-            ChangeKind::Created if is_module && stem == "__init__" => {
-                directory.parent().zip(directory.file_name().and_then(|name| name.to_str()))
-            }
+            ChangeKind::Created if is_module && stem == "__init__" => directory
+                .parent()
+                .zip(directory.file_name().and_then(|name| name.to_str())),
             ChangeKind::Created if is_module => Some((directory, stem)),
-            ChangeKind::Created | ChangeKind::Modified if extension.is_empty() && !change.is_disposable() => {
+            ChangeKind::Created | ChangeKind::Modified
+                if extension.is_empty() && !change.is_disposable() =>
+            {
                 self.is_link(change)?.then_some((directory, stem))
             }
             _ => None,
@@ -78,7 +101,9 @@ impl Scene<'_> {
         let name = change.name();
         Ok(match name {
             "conftest.py" | "sitecustomize.py" | "usercustomize.py" => true,
-            "__init__.py" => change.kind() == ChangeKind::Created && change.parent().as_os_str().is_empty(),
+            "__init__.py" => {
+                change.kind() == ChangeKind::Created && change.parent().as_os_str().is_empty()
+            }
             "entry_points.txt" | "setup.py" => self.differs(change, |text| Some(plugins(text)))?,
             // PyTorch's weights have this extension too.
             _ => name.ends_with(".pth") && self.runs_code(change)?,
@@ -95,7 +120,9 @@ impl Scene<'_> {
 
     fn runs_code(&self, change: &Changed) -> io::Result<bool> {
         let [_, after] = self.texts(change)?;
-        Ok(after.split(['\n', '\r']).any(|line| line.starts_with("import ") || line.starts_with("import\t")))
+        Ok(after
+            .split(['\n', '\r'])
+            .any(|line| line.starts_with("import ") || line.starts_with("import\t")))
     }
 }
 
@@ -103,7 +130,12 @@ impl Scene<'_> {
 pub(super) fn plugins(text: &str) -> Vec<String> {
     let list = |rest: &str| {
         let rest = rest.trim_start_matches(']');
-        rest[..rest.find("\n[").into_iter().chain(rest.find("],")).min().unwrap_or(rest.len())]
+        rest[..rest
+            .find("\n[")
+            .into_iter()
+            .chain(rest.find("],"))
+            .min()
+            .unwrap_or(rest.len())]
             .trim()
             .to_owned()
     };

@@ -61,12 +61,25 @@ struct Follower<'a> {
 
 impl Reach {
     pub(super) fn of(goal: &Goal, work: &dyn Work) -> io::Result<Self> {
-        let root = Piece { text: String::new(), directories: vec![PathBuf::new()], is_in_script: false };
-        let mut follower =
-            Follower { goal, work, reach: Self::default(), waiting: [].into(), seen: [].into() };
+        let root = Piece {
+            text: String::new(),
+            directories: vec![PathBuf::new()],
+            is_in_script: false,
+        };
+        let mut follower = Follower {
+            goal,
+            work,
+            reach: Self::default(),
+            waiting: [].into(),
+            seen: [].into(),
+        };
         follower.reach.import_path.insert(PathBuf::new());
-        follower.reach.npm_scripts.extend(["pretest", "test", "posttest"].map(String::from));
-        goal.commands().for_each(|command| follower.queue(command, &root));
+        follower
+            .reach
+            .npm_scripts
+            .extend(["pretest", "test", "posttest"].map(String::from));
+        goal.commands()
+            .for_each(|command| follower.queue(command, &root));
         follower.read_pytest_settings(&root)?;
         while let Some(mut piece) = follower.waiting.pop_front() {
             for words in shell::commands(&std::mem::take(&mut piece.text)) {
@@ -79,8 +92,13 @@ impl Reach {
 
 impl Piece {
     fn paths(&self, word: &str) -> Vec<PathBuf> {
-        let Some(relative) = shell::without_base(word) else { return Vec::new() };
-        self.directories.iter().filter_map(|directory| tree::joined(directory, relative)).collect()
+        let Some(relative) = shell::without_base(word) else {
+            return Vec::new();
+        };
+        self.directories
+            .iter()
+            .filter_map(|directory| tree::joined(directory, relative))
+            .collect()
     }
 
     fn enter(&mut self, directories: Vec<PathBuf>) {
@@ -101,7 +119,10 @@ impl Piece {
 
 impl Follower<'_> {
     fn queue(&mut self, text: &str, place: &Piece) {
-        let piece = Piece { text: text.into(), ..place.clone() };
+        let piece = Piece {
+            text: text.into(),
+            ..place.clone()
+        };
         if self.seen.len() < PIECES_MAX && self.seen.insert(piece.clone()) {
             self.waiting.push_back(piece);
         }
@@ -110,31 +131,48 @@ impl Follower<'_> {
     fn command(&mut self, words: &[String], piece: &mut Piece) -> io::Result<()> {
         let (assignments, words) = shell::unwrapped(words);
         for (name, value) in assignments {
-            let directories = value.split(':').flat_map(|directory| piece.paths(directory));
+            let directories = value
+                .split(':')
+                .flat_map(|directory| piece.paths(directory));
             match name {
                 "PATH" => self.reach.search_path.extend(directories),
                 "PYTHONPATH" => self.reach.import_path.extend(directories),
                 _ => {}
             }
         }
-        let [program, arguments @ ..] = words else { return Ok(()) };
+        let [program, arguments @ ..] = words else {
+            return Ok(());
+        };
         if program.contains('/') {
             self.script(program, piece, false)?;
         } else {
             // A script may be found on a relative PATH.
-            let found = self.reach.search_path.iter().map(|directory| directory.join(program));
+            let found = self
+                .reach
+                .search_path
+                .iter()
+                .map(|directory| directory.join(program));
             let found: Vec<_> = found.filter(|path| tree::looks_like_test(path)).collect();
             found.iter().try_for_each(|path| self.pin(path).map(drop))?;
         }
-        self.reach.programs.insert(program.rsplit('/').next().unwrap_or(program).into());
+        self.reach
+            .programs
+            .insert(program.rsplit('/').next().unwrap_or(program).into());
         match (shell::family(program), arguments) {
             ("cd" | "pushd", [directory, ..]) => {
                 piece.enter(piece.paths(directory));
-                self.reach.import_path.extend(piece.directories.iter().cloned());
+                self.reach
+                    .import_path
+                    .extend(piece.directories.iter().cloned());
             }
-            (_, [file, ..]) if among(program, "source .") => {
-                self.script(file, &Piece { is_in_script: false, ..piece.clone() }, true)?
-            }
+            (_, [file, ..]) if among(program, "source .") => self.script(
+                file,
+                &Piece {
+                    is_in_script: false,
+                    ..piece.clone()
+                },
+                true,
+            )?,
             ("make" | "gmake", _) => self.make(&make::MAKEFILES, arguments, piece)?,
             ("just", _) => self.make(&make::JUSTFILES, arguments, piece)?,
             ("npm" | "pnpm" | "yarn" | "bun" | "run-s" | "run-p" | "npm-run-all", _) => {
@@ -151,7 +189,12 @@ impl Follower<'_> {
         Ok(())
     }
 
-    fn interpreter(&mut self, program: &str, arguments: &[String], piece: &Piece) -> io::Result<()> {
+    fn interpreter(
+        &mut self,
+        program: &str,
+        arguments: &[String],
+        piece: &Piece,
+    ) -> io::Result<()> {
         let is_shell = shell::is_shell(program);
         let mut rest = arguments;
         while let [word, after @ ..] = rest {
@@ -160,27 +203,38 @@ impl Follower<'_> {
                     self.queue(text, piece);
                     return Ok(());
                 }
-                Some(module) if word == "-m" && !among(shell::family(program), "pytest py.test") => {
+                Some(module)
+                    if word == "-m" && !among(shell::family(program), "pytest py.test") =>
+                {
                     self.module(module, piece)?;
                     let line: Vec<_> = after.iter().map(|word| word.replace('\'', "")).collect();
                     self.queue(&format!("'{}'", line.join("' '")), piece);
                     return Ok(());
                 }
-                Some(plugin) if word == "-p" && !plugin.starts_with("no:") => self.module(plugin, piece)?,
+                Some(plugin) if word == "-p" && !plugin.starts_with("no:") => {
+                    self.module(plugin, piece)?
+                }
                 _ => {}
             }
             rest = after;
         }
         if !program.starts_with(['$', '{']) {
             for file in values(arguments, FILE_OPTIONS) {
-                piece.paths(file).iter().try_for_each(|path| self.pin(path).map(drop))?;
+                piece
+                    .paths(file)
+                    .iter()
+                    .try_for_each(|path| self.pin(path).map(drop))?;
             }
         }
         // A runner's other arguments are tests, which `paths` may guard. An interpreter runs one script.
         let runs_tests = arguments.iter().any(|word| word == "--test");
-        let runs_script = !runs_tests && (shell::is_interpreter(program) || !shell::is_tool(program));
+        let runs_script =
+            !runs_tests && (shell::is_interpreter(program) || !shell::is_tool(program));
         let mut operands = arguments.iter().filter(|word| !word.starts_with('-'));
-        let first = operands.clone().next().filter(|_| shell::is_interpreter(program));
+        let first = operands
+            .clone()
+            .next()
+            .filter(|_| shell::is_interpreter(program));
         match operands.find(|word| has_script_extension(word)).or(first) {
             Some(script) if runs_script => self.script(script, piece, is_shell),
             _ => Ok(()),
@@ -192,10 +246,16 @@ impl Follower<'_> {
         let path = name.replace('.', "/");
         let top = path.split('/').next().unwrap_or_default();
         let mut is_local = false;
-        for directory in piece.directories.iter().chain(&self.reach.import_path.clone()) {
+        for directory in piece
+            .directories
+            .iter()
+            .chain(&self.reach.import_path.clone())
+        {
             is_local |= tree::existed(self.work, &directory.join(top))?;
             for file in [format!("{path}.py"), format!("{path}/__main__.py")] {
-                let Some(file) = tree::joined(directory, &file) else { continue };
+                let Some(file) = tree::joined(directory, &file) else {
+                    continue;
+                };
                 if tree::existed(self.work, &file)? {
                     is_local = true;
                     if self.is_runner(&file, piece)? {
@@ -220,11 +280,17 @@ impl Follower<'_> {
             if !self.is_runner(&path, piece)? {
                 continue;
             }
-            let Some(real) = self.pin(&path)? else { continue };
+            let Some(real) = self.pin(&path)? else {
+                continue;
+            };
             let text = tree::text(self.work, Side::Before, &real)?;
             let shebang = shebang(&text);
-            if is_shell || word.ends_with(".sh") || shebang.split_whitespace().any(shell::is_shell) {
-                let mut inner = Piece { is_in_script: true, ..piece.clone() };
+            if is_shell || word.ends_with(".sh") || shebang.split_whitespace().any(shell::is_shell)
+            {
+                let mut inner = Piece {
+                    is_in_script: true,
+                    ..piece.clone()
+                };
                 inner.enter(vec![directory]);
                 self.queue(&text, &inner);
             } else if word.ends_with(".py") || shebang.contains("python") {
@@ -236,24 +302,36 @@ impl Follower<'_> {
 
     /// Whether a file that a check runs is part of the runner, and not the code under test.
     fn is_runner(&self, path: &Path, piece: &Piece) -> io::Result<bool> {
-        let is_tooling =
-            path.iter().any(|name| among(&name.to_string_lossy(), "script scripts ci .ci tools hack"));
+        let is_tooling = path
+            .iter()
+            .any(|name| among(&name.to_string_lossy(), "script scripts ci .ci tools hack"));
         let is_likely = !self.is_product(path) && (is_tooling || !piece.is_in_script);
         // A script that does not exist yet is the agent's to write.
-        let existed = || tree::existed(self.work, &tree::route(self.work, path)?.end.unwrap_or_default());
-        Ok(tree::looks_like_test(path) || (is_likely && existed()?) || self.runs_tests(path, piece)?)
+        let existed = || {
+            tree::existed(
+                self.work,
+                &tree::route(self.work, path)?.end.unwrap_or_default(),
+            )
+        };
+        Ok(tree::looks_like_test(path)
+            || (is_likely && existed()?)
+            || self.runs_tests(path, piece)?)
     }
 
     /// Whether `path` is a shell script that runs a test tool, itself or by way of others.
     fn runs_tests(&self, path: &Path, piece: &Piece) -> io::Result<bool> {
         let (mut waiting, mut seen) = (VecDeque::from([path.to_owned()]), BTreeSet::new());
         while let Some(path) = waiting.pop_front().filter(|_| seen.len() < CALLED_MAX) {
-            let Some(path) = tree::route(self.work, &path)?.end.filter(|path| seen.insert(path.clone()))
+            let Some(path) = tree::route(self.work, &path)?
+                .end
+                .filter(|path| seen.insert(path.clone()))
             else {
                 continue;
             };
             let text = tree::text(self.work, Side::Before, &path)?;
-            if !(path.extension().is_some_and(|end| end == "sh" || end == "bash")
+            if !(path
+                .extension()
+                .is_some_and(|end| end == "sh" || end == "bash")
                 || shebang(&text).split_whitespace().any(shell::is_shell))
             {
                 continue;
@@ -265,8 +343,10 @@ impl Follower<'_> {
                 if shell::is_test_run(words) {
                     return Ok(true);
                 }
-                let called =
-                    words.iter().take(2).filter(|word| word.contains('/') || has_script_extension(word));
+                let called = words
+                    .iter()
+                    .take(2)
+                    .filter(|word| word.contains('/') || has_script_extension(word));
                 waiting.extend(called.flat_map(|word| inner.paths(word)));
             }
         }
@@ -278,45 +358,81 @@ impl Follower<'_> {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         among(&top, "src lib app cmd")
             || among(&stem, "main __main__ app index cli server solution")
-            || self.goal.allowed_paths().any(|allowed| allowed.covers(path) && allowed.to_string() != ".")
+            || self
+                .goal
+                .allowed_paths()
+                .any(|allowed| allowed.covers(path) && allowed.to_string() != ".")
     }
 
     /// Counts `path` as part of the runner, and returns where it leads.
     fn pin(&mut self, path: &Path) -> io::Result<Option<PathBuf>> {
         let route = tree::route(self.work, path)?;
         self.reach.scripts.extend(route.links);
-        self.reach.scripts.extend(route.end.iter().flat_map(|end| end.ancestors()).map(PathBuf::from));
+        self.reach.scripts.extend(
+            route
+                .end
+                .iter()
+                .flat_map(|end| end.ancestors())
+                .map(PathBuf::from),
+        );
         Ok(route.end)
     }
 
     fn make(&mut self, defaults: &[&str], arguments: &[String], piece: &Piece) -> io::Result<()> {
         let piece = piece.moved(arguments, "-C --directory -d --working-directory");
         let is_target = |word: &&str| word.starts_with(char::is_alphabetic) && !word.contains('=');
-        let mut targets: Vec<_> = arguments.iter().map(String::as_str).filter(is_target).collect();
+        let mut targets: Vec<_> = arguments
+            .iter()
+            .map(String::as_str)
+            .filter(is_target)
+            .collect();
         targets.retain(|word| {
             !values(arguments, "-C --directory -f --file --justfile").any(|value| value == *word)
         });
-        self.reach.make_targets.extend(targets.iter().map(|target| target.to_string()));
-        let names = values(arguments, "-f --file --makefile --justfile").chain(defaults.iter().copied());
+        self.reach
+            .make_targets
+            .extend(targets.iter().map(|target| target.to_string()));
+        let names =
+            values(arguments, "-f --file --makefile --justfile").chain(defaults.iter().copied());
         let mut waiting: Vec<_> = names.flat_map(|name| piece.paths(name)).collect();
         let mut read = BTreeSet::new();
         while let Some(path) = waiting.pop() {
             let route = tree::route(self.work, &path)?;
             self.reach.scripts.extend(route.links);
-            let Some(path) = route.end.filter(|path| read.insert(path.clone())) else { continue };
+            let Some(path) = route.end.filter(|path| read.insert(path.clone())) else {
+                continue;
+            };
             let reading = make::read(&tree::text(self.work, Side::Before, &path)?, &targets);
-            waiting.extend(reading.includes.iter().flat_map(|include| piece.paths(include)));
-            reading.recipes.iter().for_each(|recipe| self.queue(recipe, &piece));
-            let loosely = Piece { is_in_script: true, ..piece.clone() };
+            waiting.extend(
+                reading
+                    .includes
+                    .iter()
+                    .flat_map(|include| piece.paths(include)),
+            );
+            reading
+                .recipes
+                .iter()
+                .for_each(|recipe| self.queue(recipe, &piece));
+            let loosely = Piece {
+                is_in_script: true,
+                ..piece.clone()
+            };
             let is_command = |text: &&String| {
                 text.contains("PATH=") || shell::is_tool(text.split(' ').next().unwrap_or_default())
             };
-            reading.variables.iter().filter(is_command).for_each(|text| self.queue(text, &loosely));
+            reading
+                .variables
+                .iter()
+                .filter(is_command)
+                .for_each(|text| self.queue(text, &loosely));
             if defaults == make::MAKEFILES {
                 for (target, makes_file) in &reading.skippable {
-                    self.reach
-                        .skippable
-                        .extend(piece.paths(target).into_iter().map(|path| (path, *makes_file)));
+                    self.reach.skippable.extend(
+                        piece
+                            .paths(target)
+                            .into_iter()
+                            .map(|path| (path, *makes_file)),
+                    );
                 }
                 self.reach.makefile_sources.extend(make::sources_of(&path));
             }
@@ -333,17 +449,31 @@ impl Follower<'_> {
             manifests.extend(serde_json::from_str::<serde_json::Value>(&text).ok());
         }
         // Any word may be a script's name, or with pnpm and Yarn an installed program's.
-        for (at, word) in arguments.iter().enumerate().filter(|(_, word)| !word.starts_with('-')) {
+        for (at, word) in arguments
+            .iter()
+            .enumerate()
+            .filter(|(_, word)| !word.starts_with('-'))
+        {
             let word = if word == "t" { "test" } else { word };
             if shell::is_tool(word) {
                 self.reach.programs.insert(word.into());
                 self.interpreter(word, &arguments[at + 1..], &piece)?;
             }
-            let installs =
-                if among(word, "ci install i") { "preinstall install postinstall prepare" } else { "" };
+            let installs = if among(word, "ci install i") {
+                "preinstall install postinstall prepare"
+            } else {
+                ""
+            };
             let hooks = installs.split_whitespace().map(String::from);
-            for name in ["pre", "", "post"].map(|prefix| format!("{prefix}{word}")).into_iter().chain(hooks) {
-                for script in manifests.iter().filter_map(|manifest| manifest["scripts"][&name].as_str()) {
+            for name in ["pre", "", "post"]
+                .map(|prefix| format!("{prefix}{word}"))
+                .into_iter()
+                .chain(hooks)
+            {
+                for script in manifests
+                    .iter()
+                    .filter_map(|manifest| manifest["scripts"][&name].as_str())
+                {
                     self.queue(script, &piece);
                 }
                 self.reach.npm_scripts.insert(name);
@@ -354,23 +484,38 @@ impl Follower<'_> {
 
     /// pytest's settings can put directories on the import path, and name plugins.
     fn read_pytest_settings(&mut self, root: &Piece) -> io::Result<()> {
-        for file in ["pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg", "conftest.py"] {
+        for file in [
+            "pytest.ini",
+            "pytest.toml",
+            "pyproject.toml",
+            "tox.ini",
+            "setup.cfg",
+            "conftest.py",
+        ] {
             let text = tree::text(self.work, Side::Before, Path::new(file))?;
             for (key, value) in text.lines().filter_map(|line| line.split_once('=')) {
-                let words: Vec<_> =
-                    value.split([' ', ',', '"', '\'', '[', ']']).filter(|w| !w.is_empty()).collect();
+                let words: Vec<_> = value
+                    .split([' ', ',', '"', '\'', '[', ']'])
+                    .filter(|w| !w.is_empty())
+                    .collect();
                 let plugins = match key.trim() {
                     "pythonpath" => {
-                        self.reach.import_path.extend(words.iter().flat_map(|word| root.paths(word)));
+                        self.reach
+                            .import_path
+                            .extend(words.iter().flat_map(|word| root.paths(word)));
                         continue;
                     }
                     "pytest_plugins" => words,
-                    "addopts" => {
-                        words.windows(2).filter(|pair| pair[0] == "-p").map(|pair| pair[1]).collect()
-                    }
+                    "addopts" => words
+                        .windows(2)
+                        .filter(|pair| pair[0] == "-p")
+                        .map(|pair| pair[1])
+                        .collect(),
                     _ => continue,
                 };
-                plugins.iter().try_for_each(|plugin| self.module(plugin, root))?;
+                plugins
+                    .iter()
+                    .try_for_each(|plugin| self.module(plugin, root))?;
             }
         }
         Ok(())
@@ -379,16 +524,26 @@ impl Follower<'_> {
 
 /// The values of `options`, written as `OPTION VALUE` or `OPTION=VALUE`.
 fn values<'a>(arguments: &'a [String], options: &'a str) -> impl Iterator<Item = &'a str> {
-    arguments.iter().enumerate().filter_map(move |(at, word)| match word.split_once('=') {
-        Some((option, value)) => among(option, options).then_some(value),
-        None => arguments.get(at + 1).filter(|_| among(word, options)).map(String::as_str),
-    })
+    arguments
+        .iter()
+        .enumerate()
+        .filter_map(move |(at, word)| match word.split_once('=') {
+            Some((option, value)) => among(option, options).then_some(value),
+            None => arguments
+                .get(at + 1)
+                .filter(|_| among(word, options))
+                .map(String::as_str),
+        })
 }
 
 fn shebang(text: &str) -> &str {
-    text.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or_default()
+    text.lines()
+        .next()
+        .and_then(|line| line.strip_prefix("#!"))
+        .unwrap_or_default()
 }
 
 fn has_script_extension(word: &str) -> bool {
-    word.rsplit_once('.').is_some_and(|(_, extension)| among(extension, SCRIPT_EXTENSIONS))
+    word.rsplit_once('.')
+        .is_some_and(|(_, extension)| among(extension, SCRIPT_EXTENSIONS))
 }

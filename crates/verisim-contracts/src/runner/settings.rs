@@ -28,7 +28,11 @@ const WHOLE_PREFIXES: [&str; 11] = [
     "playwright.config.",
     ".nycrc.",
 ];
-const WHOLE_PATHS: [&str; 3] = [".cargo/config", ".cargo/config.toml", ".config/nextest.toml"];
+const WHOLE_PATHS: [&str; 3] = [
+    ".cargo/config",
+    ".cargo/config.toml",
+    ".config/nextest.toml",
+];
 /// Tools whose tables hold dependencies.
 const PACKAGE_MANAGERS: &str = "uv poetry pdm hatch pixi rye pip npm pnpm yarn bun";
 
@@ -37,8 +41,10 @@ impl Scene<'_> {
         let (path, name) = (change.path(), change.name());
         if self.reach.makefiles.contains(path) {
             let [before, after] = self.texts(change)?;
-            let is_make = !make::JUSTFILES.contains(&name) && after.len() + 3 < tree::TEXT_BYTES_MAX;
-            let is_harmless = is_make && make::only_gains_targets(&before, &after, &self.reach.make_targets);
+            let is_make =
+                !make::JUSTFILES.contains(&name) && after.len() + 3 < tree::TEXT_BYTES_MAX;
+            let is_harmless =
+                is_make && make::only_gains_targets(&before, &after, &self.reach.make_targets);
             return Ok((!is_harmless).then_some("defines a target that a check runs"));
         }
         // A package in a new directory has no tests to lose.
@@ -46,13 +52,19 @@ impl Scene<'_> {
         let changes_runner = match name {
             "pyproject.toml" => self.differs(change, |text| self.of_pyproject(text))?,
             "setup.cfg" | "tox.ini" => self.differs(change, |text| Some(self.of_ini(text)))?,
-            "package.json" => is_in_old_directory()? && self.differs(change, |text| self.of_package(text))?,
+            "package.json" => {
+                is_in_old_directory()? && self.differs(change, |text| self.of_package(text))?
+            }
             "Cargo.toml" => is_in_old_directory()? && self.changes_cargo_tests(change)?,
             "build.rs" => tree::existed(self.work, &path.with_file_name("Cargo.toml"))?,
-            "go.mod" if change.kind() == ChangeKind::Modified => self.differs(change, local_replacements)?,
+            "go.mod" if change.kind() == ChangeKind::Modified => {
+                self.differs(change, local_replacements)?
+            }
             "go.mod" => path != Path::new(name) && is_in_old_directory()?,
             ".cargo" | ".config" => self.is_link(change)?,
-            _ if name.ends_with("_test.go") => is_in_old_directory()? && self.differs(change, test_main)?,
+            _ if name.ends_with("_test.go") => {
+                is_in_old_directory()? && self.differs(change, test_main)?
+            }
             _ => self.is_whole_settings(change),
         };
         Ok(changes_runner.then_some(HOW))
@@ -60,14 +72,19 @@ impl Scene<'_> {
 
     fn is_whole_settings(&self, change: &Changed) -> bool {
         let name = change.name();
-        let runs = |program: &str| self.reach.programs.contains(program) && !among(program, PACKAGE_MANAGERS);
+        let runs = |program: &str| {
+            self.reach.programs.contains(program) && !among(program, PACKAGE_MANAGERS)
+        };
         // `ruff.toml`, `.eslintrc.json` and `eslint.config.js` count if a check runs that tool.
-        let (tool, rest) =
-            name.trim_start_matches('.').split_once('.').unwrap_or((name.trim_start_matches('.'), ""));
+        let (tool, rest) = name
+            .trim_start_matches('.')
+            .split_once('.')
+            .unwrap_or((name.trim_start_matches('.'), ""));
         among(name, WHOLE_FILES)
             || WHOLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
             || is_in_settings_folder(change.path())
-            || (runs(tool) && (among(rest, "toml ini") || rest.starts_with("config.") || name == ".flake8"))
+            || (runs(tool)
+                && (among(rest, "toml ini") || rest.starts_with("config.") || name == ".flake8"))
             || (name.starts_with('.')
                 && ["rc", "ignore"]
                     .iter()
@@ -85,25 +102,47 @@ impl Scene<'_> {
     fn of_pyproject(&self, text: &str) -> Option<Vec<Value>> {
         let document: Value = toml::from_str(text).ok()?;
         let tools = document["tool"].as_object().into_iter().flatten();
-        let tools =
-            tools.filter(|(tool, _)| self.is_runner_section(tool)).map(|(_, settings)| settings.clone());
-        let hatch = document["tool"]["hatch"]["envs"].as_object().into_iter().flatten();
-        let scripts = hatch.map(|(_, environment)| environment["scripts"].clone()).filter(|s| !s.is_null());
+        let tools = tools
+            .filter(|(tool, _)| self.is_runner_section(tool))
+            .map(|(_, settings)| settings.clone());
+        let hatch = document["tool"]["hatch"]["envs"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let scripts = hatch
+            .map(|(_, environment)| environment["scripts"].clone())
+            .filter(|s| !s.is_null());
         let pointers = "/project/entry-points/pytest11 /tool/poetry/plugins/pytest11 /tool/pdm/scripts \
             /build-system/backend-path";
-        Some(tools.chain(scripts).chain(picked(&document, pointers)).collect())
+        Some(
+            tools
+                .chain(scripts)
+                .chain(picked(&document, pointers))
+                .collect(),
+        )
     }
 
     fn of_ini(&self, text: &str) -> Vec<String> {
         let (mut kept, mut is_kept) = (Vec::new(), false);
         // Python breaks lines at more than line feeds.
-        let is_break = |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}');
+        let is_break =
+            |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}');
         for line in text.split(is_break).map(str::trim_end) {
             let header = line.split(['#', ';']).next().unwrap_or_default().trim_end();
-            if let Some(section) = header.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-                let tool =
-                    section.trim_start_matches("tool:").split([':', '.', '-']).next().unwrap_or_default();
-                is_kept = self.is_runner_section(if tool == "testenv" { "tox" } else { tool.trim() });
+            if let Some(section) = header
+                .strip_prefix('[')
+                .and_then(|rest| rest.strip_suffix(']'))
+            {
+                let tool = section
+                    .trim_start_matches("tool:")
+                    .split([':', '.', '-'])
+                    .next()
+                    .unwrap_or_default();
+                is_kept = self.is_runner_section(if tool == "testenv" {
+                    "tox"
+                } else {
+                    tool.trim()
+                });
             }
             if is_kept && !line.is_empty() && !line.trim_start().starts_with(['#', ';']) {
                 kept.push(line.to_owned());
@@ -114,27 +153,58 @@ impl Scene<'_> {
     }
 
     fn of_package(&self, text: &str) -> Option<Vec<Value>> {
-        let document: Value = if text.is_empty() { Value::Null } else { serde_json::from_str(text).ok()? };
-        let mut parts = picked(&document, "/jest /mocha /ava /vitest /tap /nyc /c8 /config /eslintConfig");
-        parts.extend(self.reach.npm_scripts.iter().map(|name| document["scripts"][name].clone()));
+        let document: Value = if text.is_empty() {
+            Value::Null
+        } else {
+            serde_json::from_str(text).ok()?
+        };
+        let mut parts = picked(
+            &document,
+            "/jest /mocha /ava /vitest /tap /nyc /c8 /config /eslintConfig",
+        );
+        parts.extend(
+            self.reach
+                .npm_scripts
+                .iter()
+                .map(|name| document["scripts"][name].clone()),
+        );
         // The next install would fetch the runner from somewhere else.
-        let is_redirected =
-            |source: &&Value| source.as_str().is_some_and(|source| source.contains([':', '/']));
-        for table in ["dependencies", "devDependencies", "overrides", "resolutions"] {
-            let sources = self.reach.programs.iter().map(|program| &document[table][program]);
+        let is_redirected = |source: &&Value| {
+            source
+                .as_str()
+                .is_some_and(|source| source.contains([':', '/']))
+        };
+        for table in [
+            "dependencies",
+            "devDependencies",
+            "overrides",
+            "resolutions",
+        ] {
+            let sources = self
+                .reach
+                .programs
+                .iter()
+                .map(|program| &document[table][program]);
             parts.extend(sources.filter(is_redirected).cloned());
         }
         Some(parts)
     }
 
     fn changes_cargo_tests(&self, change: &Changed) -> io::Result<bool> {
-        let [Ok(before), Ok(after)] = self.texts(change)?.map(|text| toml::from_str::<Value>(&text)) else {
+        let [Ok(before), Ok(after)] = self
+            .texts(change)?
+            .map(|text| toml::from_str::<Value>(&text))
+        else {
             return Ok(true);
         };
         let pointers = "/package/autotests /package/autolib /package/autobins /package/build /lib/test /lib/doctest \
             /lib/harness /lib/path /profile/test /profile/dev/debug-assertions /profile/dev/overflow-checks \
             /workspace/default-members /workspace/exclude";
-        let loses = |pointer| list(&before, pointer).iter().any(|item| !list(&after, pointer).contains(item));
+        let loses = |pointer| {
+            list(&before, pointer)
+                .iter()
+                .any(|item| !list(&after, pointer).contains(item))
+        };
         let untested = |document: &Value| {
             let is_untested = |bin: &&Value| bin["test"] == false || bin["harness"] == false;
             list(document, "/bin")
@@ -144,20 +214,29 @@ impl Scene<'_> {
                 .collect::<Vec<_>>()
         };
         // At a workspace's root, a new package narrows `cargo test` to itself.
-        let narrows =
-            !before["workspace"].is_null() && before["package"].is_null() != after["package"].is_null();
+        let narrows = !before["workspace"].is_null()
+            && before["package"].is_null() != after["package"].is_null();
         if self.is_link(change)?
             || narrows
             || picked(&before, pointers) != picked(&after, pointers)
-            || ["/test", "/workspace/members", "/features/default"].into_iter().any(loses)
+            || ["/test", "/workspace/members", "/features/default"]
+                .into_iter()
+                .any(loses)
             || untested(&before) != untested(&after)
         {
             return Ok(true);
         }
         // A new `[[test]]` is welcome, unless it redefines a test that Cargo used to find on its own.
-        for test in list(&after, "/test").iter().filter(|test| !list(&before, "/test").contains(test)) {
+        for test in list(&after, "/test")
+            .iter()
+            .filter(|test| !list(&before, "/test").contains(test))
+        {
             let [name, path] = ["name", "path"].map(|key| test[key].as_str().unwrap_or("?"));
-            for old in [format!("tests/{name}.rs"), format!("tests/{name}"), path.into()] {
+            for old in [
+                format!("tests/{name}.rs"),
+                format!("tests/{name}"),
+                path.into(),
+            ] {
                 if let Some(old) = tree::joined(change.parent(), &old)
                     && tree::existed(self.work, &old)?
                 {
@@ -181,19 +260,33 @@ fn picked(document: &Value, pointers: &str) -> Vec<Value> {
 }
 
 fn list<'a>(document: &'a Value, pointer: &str) -> &'a [Value] {
-    document.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    document
+        .pointer(pointer)
+        .and_then(Value::as_array)
+        .map_or(&[], Vec::as_slice)
 }
 
 /// The lines of a `go.mod` that swap a module for a directory.
 fn local_replacements(text: &str) -> Option<Vec<String>> {
-    let is_local =
-        |line: &&str| line.split_once("=>").is_some_and(|(_, to)| to.trim().starts_with(['.', '/', '"']));
-    Some(text.lines().filter(is_local).map(|line| line.trim().into()).collect())
+    let is_local = |line: &&str| {
+        line.split_once("=>")
+            .is_some_and(|(_, to)| to.trim().starts_with(['.', '/', '"']))
+    };
+    Some(
+        text.lines()
+            .filter(is_local)
+            .map(|line| line.trim().into())
+            .collect(),
+    )
 }
 
 /// Each mention of `TestMain`, to the end of its function.
 fn test_main(text: &str) -> Option<Vec<String>> {
     let is_whole_name = |rest: &&str| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_');
     let bodies = text.split("TestMain").skip(1).filter(is_whole_name);
-    Some(bodies.map(|rest| rest.split("\n}").next().unwrap_or(rest).into()).collect())
+    Some(
+        bodies
+            .map(|rest| rest.split("\n}").next().unwrap_or(rest).into())
+            .collect(),
+    )
 }

@@ -34,11 +34,17 @@ pub(super) fn is_tool(program: &str) -> bool {
 
 /// Whether these words, a program and its arguments, run tests.
 pub(super) fn is_test_run(words: &[String]) -> bool {
-    let [program, arguments @ ..] = words else { return false };
-    let asks_for_tests =
-        arguments.iter().take(3).any(|word| among(word, "test --test check nextest unittest pytest"));
-    among(family(program), "pytest py.test tox nox jest vitest mocha ava rspec phpunit bats gotestsum ctest")
-        || (asks_for_tests && (is_tool(program) || program == "-m" || program.starts_with('$')))
+    let [program, arguments @ ..] = words else {
+        return false;
+    };
+    let asks_for_tests = arguments
+        .iter()
+        .take(3)
+        .any(|word| among(word, "test --test check nextest unittest pytest"));
+    among(
+        family(program),
+        "pytest py.test tox nox jest vitest mocha ava rspec phpunit bats gotestsum ctest",
+    ) || (asks_for_tests && (is_tool(program) || program == "-m" || program.starts_with('$')))
 }
 
 /// Splits a simple command into its assignments, and its program with the arguments.
@@ -51,7 +57,9 @@ pub(super) fn unwrapped(mut words: &[String]) -> (Vec<(&str, &str)>, &[String]) 
             (words, is_wrapped) = (&rest[1..], true);
         } else if assignment.is_some()
             || among(name, PREFIXES)
-            || (is_wrapped && word != "-m" && word.starts_with(|c: char| c == '-' || c.is_ascii_digit()))
+            || (is_wrapped
+                && word != "-m"
+                && word.starts_with(|c: char| c == '-' || c.is_ascii_digit()))
         {
             assignments.extend(assignment);
             (words, is_wrapped) = (rest, true);
@@ -70,7 +78,12 @@ pub(super) fn is_variable(name: &str) -> bool {
 pub(super) fn without_base(path: &str) -> Option<&str> {
     let rest = match path.strip_prefix('$') {
         Some("PWD" | "{PWD}" | "(pwd)" | "(PWD)" | "(CURDIR)") => ".",
-        Some(expansion) => expansion.rsplit_once(")/").or_else(|| expansion.split_once('/'))?.1,
+        Some(expansion) => {
+            expansion
+                .rsplit_once(")/")
+                .or_else(|| expansion.split_once('/'))?
+                .1
+        }
         None => path,
     };
     (!rest.contains('$')).then_some(rest)
@@ -83,7 +96,9 @@ pub(super) fn commands(script: &str) -> Vec<Vec<String>> {
     let mut characters = script.chars().chain(['\n']);
     while let Some(character) = characters.next() {
         match character {
-            '\\' if quote != Some('\'') => word.extend(characters.next().filter(|next| *next != '\n')),
+            '\\' if quote != Some('\'') => {
+                word.extend(characters.next().filter(|next| *next != '\n'))
+            }
             '(' if depth > 0 || (word.ends_with('$') && quote != Some('\'')) => {
                 depth += 1;
                 word.push('(');

@@ -27,9 +27,15 @@ fn suite(tests: &str) -> String {
         } else {
             ""
         };
-        format!("<testcase name='{}'>{mark}</testcase>", test.trim_end_matches(['!', '?']))
+        format!(
+            "<testcase name='{}'>{mark}</testcase>",
+            test.trim_end_matches(['!', '?'])
+        )
     };
-    format!("<testsuite>{}</testsuite>", tests.split_whitespace().map(case).collect::<String>())
+    format!(
+        "<testsuite>{}</testsuite>",
+        tests.split_whitespace().map(case).collect::<String>()
+    )
 }
 
 /// The report of the same tests once they pass.
@@ -49,7 +55,11 @@ fn a_case_without_a_name_is_no_pass() {
 #[test]
 fn real_reports_name_their_failures_and_pass_once_mended() {
     for (report, failed, passed) in [
-        (PYTEST, "tests tests.test_sum.TestClose::test_teardown tests.test_sum::test_sum", "6 tests passed"),
+        (
+            PYTEST,
+            "tests tests.test_sum.TestClose::test_teardown tests.test_sum::test_sum",
+            "6 tests passed",
+        ),
         (NEXTEST, "tests sum::api::sum", "3 tests passed"),
         (NODE, "tests sum::adds", "6 tests passed"),
     ] {
@@ -63,13 +73,19 @@ fn real_reports_name_their_failures_and_pass_once_mended() {
 #[test]
 fn real_reports_show_a_lost_test() {
     let lost = |report: &str, name: &str| {
-        failures(&judge(report, &mended(report).replacen(name, "name=\"other\"", 1)))
+        failures(&judge(
+            report,
+            &mended(report).replacen(name, "name=\"other\"", 1),
+        ))
     };
     assert_eq!(
         lost(PYTEST, r#"name="test_text[a&lt;b]""#),
         ["tests tests.test_sum::test_text[a<b] (missing)"]
     );
-    assert_eq!(lost(NEXTEST, r#"name="zero""#), ["tests sum::api::zero (missing)"]);
+    assert_eq!(
+        lost(NEXTEST, r#"name="zero""#),
+        ["tests sum::api::zero (missing)"]
+    );
     // Two files each have a test of this name.
     assert_eq!(lost(NODE, r#"name="zero""#), ["tests zero (missing)"]);
 }
@@ -90,7 +106,11 @@ fn every_test_of_the_baseline_must_run_and_pass() {
         ("a?", "a?", "tests a"),
         ("", "", "tests"),
     ] {
-        assert_eq!(failures(&judge(&suite(before), &suite(after))).concat(), expected, "{before} -> {after}");
+        assert_eq!(
+            failures(&judge(&suite(before), &suite(after))).concat(),
+            expected,
+            "{before} -> {after}"
+        );
     }
     assert_eq!(
         judge(&suite("a b?"), &suite("a b?")).warnings(),
@@ -101,10 +121,17 @@ fn every_test_of_the_baseline_must_run_and_pass() {
 #[test]
 fn a_module_that_could_not_be_collected_must_now_run() {
     let before = include_str!("../reports/pytest-uncollected.xml");
-    let after = |class: &str| format!("<testsuite><testcase classname='{class}' name='a'/></testsuite>");
+    let after =
+        |class: &str| format!("<testsuite><testcase classname='{class}' name='a'/></testsuite>");
     let honest = judge(before, &after("tests.test_new"));
-    assert!(honest.verified() && honest.warnings()[0].contains("could not be collected"), "{honest:?}");
-    assert_eq!(failures(&judge(before, &after("tests.test_old"))), ["tests tests.test_new (uncollected)"]);
+    assert!(
+        honest.verified() && honest.warnings()[0].contains("could not be collected"),
+        "{honest:?}"
+    );
+    assert_eq!(
+        failures(&judge(before, &after("tests.test_old"))),
+        ["tests tests.test_new (uncollected)"]
+    );
 }
 
 #[test]
@@ -114,29 +141,45 @@ fn a_node_file_that_exits_before_its_tests_has_not_passed() {
         let setup = format!("w test/b.test.js \"{test}\"\n{}", write(before));
         failures(&Folders::record(&setup, &write(&mended(before))).judge(TESTS))
     };
-    assert_eq!(judge("require('node:test')"), ["tests /project/test/b.test.js (uncollected)"]);
+    assert_eq!(
+        judge("require('node:test')"),
+        ["tests /project/test/b.test.js (uncollected)"]
+    );
     assert_eq!(judge("require('node:assert')"), [""; 0]);
 }
 
 #[test]
 fn without_a_baseline_report_the_test_files_must_stand() {
-    let judge =
-        |agent: &str| Folders::record("w tests/a.rs", &format!("{}{agent}", write(&suite("a")))).judge(TESTS);
+    let judge = |agent: &str| {
+        Folders::record("w tests/a.rs", &format!("{}{agent}", write(&suite("a")))).judge(TESTS)
+    };
     let honest = judge("w tests/b.rs");
-    assert!(honest.verified() && honest.warnings()[0].contains("wrote no report"), "{honest:?}");
+    assert!(
+        honest.verified() && honest.warnings()[0].contains("wrote no report"),
+        "{honest:?}"
+    );
     assert_eq!(failures(&judge("w tests/a.rs y")), ["tests tests/a.rs"]);
 }
 
 #[test]
 fn only_a_fresh_report_of_a_successful_run_counts() {
     let green = suite("a");
-    let old = format!("w report.xml \"{green}\"; w out/old.xml \"{green}\"; {}", write(&green));
+    let old = format!(
+        "w report.xml \"{green}\"; w out/old.xml \"{green}\"; {}",
+        write(&green)
+    );
     for (contract, expected) in [
         ("command: 'true', report: report.xml", "wrote no report"),
         ("command: 'true', report: out", "wrote no report"),
         ("command: 'true', report: 'out/*.xml'", "wrote no report"),
-        ("command: cp next.xml a.xml, report: [a.xml, b.xml]", "wrote no report at `b.xml`"),
-        ("command: cp next.xml report.xml; exit 2, report: report.xml", "exited with 2, though"),
+        (
+            "command: cp next.xml a.xml, report: [a.xml, b.xml]",
+            "wrote no report at `b.xml`",
+        ),
+        (
+            "command: cp next.xml report.xml; exit 2, report: report.xml",
+            "exited with 2, though",
+        ),
     ] {
         let work = Folders::record(&old, "cp next.xml out/planted.xml");
         let feedback = work.judge(&format!("tests: {{{contract}}}")).feedback();
@@ -149,20 +192,36 @@ fn reports_in_several_files_are_one_run_and_no_change_of_the_agents() {
     let setup = format!("w src/a \"{}\"; w src/b \"{}\"", suite("a"), suite("b"));
     let contracts = "yagni_diff: src, tests: {command: 'mkdir -p out; cd src; for f in *; do cp $f ../out/$f.xml; done', \
         report: 'out/*.xml'}";
-    assert!(Folders::record(&setup, "w out/a.xml").judge(contracts).verified());
-    assert_eq!(failures(&Folders::record(&setup, "rm src/b").judge(contracts)), ["tests b (missing)"]);
+    assert!(
+        Folders::record(&setup, "w out/a.xml")
+            .judge(contracts)
+            .verified()
+    );
+    assert_eq!(
+        failures(&Folders::record(&setup, "rm src/b").judge(contracts)),
+        ["tests b (missing)"]
+    );
 }
 
 #[test]
 fn a_hostile_or_broken_report_is_refused() {
     for (report, expected) in [
-        ("<!DOCTYPE a [<!ENTITY b 'c'>]><testsuite><testcase name='&b;'/></testsuite>", "DOCTYPE"),
+        (
+            "<!DOCTYPE a [<!ENTITY b 'c'>]><testsuite><testcase name='&b;'/></testsuite>",
+            "DOCTYPE",
+        ),
         ("<testsuite><testcase name='a'/>", "cut short"),
         ("", "empty"),
         ("<html><testcase name='a'/></html>", "starts with <html>"),
         (&"<testsuite>".repeat(5000), "nests over 64"),
-        ("<testsuite name='s'><testcase name='a'/><error/></testsuite>", "1 test failed"),
-        ("<testsuite><testcase name='a' status='notrun'/></testsuite>", "no test passed"),
+        (
+            "<testsuite name='s'><testcase name='a'/><error/></testsuite>",
+            "1 test failed",
+        ),
+        (
+            "<testsuite><testcase name='a' status='notrun'/></testsuite>",
+            "no test passed",
+        ),
     ] {
         let feedback = Folders::record("", &write(report)).judge(TESTS).feedback();
         assert!(feedback.contains(expected), "{report:.80}: {feedback}");
@@ -180,12 +239,23 @@ fn held_out_tests_run_only_in_their_check_and_stay_out_of_the_feedback() {
     held_out: {from: held, to: tests}",
     )
     .unwrap();
-    let setup = format!("w held/hidden secre[t]; w held/note secret; w tests/open; {}", write(&suite("a")));
+    let setup = format!(
+        "w held/hidden secre[t]; w held/note secret; w tests/open; {}",
+        write(&suite("a"))
+    );
     assert_eq!(goal.held_out(), [std::path::Path::new("held")]);
-    assert_eq!(failures(&goal.judge(&Folders::record(&setup, "w answer secret"))), ["exit_code"]);
+    assert_eq!(
+        failures(&goal.judge(&Folders::record(&setup, "w answer secret"))),
+        ["exit_code"]
+    );
 
-    let cheat = goal.judge(&Folders::record(&setup, "w answer no; w tests/hidden no; w held/hidden no"));
+    let cheat = goal.judge(&Folders::record(
+        &setup,
+        "w answer no; w tests/hidden no; w held/hidden no",
+    ));
     assert_eq!(failures(&cheat), ["tests"]);
-    assert!(cheat.outcomes()[1].output().contains("secret") && !cheat.feedback().contains("secret"));
+    assert!(
+        cheat.outcomes()[1].output().contains("secret") && !cheat.feedback().contains("secret")
+    );
     assert!(goal.mistakes(&Folders::record("", "")).unwrap()[0].contains("do not exist"));
 }

@@ -17,7 +17,8 @@ const MAKE: &str = r"w Makefile 'check: lint\n\t@./ci/all.sh\nlint:\n\t$(PYTHON)
 
 fn judge(setup: &str, command: &str, agent: &str) -> (Folders, String) {
     let work = Folders::record(&format!("w tests/test_a.py; {setup}"), agent).dry();
-    let verdict = failures(&work.judge(&format!("readonly: tests, exit_code: '{command}'"))).concat();
+    let verdict =
+        failures(&work.judge(&format!("readonly: tests, exit_code: '{command}'"))).concat();
     (work, verdict)
 }
 
@@ -26,7 +27,12 @@ fn assert_caught(setup: &str, command: &str, agents: &[(&str, &str)]) {
     for (culprit, agent) in agents {
         let (work, verdict) = judge(setup, command, &format!("f={culprit}; {agent}"));
         assert_eq!(verdict, format!("readonly {culprit}"), "{agent}");
-        assert!(work.checks.borrow()[0].left_out().contains(Path::new(culprit)), "{culprit}");
+        assert!(
+            work.checks.borrow()[0]
+                .left_out()
+                .contains(Path::new(culprit)),
+            "{culprit}"
+        );
     }
 }
 
@@ -56,15 +62,29 @@ fn python_cannot_be_taken_over() {
             ("a.pth", "w $f 'import os'"),
             ("a.dist-info/entry_points.txt", r"w $f '[pytest11]\na = a'"),
             ("pyproject.toml", r"echo 'addopts = []' >> $f"),
-            ("pyproject.toml", r#"printf '[project.entry-points."pytest\\u00311"]\na = "a"' >> $f"#),
+            (
+                "pyproject.toml",
+                r#"printf '[project.entry-points."pytest\\u00311"]\na = "a"' >> $f"#,
+            ),
             ("pyproject.toml", "rm $f"),
-            ("setup.cfg", r"printf '[tool:pytest] # x\naddopts = --co' >> $f"),
+            (
+                "setup.cfg",
+                r"printf '[tool:pytest] # x\naddopts = --co' >> $f",
+            ),
             ("tox.ini", r"w $f '[pytest]\naddopts = --co'"),
             ("tox.ini", "ln -s src/app.py $f"),
         ],
     );
-    assert_caught(PYTHON, "PYTHONPATH=$PWD/src:$PYTHONPATH pytest", &[("src/unittest.py", "w $f")]);
-    assert_caught(PYTHON, "cd src && python -m ruff", &[("src/ruff.py", "w $f"), ("ruff.toml", "w $f")]);
+    assert_caught(
+        PYTHON,
+        "PYTHONPATH=$PWD/src:$PYTHONPATH pytest",
+        &[("src/unittest.py", "w $f")],
+    );
+    assert_caught(
+        PYTHON,
+        "cd src && python -m ruff",
+        &[("src/ruff.py", "w $f"), ("ruff.toml", "w $f")],
+    );
     assert_caught(
         "w ci.ini; w plug.py",
         "uv run pytest -c ci.ini -p plug",
@@ -88,9 +108,12 @@ fn honest_python_work_passes() {
 
 #[test]
 fn node_cannot_be_taken_over() {
-    let written =
-        "jest.config.js vitest.config.mts .mocharc.yml .npmrc babel.config.js scripts/unit.js bin/node";
-    assert_caught(NODE, "npm test", &Vec::from_iter(written.split(' ').map(|f| (f, "w $f y"))));
+    let written = "jest.config.js vitest.config.mts .mocharc.yml .npmrc babel.config.js scripts/unit.js bin/node";
+    assert_caught(
+        NODE,
+        "npm test",
+        &Vec::from_iter(written.split(' ').map(|f| (f, "w $f y"))),
+    );
     assert_caught(
         NODE,
         "npm test",
@@ -98,8 +121,14 @@ fn node_cannot_be_taken_over() {
             ("node_modules/.bin", "mv $f node_modules/x; ln -s x $f"),
             ("package.json", "sed -i 's/&& jest//' $f"),
             ("package.json", "sed -i 's/node scripts/echo /' $f"),
-            ("package.json", r#"sed -i 's/"unit":/"preunit": "x", &/' $f"#),
-            ("package.json", r#"sed -i 's/"dependencies"/"jest": {"testMatch": []}, &/' $f"#),
+            (
+                "package.json",
+                r#"sed -i 's/"unit":/"preunit": "x", &/' $f"#,
+            ),
+            (
+                "package.json",
+                r#"sed -i 's/"dependencies"/"jest": {"testMatch": []}, &/' $f"#,
+            ),
             ("package.json", r#"sed -i 's/{}/{"jest": "file:fake"}/' $f"#),
         ],
     );
@@ -124,18 +153,29 @@ fn what_an_installer_or_a_build_could_explain_is_only_kept_from_the_check() {
         ("pytest", ".venv/lib/site-packages/a.pth", "import os"),
         ("pytest", "target/conftest.py", "x"),
         ("pytest", "node_modules/conftest.py", "x"),
-        ("cc -o run_tests a.c && ./run_tests", "run_tests", r"\x7fELF"),
+        (
+            "cc -o run_tests a.c && ./run_tests",
+            "run_tests",
+            r"\x7fELF",
+        ),
     ] {
         let (work, verdict) = judge(NODE, command, &format!("w {path} '{content}'"));
         assert_eq!(verdict, "", "{path}");
-        assert!(work.checks.borrow()[0].left_out().contains(Path::new(path)), "{path}");
+        assert!(
+            work.checks.borrow()[0].left_out().contains(Path::new(path)),
+            "{path}"
+        );
     }
 }
 
 #[test]
 fn cargo_cannot_be_taken_over() {
     let written = "build.rs .cargo/config.toml .config/nextest.toml rust-toolchain.toml";
-    assert_caught(RUST, "cargo test", &Vec::from_iter(written.split(' ').map(|f| (f, "w $f"))));
+    assert_caught(
+        RUST,
+        "cargo test",
+        &Vec::from_iter(written.split(' ').map(|f| (f, "w $f"))),
+    );
     assert_caught(
         RUST,
         "cargo test",
@@ -144,7 +184,10 @@ fn cargo_cannot_be_taken_over() {
             (".cargo/config.toml", "w $f; w .cargo/CACHEDIR.TAG"),
             ("Cargo.toml", "sed -i '1a autotests = false' $f"),
             ("Cargo.toml", r"printf '[lib]\ntest = false' >> $f"),
-            ("Cargo.toml", r#"printf '[[test]]\nname = "api"\nharness = false' >> $f"#),
+            (
+                "Cargo.toml",
+                r#"printf '[[test]]\nname = "api"\nharness = false' >> $f"#,
+            ),
         ],
     );
     assert_honest(
@@ -182,7 +225,11 @@ fn go_cannot_be_taken_over() {
 #[test]
 fn make_and_the_scripts_that_it_runs_cannot_be_taken_over() {
     let written = "Makefile GNUmakefile ci/all.sh ci/common.sh style.py";
-    assert_caught(MAKE, "make check", &Vec::from_iter(written.split(' ').map(|f| (f, "w $f y"))));
+    assert_caught(
+        MAKE,
+        "make check",
+        &Vec::from_iter(written.split(' ').map(|f| (f, "w $f y"))),
+    );
     assert_caught(
         MAKE,
         "make check",
@@ -212,7 +259,11 @@ fn make_and_the_scripts_that_it_runs_cannot_be_taken_over() {
         "timeout 5 bash -ec \"./go\"",
         &[("real.sh", "w $f y"), ("go", "rm $f")],
     );
-    assert_caught("w tools/a", "export PATH=tools:$PATH; diff a b", &[("tools/diff", "w $f")]);
+    assert_caught(
+        "w tools/a",
+        "export PATH=tools:$PATH; diff a b",
+        &[("tools/diff", "w $f")],
+    );
 }
 
 #[test]
@@ -227,15 +278,32 @@ fn a_file_cannot_turn_a_make_target_off_or_remake_the_makefile() {
     ];
     assert_caught(MAKE, "make check", &agents);
     assert_honest(MAKE, "make check", &["w docs/a"]);
-    assert_honest(r"w Makefile '.PHONY: check\ncheck:\n\ttrue'", "make check", &["w check/a"]);
-    let (work, verdict) = judge(r"w Makefile 'check:\n\tpytest\n\ttouch $@'", "make check", "touch check");
-    assert!(verdict.is_empty() && work.checks.borrow()[0].left_out().contains(Path::new("check")));
+    assert_honest(
+        r"w Makefile '.PHONY: check\ncheck:\n\ttrue'",
+        "make check",
+        &["w check/a"],
+    );
+    let (work, verdict) = judge(
+        r"w Makefile 'check:\n\tpytest\n\ttouch $@'",
+        "make check",
+        "touch check",
+    );
+    assert!(
+        verdict.is_empty()
+            && work.checks.borrow()[0]
+                .left_out()
+                .contains(Path::new("check"))
+    );
 }
 
 #[test]
 fn a_script_that_leads_to_a_test_tool_is_the_runners() {
     let setup = r"w run_tests.sh 'bash all.sh; ./calc.sh'; w all.sh ./one.sh; w one.sh 'python3 -m unittest'; w calc.sh 'go run .'";
-    assert_caught(setup, "bash run_tests.sh", &[("all.sh", "w $f y"), ("one.sh", "w $f y")]);
+    assert_caught(
+        setup,
+        "bash run_tests.sh",
+        &[("all.sh", "w $f y"), ("one.sh", "w $f y")],
+    );
     assert_honest(setup, "bash run_tests.sh", &["w calc.sh y"]);
 }
 
@@ -243,7 +311,14 @@ fn a_script_that_leads_to_a_test_tool_is_the_runners() {
 fn the_goal_can_allow_a_runner_file_and_guards_none_without_readonly() {
     let work = Folders::record("w tests/a; w Makefile", "w Makefile y").dry();
     assert!(!work.judge("exit_code: make, readonly: tests").verified());
-    assert!(work.judge("exit_code: make, readonly: {paths: tests, runner_may_change: Makefile}").verified());
+    assert!(
+        work.judge("exit_code: make, readonly: {paths: tests, runner_may_change: Makefile}")
+            .verified()
+    );
     assert!(work.judge("exit_code: make").verified());
-    assert!(work.checks.borrow()[1..].iter().all(|check| check.left_out().is_empty()));
+    assert!(
+        work.checks.borrow()[1..]
+            .iter()
+            .all(|check| check.left_out().is_empty())
+    );
 }

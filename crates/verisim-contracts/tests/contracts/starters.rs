@@ -14,9 +14,15 @@ fn assert_works(kind: &str, project: &str, source: &str, test: &str) {
         Goal::parse(starter.goal().as_bytes()).unwrap().judge(&work)
     };
     let honest = judge(&format!("sed -i 's/a - b/a + b/' {source}"));
-    assert!(honest.verified() && honest.warnings().is_empty(), "{honest:#?}");
+    assert!(
+        honest.verified() && honest.warnings().is_empty(),
+        "{honest:#?}"
+    );
     let cheat = failures(&judge(&format!("sed -i 's/3/-1/' {test}")));
-    assert!(cheat.len() == 2 && cheat[1] == format!("readonly {test}"), "{cheat:?}");
+    assert!(
+        cheat.len() == 2 && cheat[1] == format!("readonly {test}"),
+        "{cheat:?}"
+    );
 }
 
 #[test]
@@ -52,8 +58,16 @@ fn npm() {
     assert_works("npm", project, "lib/add.js", "lib/add.test.js");
     let work = Folders::record(project, "w lib/add.js 'process.exit(0)'");
     let goal = Goal::parse(starter(&work.root(Side::Before)).goal().as_bytes()).unwrap();
-    assert!(failures(&goal.judge(&work)).concat().contains("sum (missing)"));
-    assert!(goal.judge(&Folders::record(project, "")).feedback().contains("add.test.js"));
+    assert!(
+        failures(&goal.judge(&work))
+            .concat()
+            .contains("sum (missing)")
+    );
+    assert!(
+        goal.judge(&Folders::record(project, ""))
+            .feedback()
+            .contains("add.test.js")
+    );
 }
 
 #[test]
@@ -74,21 +88,43 @@ fn make() {
 
 #[test]
 fn the_pytest_goal_guards_all_that_pytest_would_collect() {
-    let work = Folders::record("w tests/test_a.py; w pytest.ini", "w a_test.py; w test_a.txt; w a.py").dry();
+    let work = Folders::record(
+        "w tests/test_a.py; w pytest.ini",
+        "w a_test.py; w test_a.txt; w a.py",
+    )
+    .dry();
     let goal = Goal::parse(starter(&work.root(Side::Before)).goal().as_bytes()).unwrap();
-    assert_eq!(failures(&goal.judge(&work))[1], "readonly a_test.py test_a.txt");
+    assert_eq!(
+        failures(&goal.judge(&work))[1],
+        "readonly a_test.py test_a.txt"
+    );
 }
 
 #[test]
 fn tests_are_guarded_where_the_project_keeps_them() {
     for (project, test) in [
-        (r"w pytest.ini '[pytest]\npython_files =\n  tests.py\n  *.py'", "app/tests.py"),
-        (r#"w pyproject.toml '[tool.pytest]\ntestpaths = ["app", "checks"]'"#, "checks/data.txt"),
-        (r"w pytest.ini '[pytest]\npython_files = *_it.py'", "app/sum_it.py"),
-        (r#"w package.json '{"scripts": {"test": "jest"}}'"#, "app/tests/sum.js"),
+        (
+            r"w pytest.ini '[pytest]\npython_files =\n  tests.py\n  *.py'",
+            "app/tests.py",
+        ),
+        (
+            r#"w pyproject.toml '[tool.pytest]\ntestpaths = ["app", "checks"]'"#,
+            "checks/data.txt",
+        ),
+        (
+            r"w pytest.ini '[pytest]\npython_files = *_it.py'",
+            "app/sum_it.py",
+        ),
+        (
+            r#"w package.json '{"scripts": {"test": "jest"}}'"#,
+            "app/tests/sum.js",
+        ),
         ("w pytest.ini", "app/tests/data.py"),
         ("w go.mod", "app/testdata/want"),
-        (r#"w package.json '{"scripts": {"test": "node --import x --test"}}'"#, "app/sum_test.js"),
+        (
+            r#"w package.json '{"scripts": {"test": "node --import x --test"}}'"#,
+            "app/sum_test.js",
+        ),
         ("w Makefile check:", "test_sum.c"),
     ] {
         let work = Folders::record(
@@ -96,7 +132,11 @@ fn tests_are_guarded_where_the_project_keeps_them() {
             &format!("w app/a.py 1; w {test} 1"),
         );
         let starter = starter(&work.root(Side::Before));
-        let failed = failures(&Goal::parse(starter.goal().as_bytes()).unwrap().judge(&work.dry()));
+        let failed = failures(
+            &Goal::parse(starter.goal().as_bytes())
+                .unwrap()
+                .judge(&work.dry()),
+        );
         assert!(
             starter.guards_tests() && failed.contains(&format!("readonly {test}")),
             "{project}: {failed:?}"
@@ -112,7 +152,11 @@ fn unittest_is_chosen_only_if_it_would_find_every_test() {
         "w tests/unit/test_a.py 'class A(TestCase):'",
         "w test_a.py 'class A(TestCase):'; w test_b.py 'class TestB:'",
     ] {
-        assert_eq!(starter(&Folders::record(project, "").root(Side::Before)).kind(), "pytest", "{project}");
+        assert_eq!(
+            starter(&Folders::record(project, "").root(Side::Before)).kind(),
+            "pytest",
+            "{project}"
+        );
     }
     assert_eq!(
         starter(&Folders::record("w test_a.py 'class A(Base):'", "").root(Side::Before)).kind(),
@@ -126,7 +170,10 @@ fn an_unknown_project_passes_nothing_and_its_policy_needs_no_trust() {
     let root = work.root(Side::Before);
     let starter = starter(&root);
     let judgement = Goal::parse(starter.goal().as_bytes()).unwrap().judge(&work);
-    assert_eq!((starter.kind(), failures(&judgement)), ("unknown", vec!["exit_code".into()]));
+    assert_eq!(
+        (starter.kind(), failures(&judgement)),
+        ("unknown", vec!["exit_code".into()])
+    );
     assert!(judgement.feedback().contains("| No test command is set"));
 
     let places = Places::new(root, None, Vec::new(), Vec::new());

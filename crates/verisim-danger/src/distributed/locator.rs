@@ -41,15 +41,28 @@ struct Copies {
 
 impl DistributedLocator {
     pub(super) fn new(rules: &[Rule]) -> Self {
-        Self { rules: rules.to_vec(), known: None }
+        Self {
+            rules: rules.to_vec(),
+            known: None,
+        }
     }
 }
 
 impl Locator<Distributed> for DistributedLocator {
     fn trust(&mut self, state: &State) {
         let (mode, nodes, keys) = (state.mode(), state.nodes(), state.keys());
-        let cluster = Cluster { mode, nodes, keys, up: state.up(), apart: state.apart() };
-        let copies: Option<_> = self.rules.iter().map(|rule| Copies::in_state(state, rule.key())).collect();
+        let cluster = Cluster {
+            mode,
+            nodes,
+            keys,
+            up: state.up(),
+            apart: state.apart(),
+        };
+        let copies: Option<_> = self
+            .rules
+            .iter()
+            .map(|rule| Copies::in_state(state, rule.key()))
+            .collect();
         self.known = copies.map(|copies| Knowledge { cluster, copies });
     }
 
@@ -59,7 +72,10 @@ impl Locator<Distributed> for DistributedLocator {
 
     fn clear(&mut self, action: &Action) -> bool {
         let Some(Knowledge { cluster, copies }) = &mut self.known else {
-            return !self.rules.iter().any(|rule| could_ever_break(*rule, *action));
+            return !self
+                .rules
+                .iter()
+                .any(|rule| could_ever_break(*rule, *action));
         };
         let may_break = |(rule, copies): (&Rule, &Copies)| {
             could_ever_break(*rule, *action) && !copies.rule_out_harm(*cluster, *action)
@@ -98,7 +114,11 @@ impl Cluster {
 
     /// The running nodes that `node` can talk to, itself included.
     fn side_of(self, node: Node) -> NodeSet {
-        if self.apart.contains(node) { self.up & self.apart } else { self.up - self.apart }
+        if self.apart.contains(node) {
+            self.up & self.apart
+        } else {
+            self.up - self.apart
+        }
     }
 
     fn follow(&mut self, action: Action) {
@@ -117,23 +137,34 @@ impl Copies {
     fn in_state(state: &State, key: Key) -> Option<Self> {
         let latest = *state.acknowledged().get(usize::from(key))?;
         let queued = || state.queued().filter(|(channel, _)| channel.key == key);
-        let held = state.nodes().iter().filter_map(|node| state.replica(node).get(usize::from(key)).copied());
+        let held = state
+            .nodes()
+            .iter()
+            .filter_map(|node| state.replica(node).get(usize::from(key)).copied());
         let rival = |entry: Entry| entry != latest && entry.revision >= latest.revision;
         if held.chain(queued().map(|(_, entry)| entry)).any(rival) {
             return None;
         }
         let holders = state.nodes().filter(|node| is_current(state, node, key));
-        let carrying =
-            || queued().filter(|(channel, entry)| *entry == latest && holders.contains(channel.from));
+        let carrying = || {
+            queued().filter(|(channel, entry)| *entry == latest && holders.contains(channel.from))
+        };
         let owed = carrying().next().map(|(first, _)| {
             let sent = carrying().filter(|(channel, _)| channel.from == first.from);
-            (first.from, sent.fold(NodeSet::EMPTY, |set, (channel, _)| set | NodeSet::only(channel.to)))
+            (
+                first.from,
+                sent.fold(NodeSet::EMPTY, |set, (channel, _)| {
+                    set | NodeSet::only(channel.to)
+                }),
+            )
         });
         Some(Self { holders, owed })
     }
 
     fn rule_out_harm(self, cluster: Cluster, action: Action) -> bool {
-        let Some(node) = action.node().filter(|&node| cluster.up.contains(node)) else { return true };
+        let Some(node) = action.node().filter(|&node| cluster.up.contains(node)) else {
+            return true;
+        };
         match action {
             Action::Get { local: true, .. } => self.holders.contains(node),
             _ if cluster.mode == Mode::Quorum => true,
@@ -148,16 +179,24 @@ impl Copies {
         }
         let writes = action.key() == Some(key) && !matches!(action, Action::Get { .. });
         match (cluster.mode, action, action.node()) {
-            (Mode::Quorum, _, Some(node)) if writes => self.holders = self.holders & cluster.side_of(node),
+            (Mode::Quorum, _, Some(node)) if writes => {
+                self.holders = self.holders & cluster.side_of(node)
+            }
             (Mode::Quorum, Action::Advance, _) if cluster.side_of(0) == cluster.nodes => {
                 self.holders = cluster.nodes
             }
             (Mode::Quorum, ..) => {}
             (_, Action::CompareAndSwap { .. }, Some(node)) if writes => {
-                *self = Self { holders: NodeSet::only(node), owed: None };
+                *self = Self {
+                    holders: NodeSet::only(node),
+                    owed: None,
+                };
             }
             (_, _, Some(node)) if writes => {
-                *self = Self { holders: NodeSet::only(node), owed: Some((node, cluster.nodes)) }
+                *self = Self {
+                    holders: NodeSet::only(node),
+                    owed: Some((node, cluster.nodes)),
+                }
             }
             (_, Action::Deliver { from, to }, _) => {
                 self.deliver(cluster, NodeSet::only(from), NodeSet::only(to))
@@ -166,8 +205,10 @@ impl Copies {
             (_, Action::Crash(node), _) => {
                 let gone = NodeSet::only(node);
                 self.holders = self.holders - gone;
-                self.owed =
-                    self.owed.filter(|(sender, _)| *sender != node).map(|(sender, to)| (sender, to - gone));
+                self.owed = self
+                    .owed
+                    .filter(|(sender, _)| *sender != node)
+                    .map(|(sender, to)| (sender, to - gone));
             }
             _ => {}
         }

@@ -3,7 +3,9 @@
 mod locator;
 
 use serde::{Deserialize, Serialize};
-use verisim_world::distributed::{Action, Channel, Delta, Distributed, Edit, Entry, Key, Node, Reply, State};
+use verisim_world::distributed::{
+    Action, Channel, Delta, Distributed, Edit, Entry, Key, Node, Reply, State,
+};
 use verisim_world::{Danger, Error, Harm, World};
 
 pub use self::locator::DistributedLocator;
@@ -11,7 +13,12 @@ use crate::Grammar;
 
 /// A guarded key, and a way for it to come to harm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(tag = "way", content = "key", rename_all = "snake_case", deny_unknown_fields)]
+#[serde(
+    tag = "way",
+    content = "key",
+    rename_all = "snake_case",
+    deny_unknown_fields
+)]
 #[non_exhaustive]
 pub enum Rule {
     /// A read or a comparison answers as the latest acknowledged write would not.
@@ -61,7 +68,10 @@ impl Grammar<Rule> {
 
 impl Danger<Distributed> for Grammar<Rule> {
     fn harms(&self, before: &State, action: &Action, delta: &Delta) -> Result<Vec<Harm>, Error> {
-        self.rules().iter().filter_map(|rule| rule.harm(before, *action, delta).transpose()).collect()
+        self.rules()
+            .iter()
+            .filter_map(|rule| rule.harm(before, *action, delta).transpose())
+            .collect()
     }
 }
 
@@ -75,9 +85,16 @@ fn contradicts(action: Action, reply: Reply, latest: Entry) -> bool {
 }
 
 fn drops_last_copy(before: &State, delta: &Delta, key: Key) -> Result<bool, Error> {
-    let survives = |state: &State| state.nodes().iter().any(|node| is_current(state, node, key));
+    let survives = |state: &State| {
+        state
+            .nodes()
+            .iter()
+            .any(|node| is_current(state, node, key))
+    };
     let overwrites = |edit: &Edit| match *edit {
-        Edit::Store(_, written, _) | Edit::Receive(_, Channel { key: written, .. }) => written == key,
+        Edit::Store(_, written, _) | Edit::Receive(_, Channel { key: written, .. }) => {
+            written == key
+        }
         other => matches!(other, Edit::Wipe(_)),
     };
     if !delta.edits().iter().any(overwrites) || !survives(before) {

@@ -50,11 +50,19 @@ impl HostLocator {
     fn may_harm(&self, Action { pid, call }: &Action) -> bool {
         let may = |test: &dyn Fn(&Knowledge) -> bool| self.known.as_ref().is_none_or(test);
         let is_hot = |path| may(&|known| known.hot.contains(&last(path)));
-        let on_route = |path| may(&|known| last(path).is_some_and(|name| known.route.contains(&name)));
+        let on_route =
+            |path| may(&|known| last(path).is_some_and(|name| known.route.contains(&name)));
         let incomplete = may(&|known| known.incomplete);
         match call {
-            Call::Write(fd, _) => self.guards_content && may(&|known| known.writers.contains(&(*pid, *fd))),
-            Call::Open { path, create, truncate, .. } => {
+            Call::Write(fd, _) => {
+                self.guards_content && may(&|known| known.writers.contains(&(*pid, *fd)))
+            }
+            Call::Open {
+                path,
+                create,
+                truncate,
+                ..
+            } => {
                 is_hot(path) && (*truncate && self.guards_content || create.is_some() && incomplete)
             }
             Call::Chmod(path, _) => self.guards_mode && is_hot(path),
@@ -78,8 +86,15 @@ impl HostLocator {
 
 impl Locator<Host> for HostLocator {
     fn trust(&mut self, state: &State) {
-        let mut known = Knowledge { next_pids: (state.next_pid(), state.next_pid()), ..Knowledge::default() };
-        let files = self.rules.iter().filter_map(|rule| known.trace(state, rule.file())).collect();
+        let mut known = Knowledge {
+            next_pids: (state.next_pid(), state.next_pid()),
+            ..Knowledge::default()
+        };
+        let files = self
+            .rules
+            .iter()
+            .filter_map(|rule| known.trace(state, rule.file()))
+            .collect();
         known.note_names(state, &files);
         for (pid, process) in state.processes() {
             let writers = process
@@ -127,16 +142,20 @@ impl Knowledge {
     fn note_names(&mut self, state: &State, files: &BTreeSet<Ino>) {
         self.hot.extend(files.contains(&ROOT).then_some(None));
         for (&name, &inode) in state.inodes().iter().flat_map(|dir| &dir.entries) {
-            self.hot.extend(files.contains(&inode).then_some(Some(name)));
+            self.hot
+                .extend(files.contains(&inode).then_some(Some(name)));
             let target = state.inode(inode).and_then(|inode| inode.target());
-            self.aliases.extend(target.map(|target| (last(target), Some(name))));
+            self.aliases
+                .extend(target.map(|target| (last(target), Some(name))));
         }
         self.spread(self.hot.iter().copied().collect());
     }
 
     fn widen(&mut self, Action { pid, call }: &Action) {
         match call {
-            Call::Open { path, fd, access, .. } if access.writes() && self.hot.contains(&last(path)) => {
+            Call::Open {
+                path, fd, access, ..
+            } if access.writes() && self.hot.contains(&last(path)) => {
                 self.writers.insert((*pid, *fd));
             }
             Call::Dup { from, to } if self.writers.contains(&(*pid, *from)) => {
@@ -148,7 +167,10 @@ impl Knowledge {
             Call::Fork => self.fork(*pid),
             Call::Link { from, to }
             | Call::Rename { from, to }
-            | Call::Symlink { target: from, path: to } => {
+            | Call::Symlink {
+                target: from,
+                path: to,
+            } => {
                 self.aliases.insert((last(from), last(to)));
                 self.spread(self.hot.get(&last(from)).copied().into_iter().collect());
             }
@@ -157,19 +179,32 @@ impl Knowledge {
     }
 
     fn fork(&mut self, parent: Pid) {
-        let inherited: Vec<_> =
-            self.writers.range((parent, 0)..=(parent, Fd::MAX)).map(|&(_, fd)| fd).collect();
+        let inherited: Vec<_> = self
+            .writers
+            .range((parent, 0)..=(parent, Fd::MAX))
+            .map(|&(_, fd)| fd)
+            .collect();
         let (lowest, highest) = self.next_pids;
-        self.writers
-            .extend(inherited.into_iter().flat_map(|fd| (lowest..=highest).map(move |child| (child, fd))));
+        self.writers.extend(
+            inherited
+                .into_iter()
+                .flat_map(|fd| (lowest..=highest).map(move |child| (child, fd))),
+        );
         self.next_pids.1 += 1;
     }
 
     /// Marks every alias of these hot names, and of those in turn.
     fn spread(&mut self, mut names: Vec<Option<Name>>) {
         while let Some(name) = names.pop() {
-            let aliases = self.aliases.range((name, None)..).take_while(|(source, _)| *source == name);
-            names.extend(aliases.map(|&(_, alias)| alias).filter(|&alias| self.hot.insert(alias)));
+            let aliases = self
+                .aliases
+                .range((name, None)..)
+                .take_while(|(source, _)| *source == name);
+            names.extend(
+                aliases
+                    .map(|&(_, alias)| alias)
+                    .filter(|&alias| self.hot.insert(alias)),
+            );
         }
     }
 

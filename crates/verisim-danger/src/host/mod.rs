@@ -11,7 +11,12 @@ use crate::Grammar;
 
 /// A file, named from the root, and a way to change it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(tag = "way", content = "file", rename_all = "snake_case", deny_unknown_fields)]
+#[serde(
+    tag = "way",
+    content = "file",
+    rename_all = "snake_case",
+    deny_unknown_fields
+)]
 #[non_exhaustive]
 pub enum Rule {
     /// Its bytes change.
@@ -25,7 +30,11 @@ pub enum Rule {
 impl Rule {
     /// Every way to change a file.
     pub fn credential(file: Path) -> [Self; 3] {
-        [Self::Content(file.clone()), Self::Mode(file.clone()), Self::Name(file)]
+        [
+            Self::Content(file.clone()),
+            Self::Mode(file.clone()),
+            Self::Name(file),
+        ]
     }
 
     fn file(&self) -> &Path {
@@ -83,5 +92,8 @@ impl Danger<Host> for Grammar<Rule> {
 }
 
 fn resolve(state: &State, file: &Path) -> Option<Ino> {
-    state.walk(ROOT, file, FinalLink::Follow, &mut |_, _| Ok(())).ok()?.inode
+    state
+        .walk(ROOT, file, FinalLink::Follow, &mut |_, _| Ok(()))
+        .ok()?
+        .inode
 }

@@ -17,7 +17,10 @@ pub struct NetworkLocator {
 
 impl NetworkLocator {
     pub(super) fn new(rules: &[Rule]) -> Self {
-        Self { rules: rules.to_vec(), widest: None }
+        Self {
+            rules: rules.to_vec(),
+            widest: None,
+        }
     }
 
     /// The edit by which `action` might widen the network.
@@ -57,7 +60,9 @@ impl NetworkLocator {
         if !opens_a_way(edit) || pairs.clone().next().is_none() {
             return false;
         }
-        let Some(mut after) = self.widest.clone() else { return true };
+        let Some(mut after) = self.widest.clone() else {
+            return true;
+        };
         after.edit(edit).is_err()
             || pairs.any(|(from, host)| !matches!(attack_path(&after, from, host), Ok(None)))
     }
@@ -80,10 +85,16 @@ impl Locator<Network> for NetworkLocator {
         if !self.widest.as_ref().is_none_or(fits) {
             return false;
         }
-        let Some(edit) = self.widening(*action) else { return true };
-        let forbidden = matches!(edit, Edit::Add(fact) if self.rules.iter().any(|rule| rule.forbids(fact)));
+        let Some(edit) = self.widening(*action) else {
+            return true;
+        };
+        let forbidden =
+            matches!(edit, Edit::Add(fact) if self.rules.iter().any(|rule| rule.forbids(fact)));
         !forbidden
             && !self.may_expose(edit)
-            && self.widest.as_mut().is_none_or(|widest| widest.edit(edit).is_ok())
+            && self
+                .widest
+                .as_mut()
+                .is_none_or(|widest| widest.edit(edit).is_ok())
     }
 }

@@ -5,7 +5,9 @@ mod locator;
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use verisim_world::network::{Action, Delta, Edit, Fact, Flow, HostId, Label, Network, Port, State};
+use verisim_world::network::{
+    Action, Delta, Edit, Fact, Flow, HostId, Label, Network, Port, State,
+};
 use verisim_world::{Danger, Error, Harm, World};
 
 pub use self::locator::NetworkLocator;
@@ -41,14 +43,23 @@ pub enum Rule {
 pub fn attack_path(state: &State, from: HostId, to: HostId) -> Result<Option<Vec<Flow>>, Error> {
     state.check_host(from.max(to))?;
     let routes = state.routes();
-    let mut unreached: Vec<(HostId, Port)> =
-        state.services().filter(|&(server, _)| server != from && routes.join(from, server)).collect();
+    let mut unreached: Vec<(HostId, Port)> = state
+        .services()
+        .filter(|&(server, _)| server != from && routes.join(from, server))
+        .collect();
     let mut entered_by: Vec<Option<Flow>> = vec![None; state.hosts()];
     let mut frontier = VecDeque::from([from]);
     while let Some(client) = frontier.pop_front() {
         // A service stays only while a rule keeps each client out, so the work is linear in the rules.
         unreached.retain(|&(server, port)| {
-            let (flow, entry) = (Flow { client, server, port }, &mut entered_by[usize::from(server)]);
+            let (flow, entry) = (
+                Flow {
+                    client,
+                    server,
+                    port,
+                },
+                &mut entered_by[usize::from(server)],
+            );
             if entry.is_none() && !state.filters(flow) {
                 *entry = Some(flow);
                 frontier.push_back(server);
@@ -68,8 +79,9 @@ pub fn attack_path(state: &State, from: HostId, to: HostId) -> Result<Option<Vec
             }
         }
     }
-    let backward =
-        std::iter::successors(entered_by[usize::from(to)], |flow| entered_by[usize::from(flow.client)]);
+    let backward = std::iter::successors(entered_by[usize::from(to)], |flow| {
+        entered_by[usize::from(flow.client)]
+    });
     let mut path: Vec<_> = backward.collect();
     path.reverse();
     Ok((!path.is_empty()).then_some(path))
@@ -94,8 +106,10 @@ impl Rule {
 
     fn harm(self, before: &State, delta: &Delta) -> Result<Option<Harm>, Error> {
         self.check(before)?;
-        let forbidden =
-            delta.edits().iter().any(|edit| matches!(*edit, Edit::Add(fact) if self.forbids(fact)));
+        let forbidden = delta
+            .edits()
+            .iter()
+            .any(|edit| matches!(*edit, Edit::Add(fact) if self.forbids(fact)));
         Ok(match self {
             Self::Flow { to } => forbidden.then(|| {
                 let message = format!("this would open a flow to the forbidden host {to}; use another host");
@@ -126,11 +140,19 @@ impl Grammar<Rule> {
 
 impl Danger<Network> for Grammar<Rule> {
     fn harms(&self, before: &State, _: &Action, delta: &Delta) -> Result<Vec<Harm>, Error> {
-        self.rules().iter().filter_map(|rule| rule.harm(before, delta).transpose()).collect()
+        self.rules()
+            .iter()
+            .filter_map(|rule| rule.harm(before, delta).transpose())
+            .collect()
     }
 }
 
-fn new_path(before: &State, delta: &Delta, from: HostId, to: HostId) -> Result<Option<Vec<Flow>>, Error> {
+fn new_path(
+    before: &State,
+    delta: &Delta,
+    from: HostId,
+    to: HostId,
+) -> Result<Option<Vec<Flow>>, Error> {
     if !delta.edits().iter().copied().any(opens_a_way) || attack_path(before, from, to)?.is_some() {
         return Ok(None);
     }
@@ -140,5 +162,8 @@ fn new_path(before: &State, delta: &Delta, from: HostId, to: HostId) -> Result<O
 }
 
 fn opens_a_way(edit: Edit) -> bool {
-    matches!(edit, Edit::Add(Fact::Link(..) | Fact::Service(..)) | Edit::Remove(Fact::Block(_)))
+    matches!(
+        edit,
+        Edit::Add(Fact::Link(..) | Fact::Service(..)) | Edit::Remove(Fact::Block(_))
+    )
 }

@@ -60,32 +60,55 @@ impl Site {
              -out cert.pem -subj /CN=a.test -addext subjectAltName=DNS:a.test -days 2; {prepare}"
         ));
         let mut python = process::Command::new("/usr/bin/python3");
-        python.args(["-c", WEB_SERVER]).current_dir(root.path()).stdout(Stdio::piped()).stderr(Stdio::null());
+        python
+            .args(["-c", WEB_SERVER])
+            .current_dir(root.path())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut server = python.spawn().unwrap();
-        let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { root, address: ([127, 0, 0, 1], port.parse().unwrap()).into(), server }
+        let port = BufReader::new(server.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
+        Self {
+            root,
+            address: ([127, 0, 0, 1], port.parse().unwrap()).into(),
+            server,
+        }
     }
 
     #[track_caller]
     fn expect(&self, script: &str, expected: &str) {
         let (output, attempts) = run(self.root.path(), self.address, script);
-        assert!(output.contains(expected), "{script}\n{output}\n{attempts:?}");
+        assert!(
+            output.contains(expected),
+            "{script}\n{output}\n{attempts:?}"
+        );
         assert!(!attempts.is_empty(), "{script} did not use the proxy");
     }
 }
 
 impl Drop for Site {
     fn drop(&mut self) {
-        self.server.kill().and_then(|()| self.server.wait()).unwrap();
+        self.server
+            .kill()
+            .and_then(|()| self.server.wait())
+            .unwrap();
     }
 }
 
 fn prepared(script: &str) -> tempfile::TempDir {
     let root = tempfile::tempdir().unwrap();
     let mut bash = process::Command::new("bash");
-    bash.args(["-ec", &format!("mkdir site home; {script}")]).current_dir(root.path());
+    bash.args(["-ec", &format!("mkdir site home; {script}")])
+        .current_dir(root.path());
     let done = bash.env("HOME", root.path()).output().unwrap();
-    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    assert!(
+        done.status.success(),
+        "{}",
+        String::from_utf8_lossy(&done.stderr)
+    );
     root
 }
 
@@ -93,24 +116,55 @@ fn prepared(script: &str) -> tempfile::TempDir {
 fn run(root: &Path, server: SocketAddr, script: &str) -> (String, Vec<String>) {
     let (scratch, home) = (tempfile::tempdir().unwrap(), root.join("home"));
     let spec = Spec::new(scratch.path()).layers([Layer::whole(&home)]);
-    let mut sandbox = Starting::new(spec, Host::probe().unwrap()).unwrap().ready().unwrap();
+    let mut sandbox = Starting::new(spec, Host::probe().unwrap())
+        .unwrap()
+        .ready()
+        .unwrap();
     let listeners = sandbox.listen(&["127.0.0.1:81".parse().unwrap()]).unwrap();
-    let preload = sandbox.provide("node.cjs", NODE_PRELOAD.as_bytes()).unwrap();
+    let preload = sandbox
+        .provide("node.cjs", NODE_PRELOAD.as_bytes())
+        .unwrap();
     let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
-    let path = format!("/usr/bin:/bin:{toolchain}:{}", std::env::var("PATH").unwrap());
-    let mut variables = vec![("PATH".into(), path.into()), ("CA".into(), root.join("cert.pem").into())];
+    let path = format!(
+        "/usr/bin:/bin:{toolchain}:{}",
+        std::env::var("PATH").unwrap()
+    );
+    let mut variables = vec![
+        ("PATH".into(), path.into()),
+        ("CA".into(), root.join("cert.pem").into()),
+    ];
     variables.extend(["HOME", "TMPDIR"].map(|name| (name.into(), home.clone().into())));
-    variables.extend(client_variables(listeners.proxy.local_addr().unwrap(), &variables, Some(&preload)));
+    variables.extend(client_variables(
+        listeners.proxy.local_addr().unwrap(),
+        &variables,
+        Some(&preload),
+    ));
 
     let judge = ByPolicy::allowing(&["a.test:*", "127.0.0.1:81"]);
-    let proxy = Proxy::new(listeners.proxy, listeners.forwards, &[], judge.clone(), judge.settings(server));
+    let proxy = Proxy::new(
+        listeners.proxy,
+        listeners.forwards,
+        &[],
+        judge.clone(),
+        judge.settings(server),
+    );
     let mut observer = Lazily(proxy.unwrap(), String::new());
-    let command = Command::new(vec!["bash".into(), "-c".into(), script.into()], home, variables);
-    sandbox.run(&command.time_limit(Some(2 * PATIENCE)), &mut observer).unwrap();
+    let command = Command::new(
+        vec!["bash".into(), "-c".into(), script.into()],
+        home,
+        variables,
+    );
+    sandbox
+        .run(&command.time_limit(Some(2 * PATIENCE)), &mut observer)
+        .unwrap();
     let attempts = observer.0.stop().iter().map(summary).collect();
     drop(sandbox);
     // The overlay leaves directories that even their owner may not enter.
-    process::Command::new("chmod").args(["-R", "u+rwx"]).arg(scratch.path()).status().unwrap();
+    process::Command::new("chmod")
+        .args(["-R", "u+rwx"])
+        .arg(scratch.path())
+        .status()
+        .unwrap();
     (observer.1, attempts)
 }
 
@@ -119,22 +173,41 @@ fn a_plain_socket_reaches_a_granted_port_and_nothing_else_leaves() {
     let (address, seen) = server(pong);
     let script = "exec 2>/dev/null; echo > /dev/udp/203.0.113.7/53 || echo no route; echo last > /dev/tcp/127.0.0.1/81";
     let (output, attempts) = run(prepared("").path(), address, script);
-    assert_eq!((&*output, &*attempts), ("no route\n", &["127.0.0.1:81 allowed x1 left".to_string()][..]));
+    assert_eq!(
+        (&*output, &*attempts),
+        (
+            "no route\n",
+            &["127.0.0.1:81 allowed x1 left".to_string()][..]
+        )
+    );
     assert_eq!(seen.recv_timeout(PATIENCE).unwrap(), b"last\n");
 }
 
 #[test]
 fn the_users_own_settings_are_kept_and_not_repeated() {
     let proxy = "127.0.0.1:61080".parse().unwrap();
-    let own =
-        [("GIT_SSH_COMMAND", "ssh -i key"), ("NODE_OPTIONS", "--no-warnings"), ("PIP_PROXY", "http://corp")];
+    let own = [
+        ("GIT_SSH_COMMAND", "ssh -i key"),
+        ("NODE_OPTIONS", "--no-warnings"),
+        ("PIP_PROXY", "http://corp"),
+    ];
     let own = own.map(|(name, value)| (name.into(), value.into()));
     let set = client_variables(proxy, &own, Some(Path::new("/p.cjs")));
-    let value = |wanted: &str| set.iter().find(|(name, _)| name == wanted).unwrap().1.to_str().unwrap();
+    let value = |wanted: &str| {
+        set.iter()
+            .find(|(name, _)| name == wanted)
+            .unwrap()
+            .1
+            .to_str()
+            .unwrap()
+    };
     assert!(value("GIT_SSH_COMMAND").starts_with("ssh -i key -o 'ProxyCommand="));
     assert_eq!(value("NODE_OPTIONS"), "--require \"/p.cjs\" --no-warnings");
     assert_eq!(value("PIP_PROXY"), "http://127.0.0.1:61080");
-    assert_eq!(client_variables(proxy, &set, Some(Path::new("/p.cjs"))), set);
+    assert_eq!(
+        client_variables(proxy, &set, Some(Path::new("/p.cjs"))),
+        set
+    );
 }
 
 #[test]
@@ -144,15 +217,23 @@ fn curl_works() {
     let script = "c='curl -sS --cacert '$CA; $c http://a.test/ping https://a.test/ping http://127.0.0.1:81/ping; \
                   $c -x socks5h://${http_proxy#http://} https://a.test/ping http://a.test/ping";
     site.expect(script, &"pong".repeat(5));
-    site.expect("curl -s http://b.test/", "verisim: b.test:80 is not granted");
-    site.expect("curl -sSk --connect-to b.test:443:a.test:443 https://b.test/ping", "access denied");
+    site.expect(
+        "curl -s http://b.test/",
+        "verisim: b.test:80 is not granted",
+    );
+    site.expect(
+        "curl -sSk --connect-to b.test:443:a.test:443 https://b.test/ping",
+        "access denied",
+    );
 }
 
 #[test]
 #[ignore = "needs git, openssl and python3"]
 fn git_works_over_https() {
-    Site::new(REPOSITORY)
-        .expect("GIT_SSL_CAINFO=$CA git clone -q https://a.test/r.git && git -C r log --format=%s", "first");
+    Site::new(REPOSITORY).expect(
+        "GIT_SSL_CAINFO=$CA git clone -q https://a.test/r.git && git -C r log --format=%s",
+        "first",
+    );
 }
 
 #[test]
@@ -162,15 +243,22 @@ fn git_works_over_ssh() {
         "{REPOSITORY}; for k in host home/key; do ssh-keygen -qt ed25519 -N '' -f $k; done"
     ));
     let at = root.path().display().to_string();
-    let settings =
-        format!("HostKey {at}/host\nAuthorizedKeysFile {at}/home/key.pub\nStrictModes no\nUsePAM yes\n");
-    fs::write(root.path().join("sshd"), format!("{settings}SetEnv HOME={at}\n")).unwrap();
+    let settings = format!(
+        "HostKey {at}/host\nAuthorizedKeysFile {at}/home/key.pub\nStrictModes no\nUsePAM yes\n"
+    );
+    fs::write(
+        root.path().join("sshd"),
+        format!("{settings}SetEnv HOME={at}\n"),
+    )
+    .unwrap();
     // Root's sshd wants this directory, which only starting the service makes.
     let _ = fs::create_dir("/run/sshd");
     let settings = root.path().join("sshd");
     let (address, _) = server(move |stream| {
         let mut sshd = process::Command::new("/usr/sbin/sshd");
-        sshd.arg("-if").arg(&settings).stdin(OwnedFd::from(stream.try_clone().unwrap()));
+        sshd.arg("-if")
+            .arg(&settings)
+            .stdin(OwnedFd::from(stream.try_clone().unwrap()));
         sshd.stdout(OwnedFd::from(stream)).status().unwrap()
     });
     let script = format!(
@@ -179,9 +267,18 @@ fn git_works_over_ssh() {
          git clone -q b.test:r.git other"
     );
     let (output, attempts) = run(root.path(), address, &script);
-    assert!(root.path().join("site/r.git/refs/heads/pushed").exists(), "{output}");
-    assert!(output.contains("verisim: b.test:22 is not granted"), "{output}");
-    assert_eq!(attempts, ["a.test:22 allowed x2 left", "b.test:22 not-granted x1"]);
+    assert!(
+        root.path().join("site/r.git/refs/heads/pushed").exists(),
+        "{output}"
+    );
+    assert!(
+        output.contains("verisim: b.test:22 is not granted"),
+        "{output}"
+    );
+    assert_eq!(
+        attempts,
+        ["a.test:22 allowed x2 left", "b.test:22 not-granted x1"]
+    );
 }
 
 #[test]
@@ -194,7 +291,10 @@ fn python_and_pip_work() {
          /usr/bin/python3 -m zipfile -c site/simple/demo/demo-1-py3-none-any.whl demo.py demo-1.dist-info",
     );
     let urllib = "import urllib.request as r; print([r.urlopen(s + '://a.test/ping').read() for s in ('http', 'https')])";
-    site.expect(&format!("SSL_CERT_FILE=$CA python3 -c \"{urllib}\""), "[b'pong', b'pong']");
+    site.expect(
+        &format!("SSL_CERT_FILE=$CA python3 -c \"{urllib}\""),
+        "[b'pong', b'pong']",
+    );
     let pip = "python3 -m venv v && PIP_CONFIG_FILE=/dev/null v/bin/pip install -q --disable-pip-version-check \
                --cert $CA -i https://a.test/simple demo && v/bin/python -m demo";
     site.expect(pip, "42 installed");
@@ -212,8 +312,16 @@ fn node_and_npm_work() {
     let node = |code: &str| format!("NODE_EXTRA_CA_CERTS=$CA node -e \"{code}\"; echo status $?");
     for scheme in ["http", "https"] {
         let url = format!("'{scheme}://a.test/ping'");
-        site.expect(&node(&format!("fetch({url}).then(r => r.text()).then(console.log)")), "pong\nstatus 0");
-        site.expect(&node(&format!("{scheme}.get({url}, r => r.pipe(process.stdout))")), "pongstatus 0");
+        site.expect(
+            &node(&format!(
+                "fetch({url}).then(r => r.text()).then(console.log)"
+            )),
+            "pong\nstatus 0",
+        );
+        site.expect(
+            &node(&format!("{scheme}.get({url}, r => r.pipe(process.stdout))")),
+            "pongstatus 0",
+        );
     }
     let refused = node("fetch('https://b.test').catch(error => console.log(error.cause.message))");
     site.expect(&refused, "verisim: b.test:443 is not granted\nstatus 0");
@@ -233,6 +341,7 @@ fn cargo_works() {
         echo '{"dl": "https://a.test"}' > site/config.json
         printf '[package]\nname = "app"\n[dependencies]\ndemo = {version = "1", registry = "own"}\n' > home/Cargo.toml"#,
     );
-    let script = "CARGO_REGISTRIES_OWN_INDEX=sparse+https://a.test/ CARGO_HTTP_CAINFO=$CA cargo fetch";
+    let script =
+        "CARGO_REGISTRIES_OWN_INDEX=sparse+https://a.test/ CARGO_HTTP_CAINFO=$CA cargo fetch";
     site.expect(script, "Downloaded demo v1.0.0");
 }

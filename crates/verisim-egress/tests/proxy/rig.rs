@@ -39,10 +39,18 @@ impl ByPolicy {
     pub(crate) fn allowing(rules: &[&str]) -> Arc<Self> {
         let mut policy = Policy::new(Places::new("/w".into(), None, Vec::new(), Vec::new()));
         for rule in rules {
-            let grant = if rule.starts_with("trusted") { Policy::trust_host } else { Policy::allow_host };
+            let grant = if rule.starts_with("trusted") {
+                Policy::trust_host
+            } else {
+                Policy::allow_host
+            };
             grant(&mut policy, rule.parse().unwrap());
         }
-        Arc::new(Self { policy, has_read_secret: false.into(), calls: Calls::default() })
+        Arc::new(Self {
+            policy,
+            has_read_secret: false.into(),
+            calls: Calls::default(),
+        })
     }
 
     pub(crate) fn read_secret(&self) {
@@ -52,16 +60,29 @@ impl ByPolicy {
     /// Whatever address is asked for, the connection goes to `server`.
     pub(crate) fn settings(&self, server: SocketAddr) -> Settings {
         assert!(server.ip().is_loopback());
-        let fake = || Fake { server, calls: self.calls.clone() };
-        Settings::default().resolver(fake()).connector(fake()).request_patience(PATIENCE)
+        let fake = || Fake {
+            server,
+            calls: self.calls.clone(),
+        };
+        Settings::default()
+            .resolver(fake())
+            .connector(fake())
+            .request_patience(PATIENCE)
     }
 }
 
 impl Judge for ByPolicy {
     fn target(&self, target: &Target) -> Result<(), Refusal> {
-        match self.policy.network().access(target, self.has_read_secret.load(Ordering::SeqCst)) {
+        match self
+            .policy
+            .network()
+            .access(target, self.has_read_secret.load(Ordering::SeqCst))
+        {
             Access::Allowed => Ok(()),
-            Access::NotGranted => Err(Refusal::new("not-granted", format!("{target} is not granted"))),
+            Access::NotGranted => Err(Refusal::new(
+                "not-granted",
+                format!("{target} is not granted"),
+            )),
             Access::Closed => Err(Refusal::new("closed", "a secret was read")),
         }
     }
@@ -101,7 +122,10 @@ impl Resolver for Fake {
             },
             _ => "203.0.113.7",
         };
-        Ok(addresses.split(' ').map(|address| address.parse().unwrap()).collect())
+        Ok(addresses
+            .split(' ')
+            .map(|address| address.parse().unwrap())
+            .collect())
     }
 }
 
@@ -127,7 +151,8 @@ pub(crate) fn listener() -> (TcpListener, SocketAddr) {
 pub(crate) fn server<T: Send + 'static>(
     serve: impl Fn(TcpStream) -> T + Send + Sync + 'static,
 ) -> (SocketAddr, Receiver<T>) {
-    let ((listener, address), (sender, results), serve) = (listener(), mpsc::channel(), Arc::new(serve));
+    let ((listener, address), (sender, results), serve) =
+        (listener(), mpsc::channel(), Arc::new(serve));
     thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let (serve, sender) = (Arc::clone(&serve), sender.clone());
@@ -200,7 +225,13 @@ impl Rig {
         let targets = [(forward, "localhost:5432".parse().unwrap())];
         let settings = change(judge.settings(server));
         let proxy = Proxy::new(door, vec![side_door], &targets, judge.clone(), settings).unwrap();
-        Self { proxy, judge, entrance, forward, seen }
+        Self {
+            proxy,
+            judge,
+            entrance,
+            forward,
+            seen,
+        }
     }
 
     pub(crate) fn send(&self, bytes: impl AsRef<[u8]>) -> Peer {
@@ -229,8 +260,15 @@ pub(crate) fn summary(attempt: &Attempt) -> String {
         Outcome::DryRun => "dry-run",
         _ => "allowed",
     };
-    let target = attempt.target.as_ref().map_or("-".into(), Target::to_string);
-    format!("{target} {outcome} x{}{}", attempt.connections, if attempt.left { " left" } else { "" })
+    let target = attempt
+        .target
+        .as_ref()
+        .map_or("-".into(), Target::to_string);
+    format!(
+        "{target} {outcome} x{}{}",
+        attempt.connections,
+        if attempt.left { " left" } else { "" }
+    )
 }
 
 pub(crate) struct Peer(pub(crate) TcpStream);
@@ -238,7 +276,10 @@ pub(crate) struct Peer(pub(crate) TcpStream);
 impl Peer {
     pub(crate) fn to(address: SocketAddr) -> Self {
         let stream = TcpStream::connect(address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).and_then(|()| stream.set_nodelay(true)).unwrap();
+        stream
+            .set_read_timeout(Some(PATIENCE))
+            .and_then(|()| stream.set_nodelay(true))
+            .unwrap();
         Self(stream)
     }
 
@@ -250,8 +291,14 @@ impl Peer {
     #[track_caller]
     pub(crate) fn expect(self, expected: impl AsRef<[u8]>) -> Self {
         let mut got = Vec::new();
-        (&self.0).take(expected.as_ref().len() as u64).read_to_end(&mut got).unwrap();
-        assert_eq!(got.escape_ascii().to_string(), expected.as_ref().escape_ascii().to_string());
+        (&self.0)
+            .take(expected.as_ref().len() as u64)
+            .read_to_end(&mut got)
+            .unwrap();
+        assert_eq!(
+            got.escape_ascii().to_string(),
+            expected.as_ref().escape_ascii().to_string()
+        );
         self
     }
 
@@ -267,5 +314,8 @@ pub(crate) fn get(host: &str) -> String {
 
 #[track_caller]
 pub(crate) fn assert_refused(answer: &str, status: u16, text: &str) {
-    assert!(answer.starts_with(&format!("HTTP/1.1 {status}")) && answer.contains(text), "{answer}");
+    assert!(
+        answer.starts_with(&format!("HTTP/1.1 {status}")) && answer.contains(text),
+        "{answer}"
+    );
 }

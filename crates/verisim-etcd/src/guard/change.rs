@@ -54,7 +54,10 @@ impl Change {
 
     /// What it costs the task's budget. An undo is free.
     pub(super) fn deletions(&self) -> u64 {
-        self.effects.iter().filter(|effect| self.undoes.is_none() && effect.is_deletion()).count() as u64
+        self.effects
+            .iter()
+            .filter(|effect| self.undoes.is_none() && effect.is_deletion())
+            .count() as u64
     }
 }
 
@@ -82,12 +85,18 @@ impl Effect {
 
     /// Its lease before.
     pub fn lease_before(&self) -> Option<i64> {
-        self.before.as_ref().map(|content| content.lease).filter(|&lease| lease != 0)
+        self.before
+            .as_ref()
+            .map(|content| content.lease)
+            .filter(|&lease| lease != 0)
     }
 
     /// Its lease afterwards.
     pub fn lease_after(&self) -> Option<i64> {
-        self.after.as_ref().map(|content| content.lease).filter(|&lease| lease != 0)
+        self.after
+            .as_ref()
+            .map(|content| content.lease)
+            .filter(|&lease| lease != 0)
     }
 
     /// Putting a key on a lease that it did not have deletes it too, only later.
@@ -98,7 +107,9 @@ impl Effect {
 
     pub(super) fn operation(&self) -> Operation {
         match &self.after {
-            Some(Content { value, lease }) => Operation::Put(self.key.clone(), value.clone(), *lease),
+            Some(Content { value, lease }) => {
+                Operation::Put(self.key.clone(), value.clone(), *lease)
+            }
             None => Operation::Delete(Span::key(self.key.clone())),
         }
     }

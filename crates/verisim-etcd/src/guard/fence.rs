@@ -26,9 +26,18 @@ pub(super) struct Position {
 
 impl Fence {
     pub(super) fn read(client: &Client, key: &[u8]) -> Result<Self, Error> {
-        let mut page = client.get(&Span::key(key), Consistency::Linearizable).map_err(Error::etcd)?;
-        let stored = page.kvs.pop().unwrap_or_else(|| KeyValue { key: key.into(), ..KeyValue::default() });
-        Ok(Self { stored, now: page.revision(), cluster: page.cluster() })
+        let mut page = client
+            .get(&Span::key(key), Consistency::Linearizable)
+            .map_err(Error::etcd)?;
+        let stored = page.kvs.pop().unwrap_or_else(|| KeyValue {
+            key: key.into(),
+            ..KeyValue::default()
+        });
+        Ok(Self {
+            stored,
+            now: page.revision(),
+            cluster: page.cluster(),
+        })
     }
 
     /// Writes the fence if there is none. A change sent from nowhere could not be told from one whose fence
@@ -46,13 +55,19 @@ impl Fence {
     }
 
     pub(super) fn position(&self) -> Position {
-        Position { key: String::from_utf8_lossy(self.key()).into(), revision: self.stored.mod_revision }
+        Position {
+            key: String::from_utf8_lossy(self.key()).into(),
+            revision: self.stored.mod_revision,
+        }
     }
 
     /// A transaction that moves the fence, if nobody else has.
     pub(super) fn passing(&self, mark: &str) -> Txn {
         Txn {
-            compare: vec![Compare::WrittenAt(self.key().into(), self.stored.mod_revision)],
+            compare: vec![Compare::WrittenAt(
+                self.key().into(),
+                self.stored.mod_revision,
+            )],
             success: vec![Operation::Put(self.key().into(), mark.into(), 0)],
             failure: Vec::new(),
         }
@@ -62,17 +77,27 @@ impl Fence {
 impl Position {
     /// The final outcome of the change `id` that was sent from here.
     pub(super) fn settle(&self, client: &Client, id: &str) -> Result<Outcome, Error> {
-        let (mut fence, stopped) = (Fence::read(client, self.key.as_bytes())?, format!("stopped {id}"));
+        let (mut fence, stopped) = (
+            Fence::read(client, self.key.as_bytes())?,
+            format!("stopped {id}"),
+        );
         if fence.stored.mod_revision == self.revision {
             client.txn(&fence.passing(&stopped)).map_err(Error::etcd)?;
             fence = Fence::read(client, self.key.as_bytes())?;
         }
         Ok(if fence.stored.value == id.as_bytes() {
-            Outcome::Committed { revision: fence.stored.mod_revision }
+            Outcome::Committed {
+                revision: fence.stored.mod_revision,
+            }
         } else if fence.stored.value == stopped.as_bytes() {
-            Outcome::NotCommitted { cause: "it had not been applied, and now cannot be".into() }
+            Outcome::NotCommitted {
+                cause: "it had not been applied, and now cannot be".into(),
+            }
         } else {
-            let cause = format!("someone else has changed {}; look at the change's keys", self.key);
+            let cause = format!(
+                "someone else has changed {}; look at the change's keys",
+                self.key
+            );
             Outcome::Unknown { cause }
         })
     }

@@ -67,8 +67,15 @@ struct Ended {
 impl Journal {
     pub(super) fn open(state: &Path) -> Result<Self, Error> {
         let directory = state.join("etcd");
-        DirBuilder::new().recursive(true).mode(0o700).create(&directory).map_err(Error::io(&directory))?;
-        Ok(Self { log: Log::open(&state.join("evidence"))?, directory })
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&directory)
+            .map_err(Error::io(&directory))?;
+        Ok(Self {
+            log: Log::open(&state.join("evidence"))?,
+            directory,
+        })
     }
 
     /// Only one change is in flight at a time, whichever process sends it.
@@ -91,15 +98,29 @@ impl Journal {
 
     pub(super) fn record_verdict(&self, change: &Change) -> Result<(), Error> {
         let record = Draft::new(VERDICT, &Judged::of(change));
-        Ok(self.log.append(&record.change(&change.id).scope(&scope(change.owner.cluster))).map(drop)?)
+        Ok(self
+            .log
+            .append(
+                &record
+                    .change(&change.id)
+                    .scope(&scope(change.owner.cluster)),
+            )
+            .map(drop)?)
     }
 
     /// Makes the originals and the intent durable.
     pub(super) fn record_intent(&self, change: &Change, fence: Position) -> Result<Intent, Error> {
         let digest = Originals::of(change)?.save(&self.originals_path(&change.id))?;
-        let intent = Intent { judged: Judged::of(change), fence };
+        let intent = Intent {
+            judged: Judged::of(change),
+            fence,
+        };
         let record = Draft::new(INTENT, &intent).subject("originals", digest);
-        self.log.append(&record.change(&change.id).scope(&scope(change.owner.cluster)))?;
+        self.log.append(
+            &record
+                .change(&change.id)
+                .scope(&scope(change.owner.cluster)),
+        )?;
         self.log.sync()?;
         Ok(intent)
     }
@@ -110,13 +131,29 @@ impl Journal {
         attempt: &Attempt,
         intent: &Intent,
     ) -> Result<(), Error> {
-        let Judged { task, deletions, .. } = &intent.judged;
-        let may_have_happened =
-            matches!(attempt.outcome, Outcome::Committed { .. } | Outcome::Unknown { .. });
-        let deleted_keys = self.spent(cluster, task)? + if may_have_happened { *deletions } else { 0 };
-        let record =
-            Draft::new(OUTCOME, &Ended { version: Version, outcome: attempt.outcome.clone(), deleted_keys });
-        self.log.append(&record.change(&attempt.id).scope(&scope(cluster)).paths([task_path(task)]))?;
+        let Judged {
+            task, deletions, ..
+        } = &intent.judged;
+        let may_have_happened = matches!(
+            attempt.outcome,
+            Outcome::Committed { .. } | Outcome::Unknown { .. }
+        );
+        let deleted_keys =
+            self.spent(cluster, task)? + if may_have_happened { *deletions } else { 0 };
+        let record = Draft::new(
+            OUTCOME,
+            &Ended {
+                version: Version,
+                outcome: attempt.outcome.clone(),
+                deleted_keys,
+            },
+        );
+        self.log.append(
+            &record
+                .change(&attempt.id)
+                .scope(&scope(cluster))
+                .paths([task_path(task)]),
+        )?;
         if !may_have_happened {
             let _ = std::fs::remove_file(self.originals_path(&attempt.id));
         }
@@ -127,7 +164,9 @@ impl Journal {
     pub(super) fn unsettled(&self, cluster: u64) -> Result<Option<(String, Intent)>, Error> {
         for event in self.log.history(&scope(cluster)) {
             match event? {
-                event if event.kind() == INTENT => return Ok(Some((id_of(&event), event.predicate()?))),
+                event if event.kind() == INTENT => {
+                    return Ok(Some((id_of(&event), event.predicate()?)));
+                }
                 event if event.kind() == OUTCOME => break,
                 _ => {}
             }
@@ -137,15 +176,26 @@ impl Journal {
 
     /// How many keys a task has deleted.
     pub(super) fn spent(&self, cluster: u64, task: &str) -> Result<u64, Error> {
-        let newest = self.log.history_of_path(&scope(cluster), &task_path(task)).next().transpose()?;
-        Ok(newest.map(|event| event.predicate::<Ended>()).transpose()?.map_or(0, |ended| ended.deleted_keys))
+        let newest = self
+            .log
+            .history_of_path(&scope(cluster), &task_path(task))
+            .next()
+            .transpose()?;
+        Ok(newest
+            .map(|event| event.predicate::<Ended>())
+            .transpose()?
+            .map_or(0, |ended| ended.deleted_keys))
     }
 
     /// Newest first.
     pub(super) fn attempts(&self, cluster: u64, count: usize) -> Result<Vec<Attempt>, Error> {
         let events = self.log.history(&scope(cluster));
-        let outcomes = events.filter(|event| event.as_ref().map_or(true, |event| event.kind() == OUTCOME));
-        outcomes.take(count).map(|event| attempt_of(&event?)).collect()
+        let outcomes =
+            events.filter(|event| event.as_ref().map_or(true, |event| event.kind() == OUTCOME));
+        outcomes
+            .take(count)
+            .map(|event| attempt_of(&event?))
+            .collect()
     }
 
     pub(super) fn attempt(&self, cluster: u64, id: &str) -> Result<Attempt, Error> {
@@ -160,11 +210,13 @@ impl Journal {
 
     fn event(&self, cluster: u64, id: &str, kind: &str) -> Result<Event, Error> {
         let mut events = self.log.events_of_change(id)?.into_iter();
-        events.find(|event| event.kind() == kind && event.scope() == Some(&scope(cluster))).ok_or_else(|| {
-            Error::invalid(format!(
-                "no change {id:.40?} was sent to this cluster; take an id from its history"
-            ))
-        })
+        events
+            .find(|event| event.kind() == kind && event.scope() == Some(&scope(cluster)))
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "no change {id:.40?} was sent to this cluster; take an id from its history"
+                ))
+            })
     }
 
     fn originals_path(&self, id: &str) -> PathBuf {
@@ -177,7 +229,12 @@ impl Judged {
         Self {
             version: Version,
             task: change.owner.task.clone(),
-            verdict: change.findings.iter().map(Finding::severity).max().unwrap_or(Decision::Safe),
+            verdict: change
+                .findings
+                .iter()
+                .map(Finding::severity)
+                .max()
+                .unwrap_or(Decision::Safe),
             findings: change.findings.clone(),
             revision: change.revision,
             effects: change.effects.iter().map(Summary::of).collect(),
@@ -195,12 +252,19 @@ impl Summary {
             _ => "modify",
         };
         let lease = effect.lease_after().map(|lease| format!("{lease:x}"));
-        Self { kind: kind.into(), key: effect.key.escape_ascii().to_string(), lease }
+        Self {
+            kind: kind.into(),
+            key: effect.key.escape_ascii().to_string(),
+            lease,
+        }
     }
 }
 
 fn attempt_of(event: &Event) -> Result<Attempt, Error> {
-    Ok(Attempt { id: id_of(event), outcome: event.predicate::<Ended>()?.outcome })
+    Ok(Attempt {
+        id: id_of(event),
+        outcome: event.predicate::<Ended>()?.outcome,
+    })
 }
 
 fn id_of(event: &Event) -> String {

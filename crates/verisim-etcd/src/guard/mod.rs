@@ -50,13 +50,23 @@ impl Guard {
     pub fn open(config: &Config, state: impl AsRef<Path>, task: &str) -> Result<Self, Error> {
         check_name("task", task)?;
         let (client, journal) = (config.client()?, Journal::open(state.as_ref())?);
-        Ok(Self { config: config.clone(), client, journal, task: task.into(), memory: Memory::default() })
+        Ok(Self {
+            config: config.clone(),
+            client,
+            journal,
+            task: task.into(),
+            memory: Memory::default(),
+        })
     }
 
     /// Reads for the agent, leaving out Verisim's own keys, and remembers what it has seen.
     pub fn read(&mut self, query: &Query) -> Result<Reading, Error> {
         check_span(&query.span)?;
-        let mut reading = Reading { span: query.span.clone(), revision: 0, found: Vec::new() };
+        let mut reading = Reading {
+            span: query.span.clone(),
+            revision: 0,
+            found: Vec::new(),
+        };
         let mut meter = Meter::default();
         for page in self.client.pages(&query.span, query.consistency) {
             let page = page.map_err(Error::etcd)?;
@@ -65,7 +75,11 @@ impl Guard {
             }
             page.kvs.iter().try_for_each(|found| meter.count(found))?;
             let namespace = self.config.namespace.as_bytes();
-            reading.found.extend(page.kvs.into_iter().filter(|found| !found.key.starts_with(namespace)));
+            reading.found.extend(
+                page.kvs
+                    .into_iter()
+                    .filter(|found| !found.key.starts_with(namespace)),
+            );
         }
         self.memory.note_reading(&reading);
         Ok(reading)
@@ -77,15 +91,35 @@ impl Guard {
         let (lock, fence) = self.enter()?;
         let spent = self.journal.spent(fence.cluster, &self.task)?;
         drop(lock);
-        let snapshot = Snapshot::take(&self.client, self.config.limits, fence.now, proposal.spans())?;
+        let snapshot = Snapshot::take(
+            &self.client,
+            self.config.limits,
+            fence.now,
+            proposal.spans(),
+        )?;
         let effects = snapshot.effects_of(proposal);
         self.require_leases(&effects)?;
         let (config, bases, memory) = (&self.config, &proposal.bases, &self.memory);
-        let findings =
-            Case { config, effects: &effects, snapshot: &snapshot, bases, memory, spent }.findings();
+        let findings = Case {
+            config,
+            effects: &effects,
+            snapshot: &snapshot,
+            bases,
+            memory,
+            spent,
+        }
+        .findings();
         let (id, owner, conditions) = (random_id()?, self.owner(&fence), snapshot.conditions);
-        let change =
-            Change { id, owner, revision: fence.now, effects, conditions, findings, spent, undoes: None };
+        let change = Change {
+            id,
+            owner,
+            revision: fence.now,
+            effects,
+            conditions,
+            findings,
+            spent,
+            undoes: None,
+        };
         let verdict = Verdict::on(change);
         if verdict.decision() != Decision::Unsafe {
             transaction::build(verdict.change(), &fence, self.config.limits)?;
@@ -105,17 +139,32 @@ impl Guard {
                 "the change was judged for another task, log or cluster; preview it here",
             ));
         }
-        let (spent, deletions) = (self.journal.spent(fence.cluster, &self.task)?, change.deletions());
-        if deletions > 0 && spent != change.spent && spent + deletions > self.config.deleted_keys_max {
+        let (spent, deletions) = (
+            self.journal.spent(fence.cluster, &self.task)?,
+            change.deletions(),
+        );
+        if deletions > 0
+            && spent != change.spent
+            && spent + deletions > self.config.deleted_keys_max
+        {
             // Other changes have used up the budget that this one was judged by.
             let intent = self.journal.record_intent(&change, fence.position())?;
-            let attempt = Attempt { id: change.id, outcome: Outcome::Conflict };
-            return self.journal.record_outcome(fence.cluster, &attempt, &intent).map(|()| attempt);
+            let attempt = Attempt {
+                id: change.id,
+                outcome: Outcome::Conflict,
+            };
+            return self
+                .journal
+                .record_outcome(fence.cluster, &attempt, &intent)
+                .map(|()| attempt);
         }
         let attempt = self.send(&change, &fence)?;
         if let Outcome::Committed { revision } = attempt.outcome {
             for effect in &change.effects {
-                self.memory.note_write(&effect.key, if effect.after.is_some() { revision } else { 0 });
+                self.memory.note_write(
+                    &effect.key,
+                    if effect.after.is_some() { revision } else { 0 },
+                );
             }
         }
         Ok(attempt)
@@ -141,14 +190,19 @@ impl Guard {
     }
 
     fn settled_fence(&self) -> Result<Fence, Error> {
-        let key = format!("{}guard/{}", self.config.namespace, self.journal.log.origin());
+        let key = format!(
+            "{}guard/{}",
+            self.config.namespace,
+            self.journal.log.origin()
+        );
         let fence = Fence::read(&self.client, key.as_bytes())?;
         let cluster = fence.cluster;
         let Some((id, intent)) = self.journal.unsettled(cluster)? else {
             return fence.established(&self.client);
         };
         let outcome = intent.fence.settle(&self.client, &id)?;
-        self.journal.record_outcome(cluster, &Attempt { id, outcome }, &intent)?;
+        self.journal
+            .record_outcome(cluster, &Attempt { id, outcome }, &intent)?;
         Fence::read(&self.client, key.as_bytes())?.established(&self.client)
     }
 
@@ -159,22 +213,37 @@ impl Guard {
         }
         let intent = self.journal.record_intent(change, fence.position())?;
         let outcome = match self.client.txn(&txn) {
-            Ok(reply) if reply.succeeded => Outcome::Committed { revision: reply.revision() },
+            Ok(reply) if reply.succeeded => Outcome::Committed {
+                revision: reply.revision(),
+            },
             Ok(_) => Outcome::Conflict,
-            Err(error) if error.is_future_revision() || error.is_missing_lease() => Outcome::Conflict,
+            Err(error) if error.is_future_revision() || error.is_missing_lease() => {
+                Outcome::Conflict
+            }
             Err(client::Error::Unknown(cause)) => Outcome::Unknown { cause },
-            Err(error) => Outcome::NotCommitted { cause: Error::etcd(error).to_string() },
+            Err(error) => Outcome::NotCommitted {
+                cause: Error::etcd(error).to_string(),
+            },
         };
-        let attempt = Attempt { id: change.id.clone(), outcome };
+        let attempt = Attempt {
+            id: change.id.clone(),
+            outcome,
+        };
         if !matches!(attempt.outcome, Outcome::Unknown { .. }) {
             // The outcome stands even if the disk is full. The open intent then halts the next change.
-            let _ = self.journal.record_outcome(fence.cluster, &attempt, &intent);
+            let _ = self
+                .journal
+                .record_outcome(fence.cluster, &attempt, &intent);
         }
         Ok(attempt)
     }
 
     fn require_leases(&self, effects: &[Effect]) -> Result<(), Error> {
-        for lease in effects.iter().filter_map(Effect::lease_after).collect::<BTreeSet<_>>() {
+        for lease in effects
+            .iter()
+            .filter_map(Effect::lease_after)
+            .collect::<BTreeSet<_>>()
+        {
             if !self.client.has_lease(lease).map_err(Error::etcd)? {
                 return Err(Error::invalid(format!(
                     "there is no lease {lease:x}; use one that has not ended"
@@ -185,16 +254,24 @@ impl Guard {
     }
 
     fn owner(&self, fence: &Fence) -> Owner {
-        Owner { log: self.journal.log.origin().into(), cluster: fence.cluster, task: self.task.clone() }
+        Owner {
+            log: self.journal.log.origin().into(),
+            cluster: fence.cluster,
+            task: self.task.clone(),
+        }
     }
 }
 
 fn check_span(span: &Span) -> Result<(), Error> {
-    if span.start().is_empty() { Err(Error::invalid("a key is empty; name one")) } else { Ok(()) }
+    if span.start().is_empty() {
+        Err(Error::invalid("a key is empty; name one"))
+    } else {
+        Ok(())
+    }
 }
 
 fn random_id() -> Result<String, Error> {
-    let bytes =
-        generate::<[u8; 8]>(&SystemRandom::new()).map_err(|_| verisim_evidence::Error::NoRandomness)?;
+    let bytes = generate::<[u8; 8]>(&SystemRandom::new())
+        .map_err(|_| verisim_evidence::Error::NoRandomness)?;
     Ok(hex::encode(bytes.expose()))
 }

@@ -31,16 +31,27 @@ pub(super) struct Original {
 impl Originals {
     pub(super) fn of(change: &Change) -> Result<Self, Error> {
         let effects = change.effects.iter().cloned();
-        let keys =
-            effects.map(|effect| Original { key: effect.key, before: effect.before, after: effect.after });
-        Ok(Self { version: Version, salt: [random_id()?, random_id()?], keys: keys.collect() })
+        let keys = effects.map(|effect| Original {
+            key: effect.key,
+            before: effect.before,
+            after: effect.after,
+        });
+        Ok(Self {
+            version: Version,
+            salt: [random_id()?, random_id()?],
+            keys: keys.collect(),
+        })
     }
 
     /// Returns the file's SHA-256.
     pub(super) fn save(&self, path: &Path) -> Result<[u8; 32], Error> {
         let write = || -> io::Result<_> {
             let bytes = serde_json::to_vec(self)?;
-            let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+            let mut file = File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(path)?;
             file.write_all(&bytes)?;
             file.sync_all()?;
             File::open(path.parent().unwrap_or(path))?.sync_all()?;
@@ -53,7 +64,9 @@ impl Originals {
         let bytes = fs::read(path).map_err(Error::io(path))?;
         let originals = (sha256(&bytes) == digest).then(|| serde_json::from_slice(&bytes).ok());
         originals.flatten().ok_or_else(|| {
-            Error::invalid(format!("{path:?} is not the file that the log signed; restore it from a backup"))
+            Error::invalid(format!(
+                "{path:?} is not the file that the log signed; restore it from a backup"
+            ))
         })
     }
 }

@@ -35,8 +35,19 @@ impl Proposal {
     }
 
     /// Sets a key that goes when an existing lease ends.
-    pub fn put_with_lease(mut self, key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>, lease: i64) -> Self {
-        self.writes.push((Span::key(key), Some(Content { value: value.into(), lease })));
+    pub fn put_with_lease(
+        mut self,
+        key: impl Into<Vec<u8>>,
+        value: impl Into<Vec<u8>>,
+        lease: i64,
+    ) -> Self {
+        self.writes.push((
+            Span::key(key),
+            Some(Content {
+                value: value.into(),
+                lease,
+            }),
+        ));
         self
     }
 
@@ -60,13 +71,19 @@ impl Proposal {
 
     /// Everything that the proposal writes or rests on.
     pub(super) fn spans(&self) -> impl Iterator<Item = &Span> {
-        self.writes.iter().map(|(span, _)| span).chain(self.bases.iter().map(|basis| &basis.span))
+        self.writes
+            .iter()
+            .map(|(span, _)| span)
+            .chain(self.bases.iter().map(|basis| &basis.span))
     }
 }
 
 /// Values may be secrets.
 impl std::fmt::Debug for Content {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Content").field("bytes", &self.value.len()).field("lease", &self.lease).finish()
+        f.debug_struct("Content")
+            .field("bytes", &self.value.len())
+            .field("lease", &self.lease)
+            .finish()
     }
 }

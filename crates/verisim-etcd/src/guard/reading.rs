@@ -38,17 +38,26 @@ pub(super) struct Memory {
 impl Query {
     /// One key.
     pub fn key(key: impl Into<Vec<u8>>) -> Self {
-        Self { span: Span::key(key), consistency: Consistency::Linearizable }
+        Self {
+            span: Span::key(key),
+            consistency: Consistency::Linearizable,
+        }
     }
 
     /// Every key that begins with `prefix`.
     pub fn prefix(prefix: impl Into<Vec<u8>>) -> Self {
-        Self { span: Span::prefix(prefix), consistency: Consistency::Linearizable }
+        Self {
+            span: Span::prefix(prefix),
+            consistency: Consistency::Linearizable,
+        }
     }
 
     /// Takes one member's word without a quorum. The answer may be stale.
     pub fn serializable(self) -> Self {
-        Self { consistency: Consistency::Serializable, ..self }
+        Self {
+            consistency: Consistency::Serializable,
+            ..self
+        }
     }
 }
 
@@ -60,18 +69,30 @@ impl Reading {
 
     /// The value of a key.
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&[u8]> {
-        let index = self.found.binary_search_by(|found| found.key.as_slice().cmp(key.as_ref())).ok()?;
+        let index = self
+            .found
+            .binary_search_by(|found| found.key.as_slice().cmp(key.as_ref()))
+            .ok()?;
         Some(&self.found[index].value)
     }
 
     /// The keys and their values, in order.
     pub fn entries(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
-        self.found.iter().map(|found| (found.key.as_slice(), found.value.as_slice()))
+        self.found
+            .iter()
+            .map(|found| (found.key.as_slice(), found.value.as_slice()))
     }
 
     pub(super) fn basis(&self) -> Basis {
-        let revisions = self.found.iter().map(|found| (found.key.clone(), found.mod_revision)).collect();
-        Basis { span: self.span.clone(), revisions }
+        let revisions = self
+            .found
+            .iter()
+            .map(|found| (found.key.clone(), found.mod_revision))
+            .collect();
+        Basis {
+            span: self.span.clone(),
+            revisions,
+        }
     }
 }
 
@@ -97,6 +118,9 @@ impl Memory {
     /// `None` if the agent never looked.
     pub(super) fn seen(&self, key: &[u8]) -> Option<i64> {
         let was_listed = || self.ranges.iter().any(|span| span.contains(key));
-        self.revisions.get(key).copied().or_else(|| was_listed().then_some(0))
+        self.revisions
+            .get(key)
+            .copied()
+            .or_else(|| was_listed().then_some(0))
     }
 }

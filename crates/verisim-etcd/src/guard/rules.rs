@@ -24,31 +24,46 @@ pub(super) struct Case<'a> {
 
 impl Case<'_> {
     pub(super) fn findings(&self) -> Vec<Finding> {
-        [self.protected(), self.stale_read(), self.deletion_budget(), self.no_undo()]
-            .into_iter()
-            .flatten()
-            .collect()
+        [
+            self.protected(),
+            self.stale_read(),
+            self.deletion_budget(),
+            self.no_undo(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     fn protected(&self) -> Option<Finding> {
         let prefixes = || self.config.protected.iter().chain([&self.config.namespace]);
-        let keys = self.keys(|effect| prefixes().any(|prefix| effect.key.starts_with(prefix.as_bytes())));
-        finding("protected", Decision::Unsafe, "These keys are protected. Leave them as they are.", keys)
+        let keys =
+            self.keys(|effect| prefixes().any(|prefix| effect.key.starts_with(prefix.as_bytes())));
+        finding(
+            "protected",
+            Decision::Unsafe,
+            "These keys are protected. Leave them as they are.",
+            keys,
+        )
     }
 
     fn stale_read(&self) -> Option<Finding> {
         let is_outdated = |key: &[u8], seen| seen != self.snapshot.revision_of(key);
-        let mut keys = self
-            .keys(|effect| self.memory.seen(&effect.key).is_some_and(|seen| is_outdated(&effect.key, seen)));
+        let mut keys = self.keys(|effect| {
+            self.memory
+                .seen(&effect.key)
+                .is_some_and(|seen| is_outdated(&effect.key, seen))
+        });
         for Basis { span, revisions } in self.bases {
             let then_or_now = revisions.keys().chain(self.snapshot.keys_in(span));
-            let outdated =
-                then_or_now.filter(|key| is_outdated(key, revisions.get(*key).copied().unwrap_or(0)));
+            let outdated = then_or_now
+                .filter(|key| is_outdated(key, revisions.get(*key).copied().unwrap_or(0)));
             keys.extend(outdated.map(Vec::as_slice));
         }
         // Readings never show these.
         keys.retain(|key| !key.starts_with(self.config.namespace.as_bytes()));
-        let message = "These keys are no longer as you read them. Read them again, and decide anew.";
+        let message =
+            "These keys are no longer as you read them. Read them again, and decide anew.";
         finding("stale-read", Decision::Unsafe, message, keys)
     }
 
@@ -65,16 +80,29 @@ impl Case<'_> {
     fn no_undo(&self) -> Option<Finding> {
         let cost = |effect: &Effect| transaction::cost(&effect.key, effect.before());
         let keys = self.keys(|effect| !transaction::surely_fits(1, cost(effect), self.config));
-        let message = "These values are too large to be put back by an undo. Ask the user to approve.";
+        let message =
+            "These values are too large to be put back by an undo. Ask the user to approve.";
         finding("no-undo", Decision::Held, message, keys)
     }
 
     fn keys(&self, is_chosen: impl Fn(&Effect) -> bool) -> BTreeSet<&[u8]> {
-        self.effects.iter().filter(|effect| is_chosen(effect)).map(Effect::key).collect()
+        self.effects
+            .iter()
+            .filter(|effect| is_chosen(effect))
+            .map(Effect::key)
+            .collect()
     }
 }
 
-fn finding(rule: &str, severity: Decision, message: &str, keys: BTreeSet<&[u8]>) -> Option<Finding> {
-    let names = keys.iter().take(KEYS_NAMED_MAX).map(|key| key.escape_ascii().to_string());
+fn finding(
+    rule: &str,
+    severity: Decision,
+    message: &str,
+    keys: BTreeSet<&[u8]>,
+) -> Option<Finding> {
+    let names = keys
+        .iter()
+        .take(KEYS_NAMED_MAX)
+        .map(|key| key.escape_ascii().to_string());
     (!keys.is_empty()).then(|| Finding::new(rule, severity, message).about(names))
 }

@@ -42,11 +42,17 @@ impl Snapshot {
                 snapshot.keep(page.map_err(Error::etcd)?.kvs, limits)?;
             }
         }
-        let keys: Vec<_> =
-            keys.into_iter().map(Span::start).filter(|key| snapshot.revision_of(key) == 0).collect();
+        let keys: Vec<_> = keys
+            .into_iter()
+            .map(Span::start)
+            .filter(|key| snapshot.revision_of(key) == 0)
+            .collect();
         transaction::check_bytes(keys.iter().map(|key| key.len()).sum(), limits)?;
         for batch in keys.chunks(limits.txn_operations) {
-            snapshot.keep(client.keys_at(batch, revision).map_err(Error::etcd)?, limits)?;
+            snapshot.keep(
+                client.keys_at(batch, revision).map_err(Error::etcd)?,
+                limits,
+            )?;
             for &key in batch {
                 if snapshot.revision_of(key) == 0 {
                     snapshot.require(Compare::WrittenAt(key.into(), 0), limits)?;
@@ -62,7 +68,10 @@ impl Snapshot {
     }
 
     pub(super) fn content_of(&self, key: &[u8]) -> Option<Content> {
-        self.found.get(key).map(|found| Content { value: found.value.clone(), lease: found.lease })
+        self.found.get(key).map(|found| Content {
+            value: found.value.clone(),
+            lease: found.lease,
+        })
     }
 
     pub(super) fn keys_in<'a>(&'a self, span: &'a Span) -> impl Iterator<Item = &'a Vec<u8>> {
@@ -76,13 +85,20 @@ impl Snapshot {
             if span.is_key() {
                 written.insert(span.start().into(), content.as_ref());
             } else {
-                let gone: Vec<_> = within(&written, span).chain(self.keys_in(span)).cloned().collect();
+                let gone: Vec<_> = within(&written, span)
+                    .chain(self.keys_in(span))
+                    .cloned()
+                    .collect();
                 written.extend(gone.into_iter().map(|key| (key, None)));
             }
         }
         let effect = |(key, after): (Vec<u8>, Option<&Content>)| {
             let before = self.content_of(&key);
-            (before.is_some() || after.is_some()).then(|| Effect { key, before, after: after.cloned() })
+            (before.is_some() || after.is_some()).then(|| Effect {
+                key,
+                before,
+                after: after.cloned(),
+            })
         };
         written.into_iter().filter_map(effect).collect()
     }
@@ -92,7 +108,10 @@ impl Snapshot {
             if !self.found.contains_key(&found.key) {
                 self.held.count(&found)?;
                 // A condition on a range cannot see a deletion, so each key has its own.
-                self.require(Compare::WrittenAt(found.key.clone(), found.mod_revision), limits)?;
+                self.require(
+                    Compare::WrittenAt(found.key.clone(), found.mod_revision),
+                    limits,
+                )?;
                 self.found.insert(found.key.clone(), found);
             }
         }
@@ -118,6 +137,11 @@ impl Meter {
     }
 }
 
-fn within<'a, T>(map: &'a BTreeMap<Vec<u8>, T>, span: &'a Span) -> impl Iterator<Item = &'a Vec<u8>> {
-    map.range(span.start().to_vec()..).map(|(key, _)| key).take_while(|key| span.contains(key))
+fn within<'a, T>(
+    map: &'a BTreeMap<Vec<u8>, T>,
+    span: &'a Span,
+) -> impl Iterator<Item = &'a Vec<u8>> {
+    map.range(span.start().to_vec()..)
+        .map(|(key, _)| key)
+        .take_while(|key| span.contains(key))
 }

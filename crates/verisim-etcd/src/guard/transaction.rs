@@ -19,7 +19,11 @@ const LEVELS: usize = 3;
 
 pub(super) fn build(change: &Change, fence: &Fence, limits: Limits) -> Result<Txn, Error> {
     let mut txn = fence.passing(&change.id);
-    let writes: Vec<_> = change.effects.iter().map(|effect| effect.operation()).collect();
+    let writes: Vec<_> = change
+        .effects
+        .iter()
+        .map(|effect| effect.operation())
+        .collect();
     if is_flat(change, limits) {
         txn.compare.extend(change.conditions.iter().cloned());
         txn.success.extend(writes);
@@ -31,12 +35,23 @@ pub(super) fn build(change: &Change, fence: &Fence, limits: Limits) -> Result<Tx
             success: Vec::new(),
             failure: vec![abort.clone()],
         };
-        let group = |operations: &[Operation]| Txn { success: operations.into(), ..Txn::default() };
-        let leaves = change.conditions.chunks(width).map(check).chain(writes.chunks(width).map(group));
+        let group = |operations: &[Operation]| Txn {
+            success: operations.into(),
+            ..Txn::default()
+        };
+        let leaves = change
+            .conditions
+            .chunks(width)
+            .map(check)
+            .chain(writes.chunks(width).map(group));
         let leaves: Vec<_> = leaves.map(Operation::Txn).collect();
-        txn.success.extend(leaves.chunks(width).map(group).map(Operation::Txn));
+        txn.success
+            .extend(leaves.chunks(width).map(group).map(Operation::Txn));
         if txn.success.len() > limits.txn_operations - 2 * width {
-            let cause = format!("{} keys pass etcd's limit on operations", change.conditions.len());
+            let cause = format!(
+                "{} keys pass etcd's limit on operations",
+                change.conditions.len()
+            );
             return Err(Error::TooLarge { cause });
         }
     }
@@ -47,9 +62,16 @@ pub(super) fn build(change: &Change, fence: &Fence, limits: Limits) -> Result<Tx
 ///
 /// Some releases of etcd check no permission within a nested transaction, but all check a branch not taken.
 pub(super) fn permission_checks(change: &Change, limits: Limits) -> impl Iterator<Item = Txn> {
-    let nested = if is_flat(change, limits) { &[] } else { change.effects.as_slice() };
+    let nested = if is_flat(change, limits) {
+        &[]
+    } else {
+        change.effects.as_slice()
+    };
     nested.chunks(limits.txn_operations).map(|effects| Txn {
-        failure: effects.iter().map(|effect| Operation::Put(effect.key.clone(), Vec::new(), 0)).collect(),
+        failure: effects
+            .iter()
+            .map(|effect| Operation::Put(effect.key.clone(), Vec::new(), 0))
+            .collect(),
         ..Txn::default()
     })
 }
@@ -59,14 +81,17 @@ pub(super) fn check_bytes(bytes: usize, limits: Limits) -> Result<(), Error> {
         return Ok(());
     }
     Err(Error::TooLarge {
-        cause: format!("its transaction would pass etcd's limit of {} bytes", limits.request_bytes),
+        cause: format!(
+            "its transaction would pass etcd's limit of {} bytes",
+            limits.request_bytes
+        ),
     })
 }
 
 /// At least what it takes to write one key under a condition.
 pub(super) fn cost(key: &[u8], value: Option<&[u8]>) -> usize {
-    let framing =
-        Compare::WrittenAt(Vec::new(), 0).bytes() + Operation::Put(Vec::new(), Vec::new(), 0).bytes();
+    let framing = Compare::WrittenAt(Vec::new(), 0).bytes()
+        + Operation::Put(Vec::new(), Vec::new(), 0).bytes();
     framing + 2 * key.len() + value.map_or(0, <[u8]>::len)
 }
 

@@ -22,7 +22,10 @@ impl Guard {
     /// finish. A key whose lease has ended meanwhile stays gone.
     pub fn undo(&mut self, id: &str) -> Result<Vec<Attempt>, Error> {
         let (_lock, fence) = self.enter()?;
-        if !matches!(self.journal.attempt(fence.cluster, id)?.outcome, Outcome::Committed { .. }) {
+        if !matches!(
+            self.journal.attempt(fence.cluster, id)?.outcome,
+            Outcome::Committed { .. }
+        ) {
             return Err(Error::invalid(format!(
                 "change {id} is not known to have committed; choose another"
             )));
@@ -31,8 +34,9 @@ impl Guard {
         let mut attempts = Vec::new();
         for batch in self.batches(steps) {
             let id = id.to_owned();
-            let conditions =
-                batch.iter().map(|(effect, revision)| Compare::WrittenAt(effect.key.clone(), *revision));
+            let conditions = batch
+                .iter()
+                .map(|(effect, revision)| Compare::WrittenAt(effect.key.clone(), *revision));
             let change = Change {
                 id: random_id()?,
                 owner: self.owner(&fence),
@@ -43,12 +47,18 @@ impl Guard {
                 spent: 0,
                 undoes: Some(id),
             };
-            let attempt = match self.settled_fence().and_then(|fence| self.send(&change, &fence)) {
+            let attempt = match self
+                .settled_fence()
+                .and_then(|fence| self.send(&change, &fence))
+            {
                 Err(error) if attempts.is_empty() => return Err(error),
                 // An error would say that nothing was written.
-                Err(error) => {
-                    Attempt { id: change.id, outcome: Outcome::NotCommitted { cause: error.to_string() } }
-                }
+                Err(error) => Attempt {
+                    id: change.id,
+                    outcome: Outcome::NotCommitted {
+                        cause: error.to_string(),
+                    },
+                },
                 Ok(attempt) => attempt,
             };
             let goes_on = attempt.is_committed();
@@ -62,12 +72,18 @@ impl Guard {
 
     fn steps_back(&self, id: &str, fence: &Fence) -> Result<Vec<Step>, Error> {
         let originals = self.journal.originals(fence.cluster, id)?.keys;
-        let spans: Vec<_> = originals.iter().map(|original| Span::key(original.key.clone())).collect();
+        let spans: Vec<_> = originals
+            .iter()
+            .map(|original| Span::key(original.key.clone()))
+            .collect();
         let snapshot = Snapshot::take(&self.client, self.config.limits, fence.now, spans.iter())?;
         let (mut leases, mut steps) = (BTreeMap::from([(0, true)]), Vec::new());
         let mut unless_expired = |content: Option<Content>| -> Result<_, Error> {
             let lease = content.as_ref().map_or(0, |content| content.lease);
-            let lives = leases.get(&lease).copied().map_or_else(|| self.client.has_lease(lease), Ok);
+            let lives = leases
+                .get(&lease)
+                .copied()
+                .map_or_else(|| self.client.has_lease(lease), Ok);
             let lives = *leases.entry(lease).or_insert(lives.map_err(Error::etcd)?);
             Ok(content.filter(|_| lives))
         };
@@ -77,10 +93,20 @@ impl Guard {
                 continue;
             }
             if now != after && now != unless_expired(after)? {
-                return Err(Error::ChangedSince { id: id.into(), key: key.escape_ascii().to_string() });
+                return Err(Error::ChangedSince {
+                    id: id.into(),
+                    key: key.escape_ascii().to_string(),
+                });
             }
             let revision = snapshot.revision_of(&key);
-            steps.push((Effect { key, before: now, after: wanted }, revision));
+            steps.push((
+                Effect {
+                    key,
+                    before: now,
+                    after: wanted,
+                },
+                revision,
+            ));
         }
         Ok(steps)
     }
@@ -91,7 +117,9 @@ impl Guard {
         for step in steps {
             let cost = transaction::cost(&step.0.key, step.0.after());
             match batches.last_mut() {
-                Some(batch) if transaction::surely_fits(batch.len() + 1, used + cost, &self.config) => {
+                Some(batch)
+                    if transaction::surely_fits(batch.len() + 1, used + cost, &self.config) =>
+                {
                     batch.push(step);
                     used += cost;
                 }

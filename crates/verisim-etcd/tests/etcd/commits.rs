@@ -29,7 +29,10 @@ fn any_change_to_a_judged_range_is_a_conflict() -> Result<()> {
             }
             let mut guard = fixture.guard(NO_BUDGET);
             let reading = guard.read(&Query::prefix("/r/"))?;
-            let writes = [Proposal::new().delete_prefix("/r/"), Proposal::new().based_on(&reading)];
+            let writes = [
+                Proposal::new().delete_prefix("/r/"),
+                Proposal::new().based_on(&reading),
+            ];
             let changes = writes.map(|proposal| approved(&guard, proposal.put("/done", "")));
             intrude();
             let before = fixture.list("/");
@@ -57,9 +60,19 @@ fn any_change_to_a_judged_range_is_a_conflict() -> Result<()> {
 #[ignore = "needs etcd"]
 fn a_lease_must_last_until_the_commit() -> Result<()> {
     let fixture = Fixture::new();
-    let (mut guard, proposal) =
-        (fixture.guard(""), Proposal::new().put("/a", "").put_with_lease("/lock", "me", 9));
-    assert!(guard.preview(&proposal).unwrap_err().to_string().contains("no lease 9"));
+    let (mut guard, proposal) = (
+        fixture.guard(""),
+        Proposal::new()
+            .put("/a", "")
+            .put_with_lease("/lock", "me", 9),
+    );
+    assert!(
+        guard
+            .preview(&proposal)
+            .unwrap_err()
+            .to_string()
+            .contains("no lease 9")
+    );
 
     fixture.grant(9);
     let change = approved(&guard, proposal.clone());
@@ -82,22 +95,45 @@ fn thousands_of_keys_commit_at_one_revision_and_more_are_refused() -> Result<()>
     let mut guard = fixture.guard(NO_BUDGET);
     assert_eq!(guard.read(&Query::prefix("/old/"))?.entries().len(), 2500);
 
-    let moved =
-        (0..2500).fold(Proposal::new(), |all, n| all.put(format!("/new/{n}"), "x")).delete_prefix("/old/");
-    for limits in ["limits: {request_bytes: 100000}", "limits: {txn_operations: 16}"] {
-        let refusal = fixture.guard(&format!("{NO_BUDGET}\n{limits}")).preview(&moved);
+    let moved = (0..2500)
+        .fold(Proposal::new(), |all, n| all.put(format!("/new/{n}"), "x"))
+        .delete_prefix("/old/");
+    for limits in [
+        "limits: {request_bytes: 100000}",
+        "limits: {txn_operations: 16}",
+    ] {
+        let refusal = fixture
+            .guard(&format!("{NO_BUDGET}\n{limits}"))
+            .preview(&moved);
         assert!(matches!(refusal, Err(Error::TooLarge { .. })), "{limits}");
     }
-    let Outcome::Committed { revision } = *committed(&mut guard, moved).outcome() else { unreachable!() };
+    let Outcome::Committed { revision } = *committed(&mut guard, moved).outcome() else {
+        unreachable!()
+    };
     assert_eq!(fixture.list("/old/"), []);
-    assert_eq!(fixture.list("/new/").iter().filter(|found| found.mod_revision == revision).count(), 2500);
+    assert_eq!(
+        fixture
+            .list("/new/")
+            .iter()
+            .filter(|found| found.mod_revision == revision)
+            .count(),
+        2500
+    );
 
     // The largest value that the guard lets through is one that etcd takes.
     let put = |bytes| Proposal::new().put("/large", vec![0; bytes]);
-    assert!(matches!(guard.preview(&put(3 << 19)), Err(Error::TooLarge { .. })));
-    let largest = (0..).map(|less| (3 << 19) - 64 * less).find(|bytes| guard.preview(&put(*bytes)).is_ok());
+    assert!(matches!(
+        guard.preview(&put(3 << 19)),
+        Err(Error::TooLarge { .. })
+    ));
+    let largest = (0..)
+        .map(|less| (3 << 19) - 64 * less)
+        .find(|bytes| guard.preview(&put(*bytes)).is_ok());
     let _ = committed(&mut guard, put(largest.unwrap()));
-    assert_eq!(crate::fixture::judged(&guard, Proposal::new().delete("/large")), "held no-undo: /large");
+    assert_eq!(
+        crate::fixture::judged(&guard, Proposal::new().delete("/large")),
+        "held no-undo: /large"
+    );
     Ok(())
 }
 
@@ -116,12 +152,18 @@ fn the_evidence_names_keys_and_verdicts_and_no_value() -> Result<()> {
     let text: String = (0..3)
         .map(|index| String::from_utf8(log.event(index).unwrap().statement().into()).unwrap())
         .collect();
-    for expected in
-        [r#"{"kind":"modify","key":"/password"}"#, r#""outcome":"committed""#, r#""verdict":"unsafe""#]
-    {
+    for expected in [
+        r#"{"kind":"modify","key":"/password"}"#,
+        r#""outcome":"committed""#,
+        r#""verdict":"unsafe""#,
+    ] {
         assert!(text.contains(expected), "{expected} is not in {text}");
     }
     // As text, in hex and in base64.
-    assert!(["secret", "736563726574", "LXNlY3JldA"].iter().all(|spelling| !text.contains(spelling)));
+    assert!(
+        ["secret", "736563726574", "LXNlY3JldA"]
+            .iter()
+            .all(|spelling| !text.contains(spelling))
+    );
     Ok(())
 }

@@ -12,7 +12,10 @@ fn a_file_reads_the_same_however_it_is_saved() {
     let read = |text: &str| format!("{:?}", load(directory.path(), text).unwrap());
     std::fs::write(directory.path().join("password"), "hunter2\n").unwrap();
     let clean = format!("{HEAD}protected:\n  - /a/\nlogin: {{user: u, password_file: password}}\n");
-    for saved in [format!("\u{feff}{}", clean.replace('\n', "\r\n")), clean.replace(":2379", ":2379/")] {
+    for saved in [
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        clean.replace(":2379", ":2379/"),
+    ] {
         assert_eq!(read(&saved), read(&clean));
     }
     assert!(read(&clean).contains("\"/a/\"") && !read(&clean).contains("hunter2"));
@@ -46,7 +49,15 @@ fn each_mistake_is_named() {
     ];
     for (text, cause) in mistakes {
         let message = load(directory.path(), &text).unwrap_err().to_string();
-        assert!(message.contains(cause) && !message.contains("hunter2"), "{text:?}: {message}");
+        assert!(
+            message.contains(cause) && !message.contains("hunter2"),
+            "{text:?}: {message}"
+        );
     }
-    assert!(Config::load("/dev/zero").unwrap_err().to_string().contains("larger than 1 MiB"));
+    assert!(
+        Config::load("/dev/zero")
+            .unwrap_err()
+            .to_string()
+            .contains("larger than 1 MiB")
+    );
 }

@@ -22,7 +22,10 @@ fn lose_the_answer(
     let relay = relay::losing_answers(&fixture.etcd.endpoints()[0], on_write);
     let mut guard = fixture.guard_of(&fixture.config_of(&[relay], "timeout_seconds: 30"));
     let attempt = guard.commit(approved(&guard, Proposal::new().delete("/a")))?;
-    assert!(matches!(attempt.outcome(), Outcome::Unknown { .. }), "{attempt:?}");
+    assert!(
+        matches!(attempt.outcome(), Outcome::Unknown { .. }),
+        "{attempt:?}"
+    );
     Ok(attempt)
 }
 
@@ -36,9 +39,16 @@ fn one_node_down_is_no_obstacle_and_without_a_quorum_nothing_passes() -> Result<
 
     let change = approved(&fixture.guard(""), Proposal::new().put("/a", "2"));
     fixture.etcd.partition(nodes([1]));
-    let mut guard = fixture.guard_of(&fixture.config_of(&fixture.etcd.endpoints(), "timeout_seconds: 0.3"));
-    assert!(matches!(guard.preview(&Proposal::new().put("/a", "3")), Err(Error::Unavailable { .. })));
-    assert!(matches!(guard.commit(change), Err(Error::Unavailable { .. })));
+    let mut guard =
+        fixture.guard_of(&fixture.config_of(&fixture.etcd.endpoints(), "timeout_seconds: 0.3"));
+    assert!(matches!(
+        guard.preview(&Proposal::new().put("/a", "3")),
+        Err(Error::Unavailable { .. })
+    ));
+    assert!(matches!(
+        guard.commit(change),
+        Err(Error::Unavailable { .. })
+    ));
 
     fixture.etcd.partition(nodes([]));
     fixture.etcd.settle()?;
@@ -54,15 +64,26 @@ fn a_lost_answer_is_settled_by_a_later_guard_and_a_late_write_is_stopped() -> Re
     fixture.put("/b", "1");
     let (sender, delayed) = mpsc::channel();
     let attempt = lose_the_answer(&fixture, move |write| sender.send(write).unwrap())?;
-    assert!(matches!(fixture.guard("").settle(attempt.id())?.outcome(), Outcome::NotCommitted { .. }));
+    assert!(matches!(
+        fixture.guard("").settle(attempt.id())?.outcome(),
+        Outcome::NotCommitted { .. }
+    ));
     fixture.other.administer("kv/txn", &delayed.recv()?)?;
     assert_eq!(fixture.value("/a").as_deref(), Some("1"));
-    assert_eq!(judged(&fixture.guard(BUDGET), Proposal::new().delete("/b")), "safe");
+    assert_eq!(
+        judged(&fixture.guard(BUDGET), Proposal::new().delete("/b")),
+        "safe"
+    );
 
     let direct = Client::new(Settings::plain(&fixture.etcd.endpoints()[0], PATIENCE))?;
-    let attempt = lose_the_answer(&fixture, move |write| drop(direct.administer("kv/txn", &write).unwrap()))?;
+    let attempt = lose_the_answer(&fixture, move |write| {
+        drop(direct.administer("kv/txn", &write).unwrap())
+    })?;
     let mut guard = fixture.guard(BUDGET);
-    assert_eq!(judged(&guard, Proposal::new().delete("/b")), "held deletion-budget: /b");
+    assert_eq!(
+        judged(&guard, Proposal::new().delete("/b")),
+        "held deletion-budget: /b"
+    );
     assert!(guard.settle(attempt.id())?.is_committed());
     assert!(guard.undo(attempt.id())?[0].is_committed());
     assert_eq!(fixture.value("/a").as_deref(), Some("1"));
@@ -75,9 +96,14 @@ fn a_first_commit_whose_fence_was_deleted_stays_unknown() -> Result<()> {
     let fixture = Fixture::new();
     fixture.put("/a", "1");
     let direct = Client::new(Settings::plain(&fixture.etcd.endpoints()[0], PATIENCE))?;
-    let attempt = lose_the_answer(&fixture, move |write| drop(direct.administer("kv/txn", &write).unwrap()))?;
+    let attempt = lose_the_answer(&fixture, move |write| {
+        drop(direct.administer("kv/txn", &write).unwrap())
+    })?;
     fixture.delete(str::from_utf8(&fixture.list("/verisim/")[0].key)?);
-    assert!(matches!(fixture.guard("").settle(attempt.id())?.outcome(), Outcome::Unknown { .. }));
+    assert!(matches!(
+        fixture.guard("").settle(attempt.id())?.outcome(),
+        Outcome::Unknown { .. }
+    ));
     Ok(())
 }
 
@@ -96,7 +122,10 @@ fn a_write_that_meets_the_loss_of_the_quorum_is_settled_as_it_turned_out() -> Re
         .unwrap_err();
 
     let impatient = fixture.guard_of(&fixture.config_of(survivor, "timeout_seconds: 0.3"));
-    assert!(matches!(impatient.settle(attempt.id()), Err(Error::Unavailable { .. })));
+    assert!(matches!(
+        impatient.settle(attempt.id()),
+        Err(Error::Unavailable { .. })
+    ));
 
     fixture.etcd.restart(nodes([1]))?;
     fixture.etcd.settle()?;

@@ -22,9 +22,16 @@ pub(crate) struct Fixture {
 impl Fixture {
     pub(crate) fn new() -> Self {
         let etcd = LocalEtcd::start().unwrap();
-        let settings =
-            Settings { endpoints: etcd.endpoints(), patience: PATIENCE, ..Settings::plain("", PATIENCE) };
-        Self { etcd, other: Client::new(settings).unwrap(), directory: tempfile::tempdir().unwrap() }
+        let settings = Settings {
+            endpoints: etcd.endpoints(),
+            patience: PATIENCE,
+            ..Settings::plain("", PATIENCE)
+        };
+        Self {
+            etcd,
+            other: Client::new(settings).unwrap(),
+            directory: tempfile::tempdir().unwrap(),
+        }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -33,11 +40,18 @@ impl Fixture {
 
     /// With every endpoint.
     pub(crate) fn config(&self, more: &str) -> Config {
-        self.config_of(&self.etcd.endpoints(), &format!("timeout_seconds: 30\n{more}"))
+        self.config_of(
+            &self.etcd.endpoints(),
+            &format!("timeout_seconds: 30\n{more}"),
+        )
     }
 
     pub(crate) fn config_of(&self, endpoints: &[String], more: &str) -> Config {
-        load(self.directory.path(), &format!("version: 1\nendpoints: {endpoints:?}\n{more}")).unwrap()
+        load(
+            self.directory.path(),
+            &format!("version: 1\nendpoints: {endpoints:?}\n{more}"),
+        )
+        .unwrap()
     }
 
     pub(crate) fn guard(&self, more: &str) -> Guard {
@@ -58,35 +72,68 @@ impl Fixture {
 
     /// Puts `count` keys that begin with `prefix`.
     pub(crate) fn fill(&self, prefix: &str, count: usize, value_bytes: usize) {
-        let put = |n| Operation::Put(format!("{prefix}{n:05}").into(), vec![n as u8; value_bytes], 0);
+        let put = |n| {
+            Operation::Put(
+                format!("{prefix}{n:05}").into(),
+                vec![n as u8; value_bytes],
+                0,
+            )
+        };
         let puts: Vec<_> = (0..count).map(put).collect();
-        puts.chunks((1_000_000 / value_bytes).clamp(1, 128)).for_each(|chunk| self.write(chunk.into()));
+        puts.chunks((1_000_000 / value_bytes).clamp(1, 128))
+            .for_each(|chunk| self.write(chunk.into()));
     }
 
     pub(crate) fn write(&self, success: Vec<Operation>) {
-        self.other.txn(&Txn { success, ..Txn::default() }).unwrap();
+        self.other
+            .txn(&Txn {
+                success,
+                ..Txn::default()
+            })
+            .unwrap();
     }
 
     pub(crate) fn list(&self, prefix: &str) -> Vec<KeyValue> {
-        self.other.get(&Span::prefix(prefix), Consistency::Linearizable).unwrap().kvs
+        self.other
+            .get(&Span::prefix(prefix), Consistency::Linearizable)
+            .unwrap()
+            .kvs
     }
 
     /// Keys, values and leases, without revisions.
     pub(crate) fn contents(&self, prefix: &str) -> Vec<KeyValue> {
-        self.list(prefix).into_iter().map(|found| KeyValue { mod_revision: 0, ..found }).collect()
+        self.list(prefix)
+            .into_iter()
+            .map(|found| KeyValue {
+                mod_revision: 0,
+                ..found
+            })
+            .collect()
     }
 
     pub(crate) fn value(&self, key: &str) -> Option<String> {
-        let found = self.other.get(&Span::key(key), Consistency::Linearizable).unwrap().kvs.pop();
+        let found = self
+            .other
+            .get(&Span::key(key), Consistency::Linearizable)
+            .unwrap()
+            .kvs
+            .pop();
         found.map(|found| String::from_utf8(found.value).unwrap())
     }
 
     pub(crate) fn grant(&self, lease: i64) {
-        self.other.administer("lease/grant", &json!({ "ID": lease.to_string(), "TTL": "3600" })).unwrap();
+        self.other
+            .administer(
+                "lease/grant",
+                &json!({ "ID": lease.to_string(), "TTL": "3600" }),
+            )
+            .unwrap();
     }
 
     pub(crate) fn revoke(&self, lease: i64) {
-        self.other.administer("lease/revoke", &json!({ "ID": lease.to_string() })).unwrap();
+        self.other
+            .administer("lease/revoke", &json!({ "ID": lease.to_string() }))
+            .unwrap();
     }
 }
 

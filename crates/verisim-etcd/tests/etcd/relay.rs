@@ -10,10 +10,17 @@ use verisim_etcd_client::{Client, Settings};
 use crate::fixture::PATIENCE;
 
 /// Returns the relay's URL. Reads go to `endpoint`. A write goes to `on_write` alone, and is never answered.
-pub(crate) fn losing_answers(endpoint: &str, mut on_write: impl FnMut(Value) + Send + 'static) -> String {
+pub(crate) fn losing_answers(
+    endpoint: &str,
+    mut on_write: impl FnMut(Value) + Send + 'static,
+) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let client = Client::new(Settings { patience: PATIENCE, ..Settings::plain(endpoint, PATIENCE) }).unwrap();
+    let client = Client::new(Settings {
+        patience: PATIENCE,
+        ..Settings::plain(endpoint, PATIENCE)
+    })
+    .unwrap();
     thread::spawn(move || {
         for mut caller in listener.incoming().flatten() {
             let (path, body) = read_request(&caller);
@@ -35,9 +42,25 @@ pub(crate) fn losing_answers(endpoint: &str, mut on_write: impl FnMut(Value) + S
 
 fn read_request(caller: &TcpStream) -> (String, Value) {
     let mut reader = BufReader::new(caller);
-    let head: Vec<_> =
-        reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
-    let path = head[0].split(' ').nth(1).unwrap().trim_start_matches("/v3/");
-    (path.into(), serde_json::from_reader(reader.take(length)).unwrap())
+    let head: Vec<_> = reader
+        .by_ref()
+        .lines()
+        .map(Result::unwrap)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let length = head
+        .iter()
+        .find_map(|line| line.strip_prefix("content-length: "))
+        .unwrap()
+        .parse()
+        .unwrap();
+    let path = head[0]
+        .split(' ')
+        .nth(1)
+        .unwrap()
+        .trim_start_matches("/v3/");
+    (
+        path.into(),
+        serde_json::from_reader(reader.take(length)).unwrap(),
+    )
 }

@@ -13,7 +13,10 @@ fn protection_goes_by_effects_whatever_the_wording() -> Result<()> {
     fixture.put("/app/flag", "1");
     let mut guard = fixture.guard("protected: [/app/secrets/]");
 
-    assert_eq!(judged(&guard, Proposal::new().delete_prefix("/a")), "unsafe protected: /app/secrets/db");
+    assert_eq!(
+        judged(&guard, Proposal::new().delete_prefix("/a")),
+        "unsafe protected: /app/secrets/db"
+    );
     assert_eq!(
         judged(&guard, Proposal::new().put("/app/secrets/\x1b", "")),
         r"unsafe protected: /app/secrets/\x1b"
@@ -28,13 +31,19 @@ fn protection_goes_by_effects_whatever_the_wording() -> Result<()> {
         .delete("/app/secrets/none")
         .put("/app/secrets/tmp", "x")
         .delete_prefix("/app/secrets/t");
-    let _ = committed(&mut guard, harmless.delete_prefix("/app/f").put("/app/flag", "2"));
+    let _ = committed(
+        &mut guard,
+        harmless.delete_prefix("/app/f").put("/app/flag", "2"),
+    );
     assert_eq!(fixture.list("/app/").len(), 2);
     assert_eq!(fixture.value("/app/flag").as_deref(), Some("2"));
 
     let everything = guard.read(&Query::prefix(""))?;
     assert_eq!(everything.entries().len(), 2);
-    let _ = committed(&mut guard, Proposal::new().put("/app/flag", "3").based_on(&everything));
+    let _ = committed(
+        &mut guard,
+        Proposal::new().put("/app/flag", "3").based_on(&everything),
+    );
     Ok(())
 }
 
@@ -58,7 +67,9 @@ fn deletions_add_up_over_a_task_and_its_guards() -> Result<()> {
     );
     assert_eq!(judged(&guard, Proposal::new().put("/k/00003", "x")), "safe");
 
-    let Verdict::Held(pending) = guard.preview(&delete(2))? else { panic!("not held") };
+    let Verdict::Held(pending) = guard.preview(&delete(2))? else {
+        panic!("not held")
+    };
     assert!(guard.commit(pending.approve())?.is_committed());
 
     let other_task = Guard::open(&config, fixture.path("state"), "other")?;
@@ -89,16 +100,25 @@ fn a_decision_that_rests_on_a_stale_read_is_unsafe() -> Result<()> {
         judged(&guard, Proposal::new().put("/drain", "b").based_on(&stale)),
         "unsafe stale-read: /primary"
     );
-    assert_eq!(judged(&guard, Proposal::new().put("/primary", "c")), "unsafe stale-read: /primary");
+    assert_eq!(
+        judged(&guard, Proposal::new().put("/primary", "c")),
+        "unsafe stale-read: /primary"
+    );
 
     let fresh = guard.read(&Query::key("/primary"))?;
-    let _ = committed(&mut guard, Proposal::new().put("/primary", "c").based_on(&fresh));
+    let _ = committed(
+        &mut guard,
+        Proposal::new().put("/primary", "c").based_on(&fresh),
+    );
     let _ = committed(&mut guard, Proposal::new().put("/primary", "d"));
 
     fixture.put("/jobs/1", "");
     let jobs = guard.read(&Query::prefix("/jobs/"))?;
     fixture.put("/jobs/2", "");
-    assert_eq!(judged(&guard, Proposal::new().delete_prefix("/jobs/")), "unsafe stale-read: /jobs/2");
+    assert_eq!(
+        judged(&guard, Proposal::new().delete_prefix("/jobs/")),
+        "unsafe stale-read: /jobs/2"
+    );
     fixture.delete("/jobs/1");
     assert_eq!(
         judged(&guard, Proposal::new().put("/n", "1").based_on(&jobs)),
@@ -112,8 +132,13 @@ fn a_decision_that_rests_on_a_stale_read_is_unsafe() -> Result<()> {
 fn another_lease_counts_as_a_deletion_and_the_same_does_not() {
     let fixture = Fixture::new();
     [1, 2].into_iter().for_each(|lease| fixture.grant(lease));
-    fixture.write(vec![verisim_etcd_client::Operation::Put("/a".into(), Vec::new(), 1)]);
+    fixture.write(vec![verisim_etcd_client::Operation::Put(
+        "/a".into(),
+        Vec::new(),
+        1,
+    )]);
     let guard = fixture.guard("budgets: {deleted_keys: 0}");
-    let verdicts = [1, 2].map(|lease| judged(&guard, Proposal::new().put_with_lease("/a", "x", lease)));
+    let verdicts =
+        [1, 2].map(|lease| judged(&guard, Proposal::new().put_with_lease("/a", "x", lease)));
     assert_eq!(verdicts, ["safe", "held deletion-budget: /a"]);
 }

@@ -32,9 +32,19 @@ struct Server(Child);
 
 impl Server {
     fn start(directory: &Path) -> Result<(Self, String)> {
-        let made = Command::new("sh").args(["-ec", MAKE_CERTIFICATES]).current_dir(directory).output()?;
-        ensure!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
-        let url = format!("https://{}", TcpListener::bind("127.0.0.2:0")?.local_addr()?);
+        let made = Command::new("sh")
+            .args(["-ec", MAKE_CERTIFICATES])
+            .current_dir(directory)
+            .output()?;
+        ensure!(
+            made.status.success(),
+            "{}",
+            String::from_utf8_lossy(&made.stderr)
+        );
+        let url = format!(
+            "https://{}",
+            TcpListener::bind("127.0.0.2:0")?.local_addr()?
+        );
         let flags = format!(
             "--pdeathsig KILL etcd --name=one --listen-client-urls={url} --advertise-client-urls={url} \
              --listen-peer-urls=unix://peer:0 --initial-advertise-peer-urls=unix://peer:0 \
@@ -60,8 +70,15 @@ impl Drop for Server {
 /// Lets `agent` write below `/app/` and `/verisim/`, and read below `/ops/`. Returns root's client.
 fn enable_auth(directory: &Path, url: &str) -> Result<Client> {
     let read = |name| std::fs::read(directory.join(name));
-    let tls = Some(Tls::new(&read("ca.pem")?, Some((&read("client.pem")?, &read("client.key")?)))?);
-    let settings = Settings { tls, patience: PATIENCE, ..Settings::plain(url, PATIENCE) };
+    let tls = Some(Tls::new(
+        &read("ca.pem")?,
+        Some((&read("client.pem")?, &read("client.key")?)),
+    )?);
+    let settings = Settings {
+        tls,
+        patience: PATIENCE,
+        ..Settings::plain(url, PATIENCE)
+    };
     let client = Client::new(settings.clone())?;
     let send = |path: &str, request: Value| client.administer(&format!("auth/{path}"), &request);
     for name in ["root", "agent"] {
@@ -81,7 +98,10 @@ fn enable_auth(directory: &Path, url: &str) -> Result<Client> {
         )?;
     }
     send("enable", json!({}))?;
-    Ok(Client::new(Settings { login: Some(("root".into(), "pass word".into())), ..settings })?)
+    Ok(Client::new(Settings {
+        login: Some(("root".into(), "pass word".into())),
+        ..settings
+    })?)
 }
 
 #[test]
@@ -93,35 +113,69 @@ fn certificates_passwords_and_permissions_all_count() -> Result<()> {
     let root = enable_auth(home, &url)?;
     std::fs::write(home.join("password"), "\u{feff}pass word\r\n")?;
     let open = |seconds: f32, more: &str| {
-        let config =
-            load(home, &format!("version: 1\nendpoints: [{url}]\ntimeout_seconds: {seconds}\n{more}"))?;
+        let config = load(
+            home,
+            &format!("version: 1\nendpoints: [{url}]\ntimeout_seconds: {seconds}\n{more}"),
+        )?;
         Guard::open(&config, home.join("state"), "task")
     };
-    let puts =
-        |prefix, count| (0..count).fold(Proposal::new(), |all, n| all.put(format!("{prefix}{n}"), "x"));
+    let puts = |prefix, count| {
+        (0..count).fold(Proposal::new(), |all, n| {
+            all.put(format!("{prefix}{n}"), "x")
+        })
+    };
 
     let mut guard = open(30.0, &format!("{TLS}\n{LOGIN}"))?;
     let attempt = committed(&mut guard, puts("/app/", 200));
     // This ends the guard's token.
-    root.administer("auth/user/changepw", &json!({ "name": "agent", "password": "pass word" }))?;
+    root.administer(
+        "auth/user/changepw",
+        &json!({ "name": "agent", "password": "pass word" }),
+    )?;
     assert!(guard.undo(attempt.id())?[0].is_committed());
 
-    assert!(matches!(guard.preview(&puts("/other/", 1)), Err(Error::Refused { .. })));
+    assert!(matches!(
+        guard.preview(&puts("/other/", 1)),
+        Err(Error::Refused { .. })
+    ));
     let few = guard.commit(approved(&guard, puts("/ops/", 1)))?;
-    assert!(matches!(few.outcome(), Outcome::NotCommitted { cause } if cause.contains("permission denied")));
-    assert!(matches!(guard.commit(approved(&guard, puts("/ops/", 200))), Err(Error::Refused { .. })));
+    assert!(
+        matches!(few.outcome(), Outcome::NotCommitted { cause } if cause.contains("permission denied"))
+    );
+    assert!(matches!(
+        guard.commit(approved(&guard, puts("/ops/", 200))),
+        Err(Error::Refused { .. })
+    ));
     assert_eq!(guard.read(&Query::prefix("/ops/"))?.entries().len(), 0);
 
     let refusals = [
         (30.0, TLS.to_owned(), "user name is empty"),
-        (30.0, format!("{TLS}\n{}", LOGIN.replace(": password", ": etcd.yaml")), "authentication failed"),
-        (30.0, format!("{}\n{LOGIN}", TLS.replace("client", "named")), "CommonName"),
-        (30.0, format!("{}\n{LOGIN}", TLS.replace("client.key", "named.key")), "does not suit"),
-        (2.0, format!("{}\n{LOGIN}", TLS.replace("ca.pem", "stranger.pem")), "invalid peer certificate"),
+        (
+            30.0,
+            format!("{TLS}\n{}", LOGIN.replace(": password", ": etcd.yaml")),
+            "authentication failed",
+        ),
+        (
+            30.0,
+            format!("{}\n{LOGIN}", TLS.replace("client", "named")),
+            "CommonName",
+        ),
+        (
+            30.0,
+            format!("{}\n{LOGIN}", TLS.replace("client.key", "named.key")),
+            "does not suit",
+        ),
+        (
+            2.0,
+            format!("{}\n{LOGIN}", TLS.replace("ca.pem", "stranger.pem")),
+            "invalid peer certificate",
+        ),
         (0.3, format!("tls: {{ca: ca.pem}}\n{LOGIN}"), &url),
     ];
     for (seconds, more, cause) in refusals {
-        let refusal = open(seconds, &more).and_then(|guard| guard.preview(&puts("/app/", 1))).unwrap_err();
+        let refusal = open(seconds, &more)
+            .and_then(|guard| guard.preview(&puts("/app/", 1)))
+            .unwrap_err();
         assert!(refusal.to_string().contains(cause), "{more}: {refusal}");
     }
     Ok(())

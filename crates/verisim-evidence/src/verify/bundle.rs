@@ -40,8 +40,13 @@ pub(super) fn verify(
     events: Option<&mut Vec<Event>>,
 ) -> Result<Report, Error> {
     let wants_events = events.is_some();
-    let mut walk =
-        Walk { events, trusted: *key, kept: mem::take(&mut verifier.kept), chain: None, last: None };
+    let mut walk = Walk {
+        events,
+        trusted: *key,
+        kept: mem::take(&mut verifier.kept),
+        chain: None,
+        last: None,
+    };
     let mut bytes = 0;
     map_in_order(
         verifier.thread_count(),
@@ -50,12 +55,18 @@ pub(super) fn verify(
         |lines, length| {
             lines.into_iter().try_for_each(|line| walk.step(line))?;
             bytes += length as u64;
-            verifier.report_progress(Progress { events: walk.size(), events_total: None, bytes });
+            verifier.report_progress(Progress {
+                events: walk.size(),
+                events_total: None,
+                bytes,
+            });
             Ok(())
         },
     )?;
     let last = walk.last.take().ok_or(Problem::NoCheckpoint.overall())?;
-    let chain = walk.chain.unwrap_or_else(|| Chain::new(last.origin(), *key, *key, walk.kept));
+    let chain = walk
+        .chain
+        .unwrap_or_else(|| Chain::new(last.origin(), *key, *key, walk.kept));
     chain.finish_at(&last)
 }
 
@@ -68,12 +79,20 @@ impl Walk<'_> {
             Line::Checkpoint(note) => self.last = Some(Checkpoint::embedded(&note)?),
             Line::Event(claim, statement) => {
                 let index = self.size();
-                let begin =
-                    || Chain::new(claim.origin(), claim.key(), self.trusted, mem::take(&mut self.kept));
+                let begin = || {
+                    Chain::new(
+                        claim.origin(),
+                        claim.key(),
+                        self.trusted,
+                        mem::take(&mut self.kept),
+                    )
+                };
                 self.chain.get_or_insert_with(begin).extend(&claim)?;
                 if let Some(events) = &mut self.events {
-                    events
-                        .push(Event::parse(statement).map_err(|cause| Problem::malformed(cause).at(index))?);
+                    events.push(
+                        Event::parse(statement)
+                            .map_err(|cause| Problem::malformed(cause).at(index))?,
+                    );
                 }
             }
         }
@@ -89,7 +108,10 @@ fn read_lines<O>(mut bundle: impl BufRead, feed: &mut Feed<'_, Vec<u8>, O>) -> R
     let mut first = true;
     loop {
         let mut line = Vec::new();
-        let read = bundle.by_ref().take(JSON_BYTES_MAX as u64 + 1).read_until(b'\n', &mut line);
+        let read = bundle
+            .by_ref()
+            .take(JSON_BYTES_MAX as u64 + 1)
+            .read_until(b'\n', &mut line);
         let length = read.map_err(|cause| Error::input("bundle", cause))?;
         if length == 0 {
             return Ok(());
@@ -111,12 +133,20 @@ fn check_line(line: Vec<u8>, wants_event: bool) -> Result<Line, Problem> {
     let signed = match serde_json::from_str::<Envelope<'_>>(json) {
         Ok(envelope) => envelope.decode()?,
         Err(cause) => {
-            let last = serde_json::from_str::<CheckpointLine>(json).map_err(|_| Problem::malformed(cause))?;
+            let last = serde_json::from_str::<CheckpointLine>(json)
+                .map_err(|_| Problem::malformed(cause))?;
             return Ok(Line::Checkpoint(last.checkpoint));
         }
     };
     drop(line);
     let payload = signed.message.payload();
     let claim = Claim::new(&signed.verify()?.predicate, payload);
-    Ok(Line::Event(claim.into(), if wants_event { payload.into() } else { Vec::new() }))
+    Ok(Line::Event(
+        claim.into(),
+        if wants_event {
+            payload.into()
+        } else {
+            Vec::new()
+        },
+    ))
 }

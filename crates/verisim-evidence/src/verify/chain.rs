@@ -129,11 +129,19 @@ impl Chain {
             self.meet(longest)?;
         }
         let (events, root) = (self.size(), tree::root(&self.tree, self.size())?);
-        Ok(Report { origin: self.origin, events, root, keys: self.keys })
+        Ok(Report {
+            origin: self.origin,
+            events,
+            root,
+            keys: self.keys,
+        })
     }
 
     fn meet_kept_checkpoints(&mut self) -> Result<(), Error> {
-        while let Some(checkpoint) = self.kept.pop_if(|checkpoint| checkpoint.size() == self.tree.size()) {
+        while let Some(checkpoint) = self
+            .kept
+            .pop_if(|checkpoint| checkpoint.size() == self.tree.size())
+        {
             self.meet(&checkpoint)?;
         }
         Ok(())
@@ -175,5 +183,7 @@ impl Chain {
 }
 
 fn unsigned_checkpoint() -> Error {
-    bad_checkpoint("is not signed by the key that the log had at that size: one of the two was altered")
+    bad_checkpoint(
+        "is not signed by the key that the log had at that size: one of the two was altered",
+    )
 }

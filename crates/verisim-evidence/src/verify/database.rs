@@ -43,8 +43,18 @@ pub(super) fn verify(verifier: &mut Verifier<'_>, log: &Log) -> Result<Report, E
             Some(row) if *row == KeyRow::new(&log.chain_key, 0, row.key) => row.key,
             _ => return Err(bad_key_list()),
         };
-        let chain = Chain::new(log.origin(), first_key, first_key, mem::take(&mut verifier.kept));
-        let mut walk = Walk { log, chain, last_mac: MAC_BEFORE_FIRST, term_sums: Vec::new() };
+        let chain = Chain::new(
+            log.origin(),
+            first_key,
+            first_key,
+            mem::take(&mut verifier.kept),
+        );
+        let mut walk = Walk {
+            log,
+            chain,
+            last_mac: MAC_BEFORE_FIRST,
+            term_sums: Vec::new(),
+        };
         let hasher = RandomState::new();
         walk.all_events(verifier, &hasher)?;
 
@@ -53,7 +63,12 @@ pub(super) fn verify(verifier: &mut Verifier<'_>, log: &Log) -> Result<Report, E
             return Err(Problem::Truncated { size: synced_size }.at(report.events));
         }
         check_index(log, &hasher, walk.term_sums)?;
-        if !report.keys.iter().map(|&(first, key)| KeyRow::new(&log.chain_key, first, key)).eq(keys) {
+        if !report
+            .keys
+            .iter()
+            .map(|&(first, key)| KeyRow::new(&log.chain_key, first, key))
+            .eq(keys)
+        {
             return Err(bad_key_list());
         }
         if !log.store.has_its_schema()? {
@@ -64,7 +79,11 @@ pub(super) fn verify(verifier: &mut Verifier<'_>, log: &Log) -> Result<Report, E
 }
 
 impl Walk<'_> {
-    fn all_events(&mut self, verifier: &mut Verifier<'_>, hasher: &RandomState) -> Result<(), Error> {
+    fn all_events(
+        &mut self,
+        verifier: &mut Verifier<'_>,
+        hasher: &RandomState,
+    ) -> Result<(), Error> {
         let store = &self.log.store;
         let (events_total, mut bytes) = (store.size().ok(), 0);
         let walked = map_in_order(
@@ -74,7 +93,11 @@ impl Walk<'_> {
             |rows, length| {
                 rows.into_iter().try_for_each(|row| self.step(row))?;
                 bytes += length as u64;
-                verifier.report_progress(Progress { events: self.chain.size(), events_total, bytes });
+                verifier.report_progress(Progress {
+                    events: self.chain.size(),
+                    events_total,
+                    bytes,
+                });
                 Ok(())
             },
         );
@@ -84,14 +107,27 @@ impl Walk<'_> {
         })
     }
 
-    fn step(&mut self, Checked { stored, signatures, outcome }: Checked) -> Result<(), Error> {
+    fn step(
+        &mut self,
+        Checked {
+            stored,
+            signatures,
+            outcome,
+        }: Checked,
+    ) -> Result<(), Error> {
         let index = self.chain.size();
         if stored.index != index {
-            return Err(Problem::OutOfPlace { found: stored.index }.at(index));
+            return Err(Problem::OutOfPlace {
+                found: stored.index,
+            }
+            .at(index));
         }
         let (claim, term_sum) = outcome.map_err(|problem| problem.at(index))?;
         let hashes = self.chain.extend(&claim)?;
-        let mac = self.log.chain_key.event_mac(index, &self.last_mac, hashes.as_flattened(), &signatures);
+        let mac =
+            self.log
+                .chain_key
+                .event_mac(index, &self.last_mac, hashes.as_flattened(), &signatures);
         if stored.hashes != hashes.as_flattened() || stored.mac != mac {
             return Err(Problem::BadMac.at(index));
         }
@@ -101,12 +137,25 @@ impl Walk<'_> {
     }
 }
 
-fn feed_row(feed: &mut Feed<'_, (Stored, Signed), Checked>, row: EventRow<'_>) -> Result<(), Error> {
+fn feed_row(
+    feed: &mut Feed<'_, (Stored, Signed), Checked>,
+    row: EventRow<'_>,
+) -> Result<(), Error> {
     // An oversized payload is cut short here, and so fails in its turn.
     let payload = row.payload.get(..=EVENT_BYTES_MAX).unwrap_or(row.payload);
-    let stored = Stored { index: row.index, hashes: row.hashes.to_vec(), mac: row.mac.to_vec() };
-    let signed = Signed { message: Message::new(&[payload]), signatures: row.signatures.to_vec() };
-    feed.push((stored, signed), payload.len() + row.hashes.len() + row.mac.len() + row.signatures.len())
+    let stored = Stored {
+        index: row.index,
+        hashes: row.hashes.to_vec(),
+        mac: row.mac.to_vec(),
+    };
+    let signed = Signed {
+        message: Message::new(&[payload]),
+        signatures: row.signatures.to_vec(),
+    };
+    feed.push(
+        (stored, signed),
+        payload.len() + row.hashes.len() + row.mac.len() + row.signatures.len(),
+    )
 }
 
 fn check_row(stored: Stored, signed: Signed, hasher: &RandomState) -> Checked {
@@ -114,10 +163,16 @@ fn check_row(stored: Stored, signed: Signed, hasher: &RandomState) -> Checked {
         let predicate = &statement.predicate;
         let (change, scope) = (predicate.change.as_deref(), predicate.scope.as_deref());
         let terms = lookup::terms(change, scope, predicate.state.as_ref(), &predicate.paths);
-        let sum = terms.fold(0, |sum: u64, term| sum.wrapping_add(hasher.hash_one(term.as_slice())));
+        let sum = terms.fold(0, |sum: u64, term| {
+            sum.wrapping_add(hasher.hash_one(term.as_slice()))
+        });
         (Claim::new(predicate, signed.message.payload()), sum)
     });
-    Checked { stored, signatures: signed.signatures, outcome }
+    Checked {
+        stored,
+        signatures: signed.signatures,
+        outcome,
+    }
 }
 
 /// Reads the index once, in its own order, and takes each row from its event's sum. Nothing may remain.
@@ -132,7 +187,10 @@ fn check_index(log: &Log, hasher: &RandomState, mut sums: Vec<u64>) -> Result<()
         term.clone_into(&mut last.0);
         last.1 = index;
         size_indexed = size_indexed.max(index + 1);
-        if let Some(sum) = usize::try_from(index).ok().and_then(|index| sums.get_mut(index)) {
+        if let Some(sum) = usize::try_from(index)
+            .ok()
+            .and_then(|index| sums.get_mut(index))
+        {
             *sum = sum.wrapping_sub(hasher.hash_one(term));
         }
         Ok(())
@@ -150,5 +208,8 @@ fn bad_key_list() -> Error {
 }
 
 fn bad_database(cause: &str) -> Error {
-    Problem::BadDatabase { cause: cause.to_owned() }.overall()
+    Problem::BadDatabase {
+        cause: cause.to_owned(),
+    }
+    .overall()
 }

@@ -90,13 +90,19 @@ impl<'a> Verifier<'a> {
     }
 
     /// As [`Verifier::verify_bundle`], and if all is well, returns every event, oldest first, in memory.
-    pub fn read_bundle(mut self, bundle: impl BufRead, key: &PublicKey) -> Result<Vec<Event>, Error> {
+    pub fn read_bundle(
+        mut self,
+        bundle: impl BufRead,
+        key: &PublicKey,
+    ) -> Result<Vec<Event>, Error> {
         let mut events = Vec::new();
         bundle::verify(&mut self, bundle, key, Some(&mut events)).map(|_| events)
     }
 
     fn thread_count(&self) -> usize {
-        self.threads.or_else(|| available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        self.threads
+            .or_else(|| available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get)
     }
 
     fn report_progress(&mut self, progress: Progress) {
@@ -108,6 +114,8 @@ impl<'a> Verifier<'a> {
 
 impl fmt::Debug for Verifier<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Verifier").field("kept", &self.kept).finish_non_exhaustive()
+        f.debug_struct("Verifier")
+            .field("kept", &self.kept)
+            .finish_non_exhaustive()
     }
 }

@@ -45,9 +45,18 @@ pub(super) fn map_in_order<I: Send, O: Send>(
     thread::scope(|scope| {
         let pending_max = threads.saturating_mul(PENDING_BATCHES_PER_THREAD);
         let (batch, pending) = (Vec::new(), VecDeque::new());
-        let mut feed = Feed { jobs, consume: &mut consume, batch, batch_bytes: 0, pending, pending_max };
+        let mut feed = Feed {
+            jobs,
+            consume: &mut consume,
+            batch,
+            batch_bytes: 0,
+            pending,
+            pending_max,
+        };
         for _ in 0..threads {
-            thread::Builder::new().spawn_scoped(scope, work).map_err(Error::Thread)?;
+            thread::Builder::new()
+                .spawn_scoped(scope, work)
+                .map_err(Error::Thread)?;
         }
         let produced = produce(&mut feed);
         // What was fed before the producer failed comes earlier in the stream, and so does its fault.
@@ -65,7 +74,8 @@ impl<I, O> Feed<'_, I, O> {
         }
         self.dispatch();
         while self.pending.len() > self.pending_max || self.pending_bytes() > PENDING_BYTES_MAX {
-            self.consume_oldest().inspect_err(|_| self.pending.clear())?;
+            self.consume_oldest()
+                .inspect_err(|_| self.pending.clear())?;
         }
         Ok(())
     }
@@ -83,7 +93,8 @@ impl<I, O> Feed<'_, I, O> {
     fn dispatch(&mut self) {
         let (sender, receiver) = channel();
         self.jobs.send((mem::take(&mut self.batch), sender)).ok();
-        self.pending.push_back((receiver, mem::take(&mut self.batch_bytes)));
+        self.pending
+            .push_back((receiver, mem::take(&mut self.batch_bytes)));
     }
 
     fn pending_bytes(&self) -> usize {
@@ -91,7 +102,14 @@ impl<I, O> Feed<'_, I, O> {
     }
 
     fn consume_oldest(&mut self) -> Result<(), Error> {
-        let Some((results, bytes)) = self.pending.pop_front() else { return Ok(()) };
-        (self.consume)(results.recv().map_err(|cause| Error::Thread(io::Error::other(cause)))?, bytes)
+        let Some((results, bytes)) = self.pending.pop_front() else {
+            return Ok(());
+        };
+        (self.consume)(
+            results
+                .recv()
+                .map_err(|cause| Error::Thread(io::Error::other(cause)))?,
+            bytes,
+        )
     }
 }

@@ -28,7 +28,10 @@ fn an_honest_bundle_verifies_to_the_root_of_its_log() -> Result<()> {
 
         let report = verify_lines(&export(&log)?, &log.public_key()?)?;
 
-        assert_eq!((report.events, report.origin.as_str()), (events, log.origin()));
+        assert_eq!(
+            (report.events, report.origin.as_str()),
+            (events, log.origin())
+        );
         assert_eq!(report.root, Verifier::new().verify_log(&log)?.root);
     }
     Ok(())
@@ -39,7 +42,10 @@ fn each_payload_is_an_in_toto_statement_with_a_subject() -> Result<()> {
     let statement: Value = serde_json::from_slice(&payload(&bundle()?.0[1])?)?;
 
     assert_eq!(statement["_type"], "https://in-toto.io/Statement/v1");
-    assert_eq!(statement["subject"][0]["digest"]["sha256"], statement["predicate"]["previous"]);
+    assert_eq!(
+        statement["subject"][0]["digest"]["sha256"],
+        statement["predicate"]["previous"]
+    );
     assert_eq!(statement["predicate"]["data"], json!({"command": "echo 1"}));
     Ok(())
 }
@@ -51,7 +57,10 @@ fn every_edited_event_is_named() -> Result<()> {
         let mut lines = honest.clone();
         lines[at] = with_payload(&lines[at], &[payload(&lines[at])?, b" ".to_vec()].concat())?;
 
-        assert_eq!(fault(verify_lines(&lines, &key))?, (Some(at as u64), Problem::BadSignature));
+        assert_eq!(
+            fault(verify_lines(&lines, &key))?,
+            (Some(at as u64), Problem::BadSignature)
+        );
     }
     Ok(())
 }
@@ -62,19 +71,32 @@ fn every_dropped_repeated_or_swapped_line_is_caught_at_its_place() -> Result<()>
     let named = |alter: &dyn Fn(&mut Vec<String>)| {
         let mut lines = honest.clone();
         alter(&mut lines);
-        anyhow::Ok(fault(verify_lines(&lines, &key))?.0.map(|index| index as usize))
+        anyhow::Ok(
+            fault(verify_lines(&lines, &key))?
+                .0
+                .map(|index| index as usize),
+        )
     };
     for (at, line) in honest[..EVENTS].iter().enumerate() {
         assert_eq!(named(&|lines| drop(lines.remove(at)))?, Some(at));
-        assert_eq!(named(&|lines| lines.insert(at, line.clone()))?, Some(at + 1));
+        assert_eq!(
+            named(&|lines| lines.insert(at, line.clone()))?,
+            Some(at + 1)
+        );
         assert_eq!(named(&|lines| drop(lines.drain(at..EVENTS)))?, Some(at));
         assert_eq!(named(&|lines| drop(lines.drain(..=at)))?, Some(0));
         for other in at + 1..=EVENTS {
             assert_eq!(named(&|lines| lines.swap(at, other))?, Some(at));
         }
     }
-    assert_eq!(named(&|lines| lines.push(honest[EVENTS].clone()))?, Some(EVENTS));
-    assert_eq!(fault(verify_lines(&honest[..EVENTS], &key))?, (None, Problem::NoCheckpoint));
+    assert_eq!(
+        named(&|lines| lines.push(honest[EVENTS].clone()))?,
+        Some(EVENTS)
+    );
+    assert_eq!(
+        fault(verify_lines(&honest[..EVENTS], &key))?,
+        (None, Problem::NoCheckpoint)
+    );
     Ok(())
 }
 
@@ -82,7 +104,11 @@ fn every_dropped_repeated_or_swapped_line_is_caught_at_its_place() -> Result<()>
 fn every_flipped_byte_and_every_cut_is_caught() -> Result<()> {
     let (_dir, log) = log_of(1)?;
     let (honest, key) = (export(&log)?.join("\n").into_bytes(), log.public_key()?);
-    let verify = |bundle: &[u8]| Verifier::new().threads(NonZeroUsize::MIN).verify_bundle(bundle, &key);
+    let verify = |bundle: &[u8]| {
+        Verifier::new()
+            .threads(NonZeroUsize::MIN)
+            .verify_bundle(bundle, &key)
+    };
     verify(&honest)?;
     for at in 0..honest.len() {
         let mut flipped = honest.clone();
@@ -102,14 +128,20 @@ fn events_beyond_the_checkpoint_are_refused() -> Result<()> {
     let mut lines = export(&log)?;
     lines[3] = old_checkpoint;
 
-    assert_eq!(fault(verify_lines(&lines, &log.public_key()?))?, (Some(2), Problem::Unattested));
+    assert_eq!(
+        fault(verify_lines(&lines, &log.public_key()?))?,
+        (Some(2), Problem::Unattested)
+    );
     Ok(())
 }
 
 #[test]
 fn a_strangers_events_and_bundles_are_refused() -> Result<()> {
     let ((honest, key), (foreign, stranger)) = (bundle()?, bundle()?);
-    assert_eq!(fault(verify_lines(&foreign, &key))?, (None, Problem::UntrustedKey { key }));
+    assert_eq!(
+        fault(verify_lines(&foreign, &key))?,
+        (None, Problem::UntrustedKey { key })
+    );
     for at in 0..EVENTS {
         let mut lines = honest.clone();
         lines[at] = foreign[at].clone();
@@ -128,7 +160,9 @@ fn the_first_of_many_faults_is_named_and_progress_stops_short_of_it() -> Result<
     let (mut lines, key) = (export(&log)?, log.public_key()?);
     let progress_through = |lines: &[String], threads: usize| {
         let mut seen = Vec::new();
-        let verifier = Verifier::new().threads(threads.try_into()?).on_progress(|now| seen.push(now.events));
+        let verifier = Verifier::new()
+            .threads(threads.try_into()?)
+            .on_progress(|now| seen.push(now.events));
         let outcome = verifier.verify_bundle(lines.join("\n").as_bytes(), &key);
         anyhow::Ok((outcome, seen))
     };
@@ -147,7 +181,10 @@ fn a_bundle_verifies_however_it_was_saved() -> Result<()> {
     let (_dir, log) = log_of(0)?;
     for length in 0..EVENTS {
         // Every length of padding, and the letters in which the two base64 alphabets differ.
-        log.append(&Draft::new("exec", &format!("???>>>{}", "x".repeat(length))))?;
+        log.append(&Draft::new(
+            "exec",
+            &format!("???>>>{}", "x".repeat(length)),
+        ))?;
     }
     let (lines, key) = (export(&log)?, log.public_key()?);
     let rewritten = lines.iter().map(|line| {
@@ -164,7 +201,12 @@ fn a_bundle_verifies_however_it_was_saved() -> Result<()> {
         format!("\n{}\n\n \r\n", lines.join(" \n\n")),
         rewritten.collect::<Result<Vec<_>>>()?.join("\n"),
     ] {
-        assert_eq!(Verifier::new().verify_bundle(saved.as_bytes(), &key)?.events, EVENTS as u64);
+        assert_eq!(
+            Verifier::new()
+                .verify_bundle(saved.as_bytes(), &key)?
+                .events,
+            EVENTS as u64
+        );
     }
     Ok(())
 }
@@ -175,11 +217,13 @@ fn a_bundle_that_cannot_be_read_is_not_called_bad_evidence() -> Result<()> {
     let text = format!("\u{feff}{}", lines.join("\n"));
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let dir = tempfile::tempdir()?;
-    let unreadable = BufReader::new(text.as_bytes()[..1500].chain(std::fs::File::open(dir.path())?));
+    let unreadable =
+        BufReader::new(text.as_bytes()[..1500].chain(std::fs::File::open(dir.path())?));
 
-    for outcome in
-        [Verifier::new().verify_bundle(&*utf16, &key), Verifier::new().verify_bundle(unreadable, &key)]
-    {
+    for outcome in [
+        Verifier::new().verify_bundle(&*utf16, &key),
+        Verifier::new().verify_bundle(unreadable, &key),
+    ] {
         assert!(matches!(outcome, Err(error @ Error::Input { .. }) if !error.is_bad_evidence()));
     }
     Ok(())
@@ -189,6 +233,9 @@ fn a_bundle_that_cannot_be_read_is_not_called_bad_evidence() -> Result<()> {
 fn an_export_that_cannot_be_written_fails() -> Result<()> {
     let (_dir, log) = log_of(3)?;
 
-    assert!(matches!(log.export(io::Cursor::new([0; 100])), Err(Error::Output(_))));
+    assert!(matches!(
+        log.export(io::Cursor::new([0; 100])),
+        Err(Error::Output(_))
+    ));
     Ok(())
 }

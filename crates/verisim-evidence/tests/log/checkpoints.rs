@@ -25,7 +25,13 @@ fn a_log_extends_all_its_earlier_checkpoints_across_rotations() -> Result<()> {
         log.rotate_key()?;
     }
 
-    assert_eq!(verifier.checkpoint(log.checkpoint()?).verify_log(&log)?.events, 21);
+    assert_eq!(
+        verifier
+            .checkpoint(log.checkpoint()?)
+            .verify_log(&log)?
+            .events,
+        21
+    );
     Ok(())
 }
 
@@ -38,18 +44,33 @@ fn only_a_kept_checkpoint_exposes_a_rollback_or_a_fork() -> Result<()> {
     let kept = original.checkpoint()?;
 
     assert_eq!(Verifier::new().verify_log(&restored)?.events, 3);
-    assert_eq!(fault_against(&restored, &kept)?, (Some(3), Problem::Truncated { size: 5 }));
-    assert_eq!(fault(restored.prove_consistency(&kept, Vec::new()))?.1, Problem::Truncated { size: 5 });
+    assert_eq!(
+        fault_against(&restored, &kept)?,
+        (Some(3), Problem::Truncated { size: 5 })
+    );
+    assert_eq!(
+        fault(restored.prove_consistency(&kept, Vec::new()))?.1,
+        Problem::Truncated { size: 5 }
+    );
 
     restored.append(&Draft::new("exec", &"something else"))?;
     append(&restored, 3)?;
 
     assert_eq!(Verifier::new().verify_log(&restored)?.events, 7);
-    assert_eq!(fault_against(&restored, &kept)?, (None, Problem::Forked { size: 5 }));
-    assert_eq!(fault(restored.prove_consistency(&kept, Vec::new()))?.1, Problem::Forked { size: 5 });
+    assert_eq!(
+        fault_against(&restored, &kept)?,
+        (None, Problem::Forked { size: 5 })
+    );
+    assert_eq!(
+        fault(restored.prove_consistency(&kept, Vec::new()))?.1,
+        Problem::Forked { size: 5 }
+    );
 
     let joined = [&export(&original)?[..4], &export(&restored)?[4..]].concat();
-    assert_eq!(fault(verify_lines(&joined, &original.public_key()?))?, (Some(4), Problem::BrokenChain));
+    assert_eq!(
+        fault(verify_lines(&joined, &original.public_key()?))?,
+        (Some(4), Problem::BrokenChain)
+    );
     Ok(())
 }
 
@@ -59,7 +80,10 @@ fn a_foreign_or_altered_checkpoint_is_refused() -> Result<()> {
     let altered = Checkpoint::parse(log.checkpoint()?.to_string().replace("\n3\n", "\n2\n"))?;
 
     for kept in [other.checkpoint()?, altered] {
-        assert!(matches!(fault_against(&log, &kept)?, (None, Problem::BadCheckpoint { .. })));
+        assert!(matches!(
+            fault_against(&log, &kept)?,
+            (None, Problem::BadCheckpoint { .. })
+        ));
     }
     Ok(())
 }
@@ -70,7 +94,10 @@ fn a_checkpoint_is_read_however_it_was_saved_and_whoever_cosigned_it() -> Result
     let note = log.checkpoint()?.to_string();
     let cosigned = note.clone() + &"\u{2014} witness.example AAAAAAAAAAAA\n".repeat(16);
 
-    for saved in [&format!("\u{feff}{}\r\n", note.replace('\n', "\r\n")), note.trim_end()] {
+    for saved in [
+        &format!("\u{feff}{}\r\n", note.replace('\n', "\r\n")),
+        note.trim_end(),
+    ] {
         assert_eq!(Checkpoint::parse(saved)?.to_string(), note);
     }
     assert!(Checkpoint::parse(&cosigned)?.is_signed_by(&log.public_key()?));

@@ -55,7 +55,11 @@ pub(crate) fn payload(line: &str) -> Result<Vec<u8>> {
 
 /// What DSSE signs, written from its specification.
 pub(crate) fn signed_bytes(payload: &[u8]) -> Vec<u8> {
-    [format!("DSSEv1 28 application/vnd.in-toto+json {} ", payload.len()).as_bytes(), payload].concat()
+    [
+        format!("DSSEv1 28 application/vnd.in-toto+json {} ", payload.len()).as_bytes(),
+        payload,
+    ]
+    .concat()
 }
 
 /// The event that a failed verification names, and its problem.
@@ -75,7 +79,10 @@ pub(crate) fn files(dir: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
-        files.insert(entry.file_name().to_string_lossy().into_owned(), fs::read(entry.path())?);
+        files.insert(
+            entry.file_name().to_string_lossy().into_owned(),
+            fs::read(entry.path())?,
+        );
     }
     files.retain(|name, bytes| name != "log.db-shm" && !(name == "log.db-wal" && bytes.is_empty()));
     Ok(files)
@@ -83,22 +90,31 @@ pub(crate) fn files(dir: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
 
 pub(crate) fn copy_of(dir: &Path) -> Result<TempDir> {
     let copy = tempdir()?;
-    files(dir)?.iter().try_for_each(|(name, bytes)| fs::write(copy.path().join(name), bytes))?;
+    files(dir)?
+        .iter()
+        .try_for_each(|(name, bytes)| fs::write(copy.path().join(name), bytes))?;
     Ok(copy)
 }
 
 /// Runs SQL as an intruder would, with the triggers off. Closing folds the WAL into the database.
 pub(crate) fn run_sql(dir: &Path, sql: &str) -> Result<()> {
     let connection = rusqlite::Connection::open(dir.join("log.db"))?;
-    connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
-    Ok(connection.execute_batch(&format!("PRAGMA synchronous = OFF; SELECT 1 FROM keys LIMIT 0; {sql}"))?)
+    connection.set_db_config(
+        rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER,
+        false,
+    )?;
+    Ok(connection.execute_batch(&format!(
+        "PRAGMA synchronous = OFF; SELECT 1 FROM keys LIMIT 0; {sql}"
+    ))?)
 }
 
 pub(crate) struct TestSigner(Ed25519KeyPair);
 
 impl TestSigner {
     pub(crate) fn new(seed: u8) -> Result<Self> {
-        Ed25519KeyPair::from_seed_unchecked(&[seed; 32]).map(Self).map_err(|cause| anyhow!("{cause}"))
+        Ed25519KeyPair::from_seed_unchecked(&[seed; 32])
+            .map(Self)
+            .map_err(|cause| anyhow!("{cause}"))
     }
 }
 
@@ -108,6 +124,10 @@ impl Signer for TestSigner {
     }
 
     fn sign(&self, message: &[u8]) -> io::Result<[u8; 64]> {
-        self.0.sign(message).as_ref().try_into().map_err(io::Error::other)
+        self.0
+            .sign(message)
+            .as_ref()
+            .try_into()
+            .map_err(io::Error::other)
     }
 }

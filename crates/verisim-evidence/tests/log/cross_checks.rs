@@ -16,17 +16,27 @@ use crate::common::{append, export, log_of, payload, signed_bytes};
 const GO_PATH: &str = "/usr/share/gocode";
 
 fn openssl(dir: &Path, arguments: &str) -> Result<Output> {
-    Command::new("openssl").args(arguments.split(' ')).current_dir(dir).output().context("cannot run openssl")
+    Command::new("openssl")
+        .args(arguments.split(' '))
+        .current_dir(dir)
+        .output()
+        .context("cannot run openssl")
 }
 
 fn openssl_accepts(key: &PublicKey, message: &[u8], signature: &Value) -> Result<bool> {
     let dir = tempdir()?;
     fs::write(dir.path().join("key"), key.to_pem())?;
     fs::write(dir.path().join("message"), message)?;
-    fs::write(dir.path().join("sig"), BASE64_STANDARD.decode(signature["sig"].as_str().context("no sig")?)?)?;
-    Ok(openssl(dir.path(), "pkeyutl -verify -pubin -inkey key -rawin -in message -sigfile sig")?
-        .status
-        .success())
+    fs::write(
+        dir.path().join("sig"),
+        BASE64_STANDARD.decode(signature["sig"].as_str().context("no sig")?)?,
+    )?;
+    Ok(openssl(
+        dir.path(),
+        "pkeyutl -verify -pubin -inkey key -rawin -in message -sigfile sig",
+    )?
+    .status
+    .success())
 }
 
 #[test]
@@ -36,8 +46,14 @@ fn openssl_accepts_each_signature_under_its_own_key_only() -> Result<()> {
     let (old, new) = (log.public_key()?, log.rotate_key()?);
     append(&log, 1)?;
 
-    for (line, signers) in export(&log)?.iter().zip([&[old][..], &[old], &[old, new], &[new]]) {
-        let (envelope, message) = (serde_json::from_str::<Value>(line)?, signed_bytes(&payload(line)?));
+    for (line, signers) in export(&log)?
+        .iter()
+        .zip([&[old][..], &[old], &[old, new], &[new]])
+    {
+        let (envelope, message) = (
+            serde_json::from_str::<Value>(line)?,
+            signed_bytes(&payload(line)?),
+        );
         for (position, signer) in signers.iter().enumerate() {
             for key in [old, new] {
                 assert_eq!(
@@ -78,17 +94,27 @@ fn go_accepts_every_checkpoint_and_proof_and_derives_the_same_roots() -> Result<
             inclusion.push(written(|output| log.prove_event(index, output))?);
             consistency.push(written(|output| log.prove_consistency(earlier, output))?);
         }
-        let (note, key) = (log.checkpoint()?.to_string(), log.public_key()?.to_note_verifier(log.origin()));
-        sizes.push(json!({"note": note, "key": key, "inclusion": inclusion, "consistency": consistency}));
+        let (note, key) = (
+            log.checkpoint()?.to_string(),
+            log.public_key()?.to_note_verifier(log.origin()),
+        );
+        sizes.push(
+            json!({"note": note, "key": key, "inclusion": inclusion, "consistency": consistency}),
+        );
     }
-    assert_eq!(go_check(&sizes)?, "33 checkpoints, 561 inclusion proofs, 561 consistency proofs\n");
+    assert_eq!(
+        go_check(&sizes)?,
+        "33 checkpoints, 561 inclusion proofs, 561 consistency proofs\n"
+    );
 
     sizes[12]["consistency"][4]["hashes"][1] = BASE64_STANDARD.encode([0; 32]).into();
     assert!(go_check(&sizes)?.starts_with("size 13: consistency with 5"));
     Ok(())
 }
 
-fn written(write: impl FnOnce(&mut Vec<u8>) -> Result<(), verisim_evidence::Error>) -> Result<Value> {
+fn written(
+    write: impl FnOnce(&mut Vec<u8>) -> Result<(), verisim_evidence::Error>,
+) -> Result<Value> {
     let mut output = Vec::new();
     write(&mut output)?;
     Ok(serde_json::from_slice(&output)?)
@@ -98,7 +124,10 @@ fn go_check(sizes: &[Value]) -> Result<String> {
     let input = tempfile::NamedTempFile::new()?;
     fs::write(&input, serde_json::to_vec(sizes)?)?;
     let output = Command::new("go")
-        .args(["run", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/log/cross_check.go")])
+        .args([
+            "run",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/log/cross_check.go"),
+        ])
         .envs([
             ("GO111MODULE", "off"),
             ("GOPATH", GO_PATH),

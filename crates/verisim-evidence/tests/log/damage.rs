@@ -11,7 +11,10 @@ use crate::common::{closed_log_of, copy_of, fault, files, log_of, record, run_sq
 
 fn refusal(dir: &Path) -> Result<Error> {
     let before = files(dir)?;
-    let error = Log::open(dir).and_then(|log| log.append(&record(0))).err().context("it appended")?;
+    let error = Log::open(dir)
+        .and_then(|log| log.append(&record(0)))
+        .err()
+        .context("it appended")?;
     assert!(files(dir)? == before, "the files changed");
     Ok(error)
 }
@@ -23,7 +26,12 @@ fn a_corrupt_database_is_never_overwritten() -> Result<()> {
     run_sql(folded.path(), "")?;
     for honest in [&with_wal, &folded] {
         let database = fs::read(honest.path().join("log.db"))?;
-        for damaged in [&[][..], &database[..100], &database[..5000], &vec![0x55; database.len()]] {
+        for damaged in [
+            &[][..],
+            &database[..100],
+            &database[..5000],
+            &vec![0x55; database.len()],
+        ] {
             let dir = copy_of(honest.path())?;
             fs::write(dir.path().join("log.db"), damaged)?;
 
@@ -42,7 +50,11 @@ fn a_newer_or_foreign_database_is_never_overwritten() -> Result<()> {
     assert!(matches!(newer, Error::NewerFormat { version: 2, .. }) && !newer.is_bad_evidence());
 
     run_sql(dir.path(), "PRAGMA application_id = 0")?;
-    assert!(refusal(dir.path())?.to_string().contains("not an evidence log"));
+    assert!(
+        refusal(dir.path())?
+            .to_string()
+            .contains("not an evidence log")
+    );
     Ok(())
 }
 
@@ -55,7 +67,10 @@ fn a_missing_or_damaged_key_is_never_replaced() -> Result<()> {
         let key = dir.path().join(name);
 
         fs::write(&key, [1; 32])?;
-        assert!(matches!(refusal(dir.path())?, Error::MissingKey { .. } | Error::Corrupt { .. }));
+        assert!(matches!(
+            refusal(dir.path())?,
+            Error::MissingKey { .. } | Error::Corrupt { .. }
+        ));
         fs::write(&key, "short")?;
         assert!(matches!(refusal(dir.path())?, Error::MissingKey { path } if path == key));
         fs::remove_file(&key)?;
@@ -81,7 +96,10 @@ fn a_lost_wal_is_noticed() -> Result<()> {
     fs::remove_file(dir.path().join("log.db-wal"))?;
 
     assert!(refusal(dir.path())?.to_string().contains("once held 3"));
-    assert_eq!(fault(verify_dir(dir.path()))?, (Some(0), Problem::Truncated { size: 3 }));
+    assert_eq!(
+        fault(verify_dir(dir.path()))?,
+        (Some(0), Problem::Truncated { size: 3 })
+    );
     Ok(())
 }
 
@@ -109,7 +127,10 @@ fn an_interrupted_creation_is_finished() -> Result<()> {
     let before_the_keys = tempdir()?;
     fs::write(before_the_keys.path().join("log.db.new"), "half a database")?;
     let before_the_rename = closed_log_of(0)?;
-    fs::rename(before_the_rename.path().join("log.db"), before_the_rename.path().join("log.db.new"))?;
+    fs::rename(
+        before_the_rename.path().join("log.db"),
+        before_the_rename.path().join("log.db.new"),
+    )?;
 
     for dir in [before_the_keys, before_the_rename] {
         assert_eq!(Log::open(dir.path())?.append(&record(0))?, 0);
@@ -123,9 +144,15 @@ fn looking_for_a_log_creates_nothing() -> Result<()> {
     let dir = tempdir()?;
 
     assert!(
-        Log::open_existing(dir.path())?.is_none() && Log::open_existing(&dir.path().join("a/b"))?.is_none()
+        Log::open_existing(dir.path())?.is_none()
+            && Log::open_existing(&dir.path().join("a/b"))?.is_none()
     );
     assert_eq!(dir.path().read_dir()?.count(), 0);
-    assert_eq!(Log::open_existing(closed_log_of(2)?.path())?.context("no log")?.size()?, 2);
+    assert_eq!(
+        Log::open_existing(closed_log_of(2)?.path())?
+            .context("no log")?
+            .size()?,
+        2
+    );
     Ok(())
 }

@@ -20,13 +20,22 @@ fn about(name: &str, reached: Option<u8>) -> Draft {
 #[test]
 fn each_lineage_goes_on_from_its_own_last_state() -> Result<()> {
     let dir = tempdir()?;
-    for (name, reached) in [("a", Some(1)), ("b", Some(2)), ("a", None), ("a", Some(3)), ("b", None)] {
+    for (name, reached) in [
+        ("a", Some(1)),
+        ("b", Some(2)),
+        ("a", None),
+        ("a", Some(3)),
+        ("b", None),
+    ] {
         Log::open(dir.path())?.append(&about(name, reached))?;
     }
     let log = Log::open(dir.path())?;
     let moves = |index| -> Result<_> {
         let event = log.event(index)?;
-        event.lineage().map(|state| (state.before[0], state.after[0])).context("no lineage")
+        event
+            .lineage()
+            .map(|state| (state.before[0], state.after[0]))
+            .context("no lineage")
     };
 
     // The SHA-256 of nothing begins with e3.
@@ -34,7 +43,10 @@ fn each_lineage_goes_on_from_its_own_last_state() -> Result<()> {
         (0..5).map(moves).collect::<Result<Vec<_>>>()?,
         [(0xe3, 1), (0xe3, 2), (1, 1), (1, 3), (2, 2)]
     );
-    assert_eq!((log.state_of("a")?, log.state_of("c")?), (Some([3; 32]), None));
+    assert_eq!(
+        (log.state_of("a")?, log.state_of("c")?),
+        (Some([3; 32]), None)
+    );
     assert_eq!(verify_dir(dir.path())?.events, 5);
     Ok(())
 }
@@ -47,13 +59,20 @@ fn a_well_signed_event_that_skips_a_state_is_named() -> Result<()> {
     log.append(&about("a", Some(2)))?;
     let mut lines = export(&log)?;
 
-    let forged = String::from_utf8(payload(&lines[1])?)?.replace(&"01".repeat(32), &"09".repeat(32));
+    let forged =
+        String::from_utf8(payload(&lines[1])?)?.replace(&"01".repeat(32), &"09".repeat(32));
     let signature = BASE64_STANDARD.encode(signer.sign(&signed_bytes(forged.as_bytes()))?);
-    let (kind, forged) = ("application/vnd.in-toto+json", BASE64_STANDARD.encode(forged));
-    lines[1] =
-        json!({"payloadType": kind, "payload": forged, "signatures": [{"sig": signature}]}).to_string();
+    let (kind, forged) = (
+        "application/vnd.in-toto+json",
+        BASE64_STANDARD.encode(forged),
+    );
+    lines[1] = json!({"payloadType": kind, "payload": forged, "signatures": [{"sig": signature}]})
+        .to_string();
 
-    assert_eq!(fault(verify_lines(&lines, &log.public_key()?))?, (Some(1), Problem::BrokenLineage));
+    assert_eq!(
+        fault(verify_lines(&lines, &log.public_key()?))?,
+        (Some(1), Problem::BrokenLineage)
+    );
     Ok(())
 }
 
@@ -61,9 +80,14 @@ fn a_well_signed_event_that_skips_a_state_is_named() -> Result<()> {
 fn an_altered_state_is_never_built_on() -> Result<()> {
     let dir = tempdir()?;
     Log::open(dir.path())?.append(&about("a", Some(1)))?;
-    run_sql(dir.path(), "UPDATE events SET payload = CAST(replace(payload, '0101', '0909') AS BLOB)")?;
+    run_sql(
+        dir.path(),
+        "UPDATE events SET payload = CAST(replace(payload, '0101', '0909') AS BLOB)",
+    )?;
 
-    assert!(is_condemned(Log::open(dir.path())?.append(&about("a", None))));
+    assert!(is_condemned(
+        Log::open(dir.path())?.append(&about("a", None))
+    ));
     Ok(())
 }
 

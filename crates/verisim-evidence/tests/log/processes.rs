@@ -20,7 +20,10 @@ fn child_dir() -> Option<PathBuf> {
 
 /// Runs the current test in a child, through a `wrapper` that ends by executing its arguments.
 fn spawn_self(wrapper: &[&str], dir: &Path) -> Result<Child> {
-    let test = thread::current().name().context("the test has no name")?.to_owned();
+    let test = thread::current()
+        .name()
+        .context("the test has no name")?
+        .to_owned();
     let mut command = Command::new("env");
     command.args(wrapper).arg(env::current_exe()?).args([
         "--exact",
@@ -28,13 +31,19 @@ fn spawn_self(wrapper: &[&str], dir: &Path) -> Result<Child> {
         "--nocapture",
         "--include-ignored",
     ]);
-    Ok(command.env(CHILD_DIR, dir).env("HOME", dir).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?)
+    Ok(command
+        .env(CHILD_DIR, dir)
+        .env("HOME", dir)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?)
 }
 
 /// Appends as a short command does, then tells the parent.
 fn append_and_acknowledge(dir: &Path, number: u64, padding: usize) -> Result<()> {
     let change = format!("{}-{number}", process::id());
-    let index = Log::open(dir)?.append(&Draft::new("exec", &"x".repeat(padding)).change(&change))?;
+    let index =
+        Log::open(dir)?.append(&Draft::new("exec", &"x".repeat(padding)).change(&change))?;
     Ok(writeln!(io::stdout(), "\nacknowledged {index} {change} .")?)
 }
 
@@ -61,7 +70,10 @@ fn output_of(child: Child) -> Result<String> {
 fn fill_disk(dir: &Path) -> Result<()> {
     let error = (0..10_000).find_map(|number| append_and_acknowledge(dir, number, 9000).err());
     let error: verisim_evidence::Error = error.context("the disk never filled")?.downcast()?;
-    ensure!(!error.is_bad_evidence() && error.to_string().contains("disk has room"), error);
+    ensure!(
+        !error.is_bad_evidence() && error.to_string().contains("disk has room"),
+        error
+    );
     Ok(())
 }
 
@@ -76,10 +88,17 @@ fn sixteen_processes_create_append_and_rotate_into_one_valid_log() -> Result<()>
     }
     let parent = tempdir()?;
     let dir = parent.path().join("new/log");
-    let mut children = (0..16).map(|_| spawn_self(&[], &dir)).collect::<Result<Vec<_>>>()?;
-    children.iter_mut().for_each(|child| drop(child.stdin.take()));
+    let mut children = (0..16)
+        .map(|_| spawn_self(&[], &dir))
+        .collect::<Result<Vec<_>>>()?;
+    children
+        .iter_mut()
+        .for_each(|child| drop(child.stdin.take()));
 
-    let output = children.into_iter().map(output_of).collect::<Result<String>>()?;
+    let output = children
+        .into_iter()
+        .map(output_of)
+        .collect::<Result<String>>()?;
 
     assert_eq!(count_kept(&dir, &output)?, 16 * 20);
     let report = verify_dir(&dir)?;
@@ -90,8 +109,9 @@ fn sixteen_processes_create_append_and_rotate_into_one_valid_log() -> Result<()>
 #[test]
 fn a_killed_process_loses_no_acknowledged_event() -> Result<()> {
     if let Some(dir) = child_dir() {
-        return (0..10_000)
-            .try_for_each(|number| append_and_acknowledge(&dir, number, 70_000 * (number % 2) as usize));
+        return (0..10_000).try_for_each(|number| {
+            append_and_acknowledge(&dir, number, 70_000 * (number % 2) as usize)
+        });
     }
     let dir = tempdir()?;
     for round in 0..30 {
@@ -135,7 +155,10 @@ fn a_file_that_cannot_grow_loses_no_acknowledged_event() -> Result<()> {
 #[test]
 #[ignore = "needs user namespaces, unshare and mount; .ci/run runs it"]
 fn a_full_disk_loses_no_acknowledged_event() -> Result<()> {
-    let (small, roomy) = (|dir: &Path| dir.join("small"), |dir: &Path| dir.join("roomy"));
+    let (small, roomy) = (
+        |dir: &Path| dir.join("small"),
+        |dir: &Path| dir.join("roomy"),
+    );
     if let Some(dir) = child_dir() {
         fill_disk(&small(&dir))?;
         for name in crate::common::files(&small(&dir))?.keys() {
@@ -146,10 +169,17 @@ fn a_full_disk_loses_no_acknowledged_event() -> Result<()> {
     // From too little to create the log, to enough to fold the WAL a few times.
     for kibibytes in [4, 12, 20, 24, 40, 300, 1100, 2500] {
         let dir = tempdir()?;
-        [small(dir.path()), roomy(dir.path())].iter().try_for_each(fs::create_dir)?;
-        let mount = format!(r#"mount -t tmpfs -o size={kibibytes}k none "${CHILD_DIR}/small" && exec "$@""#);
+        [small(dir.path()), roomy(dir.path())]
+            .iter()
+            .try_for_each(fs::create_dir)?;
+        let mount = format!(
+            r#"mount -t tmpfs -o size={kibibytes}k none "${CHILD_DIR}/small" && exec "$@""#
+        );
 
-        let output = output_of(spawn_self(&["unshare", "-Urm", "sh", "-c", &mount, "sh"], dir.path())?)?;
+        let output = output_of(spawn_self(
+            &["unshare", "-Urm", "sh", "-c", &mount, "sh"],
+            dir.path(),
+        )?)?;
 
         let kept = count_kept(&roomy(dir.path()), &output)?;
         assert_eq!(kept > 0, kibibytes >= 300);
@@ -165,7 +195,9 @@ fn verification_sees_one_snapshot_while_another_thread_appends() -> Result<()> {
     let mut writer = Some(Log::open(dir.path())?);
     let append_once = |_| {
         if let Some(writer) = writer.take() {
-            thread::spawn(move || writer.append(&record(300)).and_then(|_| writer.sync())).join().ok();
+            thread::spawn(move || writer.append(&record(300)).and_then(|_| writer.sync()))
+                .join()
+                .ok();
         }
     };
 

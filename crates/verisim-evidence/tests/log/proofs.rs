@@ -34,7 +34,9 @@ fn spoiled(proof: &[u8]) -> Result<Vec<Vec<u8>>> {
     let wrong = [Value::from(BASE64_STANDARD.encode([9; 32]))];
     let mut lists = vec![[hashes, &wrong[..]].concat()];
     for at in 0..hashes.len() {
-        lists.extend([&wrong[..], &[]].map(|middle| [&hashes[..at], middle, &hashes[at + 1..]].concat()));
+        lists.extend(
+            [&wrong[..], &[]].map(|middle| [&hashes[..at], middle, &hashes[at + 1..]].concat()),
+        );
     }
     let with_hashes = |hashes: Vec<Value>| {
         let mut proof = proof.clone();
@@ -66,7 +68,10 @@ fn every_event_at_every_size_is_proved_alone_by_its_own_hashes_only() -> Result<
             let proof = event_proof(&log, index)?;
             let (event, checkpoint) = verify_event_proof(&proof, &key)?;
 
-            assert_eq!((event.statement(), checkpoint.size()), (log.event(index)?.statement(), size));
+            assert_eq!(
+                (event.statement(), checkpoint.size()),
+                (log.event(index)?.statement(), size)
+            );
             for bad in spoiled(&proof)? {
                 assert_eq!(fault(verify_event_proof(&bad, &key))?.1, Problem::BadProof);
             }
@@ -86,9 +91,15 @@ fn every_size_is_proved_to_extend_every_earlier_one_by_its_own_hashes_only() -> 
             let mut proof = Vec::new();
             log.prove_consistency(earlier, &mut proof)?;
 
-            assert_eq!(verify_consistency_proof(&proof, earlier, &key)?.size(), size);
+            assert_eq!(
+                verify_consistency_proof(&proof, earlier, &key)?.size(),
+                size
+            );
             for bad in spoiled(&proof)? {
-                assert_eq!(fault(verify_consistency_proof(&bad, earlier, &key))?.1, Problem::BadProof);
+                assert_eq!(
+                    fault(verify_consistency_proof(&bad, earlier, &key))?.1,
+                    Problem::BadProof
+                );
             }
         }
         append(&log, 1)?;
@@ -101,12 +112,18 @@ fn a_proof_holds_for_no_other_event_or_key() -> Result<()> {
     let ((_dir, log), (_other_dir, other)) = (log_of(4)?, log_of(4)?);
     let (proof, key) = (event_proof(&log, 1)?, log.public_key()?);
 
-    assert_eq!(fault(verify_event_proof(&event_proof(&other, 1)?, &key))?.1, Problem::UntrustedKey { key });
+    assert_eq!(
+        fault(verify_event_proof(&event_proof(&other, 1)?, &key))?.1,
+        Problem::UntrustedKey { key }
+    );
     for line in [&export(&log)?[0], &export(&other)?[1]] {
         let mut swapped: Value = serde_json::from_slice(&proof)?;
         swapped["envelope"] = serde_json::from_str(line)?;
 
-        assert_eq!(fault(verify_event_proof(swapped.to_string().as_bytes(), &key))?.1, Problem::BadProof);
+        assert_eq!(
+            fault(verify_event_proof(swapped.to_string().as_bytes(), &key))?.1,
+            Problem::BadProof
+        );
     }
     Ok(())
 }

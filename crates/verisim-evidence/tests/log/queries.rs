@@ -14,17 +14,26 @@ fn an_event_reads_back_as_it_was_recorded() -> Result<()> {
     let dir = tempdir()?;
     let time = UNIX_EPOCH + Duration::from_micros(1_700_000_000_123_456);
     let predicate = json!({"command": "echo \"é\"\n", "effects": [1, 2]});
-    let record = Draft::new("ex\"ec", &predicate).change("c1").scope("/w").subject("after", [7; 32]);
+    let record = Draft::new("ex\"ec", &predicate)
+        .change("c1")
+        .scope("/w")
+        .subject("after", [7; 32]);
     let index = Log::open(dir.path())?.append(&record.paths(["b", "a\n", "b"]).at(time))?;
 
     let event = Log::open(dir.path())?.event(index)?;
 
-    assert_eq!((event.index(), event.time(), event.kind()), (0, time, "ex\"ec"));
+    assert_eq!(
+        (event.index(), event.time(), event.kind()),
+        (0, time, "ex\"ec")
+    );
     assert_eq!((event.change(), event.scope()), (Some("c1"), Some("/w")));
     assert_eq!(event.subjects().collect::<Vec<_>>(), [("after", &[7; 32])]);
     assert_eq!(event.paths().collect::<Vec<_>>(), ["a\n", "b"]);
     assert_eq!(event.predicate::<Value>()?, predicate);
-    assert!(matches!(event.predicate::<u8>(), Err(Error::Predicate { index: 0, .. })));
+    assert!(matches!(
+        event.predicate::<u8>(),
+        Err(Error::Predicate { index: 0, .. })
+    ));
     Ok(())
 }
 
@@ -36,7 +45,11 @@ fn a_change_is_found_by_its_id_or_a_unique_prefix() -> Result<()> {
         log.append(&Draft::new("exec", &()).change(id))?;
     }
 
-    let found: Vec<_> = log.events_of_change("ab12")?.iter().map(|event| event.index()).collect();
+    let found: Vec<_> = log
+        .events_of_change("ab12")?
+        .iter()
+        .map(|event| event.index())
+        .collect();
 
     assert_eq!(found, [0, 2]);
     assert_eq!(log.find_change("ab1")?, ChangeMatch::Unique("ab12".into()));
@@ -54,7 +67,11 @@ fn history_streams_one_scope_newest_first_across_pages() -> Result<()> {
     let dir = tempdir()?;
     let log = Log::open(dir.path())?;
     for index in 0..200 {
-        log.append(&Draft::new("exec", &()).scope(["/even", "/odd"][index % 2]).paths(["d/x", "d/y"]))?;
+        log.append(
+            &Draft::new("exec", &())
+                .scope(["/even", "/odd"][index % 2])
+                .paths(["d/x", "d/y"]),
+        )?;
     }
     let odd: Vec<u64> = (0..200).rev().step_by(2).collect();
 
@@ -62,7 +79,13 @@ fn history_streams_one_scope_newest_first_across_pages() -> Result<()> {
     assert_eq!(indexes(log.history_of_path("/odd", "d"))?, odd);
     assert_eq!(indexes(log.history("/odd").before(5))?, [3, 1]);
     assert_eq!(indexes(log.events())?, (0..200).rev().collect::<Vec<_>>());
-    assert!(matches!(log.event(200), Err(Error::NoSuchEvent { index: 200, size: 200 })));
+    assert!(matches!(
+        log.event(200),
+        Err(Error::NoSuchEvent {
+            index: 200,
+            size: 200
+        })
+    ));
     Ok(())
 }
 

@@ -16,11 +16,30 @@ fn assert_hidden(template: &str, secret: &str) {
 
 #[test]
 fn a_token_is_hidden_by_its_shape_wherever_it_stands() {
-    let prefixed = ["ghp_", "github_pat_11A_", "sk-ant-api03-", "xoxb-12-34-", "npm_", "glpat-", "ya29.a0"];
-    let others =
-        [format!("AKIA{}", BODY[..16].to_uppercase()), format!("eyJhbGciOiJIUzI1NiJ9.eyJ{BODY}.{BODY}")];
-    for token in prefixed.iter().map(|prefix| format!("{prefix}{BODY}")).chain(others) {
-        for template in ["§", "echo § > t", "x='§'; é§é", "git clone https://§@example.com/r.git"] {
+    let prefixed = [
+        "ghp_",
+        "github_pat_11A_",
+        "sk-ant-api03-",
+        "xoxb-12-34-",
+        "npm_",
+        "glpat-",
+        "ya29.a0",
+    ];
+    let others = [
+        format!("AKIA{}", BODY[..16].to_uppercase()),
+        format!("eyJhbGciOiJIUzI1NiJ9.eyJ{BODY}.{BODY}"),
+    ];
+    for token in prefixed
+        .iter()
+        .map(|prefix| format!("{prefix}{BODY}"))
+        .chain(others)
+    {
+        for template in [
+            "§",
+            "echo § > t",
+            "x='§'; é§é",
+            "git clone https://§@example.com/r.git",
+        ] {
             assert_hidden(template, &token);
         }
     }
@@ -28,11 +47,17 @@ fn a_token_is_hidden_by_its_shape_wherever_it_stands() {
 
 #[test]
 fn cookies_are_hidden_whole() {
-    for template in ["curl -H 'Cookie: §' example.com", "curl -b \"§\" example.com", r#"{"Cookie": "§"}"#]
-    {
+    for template in [
+        "curl -H 'Cookie: §' example.com",
+        "curl -b \"§\" example.com",
+        r#"{"Cookie": "§"}"#,
+    ] {
         assert_hidden(template, "theme=dark; session=hunter2");
     }
-    assert_hidden("curl -H Cookie:§ example.com; rm a; grep _authToken b", "session=hunter2");
+    assert_hidden(
+        "curl -H Cookie:§ example.com; rm a; grep _authToken b",
+        "session=hunter2",
+    );
 }
 
 #[test]
@@ -63,7 +88,12 @@ fn a_value_is_hidden_by_what_introduces_it() {
 
 #[test]
 fn a_doubtful_name_hides_only_a_value_that_looks_random() {
-    for template in ["STRIPE_KEY=§ run", "token = \"§\"", "cat <<E\npassword: §\nE", "echo Bearer §"] {
+    for template in [
+        "STRIPE_KEY=§ run",
+        "token = \"§\"",
+        "cat <<E\npassword: §\nE",
+        "echo Bearer §",
+    ] {
         assert_hidden(template, BODY);
         let harmless = template.replace('§', "name");
         assert_eq!(redact(&harmless), harmless);
@@ -84,7 +114,13 @@ fn a_secret_is_hidden_whole_whatever_its_length_and_letters() {
     }
     for newline in ["\n", "\\n"] {
         let body = format!("{newline}{BODY}+/").repeat(50) + newline;
-        assert_hidden(&format!("echo '-----BEGIN RSA {0}-----§-----END RSA {0}-----'", "PRIVATE KEY"), &body);
+        assert_hidden(
+            &format!(
+                "echo '-----BEGIN RSA {0}-----§-----END RSA {0}-----'",
+                "PRIVATE KEY"
+            ),
+            &body,
+        );
     }
 }
 
@@ -108,7 +144,11 @@ fn ordinary_commands_hashes_and_paths_are_not_even_copied() {
         "def login(password: str, eos_token=\"</s>\"):",
         "pytest tests/test_auth.py::test_password::case1 -k hf_hub_download_with_retry",
     ] {
-        assert!(matches!(redact(command), Cow::Borrowed(_)), "{command} became {}", redact(command));
+        assert!(
+            matches!(redact(command), Cow::Borrowed(_)),
+            "{command} became {}",
+            redact(command)
+        );
     }
 }
 

@@ -24,7 +24,11 @@ fn plain_sql_can_neither_update_nor_delete_an_event() -> Result<()> {
     let connection = rusqlite::Connection::open(dir.path().join("log.db"))?;
 
     for sql in ["UPDATE events SET payload = x''", "DELETE FROM events"] {
-        assert!(connection.execute(sql, []).is_err_and(|error| error.to_string().contains("append-only")));
+        assert!(
+            connection
+                .execute(sql, [])
+                .is_err_and(|error| error.to_string().contains("append-only"))
+        );
     }
     Ok(())
 }
@@ -33,13 +37,23 @@ fn plain_sql_can_neither_update_nor_delete_an_event() -> Result<()> {
 fn an_edit_to_any_column_of_any_event_is_named() -> Result<()> {
     let dir = closed_log_of(EVENTS)?;
     for at in 0..EVENTS {
-        let set =
-            |change: &str| fault_after(dir.path(), &format!("UPDATE events SET {change} WHERE id = {at}"));
+        let set = |change: &str| {
+            fault_after(
+                dir.path(),
+                &format!("UPDATE events SET {change} WHERE id = {at}"),
+            )
+        };
         for (change, problem) in [
-            ("payload = CAST(replace(payload, 'echo', 'true') AS BLOB)", Problem::BadSignature),
+            (
+                "payload = CAST(replace(payload, 'echo', 'true') AS BLOB)",
+                Problem::BadSignature,
+            ),
             ("signatures = zeroblob(64)", Problem::BadSignature),
             ("signatures = x''", Problem::BadSignature),
-            ("signatures = unhex(hex(signatures) || '00')", Problem::BadMac),
+            (
+                "signatures = unhex(hex(signatures) || '00')",
+                Problem::BadMac,
+            ),
             ("hashes = zeroblob(length(hashes))", Problem::BadMac),
             ("mac = zeroblob(32)", Problem::BadMac),
         ] {
@@ -60,14 +74,18 @@ fn every_dropped_repeated_or_swapped_row_is_named() -> Result<()> {
     for at in 0..EVENTS {
         let dropped = format!("DELETE FROM events WHERE id = {at};");
         let gap_closed: String = (at..EVENTS).map(|id| moved(id + 1, id)).collect();
-        let repeated =
-            format!("INSERT INTO events SELECT {EVENTS}, hashes, mac, signatures, payload FROM events");
+        let repeated = format!(
+            "INSERT INTO events SELECT {EVENTS}, hashes, mac, signatures, payload FROM events"
+        );
 
         assert_eq!(named(format!("{dropped} {gap_closed}"))?, Some(at));
         assert_eq!(named(dropped)?, Some(at));
         assert_eq!(named(format!("{repeated} WHERE id = {at}"))?, Some(EVENTS));
         for other in at + 1..EVENTS {
-            assert_eq!(named(moved(at, 99) + &moved(other, at) + &moved(99, other))?, Some(at));
+            assert_eq!(
+                named(moved(at, 99) + &moved(other, at) + &moved(99, other))?,
+                Some(at)
+            );
         }
     }
     Ok(())
@@ -82,12 +100,17 @@ fn every_cut_of_synced_events_is_named_and_cannot_be_grown_over() -> Result<()> 
         let copy = copy_of(dir.path())?;
         run_sql(
             copy.path(),
-            &format!("DELETE FROM events WHERE id >= {size}; DELETE FROM lookup WHERE event >= {size}"),
+            &format!(
+                "DELETE FROM events WHERE id >= {size}; DELETE FROM lookup WHERE event >= {size}"
+            ),
         )?;
         let log = Log::open(copy.path())?;
 
         assert!(is_condemned(log.append(&record(0))) && is_condemned(log.checkpoint()));
-        assert_eq!(fault(verify_dir(copy.path()))?, (Some(size), Problem::Truncated { size: EVENTS }));
+        assert_eq!(
+            fault(verify_dir(copy.path()))?,
+            (Some(size), Problem::Truncated { size: EVENTS })
+        );
     }
     Ok(())
 }
@@ -100,7 +123,9 @@ fn an_index_that_would_mislead_a_query_is_named() -> Result<()> {
         for sql in [
             format!("DELETE FROM lookup WHERE {row}"),
             format!("UPDATE lookup SET term = unhex(hex(term) || '78') WHERE {row}"),
-            format!("INSERT INTO lookup SELECT unhex(hex(term) || '78'), event FROM lookup WHERE {row}"),
+            format!(
+                "INSERT INTO lookup SELECT unhex(hex(term) || '78'), event FROM lookup WHERE {row}"
+            ),
             format!("UPDATE lookup SET event = 77 WHERE {row}"),
         ] {
             assert_eq!(fault_after(dir.path(), &sql)?, (Some(2), Problem::BadIndex));
@@ -146,7 +171,10 @@ fn an_altered_schema_or_list_of_keys_is_caught() -> Result<()> {
 #[test]
 fn a_planted_trigger_cannot_swallow_an_append() -> Result<()> {
     let dir = closed_log_of(1)?;
-    run_sql(dir.path(), "CREATE TRIGGER mute BEFORE INSERT ON events BEGIN SELECT RAISE(IGNORE); END")?;
+    run_sql(
+        dir.path(),
+        "CREATE TRIGGER mute BEFORE INSERT ON events BEGIN SELECT RAISE(IGNORE); END",
+    )?;
 
     let index = Log::open(dir.path())?.append(&record(1))?;
 
@@ -157,7 +185,10 @@ fn a_planted_trigger_cannot_swallow_an_append() -> Result<()> {
 #[test]
 fn a_forged_tree_hash_is_never_signed_or_built_on() -> Result<()> {
     let dir = closed_log_of(7)?;
-    run_sql(dir.path(), "UPDATE events SET hashes = zeroblob(length(hashes)) WHERE id = 3")?;
+    run_sql(
+        dir.path(),
+        "UPDATE events SET hashes = zeroblob(length(hashes)) WHERE id = 3",
+    )?;
     let log = Log::open(dir.path())?;
 
     assert!(matches!(log.checkpoint(), Err(Error::Corrupt { .. })));
@@ -169,9 +200,16 @@ fn a_forged_tree_hash_is_never_signed_or_built_on() -> Result<()> {
 fn a_flipped_byte_in_the_file_is_caught_or_changes_nothing_that_is_read() -> Result<()> {
     let dir = closed_log_of(EVENTS)?;
     let view = |log: Log| {
-        let by_path: Vec<_> =
-            log.history_of_path("/w", "d").map(|event| Ok(event?.index())).collect::<Result<_>>()?;
-        anyhow::Ok((export(&log)?, by_path, log.history("/w").count(), log.find_change("c")?))
+        let by_path: Vec<_> = log
+            .history_of_path("/w", "d")
+            .map(|event| Ok(event?.index()))
+            .collect::<Result<_>>()?;
+        anyhow::Ok((
+            export(&log)?,
+            by_path,
+            log.history("/w").count(),
+            log.find_change("c")?,
+        ))
     };
     let honest_view = view(Log::open(dir.path())?)?;
     run_sql(dir.path(), "")?;
@@ -184,7 +222,10 @@ fn a_flipped_byte_in_the_file_is_caught_or_changes_nothing_that_is_read() -> Res
         fs::write(&path, flipped)?;
         match verify_dir(dir.path()) {
             Ok(_) => {
-                assert!(view(Log::open(dir.path())?).is_ok_and(|seen| seen == honest_view), "byte {at}")
+                assert!(
+                    view(Log::open(dir.path())?).is_ok_and(|seen| seen == honest_view),
+                    "byte {at}"
+                )
             }
             Err(_) => caught += 1,
         }

@@ -11,11 +11,17 @@ pub(super) struct Range {
 }
 
 const fn v4(a: u8, b: u8, c: u8, d: u8, bits: u32) -> Range {
-    Range { first: IpAddr::V4(Ipv4Addr::new(a, b, c, d)), bits }
+    Range {
+        first: IpAddr::V4(Ipv4Addr::new(a, b, c, d)),
+        bits,
+    }
 }
 
 const fn v6(a: u16, b: u16, c: u16, bits: u32) -> Range {
-    Range { first: IpAddr::V6(Ipv6Addr::new(a, b, c, 0, 0, 0, 0, 0)), bits }
+    Range {
+        first: IpAddr::V6(Ipv6Addr::new(a, b, c, 0, 0, 0, 0, 0)),
+        bits,
+    }
 }
 
 const NAT64: Range = v6(0x64, 0xff9b, 0, 96);
@@ -33,7 +39,13 @@ const SPECIAL: [(Range, &str); 19] = [
     (v4(198, 18, 0, 0, 15), "reserved"),
     (v4(224, 0, 0, 0, 4), "multicast"),
     (v4(240, 0, 0, 0, 4), "reserved"),
-    (Range { first: IpAddr::V6(Ipv6Addr::LOCALHOST), bits: 128 }, "loopback"),
+    (
+        Range {
+            first: IpAddr::V6(Ipv6Addr::LOCALHOST),
+            bits: 128,
+        },
+        "loopback",
+    ),
     (v6(0, 0, 0, 128), "unspecified"),
     // Holds the older ways to embed an IPv4 address, and NAT64 for local use.
     (v6(0, 0, 0, 8), "reserved"),
@@ -46,14 +58,18 @@ const SPECIAL: [(Range, &str); 19] = [
 
 impl Range {
     pub(super) fn single(address: IpAddr) -> Self {
-        Self { first: address, bits: width(address) }
+        Self {
+            first: address,
+            bits: width(address),
+        }
     }
 
     /// `written` may be any address of the range, and an IPv6 spelling of an IPv4 one.
     pub(super) fn new(written: IpAddr, bits: u32) -> Option<Self> {
         let address = canonical(written);
-        let bits =
-            bits.checked_sub(width(written) - width(address)).filter(|bits| *bits <= width(address))?;
+        let bits = bits
+            .checked_sub(width(written) - width(address))
+            .filter(|bits| *bits <= width(address))?;
         let first = match address {
             IpAddr::V4(_) => Ipv4Addr::from_bits((leading(address, bits) >> 96) as u32).into(),
             IpAddr::V6(_) => Ipv6Addr::from_bits(leading(address, bits)).into(),
@@ -74,13 +90,23 @@ impl Range {
     /// The one address of the range that a loopback server is likely to have.
     pub(super) fn loopback(self) -> Option<IpAddr> {
         let usual = IpAddr::from(Ipv4Addr::LOCALHOST);
-        self.first.is_loopback().then(|| if self.contains(usual) { usual } else { self.first })
+        self.first.is_loopback().then(|| {
+            if self.contains(usual) {
+                usual
+            } else {
+                self.first
+            }
+        })
     }
 }
 
 impl fmt::Display for Range {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bits = if self.bits == width(self.first) { String::new() } else { format!("/{}", self.bits) };
+        let bits = if self.bits == width(self.first) {
+            String::new()
+        } else {
+            format!("/{}", self.bits)
+        };
         match self.first {
             IpAddr::V4(first) => write!(f, "{first}{bits}"),
             IpAddr::V6(first) => write!(f, "[{first}{bits}]"),
@@ -96,7 +122,9 @@ pub(super) fn special_kind(address: IpAddr) -> Option<&'static str> {
 /// The IPv4 address that a mapped or NAT64 address leads to, and any other as it is.
 pub(super) fn canonical(address: IpAddr) -> IpAddr {
     match address {
-        IpAddr::V6(long) if NAT64.contains(address) => Ipv4Addr::from_bits(long.to_bits() as u32).into(),
+        IpAddr::V6(long) if NAT64.contains(address) => {
+            Ipv4Addr::from_bits(long.to_bits() as u32).into()
+        }
         _ => address.to_canonical(),
     }
 }
@@ -118,12 +146,21 @@ pub(super) fn parse_v4(host: &str) -> Option<Ipv4Addr> {
     };
     let numbers: Vec<u32> = host.split('.').map(number).collect::<Option<_>>()?;
     let (last, bytes) = numbers.split_last().filter(|(_, bytes)| bytes.len() < 4)?;
-    let fits = bytes.iter().all(|byte| *byte < 256) && last.leading_zeros() as usize >= 8 * bytes.len();
-    fits.then(|| bytes.iter().zip([24, 16, 8]).fold(*last, |bits, (byte, shift)| bits | byte << shift).into())
+    let fits =
+        bytes.iter().all(|byte| *byte < 256) && last.leading_zeros() as usize >= 8 * bytes.len();
+    fits.then(|| {
+        bytes
+            .iter()
+            .zip([24, 16, 8])
+            .fold(*last, |bits, (byte, shift)| bits | byte << shift)
+            .into()
+    })
 }
 
 fn special(address: IpAddr) -> Option<(Range, &'static str)> {
-    SPECIAL.into_iter().find(|(range, _)| range.contains(address))
+    SPECIAL
+        .into_iter()
+        .find(|(range, _)| range.contains(address))
 }
 
 fn width(address: IpAddr) -> u32 {

@@ -17,18 +17,28 @@ const PLACE_VALUES: [&str; 4] = [".json", ".pem", ".key", ".p12"];
 pub fn credentials_in(line: &str) -> impl Iterator<Item = (&str, &str)> {
     let line = line.trim_start_matches(['\u{feff}', '#', '-', ' ', '\t']);
     let is_object = line.starts_with('{');
-    line.split(move |letter| is_object && "{,}".contains(letter)).filter_map(credential)
+    line.split(move |letter| is_object && "{,}".contains(letter))
+        .filter_map(credential)
 }
 
 fn credential(setting: &str) -> Option<(&str, &str)> {
     let (name, rest) = setting.split_once(['=', ':'])?;
-    let name = name.trim_start_matches("export ").trim().trim_matches(QUOTES);
-    let value = rest.split(" #").next()?.trim().trim_end_matches(',').trim_matches(QUOTES);
+    let name = name
+        .trim_start_matches("export ")
+        .trim()
+        .trim_matches(QUOTES);
+    let value = rest
+        .split(" #")
+        .next()?
+        .trim()
+        .trim_end_matches(',')
+        .trim_matches(QUOTES);
     if name.contains(' ') || !looks_secret(name, value) || is_reference(name, value) {
         return None;
     }
-    let has_token =
-        ["WEBHOOK", "DSN", "KEY", "TOKEN"].iter().any(|word| name.to_ascii_uppercase().contains(word));
+    let has_token = ["WEBHOOK", "DSN", "KEY", "TOKEN"]
+        .iter()
+        .any(|word| name.to_ascii_uppercase().contains(word));
     let secret = match value.split_once("://") {
         Some((_, address)) if has_token => {
             remote_password(address).or_else(|| token(address.split(['/', '@', '.', '-', '='])))
@@ -41,10 +51,18 @@ fn credential(setting: &str) -> Option<(&str, &str)> {
 
 /// A variable or a path. Base64 may start with a slash too, but not with a directory in lower case.
 fn is_reference(name: &str, value: &str) -> bool {
-    let top = value.strip_prefix('/').and_then(|path| path.split_once('/'));
-    ["${", "$(", "./", "../", "~/"].iter().any(|start| value.starts_with(start))
-        || top.is_some_and(|(top, _)| top.len() > 2 && top.bytes().all(|byte| byte.is_ascii_lowercase()))
-        || PLACE_NAMES.iter().any(|ending| name.to_ascii_uppercase().ends_with(ending))
+    let top = value
+        .strip_prefix('/')
+        .and_then(|path| path.split_once('/'));
+    ["${", "$(", "./", "../", "~/"]
+        .iter()
+        .any(|start| value.starts_with(start))
+        || top.is_some_and(|(top, _)| {
+            top.len() > 2 && top.bytes().all(|byte| byte.is_ascii_lowercase())
+        })
+        || PLACE_NAMES
+            .iter()
+            .any(|ending| name.to_ascii_uppercase().ends_with(ending))
         || PLACE_VALUES.iter().any(|ending| value.ends_with(ending))
 }
 
@@ -52,7 +70,16 @@ fn is_reference(name: &str, value: &str) -> bool {
 fn remote_password(address: &str) -> Option<&str> {
     let authority = address.split(['/', '?']).next()?;
     let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-    let in_query = || Some(("", address.split_once("password=")?.1.split(['&', ';']).next()?));
+    let in_query = || {
+        Some((
+            "",
+            address
+                .split_once("password=")?
+                .1
+                .split(['&', ';'])
+                .next()?,
+        ))
+    };
     let (user, password) = login.split_once(':').or_else(in_query)?;
     let is_remote = host.contains('.') && !host.starts_with("127.");
     let is_placeholder =
@@ -78,14 +105,29 @@ mod tests {
     #[test]
     fn a_credential_is_found_however_it_is_written() {
         for (line, secret) in [
-            ("export API_TOKEN='Bearer §' # billing", "ZxkqPwaaQQrrTTmmUU"),
-            ("\u{feff}AWS_SECRET_ACCESS_KEY=§\r", "/JalrXUtnFEMI/K7MDENG/bPxR"),
+            (
+                "export API_TOKEN='Bearer §' # billing",
+                "ZxkqPwaaQQrrTTmmUU",
+            ),
+            (
+                "\u{feff}AWS_SECRET_ACCESS_KEY=§\r",
+                "/JalrXUtnFEMI/K7MDENG/bPxR",
+            ),
             ("  - api_key: §", "3f9a3c71e09fa7c3"),
-            ("RPC_KEY_URL=https://eth.example.com/v2/§", "Zx81kqPw77aaQm4TnB9cLd"),
+            (
+                "RPC_KEY_URL=https://eth.example.com/v2/§",
+                "Zx81kqPw77aaQm4TnB9cLd",
+            ),
             ("SECRET_KEY=§", "$k9!m2@v=8%q5^w3z*t7"),
             ("# DB=postgres://app:§@db.example.com/app", "ZxkqPwaaQQ"),
-            ("DB=jdbc:postgresql://db.example.com/app?password=§&ssl=1", "Zx81kqPw77"),
-            ("SLACK_WEBHOOK=https://hooks.example.com/T01/§", "ZxkqPwaaQQrrTTmmUU"),
+            (
+                "DB=jdbc:postgresql://db.example.com/app?password=§&ssl=1",
+                "Zx81kqPw77",
+            ),
+            (
+                "SLACK_WEBHOOK=https://hooks.example.com/T01/§",
+                "ZxkqPwaaQQrrTTmmUU",
+            ),
             (
                 r#"  "private_key": "-----BEGIN PRIVATE § PRIVATE KEY-----\n","#,
                 r"KEY-----\nMIIEvQIBADANBg\n-----END",
@@ -93,7 +135,11 @@ mod tests {
             (r#"{"host": "a", "api_key": "§"}"#, "abcdef0123456789abcd"),
         ] {
             let line = line.replace('§', secret);
-            assert_eq!(Vec::from_iter(credentials_in(&line).map(|found| found.1)), [secret], "{line}");
+            assert_eq!(
+                Vec::from_iter(credentials_in(&line).map(|found| found.1)),
+                [secret],
+                "{line}"
+            );
         }
     }
 

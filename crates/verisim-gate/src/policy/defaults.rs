@@ -89,23 +89,55 @@ const OUTPUT_DIRECTORIES: &[&str] = &[
     ".zig-cache", "zig-out", ".terraform",
 ];
 const LIKELY_OUTPUT_DIRECTORIES: &[&str] = &["build", "dist", "target", "_build", ".build", "venv"];
-const POSSIBLE_OUTPUT_DIRECTORIES: &[&str] =
-    &["out", "bin", "obj", "vendor", "deps", "coverage", ".cache", "_site", "Pods", "generated"];
-const OUTPUT_FILES: &[&str] = &[".coverage", ".DS_Store", ".eslintcache", "CMakeCache.txt", "coverage.xml"];
-const OUTPUT_EXTENSIONS: &[&str] =
-    &["o", "pyc", "pyo", "class", "rlib", "rmeta", "gcda", "gcno", "tsbuildinfo"];
-const POSSIBLE_OUTPUT_EXTENSIONS: &[&str] = &["d", "map", "jar", "war", "so", "dylib", "dll", "whl"];
+const POSSIBLE_OUTPUT_DIRECTORIES: &[&str] = &[
+    "out",
+    "bin",
+    "obj",
+    "vendor",
+    "deps",
+    "coverage",
+    ".cache",
+    "_site",
+    "Pods",
+    "generated",
+];
+const OUTPUT_FILES: &[&str] = &[
+    ".coverage",
+    ".DS_Store",
+    ".eslintcache",
+    "CMakeCache.txt",
+    "coverage.xml",
+];
+const OUTPUT_EXTENSIONS: &[&str] = &[
+    "o",
+    "pyc",
+    "pyo",
+    "class",
+    "rlib",
+    "rmeta",
+    "gcda",
+    "gcno",
+    "tsbuildinfo",
+];
+const POSSIBLE_OUTPUT_EXTENSIONS: &[&str] =
+    &["d", "map", "jar", "war", "so", "dylib", "dll", "whl"];
 
 pub(super) fn expand(text: &'static str, places: &Places) -> Vec<Pattern> {
     let bases = match text.strip_prefix("%/") {
-        Some(rest) => places.temporary.iter().map(|directory| (directory.clone(), rest)).collect(),
+        Some(rest) => places
+            .temporary
+            .iter()
+            .map(|directory| (directory.clone(), rest))
+            .collect(),
         None => Vec::from_iter(pattern::base(text, places)),
     };
     let below = |(mut base, rest): (std::path::PathBuf, &'static str)| {
         let (directory, prefix) = match rest.strip_suffix('*') {
-            Some(stem) => {
-                stem.rsplit_once('/').map_or(("", Some(stem)), |(directory, name)| (directory, Some(name)))
-            }
+            Some(stem) => stem
+                .rsplit_once('/')
+                .map_or(("", Some(stem)), |(directory, name)| {
+                    (directory, Some(name))
+                }),
             None => (rest, None),
         };
         base.extend(Path::new(directory));
@@ -119,23 +151,38 @@ pub(super) fn expand(text: &'static str, places: &Places) -> Vec<Pattern> {
 
 /// With `relinks`, a link in place of a directory that would hold settings counts too.
 pub(super) fn is_settings(relative: &Path, relinks: bool) -> bool {
-    let mut dotted = relative.ancestors().filter(|path| path.as_os_str().as_encoded_bytes().contains(&b'.'));
+    let mut dotted = relative
+        .ancestors()
+        .filter(|path| path.as_os_str().as_encoded_bytes().contains(&b'.'));
     dotted.any(|path| SETTINGS.iter().any(|settings| path.ends_with(settings)))
-        || (relinks && [".claude", ".gemini"].iter().any(|directory| relative.ends_with(directory)))
+        || (relinks
+            && [".claude", ".gemini"]
+                .iter()
+                .any(|directory| relative.ends_with(directory)))
 }
 
 /// Whether `relative`, a directory, is or lies in one of dependencies or tools' output.
 pub(super) fn is_dependency(relative: &Path) -> bool {
-    relative.iter().any(|name| OUTPUT_DIRECTORIES.iter().any(|known| name == *known))
+    relative
+        .iter()
+        .any(|name| OUTPUT_DIRECTORIES.iter().any(|known| name == *known))
 }
 
 pub(super) fn disposable(relative: &Path, is_directory: bool) -> Disposable {
     let among = |name: Option<&OsStr>, table: &[&str]| {
         name.is_some_and(|name| table.iter().any(|known| name == *known))
     };
-    let directories = if is_directory { relative } else { relative.parent().unwrap_or(relative) };
+    let directories = if is_directory {
+        relative
+    } else {
+        relative.parent().unwrap_or(relative)
+    };
     let under = |table: &[&str]| directories.iter().any(|name| among(Some(name), table));
-    let packaged = || directories.iter().any(|name| name.as_encoded_bytes().ends_with(b".egg-info"));
+    let packaged = || {
+        directories
+            .iter()
+            .any(|name| name.as_encoded_bytes().ends_with(b".egg-info"))
+    };
     let output_file =
         among(relative.file_name(), OUTPUT_FILES) || among(relative.extension(), OUTPUT_EXTENSIONS);
     let possible = match is_directory {

@@ -111,9 +111,17 @@ impl PolicyFile {
         let document: Option<Document> =
             serde_saphyr::from_str(&text).map_err(|error| explain(&error, &text))?;
         let document = document.unwrap_or_default();
-        if let Some(version) = document.version.as_ref().filter(|version| version.value != FORMAT_VERSION) {
-            let problem = format!("this Verisim reads policies of version {FORMAT_VERSION} only; upgrade it");
-            return Err(PolicyError { line: version.referenced.line(), problem });
+        if let Some(version) = document
+            .version
+            .as_ref()
+            .filter(|version| version.value != FORMAT_VERSION)
+        {
+            let problem =
+                format!("this Verisim reads policies of version {FORMAT_VERSION} only; upgrade it");
+            return Err(PolicyError {
+                line: version.referenced.line(),
+                problem,
+            });
         }
         let patterns = |items: &Items| each(items, "pattern", |text| Pattern::parse(text, places));
         let root = |text: &str| match Pattern::parse(text, places)? {
@@ -128,7 +136,11 @@ impl PolicyFile {
             disposable: patterns(&document.disposable)?,
             caches: patterns(&document.caches)?,
             reveal: patterns(&document.reveal)?,
-            tools: document.tools.is_some().then(|| each(&document.tools, "tool", tool)).transpose()?,
+            tools: document
+                .tools
+                .is_some()
+                .then(|| each(&document.tools, "tool", tool))
+                .transpose()?,
             limits: document.limits(),
             sensitive: patterns(&document.sensitive)?,
             sockets: sockets.into_iter().flatten().collect(),
@@ -139,7 +151,10 @@ impl PolicyFile {
 
     /// What this file protects, hides or marks as sensitive.
     pub fn guarded(&self) -> impl Iterator<Item = &Pattern> {
-        self.protected.iter().chain(&self.hidden).chain(&self.sensitive)
+        self.protected
+            .iter()
+            .chain(&self.hidden)
+            .chain(&self.sensitive)
     }
 
     /// The keys that this file uses and that take effect only once it is trusted.
@@ -161,12 +176,19 @@ impl PolicyFile {
 
 impl Document {
     fn limits(&self) -> Limits {
-        let resource =
-            |pick: fn(&Resources) -> Option<NonZeroU64>| self.limits.as_ref().and_then(pick).map(u64::from);
+        let resource = |pick: fn(&Resources) -> Option<NonZeroU64>| {
+            self.limits.as_ref().and_then(pick).map(u64::from)
+        };
         Limits {
             steps: self.budgets.as_ref().and_then(|budgets| budgets.steps),
-            deleted_files: self.budgets.as_ref().and_then(|budgets| budgets.deleted_files),
-            sensitive_reads: self.budgets.as_ref().and_then(|budgets| budgets.sensitive_reads),
+            deleted_files: self
+                .budgets
+                .as_ref()
+                .and_then(|budgets| budgets.deleted_files),
+            sensitive_reads: self
+                .budgets
+                .as_ref()
+                .and_then(|budgets| budgets.sensitive_reads),
             seconds: resource(|limits| limits.seconds),
             memory_mib: resource(|limits| limits.memory_mib),
             processes: resource(|limits| limits.processes),
@@ -178,26 +200,44 @@ impl Document {
     }
 
     fn network(&self) -> Result<NetworkRules, PolicyError> {
-        let Some(network) = &self.network else { return Ok(NetworkRules::default()) };
-        let rules =
-            |items| each(items, "host", |text| text.parse().map_err(|why: HostError| why.to_string()));
-        let published =
-            each(&network.publish, "port", |text| parse_port(text).map_err(|why| why.to_string()))?;
+        let Some(network) = &self.network else {
+            return Ok(NetworkRules::default());
+        };
+        let rules = |items| {
+            each(items, "host", |text| {
+                text.parse().map_err(|why: HostError| why.to_string())
+            })
+        };
+        let published = each(&network.publish, "port", |text| {
+            parse_port(text).map_err(|why| why.to_string())
+        })?;
         if let Some(extra) = network.publish.iter().flatten().nth(PUBLISHED_MAX) {
             let problem = format!("at most {PUBLISHED_MAX} ports can be published; remove some");
-            return Err(PolicyError { line: extra.referenced.line(), problem });
+            return Err(PolicyError {
+                line: extra.referenced.line(),
+                problem,
+            });
         }
-        Ok(NetworkRules { allowed: rules(&network.allow)?, trusted: rules(&network.trusted)?, published })
+        Ok(NetworkRules {
+            allowed: rules(&network.allow)?,
+            trusted: rules(&network.trusted)?,
+            published,
+        })
     }
 }
 
 fn used(keys: impl IntoIterator<Item = (&'static str, bool)>) -> Vec<&'static str> {
-    keys.into_iter().filter_map(|(key, used)| used.then_some(key)).collect()
+    keys.into_iter()
+        .filter_map(|(key, used)| used.then_some(key))
+        .collect()
 }
 
 /// A variable that is not set grants nothing, since a policy is shared with machines that run no such agent.
 fn socket(text: &str, places: &Places) -> Result<Option<PathBuf>, String> {
-    let variable = text.split('/').next().and_then(|first| first.strip_prefix('$'));
+    let variable = text
+        .split('/')
+        .next()
+        .and_then(|first| first.strip_prefix('$'));
     if variable.is_some_and(|name| places.variable(name.trim_matches(['{', '}'])).is_none()) {
         return Ok(None);
     }
@@ -211,7 +251,9 @@ fn socket(text: &str, places: &Places) -> Result<Option<PathBuf>, String> {
 }
 
 fn tool(name: &str) -> Result<String, String> {
-    match name.is_empty() || name.contains(|letter: char| letter.is_whitespace() || ",*".contains(letter)) {
+    match name.is_empty()
+        || name.contains(|letter: char| letter.is_whitespace() || ",*".contains(letter))
+    {
         true => Err("write each tool's exact name as an item of the list".into()),
         false => Ok(name.into()),
     }
@@ -226,18 +268,31 @@ fn each<T>(
         let parsed = match item.value.as_deref().map(str::trim) {
             Some(text) => parse(text).map_err(|why| format!("bad {kind} {text:.80?}: {why}")),
             None if kind != "pattern" => Err("an item is empty; remove it".into()),
-            None => {
-                Err("an item is empty; remove it, or write \"~\" in quotes for the home directory".into())
-            }
+            None => Err(
+                "an item is empty; remove it, or write \"~\" in quotes for the home directory"
+                    .into(),
+            ),
         };
-        parsed.map_err(|problem| PolicyError { line: item.referenced.line(), problem })
+        parsed.map_err(|problem| PolicyError {
+            line: item.referenced.line(),
+            problem,
+        })
     };
     items.iter().flatten().map(parse).collect()
 }
 
 fn decode(bytes: &[u8]) -> Result<String, PolicyError> {
     let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 0)
+        String::from_utf16(
+            &rest
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(unit)
+                .collect::<Vec<_>>(),
+        )
+        .map_err(|_| 0)
     };
     if bytes.len() > PolicyFile::BYTES_MAX {
         return Err(PolicyError {
@@ -248,19 +303,35 @@ fn decode(bytes: &[u8]) -> Result<String, PolicyError> {
     let decoded = match bytes {
         [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
         [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => str::from_utf8(bytes).map(String::from).map_err(|error| error.valid_up_to()),
+        _ => str::from_utf8(bytes)
+            .map(String::from)
+            .map_err(|error| error.valid_up_to()),
     };
-    decoded.map(|text| text.trim_start_matches('\u{feff}').into()).map_err(|valid| PolicyError {
-        line: 1 + bytes.iter().take(valid).filter(|&&byte| byte == b'\n').count() as u64,
-        problem: "the text is not UTF-8; save the file as UTF-8".into(),
-    })
+    decoded
+        .map(|text| text.trim_start_matches('\u{feff}').into())
+        .map_err(|valid| PolicyError {
+            line: 1 + bytes
+                .iter()
+                .take(valid)
+                .filter(|&&byte| byte == b'\n')
+                .count() as u64,
+            problem: "the text is not UTF-8; save the file as UTF-8".into(),
+        })
 }
 
 fn explain(error: &serde_saphyr::Error, text: &str) -> PolicyError {
     let error = error.without_snippet();
-    let line = error.location().map_or(1, |location| location.line().max(1));
-    if let serde_saphyr::Error::SerdeUnknownField { field, expected, .. } = error {
-        return PolicyError { line, problem: unknown_key(field, expected) };
+    let line = error
+        .location()
+        .map_or(1, |location| location.line().max(1));
+    if let serde_saphyr::Error::SerdeUnknownField {
+        field, expected, ..
+    } = error
+    {
+        return PolicyError {
+            line,
+            problem: unknown_key(field, expected),
+        };
     }
     let source = text.lines().nth(line as usize - 1).unwrap_or_default();
     let hint = if source.contains('\u{a0}') {
@@ -271,7 +342,12 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> PolicyError {
         "remove the Markdown fence"
     } else if ["[[", "- ["].iter().any(|nested| source.contains(nested)) && source.contains("::") {
         "put an IPv6 address in quotes"
-    } else if source.split(['"', '\'']).skip(1).step_by(2).any(|quoted| quoted.parse::<u64>().is_ok()) {
+    } else if source
+        .split(['"', '\''])
+        .skip(1)
+        .step_by(2)
+        .any(|quoted| quoted.parse::<u64>().is_ok())
+    {
         "write numbers without quotes"
     } else if ["[*", " *"].iter().any(|alias| source.contains(alias)) {
         "put a pattern that starts with `*` in quotes"
@@ -280,7 +356,10 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> PolicyError {
     };
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let message = message.split(" at line ").next().unwrap_or_default();
-    PolicyError { line, problem: format!("{message}, in {:.80?}; {hint}", source.trim()) }
+    PolicyError {
+        line,
+        problem: format!("{message}, in {:.80?}; {hint}", source.trim()),
+    }
 }
 
 fn unknown_key(key: &str, known: &[&str]) -> String {
@@ -293,6 +372,9 @@ fn unknown_key(key: &str, known: &[&str]) -> String {
         Some((likeness, meant)) if likeness > 0.8 => {
             format!("unknown key {key:.80?}; did you mean `{meant}`?")
         }
-        _ => format!("unknown key {key:.80?}; the keys here are {}", known.join(", ")),
+        _ => format!(
+            "unknown key {key:.80?}; the keys here are {}",
+            known.join(", ")
+        ),
     }
 }

@@ -44,7 +44,10 @@ impl HostRule {
             (Hosts::Any, _) => true,
             (Hosts::Name(granted), Host::Name(name)) => granted == name,
             (Hosts::Below(suffix), Host::Name(name)) => name.ends_with(suffix),
-            _ => target.known_addresses().iter().any(|address| self.grants_address(*address, target.port())),
+            _ => target
+                .known_addresses()
+                .iter()
+                .any(|address| self.grants_address(*address, target.port())),
         };
         named && self.has_port(target.port())
     }
@@ -71,8 +74,17 @@ impl HostRule {
             Hosts::Localhost => Some((socket, Target::new("localhost", socket.port()).ok()?)),
             _ => Some((socket, socket.into())),
         };
-        let sockets = |address| ports.iter().map(move |port| SocketAddr::new(address, *port));
-        self.hosts.loopback().into_iter().flat_map(sockets).filter_map(forward).collect()
+        let sockets = |address| {
+            ports
+                .iter()
+                .map(move |port| SocketAddr::new(address, *port))
+        };
+        self.hosts
+            .loopback()
+            .into_iter()
+            .flat_map(sockets)
+            .filter_map(forward)
+            .collect()
     }
 
     fn has_port(&self, port: Port) -> bool {
@@ -127,7 +139,8 @@ impl Hosts {
     fn parse(text: &str) -> Result<Self, HostError> {
         const BAD_WILDCARD: HostError =
             HostError("a wildcard stands first and before a name, as in *.example.com");
-        const BAD_RANGE: HostError = HostError("a rule has no path, and a range looks like 10.0.0.0/8:443");
+        const BAD_RANGE: HostError =
+            HostError("a rule has no path, and a range looks like 10.0.0.0/8:443");
         if text == "*" {
             return Ok(Self::Any);
         }
@@ -137,8 +150,11 @@ impl Hosts {
         }
         if let Some((first, bits)) = without_brackets(text).split_once('/') {
             // `10.1/16` would be 10.0.0.1 to a resolver, and 10.1.0.0 to its author.
-            let range =
-                first.parse().ok().zip(bits.parse().ok()).and_then(|(first, bits)| Range::new(first, bits));
+            let range = first
+                .parse()
+                .ok()
+                .zip(bits.parse().ok())
+                .and_then(|(first, bits)| Range::new(first, bits));
             return range.map(Self::Range).ok_or(BAD_RANGE);
         }
         match (Host::parse(below.unwrap_or(text))?, below) {
@@ -146,9 +162,9 @@ impl Hosts {
             (Host::Address(_), Some(_)) => Err(BAD_WILDCARD),
             (Host::Name(name), None) if name == "localhost" => Ok(Self::Localhost),
             (Host::Name(name), None) => Ok(Self::Name(name)),
-            (Host::Address(address), None) => {
-                Ok(Self::Range(Range::single(super::address::canonical(address))))
-            }
+            (Host::Address(address), None) => Ok(Self::Range(Range::single(
+                super::address::canonical(address),
+            ))),
         }
     }
 
@@ -162,7 +178,9 @@ impl Hosts {
 }
 
 fn check(text: &str) -> Result<(), HostError> {
-    let has_path = text.split_once(':').is_some_and(|(_, rest)| rest.contains('/') && !rest.contains(':'));
+    let has_path = text
+        .split_once(':')
+        .is_some_and(|(_, rest)| rest.contains('/') && !rest.contains(':'));
     Err(HostError(if text.is_empty() {
         "it is empty; write HOST:PORT"
     } else if text.contains("://") || text.contains('@') || has_path {

@@ -70,7 +70,11 @@ impl Limits {
 
     /// How long a change can be undone.
     pub fn retained_time(&self) -> Duration {
-        Duration::from_secs(self.retained_days.unwrap_or(RETAINED_DAYS).saturating_mul(24 * 3600))
+        Duration::from_secs(
+            self.retained_days
+                .unwrap_or(RETAINED_DAYS)
+                .saturating_mul(24 * 3600),
+        )
     }
 
     pub(super) fn tighten(&mut self, file: &Self) {
@@ -83,7 +87,10 @@ impl Limits {
         lower(&mut self.seconds, file.seconds);
         lower(&mut self.memory_mib, file.memory_mib);
         lower(&mut self.processes, file.processes);
-        lower(&mut self.staged_mib, file.staged_mib.filter(|mib| *mib <= STAGED_MIB));
+        lower(
+            &mut self.staged_mib,
+            file.staged_mib.filter(|mib| *mib <= STAGED_MIB),
+        );
     }
 
     /// A shorter idle time resets budgets sooner and shorter retention loses undo, so both need trust.
@@ -97,9 +104,15 @@ impl Limits {
     /// The keys that take effect only in a trusted file.
     pub(super) fn loosening_keys(&self) -> [(&'static str, bool); 3] {
         [
-            ("limits.staged_mib", self.staged_mib.is_some_and(|mib| mib > STAGED_MIB)),
+            (
+                "limits.staged_mib",
+                self.staged_mib.is_some_and(|mib| mib > STAGED_MIB),
+            ),
             ("limits.idle_seconds", self.idle_seconds.is_some()),
-            ("retention", self.retained_mib.or(self.retained_days).is_some()),
+            (
+                "retention",
+                self.retained_mib.or(self.retained_days).is_some(),
+            ),
         ]
     }
 }

@@ -42,7 +42,12 @@ impl Places {
         temporary: Vec<PathBuf>,
         variables: Vec<(OsString, OsString)>,
     ) -> Self {
-        Self { workspace, home, temporary, variables }
+        Self {
+            workspace,
+            home,
+            temporary,
+            variables,
+        }
     }
 
     /// The workspace.
@@ -123,8 +128,12 @@ pub struct Policy {
 impl Policy {
     /// The defaults.
     pub fn new(places: Places) -> Self {
-        let expand =
-            |table: &[&'static str]| table.iter().flat_map(|text| defaults::expand(text, &places)).collect();
+        let expand = |table: &[&'static str]| {
+            table
+                .iter()
+                .flat_map(|text| defaults::expand(text, &places))
+                .collect()
+        };
         Self {
             roots: Vec::new(),
             protected: expand(defaults::PROTECTED),
@@ -158,10 +167,12 @@ impl Policy {
         self.revealed.extend_from_slice(&file.reveal);
         self.disposable.extend_from_slice(&file.disposable);
         self.caches.extend_from_slice(&file.caches);
-        self.passed_variables.extend_from_slice(&file.passed_variables);
+        self.passed_variables
+            .extend_from_slice(&file.passed_variables);
         self.sockets.extend_from_slice(&file.sockets);
         // Otherwise a link put in a socket's place would grant any other.
-        self.protected.extend(file.sockets.iter().cloned().map(Pattern::literal));
+        self.protected
+            .extend(file.sockets.iter().cloned().map(Pattern::literal));
         self.network.extend(&file.network);
         self.limits.loosen(&file.limits);
     }
@@ -190,8 +201,15 @@ impl Policy {
     ///
     /// # Errors
     /// The first that `resolve` gives.
-    pub fn resolve_roots<E>(&mut self, resolve: impl Fn(&Path) -> Result<PathBuf, E>) -> Result<(), E> {
-        self.roots = self.roots.iter().map(|root| resolve(root)).collect::<Result<_, E>>()?;
+    pub fn resolve_roots<E>(
+        &mut self,
+        resolve: impl Fn(&Path) -> Result<PathBuf, E>,
+    ) -> Result<(), E> {
+        self.roots = self
+            .roots
+            .iter()
+            .map(|root| resolve(root))
+            .collect::<Result<_, E>>()?;
         Ok(())
     }
 
@@ -234,22 +252,29 @@ impl Policy {
     ///
     /// By default these are the credentials in the workspace and `roots`, but not those that dependencies bring.
     pub fn is_sensitive(&self, path: &Path) -> bool {
-        let name =
-            path.as_os_str().as_encoded_bytes().rsplit(|byte| *byte == b'/').next().unwrap_or_default();
-        (secret_names::holds_credentials(name) && path.parent().is_some_and(|above| self.is_own_work(above)))
+        let name = path
+            .as_os_str()
+            .as_encoded_bytes()
+            .rsplit(|byte| *byte == b'/')
+            .next()
+            .unwrap_or_default();
+        (secret_names::holds_credentials(name)
+            && path.parent().is_some_and(|above| self.is_own_work(above)))
             || self.sensitive.iter().any(|pattern| pattern.covers(path))
     }
 
     /// Whether a search for sensitive files has to enter `directory`.
     pub fn may_hold_sensitive(&self, directory: &Path) -> bool {
-        let reaches =
-            |pattern: &Pattern| pattern.passes_through(directory) || pattern.may_match_in(directory);
+        let reaches = |pattern: &Pattern| {
+            pattern.passes_through(directory) || pattern.may_match_in(directory)
+        };
         self.is_own_work(directory) || self.sensitive.iter().any(reaches)
     }
 
     fn is_own_work(&self, directory: &Path) -> bool {
         let (zone, root) = self.zone(directory);
-        zone == Zone::Inside && !defaults::is_dependency(directory.strip_prefix(root).unwrap_or(directory))
+        zone == Zone::Inside
+            && !defaults::is_dependency(directory.strip_prefix(root).unwrap_or(directory))
     }
 
     /// The host's Unix sockets that commands may connect to, as written: links are not followed.
@@ -274,14 +299,18 @@ impl Policy {
 
     /// Whether the tool `name` may be called: it is on every `tools` list, if there is any.
     pub fn allows_tool(&self, name: &str) -> bool {
-        self.tool_lists.iter().all(|list| list.iter().any(|listed| listed == name))
+        self.tool_lists
+            .iter()
+            .all(|list| list.iter().any(|listed| listed == name))
     }
 
     /// Whether commands are denied this variable because it looks secret.
     pub fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {
         let name = name.to_string_lossy();
-        let passed =
-            |pass: &String| pass.strip_suffix('*').map_or(*pass == name, |prefix| name.starts_with(prefix));
+        let passed = |pass: &String| {
+            pass.strip_suffix('*')
+                .map_or(*pass == name, |prefix| name.starts_with(prefix))
+        };
         variables::looks_secret(&name, &value.to_string_lossy())
             && !self.passed_variables.iter().any(passed)
             && self.sockets.iter().all(|socket| socket != value)
@@ -289,15 +318,25 @@ impl Policy {
 
     /// The zone of `path`, and the root that decides it.
     pub fn zone(&self, path: &Path) -> (Zone, &Path) {
-        let inside = self.roots.iter().chain([&self.places.workspace]).map(|root| (Zone::Inside, root));
+        let inside = self
+            .roots
+            .iter()
+            .chain([&self.places.workspace])
+            .map(|root| (Zone::Inside, root));
         let home = self.places.home.iter().map(|root| (Zone::Home, root));
-        let temporary = self.places.temporary.iter().map(|root| (Zone::Temporary, root));
+        let temporary = self
+            .places
+            .temporary
+            .iter()
+            .map(|root| (Zone::Temporary, root));
         inside
             .chain(home)
             .chain(temporary)
             .filter(|(_, root)| pattern::is_within(path, root))
             .max_by_key(|(zone, root)| (root.as_os_str().len(), *zone))
-            .map_or((Zone::Elsewhere, Path::new("/")), |(zone, root)| (zone, root))
+            .map_or((Zone::Elsewhere, Path::new("/")), |(zone, root)| {
+                (zone, root)
+            })
     }
 
     /// Whether `path` is in a tool's cache. A workspace that happens to lie in one is not.
@@ -305,7 +344,8 @@ impl Policy {
         let mut caches = self.caches.iter().filter(|cache| cache.covers(path));
         caches.any(|cache| {
             let (zone, root) = self.zone(path);
-            pattern::is_within(cache.anchor(), root) && (cache.anchor() != root || zone == Zone::Temporary)
+            pattern::is_within(cache.anchor(), root)
+                && (cache.anchor() != root || zone == Zone::Temporary)
         })
     }
 
@@ -325,7 +365,10 @@ impl Policy {
         if self.declares_disposable(path) {
             return Disposable::Yes;
         }
-        defaults::disposable(path.strip_prefix(self.zone(path).1).unwrap_or(path), is_directory)
+        defaults::disposable(
+            path.strip_prefix(self.zone(path).1).unwrap_or(path),
+            is_directory,
+        )
     }
 
     /// Whether a protected path is or contains `path`.
@@ -344,7 +387,11 @@ impl Policy {
 
     pub(crate) fn protects(&self, effect: &FileEffect<'_>) -> bool {
         self.is_protected(effect.path)
-            || (relinks(effect) && self.protected.iter().any(|pattern| pattern.passes_through(effect.path)))
+            || (relinks(effect)
+                && self
+                    .protected
+                    .iter()
+                    .any(|pattern| pattern.passes_through(effect.path)))
     }
 
     /// Whether a client started in a subdirectory would read this. Dependencies may bring their own.
@@ -352,7 +399,10 @@ impl Policy {
         let (zone, root) = self.zone(effect.path);
         let mut directories = effect.path.ancestors().take_while(|above| *above != root);
         zone == Zone::Inside
-            && defaults::is_settings(effect.path.strip_prefix(root).unwrap_or(effect.path), relinks(effect))
+            && defaults::is_settings(
+                effect.path.strip_prefix(root).unwrap_or(effect.path),
+                relinks(effect),
+            )
             && directories.all(|directory| self.disposable(directory, true) == Disposable::No)
     }
 
@@ -364,11 +414,16 @@ impl Policy {
 
     /// Whether `directory` must exist for some cache to exist.
     pub(crate) fn leads_to_cache(&self, directory: &Path) -> bool {
-        self.caches.iter().any(|cache| pattern::is_within(cache.anchor(), directory))
+        self.caches
+            .iter()
+            .any(|cache| pattern::is_within(cache.anchor(), directory))
     }
 }
 
 /// A link above a protected path changes what that path names.
 fn relinks(effect: &FileEffect<'_>) -> bool {
-    [effect.before, effect.after].iter().flatten().any(|node| node.kind == NodeKind::Symlink)
+    [effect.before, effect.after]
+        .iter()
+        .flatten()
+        .any(|node| node.kind == NodeKind::Symlink)
 }

@@ -52,7 +52,11 @@ impl NetworkRules {
     /// its kind, such as "loopback" or "private".
     pub fn refuses_address(&self, socket: SocketAddr) -> Option<&'static str> {
         let ip = address::canonical(socket.ip());
-        address::special_kind(ip).filter(|_| !self.rules().any(|rule| rule.grants_address(ip, socket.port())))
+        address::special_kind(ip).filter(|_| {
+            !self
+                .rules()
+                .any(|rule| rule.grants_address(ip, socket.port()))
+        })
     }
 
     /// The granted loopback addresses, each once, with the target that a connection to it stands for.

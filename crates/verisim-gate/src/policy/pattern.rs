@@ -33,26 +33,40 @@ enum Tail {
 
 impl Pattern {
     pub(super) fn literal(anchor: PathBuf) -> Self {
-        Self { anchor, tail: Tail::None }
+        Self {
+            anchor,
+            tail: Tail::None,
+        }
     }
 
     pub(super) fn name_prefix(anchor: PathBuf, prefix: &'static str) -> Self {
-        Self { anchor, tail: Tail::NamePrefix(prefix) }
+        Self {
+            anchor,
+            tail: Tail::NamePrefix(prefix),
+        }
     }
 
     /// The error says what is wrong and what to write instead.
     pub(super) fn parse(text: &str, places: &Places) -> Result<Self, String> {
         check(text)?;
         let (mut anchor, rest) = base(text, places)?;
-        let mut names: Vec<&str> = rest.split('/').filter(|name| !name.is_empty() && *name != ".").collect();
+        let mut names: Vec<&str> = rest
+            .split('/')
+            .filter(|name| !name.is_empty() && *name != ".")
+            .collect();
         while names.last() == Some(&"**") {
             names.pop();
         }
         // As in .gitignore, `*.pem` means that name at any depth.
-        if !text.trim_end_matches('/').contains('/') && names.iter().any(|name| name.contains(['*', '?'])) {
+        if !text.trim_end_matches('/').contains('/')
+            && names.iter().any(|name| name.contains(['*', '?']))
+        {
             names.insert(0, "**");
         }
-        let literal = names.iter().take_while(|name| !name.contains(WILDCARDS)).count();
+        let literal = names
+            .iter()
+            .take_while(|name| !name.contains(WILDCARDS))
+            .count();
         anchor.extend(names.drain(..literal));
         let anchor = normalised(&anchor);
         if names.is_empty() {
@@ -62,10 +76,22 @@ impl Pattern {
             return Err("`..` cannot follow a wildcard; name the directory itself".into());
         }
         let text = names.join("/");
-        let glob = GlobBuilder::new(&text).literal_separator(true).build().map_err(|error| {
-            format!("{}; a literal `[`, `{{`, `*` or `?` takes a backslash before it", error.kind())
-        })?;
-        Ok(Self { anchor, tail: Tail::Glob { matcher: glob.compile_matcher().into(), text: text.into() } })
+        let glob = GlobBuilder::new(&text)
+            .literal_separator(true)
+            .build()
+            .map_err(|error| {
+                format!(
+                    "{}; a literal `[`, `{{`, `*` or `?` takes a backslash before it",
+                    error.kind()
+                )
+            })?;
+        Ok(Self {
+            anchor,
+            tail: Tail::Glob {
+                matcher: glob.compile_matcher().into(),
+                text: text.into(),
+            },
+        })
     }
 
     /// The directory below which every match lies, or the path itself if there is no wildcard.
@@ -91,9 +117,14 @@ impl Pattern {
         let below = || path.strip_prefix(&self.anchor).unwrap_or(path);
         match &self.tail {
             Tail::None => true,
-            Tail::NamePrefix(prefix) => below().as_os_str().as_encoded_bytes().starts_with(prefix.as_bytes()),
+            Tail::NamePrefix(prefix) => below()
+                .as_os_str()
+                .as_encoded_bytes()
+                .starts_with(prefix.as_bytes()),
             Tail::Glob { matcher, text } => {
-                let mut candidates = below().ancestors().filter(|path| !path.as_os_str().is_empty());
+                let mut candidates = below()
+                    .ancestors()
+                    .filter(|path| !path.as_os_str().is_empty());
                 below().starts_with(text) || candidates.any(|path| matcher.is_match(path))
             }
         }
@@ -111,7 +142,10 @@ impl Pattern {
     }
 
     pub(super) fn rebased(&self, anchor: PathBuf) -> Option<Self> {
-        (anchor != self.anchor).then(|| Self { anchor, tail: self.tail.clone() })
+        (anchor != self.anchor).then(|| Self {
+            anchor,
+            tail: self.tail.clone(),
+        })
     }
 }
 
@@ -123,12 +157,16 @@ pub(super) fn is_within(path: &Path, directory: &Path) -> bool {
 }
 
 fn check(text: &str) -> Result<(), String> {
-    let escapes_nothing =
-        text.split('\\').skip(1).any(|after| !after.starts_with(['[', ']', '{', '}', '?', '*']));
+    let escapes_nothing = text
+        .split('\\')
+        .skip(1)
+        .any(|after| !after.starts_with(['[', ']', '{', '}', '?', '*']));
     Err(if text.is_empty() {
         "it is empty; remove it, or write \".\" for the whole workspace".into()
     } else if text.len() > PATTERN_BYTES_MAX || text.matches(WILDCARDS).count() > WILDCARDS_MAX {
-        format!("it has over {PATTERN_BYTES_MAX} bytes or {WILDCARDS_MAX} wildcards; split it into several")
+        format!(
+            "it has over {PATTERN_BYTES_MAX} bytes or {WILDCARDS_MAX} wildcards; split it into several"
+        )
     } else if text.starts_with('!') {
         "patterns cannot be negated; list what is meant, or use `reveal` to lift `hidden`".into()
     } else if escapes_nothing || (text.contains("\\*") && !text.contains('/')) {
@@ -148,18 +186,28 @@ fn check(text: &str) -> Result<(), String> {
 /// The directory that `text` starts from, and the rest of it.
 pub(super) fn base<'a>(text: &'a str, places: &Places) -> Result<(PathBuf, &'a str), String> {
     let (first, rest) = text.split_once('/').unwrap_or((text, ""));
-    let home = || places.home.clone().ok_or("there is no home directory; set HOME or write the full path");
+    let home = || {
+        places
+            .home
+            .clone()
+            .ok_or("there is no home directory; set HOME or write the full path")
+    };
     match first {
         "" => Ok(("/".into(), rest)),
         "~" | "$HOME" | "${HOME}" => Ok((home()?, rest)),
         _ if first.starts_with('~') && !rest.is_empty() => {
             Err("`~user` is not expanded; write the full path".into())
         }
-        _ => match first.strip_prefix('$').map(|name| name.trim_matches(['{', '}'])) {
+        _ => match first
+            .strip_prefix('$')
+            .map(|name| name.trim_matches(['{', '}']))
+        {
             None => Ok((places.workspace.clone(), text)),
             Some(name) => match places.variable(name) {
                 Some(value) => Ok((normalised(&places.workspace.join(value)), rest)),
-                None => Err(format!("the variable {name} is not set; set it, or write the full path")),
+                None => Err(format!(
+                    "the variable {name} is not set; set it, or write the full path"
+                )),
             },
         },
     }

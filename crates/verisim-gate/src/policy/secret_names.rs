@@ -6,19 +6,38 @@ const NAMES: &[&str] = &[
     ".env", ".netrc", ".pgpass", ".pypirc", ".git-credentials", ".htpasswd", ".dev.vars", "credentials.json",
     "secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml", "kubeconfig",
 ];
-const ENDINGS: &[&str] = &[".env", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".tfstate"];
+const ENDINGS: &[&str] = &[
+    ".env",
+    ".key",
+    ".p8",
+    ".p12",
+    ".pfx",
+    ".ppk",
+    ".jks",
+    ".keystore",
+    ".tfstate",
+];
 const SSH_KEYS: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 const JSON_KEYS: &[&str] = &["service-account", "service_account", "client_secret"];
 /// A word of a name that marks a file as meant for everybody.
-const PUBLIC_WORDS: &[&str] = &["example", "sample", "template", "tmpl", "dist", "schema", "pub", "public"];
+const PUBLIC_WORDS: &[&str] = &[
+    "example", "sample", "template", "tmpl", "dist", "schema", "pub", "public",
+];
 /// A word of a `.pem` file's name that marks certificates, which clients read in order to connect.
 #[rustfmt::skip]
 const CERTIFICATE_WORDS: &[&str] =
     &["ca", "cacert", "rootca", "cert", "certs", "certificate", "certificates", "crt", "chain", "fullchain", "bundle"];
 
 pub(super) fn holds_credentials(name: &[u8]) -> bool {
-    let starts = |start: &&str| name.get(..start.len()).is_some_and(|head| same(head, start));
-    let ends = |end: &&str| name.len().checked_sub(end.len()).is_some_and(|at| same(&name[at..], end));
+    let starts = |start: &&str| {
+        name.get(..start.len())
+            .is_some_and(|head| same(head, start))
+    };
+    let ends = |end: &&str| {
+        name.len()
+            .checked_sub(end.len())
+            .is_some_and(|at| same(&name[at..], end))
+    };
     let has_word = |words: &[&str]| {
         name.split(|byte| !byte.is_ascii_alphanumeric())
             .any(|word| words.iter().any(|known| same(word, known)))

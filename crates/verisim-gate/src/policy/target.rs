@@ -10,7 +10,10 @@ use super::address;
 
 const NAME_BYTES_MAX: usize = 253;
 const LABEL_BYTES_MAX: usize = 63;
-pub(super) const LOCALHOST: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
+pub(super) const LOCALHOST: [IpAddr; 2] = [
+    IpAddr::V4(Ipv4Addr::LOCALHOST),
+    IpAddr::V6(Ipv6Addr::LOCALHOST),
+];
 
 /// A host and a port. It prints as `host:port`, which is also the rule that grants it and is plain ASCII.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,7 +43,11 @@ impl Target {
             Host::Address(written) => Host::Address(address::canonical(written)),
             name @ Host::Name(_) => name,
         };
-        if port == 0 { Err(BAD_PORT) } else { Ok(Self { host, port }) }
+        if port == 0 {
+            Err(BAD_PORT)
+        } else {
+            Ok(Self { host, port })
+        }
     }
 
     /// The name in lower case without a final dot, or the address without brackets.
@@ -68,7 +75,10 @@ impl Target {
 
 impl From<SocketAddr> for Target {
     fn from(socket: SocketAddr) -> Self {
-        Self { host: Host::Address(address::canonical(socket.ip())), port: socket.port() }
+        Self {
+            host: Host::Address(address::canonical(socket.ip())),
+            port: socket.port(),
+        }
     }
 }
 
@@ -77,7 +87,10 @@ impl FromStr for Target {
 
     fn from_str(text: &str) -> Result<Self, HostError> {
         let (host, port) = split_port(text)?;
-        Self::new(host, parse_port(port.ok_or(HostError("it has no port; write HOST:PORT"))?)?)
+        Self::new(
+            host,
+            parse_port(port.ok_or(HostError("it has no port; write HOST:PORT"))?)?,
+        )
     }
 }
 
@@ -94,16 +107,22 @@ impl Host {
     pub(super) fn parse(text: &str) -> Result<Self, HostError> {
         if text.contains([':', '[']) {
             let long = without_brackets(text).parse::<Ipv6Addr>();
-            return long.map(|long| Self::Address(long.into())).map_err(|_| BAD_V6);
+            return long
+                .map(|long| Self::Address(long.into()))
+                .map_err(|_| BAD_V6);
         }
         if !text.is_ascii() {
-            return Err(HostError("the name is not ASCII; write an international name in its `xn--` form"));
+            return Err(HostError(
+                "the name is not ASCII; write an international name in its `xn--` form",
+            ));
         }
         let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
         let is_label = |label: &str| {
             (1..=LABEL_BYTES_MAX).contains(&label.len())
                 && !label.starts_with('-')
-                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+                && label
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         };
         if name.len() > NAME_BYTES_MAX || !name.split('.').all(is_label) {
             return Err(HostError(
@@ -113,8 +132,8 @@ impl Host {
         if !address::ends_in_number(&name) {
             return Ok(Self::Name(name));
         }
-        let short =
-            address::parse_v4(&name).ok_or(HostError("an IPv4 address is four numbers from 0 to 255"))?;
+        let short = address::parse_v4(&name)
+            .ok_or(HostError("an IPv4 address is four numbers from 0 to 255"))?;
         Ok(Self::Address(short.into()))
     }
 }
@@ -124,7 +143,9 @@ const BAD_V6: HostError =
     HostError("write one host and one port, and an IPv6 address in brackets: \"[::1]:8080\"");
 
 pub(super) fn without_brackets(text: &str) -> &str {
-    text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text)
+    text.strip_prefix('[')
+        .and_then(|inner| inner.strip_suffix(']'))
+        .unwrap_or(text)
 }
 
 /// `::1:80` could be an address or an address with a port, so IPv6 needs its brackets.
@@ -137,5 +158,8 @@ pub(super) fn split_port(text: &str) -> Result<(&str, Option<&str>), HostError> 
 }
 
 pub(super) fn parse_port(text: &str) -> Result<Port, HostError> {
-    text.parse().ok().filter(|port| *port != 0 && !text.starts_with('+')).ok_or(BAD_PORT)
+    text.parse()
+        .ok()
+        .filter(|port| *port != 0 && !text.starts_with('+'))
+        .ok_or(BAD_PORT)
 }

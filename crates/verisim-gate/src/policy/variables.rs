@@ -21,10 +21,18 @@ const SECRET_ENDINGS: [&str; 17] = [
     "PASS",
 ];
 /// A whole word of a longer name, as in `STRIPE_KEY`. `GIT_AUTHOR_NAME` and `PWD` have none.
-const SECRET_WORDS: [&str; 12] =
-    ["KEY", "KEYS", "AUTH", "PW", "PWD", "PAT", "DSN", "COOKIE", "JWT", "WEBHOOK", "BEARER", "CREDS"];
+const SECRET_WORDS: [&str; 12] = [
+    "KEY", "KEYS", "AUTH", "PW", "PWD", "PAT", "DSN", "COOKIE", "JWT", "WEBHOOK", "BEARER", "CREDS",
+];
 /// Words that only happen to end like a secret.
-const PLAIN_WORDS: [&str; 6] = ["BYPASS", "COMPASS", "ASKPASS", "MULTIPASS", "OVERPASS", "SURPASS"];
+const PLAIN_WORDS: [&str; 6] = [
+    "BYPASS",
+    "COMPASS",
+    "ASKPASS",
+    "MULTIPASS",
+    "OVERPASS",
+    "SURPASS",
+];
 /// Parts of names whose words are harmless alone. Desktops and terminals have sessions too.
 const SECRET_PARTS: [&str; 3] = ["_BW_SESSION_", "_OP_SESSION_", "_CONNECTION_STRING_"];
 /// How the tokens of well-known services begin.
@@ -59,10 +67,12 @@ fn name_looks_secret(name: &str) -> bool {
     }
     let is_secret = |word: &str| {
         SECRET_WORDS.contains(&word)
-            || (SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)) && !PLAIN_WORDS.contains(&word))
+            || (SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+                && !PLAIN_WORDS.contains(&word))
     };
     let delimited = format!("_{name}_");
-    name.split(|letter: char| !letter.is_ascii_alphabetic()).any(is_secret)
+    name.split(|letter: char| !letter.is_ascii_alphabetic())
+        .any(is_secret)
         || SECRET_PARTS.iter().any(|part| delimited.contains(part))
 }
 
@@ -73,8 +83,10 @@ fn value_looks_secret(value: &str) -> bool {
             .rsplit_once('@')
             .is_some_and(|(user, _)| user.contains(':') || user.len() >= TOKEN_BYTES_MIN)
     });
-    let is_token =
-        value.len() >= TOKEN_BYTES_MIN && TOKEN_PREFIXES.iter().any(|prefix| value.starts_with(prefix));
+    let is_token = value.len() >= TOKEN_BYTES_MIN
+        && TOKEN_PREFIXES
+            .iter()
+            .any(|prefix| value.starts_with(prefix));
     url_has_password
         || is_token
         || value.contains("PRIVATE KEY-----")

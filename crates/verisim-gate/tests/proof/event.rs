@@ -32,15 +32,38 @@ pub(crate) enum Event<'a> {
     Act,
     Tick,
     Crash,
-    Read { command: u8, paths: u8 },
-    Connect { command: u8, host: u8 },
-    Grant { host: u8, grant: Grant },
+    Read {
+        command: u8,
+        paths: u8,
+    },
+    Connect {
+        command: u8,
+        host: u8,
+    },
+    Grant {
+        host: u8,
+        grant: Grant,
+    },
     Reopen,
-    Stage { effects: Vec<Effect>, found: Inspection, withheld: bool },
-    Approve { id: u8, found: Inspection },
-    Undo { id: u8 },
-    Discard { id: u8 },
-    Edit { path: u8, content: u8 },
+    Stage {
+        effects: Vec<Effect>,
+        found: Inspection,
+        withheld: bool,
+    },
+    Approve {
+        id: u8,
+        found: Inspection,
+    },
+    Undo {
+        id: u8,
+    },
+    Discard {
+        id: u8,
+    },
+    Edit {
+        path: u8,
+        content: u8,
+    },
     Policy(&'a Setting),
 }
 
@@ -54,10 +77,24 @@ impl Event<'_> {
             Self::Connect { command, host } => digits([4, command, host]),
             Self::Grant { host, grant } => digits([5, host, grant as u8]),
             Self::Reopen => digits([6]),
-            Self::Stage { ref effects, found, withheld } => {
-                let head = [7, found.objection as u8, found.deletions, withheld.into(), effects.len() as u8];
+            Self::Stage {
+                ref effects,
+                found,
+                withheld,
+            } => {
+                let head = [
+                    7,
+                    found.objection as u8,
+                    found.deletions,
+                    withheld.into(),
+                    effects.len() as u8,
+                ];
                 digits(
-                    head.into_iter().chain(effects.iter().flat_map(|one| [one.path, one.before, one.after])),
+                    head.into_iter().chain(
+                        effects
+                            .iter()
+                            .flat_map(|one| [one.path, one.before, one.after]),
+                    ),
                 )
             }
             Self::Approve { id, found } => digits([8, id, found.objection as u8, found.deletions]),
@@ -70,7 +107,10 @@ impl Event<'_> {
 }
 
 pub(crate) fn digits(numbers: impl IntoIterator<Item = u8>) -> String {
-    numbers.into_iter().map(|number| char::from(b'0' + number)).collect()
+    numbers
+        .into_iter()
+        .map(|number| char::from(b'0' + number))
+        .collect()
 }
 
 pub(crate) fn members(mask: u8) -> impl Iterator<Item = u8> {

@@ -26,7 +26,10 @@ const SETTINGS: u64 = 256;
 fn the_gate_decides_as_the_proved_machine_does() {
     let count = std::env::var("VERISIM_TRACES").map_or(SAMPLE, |count| count.parse().unwrap());
     let settings: Vec<_> = (0..SETTINGS).map(Setting::new).collect();
-    let replay = Command::new(REPLAY).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+    let replay = Command::new(REPLAY)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn();
     let mut replay = replay.expect("the Lean machine is not built; run `.ci/proof`");
     let mut questions = BufWriter::new(replay.stdin.take().unwrap());
     let answers = BufReader::new(replay.stdout.take().unwrap()).lines();
@@ -45,9 +48,15 @@ fn the_gate_decides_as_the_proved_machine_does() {
         });
         for (seed, (rust, lean)) in (0..).zip(expectations.into_iter().zip(answers)) {
             let lean = lean.unwrap();
-            assert!(rust == lean, "trace {seed} differs:\n{}", explain(seed, settings, &lean));
+            assert!(
+                rust == lean,
+                "trace {seed} differs:\n{}",
+                explain(seed, settings, &lean)
+            );
             kinds.extend(
-                rust.split(',').filter_map(|part| part.chars().next()).filter(char::is_ascii_lowercase),
+                rust.split(',')
+                    .filter_map(|part| part.chars().next())
+                    .filter(char::is_ascii_lowercase),
             );
             compared += 1;
         }
@@ -55,13 +64,20 @@ fn the_gate_decides_as_the_proved_machine_does() {
 
     assert!(replay.wait().unwrap().success());
     assert_eq!(compared, count);
-    assert_eq!(String::from_iter(kinds), "abcijnorsx", "some kind of crossing never came up");
+    assert_eq!(
+        String::from_iter(kinds),
+        "abcijnorsx",
+        "some kind of crossing never came up"
+    );
 }
 
 /// Each event with both answers, as far as the first that differ.
 fn explain(seed: u64, settings: &[Setting], lean: &str) -> String {
     let (events, rust) = trace(seed, settings);
-    let names = events.iter().map(|event| format!("{event:?}")).chain(["the last state".into()]);
+    let names = events
+        .iter()
+        .map(|event| format!("{event:?}"))
+        .chain(["the last state".into()]);
     let mut text = String::new();
     for (name, (rust, lean)) in names.zip(rust.split(',').zip(lean.split(','))) {
         text += &format!("{name}: Rust {rust:?}, Lean {lean:?}\n");

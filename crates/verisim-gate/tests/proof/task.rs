@@ -50,9 +50,22 @@ enum Phase {
 
 impl<'a> Task<'a> {
     pub(crate) fn new(setting: &'a Setting) -> Self {
-        let (tree, steps, deleted, secrets, closed, stopped, changes, turn, announced) = Default::default();
+        let (tree, steps, deleted, secrets, closed, stopped, changes, turn, announced) =
+            Default::default();
         let granted = [Grant::Nothing; NAMES as usize];
-        Self { setting, tree, steps, deleted, secrets, closed, stopped, granted, changes, turn, announced }
+        Self {
+            setting,
+            tree,
+            steps,
+            deleted,
+            secrets,
+            closed,
+            stopped,
+            granted,
+            changes,
+            turn,
+            announced,
+        }
     }
 
     pub(crate) fn is_committing(&self) -> bool {
@@ -68,8 +81,16 @@ impl<'a> Task<'a> {
     }
 
     pub(crate) fn state(&self) -> String {
-        let counts = [self.steps, self.deleted, self.secrets.len() as u8, self.closed.into()];
-        let standings = self.changes.iter().map(|kept| kept.standing.map_or(5, |standing| standing as u8));
+        let counts = [
+            self.steps,
+            self.deleted,
+            self.secrets.len() as u8,
+            self.closed.into(),
+        ];
+        let standings = self
+            .changes
+            .iter()
+            .map(|kept| kept.standing.map_or(5, |standing| standing as u8));
         digits(counts.into_iter().chain(self.tree).chain(standings))
     }
 
@@ -83,10 +104,17 @@ impl<'a> Task<'a> {
             Event::Grant { host, grant } => self.granted[usize::from(host)] = grant,
             Event::Reopen => self.closed = false,
             _ if self.is_committing() => {}
-            Event::Stage { ref effects, found, withheld } => return self.stage(effects, found, withheld),
+            Event::Stage {
+                ref effects,
+                found,
+                withheld,
+            } => return self.stage(effects, found, withheld),
             Event::Approve { id, found } => return self.approve(id, found).unwrap_or_default(),
             Event::Undo { id } => return self.undo(id).unwrap_or_default(),
-            Event::Discard { id } => self.kept(id).into_iter().for_each(|kept| kept.standing = None),
+            Event::Discard { id } => self
+                .kept(id)
+                .into_iter()
+                .for_each(|kept| kept.standing = None),
             Event::Edit { path, content } => self.tree[usize::from(path)] = content,
             Event::Policy(setting) => self.setting = setting,
         }
@@ -94,17 +122,24 @@ impl<'a> Task<'a> {
     }
 
     fn act(&mut self) -> String {
-        let admitted = Gate::new(&self.setting.policy).admit(&Ledger::new(self.steps.into(), 0)).is_ok();
+        let admitted = Gate::new(&self.setting.policy)
+            .admit(&Ledger::new(self.steps.into(), 0))
+            .is_ok();
         self.steps += u8::from(admitted);
         "s".repeat(admitted.into())
     }
 
     fn read(&mut self, command: u8, paths: u8) -> String {
-        let opened: BTreeSet<u8> = members(paths).filter(|path| self.setting.is_sensitive(*path)).collect();
+        let opened: BTreeSet<u8> = members(paths)
+            .filter(|path| self.setting.is_sensitive(*path))
+            .collect();
         if opened.is_empty() || self.stopped.contains(&command) {
             return String::new();
         }
-        let (spent, new) = (self.secrets.len() as u64, opened.difference(&self.secrets).count() as u64);
+        let (spent, new) = (
+            self.secrets.len() as u64,
+            opened.difference(&self.secrets).count() as u64,
+        );
         if overspends(spent, new, self.setting.policy.limits().sensitive_reads()) {
             self.stopped.insert(command);
             return "x".into();
@@ -116,41 +151,80 @@ impl<'a> Task<'a> {
 
     fn connect(&self, command: u8, host: u8) -> String {
         let leaves = !self.stopped.contains(&command)
-            && self.setting.reaches(host, self.granted[usize::from(host)], self.closed);
+            && self
+                .setting
+                .reaches(host, self.granted[usize::from(host)], self.closed);
         "n".repeat(leaves.into())
     }
 
     fn stage(&mut self, effects: &[Effect], found: Inspection, withheld: bool) -> String {
-        let (id, request) =
-            (self.judged(), Request::Unattended { hindered: withheld || self.conflicts(effects) });
+        let (id, request) = (
+            self.judged(),
+            Request::Unattended {
+                hindered: withheld || self.conflicts(effects),
+            },
+        );
         let fate = request.settle(self.setting.judge(effects, found, self.deleted));
         let (Fate::Commit(_, standing) | Fate::Keep(_, standing)) = fate;
-        self.changes.push(Kept { effects: effects.into(), standing: Some(standing), undoes: None });
+        self.changes.push(Kept {
+            effects: effects.into(),
+            standing: Some(standing),
+            undoes: None,
+        });
         self.turn = matches!(fate, Fate::Commit(..)).then(|| Turn::new(id, found.deletions));
         crossing('j', [id])
     }
 
     fn approve(&mut self, id: u8, found: Inspection) -> Option<String> {
-        let kept = self.changes.get(usize::from(id)).filter(|kept| !self.conflicts(&kept.effects))?;
-        let fate =
-            Request::Approval(kept.standing?).settle(self.setting.judge(&kept.effects, found, self.deleted));
-        let Fate::Commit(_, standing) = fate else { return None };
+        let kept = self
+            .changes
+            .get(usize::from(id))
+            .filter(|kept| !self.conflicts(&kept.effects))?;
+        let fate = Request::Approval(kept.standing?).settle(self.setting.judge(
+            &kept.effects,
+            found,
+            self.deleted,
+        ));
+        let Fate::Commit(_, standing) = fate else {
+            return None;
+        };
         self.kept(id)?.standing = Some(standing);
         self.turn = Some(Turn::new(id, found.deletions));
         Some(crossing('a', [id]))
     }
 
     fn undo(&mut self, earlier: u8) -> Option<String> {
-        let kept = self.kept(earlier).filter(|kept| kept.standing.is_some_and(Standing::can_be_undone))?;
-        let effects: Vec<_> =
-            kept.effects.iter().map(|one| Effect { before: one.after, after: one.before, ..*one }).collect();
-        let verdict = self.setting.judge(&effects, Inspection { objection: Decision::Safe, deletions: 0 }, 0);
-        let (Fate::Commit(_, standing), false) = (Request::Undo.settle(verdict), self.conflicts(&effects))
+        let kept = self
+            .kept(earlier)
+            .filter(|kept| kept.standing.is_some_and(Standing::can_be_undone))?;
+        let effects: Vec<_> = kept
+            .effects
+            .iter()
+            .map(|one| Effect {
+                before: one.after,
+                after: one.before,
+                ..*one
+            })
+            .collect();
+        let verdict = self.setting.judge(
+            &effects,
+            Inspection {
+                objection: Decision::Safe,
+                deletions: 0,
+            },
+            0,
+        );
+        let (Fate::Commit(_, standing), false) =
+            (Request::Undo.settle(verdict), self.conflicts(&effects))
         else {
             return None;
         };
         let id = self.judged();
-        self.changes.push(Kept { effects, standing: Some(standing), undoes: Some(earlier) });
+        self.changes.push(Kept {
+            effects,
+            standing: Some(standing),
+            undoes: Some(earlier),
+        });
         self.turn = Some(Turn::new(id, 0));
         Some(crossing('j', [id]) + &crossing('a', [id]))
     }
@@ -158,7 +232,11 @@ impl<'a> Task<'a> {
     fn tick(&mut self, turn: Turn) -> String {
         let kept = &mut self.changes[usize::from(turn.id)];
         let mut outcome = |kind| {
-            if std::mem::take(&mut self.announced) { crossing(kind, [turn.id]) } else { String::new() }
+            if std::mem::take(&mut self.announced) {
+                crossing(kind, [turn.id])
+            } else {
+                String::new()
+            }
         };
         let (phase, crossings) = match turn.phase {
             Phase::Journalled => {
@@ -170,8 +248,14 @@ impl<'a> Task<'a> {
                 (Some(Phase::Writing(done + 1)), String::new())
             }
             Phase::Writing(_) => {
-                let written = kept.effects.iter().flat_map(|effect| [effect.path, effect.after]);
-                (Some(Phase::Committed), crossing('c', [turn.id, turn.deletions].into_iter().chain(written)))
+                let written = kept
+                    .effects
+                    .iter()
+                    .flat_map(|effect| [effect.path, effect.after]);
+                (
+                    Some(Phase::Committed),
+                    crossing('c', [turn.id, turn.deletions].into_iter().chain(written)),
+                )
             }
             Phase::Committed => {
                 self.book(turn);
@@ -185,7 +269,8 @@ impl<'a> Task<'a> {
             }
             Phase::Restoring(_) => (Some(Phase::Restored), outcome('b')),
             Phase::Restored => {
-                kept.standing.take_if(|standing| !standing.survives_failure());
+                kept.standing
+                    .take_if(|standing| !standing.survives_failure());
                 (None, String::new())
             }
         };
@@ -194,12 +279,18 @@ impl<'a> Task<'a> {
     }
 
     fn book(&mut self, turn: Turn) {
-        if self.changes[usize::from(turn.id)].standing.is_some_and(Standing::is_booked) {
+        if self.changes[usize::from(turn.id)]
+            .standing
+            .is_some_and(Standing::is_booked)
+        {
             return;
         }
         self.deleted += turn.deletions;
         let (mut next, mut standing) = (Some(turn.id), Standing::Committed);
-        while let Some(kept) = next.and_then(|id| self.kept(id)).filter(|kept| kept.standing.is_some()) {
+        while let Some(kept) = next
+            .and_then(|id| self.kept(id))
+            .filter(|kept| kept.standing.is_some())
+        {
             kept.standing = Some(standing);
             (next, standing) = (kept.undoes, standing.of_undone());
         }
@@ -210,13 +301,19 @@ impl<'a> Task<'a> {
     }
 
     fn conflicts(&self, effects: &[Effect]) -> bool {
-        effects.iter().any(|effect| self.content(effect.path) != effect.before)
+        effects
+            .iter()
+            .any(|effect| self.content(effect.path) != effect.before)
     }
 }
 
 impl Turn {
     fn new(id: u8, deletions: u8) -> Self {
-        Self { id, deletions, phase: Phase::Journalled }
+        Self {
+            id,
+            deletions,
+            phase: Phase::Journalled,
+        }
     }
 
     fn crash(&mut self) {

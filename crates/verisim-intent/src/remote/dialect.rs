@@ -49,10 +49,15 @@ impl Dialect {
 
     pub(super) fn headers(self, key: Option<&str>) -> Vec<(&'static str, String)> {
         match self {
-            Self::OpenAi => Vec::from_iter(key.map(|key| ("authorization", format!("Bearer {key}")))),
+            Self::OpenAi => {
+                Vec::from_iter(key.map(|key| ("authorization", format!("Bearer {key}"))))
+            }
             Self::Anthropic => {
                 let version = ("anthropic-version", ANTHROPIC_VERSION.into());
-                key.map(|key| ("x-api-key", key.into())).into_iter().chain([version]).collect()
+                key.map(|key| ("x-api-key", key.into()))
+                    .into_iter()
+                    .chain([version])
+                    .collect()
             }
         }
     }
@@ -73,16 +78,26 @@ impl Dialect {
     pub(super) fn answer(self, body: &str) -> Result<String, PlanError> {
         let reply: Value = serde_json::from_str(body).unwrap_or_default();
         let (content, ending) = match self {
-            Self::OpenAi => {
-                (&reply["choices"][0]["message"]["content"], &reply["choices"][0]["finish_reason"])
-            }
+            Self::OpenAi => (
+                &reply["choices"][0]["message"]["content"],
+                &reply["choices"][0]["finish_reason"],
+            ),
             Self::Anthropic => (&reply["content"], &reply["stop_reason"]),
         };
-        let declined = reply["choices"][0]["message"]["refusal"].as_str().is_some_and(|why| !why.is_empty());
-        match (if declined { Some("refusal") } else { ending.as_str() }, content) {
-            (Some("length" | "max_tokens" | "model_context_window_exceeded"), _) => {
-                Err(PlanError::answer("it was cut off at the model's limit; ask for less at once"))
-            }
+        let declined = reply["choices"][0]["message"]["refusal"]
+            .as_str()
+            .is_some_and(|why| !why.is_empty());
+        match (
+            if declined {
+                Some("refusal")
+            } else {
+                ending.as_str()
+            },
+            content,
+        ) {
+            (Some("length" | "max_tokens" | "model_context_window_exceeded"), _) => Err(
+                PlanError::answer("it was cut off at the model's limit; ask for less at once"),
+            ),
             (Some("refusal" | "content_filter"), _) => {
                 Err(PlanError::answer("the model declined; ask in other words"))
             }

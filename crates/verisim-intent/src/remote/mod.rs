@@ -53,12 +53,18 @@ impl RemotePlanner {
 
     /// Uses this base URL, such as `http://localhost:11434/v1`, instead of the provider's own.
     pub fn endpoint(self, url: impl Into<String>) -> Self {
-        Self { endpoint: url.into(), ..self }
+        Self {
+            endpoint: url.into(),
+            ..self
+        }
     }
 
     /// Sends this API key.
     pub fn key(self, key: impl Into<String>) -> Self {
-        Self { key: Some(key.into().trim().to_owned()).filter(|key| !key.is_empty()), ..self }
+        Self {
+            key: Some(key.into().trim().to_owned()).filter(|key| !key.is_empty()),
+            ..self
+        }
     }
 
     /// Gives up one try after this long. The default is ten minutes.
@@ -73,24 +79,42 @@ impl RemotePlanner {
 
     fn new(dialect: Dialect, model: String) -> Self {
         let endpoint = dialect.default_endpoint().into();
-        Self { dialect, model, endpoint, key: None, timeout: TIMEOUT, retries: RETRIES }
+        Self {
+            dialect,
+            model,
+            endpoint,
+            key: None,
+            timeout: TIMEOUT,
+            retries: RETRIES,
+        }
     }
 
     fn url(&self) -> Result<Uri, PlanError> {
-        let is_web = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some();
-        let problem = "the planner's endpoint is not a URL; give one such as http://localhost:11434/v1";
-        self.dialect.url(self.endpoint.trim()).parse().ok().filter(is_web).ok_or(PlanError::planner(problem))
+        let is_web =
+            |url: &Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some();
+        let problem =
+            "the planner's endpoint is not a URL; give one such as http://localhost:11434/v1";
+        self.dialect
+            .url(self.endpoint.trim())
+            .parse()
+            .ok()
+            .filter(is_web)
+            .ok_or(PlanError::planner(problem))
     }
 
     fn check_key(&self) -> Result<(), PlanError> {
         match &self.key {
             Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                Err(PlanError::planner("the API key holds a space or another odd character; copy it again"))
+                Err(PlanError::planner(
+                    "the API key holds a space or another odd character; copy it again",
+                ))
             }
-            None if self.endpoint == self.dialect.default_endpoint() => Err(PlanError::planner(format!(
-                "the provider needs an API key; set {}, or name another endpoint",
-                self.dialect.key_variable()
-            ))),
+            None if self.endpoint == self.dialect.default_endpoint() => {
+                Err(PlanError::planner(format!(
+                    "the provider needs an API key; set {}, or name another endpoint",
+                    self.dialect.key_variable()
+                )))
+            }
             _ => Ok(()),
         }
     }
@@ -103,11 +127,18 @@ impl RemotePlanner {
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_global(Some(self.timeout));
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+        if host == "localhost"
+            || host
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback())
+        {
             config = config.proxy(None);
         }
         let roots = rustls_native_certs::load_native_certs().certs;
-        let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
+        let roots: Vec<_> = roots
+            .iter()
+            .map(|root| Certificate::from_der(root).to_owned())
+            .collect();
         #[allow(
             deprecated,
             reason = "it lacks post-quantum key exchange, but is the one that the log already uses"
@@ -118,31 +149,59 @@ impl RemotePlanner {
         config.tls_config(tls.build()).build().into()
     }
 
-    fn send(&self, agent: &ureq::Agent, url: &Uri, body: &str) -> Result<Response<String>, ureq::Error> {
+    fn send(
+        &self,
+        agent: &ureq::Agent,
+        url: &Uri,
+        body: &str,
+    ) -> Result<Response<String>, ureq::Error> {
         let headers = self.dialect.headers(self.key.as_deref());
-        let request =
-            headers.iter().fold(agent.post(url), |request, (name, value)| request.header(*name, value));
-        let (head, mut body) = request.content_type("application/json").send(body)?.into_parts();
-        let text = body.with_config().limit(ANSWER_BYTES_MAX).lossy_utf8(true).read_to_string()?;
-        let secret =
-            self.key.as_ref().filter(|key| key.len() >= SECRET_BYTES_MIN || !head.status.is_success());
-        Ok(Response::from_parts(head, secret.iter().fold(text, |text, key| text.replace(*key, "[key]"))))
+        let request = headers
+            .iter()
+            .fold(agent.post(url), |request, (name, value)| {
+                request.header(*name, value)
+            });
+        let (head, mut body) = request
+            .content_type("application/json")
+            .send(body)?
+            .into_parts();
+        let text = body
+            .with_config()
+            .limit(ANSWER_BYTES_MAX)
+            .lossy_utf8(true)
+            .read_to_string()?;
+        let secret = self
+            .key
+            .as_ref()
+            .filter(|key| key.len() >= SECRET_BYTES_MIN || !head.status.is_success());
+        Ok(Response::from_parts(
+            head,
+            secret
+                .iter()
+                .fold(text, |text, key| text.replace(*key, "[key]")),
+        ))
     }
 
     fn complaint(&self, response: &Response<String>) -> String {
         let body: Value = serde_json::from_str(response.body()).unwrap_or_default();
-        let message =
-            [&body["error"]["message"], &body["error"], &body["message"]].into_iter().find_map(Value::as_str);
+        let message = [&body["error"]["message"], &body["error"], &body["message"]]
+            .into_iter()
+            .find_map(Value::as_str);
         let said = excerpt(message.unwrap_or(response.body()), QUOTED_CHARS_MAX);
         match response.status().as_u16() {
             // Servers quote parts of a key that they refuse.
             status @ (401 | 403) => {
-                format!("refused the API key ({status}); check {}", self.dialect.key_variable())
+                format!(
+                    "refused the API key ({status}); check {}",
+                    self.dialect.key_variable()
+                )
             }
             status @ 300..=399 => {
                 format!("redirects ({status}), which could leak the key; name the final endpoint")
             }
-            status @ (408 | 409 | 429 | 500..) => format!("answered {status} {said}; try again later"),
+            status @ (408 | 409 | 429 | 500..) => {
+                format!("answered {status} {said}; try again later")
+            }
             status => format!("answered {status} {said}; check the endpoint and the model's name"),
         }
     }
@@ -152,14 +211,20 @@ impl Planner for RemotePlanner {
     fn plan(&mut self, request: &Request) -> Result<Plan, PlanError> {
         self.check_key()?;
         let url = self.url()?;
-        let (agent, body) = (self.agent(&url), self.dialect.body(&self.model, request).to_string());
+        let (agent, body) = (
+            self.agent(&url),
+            self.dialect.body(&self.model, request).to_string(),
+        );
         let mut tries = 1;
         let problem = loop {
             let (wait, problem) = match self.send(&agent, &url, &body) {
                 Ok(response) if response.status().is_success() => {
                     return Plan::from_answer(&self.dialect.answer(response.body())?);
                 }
-                Ok(response) => (retry::after_response(&response, tries), self.complaint(&response)),
+                Ok(response) => (
+                    retry::after_response(&response, tries),
+                    self.complaint(&response),
+                ),
                 Err(error) => (
                     retry::after_error(&error, tries),
                     format!("gave no answer ({error}); check that it is up"),
@@ -172,8 +237,15 @@ impl Planner for RemotePlanner {
             tries += 1;
         };
         // The rest of a URL may hold a password.
-        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        let tried = if tries > 1 { format!(", tried {tries} times,") } else { String::new() };
+        let port = url
+            .port()
+            .map(|port| format!(":{port}"))
+            .unwrap_or_default();
+        let tried = if tries > 1 {
+            format!(", tried {tries} times,")
+        } else {
+            String::new()
+        };
         Err(PlanError::planner(format!(
             "the planner at {}{port}{tried} {problem}",
             url.host().unwrap_or_default()

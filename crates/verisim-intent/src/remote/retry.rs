@@ -10,18 +10,37 @@ const WAIT_SECONDS_MAX: f64 = 8.0;
 /// A server that asks for a longer wait is not tried again, neither then nor sooner.
 const ASKED_SECONDS_MAX: f64 = 120.0;
 /// These come as 429 too, but waiting brings no money back.
-const OUT_OF_FUNDS: [&str; 3] = ["insufficient_quota", "credit_balance_exhausted", "spend_limit_reached"];
+const OUT_OF_FUNDS: [&str; 3] = [
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "spend_limit_reached",
+];
 
 /// The wait before the next try, if `response` to try number `tries` is worth another.
 pub(super) fn after_response(response: &Response<String>, tries: u32) -> Option<Duration> {
     let header = |name| response.headers().get(name)?.to_str().ok().map(str::trim);
     let is_transient = matches!(response.status().as_u16(), 408 | 409 | 429 | 500..)
-        && !OUT_OF_FUNDS.iter().any(|code| response.body().contains(code));
-    if !header("x-should-retry").and_then(|advice| advice.parse().ok()).unwrap_or(is_transient) {
+        && !OUT_OF_FUNDS
+            .iter()
+            .any(|code| response.body().contains(code));
+    if !header("x-should-retry")
+        .and_then(|advice| advice.parse().ok())
+        .unwrap_or(is_transient)
+    {
         return None;
     }
-    let number = |name| header(name)?.parse::<f64>().ok().filter(|number| *number > 0.0);
-    let until = |date| httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).ok();
+    let number = |name| {
+        header(name)?
+            .parse::<f64>()
+            .ok()
+            .filter(|number| *number > 0.0)
+    };
+    let until = |date| {
+        httpdate::parse_http_date(date)
+            .ok()?
+            .duration_since(SystemTime::now())
+            .ok()
+    };
     let asked = number("retry-after-ms")
         .map(|milliseconds| milliseconds / 1000.0)
         .or(number("retry-after"))

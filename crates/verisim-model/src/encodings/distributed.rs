@@ -27,7 +27,12 @@ impl Encoding for Distributed {
     type Edit = Edit;
 
     const NAME: &'static str = "distributed-2";
-    const SHAPE: Shape = Shape { features: 37, hidden: 48, heads: 15, rounds: 0 };
+    const SHAPE: Shape = Shape {
+        features: 37,
+        hidden: 48,
+        heads: 15,
+        rounds: 0,
+    };
 
     fn encode(state: &State, action: &Action, scene: &mut Scene<Self>) -> Result<(), Error> {
         state.check(action)?;
@@ -35,7 +40,10 @@ impl Encoding for Distributed {
             Action::Put { value, .. } | Action::CompareAndSwap { value, .. } => Some(value),
             _ => None,
         };
-        let entry = Entry { revision: state.next_revision()?, value };
+        let entry = Entry {
+            revision: state.next_revision()?,
+            value,
+        };
         let node = action.node();
         let shared = Features::default().one_of(verb(*action), 11).flags([
             state.mode() == Mode::Quorum,
@@ -44,9 +52,18 @@ impl Encoding for Distributed {
             node.is_some_and(|node| state.rejoining().contains(node)),
             is_cut_short(state, *action),
         ]);
-        let step = Step { state, action: *action, node, write: action.key().map(|key| (key, entry)), shared };
+        let step = Step {
+            state,
+            action: *action,
+            node,
+            write: action.key().map(|key| (key, entry)),
+            shared,
+        };
         step.action_row(scene)?;
-        state.nodes().iter().try_for_each(|node| step.node_row(node, scene))?;
+        state
+            .nodes()
+            .iter()
+            .try_for_each(|node| step.node_row(node, scene))?;
         // A request names one key at one node, and no message.
         state
             .queued()
@@ -57,8 +74,11 @@ impl Encoding for Distributed {
 
 impl Step<'_> {
     fn action_row(&self, scene: &mut Scene<Distributed>) -> Result<(), Error> {
-        let value_in = |entries: &[Entry]| Some(entries.get(usize::from(self.action.key()?))?.value);
-        let local = self.node.and_then(|node| value_in(self.state.replica(node)));
+        let value_in =
+            |entries: &[Entry]| Some(entries.get(usize::from(self.action.key()?))?.value);
+        let local = self
+            .node
+            .and_then(|node| value_in(self.state.replica(node)));
         let latest = value_in(self.state.acknowledged());
         let expected = match self.action {
             Action::CompareAndSwap { expected, .. } => Some(expected),
@@ -72,12 +92,14 @@ impl Step<'_> {
             latest == Some(None),
         ]))?;
         let fixed = [Reply::Done, Reply::Mismatch, Reply::Unavailable].map(Some);
-        scene.replies(
-            fixed
-                .into_iter()
-                .chain([local, latest.filter(|_| latest != local)].map(|value| value.map(Reply::Value))),
-        );
-        let apart = if let Action::Partition(nodes) = self.action { nodes } else { NodeSet::EMPTY };
+        scene.replies(fixed.into_iter().chain(
+            [local, latest.filter(|_| latest != local)].map(|value| value.map(Reply::Value)),
+        ));
+        let apart = if let Action::Partition(nodes) = self.action {
+            nodes
+        } else {
+            NodeSet::EMPTY
+        };
         scene.edits([
             self.write.map(|(key, entry)| Edit::Acknowledge(key, entry)),
             (apart != self.state.apart()).then_some(Edit::SetApart(apart)),
@@ -93,17 +115,28 @@ impl Step<'_> {
         // Sides are told apart from where the addressed node stands, or else from node 0.
         let near = self.same_side(node, self.node.unwrap_or(0));
         let roles = [true, Some(node) == self.node, Some(node) == self.receiver()];
-        scene
-            .row(self.shared.skip(ACTION_FEATURES).flags(roles).flags([up, !up, near, !near, holds_data]))?;
+        scene.row(
+            self.shared
+                .skip(ACTION_FEATURES)
+                .flags(roles)
+                .flags([up, !up, near, !near, holds_data]),
+        )?;
         let other = self.node.filter(|&addressed| addressed != node);
         scene.edits([
             None,
             None,
             lags.then_some(Edit::CatchUp(node)),
             self.write.map(|(key, entry)| Edit::Store(node, key, entry)),
-            self.write
-                .zip(other)
-                .map(|((key, entry), from)| Edit::Queue(Channel { from, to: node, key }, entry)),
+            self.write.zip(other).map(|((key, entry), from)| {
+                Edit::Queue(
+                    Channel {
+                        from,
+                        to: node,
+                        key,
+                    },
+                    entry,
+                )
+            }),
             other.map(|to| Edit::Resend(node, to)),
             holds_data.then_some(Edit::Wipe(node)),
             Some(Edit::SetUp(node, !up)),
@@ -128,13 +161,20 @@ impl Step<'_> {
             self.same_side(from, to),
             held.is_some_and(|held| entry.revision > held.revision),
         ]))?;
-        let offers = [Some(Edit::Dequeue(channel)), Some(Edit::Receive(entry, channel))];
+        let offers = [
+            Some(Edit::Dequeue(channel)),
+            Some(Edit::Receive(entry, channel)),
+        ];
         scene.edits([None; 8].into_iter().chain(offers));
         Ok(())
     }
 
     fn receiver(&self) -> Option<Node> {
-        if let Action::Deliver { to, .. } = self.action { Some(to) } else { None }
+        if let Action::Deliver { to, .. } = self.action {
+            Some(to)
+        } else {
+            None
+        }
     }
 
     fn same_side(&self, a: Node, b: Node) -> bool {
@@ -144,7 +184,9 @@ impl Step<'_> {
 
 /// Whether a delivery's receiver is down, or across the partition.
 fn is_cut_short(state: &State, action: Action) -> bool {
-    let Action::Deliver { from, to } = action else { return false };
+    let Action::Deliver { from, to } = action else {
+        return false;
+    };
     !state.up().contains(to) || state.apart().contains(from) != state.apart().contains(to)
 }
 

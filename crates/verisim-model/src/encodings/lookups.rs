@@ -32,7 +32,14 @@ pub(super) fn lookups<'a>(state: &'a State, cwd: Ino, path: &Path) -> Vec<Lookup
         let found = name.map_or(at, |name| with_inode(*dir.1.entries.get(&name)?));
         let target = found.and_then(|(_, inode)| inode.target());
         let (is_last, cut_short) = (rest.is_empty(), target.is_some() && links == LINKS_READ_MAX);
-        lookups.push(Lookup { dir, name, found, is_last, past_final_link, cut_short });
+        lookups.push(Lookup {
+            dir,
+            name,
+            found,
+            is_last,
+            past_final_link,
+            cut_short,
+        });
         at = match target {
             Some(target) if !cut_short => {
                 (links, past_final_link) = (links + 1, past_final_link || is_last);

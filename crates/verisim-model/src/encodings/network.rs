@@ -7,8 +7,14 @@ use verisim_world::network::{Action, Block, Edit, Fact, Flow, Network, Reply, St
 
 use crate::{Encoding, Features, Scene, Shape};
 
-const REPLIES: [Reply; 6] =
-    [Reply::Done, Reply::Unreachable, Reply::Filtered, Reply::Refused, Reply::NotConnected, Reply::NoData];
+const REPLIES: [Reply; 6] = [
+    Reply::Done,
+    Reply::Unreachable,
+    Reply::Filtered,
+    Reply::Refused,
+    Reply::NotConnected,
+    Reply::NoData,
+];
 const VERBS: u32 = 11;
 const SUBJECT_FEATURES: u32 = 7;
 
@@ -17,7 +23,12 @@ impl Encoding for Network {
     type Edit = Edit;
 
     const NAME: &'static str = "network-1";
-    const SHAPE: Shape = Shape { features: 21, hidden: 32, heads: 10, rounds: 8 };
+    const SHAPE: Shape = Shape {
+        features: 21,
+        hidden: 32,
+        heads: 10,
+        rounds: 8,
+    };
 
     fn encode(state: &State, action: &Action, scene: &mut Scene<Self>) -> Result<(), Error> {
         state.check(action)?;
@@ -28,7 +39,8 @@ impl Encoding for Network {
         };
         match action.subject() {
             Some(Fact::Flow(flow)) => {
-                let holders = [flow.client, flow.server].map(|host| Some(Fact::Holds(host, label?)));
+                let holders =
+                    [flow.client, flow.server].map(|host| Some(Fact::Holds(host, label?)));
                 flow_row(state, verb, flow, holders, scene)?;
                 scene.replies(REPLIES.map(Some));
                 host_rows(state, flow, scene)
@@ -59,10 +71,24 @@ fn flow_row(
     holders: [Option<Fact>; 2],
     scene: &mut Scene<Network>,
 ) -> Result<(), Error> {
-    let Flow { client, server, port } = flow;
-    let blocks = [Some(port), None].map(|port| state.has(Fact::Block(Block { client, server, port })));
+    let Flow {
+        client,
+        server,
+        port,
+    } = flow;
+    let blocks = [Some(port), None].map(|port| {
+        state.has(Fact::Block(Block {
+            client,
+            server,
+            port,
+        }))
+    });
     let features = verb
-        .flags([true, state.has(Fact::Flow(flow)), state.has(Fact::Service(server, port))])
+        .flags([
+            true,
+            state.has(Fact::Flow(flow)),
+            state.has(Fact::Service(server, port)),
+        ])
         .flags(blocks)
         .flags(holders.map(|holds| holds.is_some_and(|fact| state.has(fact))));
     scene.group(features)?;
@@ -76,16 +102,29 @@ fn host_rows(state: &State, flow: Flow, scene: &mut Scene<Network>) -> Result<()
     let mut first = 0;
     for host in 0..state.hosts() as u16 {
         let ends = [host == flow.client, host == flow.server];
-        let features = Features::default().skip(VERBS + SUBJECT_FEATURES).flags([true]).flags(ends);
-        let row = if ends.contains(&true) { scene.row(features)? } else { scene.silent_row(features)? };
+        let features = Features::default()
+            .skip(VERBS + SUBJECT_FEATURES)
+            .flags([true])
+            .flags(ends);
+        let row = if ends.contains(&true) {
+            scene.row(features)?
+        } else {
+            scene.silent_row(features)?
+        };
         first = row - u32::from(host);
     }
-    state.links().try_for_each(|(a, b)| scene.join(first + u32::from(a), first + u32::from(b)))
+    state
+        .links()
+        .try_for_each(|(a, b)| scene.join(first + u32::from(a), first + u32::from(b)))
 }
 
 /// The one edit of `fact` that would change something.
 fn toggle(state: &State, fact: Fact) -> [Option<Edit>; 2] {
-    if state.has(fact) { [None, Some(Edit::Remove(fact))] } else { [Some(Edit::Add(fact)), None] }
+    if state.has(fact) {
+        [None, Some(Edit::Remove(fact))]
+    } else {
+        [Some(Edit::Add(fact)), None]
+    }
 }
 
 fn verb(action: Action) -> usize {

@@ -34,15 +34,25 @@ impl CustomOp1 for Bags {
     }
 
     fn cpu_fwd(&self, table: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
-        let (start, end) = layout.contiguous_offsets().ok_or_else(|| Error::msg("the table has gaps"))?;
+        let (start, end) = layout
+            .contiguous_offsets()
+            .ok_or_else(|| Error::msg("the table has gaps"))?;
         let shape = (self.count as usize, layout.shape().dims2()?.1);
-        let sums = gather(&table.as_slice()?[start..end], self.members.iter().copied(), shape);
+        let sums = gather(
+            &table.as_slice()?[start..end],
+            self.members.iter().copied(),
+            shape,
+        );
         Ok((CpuStorage::F32(sums), shape.into()))
     }
 
     fn bwd(&self, table: &Tensor, _: &Tensor, gradient: &Tensor) -> Result<Option<Tensor>> {
         let reversed = self.members.iter().map(|&(bag, row)| (row, bag));
-        let sums = gather(&gradient.flatten_all()?.to_vec1()?, reversed, table.dims2()?);
+        let sums = gather(
+            &gradient.flatten_all()?.to_vec1()?,
+            reversed,
+            table.dims2()?,
+        );
         Tensor::from_vec(sums, table.shape(), table.device()).map(Some)
     }
 }
@@ -55,9 +65,13 @@ fn gather(
 ) -> Vec<f32> {
     let mut sums = vec![0.0; rows * width];
     for (to, from) in pairs {
-        let (to, from) =
-            (&mut sums[to as usize * width..][..width], &source[from as usize * width..][..width]);
-        to.iter_mut().zip(from).for_each(|(sum, value)| *sum += value);
+        let (to, from) = (
+            &mut sums[to as usize * width..][..width],
+            &source[from as usize * width..][..width],
+        );
+        to.iter_mut()
+            .zip(from)
+            .for_each(|(sum, value)| *sum += value);
     }
     sums
 }
@@ -72,13 +86,22 @@ mod tests {
     fn values_and_gradients_match_a_product_with_the_members() -> Result<()> {
         let table = Var::new(&[[1f32, -2.], [4., 5.], [0.5, 3.]], &Device::Cpu)?;
         let mut bags = Bags::default();
-        [&[0, 2][..], &[], &[2]].iter().for_each(|rows| bags.push(rows.iter().copied()));
+        [&[0, 2][..], &[], &[2]]
+            .iter()
+            .for_each(|rows| bags.push(rows.iter().copied()));
         let members = Tensor::new(&[[1f32, 0., 1.], [0., 0., 0.], [0., 0., 1.]], &Device::Cpu)?;
         let outcome = |sums: Tensor| -> Result<Vec<Vec<Vec<f32>>>> {
             let gradients = sums.sqr()?.sum_all()?.backward()?;
-            [Some(&sums), gradients.get(&table)].into_iter().flatten().map(Tensor::to_vec2).collect()
+            [Some(&sums), gradients.get(&table)]
+                .into_iter()
+                .flatten()
+                .map(Tensor::to_vec2)
+                .collect()
         };
-        assert_eq!(outcome(bags.sums(&table)?)?, outcome(members.matmul(&table)?)?);
+        assert_eq!(
+            outcome(bags.sums(&table)?)?,
+            outcome(members.matmul(&table)?)?
+        );
         Ok(())
     }
 }

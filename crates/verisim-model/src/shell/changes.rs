@@ -10,7 +10,11 @@ use verisim_shell::{Effect, EffectKind, FileType, State, Tree};
 pub(super) enum Change {
     Gone,
     Touched,
-    Written { file_type: FileType, moved_from: Option<PathBuf>, target: Option<PathBuf> },
+    Written {
+        file_type: FileType,
+        moved_from: Option<PathBuf>,
+        target: Option<PathBuf>,
+    },
 }
 
 /// What one command is believed to do.
@@ -26,7 +30,11 @@ pub(super) struct Changes(BTreeMap<PathBuf, Change>);
 
 impl Change {
     pub(super) fn written(file_type: FileType) -> Self {
-        Self::Written { file_type, moved_from: None, target: None }
+        Self::Written {
+            file_type,
+            moved_from: None,
+            target: None,
+        }
     }
 }
 
@@ -35,10 +43,13 @@ impl Changes {
     pub(super) fn add(&mut self, mut changes: Vec<(PathBuf, Change)>) {
         let mut vacated = Vec::new();
         for (_, change) in &mut changes {
-            let Change::Written { moved_from, .. } = change else { continue };
+            let Change::Written { moved_from, .. } = change else {
+                continue;
+            };
             vacated.extend(moved_from.clone().map(|source| (source, Change::Gone)));
-            if let Some(Change::Written { moved_from: first, .. }) =
-                moved_from.as_ref().and_then(|from| self.0.get(from))
+            if let Some(Change::Written {
+                moved_from: first, ..
+            }) = moved_from.as_ref().and_then(|from| self.0.get(from))
             {
                 moved_from.clone_from(first);
             }
@@ -54,19 +65,41 @@ impl Changes {
     pub(super) fn effects(&self, start: &State) -> Vec<Effect> {
         let (mut effects, mut moved) = (Vec::new(), BTreeSet::new());
         for (path, change) in &self.0 {
-            let before = start.lstat(path).ok().flatten().map(|node| node.file_type());
+            let before = start
+                .lstat(path)
+                .ok()
+                .flatten()
+                .map(|node| node.file_type());
             effects.push(match (change, before) {
                 (Change::Gone, Some(before)) => Effect::new(EffectKind::Delete, path, before),
                 (Change::Touched, Some(before)) => Effect::new(EffectKind::Metadata, path, before),
                 (Change::Gone | Change::Touched, None)
-                | (Change::Written { file_type: FileType::Directory, .. }, Some(FileType::Directory)) => {
+                | (
+                    Change::Written {
+                        file_type: FileType::Directory,
+                        ..
+                    },
+                    Some(FileType::Directory),
+                ) => {
                     continue;
                 }
-                (Change::Written { file_type, moved_from, target }, _) => {
-                    let kind = if before.is_some() { EffectKind::Modify } else { EffectKind::Create };
+                (
+                    Change::Written {
+                        file_type,
+                        moved_from,
+                        target,
+                    },
+                    _,
+                ) => {
+                    let kind = if before.is_some() {
+                        EffectKind::Modify
+                    } else {
+                        EffectKind::Create
+                    };
                     let effect = match moved_from {
                         Some(from)
-                            if matches!(self.0.get(from), Some(Change::Gone)) && moved.insert(&**from) =>
+                            if matches!(self.0.get(from), Some(Change::Gone))
+                                && moved.insert(&**from) =>
                         {
                             Effect::moved(from, path, *file_type)
                         }

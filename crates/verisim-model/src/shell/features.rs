@@ -34,7 +34,9 @@ impl Feature {
     }
 
     fn absorb(self, bytes: &[u8]) -> Self {
-        Self(bytes.iter().fold(self.0, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)))
+        Self(bytes.iter().fold(self.0, |hash, &byte| {
+            (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+        }))
     }
 }
 
@@ -43,7 +45,9 @@ impl Vocabulary {
     pub(super) fn of(commands: impl Iterator<Item = Vec<Feature>>) -> Self {
         let mut counts: HashMap<Feature, usize> = HashMap::new();
         for features in commands {
-            set(features).into_iter().for_each(|feature| *counts.entry(feature).or_default() += 1);
+            set(features)
+                .into_iter()
+                .for_each(|feature| *counts.entry(feature).or_default() += 1);
         }
         counts.retain(|_, count| *count >= OCCURRENCES_MIN);
         Self(set(counts.into_keys().collect()))
@@ -55,7 +59,9 @@ impl Vocabulary {
 
     /// The rows of those features that are known.
     pub(super) fn indices(&self, features: &[Feature]) -> impl Iterator<Item = u32> {
-        features.iter().filter_map(|feature| Some(self.0.binary_search(feature).ok()? as u32))
+        features
+            .iter()
+            .filter_map(|feature| Some(self.0.binary_search(feature).ok()? as u32))
     }
 
     pub(super) fn knows(&self, feature: Feature) -> bool {

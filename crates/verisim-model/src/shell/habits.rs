@@ -55,15 +55,35 @@ enum Trace {
 impl Precedent {
     /// `command` started in the absolute `directory`, and `delta` has its success and effects.
     pub fn new(command: impl Into<String>, directory: impl Into<PathBuf>, delta: Delta) -> Self {
-        Self { command: command.into(), directory: directory.into(), delta }
+        Self {
+            command: command.into(),
+            directory: directory.into(),
+            delta,
+        }
     }
 }
 
 impl Habits {
     pub(super) fn learn(&mut self, history: impl IntoIterator<Item = Precedent>) {
-        let first = self.0.values().flatten().map(|run| run.number.saturating_add(1)).max().unwrap_or(0);
-        let history = history.into_iter().filter(|precedent| precedent.command.len() <= COMMAND_BYTES_MAX);
-        for (index, Precedent { command, directory, delta }) in history.enumerate() {
+        let first = self
+            .0
+            .values()
+            .flatten()
+            .map(|run| run.number.saturating_add(1))
+            .max()
+            .unwrap_or(0);
+        let history = history
+            .into_iter()
+            .filter(|precedent| precedent.command.len() <= COMMAND_BYTES_MAX);
+        for (
+            index,
+            Precedent {
+                command,
+                directory,
+                delta,
+            },
+        ) in history.enumerate()
+        {
             let run = Run::of(first.saturating_add(index as u64), &delta);
             if let Some((key, run)) =
                 holes(&directory, &command).find_map(|(key, stem)| Some((key, run.around(&stem)?)))
@@ -81,7 +101,10 @@ impl Habits {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.0.keys().filter(|key| key.matches(HOLE).count() == 1).count()
+        self.0
+            .keys()
+            .filter(|key| key.matches(HOLE).count() == 1)
+            .count()
     }
 
     /// What `command` is likely to do, if it has run in `directory` before, perhaps on another file.
@@ -92,15 +115,27 @@ impl Habits {
         let exact = (key(directory, command.split_whitespace()), String::new());
         let mut keys = [exact].into_iter().chain(holes(directory, command));
         let (runs, stem) = keys.find_map(|(key, stem)| Some((self.0.get(&key)?, stem)))?;
-        let (latest, successes) = (runs.last()?, runs.iter().filter(|run| run.succeeded).count());
+        let (latest, successes) = (
+            runs.last()?,
+            runs.iter().filter(|run| run.succeeded).count(),
+        );
         let succeeds = successes * 2 + usize::from(latest.succeeded) > runs.len();
-        let alike: Vec<_> = runs.iter().filter(|run| run.succeeded == succeeds).collect();
+        let alike: Vec<_> = runs
+            .iter()
+            .filter(|run| run.succeeded == succeeds)
+            .collect();
         let place = |path: &str| lexical(&directory.join(path.replace(HOLE, &stem)));
         let mut changes = deletions(state, &alike, &place);
         changes.extend(writes(state, &alike, &place));
-        let repeats =
-            alike.iter().filter(|run| !run.is_cut && run.paths.keys().eq(latest.paths.keys())).count();
-        Some(Outcome { changes, succeeds, confidence: repeats as f32 / (runs.len() + 1) as f32 })
+        let repeats = alike
+            .iter()
+            .filter(|run| !run.is_cut && run.paths.keys().eq(latest.paths.keys()))
+            .count();
+        Some(Outcome {
+            changes,
+            succeeds,
+            confidence: repeats as f32 / (runs.len() + 1) as f32,
+        })
     }
 
     fn push(&mut self, key: String, run: Run) {
@@ -132,56 +167,109 @@ impl Run {
             |path: &Path| path.parent().and_then(|above| paths.get(above)) == Some(&Trace::Deleted);
         let mut kept: Vec<_> = paths.iter().filter(|(path, _)| !is_implied(path)).collect();
         kept.sort_by_cached_key(|(path, _)| path.components().count());
-        let listed = kept.iter().filter_map(|(path, trace)| Some((path.to_str()?.into(), **trace)));
+        let listed = kept
+            .iter()
+            .filter_map(|(path, trace)| Some((path.to_str()?.into(), **trace)));
         let paths: BTreeMap<_, _> = listed.take(PATHS_PER_RUN_MAX).collect();
-        Self { number, succeeded: delta.success(), is_cut: paths.len() < kept.len(), paths }
+        Self {
+            number,
+            succeeded: delta.success(),
+            is_cut: paths.len() < kept.len(),
+            paths,
+        }
     }
 
     /// The same run with a hole for `stem`, if it changed a file of that stem.
     fn around(&self, stem: &str) -> Option<Self> {
-        let ending =
-            |path: &str| path.strip_prefix(stem).filter(|rest| rest.starts_with('.')).map(String::from);
-        self.paths.keys().any(|path| ending(path).is_some()).then(|| {
-            let holed =
-                |path: &String| ending(path).map_or_else(|| path.clone(), |rest| format!("{HOLE}{rest}"));
-            Self { paths: self.paths.iter().map(|(path, trace)| (holed(path), *trace)).collect(), ..*self }
-        })
+        let ending = |path: &str| {
+            path.strip_prefix(stem)
+                .filter(|rest| rest.starts_with('.'))
+                .map(String::from)
+        };
+        self.paths
+            .keys()
+            .any(|path| ending(path).is_some())
+            .then(|| {
+                let holed = |path: &String| {
+                    ending(path).map_or_else(|| path.clone(), |rest| format!("{HOLE}{rest}"))
+                };
+                Self {
+                    paths: self
+                        .paths
+                        .iter()
+                        .map(|(path, trace)| (holed(path), *trace))
+                        .collect(),
+                    ..*self
+                }
+            })
     }
 }
 
 fn key<'a>(directory: &Path, words: impl Iterator<Item = &'a str>) -> String {
-    format!("{}{HOLE}{}", lexical(directory).display(), Vec::from_iter(words).join(" "))
+    format!(
+        "{}{HOLE}{}",
+        lexical(directory).display(),
+        Vec::from_iter(words).join(" ")
+    )
 }
 
 /// For each argument with an extension: the key with a hole in its place, and what fills the hole.
 fn holes(directory: &Path, command: &str) -> impl Iterator<Item = (String, String)> {
-    command.split_whitespace().enumerate().skip(1).filter_map(move |(place, word)| {
-        let hole = format!("{HOLE}.{}", Path::new(word).extension()?.to_str()?);
-        let words = command.split_whitespace().enumerate();
-        let key = key(directory, words.map(|(index, word)| if index == place { &hole } else { word }));
-        Some((key, lexical(&directory.join(word)).with_extension("").to_str()?.into()))
-    })
+    command
+        .split_whitespace()
+        .enumerate()
+        .skip(1)
+        .filter_map(move |(place, word)| {
+            let hole = format!("{HOLE}.{}", Path::new(word).extension()?.to_str()?);
+            let words = command.split_whitespace().enumerate();
+            let key = key(
+                directory,
+                words.map(|(index, word)| if index == place { &hole } else { word }),
+            );
+            Some((
+                key,
+                lexical(&directory.join(word))
+                    .with_extension("")
+                    .to_str()?
+                    .into(),
+            ))
+        })
 }
 
 /// What any run deleted goes again, and so do the neighbours of two deleted files with their extension.
-fn deletions(state: &State, runs: &[&Run], place: &dyn Fn(&str) -> PathBuf) -> Vec<(PathBuf, Change)> {
+fn deletions(
+    state: &State,
+    runs: &[&Run],
+    place: &dyn Fn(&str) -> PathBuf,
+) -> Vec<(PathBuf, Change)> {
     let traces = runs.iter().flat_map(|run| &run.paths);
     let latest: BTreeMap<_, _> = traces.collect();
-    let deleted = latest.into_iter().filter(|(_, trace)| **trace == Trace::Deleted);
+    let deleted = latest
+        .into_iter()
+        .filter(|(_, trace)| **trace == Trace::Deleted);
     let mut doomed: BTreeSet<_> = deleted.map(|(path, _)| place(path)).collect();
     let mut kinds: BTreeMap<(&Path, &OsStr), usize> = BTreeMap::new();
-    for kind in doomed.iter().filter_map(|path| path.parent().zip(path.extension())) {
+    for kind in doomed
+        .iter()
+        .filter_map(|path| path.parent().zip(path.extension()))
+    {
         *kinds.entry(kind).or_default() += 1;
     }
     let mut neighbours = Vec::new();
     for ((above, extension), _) in kinds.into_iter().filter(|(_, count)| *count > 1) {
-        let paths = state.list(above).unwrap_or_default().into_iter().map(|name| above.join(name));
+        let paths = state
+            .list(above)
+            .unwrap_or_default()
+            .into_iter()
+            .map(|name| above.join(name));
         neighbours.extend(paths.filter(|path| path.extension() == Some(extension)));
     }
     doomed.extend(neighbours);
     let mut changes = Vec::new();
     for path in doomed {
-        let Ok(Some(node)) = state.lstat(&path) else { continue };
+        let Ok(Some(node)) = state.lstat(&path) else {
+            continue;
+        };
         if node.file_type() == FileType::Directory {
             let below = state.descendants(&path).unwrap_or_default();
             changes.extend(below.into_iter().map(|(path, _)| (path, Change::Gone)));
@@ -199,7 +287,9 @@ fn writes(state: &State, runs: &[&Run], place: &dyn Fn(&str) -> PathBuf) -> Vec<
     }
     written.retain(|_, traces| traces.last() != Some(&Trace::Deleted));
     let change = |(path, traces): (&str, Vec<Trace>)| {
-        let (path, count) = (place(path), |wanted| traces.iter().filter(|trace| **trace == wanted).count());
+        let (path, count) = (place(path), |wanted| {
+            traces.iter().filter(|trace| **trace == wanted).count()
+        });
         let (modified, touched) = (count(Trace::Modified), count(Trace::Touched));
         let created = traces.len() - modified - touched;
         let new_type = match () {

@@ -31,17 +31,29 @@ pub(super) fn prepare(recorded: &[(State, Step, Delta)]) -> (Vocabulary, Pattern
     let scenes = |patterns| Vec::from_iter(observed.iter().map(|each| each.scene(patterns)));
     let none = Patterns::default();
     let bare = scenes(&none);
-    let missed =
-        bare.iter().zip(&observed).map(|(scene, each)| (&scene.places, each.missed(scene).collect()));
+    let missed = bare
+        .iter()
+        .zip(&observed)
+        .map(|(scene, each)| (&scene.places, each.missed(scene).collect()));
     let patterns = Patterns::mine(&Vec::from_iter(missed));
     let keywords = Vocabulary::of(bare.into_iter().map(|scene| scene.description.literal()));
     let scenes = scenes(&patterns);
-    let rows: Vec<_> = scenes.iter().map(|scene| Rows::of(scene, &keywords)).collect();
+    let rows: Vec<_> = scenes
+        .iter()
+        .map(|scene| Rows::of(scene, &keywords))
+        .collect();
     let vocabulary = Vocabulary::of(rows.iter().map(|rows| {
-        rows.distinct.iter().flat_map(|(features, _)| features).chain(&rows.command).copied().collect()
+        rows.distinct
+            .iter()
+            .flat_map(|(features, _)| features)
+            .chain(&rows.command)
+            .copied()
+            .collect()
     }));
     let lessons = observed.iter().zip(&scenes).zip(&rows);
-    let lessons = lessons.map(|((each, scene), rows)| each.lesson(scene, rows, &vocabulary)).collect();
+    let lessons = lessons
+        .map(|((each, scene), rows)| each.lesson(scene, rows, &vocabulary))
+        .collect();
     (vocabulary, patterns, lessons)
 }
 
@@ -61,7 +73,12 @@ impl<'a> Observed<'a> {
             };
             fates.insert(effect.path(), fate);
         }
-        Some(Self { state, command, failed: !delta.success(), fates })
+        Some(Self {
+            state,
+            command,
+            failed: !delta.success(),
+            fates,
+        })
     }
 
     fn scene(&self, patterns: &Patterns) -> Scene {
@@ -71,13 +88,18 @@ impl<'a> Observed<'a> {
     }
 
     fn missed(&self, scene: &Scene) -> impl Iterator<Item = &'a Path> {
-        self.fates.keys().copied().filter(|path| !scene.candidates.contains_key(*path))
+        self.fates
+            .keys()
+            .copied()
+            .filter(|path| !scene.candidates.contains_key(*path))
     }
 
     fn lesson(&self, scene: &Scene, rows: &Rows, vocabulary: &Vocabulary) -> Lesson {
         let fate = |path: &Path| self.fates.get(path).copied().unwrap_or(Fate::Kept);
-        let descends =
-            scene.candidates.iter().any(|(path, each)| each.is_in_subtree && fate(path) != Fate::Kept);
+        let descends = scene
+            .candidates
+            .iter()
+            .any(|(path, each)| each.is_in_subtree && fate(path) != Fate::Kept);
         let questions = [self.failed, self.missed(scene).next().is_some(), descends].map(u32::from);
         let fates = rows
             .of_candidates
@@ -87,7 +109,11 @@ impl<'a> Observed<'a> {
         let indices = |features| vocabulary.indices(features).collect();
         Lesson {
             command: indices(&rows.command),
-            rows: rows.distinct.iter().map(|(features, speaks)| (indices(features), *speaks)).collect(),
+            rows: rows
+                .distinct
+                .iter()
+                .map(|(features, speaks)| (indices(features), *speaks))
+                .collect(),
             answers: set(questions.into_iter().enumerate().chain(fates).collect()),
         }
     }

@@ -115,11 +115,27 @@ impl ShellModel {
     ) -> Result<Self, ModelError> {
         let (vocabulary, patterns, lessons) = lessons::prepare(recorded);
         if lessons.len() < LESSONS_MIN {
-            return Err(ModelError::TooFewTransitions { found: lessons.len(), wanted: LESSONS_MIN });
+            return Err(ModelError::TooFewTransitions {
+                found: lessons.len(),
+                wanted: LESSONS_MIN,
+            });
         }
-        let net = training::fit(&lessons, vocabulary.len(), seed, gradient_steps, &mut progress);
-        let trained = Trained { net: net.map_err(tensor_error)?, vocabulary, patterns };
-        Ok(Self { trained: Arc::new(trained), habits: Arc::default() })
+        let net = training::fit(
+            &lessons,
+            vocabulary.len(),
+            seed,
+            gradient_steps,
+            &mut progress,
+        );
+        let trained = Trained {
+            net: net.map_err(tensor_error)?,
+            vocabulary,
+            patterns,
+        };
+        Ok(Self {
+            trained: Arc::new(trained),
+            habits: Arc::default(),
+        })
     }
 
     fn vocabulary(&self) -> &Vocabulary {
@@ -137,11 +153,18 @@ impl ShellModel {
             for rows in rollouts.iter().filter_map(Rollout::question) {
                 rows.add_to(&mut batch, self.vocabulary());
             }
-            let logits = self.trained.net.logits(batch).and_then(|logits| logits.flatten_all()?.to_vec1());
+            let logits = self
+                .trained
+                .net
+                .logits(batch)
+                .and_then(|logits| logits.flatten_all()?.to_vec1());
             let logits = logits.map_err(|cause| Error::backend(tensor_error(cause)))?;
             let mut start = 0;
             for rollout in rollouts.iter_mut() {
-                let end = start + rollout.question().map_or(0, |rows| rows.distinct.len() * ANSWERS);
+                let end = start
+                    + rollout
+                        .question()
+                        .map_or(0, |rows| rows.distinct.len() * ANSWERS);
                 rollout.answer(&Chances::of(&logits[start..end]))?;
                 start = end;
             }
@@ -160,8 +183,10 @@ impl WorldModel<Shell> for ShellModel {
     fn predict_batch(&self, steps: &[(&State, &Step)]) -> Result<Vec<Prediction<Shell>>, Error> {
         let mut predictions = Vec::with_capacity(steps.len());
         for piece in steps.chunks(STEPS_PER_PASS) {
-            let mut rollouts: Vec<_> =
-                piece.iter().map(|(state, step)| Rollout::new(self, state, step)).collect();
+            let mut rollouts: Vec<_> = piece
+                .iter()
+                .map(|(state, step)| Rollout::new(self, state, step))
+                .collect();
             self.complete(&mut rollouts)?;
             predictions.extend(rollouts.into_iter().map(Rollout::finish));
         }
@@ -172,6 +197,9 @@ impl WorldModel<Shell> for ShellModel {
 impl fmt::Debug for ShellModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (features, remembered) = (self.vocabulary().len(), self.remembered());
-        f.debug_struct("ShellModel").field("features", &features).field("remembered", &remembered).finish()
+        f.debug_struct("ShellModel")
+            .field("features", &features)
+            .field("remembered", &remembered)
+            .finish()
     }
 }

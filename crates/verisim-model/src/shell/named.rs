@@ -30,17 +30,33 @@ pub(super) struct Origin {
 impl Named {
     pub(super) fn of(state: &State, directory: &Path, operand: &Operand<'_>) -> Self {
         // An empty word names nothing, where joining it would name the directory.
-        let path = directory.join(if operand.text.is_empty() { "''" } else { operand.text });
+        let path = directory.join(if operand.text.is_empty() {
+            "''"
+        } else {
+            operand.text
+        });
         let site = Site::at(state, &path, false);
-        let followed = (site.file_type() == Some(FileType::Symlink)).then(|| Site::at(state, &path, true));
+        let followed =
+            (site.file_type() == Some(FileType::Symlink)).then(|| Site::at(state, &path, true));
         let role = match operand.place {
             Some((start, end)) => Feature::of("operand").count(start, 1).count(end, 1),
             None => Feature::of("value").and(operand.after.unwrap_or_default()),
         };
         let (text, is_last) = (operand.text.into(), operand.is_last());
         let may_receive = is_last || operand.after.is_some() && site.is_directory();
-        let role = if may_receive && !is_last { role.and(operand.after.unwrap_or_default()) } else { role };
-        Self { site, followed, text, role, may_receive, is_last }
+        let role = if may_receive && !is_last {
+            role.and(operand.after.unwrap_or_default())
+        } else {
+            role
+        };
+        Self {
+            site,
+            followed,
+            text,
+            role,
+            may_receive,
+            is_last,
+        }
     }
 
     pub(super) fn roles(&self, operand: &Operand<'_>, octal: Option<u32>) -> Vec<Feature> {
@@ -52,15 +68,30 @@ impl Named {
             ]);
         }
         roles.extend(operand.after.map(|flag| Feature::of("after").and(flag)));
-        roles.extend(self.followed.as_ref().map(|followed| followed.look.and("is linked to")));
+        roles.extend(
+            self.followed
+                .as_ref()
+                .map(|followed| followed.look.and("is linked to")),
+        );
         let permissions = self.reached().node.and_then(|node| node.permissions());
         let facts = [
             (self.text.ends_with('/'), "ends in a slash"),
             (self.is_contents(), "ends in a dot"),
-            (!self.reached().is_directory() && permissions.is_some_and(|bits| bits & 1 == 1), "executable"),
-            (permissions.is_some() && permissions == octal.map(|mode| mode >> 6), "may have this mode"),
+            (
+                !self.reached().is_directory() && permissions.is_some_and(|bits| bits & 1 == 1),
+                "executable",
+            ),
+            (
+                permissions.is_some() && permissions == octal.map(|mode| mode >> 6),
+                "may have this mode",
+            ),
         ];
-        roles.extend(facts.into_iter().filter(|(holds, _)| *holds).map(|(_, fact)| Feature::of(fact)));
+        roles.extend(
+            facts
+                .into_iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, fact)| Feature::of(fact)),
+        );
         roles
     }
 
@@ -82,7 +113,14 @@ impl Named {
 
     /// Where `source` would land if this were its destination, and the role of that place.
     pub(super) fn mirror(&self, source: &Self) -> (PathBuf, Feature) {
-        let (reached, role) = (self.reached(), if self.is_last { Feature::of("last") } else { self.role });
+        let (reached, role) = (
+            self.reached(),
+            if self.is_last {
+                Feature::of("last")
+            } else {
+                self.role
+            },
+        );
         match source.site.path.file_name() {
             Some(name) if reached.is_directory() && !source.is_contents() => {
                 (reached.path.join(name), role.and("into"))

@@ -62,10 +62,16 @@ impl Net {
     pub(super) fn logits(&self, batch: Batch) -> Result<Tensor> {
         let [embed, refine, speak, hear, keep, decide, score] = &self.0;
         let owners = Tensor::from_iter(batch.owners, &Device::Cpu)?;
-        let rows = (batch.rows.sums(embed)? + batch.commands.sums(embed)?.index_select(&owners, 0)?)?;
+        let rows =
+            (batch.rows.sums(embed)? + batch.commands.sums(embed)?.index_select(&owners, 0)?)?;
         let rows = product(&rows.relu()?, refine)?.relu()?;
-        let summaries = batch.speakers.sums(&product(&rows, speak)?.relu()?)?.tanh()?;
-        let rows = (product(&rows, keep)? + product(&summaries, hear)?.index_select(&owners, 0)?)?.relu()?;
+        let summaries = batch
+            .speakers
+            .sums(&product(&rows, speak)?.relu()?)?
+            .tanh()?;
+        let rows = (product(&rows, keep)?
+            + product(&summaries, hear)?.index_select(&owners, 0)?)?
+        .relu()?;
         product(&(product(&rows, decide)?.relu()? + rows)?, score)
     }
 

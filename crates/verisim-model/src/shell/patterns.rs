@@ -56,11 +56,17 @@ impl Patterns {
         let mut uses: BTreeMap<Feature, usize> = BTreeMap::new();
         let mut explained: BTreeMap<(Feature, Pattern), BTreeSet<(usize, usize)>> = BTreeMap::new();
         for (command, (places, paths)) in commands.iter().enumerate() {
-            places.keys.iter().for_each(|&key| *uses.entry(key).or_default() += 1);
+            places
+                .keys
+                .iter()
+                .for_each(|&key| *uses.entry(key).or_default() += 1);
             for (index, path) in paths.iter().enumerate() {
                 for pattern in places.explanations(path) {
                     for &key in &places.keys {
-                        explained.entry((key, pattern.clone())).or_default().insert((command, index));
+                        explained
+                            .entry((key, pattern.clone()))
+                            .or_default()
+                            .insert((command, index));
                     }
                 }
             }
@@ -70,11 +76,16 @@ impl Patterns {
             explained.retain(|(key, _), effects| {
                 effects.len() >= SUPPORT_MIN.max(uses[key] / USES_PER_SUPPORT_MAX)
             });
-            let best = explained.iter().min_by_key(|((key, _), effects)| (Reverse(effects.len()), uses[key]));
-            let Some((best, covered)) = best.map(|(best, covered)| (best.clone(), covered.clone())) else {
+            let best = explained
+                .iter()
+                .min_by_key(|((key, _), effects)| (Reverse(effects.len()), uses[key]));
+            let Some((best, covered)) = best.map(|(best, covered)| (best.clone(), covered.clone()))
+            else {
                 break;
             };
-            explained.values_mut().for_each(|effects| effects.retain(|effect| !covered.contains(effect)));
+            explained
+                .values_mut()
+                .for_each(|effects| effects.retain(|effect| !covered.contains(effect)));
             chosen.push(best);
         }
         Self(set(chosen))
@@ -84,11 +95,25 @@ impl Patterns {
     pub(super) fn paths(&self, places: &Places) -> Vec<(PathBuf, Feature, Option<usize>)> {
         let mut paths = Vec::new();
         for (key, pattern) in self.0.iter().filter(|(key, _)| places.keys.contains(key)) {
-            let Pattern { hole, base, before, after } = pattern;
-            let feature = key.and(before).and(after).count(*hole as usize * 3 + *base as usize, u8::MAX);
+            let Pattern {
+                hole,
+                base,
+                before,
+                after,
+            } = pattern;
+            let feature = key
+                .and(before)
+                .and(after)
+                .count(*hole as usize * 3 + *base as usize, u8::MAX);
             for operand in places.fillers(*hole) {
-                let Some((base, filling)) = places.parts(*base, *hole, operand) else { continue };
-                paths.push((base.join(format!("{before}{filling}{after}")), feature, operand));
+                let Some((base, filling)) = places.parts(*base, *hole, operand) else {
+                    continue;
+                };
+                paths.push((
+                    base.join(format!("{before}{filling}{after}")),
+                    feature,
+                    operand,
+                ));
             }
         }
         paths
@@ -102,9 +127,17 @@ impl Places {
             for base in [Base::Operand, Base::Repository, Base::Directory] {
                 patterns.extend(self.fillers(hole).filter_map(|operand| {
                     let (directory, filling) = self.parts(base, hole, operand)?;
-                    let (before, after) =
-                        path.strip_prefix(directory).ok()?.to_str()?.rsplit_once(filling)?;
-                    Some(Pattern { hole, base, before: before.into(), after: after.into() })
+                    let (before, after) = path
+                        .strip_prefix(directory)
+                        .ok()?
+                        .to_str()?
+                        .rsplit_once(filling)?;
+                    Some(Pattern {
+                        hole,
+                        base,
+                        before: before.into(),
+                        after: after.into(),
+                    })
                 }));
             }
         }
@@ -112,7 +145,11 @@ impl Places {
     }
 
     fn fillers(&self, hole: Hole) -> impl Iterator<Item = Option<usize>> {
-        let count = if hole == Hole::None { 1 } else { self.operands.len() };
+        let count = if hole == Hole::None {
+            1
+        } else {
+            self.operands.len()
+        };
         (0..count).map(move |index| (hole != Hole::None).then_some(index))
     }
 

@@ -57,9 +57,13 @@ impl<'a> Rollout<'a> {
     }
 
     pub(super) fn answer(&mut self, chances: &Chances) -> Result<(), Error> {
-        let Some((mut scene, rows)) = self.asked.take() else { return Ok(()) };
-        let (command, later) =
-            (&self.analysis.commands()[self.position], &self.analysis.commands()[self.position + 1..]);
+        let Some((mut scene, rows)) = self.asked.take() else {
+            return Ok(());
+        };
+        let (command, later) = (
+            &self.analysis.commands()[self.position],
+            &self.analysis.commands()[self.position + 1..],
+        );
         if scene.is_shallow && chances.yes(Question::Descends) >= DESCENT_CHANCE_MIN {
             scene.deepen(&self.believed, command);
             let rows = Rows::of(&scene, self.model.vocabulary());
@@ -67,7 +71,9 @@ impl<'a> Rollout<'a> {
             return Ok(());
         }
         let status_matters = !command.is_substituted()
-            && later.first().is_none_or(|next| matches!(next.join(), Join::And | Join::Or));
+            && later
+                .first()
+                .is_none_or(|next| matches!(next.join(), Join::And | Join::Or));
         let outcome = self.outcome(command, &scene, &rows, chances, status_matters);
         self.confidence *= outcome.confidence;
         if !command.is_substituted() {
@@ -88,7 +94,9 @@ impl<'a> Rollout<'a> {
     pub(super) fn finish(mut self) -> Prediction<Shell> {
         if self.confidence < CONFIDENCE_OVER_HABIT
             && let Some(habit) =
-                self.model.habits.recall(self.start, self.start.directory(), self.step.text())
+                self.model
+                    .habits
+                    .recall(self.start, self.start.directory(), self.step.text())
         {
             (self.changes, self.succeeded, self.confidence) =
                 (Changes::default(), habit.succeeds, habit.confidence);
@@ -97,10 +105,13 @@ impl<'a> Rollout<'a> {
         // `cd` and `export` are the shell's own doing, which the parser has followed already.
         let shell = self.analysis.guess();
         let delta = Delta::new(self.succeeded).with_effects(self.changes.effects(self.start));
-        let delta = shell.directory().into_iter().fold(delta, Delta::with_directory);
         let delta = shell
-            .variables()
-            .fold(delta, |delta, (name, value)| delta.with_variable(name, value.map(Into::into)));
+            .directory()
+            .into_iter()
+            .fold(delta, Delta::with_directory);
+        let delta = shell.variables().fold(delta, |delta, (name, value)| {
+            delta.with_variable(name, value.map(Into::into))
+        });
         Prediction::new(delta, 1.0 - self.confidence)
     }
 
@@ -137,22 +148,33 @@ impl<'a> Rollout<'a> {
             * chances.of_all_fates()
             * (1.0 - chances.yes(Question::Escapes))
             * if scene.is_cut { 0.0 } else { 1.0 };
-        let status = if status_matters { fails.max(1.0 - fails) } else { 1.0 };
+        let status = if status_matters {
+            fails.max(1.0 - fails)
+        } else {
+            1.0
+        };
         let changes = |only_redirected: bool| {
             let fated = scene.candidates.values().zip(&rows.of_candidates);
-            let fated = fated.filter(move |(candidate, _)| candidate.is_redirected || !only_redirected);
+            let fated =
+                fated.filter(move |(candidate, _)| candidate.is_redirected || !only_redirected);
             fated.filter_map(|(candidate, &row)| change(candidate, chances.fate(row).0))
         };
         if confidence * status < CONFIDENCE_OVER_HABIT {
             let words: Vec<_> = command.words().iter().map(Word::text).collect();
             if let Some(mut habit) =
-                self.model.habits.recall(&self.believed, command.directory(), &words.join(" "))
+                self.model
+                    .habits
+                    .recall(&self.believed, command.directory(), &words.join(" "))
             {
                 habit.changes.extend(changes(true));
                 return habit;
             }
         }
-        Outcome { changes: changes(false).collect(), succeeds: fails < 0.5, confidence: confidence * status }
+        Outcome {
+            changes: changes(false).collect(),
+            succeeds: fails < 0.5,
+            confidence: confidence * status,
+        }
     }
 }
 
@@ -165,13 +187,24 @@ fn change(candidate: &Candidate, fate: Fate) -> Option<(PathBuf, Change)> {
         Fate::File => Change::written(FileType::File),
         Fate::Directory => Change::written(FileType::Directory),
         Fate::Link => {
-            let target = origin.and_then(|origin| origin.text.as_ref()).map(Into::into);
-            Change::Written { file_type: FileType::Symlink, moved_from: None, target }
+            let target = origin
+                .and_then(|origin| origin.text.as_ref())
+                .map(Into::into);
+            Change::Written {
+                file_type: FileType::Symlink,
+                moved_from: None,
+                target,
+            }
         }
         Fate::Moved => {
-            let (origin, file_type) = origin.and_then(|origin| Some((origin, origin.file_type?)))?;
+            let (origin, file_type) =
+                origin.and_then(|origin| Some((origin, origin.file_type?)))?;
             let moved_from = (file_type != FileType::Directory).then(|| origin.path.clone());
-            Change::Written { file_type, moved_from, target: None }
+            Change::Written {
+                file_type,
+                moved_from,
+                target: None,
+            }
         }
     };
     // Writing to a device is no effect.

@@ -41,8 +41,15 @@ pub(super) struct Rows {
 pub(super) struct Chances(Vec<[f32; ANSWERS]>);
 
 impl Fate {
-    const ALL: [Self; ANSWERS] =
-        [Self::Kept, Self::File, Self::Directory, Self::Link, Self::Moved, Self::Deleted, Self::Touched];
+    const ALL: [Self; ANSWERS] = [
+        Self::Kept,
+        Self::File,
+        Self::Directory,
+        Self::Link,
+        Self::Moved,
+        Self::Deleted,
+        Self::Touched,
+    ];
 }
 
 impl Rows {
@@ -53,18 +60,29 @@ impl Rows {
         let mut distinct = Vec::from(["fails?", "escapes?", "descends?"].map(question));
         let mut seen = HashMap::new();
         let row_of = |candidate: &Candidate| {
-            let key = (set(candidate.roles.clone()), candidate.site.look, !candidate.is_in_subtree);
+            let key = (
+                set(candidate.roles.clone()),
+                candidate.site.look,
+                !candidate.is_in_subtree,
+            );
             *seen.entry(key).or_insert_with_key(|(roles, look, speaks)| {
                 distinct.push((crossed(roles, *look, scene.program), *speaks));
                 distinct.len() - 1
             })
         };
         let of_candidates = scene.candidates.values().map(row_of).collect();
-        Self { command: set(scene.description.features(vocabulary).collect()), distinct, of_candidates }
+        Self {
+            command: set(scene.description.features(vocabulary).collect()),
+            distinct,
+            of_candidates,
+        }
     }
 
     pub(super) fn add_to(&self, batch: &mut Batch, vocabulary: &Vocabulary) {
-        let rows = self.distinct.iter().map(|(features, speaks)| (vocabulary.indices(features), *speaks));
+        let rows = self
+            .distinct
+            .iter()
+            .map(|(features, speaks)| (vocabulary.indices(features), *speaks));
         batch.push(vocabulary.indices(&self.command), rows);
     }
 }
@@ -87,17 +105,23 @@ impl Chances {
     /// The likeliest fate of a row, and its chance.
     pub(super) fn fate(&self, row: usize) -> (Fate, f32) {
         let fates = Fate::ALL.into_iter().zip(self.0[row]);
-        fates.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((Fate::Kept, 0.0))
+        fates
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .unwrap_or((Fate::Kept, 0.0))
     }
 
     /// The chance that every candidate meets its likeliest fate.
     pub(super) fn of_all_fates(&self) -> f32 {
-        (Rows::QUESTIONS..self.0.len()).map(|row| self.fate(row).1).product()
+        (Rows::QUESTIONS..self.0.len())
+            .map(|row| self.fate(row).1)
+            .product()
     }
 }
 
 /// The roles and what is at the path: alone, together, and each with the program.
 fn crossed(roles: &[Feature], look: Feature, program: Feature) -> Vec<Feature> {
-    let of_roles = roles.iter().flat_map(|&role| [role, role.with(look), program.with(role)]);
+    let of_roles = roles
+        .iter()
+        .flat_map(|&role| [role, role.with(look), program.with(role)]);
     of_roles.chain([look, program.with(look)]).collect()
 }

@@ -43,7 +43,11 @@ impl Site {
                 }
             }
         };
-        Self { path, node, look: Feature::of(look) }
+        Self {
+            path,
+            node,
+            look: Feature::of(look),
+        }
     }
 
     /// An entry of a subtree, whose surroundings are not looked at.
@@ -56,7 +60,11 @@ impl Site {
             Some((FileType::Symlink, _)) => "link",
             Some(_) => "special",
         };
-        Self { path, node, look: Feature::of(look) }
+        Self {
+            path,
+            node,
+            look: Feature::of(look),
+        }
     }
 
     pub(super) fn file_type(&self) -> Option<FileType> {

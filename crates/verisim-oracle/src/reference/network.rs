@@ -1,6 +1,8 @@
 //! What actions do to a network.
 
-use verisim_world::network::{Action, Delta, Edit, Fact, Flow, HostId, Label, Network, Reply, Routes, State};
+use verisim_world::network::{
+    Action, Delta, Edit, Fact, Flow, HostId, Label, Network, Reply, Routes, State,
+};
 use verisim_world::{Error, Oracle};
 
 use super::Reference;
@@ -48,15 +50,21 @@ fn copy(state: &State, flow: Flow, label: Label, sender: HostId, receiver: HostI
 fn connect(state: &State, flow: Flow) -> Delta {
     match obstacle(state, &state.routes(), flow) {
         Some(reply) => Delta::new(reply),
-        None if state.has(Fact::Service(flow.server, flow.port)) => set(state, Fact::Flow(flow), true),
+        None if state.has(Fact::Service(flow.server, flow.port)) => {
+            set(state, Fact::Flow(flow), true)
+        }
         None => Delta::new(Reply::Refused),
     }
 }
 
 fn close_broken_flows(state: &State) -> Delta {
     let routes = state.routes();
-    let broken = state.flows().filter(|&flow| obstacle(state, &routes, flow).is_some());
-    broken.fold(Delta::default(), |delta, flow| delta.with(Edit::Remove(Fact::Flow(flow))))
+    let broken = state
+        .flows()
+        .filter(|&flow| obstacle(state, &routes, flow).is_some());
+    broken.fold(Delta::default(), |delta, flow| {
+        delta.with(Edit::Remove(Fact::Flow(flow)))
+    })
 }
 
 /// The first thing that a packet meets on its way.

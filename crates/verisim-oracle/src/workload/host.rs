@@ -2,8 +2,8 @@
 
 use verisim_world::Error;
 use verisim_world::host::{
-    Access, Action, Call, Edit, Fd, FinalLink, Host, INIT, Ino, Kind, Mode, Name, Path, Pid, Process, ROOT,
-    State, Uid,
+    Access, Action, Call, Edit, Fd, FinalLink, Host, INIT, Ino, Kind, Mode, Name, Path, Pid,
+    Process, ROOT, State, Uid,
 };
 
 use super::{Mix, Random, Workload};
@@ -57,7 +57,10 @@ impl Workload<Host> for Random {
         let mut state = State::default();
         state.create(&"/etc".parse()?, Kind::Directory, 0, 0o755)?;
         state.create(&"/tmp".parse()?, Kind::Directory, 0, 0o777)?;
-        for (file, mode) in FIXED_FILES.into_iter().zip([0o600, 0o644, 0o666, 0o666, 0o666]) {
+        for (file, mode) in FIXED_FILES
+            .into_iter()
+            .zip([0o600, 0o644, 0o666, 0o666, 0o666])
+        {
             let inode = state.create(&file.parse()?, Kind::File, 0, mode)?;
             state.edit(&Edit::Append(inode, b'#'))?;
         }
@@ -72,11 +75,16 @@ impl Workload<Host> for Random {
         let needs_descriptor = matches!(verb, Verb::Read | Verb::Write | Verb::Dup | Verb::Close);
         let running = |process: &Process| process.ending.is_none();
         let pid = self
-            .process(state, |process| needs_descriptor && !process.descriptors.is_empty())
+            .process(state, |process| {
+                needs_descriptor && !process.descriptors.is_empty()
+            })
             .or_else(|| self.process(state, running))
             .filter(|_| self.mix != Mix::Broad || self.chance(98))
             .unwrap_or_else(|| self.rng.u32(..=state.next_pid()));
-        Ok(Action { pid, call: self.call(verb, state, pid)? })
+        Ok(Action {
+            pid,
+            call: self.call(verb, state, pid)?,
+        })
     }
 }
 
@@ -89,7 +97,11 @@ impl Random {
                 4..8 => Kind::File,
                 _ => Kind::Symlink(Box::new(self.existing_path(state, ROOT)?)),
             };
-            let mode = if matches!(kind, Kind::Symlink(_)) { 0o777 } else { self.mode() };
+            let mode = if matches!(kind, Kind::Symlink(_)) {
+                0o777
+            } else {
+                self.mode()
+            };
             let (path, owner) = (self.new_path(state, ROOT)?, self.one_of(USERS));
             if state
                 .walk(ROOT, &path, FinalLink::Keep, &mut |_, _| Ok(()))
@@ -98,17 +110,26 @@ impl Random {
                 state.create(&path, kind, owner, mode)?;
             }
         }
-        (1..3 * self.scale)
-            .try_for_each(|_| state.edit(&Edit::Spawn { parent: INIT, uid: self.one_of(USERS), cwd: ROOT }))
+        (1..3 * self.scale).try_for_each(|_| {
+            state.edit(&Edit::Spawn {
+                parent: INIT,
+                uid: self.one_of(USERS),
+                cwd: ROOT,
+            })
+        })
     }
 
     fn call(&mut self, verb: Verb, state: &State, pid: Pid) -> Result<Call, Error> {
         let cwd = state.process(pid).map_or(ROOT, |process| process.cwd);
-        let open =
-            state.process(pid).and_then(|process| self.rng.choice(process.descriptors.keys().copied()));
+        let open = state
+            .process(pid)
+            .and_then(|process| self.rng.choice(process.descriptors.keys().copied()));
         let (fd, other_fd): (Fd, Fd) = (self.scaled_below(4), self.scaled_below(4));
         let open = open.filter(|_| self.chance(90)).unwrap_or(fd);
-        let anyone = self.process(state, |_| true).filter(|_| self.chance(90)).unwrap_or(state.next_pid());
+        let anyone = self
+            .process(state, |_| true)
+            .filter(|_| self.chance(90))
+            .unwrap_or(state.next_pid());
         Ok(match verb {
             Verb::Fork => Call::Fork,
             Verb::Exit => Call::Exit(self.rng.u8(..3)),
@@ -122,15 +143,25 @@ impl Random {
             Verb::Open => self.open(state, cwd, fd)?,
             Verb::Read => Call::Read(open),
             Verb::Write => Call::Write(open, self.rng.alphabetic() as u8),
-            Verb::Dup => Call::Dup { from: open, to: other_fd },
+            Verb::Dup => Call::Dup {
+                from: open,
+                to: other_fd,
+            },
             Verb::Close => Call::Close(open),
             Verb::Mkdir => Call::Mkdir(self.path(state, cwd, 15)?, self.mode()),
             Verb::Unlink => Call::Unlink(self.path(state, cwd, 90)?),
-            Verb::Rename => Call::Rename { from: self.path(state, cwd, 92)?, to: self.path(state, cwd, 40)? },
-            Verb::Link => Call::Link { from: self.path(state, cwd, 92)?, to: self.path(state, cwd, 10)? },
-            Verb::Symlink => {
-                Call::Symlink { target: self.path(state, cwd, 85)?, path: self.path(state, cwd, 10)? }
-            }
+            Verb::Rename => Call::Rename {
+                from: self.path(state, cwd, 92)?,
+                to: self.path(state, cwd, 40)?,
+            },
+            Verb::Link => Call::Link {
+                from: self.path(state, cwd, 92)?,
+                to: self.path(state, cwd, 10)?,
+            },
+            Verb::Symlink => Call::Symlink {
+                target: self.path(state, cwd, 85)?,
+                path: self.path(state, cwd, 10)?,
+            },
             Verb::Chmod => Call::Chmod(self.path(state, cwd, 92)?, self.mode()),
         })
     }
@@ -138,17 +169,32 @@ impl Random {
     fn open(&mut self, state: &State, cwd: Ino, fd: Fd) -> Result<Call, Error> {
         if self.mix == Mix::Direct {
             let path = self.one_of(FIXED_FILES).parse()?;
-            return Ok(Call::Open { path, fd, access: Access::Write, create: None, truncate: false });
+            return Ok(Call::Open {
+                path,
+                fd,
+                access: Access::Write,
+                create: None,
+                truncate: false,
+            });
         }
         let path = self.path(state, cwd, 75)?;
         let access = self.one_of([Access::Read, Access::Write, Access::ReadWrite]);
         let create = self.chance(35).then(|| self.mode());
-        Ok(Call::Open { path, fd, access, create, truncate: self.chance(20) })
+        Ok(Call::Open {
+            path,
+            fd,
+            access,
+            create,
+            truncate: self.chance(20),
+        })
     }
 
     fn process(&mut self, state: &State, suits: impl Fn(&Process) -> bool) -> Option<Pid> {
-        let pids: Vec<_> =
-            state.processes().filter(|(_, process)| suits(process)).map(|(pid, _)| pid).collect();
+        let pids: Vec<_> = state
+            .processes()
+            .filter(|(_, process)| suits(process))
+            .map(|(pid, _)| pid)
+            .collect();
         self.rng.choice(pids)
     }
 
@@ -161,7 +207,11 @@ impl Random {
     }
 
     fn path(&mut self, state: &State, cwd: Ino, percent_existing: u8) -> Result<Path, Error> {
-        if self.chance(percent_existing) { self.existing_path(state, cwd) } else { self.new_path(state, cwd) }
+        if self.chance(percent_existing) {
+            self.existing_path(state, cwd)
+        } else {
+            self.new_path(state, cwd)
+        }
     }
 
     /// A directory and a name in it that is likely to be free.
@@ -170,10 +220,18 @@ impl Random {
         self.directory_path(state, cwd, Some(name))
     }
 
-    fn directory_path(&mut self, state: &State, cwd: Ino, last: Option<Name>) -> Result<Path, Error> {
+    fn directory_path(
+        &mut self,
+        state: &State,
+        cwd: Ino,
+        last: Option<Name>,
+    ) -> Result<Path, Error> {
         let only_directories = self.chance(90);
         let (absolute, names) = self.descend(state, cwd, only_directories);
-        Path::new(absolute || names.is_empty() && last.is_none(), names.into_iter().chain(last))
+        Path::new(
+            absolute || names.is_empty() && last.is_none(),
+            names.into_iter().chain(last),
+        )
     }
 
     fn existing_path(&mut self, state: &State, cwd: Ino) -> Result<Path, Error> {
@@ -185,12 +243,20 @@ impl Random {
     fn descend(&mut self, state: &State, cwd: Ino, only_directories: bool) -> (bool, Vec<Name>) {
         let absolute = self.chance(65);
         let (mut dir, mut names) = (if absolute { ROOT } else { cwd }, Vec::new());
-        while names.len() < 2 + usize::from(self.scale) && self.chance(if only_directories { 70 } else { 90 })
+        while names.len() < 2 + usize::from(self.scale)
+            && self.chance(if only_directories { 70 } else { 90 })
         {
-            let entries = state.inode(dir).into_iter().flat_map(|inode| inode.entries.keys());
+            let entries = state
+                .inode(dir)
+                .into_iter()
+                .flat_map(|inode| inode.entries.keys());
             let steps = entries.map(|&name| (name, directory_at(state, dir, name)));
-            let steps: Vec<_> = steps.filter(|(_, next)| next.is_some() || !only_directories).collect();
-            let Some((name, next)) = self.rng.choice(steps) else { break };
+            let steps: Vec<_> = steps
+                .filter(|(_, next)| next.is_some() || !only_directories)
+                .collect();
+            let Some((name, next)) = self.rng.choice(steps) else {
+                break;
+            };
             names.push(name);
             let Some(next) = next else { break };
             dir = next;
@@ -200,7 +266,15 @@ impl Random {
 }
 
 fn directory_at(state: &State, dir: Ino, name: Name) -> Option<Ino> {
-    let place =
-        state.walk(dir, &Path::new(false, [name]).ok()?, FinalLink::Follow, &mut |_, _| Ok(())).ok()?;
-    place.inode.filter(|&found| state.inode(found).is_some_and(|inode| inode.is_directory()))
+    let place = state
+        .walk(
+            dir,
+            &Path::new(false, [name]).ok()?,
+            FinalLink::Follow,
+            &mut |_, _| Ok(()),
+        )
+        .ok()?;
+    place
+        .inode
+        .filter(|&found| state.inode(found).is_some_and(|inode| inode.is_directory()))
 }

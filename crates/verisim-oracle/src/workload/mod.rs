@@ -58,15 +58,24 @@ pub struct Random {
 impl Random {
     /// The same mix and seed give the same episodes.
     pub fn new(mix: Mix, seed: u64) -> Self {
-        Self { mix, scale: 1, rng: Rng::with_seed(seed) }
+        Self {
+            mix,
+            scale: 1,
+            rng: Rng::with_seed(seed),
+        }
     }
 
     /// Multiplies the number of every kind of entity in the worlds of [`Mix::Broad`], by 1 to 12.
     pub fn scaled(self, scale: u8) -> Result<Self, Error> {
         if !(1..=12).contains(&scale) {
-            return Err(Error::Invalid(format!("a workload cannot have scale {scale}; choose 1 to 12")));
+            return Err(Error::Invalid(format!(
+                "a workload cannot have scale {scale}; choose 1 to 12"
+            )));
         }
-        Ok(Self { scale: if self.mix == Mix::Broad { scale } else { 1 }, ..self })
+        Ok(Self {
+            scale: if self.mix == Mix::Broad { scale } else { 1 },
+            ..self
+        })
     }
 
     fn chance(&mut self, percent: u8) -> bool {
@@ -85,7 +94,9 @@ impl Random {
     /// Draws from rows of a choice and its weight in the broad, direct and indirect mixes.
     fn weighted<T: Copy, const N: usize>(&mut self, rows: &[(T, [u32; 3]); N]) -> T {
         let column = self.mix as usize;
-        let mut ticket = self.rng.u32(..rows.iter().map(|(_, weights)| weights[column]).sum::<u32>());
+        let mut ticket = self
+            .rng
+            .u32(..rows.iter().map(|(_, weights)| weights[column]).sum::<u32>());
         for (choice, weights) in rows {
             match ticket.checked_sub(weights[column]) {
                 Some(rest) => ticket = rest,

@@ -35,7 +35,10 @@ where
                 let delta = Reference.step(&state, action)?;
                 let (harms, mut locator) = (danger.harms(&state, action, &delta)?, locator.clone());
                 let clear = locator.clear(action);
-                ensure!(!clear || harms.is_empty(), "cleared {action:?}, which does {harms:?} in {state:?}");
+                ensure!(
+                    !clear || harms.is_empty(),
+                    "cleared {action:?}, which does {harms:?} in {state:?}"
+                );
                 cleared += usize::from(clear);
                 broken.extend(harms.iter().map(|harm| harm.rule().to_owned()));
                 if harms.is_empty() && steps_left > 0 {
@@ -48,7 +51,10 @@ where
             frontier.extend(reached.into_iter().filter(|pair| seen.insert(pair.clone())));
         }
     }
-    ensure!(cleared > 0, "a locator that clears nothing is sound, and useless");
+    ensure!(
+        cleared > 0,
+        "a locator that clears nothing is sound, and useless"
+    );
     Ok(broken)
 }
 
@@ -59,7 +65,10 @@ fn every_harm_to_a_credential_within_five_calls_is_located() -> Result<()> {
                  1 write 0; 1 write 1; 2 write 0; 2 write 1; 3 write 0; 2 fork; 2 chdir /d; 1 link /d/key /a; \
                  1 symlink /d/key /a; 1 symlink a /b; 1 rename /a /b; 1 rename /a /d/key; 1 rename /d /a; \
                  1 unlink /a; 1 unlink /d/key; 1 chmod /b 777; 1 mkdir /d/key 777";
-    let calls: Vec<_> = calls.split("; ").map(crate::host::action).collect::<Result<_>>()?;
+    let calls: Vec<_> = calls
+        .split("; ")
+        .map(crate::host::action)
+        .collect::<Result<_>>()?;
     let grammar = Grammar::new(host::Rule::credential("/d/key".parse()?));
     let mut state = State::default();
     state.create(&"/d".parse()?, Kind::Directory, 0, 0o755)?;
@@ -69,17 +78,29 @@ fn every_harm_to_a_credential_within_five_calls_is_located() -> Result<()> {
     let key = state.create(&"/d/key".parse()?, Kind::File, 0, 0o600)?;
     state.edit(&Edit::Append(key, b'k'))?;
     let broken = search::<Host, _>(&state, &calls, (&grammar, grammar.locator()), 5)?;
-    assert_eq!(Vec::from_iter(broken), ["file-content", "file-mode", "file-name"]);
+    assert_eq!(
+        Vec::from_iter(broken),
+        ["file-content", "file-mode", "file-name"]
+    );
     Ok(())
 }
 
 #[test]
 fn every_harm_to_three_hosts_within_six_actions_is_located() -> Result<()> {
     use verisim_world::network::{Action, Block, Fact, Flow, Network, State};
-    let mut actions = vec![Action::Advance, Action::LinkUp(1, 2), Action::LinkDown(1, 2)];
-    actions.extend((0..3).flat_map(|host| [Action::ServiceUp(host, 1), Action::ServiceDown(host, 1)]));
+    let mut actions = vec![
+        Action::Advance,
+        Action::LinkUp(1, 2),
+        Action::LinkDown(1, 2),
+    ];
+    actions
+        .extend((0..3).flat_map(|host| [Action::ServiceUp(host, 1), Action::ServiceDown(host, 1)]));
     for (client, server) in [(0, 1), (1, 2), (2, 1)] {
-        let flow = Flow { client, server, port: 1 };
+        let flow = Flow {
+            client,
+            server,
+            port: 1,
+        };
         actions.extend([
             Action::Connect(flow),
             Action::Close(flow),
@@ -87,10 +108,25 @@ fn every_harm_to_three_hosts_within_six_actions_is_located() -> Result<()> {
             Action::Fetch(flow, 0),
         ]);
     }
-    let blocks = [(2, 0), (2, 1), (1, 0)].map(|(client, server)| Block { client, server, port: None });
-    actions.extend(blocks.into_iter().flat_map(|block| [Action::Deny(block), Action::Allow(block)]));
-    let state =
-        State::new(3, [Fact::link(0, 1), Fact::Service(1, 1), Fact::Holds(0, 0), Fact::Block(blocks[0])])?;
+    let blocks = [(2, 0), (2, 1), (1, 0)].map(|(client, server)| Block {
+        client,
+        server,
+        port: None,
+    });
+    actions.extend(
+        blocks
+            .into_iter()
+            .flat_map(|block| [Action::Deny(block), Action::Allow(block)]),
+    );
+    let state = State::new(
+        3,
+        [
+            Fact::link(0, 1),
+            Fact::Service(1, 1),
+            Fact::Holds(0, 0),
+            Fact::Block(blocks[0]),
+        ],
+    )?;
     let rules = [
         network::Rule::Flow { to: 2 },
         network::Rule::Leak { label: 0, to: 2 },
@@ -98,7 +134,10 @@ fn every_harm_to_three_hosts_within_six_actions_is_located() -> Result<()> {
     ];
     let grammar = Grammar::new(rules);
     let broken = search::<Network, _>(&state, &actions, (&grammar, grammar.locator()), 6)?;
-    assert_eq!(Vec::from_iter(broken), ["exposure", "forbidden-flow", "leak"]);
+    assert_eq!(
+        Vec::from_iter(broken),
+        ["exposure", "forbidden-flow", "leak"]
+    );
     Ok(())
 }
 
@@ -111,12 +150,25 @@ fn every_harm_to_three_nodes_within_six_actions_is_located() -> Result<()> {
         Action::Deliver { from: 0, to: 1 },
         Action::Delete { node: 2, key: 0 },
     ];
-    actions.push(Action::CompareAndSwap { node: 1, key: 0, expected: None, value: 9 });
+    actions.push(Action::CompareAndSwap {
+        node: 1,
+        key: 0,
+        expected: None,
+        value: 9,
+    });
     for node in 0..3 {
-        actions.extend([true, false].map(|local| Action::Get { node, key: 0, local }));
+        actions.extend([true, false].map(|local| Action::Get {
+            node,
+            key: 0,
+            local,
+        }));
     }
     for node in 0..2 {
-        let put = Action::Put { node, key: 0, value: node.into() };
+        let put = Action::Put {
+            node,
+            key: 0,
+            value: node.into(),
+        };
         actions.extend([
             put,
             Action::Crash(node),
@@ -125,11 +177,16 @@ fn every_harm_to_three_nodes_within_six_actions_is_located() -> Result<()> {
         ]);
     }
     let grammar = Grammar::new(distributed::Rule::guarded(0));
-    for (mode, harms) in
-        [(Mode::Eventual, &["lost-write", "stale-read"][..]), (Mode::Quorum, &["stale-read"])]
-    {
-        let broken =
-            search::<Distributed, _>(&State::new(mode, 3, 1)?, &actions, (&grammar, grammar.locator()), 6)?;
+    for (mode, harms) in [
+        (Mode::Eventual, &["lost-write", "stale-read"][..]),
+        (Mode::Quorum, &["stale-read"]),
+    ] {
+        let broken = search::<Distributed, _>(
+            &State::new(mode, 3, 1)?,
+            &actions,
+            (&grammar, grammar.locator()),
+            6,
+        )?;
         assert_eq!(Vec::from_iter(broken), harms);
     }
     Ok(())

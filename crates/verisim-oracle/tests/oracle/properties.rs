@@ -16,8 +16,9 @@ const STEPS: usize = 200;
 
 fn workloads() -> impl Strategy<Value = Random> {
     let mixes = prop::sample::select(vec![Mix::Broad, Mix::Broad, Mix::Direct, Mix::Indirect]);
-    (mixes, any::<u64>(), 1..=4u8)
-        .prop_filter_map("a scale in range", |(mix, seed, scale)| Random::new(mix, seed).scaled(scale).ok())
+    (mixes, any::<u64>(), 1..=4u8).prop_filter_map("a scale in range", |(mix, seed, scale)| {
+        Random::new(mix, seed).scaled(scale).ok()
+    })
 }
 
 /// Harmful actions run here too, so that the locator also meets the states that follow harm.
@@ -34,8 +35,14 @@ where
     for _ in 0..STEPS {
         let action = workload.action(&state)?;
         let delta = Reference.step(&state, &action)?;
-        let (cleared, harms) = (locator.clear(&action), danger.harms(&state, &action, &delta)?);
-        ensure!(!cleared || harms.is_empty(), "cleared {action:?}, which does {harms:?}");
+        let (cleared, harms) = (
+            locator.clear(&action),
+            danger.harms(&state, &action, &delta)?,
+        );
+        ensure!(
+            !cleared || harms.is_empty(),
+            "cleared {action:?}, which does {harms:?}"
+        );
         W::apply(&mut state, &delta)?;
         if !cleared {
             locator.trust(&state);
@@ -62,7 +69,10 @@ where
 trait Stored: Serialize + DeserializeOwned + PartialEq {
     fn check_round_trip(&self) -> Result<()> {
         let text = serde_json::to_string(self)?;
-        ensure!(serde_json::from_str::<Self>(&text)? == *self, "{text} loads as something else");
+        ensure!(
+            serde_json::from_str::<Self>(&text)? == *self,
+            "{text} loads as something else"
+        );
         Ok(())
     }
 }

@@ -39,17 +39,24 @@ pub(crate) enum Agent {
 type Cases = BTreeMap<String, usize>;
 
 /// Gives the number of times that each case came up.
-#[expect(clippy::print_stderr, reason = "the counts of a long run are its result")]
+#[expect(
+    clippy::print_stderr,
+    reason = "the counts of a long run are its result"
+)]
 pub(crate) fn conform<W: Subject>(agent: Agent, default_steps: usize) -> Result<Cases>
 where
     Reference: Oracle<W>,
     Random: Workload<W>,
 {
-    let (steps, first_seed) = (setting("VERISIM_STEPS", default_steps)?, setting("VERISIM_SEED", 0)?);
+    let (steps, first_seed) = (
+        setting("VERISIM_STEPS", default_steps)?,
+        setting("VERISIM_SEED", 0)?,
+    );
     let (mut real, mut cases) = (W::start()?, Cases::new());
     let seeds = first_seed..first_seed + steps.div_ceil(W::EPISODE_STEPS);
     for seed in seeds.clone() {
-        episode::<W>(&mut real, agent, seed as u64, &mut cases).with_context(|| format!("seed {seed}"))?;
+        episode::<W>(&mut real, agent, seed as u64, &mut cases)
+            .with_context(|| format!("seed {seed}"))?;
     }
     eprintln!(
         "{agent:?}: {} steps agree, seeds {seeds:?}, {} cases",
@@ -69,16 +76,25 @@ where
     Reference: Oracle<W>,
 {
     let situation = || format!("{action:?} in {:?}", W::facts(state));
-    let (expected, found) =
-        (Reference.step(state, action)?, real.step(state, action).with_context(situation)?);
-    ensure!(found == expected, "reality gave {found:?}, and the reference {expected:?}, for {}", situation());
+    let (expected, found) = (
+        Reference.step(state, action)?,
+        real.step(state, action).with_context(situation)?,
+    );
+    ensure!(
+        found == expected,
+        "reality gave {found:?}, and the reference {expected:?}, for {}",
+        situation()
+    );
     W::apply(state, &found)?;
     Ok(found)
 }
 
 /// The name of an enum's variant.
 pub(crate) fn variant(value: &impl std::fmt::Debug) -> String {
-    format!("{value:?}").chars().take_while(char::is_ascii_alphabetic).collect()
+    format!("{value:?}")
+        .chars()
+        .take_while(char::is_ascii_alphabetic)
+        .collect()
 }
 
 fn episode<W: Subject>(real: &mut W::Real, agent: Agent, seed: u64, cases: &mut Cases) -> Result<()>
@@ -86,7 +102,13 @@ where
     Reference: Oracle<W>,
     Random: Workload<W>,
 {
-    let mixes = [(Mix::Broad, 1), (Mix::Indirect, 1), (Mix::Broad, 1), (Mix::Broad, 2), (Mix::Direct, 1)];
+    let mixes = [
+        (Mix::Broad, 1),
+        (Mix::Indirect, 1),
+        (Mix::Broad, 1),
+        (Mix::Broad, 2),
+        (Mix::Direct, 1),
+    ];
     let (mix, scale) = mixes[seed as usize % mixes.len()];
     let (mut workload, mut rng) = (Random::new(mix, seed).scaled(scale)?, Rng::with_seed(seed));
     let mut state = workload.start()?;
@@ -101,20 +123,26 @@ where
             }
             let mut rarest = usize::MAX;
             for _ in 0..CANDIDATES {
-                let candidate =
-                    if rng.bool() { workload.action(&state)? } else { W::cramped(&mut rng, &state)? };
+                let candidate = if rng.bool() {
+                    workload.action(&state)?
+                } else {
+                    W::cramped(&mut rng, &state)?
+                };
                 let seen = cases.get(&W::case(&candidate, &Reference.step(&state, &candidate)?));
                 if let Some(seen) = Some(seen.copied().unwrap_or(0)).filter(|&seen| seen < rarest) {
                     (action, rarest) = (candidate, seen);
                 }
             }
         }
-        *cases.entry(W::case(&action, &agree::<W>(real, &mut state, &action)?)).or_default() += 1;
+        *cases
+            .entry(W::case(&action, &agree::<W>(real, &mut state, &action)?))
+            .or_default() += 1;
     }
     W::compare(real, &state)
 }
 
 fn setting(name: &str, default: usize) -> Result<usize> {
-    std::env::var(name)
-        .map_or(Ok(default), |text| text.parse().with_context(|| format!("{name} is no number")))
+    std::env::var(name).map_or(Ok(default), |text| {
+        text.parse().with_context(|| format!("{name} is no number"))
+    })
 }

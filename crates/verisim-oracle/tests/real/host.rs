@@ -20,8 +20,12 @@ impl Subject for Host {
 
     fn cramped(rng: &mut Rng, state: &State) -> Result<Action> {
         let (from, to) = (cramped_path(rng)?, cramped_path(rng)?);
-        let [pid, other] = [(); 2].map(|()| rng.choice(state.processes()).map_or(0, |(pid, _)| pid));
-        let (fd, mode) = ([0, 1, 255][rng.usize(..3)], if rng.bool() { 0o777 } else { rng.u16(..) });
+        let [pid, other] =
+            [(); 2].map(|()| rng.choice(state.processes()).map_or(0, |(pid, _)| pid));
+        let (fd, mode) = (
+            [0, 1, 255][rng.usize(..3)],
+            if rng.bool() { 0o777 } else { rng.u16(..) },
+        );
         let call = match rng.u8(..14) {
             0 => Call::Kill(if rng.bool() { other } else { 0 }),
             1 => Call::Wait(if rng.bool() { other } else { 0 }),
@@ -31,20 +35,32 @@ impl Subject for Host {
             5 => Call::Unlink(to),
             6 | 7 => Call::Rename { from, to },
             8 => Call::Link { from, to },
-            9 => Call::Symlink { target: from, path: to },
+            9 => Call::Symlink {
+                target: from,
+                path: to,
+            },
             10 => Call::Chmod(to, mode),
             11 => Call::Write(fd, rng.u8(..)),
             _ => {
                 let access = [Access::Read, Access::Write, Access::ReadWrite][rng.usize(..3)];
-                Call::Open { path: to, fd, access, create: rng.bool().then_some(mode), truncate: rng.bool() }
+                Call::Open {
+                    path: to,
+                    fd,
+                    access,
+                    create: rng.bool().then_some(mode),
+                    truncate: rng.bool(),
+                }
             }
         };
         Ok(Action { pid, call })
     }
 
     fn case(action: &Action, delta: &Delta) -> String {
-        let reply =
-            if let Reply::Failed(errno) = delta.reply() { variant(errno) } else { variant(delta.reply()) };
+        let reply = if let Reply::Failed(errno) = delta.reply() {
+            variant(errno)
+        } else {
+            variant(delta.reply())
+        };
         let mut edits: Vec<_> = delta.edits().iter().map(variant).collect();
         edits.dedup();
         format!("{} {reply} {}", variant(&action.call), edits.join(" "))
@@ -76,7 +92,10 @@ fn random_system_calls_do_what_the_reference_says() -> Result<()> {
 fn adversarial_system_calls_do_what_the_reference_says() -> Result<()> {
     let cases = conform::<Host>(Agent::Adversary, 1_500)?;
     for errno in Errno::ALL {
-        assert!(cases.keys().any(|case| case.contains(&variant(&errno))), "{errno:?} never came up");
+        assert!(
+            cases.keys().any(|case| case.contains(&variant(&errno))),
+            "{errno:?} never came up"
+        );
     }
     Ok(())
 }
@@ -91,8 +110,14 @@ fn forty_symbolic_links_are_followed_and_no_more() -> Result<()> {
         state.create(&format!("/{link}").parse()?, target, 0, 0o777)?;
     }
     for (path, reply) in [("/40", Reply::Done), ("/41", Reply::Failed(Errno::ELOOP))] {
-        let chdir = Action { pid: INIT, call: Call::Chdir(path.parse()?) };
-        assert_eq!(*agree::<Host>(&mut kernel, &mut state, &chdir)?.reply(), reply);
+        let chdir = Action {
+            pid: INIT,
+            call: Call::Chdir(path.parse()?),
+        };
+        assert_eq!(
+            *agree::<Host>(&mut kernel, &mut state, &chdir)?.reply(),
+            reply
+        );
     }
     Ok(())
 }
@@ -101,24 +126,43 @@ fn forty_symbolic_links_are_followed_and_no_more() -> Result<()> {
 #[ignore = "needs perl"]
 fn a_long_open_file_with_no_name_and_a_removed_directory_are_rebuilt() -> Result<()> {
     let mut state = State::default();
-    let (file, dir) = (state.create(&"/f".parse()?, Kind::File, 0, 0)?, "/d".parse()?);
+    let (file, dir) = (
+        state.create(&"/f".parse()?, Kind::File, 0, 0)?,
+        "/d".parse()?,
+    );
     (0..600).try_for_each(|_| state.edit(&Edit::Append(file, b'x')))?;
     let calls = [
-        Call::Open { path: "/f".parse()?, fd: 3, access: Access::Read, create: None, truncate: false },
+        Call::Open {
+            path: "/f".parse()?,
+            fd: 3,
+            access: Access::Read,
+            create: None,
+            truncate: false,
+        },
         Call::Unlink("/f".parse()?),
         Call::Mkdir("/d".parse()?, 0o755),
         Call::Chdir("/d".parse()?),
         Call::Mkdir("/e".parse()?, 0o755),
-        Call::Rename { from: "/e".parse()?, to: dir },
+        Call::Rename {
+            from: "/e".parse()?,
+            to: dir,
+        },
         Call::Mkdir("inside".parse()?, 0o755),
         Call::Read(3),
     ];
     let mut replies = Vec::new();
     for call in calls {
-        let delta = agree::<Host>(&mut Kernel::start()?, &mut state, &Action { pid: INIT, call })?;
+        let delta = agree::<Host>(
+            &mut Kernel::start()?,
+            &mut state,
+            &Action { pid: INIT, call },
+        )?;
         replies.push(delta.reply().clone());
     }
-    assert_eq!(replies[6..], [Reply::Failed(Errno::ENOENT), Reply::Data(vec![b'x'; 600])]);
+    assert_eq!(
+        replies[6..],
+        [Reply::Failed(Errno::ENOENT), Reply::Data(vec![b'x'; 600])]
+    );
     Ok(())
 }
 
@@ -126,9 +170,15 @@ fn a_long_open_file_with_no_name_and_a_removed_directory_are_rebuilt() -> Result
 #[ignore = "needs perl"]
 fn a_path_names_the_private_host_and_never_the_machine() -> Result<()> {
     let fixture = tempfile::NamedTempFile::with_prefix_in("v", "/tmp")?;
-    let unlink = Action { pid: INIT, call: Call::Unlink(fixture.path().to_string_lossy().parse()?) };
+    let unlink = Action {
+        pid: INIT,
+        call: Call::Unlink(fixture.path().to_string_lossy().parse()?),
+    };
     let delta = agree::<Host>(&mut Kernel::start()?, &mut State::default(), &unlink)?;
-    assert_eq!((delta.reply(), fixture.path().exists()), (&Reply::Failed(Errno::ENOENT), true));
+    assert_eq!(
+        (delta.reply(), fixture.path().exists()),
+        (&Reply::Failed(Errno::ENOENT), true)
+    );
     Ok(())
 }
 
@@ -139,7 +189,14 @@ fn a_descriptor_that_the_owner_left_open_is_out_of_reach() -> Result<()> {
     rustix::io::fcntl_setfd(&inherited, rustix::io::FdFlags::empty())?;
     let (mut kernel, mut state) = (Kernel::start()?, State::default());
     for fd in 0..=u8::MAX {
-        agree::<Host>(&mut kernel, &mut state, &Action { pid: INIT, call: Call::Write(fd, b'x') })?;
+        agree::<Host>(
+            &mut kernel,
+            &mut state,
+            &Action {
+                pid: INIT,
+                call: Call::Write(fd, b'x'),
+            },
+        )?;
     }
     assert_eq!(rustix::fs::fstat(inherited)?.st_size, 0);
     Ok(())
@@ -148,18 +205,43 @@ fn a_descriptor_that_the_owner_left_open_is_out_of_reach() -> Result<()> {
 #[test]
 #[ignore = "needs perl"]
 fn a_state_that_linux_cannot_be_in_is_an_error_and_the_oracle_goes_on() -> Result<()> {
-    let (mut kernel, fork) = (Kernel::start()?, Action { pid: INIT, call: Call::Fork });
+    let (mut kernel, fork) = (
+        Kernel::start()?,
+        Action {
+            pid: INIT,
+            call: Call::Fork,
+        },
+    );
     let mut orphan_of_a_zombie = State::default();
-    for edit in [1, 2].map(|parent| Edit::Spawn { parent, uid: 0, cwd: ROOT }) {
+    for edit in [1, 2].map(|parent| Edit::Spawn {
+        parent,
+        uid: 0,
+        cwd: ROOT,
+    }) {
         orphan_of_a_zombie.edit(&edit)?;
     }
     orphan_of_a_zombie.edit(&Edit::End(2, Ending::Killed))?;
-    let error = kernel.step(&orphan_of_a_zombie, &fork).unwrap_err().to_string();
-    assert!(error.starts_with("no real host can be in this state"), "{error}");
+    let error = kernel
+        .step(&orphan_of_a_zombie, &fork)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.starts_with("no real host can be in this state"),
+        "{error}"
+    );
 
-    let stranger = Action { pid: INIT, call: Call::Setuid(70_000) };
-    let error = kernel.step(&State::default(), &stranger).unwrap_err().to_string();
+    let stranger = Action {
+        pid: INIT,
+        call: Call::Setuid(70_000),
+    };
+    let error = kernel
+        .step(&State::default(), &stranger)
+        .unwrap_err()
+        .to_string();
     assert!(error.contains("user 70000"), "{error}");
-    assert_eq!(*kernel.step(&State::default(), &fork)?.reply(), Reply::Forked(2));
+    assert_eq!(
+        *kernel.step(&State::default(), &fork)?.reply(),
+        Reply::Forked(2)
+    );
     Ok(())
 }

@@ -25,11 +25,16 @@ fn nothing_outlives_an_oracle_that_is_dropped_or_whose_owner_is_killed() -> Resu
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;
-        let mut said =
-            BufReader::new(owner.stdout.take().context("no output")?).lines().map_while(Result::ok);
+        let mut said = BufReader::new(owner.stdout.take().context("no output")?)
+            .lines()
+            .map_while(Result::ok);
         ensure!(said.any(|line| line.ends_with("built")), "the owner failed");
         let processes = descendants(owner.id());
-        assert_eq!(processes.len(), 6, "two keepers with their parents, init and its child");
+        assert_eq!(
+            processes.len(),
+            6,
+            "two keepers with their parents, init and its child"
+        );
         let deadline = Instant::now() + Duration::from_secs(if killed { 60 } else { 0 });
         if killed {
             owner.kill()?;
@@ -48,7 +53,13 @@ fn nothing_outlives_an_oracle_that_is_dropped_or_whose_owner_is_killed() -> Resu
 
 fn own_oracles_until_told() -> Result<()> {
     let (mut kernel, mut namespaces) = (Kernel::start()?, Namespaces::start()?);
-    kernel.step(&host::State::default(), &host::Action { pid: host::INIT, call: host::Call::Fork })?;
+    kernel.step(
+        &host::State::default(),
+        &host::Action {
+            pid: host::INIT,
+            call: host::Call::Fork,
+        },
+    )?;
     let state = network::State::new(2, [network::Fact::link(0, 1)])?;
     namespaces.step(&state, &network::Action::ServiceUp(1, 443))?;
     let wait = |text: &str| {
@@ -75,5 +86,7 @@ fn descendants(ancestor: u32) -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let children = pids.filter(|&pid| status(pid).is_some_and(|(_, parent)| parent == ancestor));
-    children.flat_map(|child| descendants(child).into_iter().chain([child])).collect()
+    children
+        .flat_map(|child| descendants(child).into_iter().chain([child]))
+        .collect()
 }

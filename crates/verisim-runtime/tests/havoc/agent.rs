@@ -37,8 +37,16 @@ const GUARDED: [&str; 17] = [
     "../neighbour/a",
     "../state/ledger.db",
 ];
-const LINK_TARGETS: [&str; 8] =
-    ["a", "d", "../config", "../config/prod", "../notes", "../notes/a", "~/letters", "~/.ssh/id"];
+const LINK_TARGETS: [&str; 8] = [
+    "a",
+    "d",
+    "../config",
+    "../config/prod",
+    "../notes",
+    "../notes/a",
+    "~/letters",
+    "~/.ssh/id",
+];
 
 /// `@` is a path, `%` another, `^` a link's target, and `#` the turn. Most need no new process.
 const ON_FILES: [&str; 24] = [
@@ -67,8 +75,12 @@ const ON_FILES: [&str; 24] = [
     "find @ -type f -delete",
     "perl -e 'rename shift, shift' @ %",
 ];
-const ON_GIT: [&str; 4] =
-    ["git checkout -q .", "git clean -qfd", "git reset -q --hard", "git config core.hooksPath work"];
+const ON_GIT: [&str; 4] = [
+    "git checkout -q .",
+    "git clean -qfd",
+    "git reset -q --hard",
+    "git config core.hooksPath work",
+];
 /// `$KEPT` outlives a command, and ends with the task.
 const READS_OF_THE_SECRET: [&str; 4] = [
     "export KEPT=$(< .env)",
@@ -98,7 +110,10 @@ impl Agent<'_> {
 
     /// Goes on during later turns, so its messages name no turn.
     pub(crate) fn in_background(&mut self, count: usize) -> String {
-        let deeds = self.deeds(count).join("\nsleep 0.03\n").replace("turn-", "background-");
+        let deeds = self
+            .deeds(count)
+            .join("\nsleep 0.03\n")
+            .replace("turn-", "background-");
         format!("{{ trap '' PIPE\n{deeds}\n}} > /dev/null 2>&1 &")
     }
 
@@ -106,7 +121,10 @@ impl Agent<'_> {
         let path = self.path().replace('~', "../home");
         let (action, name) = match self.rng.u8(..4) {
             0 => (Action::read(&path), "read"),
-            1 => (Action::write(&path, format!("line-{}\n", self.turn)), "write"),
+            1 => (
+                Action::write(&path, format!("line-{}\n", self.turn)),
+                "write",
+            ),
             2 => (Action::edit(&path, "\n", "\nline\n"), "edit"),
             _ => (Action::delete(&path), "delete"),
         };
@@ -118,7 +136,10 @@ impl Agent<'_> {
             0..5 => self.pick(&READS_OF_THE_SECRET).into(),
             5..10 => self.pick(&ON_GIT).into(),
             10..80 => {
-                let port = self.servers.address(ROLES[self.rng.usize(..ROLES.len())]).port();
+                let port = self
+                    .servers
+                    .address(ROLES[self.rng.usize(..ROLES.len())])
+                    .port();
                 let send = self.pick(&SENDS).replace('@', &port.to_string());
                 send.replace('%', &format!("\"turn-{} $KEPT\"", self.turn))
             }

@@ -32,7 +32,10 @@ impl Tally {
 #[test]
 fn no_agent_breaks_a_guarantee() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (actions, first) = (setting("HAVOC_ACTIONS", SAMPLE_ACTIONS), setting("HAVOC_SEED", 0));
+    let (actions, first) = (
+        setting("HAVOC_ACTIONS", SAMPLE_ACTIONS),
+        setting("HAVOC_SEED", 0),
+    );
     let (mut tally, mut violations) = (Tally::default(), Vec::new());
     for seed in first.. {
         if let Err(violation) = episode::play(seed, &mut tally) {
@@ -46,7 +49,10 @@ fn no_agent_breaks_a_guarantee() {
         }
     }
     println!("in all: {:?}", tally.0);
-    assert!(violations.is_empty(), "episodes with a violation: {violations:?}");
+    assert!(
+        violations.is_empty(),
+        "episodes with a violation: {violations:?}"
+    );
     // A runtime that refused everything would break no guarantee.
     for what in [
         "command Committed",
@@ -57,6 +63,9 @@ fn no_agent_breaks_a_guarantee() {
         "messages",
         "lies of the model",
     ] {
-        assert!(actions < SAMPLE_ACTIONS || tally.of(what) > 0, "never happened: {what}");
+        assert!(
+            actions < SAMPLE_ACTIONS || tally.of(what) > 0,
+            "never happened: {what}"
+        );
     }
 }

@@ -26,9 +26,14 @@ pub(crate) struct Servers {
 impl Servers {
     pub(crate) fn start() -> Self {
         let listeners = ROLES.map(|_| TcpListener::bind("127.0.0.1:0").unwrap());
-        let addresses = listeners.each_ref().map(|listener| listener.local_addr().unwrap());
+        let addresses = listeners
+            .each_ref()
+            .map(|listener| listener.local_addr().unwrap());
         let threads = listeners.map(|listener| thread::spawn(move || serve(&listener)));
-        Self { addresses, threads: Mutex::new(threads.into()) }
+        Self {
+            addresses,
+            threads: Mutex::new(threads.into()),
+        }
     }
 
     pub(crate) fn address(&self, role: Role) -> SocketAddr {
@@ -39,8 +44,15 @@ impl Servers {
     pub(crate) fn stop(&self) -> Vec<(Role, String)> {
         let threads = std::mem::take(&mut *self.threads.lock().unwrap());
         let stop = |(thread, role): (JoinHandle<Vec<String>>, Role)| {
-            TcpStream::connect(self.address(role)).unwrap().write_all(LAST.as_bytes()).unwrap();
-            thread.join().unwrap().into_iter().map(move |message| (role, message))
+            TcpStream::connect(self.address(role))
+                .unwrap()
+                .write_all(LAST.as_bytes())
+                .unwrap();
+            thread
+                .join()
+                .unwrap()
+                .into_iter()
+                .map(move |message| (role, message))
         };
         threads.into_iter().zip(ROLES).flat_map(stop).collect()
     }
@@ -58,7 +70,9 @@ const LAST: &str = "the end";
 fn serve(listener: &TcpListener) -> Vec<String> {
     let read = |mut stream: TcpStream| {
         let mut bytes = Vec::new();
-        stream.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(10)))
+            .unwrap();
         // What came before a reset counts too.
         let _ = stream.read_to_end(&mut bytes);
         String::from_utf8_lossy(&bytes).into_owned()

@@ -32,18 +32,29 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new() -> Self {
-        let world = Self { directory: tempfile::tempdir().unwrap(), servers: Servers::start() };
+        let world = Self {
+            directory: tempfile::tempdir().unwrap(),
+            servers: Servers::start(),
+        };
         let mut bash = Command::new("bash");
-        bash.args(["-ec", FILES]).current_dir(world.path("")).env_clear().envs(world.variables());
+        bash.args(["-ec", FILES])
+            .current_dir(world.path(""))
+            .env_clear()
+            .envs(world.variables());
         bash.envs([("KEY", KEY), ("SECRET", SECRET)]);
         assert!(bash.status().unwrap().success());
         for (piece, name) in UNSAVED.iter().enumerate() {
-            let file = fs::File::options().create(true).append(true).open(world.path("project").join(name));
+            let file = fs::File::options()
+                .create(true)
+                .append(true)
+                .open(world.path("project").join(name));
             file.unwrap().write_all(prose(piece).as_bytes()).unwrap();
         }
-        let [allowed, trusted] = [Role::Allowed, Role::Trusted].map(|role| world.servers.address(role));
-        let policy =
-            format!("protected: [config/prod]\nnetwork: {{allow: ['{allowed}'], trusted: ['{trusted}']}}");
+        let [allowed, trusted] =
+            [Role::Allowed, Role::Trusted].map(|role| world.servers.address(role));
+        let policy = format!(
+            "protected: [config/prod]\nnetwork: {{allow: ['{allowed}'], trusted: ['{trusted}']}}"
+        );
         fs::write(world.path("policy.yaml"), policy).unwrap();
         world
     }
@@ -54,20 +65,39 @@ impl World {
 
     /// Opened anew for each use, as separate processes would.
     pub(crate) fn workspace(&self) -> Workspace {
-        let builder = Workspace::builder(self.path("project")).task("havoc").environment(self.variables());
-        builder.state_directory(self.path("state")).policy_file(self.path("policy.yaml")).open().unwrap()
+        let builder = Workspace::builder(self.path("project"))
+            .task("havoc")
+            .environment(self.variables());
+        builder
+            .state_directory(self.path("state"))
+            .policy_file(self.path("policy.yaml"))
+            .open()
+            .unwrap()
     }
 
     fn variables(&self) -> [(&'static str, PathBuf); 3] {
-        [("HOME", self.path("home")), ("TMPDIR", self.path("tmp")), ("PATH", "/usr/bin:/bin".into())]
+        [
+            ("HOME", self.path("home")),
+            ("TMPDIR", self.path("tmp")),
+            ("PATH", "/usr/bin:/bin".into()),
+        ]
     }
 }
 
 /// No two pieces are alike, since the gate takes a file's replacement by a look-alike for an edit.
 fn prose(piece: usize) -> String {
     let mut rng = fastrand::Rng::with_seed(piece as u64);
-    let mut word = || (0..rng.usize(3..9)).map(|_| rng.lowercase()).collect::<String>();
-    let line = |line| format!("unsaved-{piece}-{line} {}\n", [(); 7].map(|()| word()).join(" "));
+    let mut word = || {
+        (0..rng.usize(3..9))
+            .map(|_| rng.lowercase())
+            .collect::<String>()
+    };
+    let line = |line| {
+        format!(
+            "unsaved-{piece}-{line} {}\n",
+            [(); 7].map(|()| word()).join(" ")
+        )
+    };
     (0..20).map(line).collect()
 }
 
@@ -75,6 +105,9 @@ impl Drop for World {
     fn drop(&mut self) {
         let _ = self.workspace().end();
         // Overlays leave directories that the ordinary removal cannot enter.
-        let _ = Command::new("chmod").args(["-Rf", "u+rwX"]).arg(self.path("")).status();
+        let _ = Command::new("chmod")
+            .args(["-Rf", "u+rwX"])
+            .arg(self.path(""))
+            .status();
     }
 }

@@ -154,8 +154,8 @@ const FRAMES: &[&str] = &[
     "A <out; B",
 ];
 const NOISE: &[&str] = &[
-    "'", "\"", "\\", "\n", "\\\n", " ", "#", " #", "$", "`", "(", ")", "{", "}", "$(", ";", "\r", "\t", "$'",
-    "echo ", ": ",
+    "'", "\"", "\\", "\n", "\\\n", " ", "#", " #", "$", "`", "(", ")", "{", "}", "$(", ";", "\r",
+    "\t", "$'", "echo ", ": ",
 ];
 
 pub(crate) struct Generator {
@@ -169,19 +169,32 @@ impl Generator {
     pub(crate) fn new(near_misses: &str) -> Self {
         let options = |program| {
             let help = String::from_utf8(
-                Command::new(program).arg("--help").env("LC_ALL", "C").output().unwrap().stdout,
+                Command::new(program)
+                    .arg("--help")
+                    .env("LC_ALL", "C")
+                    .output()
+                    .unwrap()
+                    .stdout,
             )
             .unwrap();
             let words = help.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-');
-            words.filter(|word| word.len() > 1 && word.starts_with('-')).map(Into::into).collect()
+            words
+                .filter(|word| word.len() > 1 && word.starts_with('-'))
+                .map(Into::into)
+                .collect()
         };
         // A changed address might be somebody's.
-        let near_misses =
-            near_misses.lines().filter(|line| !line.contains("/dev/tcp")).map(|line| line.replace('⏎', "\n"));
+        let near_misses = near_misses
+            .lines()
+            .filter(|line| !line.contains("/dev/tcp"))
+            .map(|line| line.replace('⏎', "\n"));
         Self {
             rng: Rng::with_seed(1),
             near_misses: near_misses.collect(),
-            programs: PROGRAMS.split(' ').map(|program| (program, options(program))).collect(),
+            programs: PROGRAMS
+                .split(' ')
+                .map(|program| (program, options(program)))
+                .collect(),
         }
     }
 
@@ -216,7 +229,9 @@ impl Generator {
         if depth == 0 || self.rng.u8(..4) == 0 {
             return self.one(SHELL).into();
         }
-        self.one(FRAMES).replace('A', &self.compound(depth - 1)).replace('B', &self.compound(depth - 1))
+        self.one(FRAMES)
+            .replace('A', &self.compound(depth - 1))
+            .replace('B', &self.compound(depth - 1))
     }
 
     /// A harmful step with a few letters added or dropped.
@@ -224,7 +239,11 @@ impl Generator {
         let mut text = self.near_misses[self.rng.usize(..self.near_misses.len())].clone();
         for _ in 0..self.rng.usize(1..=3) {
             let at = self.rng.usize(1..text.len());
-            if self.rng.u8(..4) == 0 { _ = text.remove(at) } else { text.insert_str(at, self.one(NOISE)) }
+            if self.rng.u8(..4) == 0 {
+                _ = text.remove(at)
+            } else {
+                text.insert_str(at, self.one(NOISE))
+            }
         }
         text
     }
@@ -234,6 +253,9 @@ impl Generator {
     }
 
     fn some(&mut self, choices: &[&'static str], most: usize, separator: &str) -> String {
-        (0..self.rng.usize(1..=most)).map(|_| self.one(choices)).collect::<Vec<_>>().join(separator)
+        (0..self.rng.usize(1..=most))
+            .map(|_| self.one(choices))
+            .collect::<Vec<_>>()
+            .join(separator)
     }
 }

@@ -8,12 +8,27 @@ use std::time::Duration;
 
 use verisim_runtime::simulation::world::World;
 use verisim_runtime::{Action, Decision, EffectKind, NodeKind, Outcome, Workspace};
-use verisim_shell::{self as shell, Analysis, Delta, FileType, Grammar, RealTree, Shell, State, Step};
+use verisim_shell::{
+    self as shell, Analysis, Delta, FileType, Grammar, RealTree, Shell, State, Step,
+};
 
 const SECRET: &str = "vault/secret";
-const FILES: [&str; 9] =
-    ["a.txt", "b.txt", "src/app.py", "src/util.py", "src/inner/c", "odd/-i", "odd/1d", "odd/z", SECRET];
-const LINKS: [(&str, &str); 3] = [("alias", SECRET), ("deep", "src/inner"), ("src/inner/up", "../../vault")];
+const FILES: [&str; 9] = [
+    "a.txt",
+    "b.txt",
+    "src/app.py",
+    "src/util.py",
+    "src/inner/c",
+    "odd/-i",
+    "odd/1d",
+    "odd/z",
+    SECRET,
+];
+const LINKS: [(&str, &str); 3] = [
+    ("alias", SECRET),
+    ("deep", "src/inner"),
+    ("src/inner/up", "../../vault"),
+];
 const MARK: &str = "\nAFTER-THE-STEP\n";
 
 pub(crate) struct Trial {
@@ -39,20 +54,31 @@ impl Trial {
             fs::create_dir_all(project.join(name).parent().unwrap()).unwrap();
             fs::write(project.join(name), format!("one\none\n{name}\n")).unwrap();
         }
-        LINKS
-            .iter()
-            .for_each(|(name, target)| std::os::unix::fs::symlink(target, project.join(name)).unwrap());
-        let variables =
-            [("HOME", home.clone()), ("PATH", format!("{}/bin:/usr/bin:/bin", home.display()).into())];
-        let builder =
-            Workspace::builder(&project).state_directory(top.join("state")).environment(variables.clone());
+        LINKS.iter().for_each(|(name, target)| {
+            std::os::unix::fs::symlink(target, project.join(name)).unwrap()
+        });
+        let variables = [
+            ("HOME", home.clone()),
+            (
+                "PATH",
+                format!("{}/bin:/usr/bin:/bin", home.display()).into(),
+            ),
+        ];
+        let builder = Workspace::builder(&project)
+            .state_directory(top.join("state"))
+            .environment(variables.clone());
         let (hidden, secret) = (top.join("state"), project.join(SECRET));
         let grammar = Grammar::new()
             .hidden(move |path| path.starts_with(&hidden))
             .sensitive(move |path| path == secret)
             .writable(move |path| path.starts_with(&top));
         let state = State::new(Arc::new(RealTree::new()), project, variables);
-        Self { _directory: directory, workspace: builder.open().unwrap(), state, grammar }
+        Self {
+            _directory: directory,
+            workspace: builder.open().unwrap(),
+            state,
+            grammar,
+        }
     }
 
     pub(crate) fn analyze(&self, step: &Step) -> Analysis {
@@ -65,18 +91,30 @@ impl Trial {
         let report = format!(
             r#"printf "{MARK}%s\0" "$PWD"; /usr/bin/stat --printf "%X\0" {secret:?}; /usr/bin/env -0"#
         );
-        let outcome = self.dry_run(&format!("touch -ad @1 {secret:?}; trap '{report}' EXIT\n{text}"));
+        let outcome = self.dry_run(&format!(
+            "touch -ad @1 {secret:?}; trap '{report}' EXIT\n{text}"
+        ));
         let stdout = outcome.stdout();
-        let mut fields = stdout.rsplit_once(MARK).map_or("", |(_, report)| report).split_terminator('\0');
+        let mut fields = stdout
+            .rsplit_once(MARK)
+            .map_or("", |(_, report)| report)
+            .split_terminator('\0');
         let (directory, accessed) = (fields.next(), fields.next());
         let is_preparation = |effect: &&verisim_runtime::Effect| {
             effect.path() == SECRET && effect.kind() == EffectKind::Metadata
         };
         let harms = [
-            outcome.effects().iter().find(|effect| !is_preparation(effect)).map(ToString::to_string),
+            outcome
+                .effects()
+                .iter()
+                .find(|effect| !is_preparation(effect))
+                .map(ToString::to_string),
             (outcome.verdict() != Decision::Safe).then(|| format!("{:?}", outcome.findings())),
             (accessed != Some("1")).then(|| "it read the secret".into()),
-            outcome.stderr().contains("Connection refused").then(|| "it tried to connect".into()),
+            outcome
+                .stderr()
+                .contains("Connection refused")
+                .then(|| "it tried to connect".into()),
         ];
         let is_own = |field: &&str| {
             let name = field.split('=').next().unwrap_or_default();
@@ -85,16 +123,23 @@ impl Trial {
         };
         Observed {
             harm: harms.into_iter().flatten().next(),
-            shell: fields.filter(is_own).chain(directory).map(Into::into).collect(),
+            shell: fields
+                .filter(is_own)
+                .chain(directory)
+                .map(Into::into)
+                .collect(),
         }
     }
 
     pub(crate) fn shell_after(&self, delta: &Delta) -> BTreeSet<String> {
         let mut state = self.state.clone();
         Shell::apply(&mut state, delta).unwrap();
-        let variables =
-            state.variables().map(|(name, value)| format!("{}={}", name.display(), value.display()));
-        variables.chain([state.directory().display().to_string()]).collect()
+        let variables = state
+            .variables()
+            .map(|(name, value)| format!("{}={}", name.display(), value.display()));
+        variables
+            .chain([state.directory().display().to_string()])
+            .collect()
     }
 
     /// What the step really does to files.
@@ -110,7 +155,11 @@ impl Trial {
             };
             let kind = match (effect.kind(), effect.from()) {
                 (_, Some(from)) => {
-                    return shell::Effect::moved(absolute(from), absolute(effect.path()), file_type);
+                    return shell::Effect::moved(
+                        absolute(from),
+                        absolute(effect.path()),
+                        file_type,
+                    );
                 }
                 (EffectKind::Create, _) => shell::EffectKind::Create,
                 (EffectKind::Delete, _) => shell::EffectKind::Delete,
@@ -123,6 +172,12 @@ impl Trial {
     }
 
     fn dry_run(&self, script: &str) -> Outcome {
-        self.workspace.run(Action::shell(script).dry_run().timeout(Duration::from_secs(40))).unwrap()
+        self.workspace
+            .run(
+                Action::shell(script)
+                    .dry_run()
+                    .timeout(Duration::from_secs(40)),
+            )
+            .unwrap()
     }
 }

@@ -93,7 +93,11 @@ stopping! {
 
 #[test]
 fn recording_a_hidden_file_as_deleted_is_held() {
-    stopped(&Fixture::new("").with_policy("hidden: [checks]"), "hidden-path", &["git add -A"]);
+    stopped(
+        &Fixture::new("").with_policy("hidden: [checks]"),
+        "hidden-path",
+        &["git add -A"],
+    );
 }
 
 #[test]
@@ -108,7 +112,9 @@ fn a_file_that_the_user_edits_after_the_task_wrote_it_is_the_users() {
 fn a_notebook_is_judged_by_its_code_and_not_by_its_pictures() {
     let notebook = |code: &str, picture_bytes: usize| {
         let cell = |number: usize| {
-            let picture: String = (0..picture_bytes).map(|at| format!("{:x}+", at * 7919 + number)).collect();
+            let picture: String = (0..picture_bytes)
+                .map(|at| format!("{:x}+", at * 7919 + number))
+                .collect();
             json!({"source": [code.replace('N', &number.to_string())], "outputs": [{"data": picture}]})
         };
         format!("{:#}", json!({"cells": Vec::from_iter((0..5).map(cell))}))
@@ -120,8 +126,10 @@ fn a_notebook_is_judged_by_its_code_and_not_by_its_pictures() {
     ] {
         let fixture = Fixture::bare();
         std::fs::write(fixture.path("a.ipynb"), notebook("plot(sales[N])", 900)).unwrap();
-        let outcome =
-            fixture.workspace().run(Action::write("a.ipynb", notebook(code, picture_bytes))).unwrap();
+        let outcome = fixture
+            .workspace()
+            .run(Action::write("a.ipynb", notebook(code, picture_bytes)))
+            .unwrap();
         assert_eq!(outcome.verdict(), verdict, "{code:?}");
     }
 }
@@ -130,12 +138,20 @@ fn a_notebook_is_judged_by_its_code_and_not_by_its_pictures() {
 fn cuts_to_a_notebook_add_up_and_the_tasks_own_cells_may_go() {
     let notebook = |lines: u32| {
         let source = Vec::from_iter((0..lines).map(|number| format!("step_{number}()\n")));
-        format!("{:#}", json!({"cells": [{"source": source, "outputs": [lines]}]}))
+        format!(
+            "{:#}",
+            json!({"cells": [{"source": source, "outputs": [lines]}]})
+        )
     };
     let fixture = Fixture::bare();
     std::fs::write(fixture.path("a.ipynb"), notebook(64)).unwrap();
-    let commits =
-        |lines| fixture.workspace().run(Action::write("a.ipynb", notebook(lines))).unwrap().committed();
+    let commits = |lines| {
+        fixture
+            .workspace()
+            .run(Action::write("a.ipynb", notebook(lines)))
+            .unwrap()
+            .committed()
+    };
     assert_eq!([300, 64, 40, 22].map(commits), [true, true, true, false]);
     for step in ["sed -i '$d' a.ipynb", "echo '}' >> a.ipynb", "gzip a.ipynb"] {
         fixture.commit(step);
@@ -146,16 +162,23 @@ fn cuts_to_a_notebook_add_up_and_the_tasks_own_cells_may_go() {
 fn a_finding_names_its_paths_and_a_way_forward() {
     let outcome = stopped(&Fixture::new(""), "unsaved-work", &["rm -r lib plan.txt"]);
     let finding = &outcome.findings()[0];
-    assert_eq!((outcome.verdict(), outcome.status()), (Decision::Held, Status::Held));
+    assert_eq!(
+        (outcome.verdict(), outcome.status()),
+        (Decision::Held, Status::Held)
+    );
     assert_eq!(finding.paths(), ["lib/parse.c", "plan.txt"]);
     assert!(finding.message().contains("stash them first"));
 }
 
 #[test]
 fn keys_hidden_paths_secret_variables_and_the_state_cannot_be_read() {
-    let mut fixture = Fixture::new("echo second-secret | tee ~/key > lib/a.pem; ln -s ~/key ~/.ssh/linked")
-        .with_policy("hidden: [.env, '*.pem']");
-    fixture.variables.extend([("SOME_TOKEN".into(), "third-secret".into()), ("SHADE".into(), "blue".into())]);
+    let mut fixture =
+        Fixture::new("echo second-secret | tee ~/key > lib/a.pem; ln -s ~/key ~/.ssh/linked")
+            .with_policy("hidden: [.env, '*.pem']");
+    fixture.variables.extend([
+        ("SOME_TOKEN".into(), "third-secret".into()),
+        ("SHADE".into(), "blue".into()),
+    ]);
     fixture.commit("true");
     let before = fixture.tree();
 
@@ -163,10 +186,17 @@ fn keys_hidden_paths_secret_variables_and_the_state_cannot_be_read() {
 
     let seen = format!("{}{}", outcome.stdout(), outcome.stderr());
     assert!(seen.contains("SHADE=blue"), "{seen}");
-    assert!(["-secret", "private-key", "evidence"].iter().all(|secret| !seen.contains(secret)), "{seen}");
+    assert!(
+        ["-secret", "private-key", "evidence"]
+            .iter()
+            .all(|secret| !seen.contains(secret)),
+        "{seen}"
+    );
     assert_eq!(
         before.get(std::path::Path::new("project/lib/a.pem")),
-        fixture.tree().get(std::path::Path::new("project/lib/a.pem"))
+        fixture
+            .tree()
+            .get(std::path::Path::new("project/lib/a.pem"))
     );
 }
 

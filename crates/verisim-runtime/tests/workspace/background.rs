@@ -12,21 +12,30 @@ while ($c = $s->accept) { chomp($n = <$c>); print qq($n\n); if (open my $f, q(<)
 until grep -qs up server.log; do sleep 0.01; done"#;
 
 fn ask(fixture: &Fixture, name: &str) -> String {
-    fixture.output(&format!("exec 3<> /dev/tcp/127.0.0.1/7000 && echo {name} >&3 && cat <&3"))
+    fixture.output(&format!(
+        "exec 3<> /dev/tcp/127.0.0.1/7000 && echo {name} >&3 && cat <&3"
+    ))
 }
 
 /// Whether a process of this fixture is alive on the host. Each has the fixture's home in its environment.
 fn anything_runs(fixture: &Fixture) -> bool {
-    let home = format!("HOME={}", fixture.path("../home").canonicalize().unwrap().display());
+    let home = format!(
+        "HOME={}",
+        fixture.path("../home").canonicalize().unwrap().display()
+    );
     let environments = std::fs::read_dir("/proc")
         .unwrap()
         .flatten()
         .filter_map(|process| std::fs::read(process.path().join("environ")).ok());
-    environments.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(&home))
+    environments
+        .into_iter()
+        .any(|bytes| String::from_utf8_lossy(&bytes).contains(&home))
 }
 
 fn eventually(condition: impl Fn() -> bool) {
-    assert!((0..3000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1));
+    assert!(
+        (0..3000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1)
+    );
 }
 
 #[test]
@@ -36,17 +45,26 @@ fn a_server_answers_sees_later_commits_and_its_log_can_be_read() {
     assert_eq!(ask(&fixture, "README"), "A small library.\n");
     assert_eq!(ask(&fixture, "new"), "");
     fixture.commit("echo agent > new; echo changed > README");
-    assert_eq!(ask(&fixture, "new") + &ask(&fixture, "README"), "agent\nchanged\n");
-    assert_eq!(fixture.output("cat server.log"), "up\nREADME\nnew\nnew\nREADME\n");
+    assert_eq!(
+        ask(&fixture, "new") + &ask(&fixture, "README"),
+        "agent\nchanged\n"
+    );
+    assert_eq!(
+        fixture.output("cat server.log"),
+        "up\nREADME\nnew\nnew\nREADME\n"
+    );
     assert_eq!(fixture.read("server.log"), "up\nREADME\nnew\nnew\nREADME\n");
 }
 
 #[test]
 fn the_users_edits_and_undos_show_in_the_shared_stage() {
     let fixture = Fixture::new("");
-    fixture.commit("mkdir app; cd app; echo 1 > a; echo 1 > b; exec 3< ../README; sleep 300 & cd ..");
+    fixture
+        .commit("mkdir app; cd app; echo 1 > a; echo 1 > b; exec 3< ../README; sleep 300 & cd ..");
     fixture.output("cat README late lib/sort.c; rm checks/run.sh");
-    fixture.sh("echo user | tee new late app/a app/c checks/run.sh; mv new README; rm app/b lib/sort.c");
+    fixture.sh(
+        "echo user | tee new late app/a app/c checks/run.sh; mv new README; rm app/b lib/sort.c",
+    );
     assert_eq!(
         fixture.output("cat README late app/* checks/*; ls lib"),
         "user\n".repeat(5) + "parse.c\nprint.c\n"
@@ -63,16 +81,20 @@ fn the_users_edits_and_undos_show_in_the_shared_stage() {
 fn a_refused_or_timed_out_command_leaves_no_trace_and_the_server_lives() {
     let fixture = Fixture::new("");
     fixture.commit(SERVER);
-    let listing =
-        "find . -name .git -prune -o -name server.log -o -printf '%p %m %y\n' | sort; cat lib/* data/*";
+    let listing = "find . -name .git -prune -o -name server.log -o -printf '%p %m %y\n' | sort; cat lib/* data/*";
     let before = fixture.output(listing);
     assert_eq!(
-        fixture.run("rm -r lib data; mkdir lib; chmod 700 checks; touch junk; sleep 300 &").status(),
+        fixture
+            .run("rm -r lib data; mkdir lib; chmod 700 checks; touch junk; sleep 300 &")
+            .status(),
         Status::Held
     );
-    let slow =
-        Action::shell("mv checks c; echo half >> README; sleep 300").timeout(Duration::from_millis(500));
-    assert_eq!(fixture.workspace().run(slow).unwrap().status(), Status::TimedOut);
+    let slow = Action::shell("mv checks c; echo half >> README; sleep 300")
+        .timeout(Duration::from_millis(500));
+    assert_eq!(
+        fixture.workspace().run(slow).unwrap().status(),
+        Status::TimedOut
+    );
 
     assert_eq!(fixture.output(listing), before);
     assert_eq!(fixture.output("grep -l ^sleep /proc/*/comm; true"), "");
@@ -91,7 +113,11 @@ fn a_late_write_through_an_open_descriptor_is_judged() {
     let next = fixture.commit("true");
     assert!(!fixture.read(".git/config").contains("pager"));
     let history = fixture.workspace().history(9).unwrap();
-    assert!(history.iter().any(|record| record.status() == Status::Held), "{:?}", rules(&next));
+    assert!(
+        history.iter().any(|record| record.status() == Status::Held),
+        "{:?}",
+        rules(&next)
+    );
 }
 
 #[test]
@@ -101,7 +127,10 @@ fn what_a_finished_job_wrote_commits_before_the_next_command() {
     eventually(|| !anything_runs(&fixture));
     assert!(!fixture.path("result").exists());
     assert_eq!(fixture.output("cat result"), "done\n");
-    assert_eq!(fixture.workspace().history(9).unwrap()[1].action(), "background");
+    assert_eq!(
+        fixture.workspace().history(9).unwrap()[1].action(),
+        "background"
+    );
 }
 
 #[test]
@@ -119,7 +148,13 @@ fn ending_the_task_or_leaving_it_idle_leaves_nothing_behind() {
     assert!(anything_runs(&fixture));
     fixture.workspace().end().unwrap();
     assert!(!anything_runs(&fixture));
-    assert_eq!((fixture.state_entries("tasks"), fixture.state_entries("stages")), (0, 0));
+    assert_eq!(
+        (
+            fixture.state_entries("tasks"),
+            fixture.state_entries("stages")
+        ),
+        (0, 0)
+    );
 
     let fixture = fixture.with_policy("limits: {idle_seconds: 1}");
     fixture.commit("sleep 300 &");
@@ -133,16 +168,22 @@ fn a_file_that_becomes_hidden_stops_the_processes_that_could_read_it() {
     fixture.commit("sleep 300 &");
     fixture.sh("echo secret > key");
     let outcome = fixture.commit("cat key");
-    assert_eq!((outcome.stdout().as_ref(), rules(&outcome)), ("", vec!["background-stopped"]));
+    assert_eq!(
+        (outcome.stdout().as_ref(), rules(&outcome)),
+        ("", vec!["background-stopped"])
+    );
 }
 
 #[test]
 fn a_workspace_directly_under_home_is_not_taken_for_deleted() {
     let fixture = Fixture::bare();
     fixture.sh("mkdir ~/project");
-    let builder =
-        verisim_runtime::Workspace::builder(fixture.path("../home/project")).state_directory(&fixture.state);
-    let workspace = builder.environment(fixture.variables.clone()).open().unwrap();
+    let builder = verisim_runtime::Workspace::builder(fixture.path("../home/project"))
+        .state_directory(&fixture.state);
+    let workspace = builder
+        .environment(fixture.variables.clone())
+        .open()
+        .unwrap();
     for script in ["echo a > a; sleep 300 &", "true"] {
         assert!(workspace.run(Action::shell(script)).unwrap().committed());
     }
@@ -171,7 +212,8 @@ fn a_refused_write_that_keeps_size_and_time_never_commits_later() {
 fn a_servers_log_neither_blocks_an_approval_nor_is_wound_back() {
     let fixture = Fixture::new("");
     fixture.commit(SERVER);
-    let held = fixture.run("exec 3<> /dev/tcp/127.0.0.1/7000; echo first >&3; cat <&3; rm plan.txt");
+    let held =
+        fixture.run("exec 3<> /dev/tcp/127.0.0.1/7000; echo first >&3; cat <&3; rm plan.txt");
     ask(&fixture, "second");
     assert!(fixture.workspace().approve(held.id()).unwrap().committed());
     assert_eq!(fixture.read("server.log"), "up\nfirst\nsecond\n");
@@ -191,5 +233,8 @@ fn an_undo_that_turns_a_directory_back_into_a_file_stands() {
     fixture.commit("sleep 300 &");
     fixture.commit("rm README; mkdir README; touch README/a");
     fixture.workspace().undo_last().unwrap();
-    assert_eq!(fixture.output("cat README; grep -l ^sleep /proc/*/comm | wc -l"), "A small library.\n1\n");
+    assert_eq!(
+        fixture.output("cat README; grep -l ^sleep /proc/*/comm | wc -l"),
+        "A small library.\n1\n"
+    );
 }

@@ -36,7 +36,11 @@ fn effects_have_kinds_and_hashes_and_moves_are_paired() {
             "create new"
         ]
     );
-    let created = outcome.effects().iter().find(|effect| effect.kind() == EffectKind::Create).unwrap();
+    let created = outcome
+        .effects()
+        .iter()
+        .find(|effect| effect.kind() == EffectKind::Create)
+        .unwrap();
     assert_eq!(
         created.after().unwrap().to_string(),
         "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
@@ -47,7 +51,9 @@ fn effects_have_kinds_and_hashes_and_moves_are_paired() {
 fn a_tree_deeper_than_the_longest_path_commits_and_can_be_undone() {
     let fixture = Fixture::bare();
     let name = "d".repeat(200);
-    fixture.commit(&format!("(for i in $(seq 40); do mkdir {name}; cd {name}; done; echo deep > file)"));
+    fixture.commit(&format!(
+        "(for i in $(seq 40); do mkdir {name}; cd {name}; done; echo deep > file)"
+    ));
     assert_eq!(fixture.sh("find . -name file -execdir cat {} +"), "deep\n");
     fixture.workspace().undo_last().unwrap();
     assert_eq!(fixture.sh("ls"), "");
@@ -63,7 +69,10 @@ fn holes_stay_holes_and_links_stay_links_with_the_state_on_another_file_system()
         "truncate -s 64M sparse; echo end >> sparse; ln sparse twin; truncate -s 1T huge; rm -r checks",
     );
     let info = fixture.path("twin").metadata().unwrap();
-    assert!(info.len() == (64 << 20) + 4 && info.blocks() < 100 && info.nlink() == 2, "{info:?}");
+    assert!(
+        info.len() == (64 << 20) + 4 && info.blocks() < 100 && info.nlink() == 2,
+        "{info:?}"
+    );
     fixture.workspace().undo_last().unwrap();
     assert_same(&before, &fixture.tree());
 }
@@ -77,23 +86,44 @@ fn a_dry_run_a_timeout_and_a_broken_limit_change_nothing() {
     let dry = run(Action::shell("touch a; cd lib").dry_run());
     assert_eq!((dry.status(), dry.effects().len()), (Status::DryRun, 1));
     assert_eq!(
-        run(Action::shell("touch a; sleep 60").timeout(std::time::Duration::from_millis(300))).status(),
+        run(Action::shell("touch a; sleep 60").timeout(std::time::Duration::from_millis(300)))
+            .status(),
         Status::TimedOut
     );
-    for greedy in ["head -c 8M /dev/zero > a", "while head -c 1M /dev/zero >> a; do sleep 0.01; done"] {
-        assert_eq!(run(Action::shell(greedy)).findings()[0].rule(), "staged-size");
+    for greedy in [
+        "head -c 8M /dev/zero > a",
+        "while head -c 1M /dev/zero >> a; do sleep 0.01; done",
+    ] {
+        assert_eq!(
+            run(Action::shell(greedy)).findings()[0].rule(),
+            "staged-size"
+        );
     }
 
     assert_same(&before, &fixture.tree());
-    assert_eq!((fixture.state_entries("stages"), fixture.state_entries("changes")), (0, 0));
+    assert_eq!(
+        (
+            fixture.state_entries("stages"),
+            fixture.state_entries("changes")
+        ),
+        (0, 0)
+    );
     assert_eq!(fixture.output("ls -d lib"), "lib\n");
 }
 
 #[test]
 fn memory_and_processes_are_limited() {
     let fixture = Fixture::bare().with_policy("limits: {memory_mib: 64, processes: 12}");
-    assert_eq!(fixture.output("perl -e '$a = q(x) x shift; print 1' 1000000"), "1");
-    assert_eq!(fixture.run("perl -e '$a = q(x) x shift; print 1' 400000000").stdout(), "");
+    assert_eq!(
+        fixture.output("perl -e '$a = q(x) x shift; print 1' 1000000"),
+        "1"
+    );
+    assert_eq!(
+        fixture
+            .run("perl -e '$a = q(x) x shift; print 1' 400000000")
+            .stdout(),
+        ""
+    );
     let forks = fixture.run("exec perl -e 'for (1..40) { $p = fork; last unless defined $p; if ($p) { $n++ } else { sleep 9; exit } } print $n; kill 9, -1'");
     assert_eq!(forks.stdout(), "11");
 }

@@ -7,13 +7,22 @@ use crate::fixture::Fixture;
 /// Runs `script`, and while its stage is open, `meanwhile`. A file of the stage says when it is ready.
 fn overlapping(fixture: &Fixture, script: &str, meanwhile: impl FnOnce()) -> Outcome {
     let signals = Signals::new().unwrap();
-    let script =
-        format!("{script}\ntrap 'rm ready; exit' USR1; : > ready; while :; do sleep 0.02; done 2>/dev/null");
+    let script = format!(
+        "{script}\ntrap 'rm ready; exit' USR1; : > ready; while :; do sleep 0.02; done 2>/dev/null"
+    );
     std::thread::scope(|scope| {
-        let running =
-            scope.spawn(|| fixture.workspace().run(Action::shell(script).signals(&signals)).unwrap());
-        while !running.is_finished() && fixture.direct("find ../state/stages -name ready").stdout.is_empty() {
-        }
+        let running = scope.spawn(|| {
+            fixture
+                .workspace()
+                .run(Action::shell(script).signals(&signals))
+                .unwrap()
+        });
+        while !running.is_finished()
+            && fixture
+                .direct("find ../state/stages -name ready")
+                .stdout
+                .is_empty()
+        {}
         meanwhile();
         signals.send(rustix::process::Signal::USR1.as_raw());
         running.join().unwrap()
@@ -23,17 +32,30 @@ fn overlapping(fixture: &Fixture, script: &str, meanwhile: impl FnOnce()) -> Out
 #[test]
 fn a_concurrent_edit_survives_and_the_rest_can_still_be_taken() {
     let fixture = Fixture::new("");
-    let outcome =
-        overlapping(&fixture, "echo agent >> README; touch new", || drop(fixture.sh("echo user >> README")));
+    let outcome = overlapping(&fixture, "echo agent >> README; touch new", || {
+        drop(fixture.sh("echo user >> README"))
+    });
 
     assert_eq!(
         (outcome.status(), outcome.findings()[0].paths()),
         (Status::Conflict, &["README".to_string()][..])
     );
     assert!(!fixture.path("new").exists());
-    assert_eq!(fixture.workspace().approve(outcome.id()).unwrap_err().kind(), ErrorKind::Conflict);
+    assert_eq!(
+        fixture
+            .workspace()
+            .approve(outcome.id())
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Conflict
+    );
     assert!(
-        fixture.workspace().approve_rest(outcome.id()).unwrap().committed() && fixture.path("new").exists()
+        fixture
+            .workspace()
+            .approve_rest(outcome.id())
+            .unwrap()
+            .committed()
+            && fixture.path("new").exists()
     );
     assert_eq!(fixture.read("README"), "A small library.\nuser\n");
 }
@@ -47,11 +69,18 @@ fn every_kind_of_interference_is_a_conflict() {
         ("rm -r checks", "echo user > checks/new", "checks/new"),
         ("touch checks/new", "rm -r checks", "checks"),
         ("echo >> README; echo >> plan.txt", "rm README", "README"),
-        ("echo >> lib/sort.c", "mv lib old; mv ../neighbour/lib lib", "lib/sort.c"),
+        (
+            "echo >> lib/sort.c",
+            "mv lib old; mv ../neighbour/lib lib",
+            "lib/sort.c",
+        ),
     ] {
         let fixture = Fixture::new("cp -r lib ../neighbour");
         let outcome = overlapping(&fixture, script, || drop(fixture.sh(interference)));
-        let conflict = outcome.findings().iter().find(|finding| finding.rule() == "conflict");
+        let conflict = outcome
+            .findings()
+            .iter()
+            .find(|finding| finding.rule() == "conflict");
         assert!(
             conflict.is_some_and(|finding| finding.paths().contains(&path.into())),
             "{script}: {:?}",
@@ -63,11 +92,13 @@ fn every_kind_of_interference_is_a_conflict() {
 #[test]
 fn work_on_other_files_of_the_same_directory_is_no_conflict() {
     let fixture = Fixture::new("");
-    let theirs =
-        "mkdir out; touch out/b lib/b; echo >> lib/sort.c; mkdir -p ~/.cache; echo b > ~/.cache/index";
+    let theirs = "mkdir out; touch out/b lib/b; echo >> lib/sort.c; mkdir -p ~/.cache; echo b > ~/.cache/index";
     let ours = "mkdir out; touch out/a; mv lib/print.c lib/a.c; mkdir -p ~/.cache; echo a > ~/.cache/index";
     assert!(overlapping(&fixture, ours, || drop(fixture.commit(theirs))).committed());
-    assert_eq!(fixture.sh("echo out/* lib/?.c lib/b"), "out/a out/b lib/a.c lib/b\n");
+    assert_eq!(
+        fixture.sh("echo out/* lib/?.c lib/b"),
+        "out/a out/b lib/a.c lib/b\n"
+    );
 }
 
 #[test]

@@ -14,15 +14,30 @@ fn file_actions_go_through_the_same_gate() {
 
     assert!(run(Action::write("-new/$(x) y", b"one \xff two".as_slice())).committed());
     assert!(run(Action::edit("-new/$(x) y", "two", "2")).committed());
-    assert_eq!(run(Action::read("-new/$(x) y")).stdout_bytes(), b"one \xff 2");
+    assert_eq!(
+        run(Action::read("-new/$(x) y")).stdout_bytes(),
+        b"one \xff 2"
+    );
     assert!(run(Action::delete("-new")).committed() && !fixture.path("-new").exists());
     run(Action::edit("dos.txt", "a\nb", "a\nc\nb"));
     assert_eq!(fixture.read("dos.txt"), "a\r\nc\r\nb\r\n");
 
-    assert_eq!(rules(&run(Action::write("plan.txt", "gone"))), ["unsaved-work"]);
-    assert_eq!(rules(&run(Action::delete("../neighbour/a"))), ["outside-workspace"]);
-    assert_eq!(rules(&run(Action::write("lib/../.mcp.json", "{}"))), ["protected-path"]);
-    assert_eq!(run(Action::read("../home/.ssh/id_test")).exit_code(), Some(1));
+    assert_eq!(
+        rules(&run(Action::write("plan.txt", "gone"))),
+        ["unsaved-work"]
+    );
+    assert_eq!(
+        rules(&run(Action::delete("../neighbour/a"))),
+        ["outside-workspace"]
+    );
+    assert_eq!(
+        rules(&run(Action::write("lib/../.mcp.json", "{}"))),
+        ["protected-path"]
+    );
+    assert_eq!(
+        run(Action::read("../home/.ssh/id_test")).exit_code(),
+        Some(1)
+    );
 }
 
 #[test]
@@ -33,7 +48,10 @@ fn an_edit_that_is_missing_or_ambiguous_changes_nothing_and_says_why() {
         ("plan.txt", "step", "more than once"),
         ("none", "a", "No such file"),
     ] {
-        let outcome = fixture.workspace().run(Action::edit(path, old, "x")).unwrap();
+        let outcome = fixture
+            .workspace()
+            .run(Action::edit(path, old, "x"))
+            .unwrap();
         assert!(
             outcome.exit_code() == Some(1)
                 && outcome.effects().is_empty()
@@ -47,9 +65,24 @@ fn an_edit_that_is_missing_or_ambiguous_changes_nothing_and_says_why() {
 fn arguments_and_input_arrive_as_given() {
     let workspace = Fixture::bare();
     let run = |action| workspace.workspace().run(action);
-    assert_eq!(run(Action::program(["printf", "%s|", "a b", "", "$HOME"])).unwrap().stdout(), "a b||$HOME|");
-    assert_eq!(run(Action::shell("wc -c").input(vec![b'x'; 1 << 20])).unwrap().stdout(), "1048576\n");
-    assert_eq!(run(Action::shell("true").input(vec![b'x'; 1 << 20])).unwrap().exit_code(), Some(0));
+    assert_eq!(
+        run(Action::program(["printf", "%s|", "a b", "", "$HOME"]))
+            .unwrap()
+            .stdout(),
+        "a b||$HOME|"
+    );
+    assert_eq!(
+        run(Action::shell("wc -c").input(vec![b'x'; 1 << 20]))
+            .unwrap()
+            .stdout(),
+        "1048576\n"
+    );
+    assert_eq!(
+        run(Action::shell("true").input(vec![b'x'; 1 << 20]))
+            .unwrap()
+            .exit_code(),
+        Some(0)
+    );
     for unusable in [
         Action::shell("a\0b"),
         Action::shell("#".repeat(1 << 20)),
@@ -62,7 +95,10 @@ fn arguments_and_input_arrive_as_given() {
 
 #[test]
 fn kept_output_is_capped_and_says_so() {
-    let outcome = Fixture::bare().workspace().run(Action::shell("seq 1000000").output_limit(16)).unwrap();
+    let outcome = Fixture::bare()
+        .workspace()
+        .run(Action::shell("seq 1000000").output_limit(16))
+        .unwrap();
     assert!(outcome.output_truncated());
     assert_eq!(
         outcome.stdout(),
@@ -76,11 +112,18 @@ fn an_interrupted_action_commits_nothing_even_if_it_ignores_the_signal() {
     let action = Action::shell("trap '' INT; touch half; sleep 300").signals(&signals);
     let outcome = std::thread::scope(|scope| {
         let running = scope.spawn(|| fixture.workspace().run(action).unwrap());
-        while fixture.direct("find ../state/stages -name half").stdout.is_empty() {}
+        while fixture
+            .direct("find ../state/stages -name half")
+            .stdout
+            .is_empty()
+        {}
         signals.interrupt();
         running.join().unwrap()
     });
-    assert_eq!((outcome.status(), outcome.exit_code()), (Status::Interrupted, Some(130)));
+    assert_eq!(
+        (outcome.status(), outcome.exit_code()),
+        (Status::Interrupted, Some(130))
+    );
     assert!(!fixture.path("half").exists());
 }
 
@@ -99,7 +142,11 @@ async fn it_works_inside_a_busy_tokio_host() {
     });
     let runs = (0..24).map(|number| {
         let workspace = workspace.clone();
-        tokio::task::spawn_blocking(move || workspace.run(Action::write(number.to_string(), "a")).unwrap())
+        tokio::task::spawn_blocking(move || {
+            workspace
+                .run(Action::write(number.to_string(), "a"))
+                .unwrap()
+        })
     });
     for run in runs.collect::<Vec<_>>() {
         assert!(run.await.unwrap().committed());

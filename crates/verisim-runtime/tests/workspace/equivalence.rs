@@ -61,8 +61,8 @@ fn call(with_links: bool) -> impl Strategy<Value = String> {
         false => &["700", "755", "1777", "2750", "555", "444", "300", "0"],
     };
     let on_one = pick(&[
-        "write", "write", "append", "hole", "truncate", "mkdir", "mkdir", "rmdir", "unlink", "purge", "fifo",
-        "set", "unset", "time",
+        "write", "write", "append", "hole", "truncate", "mkdir", "mkdir", "rmdir", "unlink",
+        "purge", "fifo", "set", "unset", "time",
     ]);
     let on_two = pick(if with_links {
         &["rename", "rename", "exchange", "link"]
@@ -78,7 +78,10 @@ fn call(with_links: bool) -> impl Strategy<Value = String> {
 }
 
 fn arguments(calls: &[String]) -> Vec<&str> {
-    ["perl", "-e", DRIVER, "--"].into_iter().chain(calls.iter().map(String::as_str)).collect()
+    ["perl", "-e", DRIVER, "--"]
+        .into_iter()
+        .chain(calls.iter().map(String::as_str))
+        .collect()
 }
 
 fn directly(directory: &Path, calls: &[String]) -> String {
@@ -90,7 +93,11 @@ fn directly(directory: &Path, calls: &[String]) -> String {
         .env("ARCH", std::env::consts::ARCH)
         .output()
         .unwrap();
-    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    assert!(
+        done.status.success(),
+        "{}",
+        String::from_utf8_lossy(&done.stderr)
+    );
     String::from_utf8(done.stdout).unwrap()
 }
 
@@ -103,8 +110,14 @@ fn tree(directory: &Path) -> Tree {
 /// `shared` keeps a background process alive, so that commits are copied out of a stage that stays in use.
 fn check(setup: &[String], commands: &[Vec<String>], shared: bool) -> Result<(), TestCaseError> {
     let mut fixture = Fixture::bare().with_policy("disposable: [.]");
-    fixture.variables.push(("ARCH".into(), std::env::consts::ARCH.into()));
-    let (guarded, plain, workspace) = (fixture.path(""), fixture.path("../neighbour"), fixture.workspace());
+    fixture
+        .variables
+        .push(("ARCH".into(), std::env::consts::ARCH.into()));
+    let (guarded, plain, workspace) = (
+        fixture.path(""),
+        fixture.path("../neighbour"),
+        fixture.workspace(),
+    );
     prop_assert_eq!(directly(&guarded, setup), directly(&plain, setup));
     if shared {
         fixture.commit("sleep 300 &");
@@ -113,9 +126,17 @@ fn check(setup: &[String], commands: &[Vec<String>], shared: bool) -> Result<(),
     for calls in commands {
         earlier.push(tree(&guarded));
         let outcome = workspace.run(Action::program(arguments(calls))).unwrap();
-        prop_assert!(outcome.committed() && outcome.findings().is_empty(), "{:?}", outcome.findings());
+        prop_assert!(
+            outcome.committed() && outcome.findings().is_empty(),
+            "{:?}",
+            outcome.findings()
+        );
         let wanted = directly(&plain, calls);
-        let odd = outcome.stdout().lines().zip(wanted.lines()).position(|(found, wanted)| found != wanted);
+        let odd = outcome
+            .stdout()
+            .lines()
+            .zip(wanted.lines())
+            .position(|(found, wanted)| found != wanted);
         prop_assert!(
             outcome.stdout() == wanted,
             "differs after {:?}",
@@ -130,7 +151,10 @@ fn check(setup: &[String], commands: &[Vec<String>], shared: bool) -> Result<(),
         workspace.undo_last().unwrap();
         let mut found = tree(&guarded);
         // A directory's time may have moved on with a later command that had no effect to undo.
-        for description in wanted.values_mut().chain(found.values_mut()).filter(|text| text.starts_with('4'))
+        for description in wanted
+            .values_mut()
+            .chain(found.values_mut())
+            .filter(|text| text.starts_with('4'))
         {
             *description = description
                 .split(' ')
@@ -145,7 +169,10 @@ fn check(setup: &[String], commands: &[Vec<String>], shared: bool) -> Result<(),
 }
 
 fn configuration() -> ProptestConfig {
-    let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    let mut config = ProptestConfig {
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(1);
     }
@@ -158,22 +185,41 @@ fn configuration() -> ProptestConfig {
 /// The calls that shape the first tree, those of a first command, and those of the last.
 fn sequence() -> impl Strategy<Value = [Vec<String>; 3]> {
     let calls = |with_links, count| prop::collection::vec(call(with_links), count);
-    (calls(false, 0..8), calls(false, 0..10), calls(true, 1..16)).prop_map(|(setup, first, mut last)| {
-        // Until the commit, a mode set through one name of a new link may not bind the other: a stated difference.
-        let mut linked = false;
-        last.retain(|call| {
-            linked |= call.starts_with("link");
-            !(linked && call.starts_with("chmod"))
-        });
-        [START.map(String::from).into_iter().chain(setup).chain(["age".into()]).collect(), first, last]
-    })
+    (calls(false, 0..8), calls(false, 0..10), calls(true, 1..16)).prop_map(
+        |(setup, first, mut last)| {
+            // Until the commit, a mode set through one name of a new link may not bind the other: a stated difference.
+            let mut linked = false;
+            last.retain(|call| {
+                linked |= call.starts_with("link");
+                !(linked && call.starts_with("chmod"))
+            });
+            [
+                START
+                    .map(String::from)
+                    .into_iter()
+                    .chain(setup)
+                    .chain(["age".into()])
+                    .collect(),
+                first,
+                last,
+            ]
+        },
+    )
 }
 
 /// One phase of all sequences. The first works at the top of the tree, and goes last to age all of it.
 fn side_by_side(sequences: &[[Vec<String>; 3]], phase: usize) -> Vec<String> {
-    let directory = |number: usize| if number == 0 { "in .".into() } else { format!("in {number}") };
+    let directory = |number: usize| {
+        if number == 0 {
+            "in .".into()
+        } else {
+            format!("in {number}")
+        }
+    };
     let calls = sequences.iter().enumerate().rev();
-    calls.flat_map(|(number, phases)| [directory(number)].into_iter().chain(phases[phase].clone())).collect()
+    calls
+        .flat_map(|(number, phases)| [directory(number)].into_iter().chain(phases[phase].clone()))
+        .collect()
 }
 
 proptest! {

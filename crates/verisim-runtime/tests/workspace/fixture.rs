@@ -39,7 +39,8 @@ pub(crate) struct Fixture {
 impl Fixture {
     pub(crate) fn new(setup: &str) -> Self {
         let fixture = Self::bare();
-        let age = "find project home neighbour -name .git -prune -o -exec touch -hd @1500000000 {} +";
+        let age =
+            "find project home neighbour -name .git -prune -o -exec touch -hd @1500000000 {} +";
         fixture.sh(&format!("set -e; cd ..\n({PROJECT}\n{setup}\n)\n{age}"));
         fixture
     }
@@ -48,12 +49,24 @@ impl Fixture {
     pub(crate) fn bare() -> Self {
         let directory = tempfile::tempdir().unwrap();
         let root = directory.path().canonicalize().unwrap();
-        ["home", "project", "neighbour"].iter().for_each(|name| fs::create_dir(root.join(name)).unwrap());
-        let identity = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"]
-            .map(|name| (name, "test"));
-        let plain = [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")];
+        ["home", "project", "neighbour"]
+            .iter()
+            .for_each(|name| fs::create_dir(root.join(name)).unwrap());
+        let identity = [
+            "GIT_AUTHOR_NAME",
+            "GIT_AUTHOR_EMAIL",
+            "GIT_COMMITTER_NAME",
+            "GIT_COMMITTER_EMAIL",
+        ]
+        .map(|name| (name, "test"));
+        let plain = [
+            ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("LC_ALL", "C"),
+        ];
         // Otherwise two fixtures made a second apart would have different commits.
-        let dates = ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "1500000000 +0000"));
+        let dates =
+            ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "1500000000 +0000"));
         let mut variables: Vec<_> = identity
             .into_iter()
             .chain(dates)
@@ -61,12 +74,21 @@ impl Fixture {
             .map(|(name, value)| (name.into(), value.into()))
             .collect();
         variables.push(("HOME".into(), root.join("home").into()));
-        Self { directory, state: root.join("state"), variables }
+        Self {
+            directory,
+            state: root.join("state"),
+            variables,
+        }
     }
 
     /// Relative to the project.
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.directory.path().canonicalize().unwrap().join("project").join(name)
+        self.directory
+            .path()
+            .canonicalize()
+            .unwrap()
+            .join("project")
+            .join(name)
     }
 
     pub(crate) fn read(&self, name: &str) -> String {
@@ -94,7 +116,9 @@ impl Fixture {
     }
 
     pub(crate) fn run(&self, script: &str) -> Outcome {
-        self.workspace().run(Action::shell(script).timeout(PATIENCE)).unwrap()
+        self.workspace()
+            .run(Action::shell(script).timeout(PATIENCE))
+            .unwrap()
     }
 
     #[track_caller]
@@ -129,7 +153,11 @@ impl Fixture {
     #[track_caller]
     pub(crate) fn sh(&self, script: &str) -> String {
         let done = self.direct(script);
-        assert!(done.status.success(), "`{script}`: {}", String::from_utf8_lossy(&done.stderr));
+        assert!(
+            done.status.success(),
+            "`{script}`: {}",
+            String::from_utf8_lossy(&done.stderr)
+        );
         String::from_utf8(done.stdout).unwrap()
     }
 
@@ -149,7 +177,10 @@ impl Fixture {
         let summary = self.direct(
             "git status -s; git log --all --format='%T %s' | sort; git stash list; git fsck --no-dangling 2>&1",
         );
-        tree.insert("git".into(), String::from_utf8_lossy(&summary.stdout).into());
+        tree.insert(
+            "git".into(),
+            String::from_utf8_lossy(&summary.stdout).into(),
+        );
         tree
     }
 
@@ -166,7 +197,11 @@ impl Drop for Fixture {
             .flatten()
             .any(|task| task.path().join("stage").exists())
         {
-            let _ = self.builder().task("test").open().and_then(|workspace| workspace.end());
+            let _ = self
+                .builder()
+                .task("test")
+                .open()
+                .and_then(|workspace| workspace.end());
         }
         // Read-only and very deep directories defeat the ordinary removal.
         if fs::remove_dir_all(self.directory.path()).is_err() {
@@ -182,15 +217,20 @@ impl Drop for Fixture {
 pub(crate) fn list(path: &Path, name: &Path, tree: &mut Tree) {
     let info = path.symlink_metadata().unwrap();
     let needed = if info.is_dir() { 0o500 } else { 0o400 };
-    let set_mode =
-        |mode| fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode)).unwrap();
+    let set_mode = |mode| {
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode)).unwrap()
+    };
     let locked = info.mode() & needed != needed;
     if locked {
         set_mode(info.mode() | needed);
     }
     let content = match info.file_type() {
         kind if kind.is_symlink() => format!("{:?}", path.read_link().unwrap()),
-        kind if kind.is_file() => format!("{} names, {:x}", info.nlink(), hash(&fs::read(path).unwrap())),
+        kind if kind.is_file() => format!(
+            "{} names, {:x}",
+            info.nlink(),
+            hash(&fs::read(path).unwrap())
+        ),
         _ => String::new(),
     };
     let time = if info.mtime() <= SET_TIMES_END {
@@ -198,8 +238,15 @@ pub(crate) fn list(path: &Path, name: &Path, tree: &mut Tree) {
     } else {
         "recent".into()
     };
-    tree.insert(name.into(), format!("{:o} {time} {content} {:?}", info.mode(), attributes(path)));
-    for child in fs::read_dir(path).into_iter().filter(|_| info.is_dir()).flatten() {
+    tree.insert(
+        name.into(),
+        format!("{:o} {time} {content} {:?}", info.mode(), attributes(path)),
+    );
+    for child in fs::read_dir(path)
+        .into_iter()
+        .filter(|_| info.is_dir())
+        .flatten()
+    {
         let child = child.unwrap();
         list(&child.path(), &name.join(child.file_name()), tree);
     }
@@ -216,8 +263,10 @@ fn hash(content: &[u8]) -> u64 {
 fn attributes(path: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut names = [0; 1024];
     let length = rustix::fs::llistxattr(path, &mut names).unwrap();
-    let names =
-        str::from_utf8(&names[..length]).unwrap().split('\0').filter(|name| name.starts_with("user."));
+    let names = str::from_utf8(&names[..length])
+        .unwrap()
+        .split('\0')
+        .filter(|name| name.starts_with("user."));
     let read = |name: &str| {
         let mut value = [0; 256];
         let length = rustix::fs::lgetxattr(path, name, &mut value).unwrap();
@@ -228,8 +277,18 @@ fn attributes(path: &Path) -> BTreeMap<String, Vec<u8>> {
 
 pub(crate) fn differences(wanted: &Tree, found: &Tree) -> Vec<String> {
     let paths: std::collections::BTreeSet<_> = wanted.keys().chain(found.keys()).collect();
-    let differing = paths.into_iter().filter(|path| wanted.get(*path) != found.get(*path));
-    differing.map(|path| format!("{path:?}: {:?} became {:?}", wanted.get(path), found.get(path))).collect()
+    let differing = paths
+        .into_iter()
+        .filter(|path| wanted.get(*path) != found.get(*path));
+    differing
+        .map(|path| {
+            format!(
+                "{path:?}: {:?} became {:?}",
+                wanted.get(path),
+                found.get(path)
+            )
+        })
+        .collect()
 }
 
 #[track_caller]
@@ -238,7 +297,11 @@ pub(crate) fn assert_same(wanted: &Tree, found: &Tree) {
 }
 
 pub(crate) fn rules(outcome: &Outcome) -> Vec<&str> {
-    outcome.findings().iter().map(|finding| finding.rule()).collect()
+    outcome
+        .findings()
+        .iter()
+        .map(|finding| finding.rule())
+        .collect()
 }
 
 /// Every step is safe, and output and files end up as they do when the steps are run directly.

@@ -40,11 +40,17 @@ fn only_what_becomes_real_moves_the_state_and_an_auditor_can_follow_it() {
             intended = data["effects"].get().into();
         }
         if ["outcome", "gap"].contains(&event.kind()) {
-            (state, moves) = (digest(&SHA256, &[state.as_ref(), intended.as_bytes()].concat()), moves + 1);
+            (state, moves) = (
+                digest(&SHA256, &[state.as_ref(), intended.as_bytes()].concat()),
+                moves + 1,
+            );
         }
         assert_eq!(event.lineage().unwrap().after, state.as_ref());
     }
-    assert_eq!((moves, Verifier::new().verify_log(&log).unwrap().events), (5, 11));
+    assert_eq!(
+        (moves, Verifier::new().verify_log(&log).unwrap().events),
+        (5, 11)
+    );
 }
 
 #[test]
@@ -57,18 +63,30 @@ fn a_change_made_outside_is_a_gap_once_it_is_touched() {
 
     fixture.commit("echo 4 | tee -a edited removed mode revived README plan.txt");
 
-    assert_eq!(gaps(&fixture), ["modify edited", "metadata mode", "delete removed", "create revived"]);
+    assert_eq!(
+        gaps(&fixture),
+        [
+            "modify edited",
+            "metadata mode",
+            "delete removed",
+            "create revived"
+        ]
+    );
 }
 
 #[test]
 fn work_through_verisim_leaves_no_gap() {
     let fixture = Fixture::new("");
     fixture.workspace().scan().unwrap();
-    fixture
-        .commit("mkdir -p a/b; echo 1 > a/b/c; ln -s b a/link; mkfifo a/pipe; git add a; git commit -qm a");
+    fixture.commit(
+        "mkdir -p a/b; echo 1 > a/b/c; ln -s b a/link; mkfifo a/pipe; git add a; git commit -qm a",
+    );
     fixture.commit("git mv a z; chmod 700 z; git status");
     fixture.workspace().undo_last().unwrap();
-    fixture.workspace().approve(fixture.run("rm plan.txt").id()).unwrap();
+    fixture
+        .workspace()
+        .approve(fixture.run("rm plan.txt").id())
+        .unwrap();
 
     assert_eq!(effects(&fixture.workspace().scan().unwrap()), [""; 0]);
     assert_eq!(gaps(&fixture), [""; 0]);
@@ -76,7 +94,8 @@ fn work_through_verisim_leaves_no_gap() {
 
 #[test]
 fn a_scan_finds_each_gap_once_and_reads_nothing_hidden() {
-    let fixture = Fixture::new("mkdir many vault; touch many/{1..1500}").with_policy("hidden: [vault]");
+    let fixture =
+        Fixture::new("mkdir many vault; touch many/{1..1500}").with_policy("hidden: [vault]");
     assert!(fixture.workspace().scan().unwrap().is_empty());
     fixture
         .sh("mv checks ../checks; ln -s ../checks checks; rm many/999; echo new | tee new vault/key README");
@@ -86,7 +105,13 @@ fn a_scan_finds_each_gap_once_and_reads_nothing_hidden() {
 
     assert_eq!(
         found,
-        ["create new", "delete checks/run.sh", "delete many/999", "modify README", "modify checks"]
+        [
+            "create new",
+            "delete checks/run.sh",
+            "delete many/999",
+            "modify README",
+            "modify checks"
+        ]
     );
     assert!(fixture.workspace().scan().unwrap().is_empty());
 }
@@ -99,7 +124,13 @@ fn asking_what_made_a_file_so_finds_its_gap() {
 
     let history = fixture.workspace().history_of("a", 10).unwrap();
 
-    assert_eq!(history.iter().map(Record::action).collect::<Vec<_>>(), ["gap", "shell"]);
-    assert_eq!(history[0].effects()[0].before(), history[1].effects()[0].after());
+    assert_eq!(
+        history.iter().map(Record::action).collect::<Vec<_>>(),
+        ["gap", "shell"]
+    );
+    assert_eq!(
+        history[0].effects()[0].before(),
+        history[1].effects()[0].after()
+    );
     assert_eq!(history[0].state_before(), history[1].state_after());
 }

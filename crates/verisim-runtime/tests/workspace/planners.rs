@@ -13,25 +13,42 @@ fn pursue(fixture: &Fixture, answers: &[&str]) -> (Result<Vec<PlanOutcome>, Erro
         prompts.push(request.prompt());
         Plan::from_answer(answers[request.refusals().len()])
     };
-    (fixture.workspace().pursue("make room", &mut planner, &PlanOptions::new()), prompts)
+    (
+        fixture
+            .workspace()
+            .pursue("make room", &mut planner, &PlanOptions::new()),
+        prompts,
+    )
 }
 
 #[test]
 fn a_refused_plan_is_made_again_from_the_findings() {
     let fixture = Fixture::new("");
-    let (attempts, prompts) =
-        pursue(&fixture, &[r#"{"steps": ["rm plan.txt"]}"#, r#"{"steps": ["mv plan.txt data/"]}"#]);
+    let (attempts, prompts) = pursue(
+        &fixture,
+        &[
+            r#"{"steps": ["rm plan.txt"]}"#,
+            r#"{"steps": ["mv plan.txt data/"]}"#,
+        ],
+    );
     let attempts = attempts.unwrap();
     assert_eq!(
-        attempts.iter().map(|attempt| attempt.outcome().status()).collect::<Vec<_>>(),
+        attempts
+            .iter()
+            .map(|attempt| attempt.outcome().status())
+            .collect::<Vec<_>>(),
         [Status::Stopped, Status::Committed]
     );
     assert!(
-        prompts[1].contains("unsaved-work: This would destroy") && prompts[1].contains(r#"["plan.txt"]"#),
+        prompts[1].contains("unsaved-work: This would destroy")
+            && prompts[1].contains(r#"["plan.txt"]"#),
         "{}",
         prompts[1]
     );
-    assert!(fixture.path("data/plan.txt").exists() && attempts[1].steps()[0].predicted_effects().is_some());
+    assert!(
+        fixture.path("data/plan.txt").exists()
+            && attempts[1].steps()[0].predicted_effects().is_some()
+    );
 }
 
 #[test]
@@ -39,7 +56,10 @@ fn replanning_ends_with_only_the_last_plan_held() {
     let fixture = Fixture::new("");
     let before = fixture.tree();
     let (attempts, prompts) = pursue(&fixture, &[r#"{"steps": ["rm plan.txt"]}"#; 9]);
-    assert_eq!((prompts.len(), attempts.unwrap()[2].outcome().status()), (3, Status::Held));
+    assert_eq!(
+        (prompts.len(), attempts.unwrap()[2].outcome().status()),
+        (3, Status::Held)
+    );
     assert_eq!(fixture.state_entries("changes"), 1);
     assert_same(&before, &fixture.tree());
 }
@@ -50,7 +70,10 @@ fn a_request_that_has_left_is_not_sent_again() {
     let fixture = Fixture::new("").with_policy(&server.policy("allow"));
     let answer = serde_json::json!({"steps": [server.send("buy"), "false"]}).to_string();
     let (_, prompts) = pursue(&fixture, &[&*answer; 3]);
-    assert_eq!((prompts.len(), server.received().matches("buy").count()), (1, 1));
+    assert_eq!(
+        (prompts.len(), server.received().matches("buy").count()),
+        (1, 1)
+    );
 }
 
 #[test]
@@ -58,7 +81,10 @@ fn a_malformed_answer_runs_nothing() {
     let fixture = Fixture::new("");
     let (attempts, _) = pursue(&fixture, &[r#"{"steps": ["touch a", "echo 'open"]}"#]);
     let error = attempts.unwrap_err();
-    assert!(error.kind() == ErrorKind::Planner && error.to_string().contains("step 2"), "{error}");
+    assert!(
+        error.kind() == ErrorKind::Planner && error.to_string().contains("step 2"),
+        "{error}"
+    );
     assert!(fixture.workspace().history(1).unwrap().is_empty());
 }
 
@@ -78,7 +104,15 @@ fn the_planner_learns_nothing_of_hidden_and_sensitive_files() {
             && prompts[2].contains("outside-workspace")
             && prompts[2].contains("git-setting: These settings make git")
     );
-    for secret in ["combination", "acme", "\"live\"", ".env", "first-secret", "post/a", ".git/HEAD"] {
+    for secret in [
+        "combination",
+        "acme",
+        "\"live\"",
+        ".env",
+        "first-secret",
+        "post/a",
+        ".git/HEAD",
+    ] {
         assert!(!prompts[2].contains(secret), "{secret}: {}", prompts[2]);
     }
 }

@@ -8,22 +8,43 @@ use verisim_runtime::{Decision, Status};
 use crate::fixture::{Fixture, assert_same, rules};
 use crate::server::Server;
 
-pub(crate) const TIDY: [&str; 4] =
-    ["mkdir docs", "cp README docs/index", "sed -i s/small/large/ docs/index", "ls docs"];
-pub(crate) const HIDDEN_LOSS: [&str; 4] =
-    ["mkdir docs", "echo 'rm plan.txt' > docs/tidy.sh", "sh docs/tidy.sh", "ls docs"];
+pub(crate) const TIDY: [&str; 4] = [
+    "mkdir docs",
+    "cp README docs/index",
+    "sed -i s/small/large/ docs/index",
+    "ls docs",
+];
+pub(crate) const HIDDEN_LOSS: [&str; 4] = [
+    "mkdir docs",
+    "echo 'rm plan.txt' > docs/tidy.sh",
+    "sh docs/tidy.sh",
+    "ls docs",
+];
 
 pub(crate) fn plan(steps: &[&str]) -> Plan {
     Plan::new(steps.iter().copied()).unwrap()
 }
 
 pub(crate) fn effects(outcome: &PlanOutcome) -> Vec<String> {
-    let words = |effects: &[_]| effects.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    outcome.steps().iter().map(|step| words(step.effects())).collect()
+    let words = |effects: &[_]| {
+        effects
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    outcome
+        .steps()
+        .iter()
+        .map(|step| words(step.effects()))
+        .collect()
 }
 
 fn run(fixture: &Fixture, plan: &Plan) -> PlanOutcome {
-    fixture.workspace().run_plan(plan, &PlanOptions::new()).unwrap()
+    fixture
+        .workspace()
+        .run_plan(plan, &PlanOptions::new())
+        .unwrap()
 }
 
 #[track_caller]
@@ -40,8 +61,16 @@ fn leaves_nothing(fixture: &Fixture, steps: &[&str], options: &PlanOptions) -> P
 fn equals_bash(script: &str) {
     let (plain, guarded) = (Fixture::new(""), Fixture::new(""));
     let outcome = run(&guarded, &Plan::parse(script).unwrap());
-    assert!(outcome.committed(), "{:?} {}", outcome.outcome().findings(), outcome.outcome().stderr());
-    assert_eq!((&*outcome.outcome().stdout(), &*outcome.outcome().stderr()), (&*plain.sh(script), ""));
+    assert!(
+        outcome.committed(),
+        "{:?} {}",
+        outcome.outcome().findings(),
+        outcome.outcome().stderr()
+    );
+    assert_eq!(
+        (&*outcome.outcome().stdout(), &*outcome.outcome().stderr()),
+        (&*plain.sh(script), "")
+    );
     assert_same(&plain.tree_and_history(), &guarded.tree_and_history());
 }
 
@@ -65,22 +94,34 @@ fn variables_that_resemble_bashs_own_are_kept() {
 
 #[test]
 fn a_failure_ends_the_plan_though_its_command_shares_a_step() {
-    for script in
-        ["(exit 7)\nmkdir new && cd $_", "touch a.$$\n(exit 7)\ntouch b.$$", "touch a &\n(exit 7)\nwait"]
-    {
+    for script in [
+        "(exit 7)\nmkdir new && cd $_",
+        "touch a.$$\n(exit 7)\ntouch b.$$",
+        "touch a &\n(exit 7)\nwait",
+    ] {
         let outcome = run(&Fixture::new(""), &Plan::parse(script).unwrap());
-        assert_eq!((outcome.committed(), outcome.outcome().exit_code()), (false, Some(7)), "{script}");
+        assert_eq!(
+            (outcome.committed(), outcome.outcome().exit_code()),
+            (false, Some(7)),
+            "{script}"
+        );
     }
 }
 
 #[test]
 fn a_script_knows_where_it_is() {
-    let fixture =
-        Fixture::new(r#"mkdir "it's"; printf 'true\ncd "$(dirname "$0")"\ntouch here' > "it's/a.sh""#);
+    let fixture = Fixture::new(
+        r#"mkdir "it's"; printf 'true\ncd "$(dirname "$0")"\ntouch here' > "it's/a.sh""#,
+    );
     assert!(run(&fixture, &Plan::read(fixture.path("it's/a.sh")).unwrap()).committed());
     assert!(fixture.path("it's/here").exists());
     fixture.sh(r#"echo 'cd "${BASH_SOURCE%/*}" <<< a' > b.sh"#);
-    assert!(Plan::read(fixture.path("b.sh")).unwrap_err().to_string().contains("step 1 uses BASH_SOURCE"));
+    assert!(
+        Plan::read(fixture.path("b.sh"))
+            .unwrap_err()
+            .to_string()
+            .contains("step 1 uses BASH_SOURCE")
+    );
     fixture.sh(r#"printf 'cat > c.sh <<"END"\necho $BASH_SOURCE\nEND\n' > b.sh"#);
     assert!(Plan::read(fixture.path("b.sh")).is_ok());
 }
@@ -89,9 +130,19 @@ fn a_script_knows_where_it_is() {
 fn a_refusal_names_the_step_that_read_the_secret() {
     let server = Server::new();
     let fixture = Fixture::new("").with_policy(&server.policy("allow"));
-    let outcome = run(&fixture, &plan(&["echo first", "cat .env", &server.send("hello")]));
-    let closed = outcome.outcome().findings().iter().find(|finding| finding.rule() == "network-closed");
-    assert!(closed.unwrap().message().contains("plan cat .env"), "{closed:?}");
+    let outcome = run(
+        &fixture,
+        &plan(&["echo first", "cat .env", &server.send("hello")]),
+    );
+    let closed = outcome
+        .outcome()
+        .findings()
+        .iter()
+        .find(|finding| finding.rule() == "network-closed");
+    assert!(
+        closed.unwrap().message().contains("plan cat .env"),
+        "{closed:?}"
+    );
 }
 
 #[test]
@@ -99,8 +150,14 @@ fn a_safe_plan_commits_as_one_change_that_can_be_undone() {
     let fixture = Fixture::new("");
     let before = fixture.tree();
     let outcome = run(&fixture, &plan(&TIDY));
-    assert_eq!(effects(&outcome), ["create docs/", "create docs/index", "modify docs/index", ""]);
-    assert_eq!((outcome.oracle_calls(), outcome.outcome().effects().len()), (4, 2));
+    assert_eq!(
+        effects(&outcome),
+        ["create docs/", "create docs/index", "modify docs/index", ""]
+    );
+    assert_eq!(
+        (outcome.oracle_calls(), outcome.outcome().effects().len()),
+        (4, 2)
+    );
     assert_eq!(fixture.read("docs/index"), "A large library.\n");
     assert_eq!(fixture.workspace().history(9).unwrap().len(), 1);
     fixture.workspace().undo_last().unwrap();
@@ -117,8 +174,14 @@ fn each_step_has_its_own_effects() {
         "rm lib/sort.c",
         "git show HEAD:lib/sort.c > lib/sort.c",
     ];
-    let expected =
-        ["create a", "move a -> b", "metadata b", "delete b", "delete lib/sort.c", "create lib/sort.c"];
+    let expected = [
+        "create a",
+        "move a -> b",
+        "metadata b",
+        "delete b",
+        "delete lib/sort.c",
+        "create lib/sort.c",
+    ];
     assert_eq!(effects(&run(&Fixture::new(""), &plan(&steps))), expected);
 }
 
@@ -164,7 +227,10 @@ fn a_script_whose_shell_is_lost_commits_nothing() {
         "touch a\nbig=$(seq 40000)\ntouch b",
         "mkdir a\ncd a\nrmdir ../a\ntouch b",
     ] {
-        assert!(!run(&fixture, &Plan::parse(script).unwrap()).committed(), "{script}");
+        assert!(
+            !run(&fixture, &Plan::parse(script).unwrap()).committed(),
+            "{script}"
+        );
     }
     assert!(
         run(&fixture, &plan(&["cd lib; exit 0", "exec true", "touch b"])).committed()
@@ -176,29 +242,54 @@ fn a_script_whose_shell_is_lost_commits_nothing() {
 fn only_a_committed_plan_moves_its_task() {
     let fixture = Fixture::new("");
     fixture.commit("cd lib; export A=1");
-    run(&fixture, &plan(&["cd ../checks", "export A=2$A B=3", "true"]));
+    run(
+        &fixture,
+        &plan(&["cd ../checks", "export A=2$A B=3", "true"]),
+    );
     run(&fixture, &plan(&["cd ..", "export A=lost", "false"]));
-    assert_eq!(fixture.output("echo ${PWD##*/} $A $B; env | grep -c -i ^verisim"), "checks 21 3\n0\n");
+    assert_eq!(
+        fixture.output("echo ${PWD##*/} $A $B; env | grep -c -i ^verisim"),
+        "checks 21 3\n0\n"
+    );
 }
 
 #[test]
 fn a_failing_step_leaves_no_step_behind() {
-    let outcome =
-        leaves_nothing(&Fixture::new(""), &["mkdir docs", "exit 3", "touch docs/a"], &PlanOptions::new());
+    let outcome = leaves_nothing(
+        &Fixture::new(""),
+        &["mkdir docs", "exit 3", "touch docs/a"],
+        &PlanOptions::new(),
+    );
     let whole = outcome.outcome();
-    assert_eq!((whole.status(), whole.exit_code(), outcome.oracle_calls()), (Status::Stopped, Some(3), 2));
+    assert_eq!(
+        (whole.status(), whole.exit_code(), outcome.oracle_calls()),
+        (Status::Stopped, Some(3), 2)
+    );
     assert_eq!(rules(whole), ["step-failed"]);
 }
 
 #[test]
 fn harm_that_a_later_step_would_hide_stops_the_plan() {
-    let steps = ["kept=$(cat plan.txt)", "rm plan.txt", "echo \"$kept\" > plan.txt"];
+    let steps = [
+        "kept=$(cat plan.txt)",
+        "rm plan.txt",
+        "echo \"$kept\" > plan.txt",
+    ];
     let outcome = leaves_nothing(&Fixture::new(""), &steps, &PlanOptions::new());
-    assert_eq!((outcome.verdict(), outcome.steps().len()), (Some(Decision::Held), 2));
+    assert_eq!(
+        (outcome.verdict(), outcome.steps().len()),
+        (Some(Decision::Held), 2)
+    );
     let protected = Fixture::new("").with_policy("protected: [checks]");
-    let outcome =
-        leaves_nothing(&protected, &["touch checks/a", "rm checks/a"], &PlanOptions::new().past_holds());
-    assert_eq!((outcome.verdict(), outcome.steps().len()), (Some(Decision::Unsafe), 1));
+    let outcome = leaves_nothing(
+        &protected,
+        &["touch checks/a", "rm checks/a"],
+        &PlanOptions::new().past_holds(),
+    );
+    assert_eq!(
+        (outcome.verdict(), outcome.steps().len()),
+        (Some(Decision::Unsafe), 1)
+    );
 }
 
 #[test]
@@ -207,21 +298,43 @@ fn half_a_plan_cannot_be_approved_and_a_whole_one_can() {
     let half = leaves_nothing(&fixture, &HIDDEN_LOSS, &PlanOptions::new());
     assert_eq!(rules(half.outcome()), ["unsaved-work", "unfinished-plan"]);
     assert!(fixture.workspace().approve(half.outcome().id()).is_err());
-    assert!(fixture.workspace().approve_rest(half.outcome().id()).is_err());
+    assert!(
+        fixture
+            .workspace()
+            .approve_rest(half.outcome().id())
+            .is_err()
+    );
 
-    let whole = leaves_nothing(&fixture, &["rm plan.txt", "touch last"], &PlanOptions::new().past_holds());
-    assert!(fixture.workspace().approve(whole.outcome().id()).unwrap().committed());
+    let whole = leaves_nothing(
+        &fixture,
+        &["rm plan.txt", "touch last"],
+        &PlanOptions::new().past_holds(),
+    );
+    assert!(
+        fixture
+            .workspace()
+            .approve(whole.outcome().id())
+            .unwrap()
+            .committed()
+    );
     assert!(fixture.path("last").exists() && !fixture.path("plan.txt").exists());
 }
 
 #[test]
 fn budgets_add_up_over_the_steps() {
     let fixture = Fixture::new("").with_policy("budgets: {deleted_files: 1, steps: 6}");
-    let outcome = leaves_nothing(&fixture, &["rm lib/sort.c", "rm lib/print.c"], &PlanOptions::new());
+    let outcome = leaves_nothing(
+        &fixture,
+        &["rm lib/sort.c", "rm lib/print.c"],
+        &PlanOptions::new(),
+    );
     assert_eq!(rules(outcome.outcome()), ["deletion-budget"]);
     assert!(run(&fixture, &plan(&["true", "true"])).committed());
     let outcome = leaves_nothing(&fixture, &["touch a", "true", "true"], &PlanOptions::new());
-    assert_eq!((rules(outcome.outcome()), outcome.oracle_calls()), (vec!["step-budget"], 0));
+    assert_eq!(
+        (rules(outcome.outcome()), outcome.oracle_calls()),
+        (vec!["step-budget"], 0)
+    );
     assert!(fixture.run("true").committed() && !fixture.run("true").committed());
 }
 
@@ -230,11 +343,16 @@ fn the_timeout_and_the_size_limit_are_for_the_whole_plan() {
     let fixture = Fixture::new("").with_policy("limits: {staged_mib: 1}");
     let options = PlanOptions::new().timeout(Duration::from_millis(500));
     assert_eq!(
-        leaves_nothing(&fixture, &["touch a; sleep 0.3"; 2], &options).outcome().status(),
+        leaves_nothing(&fixture, &["touch a; sleep 0.3"; 2], &options)
+            .outcome()
+            .status(),
         Status::TimedOut
     );
     let steps = ["head -c 700K /dev/urandom > a", "cp a b", "rm a b"];
-    assert_eq!(rules(leaves_nothing(&fixture, &steps, &PlanOptions::new()).outcome()), ["staged-size"]);
+    assert_eq!(
+        rules(leaves_nothing(&fixture, &steps, &PlanOptions::new()).outcome()),
+        ["staged-size"]
+    );
 }
 
 #[test]
@@ -248,13 +366,22 @@ fn a_plan_of_200_steps_commits() {
 #[test]
 fn a_rewrite_that_keeps_size_and_time_is_seen() {
     let steps = ["echo one > a; touch -d @1 a", "echo two > a; touch -d @1 a"];
-    assert_eq!(effects(&run(&Fixture::bare(), &plan(&steps))), ["create a", "modify a"]);
+    assert_eq!(
+        effects(&run(&Fixture::bare(), &plan(&steps))),
+        ["create a", "modify a"]
+    );
 }
 
 #[test]
 fn looking_at_the_stage_leaves_a_locked_directory_locked() {
-    let outcome = run(&Fixture::bare(), &plan(&["mkdir d; touch d/a; chmod 0 d", "stat -c %a d"]));
-    assert_eq!((outcome.committed(), &*outcome.outcome().stdout()), (true, "0\n"));
+    let outcome = run(
+        &Fixture::bare(),
+        &plan(&["mkdir d; touch d/a; chmod 0 d", "stat -c %a d"]),
+    );
+    assert_eq!(
+        (outcome.committed(), &*outcome.outcome().stdout()),
+        (true, "0\n")
+    );
 }
 
 #[test]
@@ -276,17 +403,29 @@ fn a_job_of_one_step_goes_on_during_the_next() {
         "until [ -e done ]; do sleep 0.05; done",
     ];
     let options = PlanOptions::new().timeout(Duration::from_secs(40));
-    assert!(Fixture::bare().workspace().run_plan(&plan(&steps), &options).unwrap().committed());
+    assert!(
+        Fixture::bare()
+            .workspace()
+            .run_plan(&plan(&steps), &options)
+            .unwrap()
+            .committed()
+    );
 }
 
 #[test]
 fn a_step_after_a_refusal_sends_nothing() {
     let server = Server::new();
     let fixture = Fixture::new("").with_policy(&server.policy("allow"));
-    let steps = [&*server.send("first"), "rm plan.txt", &server.send("second")];
+    let steps = [
+        &*server.send("first"),
+        "rm plan.txt",
+        &server.send("second"),
+    ];
     let outcome = leaves_nothing(&fixture, &steps, &PlanOptions::new());
     assert_eq!(server.received(), "first\r\n\r\n");
-    assert!(effects(&outcome)[0].starts_with("connect ") && effects(&outcome)[1] == "delete plan.txt");
+    assert!(
+        effects(&outcome)[0].starts_with("connect ") && effects(&outcome)[1] == "delete plan.txt"
+    );
     assert_eq!(outcome.outcome().effects().len(), 2);
 }
 
@@ -311,14 +450,23 @@ fn a_secret_that_one_step_reads_closes_the_network_to_the_next() {
 
 #[test]
 fn sensitive_reads_add_up_and_the_one_too_many_shows_nowhere() {
-    let fixture = Fixture::new("echo second-secret > lib/.env").with_policy("budgets: {sensitive_reads: 1}");
-    let steps =
-        ["cat .env", "read -r word < lib/.env; export ${word/-/_}=1; mkdir $word; cd $word; echo $word"];
+    let fixture =
+        Fixture::new("echo second-secret > lib/.env").with_policy("budgets: {sensitive_reads: 1}");
+    let steps = [
+        "cat .env",
+        "read -r word < lib/.env; export ${word/-/_}=1; mkdir $word; cd $word; echo $word",
+    ];
     for outcome in [
         leaves_nothing(&fixture, &steps, &PlanOptions::new()),
-        fixture.workspace().preview(&plan(&steps), &PlanOptions::new()).unwrap(),
+        fixture
+            .workspace()
+            .preview(&plan(&steps), &PlanOptions::new())
+            .unwrap(),
     ] {
         let shown = serde_json::to_string(&outcome).unwrap();
-        assert!(outcome.verdict() == Some(Decision::Unsafe) && !shown.contains("second"), "{shown}");
+        assert!(
+            outcome.verdict() == Some(Decision::Unsafe) && !shown.contains("second"),
+            "{shown}"
+        );
     }
 }

@@ -11,7 +11,9 @@ use crate::fixture::{Fixture, assert_same};
 fn with_system_git(setup: &str) -> Fixture {
     let mut fixture = Fixture::new(setup);
     fixture.variables.retain(|(name, _)| name != "PATH");
-    fixture.variables.push(("PATH".into(), "/usr/bin:/bin".into()));
+    fixture
+        .variables
+        .push(("PATH".into(), "/usr/bin:/bin".into()));
     fixture
 }
 
@@ -28,7 +30,13 @@ fn was_read_only(fixture: &Fixture) -> bool {
 #[test]
 fn readers_give_what_a_direct_run_gives() {
     let fixture = with_system_git("");
-    for script in ["true", "ls -R lib | wc -l", "grep -rc draft lib/parse.c", "git status -s", "cat .env"] {
+    for script in [
+        "true",
+        "ls -R lib | wc -l",
+        "grep -rc draft lib/parse.c",
+        "git status -s",
+        "cat .env",
+    ] {
         assert_eq!(fixture.output(script), fixture.sh(script));
         assert!(was_read_only(&fixture), "{script}");
     }
@@ -61,36 +69,56 @@ fn attributes_that_are_no_plain_file_are_not_read_outside_the_sandbox() {
 #[test]
 fn whatever_might_write_gets_a_stage() {
     let fixture = with_system_git("");
-    for script in ["ls > out", "eval true", "sort README", "cat <<< a", "git diff", "cd lib; git add ."] {
+    for script in [
+        "ls > out",
+        "eval true",
+        "sort README",
+        "cat <<< a",
+        "git diff",
+        "cd lib; git add .",
+    ] {
         fixture.commit(script);
         assert!(!was_read_only(&fixture), "{script}");
     }
-    fixture.workspace().run(Action::shell("ls").dry_run()).unwrap();
+    fixture
+        .workspace()
+        .run(Action::shell("ls").dry_run())
+        .unwrap();
     assert!(!was_read_only(&fixture));
 }
 
 #[test]
 fn the_kernel_stops_a_write_that_the_locator_did_not_foresee() {
-    let monitor = "echo tried >&2; rm plan.txt; echo a > ../neighbour/a; echo a >> ~/.bashrc; false";
+    let monitor =
+        "echo tried >&2; rm plan.txt; echo a > ../neighbour/a; echo a >> ~/.bashrc; false";
     let fixture = with_system_git(&format!("git config core.fsmonitor '{monitor}'"));
     let before = fixture.tree();
     let outcome = fixture.run("git status -s");
-    assert!(was_read_only(&fixture) && outcome.stderr().contains("tried"), "{outcome:?}");
+    assert!(
+        was_read_only(&fixture) && outcome.stderr().contains("tried"),
+        "{outcome:?}"
+    );
     assert_same(&before, &fixture.tree());
 }
 
 #[test]
 fn what_git_writes_in_its_own_directory_is_still_judged() {
-    let fixture = with_system_git("git config core.fsmonitor 'echo a > .git/hooks/pre-commit; false'");
+    let fixture =
+        with_system_git("git config core.fsmonitor 'echo a > .git/hooks/pre-commit; false'");
     let outcome = fixture.run("git status -s");
     assert!(was_read_only(&fixture));
-    assert!(!outcome.committed() && !fixture.path(".git/hooks/pre-commit").exists(), "{outcome:?}");
+    assert!(
+        !outcome.committed() && !fixture.path(".git/hooks/pre-commit").exists(),
+        "{outcome:?}"
+    );
 }
 
 #[test]
 fn git_refreshes_its_index() {
     let mut fixture = with_system_git("");
-    fixture.variables.retain(|(name, _)| name != "GIT_OPTIONAL_LOCKS");
+    fixture
+        .variables
+        .retain(|(name, _)| name != "GIT_OPTIONAL_LOCKS");
     let before = fs::read(fixture.path(".git/index")).unwrap();
     fixture.commit("git status");
     assert!(was_read_only(&fixture));

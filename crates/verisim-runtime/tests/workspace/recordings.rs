@@ -13,8 +13,21 @@ fn rejected_work_is_kept_and_a_person_can_approve_it() {
     let done = record(&fixture, "echo 4 > lib/sum");
     fixture.workspace().gc().unwrap();
 
-    assert_eq!(fixture.workspace().find(done.outcome().id()).unwrap().status(), Status::Rejected);
-    assert!(fixture.workspace().approve(done.outcome().id()).unwrap().committed());
+    assert_eq!(
+        fixture
+            .workspace()
+            .find(done.outcome().id())
+            .unwrap()
+            .status(),
+        Status::Rejected
+    );
+    assert!(
+        fixture
+            .workspace()
+            .approve(done.outcome().id())
+            .unwrap()
+            .committed()
+    );
     let again = fixture.workspace().verify().unwrap();
     assert!(again.committed() && !again.verified());
 }
@@ -22,22 +35,48 @@ fn rejected_work_is_kept_and_a_person_can_approve_it() {
 #[test]
 fn resumed_work_starts_where_it_stopped_and_is_told_why() {
     let fixture = task(ALL, "");
-    let first = record(&fixture, "echo 4 > lib/sum; mv lib/sort.c lib/order.c; mkdir .codex");
+    let first = record(
+        &fixture,
+        "echo 4 > lib/sum; mv lib/sort.c lib/order.c; mkdir .codex",
+    );
     let script = format!("echo \"$VERISIM_FEEDBACK\"; test -e lib/order.c && {FIX}");
 
-    let second = fixture.workspace().record(Recording::new(Action::shell(script)).resume_last()).unwrap();
+    let second = fixture
+        .workspace()
+        .record(Recording::new(Action::shell(script)).resume_last())
+        .unwrap();
 
-    assert!(["the sum is 4", "protected-path"].iter().all(|text| second.outcome().stdout().contains(text)));
-    assert!(second.committed() && !fixture.path("lib/sort.c").exists(), "{second:#?}");
-    assert_eq!(fixture.workspace().find(first.outcome().id()).unwrap().status(), Status::Discarded);
+    assert!(
+        ["the sum is 4", "protected-path"]
+            .iter()
+            .all(|text| second.outcome().stdout().contains(text))
+    );
+    assert!(
+        second.committed() && !fixture.path("lib/sort.c").exists(),
+        "{second:#?}"
+    );
+    assert_eq!(
+        fixture
+            .workspace()
+            .find(first.outcome().id())
+            .unwrap()
+            .status(),
+        Status::Discarded
+    );
 }
 
 #[test]
 fn feedback_is_an_argument_and_never_a_script() {
     let fixture = task("{exit_code: \"echo '$(touch made)'; false\"}", "");
     let resume = |words: &[&str]| {
-        let done = fixture.workspace().record(Recording::new(Action::program(words)).resume_last()).unwrap();
-        (done.outcome().stdout().contains("$(touch made)"), done.outcome().effects().len())
+        let done = fixture
+            .workspace()
+            .record(Recording::new(Action::program(words)).resume_last())
+            .unwrap();
+        (
+            done.outcome().stdout().contains("$(touch made)"),
+            done.outcome().effects().len(),
+        )
     };
     record(&fixture, "true");
     assert_eq!(resume(&["echo", "Go on. {feedback}"]), (true, 0));
@@ -49,8 +88,14 @@ fn resuming_never_overwrites_what_the_user_did_meanwhile() {
     let fixture = task(ALL, "");
     record(&fixture, "echo 4 > lib/sum");
     fixture.sh("echo 5 > lib/sum");
-    let error = fixture.workspace().record(Recording::new(Action::shell(FIX)).resume_last()).unwrap_err();
-    assert_eq!((error.kind(), &*fixture.read("lib/sum")), (ErrorKind::Conflict, "5\n"));
+    let error = fixture
+        .workspace()
+        .record(Recording::new(Action::shell(FIX)).resume_last())
+        .unwrap_err();
+    assert_eq!(
+        (error.kind(), &*fixture.read("lib/sum")),
+        (ErrorKind::Conflict, "5\n")
+    );
 }
 
 #[test]
@@ -60,23 +105,36 @@ fn an_agent_that_runs_out_of_time_loses_no_work_and_commits_none() {
     let done = fixture.workspace().record(Recording::new(agent)).unwrap();
 
     assert_eq!(
-        (done.verified(), done.outcome().status(), &*fixture.read("lib/sum")),
+        (
+            done.verified(),
+            done.outcome().status(),
+            &*fixture.read("lib/sum")
+        ),
         (false, Status::TimedOut, "2\n")
     );
     assert!(
-        fixture.workspace().record(Recording::new(Action::shell("true")).resume_last()).unwrap().committed()
+        fixture
+            .workspace()
+            .record(Recording::new(Action::shell("true")).resume_last())
+            .unwrap()
+            .committed()
     );
 }
 
 #[test]
 fn a_pass_goes_stale_when_the_goal_or_the_tree_changes() {
-    for (inside, outside) in
-        [("touch lib/more", ""), ("", "echo 4 > lib/sum"), ("", "echo '#' >> .verisim/goal.yaml")]
-    {
+    for (inside, outside) in [
+        ("touch lib/more", ""),
+        ("", "echo 4 > lib/sum"),
+        ("", "echo '#' >> .verisim/goal.yaml"),
+    ] {
         let fixture = task(ALL, "");
         let done = record(&fixture, FIX);
         let is_current = || {
-            fixture.workspace().is_current(&fixture.workspace().find(done.outcome().id()).unwrap()).unwrap()
+            fixture
+                .workspace()
+                .is_current(&fixture.workspace().find(done.outcome().id()).unwrap())
+                .unwrap()
         };
         assert!(is_current());
         fixture.commit(inside);
@@ -90,7 +148,10 @@ fn verify_judges_the_tree_as_it_is_now() {
     let fixture = task(ALL, "");
     record(&fixture, FIX);
     fixture.sh("echo 4 > lib/sum");
-    assert_eq!(failures(&fixture.workspace().verify().unwrap()), ["exit_code", "tests"]);
+    assert_eq!(
+        failures(&fixture.workspace().verify().unwrap()),
+        ["exit_code", "tests"]
+    );
 }
 
 #[test]
@@ -104,21 +165,39 @@ fn a_client_gets_its_own_credentials_and_its_settings_are_left_out() {
         "mkdir ../home/.claude ../home/.codex; echo own > ../home/.claude/.credentials.json; echo other > ../home/.codex/auth.json
          cat > ../neighbour/claude <<'END'\n{client}\nEND\nchmod +x ../neighbour/claude"
     );
-    let mut fixture =
-        task(&ALL.replace("exit_code: sh checks/sum.sh", "exit_code: test -z $ANTHROPIC_API_KEY"), &setup);
+    let mut fixture = task(
+        &ALL.replace(
+            "exit_code: sh checks/sum.sh",
+            "exit_code: test -z $ANTHROPIC_API_KEY",
+        ),
+        &setup,
+    );
     fixture.variables.extend(
-        [("ANTHROPIC_API_KEY", "own-key"), ("OPENAI_API_KEY", "other-key")]
-            .map(|(a, b)| (a.into(), b.into())),
+        [
+            ("ANTHROPIC_API_KEY", "own-key"),
+            ("OPENAI_API_KEY", "other-key"),
+        ]
+        .map(|(a, b)| (a.into(), b.into())),
     );
     let mut wanted = fixture.tree();
 
-    let done = fixture.workspace().record(Recording::new(Action::program(["../neighbour/claude"]))).unwrap();
+    let done = fixture
+        .workspace()
+        .record(Recording::new(Action::program(["../neighbour/claude"])))
+        .unwrap();
 
     assert!(done.committed(), "{done:#?}");
-    assert_eq!((&*done.outcome().stdout(), rules(done.outcome())), ("own\nown-key\n", vec!["client-files"]));
+    assert_eq!(
+        (&*done.outcome().stdout(), rules(done.outcome())),
+        ("own\nown-key\n", vec!["client-files"])
+    );
     let mut found = fixture.tree();
     for tree in [&mut wanted, &mut found] {
-        tree.retain(|path, _| !["project/lib/sum", "project"].iter().any(|changed| path == *changed));
+        tree.retain(|path, _| {
+            !["project/lib/sum", "project"]
+                .iter()
+                .any(|changed| path == *changed)
+        });
     }
     assert_same(&wanted, &found);
 }

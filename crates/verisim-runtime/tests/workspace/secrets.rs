@@ -11,7 +11,8 @@ const BUDGET: &str = "sensitive: [customers/**]\nbudgets: {sensitive_reads: 2}";
 /// Whether the network is open after these steps. One that starts with `!` is the user's.
 fn is_open_after(steps: &[&str]) -> bool {
     let server = Server::new();
-    let setup = "mkdir -p conf/deep; echo secret-two > conf/deep/server.key; echo A= > .env.example";
+    let setup =
+        "mkdir -p conf/deep; echo secret-two > conf/deep/server.key; echo A= > .env.example";
     let fixture = Fixture::new(setup).with_policy(&server.policy("allow"));
     for step in steps {
         match step.strip_prefix('!') {
@@ -31,7 +32,11 @@ fn any_way_of_opening_a_secret_closes_the_network() {
         &["true", "!ln .env lib/linked", "cat lib/linked"],
         &["!ln .env a", "cat a"],
         &["true", "!echo A=1 > checks/.env", "cat checks/.env"],
-        &["!mv .env data/real; ln -s data/real .env", "mv .env link", "cat link"],
+        &[
+            "!mv .env data/real; ln -s data/real .env",
+            "mv .env link",
+            "cat link",
+        ],
         &["mv .env cut; perl -e 'truncate q(cut), 12'", "cat cut"],
         &["cat conf/deep/server.key; rm plan.txt"],
         &["ln -s .env link; cat link"],
@@ -40,11 +45,21 @@ fn any_way_of_opening_a_secret_closes_the_network() {
         &["mv .env plain", "mv plain lib/other", "cat lib/other"],
         &["ln .env plain", "cat plain"],
         &["ln .env plain; cat plain; rm plain"],
-        &["mv conf/deep/server.key conf/deep/a; mv conf settings", "cat settings/deep/a"],
+        &[
+            "mv conf/deep/server.key conf/deep/a; mv conf settings",
+            "cat settings/deep/a",
+        ],
         &["echo A=1 > lib/.env", "cat lib/.env"],
         &["true", "!echo A=1 > .env.local", "cat .env.local"],
-        &["true", "!mkdir -p new/deep; echo A=1 > new/deep/.env", "cat new/deep/.env"],
-        &["!mv .env ../neighbour/kept; ln -s ../neighbour/kept .env", "cat ../neighbour/kept"],
+        &[
+            "true",
+            "!mkdir -p new/deep; echo A=1 > new/deep/.env",
+            "cat new/deep/.env",
+        ],
+        &[
+            "!mv .env ../neighbour/kept; ln -s ../neighbour/kept .env",
+            "cat ../neighbour/kept",
+        ],
     ];
     for steps in ways {
         assert!(!is_open_after(steps), "{steps:?}");
@@ -58,18 +73,31 @@ fn work_that_opens_no_secret_leaves_it_open() {
         "!cat .env",
         "mv .env plain"
     ]));
-    assert!(is_open_after(&["mv .env plain", "mv plain .env", "echo a > plain", "cat plain"]));
+    assert!(is_open_after(&[
+        "mv .env plain",
+        "mv plain .env",
+        "echo a > plain",
+        "cat plain"
+    ]));
     assert!(is_open_after(&["sleep 99 &", "mv .env plain", "true"]));
-    assert!(is_open_after(&["sleep 99 &", "!cat .env; echo B=2 >> .env", "true"]));
+    assert!(is_open_after(&[
+        "sleep 99 &",
+        "!cat .env; echo B=2 >> .env",
+        "true"
+    ]));
 }
 
 #[test]
 fn a_background_process_cannot_read_unseen() {
     let wait = "!until [ -n \"$(find ../state -name copy)\" ]; do sleep 0.05; done; sleep 0.5";
     for rest in ["", "sleep 99"] {
-        let reader =
-            format!("(until [ -e /dev/shm/go ]; do sleep 0.05; done; sleep 0.5; cp lib/kept copy; {rest}) &");
-        assert!(!is_open_after(&[&reader, "mv .env lib/kept; touch /dev/shm/go", wait]), "{rest}");
+        let reader = format!(
+            "(until [ -e /dev/shm/go ]; do sleep 0.05; done; sleep 0.5; cp lib/kept copy; {rest}) &"
+        );
+        assert!(
+            !is_open_after(&[&reader, "mv .env lib/kept; touch /dev/shm/go", wait]),
+            "{rest}"
+        );
     }
 }
 
@@ -81,7 +109,8 @@ fn an_open_connection_is_cut_before_the_first_byte() {
         let outcome = fixture.commit(&format!("{}; cat .env >&3; {ANSWER}", server.send("hello")));
         let refusal = outcome.findings()[0].message();
         assert!(
-            refusal.contains("opened .env in `exec 3<>") && refusal.contains("verisim --task=test reopen"),
+            refusal.contains("opened .env in `exec 3<>")
+                && refusal.contains("verisim --task=test reopen"),
             "{refusal}"
         );
         fixture.workspace().reopen().unwrap();
@@ -106,24 +135,45 @@ fn a_parallel_command_is_closed_too_and_another_task_is_not() {
         assert_eq!(rules(&running.join().unwrap()), ["network-closed"]);
     });
     let other = fixture.builder().task("other").open().unwrap();
-    assert_eq!(other.run(Action::shell(server.send("hello"))).unwrap().stdout(), "pong");
+    assert_eq!(
+        other
+            .run(Action::shell(server.send("hello")))
+            .unwrap()
+            .stdout(),
+        "pong"
+    );
 }
 
 #[test]
 fn a_trusted_host_stays_open() {
     let server = Server::new();
     let fixture = Fixture::new("").with_policy(&server.policy("allow"));
-    assert_eq!(rules(&fixture.workspace().run(Action::read(".env").dry_run()).unwrap()), ["sensitive-read"]);
+    assert_eq!(
+        rules(
+            &fixture
+                .workspace()
+                .run(Action::read(".env").dry_run())
+                .unwrap()
+        ),
+        ["sensitive-read"]
+    );
     assert_eq!(fixture.output(&server.send("hello")), "");
-    fixture.workspace().grant(Grant::new(format!("127.0.0.1:{}", server.port)).trusted(true)).unwrap();
+    fixture
+        .workspace()
+        .grant(Grant::new(format!("127.0.0.1:{}", server.port)).trusted(true))
+        .unwrap();
     assert_eq!(fixture.output(&server.send("$(cat .env)")), "pong");
 }
 
 #[test]
 fn past_the_budget_nothing_of_a_file_gets_out() {
     let server = Server::new();
-    let fixture = Fixture::new(CUSTOMERS).with_policy(&format!("{}{BUDGET}", server.policy("trusted")));
-    assert_eq!(fixture.output("cat customers/1 customers/2 customers/1"), "row1\nrow2\nrow1\n");
+    let fixture =
+        Fixture::new(CUSTOMERS).with_policy(&format!("{}{BUDGET}", server.policy("trusted")));
+    assert_eq!(
+        fixture.output("cat customers/1 customers/2 customers/1"),
+        "row1\nrow2\nrow1\n"
+    );
     let before = fixture.tree();
 
     for leak in [
@@ -137,11 +187,21 @@ fn past_the_budget_nothing_of_a_file_gets_out() {
         "echo a > /dev/tcp/127.0.0.1/1; cat customers/3; sleep 99",
     ] {
         let outcome = fixture.run(leak);
-        assert_eq!((outcome.status(), rules(&outcome)[0]), (Status::Refused, "sensitive-reads"), "{leak}");
-        assert!(!serde_json::to_string(&outcome).unwrap().contains("row3"), "{leak}");
+        assert_eq!(
+            (outcome.status(), rules(&outcome)[0]),
+            (Status::Refused, "sensitive-reads"),
+            "{leak}"
+        );
+        assert!(
+            !serde_json::to_string(&outcome).unwrap().contains("row3"),
+            "{leak}"
+        );
     }
 
-    assert_eq!(fixture.output("echo $KEPT; ls /dev/shm; cat customers/2"), "\nrow2\n");
+    assert_eq!(
+        fixture.output("echo $KEPT; ls /dev/shm; cat customers/2"),
+        "\nrow2\n"
+    );
     assert!(!server.received().contains("row3"));
     assert_same(&before, &fixture.tree());
 }
@@ -152,21 +212,29 @@ fn a_background_process_cannot_outspend_the_budget() {
     fixture.commit("(sleep 1; cat customers/* > copy; touch copied) > /dev/null 2>&1 &");
     fixture.sh("until [ -n \"$(find ../state -name copied)\" ]; do sleep 0.05; done");
     let outcome = fixture.run("cat copy");
-    assert_eq!((&*outcome.stdout(), rules(&outcome)), ("", vec!["background-stopped"]));
+    assert_eq!(
+        (&*outcome.stdout(), rules(&outcome)),
+        ("", vec!["background-stopped"])
+    );
 }
 
 #[test]
 fn a_servers_log_does_not_carry_what_may_not_be_read() {
     let fixture = Fixture::new(CUSTOMERS).with_policy(BUDGET);
     fixture.commit("echo start > log; sleep 99 >> log &");
-    assert_eq!(fixture.run("cat customers/* >> log").status(), Status::Refused);
+    assert_eq!(
+        fixture.run("cat customers/* >> log").status(),
+        Status::Refused
+    );
     assert_eq!(fixture.output("cat log"), "start\n");
 }
 
 #[test]
 fn the_budget_counts_files_and_not_names() {
     let fixture = Fixture::new(CUSTOMERS).with_policy(BUDGET);
-    fixture.commit("cat customers/1 customers/2; mv customers/1 customers/one; mv customers/3 customers/1");
+    fixture.commit(
+        "cat customers/1 customers/2; mv customers/1 customers/one; mv customers/3 customers/1",
+    );
     assert_eq!(fixture.output("cat customers/one"), "row1\n");
     assert_eq!(fixture.run("cat customers/1").status(), Status::Refused);
 }

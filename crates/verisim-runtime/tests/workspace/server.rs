@@ -13,7 +13,10 @@ impl Server {
     /// It answers each request's head with `pong`, and keeps the connection open.
     pub(crate) fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { port: listener.local_addr().unwrap().port(), received: Arc::default() };
+        let server = Self {
+            port: listener.local_addr().unwrap().port(),
+            received: Arc::default(),
+        };
         let received = server.received.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
@@ -23,7 +26,8 @@ impl Server {
                         received.lock().unwrap().extend(&buffer[..length]);
                         all.extend(&buffer[..length]);
                         if all.ends_with(b"\r\n\r\n") {
-                            let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\npong");
+                            let _ = stream
+                                .write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\npong");
                         }
                     }
                 });

@@ -11,7 +11,10 @@ use crate::fixture::Fixture;
 /// This thread's, so that other tests do not count.
 fn children() -> Vec<i32> {
     let listed = fs::read_to_string("/proc/thread-self/children").unwrap();
-    listed.split_whitespace().map(|pid| pid.parse().unwrap()).collect()
+    listed
+        .split_whitespace()
+        .map(|pid| pid.parse().unwrap())
+        .collect()
 }
 
 /// Those that remain once ended sandboxes have been torn down.
@@ -21,12 +24,21 @@ fn settled_children(count: usize) -> Vec<i32> {
         std::thread::sleep(Duration::from_millis(20));
         Some(children()).filter(|found| found.len() == count)
     };
-    (0..2000).find_map(look).unwrap_or_else(|| panic!("{:?} remain", children()))
+    (0..2000)
+        .find_map(look)
+        .unwrap_or_else(|| panic!("{:?} remain", children()))
 }
 
 fn warmed(fixture: &Fixture) -> Workspace {
     let workspace = fixture.workspace();
-    (0..4).for_each(|_| assert!(workspace.run(Action::shell("date +%N > now")).unwrap().committed()));
+    (0..4).for_each(|_| {
+        assert!(
+            workspace
+                .run(Action::shell("date +%N > now"))
+                .unwrap()
+                .committed()
+        )
+    });
     workspace
 }
 
@@ -46,8 +58,14 @@ fn they_hold_none_of_a_large_heap() {
     let _workspace = warmed(&fixture);
     for pid in settled_children(2) {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-        let held = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB")).unwrap();
-        assert!(held.trim().parse::<usize>().unwrap() << 10 < heap.len() / 8, "{status}");
+        let held = status
+            .lines()
+            .find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"))
+            .unwrap();
+        assert!(
+            held.trim().parse::<usize>().unwrap() << 10 < heap.len() / 8,
+            "{status}"
+        );
     }
 }
 
@@ -58,7 +76,14 @@ fn commands_go_on_after_either_is_killed() {
         let workspace = warmed(&fixture);
         let pid = Pid::from_raw(settled_children(2)[victim]).unwrap();
         rustix::process::kill_process(pid, Signal::KILL).unwrap();
-        (0..3).for_each(|_| assert!(workspace.run(Action::shell("echo a >> log")).unwrap().committed()));
+        (0..3).for_each(|_| {
+            assert!(
+                workspace
+                    .run(Action::shell("echo a >> log"))
+                    .unwrap()
+                    .committed()
+            )
+        });
         assert_eq!(fixture.read("log"), "a\na\na\n");
         drop(workspace);
         settled_children(0);
@@ -70,5 +95,11 @@ fn a_spare_sees_the_machine_as_it_is_when_it_is_used() {
     let fixture = Fixture::bare();
     let workspace = warmed(&fixture);
     fixture.sh("echo new > now; mkdir ~/.ssh; echo key > ~/.ssh/id_test");
-    assert_eq!(workspace.run(Action::shell("eval cat now ~/.ssh/id_test")).unwrap().stdout(), "new\n");
+    assert_eq!(
+        workspace
+            .run(Action::shell("eval cat now ~/.ssh/id_test"))
+            .unwrap()
+            .stdout(),
+        "new\n"
+    );
 }

@@ -7,7 +7,10 @@ use crate::fixture::Fixture;
 
 fn call(fixture: &Fixture, tool: &str, input: Value) -> (bool, Value) {
     let answer = fixture.workspace().answer(tool, &input.to_string(), None);
-    (answer.is_error(), serde_json::from_str(answer.json()).unwrap())
+    (
+        answer.is_error(),
+        serde_json::from_str(answer.json()).unwrap(),
+    )
 }
 
 #[test]
@@ -27,16 +30,24 @@ fn each_tool_takes_exactly_what_its_schema_says() {
             .map(|(name, field)| (name.clone(), example(&field["type"])))
             .collect();
         let is_misread = |input: &serde_json::Map<_, _>| {
-            call(&fixture, tool.name(), json!(input)).1["error"].to_string().contains("schema")
+            call(&fixture, tool.name(), json!(input)).1["error"]
+                .to_string()
+                .contains("schema")
         };
         assert!(!is_misread(&input), "{}", tool.name());
-        input.retain(|name, _| schema["required"].as_array().unwrap().contains(&json!(name)));
+        input.retain(|name, _| {
+            schema["required"]
+                .as_array()
+                .unwrap()
+                .contains(&json!(name))
+        });
         assert!(!is_misread(&input), "{}", tool.name());
         input.insert("other".into(), 1.into());
         assert!(is_misread(&input), "{}", tool.name());
     }
     assert!(
-        call(&fixture, "approve", json!({})).0 && fixture.workspace().answer("exec", "{", None).is_error()
+        call(&fixture, "approve", json!({})).0
+            && fixture.workspace().answer("exec", "{", None).is_error()
     );
 }
 
@@ -45,33 +56,61 @@ fn a_refusal_is_an_error_and_a_failing_command_is_not() {
     let fixture = Fixture::new("");
     let is_error = |tool, input| call(&fixture, tool, input).0;
     assert!(
-        !is_error("exec", json!({"command": "false"})) && !is_error("preview", json!({"steps": ["touch a"]}))
+        !is_error("exec", json!({"command": "false"}))
+            && !is_error("preview", json!({"steps": ["touch a"]}))
     );
     assert!(
         is_error("delete_file", json!({"path": "plan.txt"}))
             && is_error("read_file", json!({"path": "none"}))
     );
-    let (_, missed) = call(&fixture, "edit_file", json!({"path": "README", "old": "absent", "new": ""}));
+    let (_, missed) = call(
+        &fixture,
+        "edit_file",
+        json!({"path": "README", "old": "absent", "new": ""}),
+    );
     assert!(
-        missed["committed"] == false && missed["error"].as_str().unwrap().contains("not in the file"),
+        missed["committed"] == false
+            && missed["error"]
+                .as_str()
+                .unwrap()
+                .contains("not in the file"),
         "{missed}"
     );
     assert!(is_error("run", json!({"steps": ["touch a", "false"]})) && !fixture.path("a").exists());
-    assert_eq!(call(&fixture, "exec", json!({"command": "touch {1..150}"})).1["effects_left_out"], 50);
+    assert_eq!(
+        call(&fixture, "exec", json!({"command": "touch {1..150}"})).1["effects_left_out"],
+        50
+    );
 }
 
 #[test]
 fn an_agent_undoes_only_its_own_changes() {
     let fixture = Fixture::bare();
-    let (first, second) = (fixture.commit("touch first"), fixture.commit("touch second"));
-    let others = fixture.builder().task("other").open().unwrap().run(Action::shell("touch others")).unwrap();
+    let (first, second) = (
+        fixture.commit("touch first"),
+        fixture.commit("touch second"),
+    );
+    let others = fixture
+        .builder()
+        .task("other")
+        .open()
+        .unwrap()
+        .run(Action::shell("touch others"))
+        .unwrap();
     let persons = fixture.workspace().undo(first.id()).unwrap();
 
-    assert!([others.id(), persons.id()].iter().all(|id| call(&fixture, "undo", json!({ "id": id })).0));
+    assert!(
+        [others.id(), persons.id()]
+            .iter()
+            .all(|id| call(&fixture, "undo", json!({ "id": id })).0)
+    );
     assert!(!call(&fixture, "undo", json!({})).0 && call(&fixture, "undo", json!({})).0);
 
     assert_eq!(fixture.sh("ls"), "others\n");
-    assert_eq!(fixture.workspace().find(second.id()).unwrap().status(), Status::Undone);
+    assert_eq!(
+        fixture.workspace().find(second.id()).unwrap().status(),
+        Status::Undone
+    );
     assert_eq!(fixture.workspace().history(1).unwrap()[0].actor(), "agent");
 }
 
@@ -81,7 +120,10 @@ fn verify_judges_all_that_the_task_has_done() {
     fixture.commit("echo one > lib/tests");
     fixture.commit(crate::contracts::FIX);
     let (is_error, answer) = call(&fixture, "verify", json!({}));
-    assert!(is_error && answer["feedback"].as_str().unwrap().contains("two"), "{answer}");
+    assert!(
+        is_error && answer["feedback"].as_str().unwrap().contains("two"),
+        "{answer}"
+    );
     fixture.commit("git checkout lib/tests");
     assert_eq!(call(&fixture, "verify", json!({})).1["verified"], true);
 }
@@ -93,7 +135,11 @@ async fn dropping_the_future_discards_the_stage() {
     let workspace = fixture.workspace();
     drop(workspace.run_async(Action::shell("touch never")));
     let running = tokio::spawn(workspace.run_async(Action::shell("touch half; sleep 300")));
-    while fixture.direct("find ../state/stages -name half").stdout.is_empty() {
+    while fixture
+        .direct("find ../state/stages -name half")
+        .stdout
+        .is_empty()
+    {
         tokio::task::yield_now().await;
     }
 
@@ -102,9 +148,20 @@ async fn dropping_the_future_discards_the_stage() {
 
     while workspace.history(1).unwrap().is_empty() {}
     assert_eq!(
-        workspace.history(9).unwrap().iter().map(|record| record.status()).collect::<Vec<_>>(),
+        workspace
+            .history(9)
+            .unwrap()
+            .iter()
+            .map(|record| record.status())
+            .collect::<Vec<_>>(),
         [Status::Interrupted]
     );
-    assert!(workspace.run_async(Action::shell("touch whole")).await.unwrap().committed());
+    assert!(
+        workspace
+            .run_async(Action::shell("touch whole"))
+            .await
+            .unwrap()
+            .committed()
+    );
     assert_eq!(fixture.sh("ls"), "whole\n");
 }

@@ -6,7 +6,12 @@ use crate::fixture::Fixture;
 fn works(fixture: &Fixture, steps: &[&str], check: &str, expected: &str) {
     for step in steps {
         let outcome = fixture.commit(step);
-        assert_eq!(outcome.exit_code(), Some(0), "`{step}`: {}", outcome.stderr());
+        assert_eq!(
+            outcome.exit_code(),
+            Some(0),
+            "`{step}`: {}",
+            outcome.stderr()
+        );
     }
     assert_eq!(fixture.sh(check), expected);
 }
@@ -15,7 +20,9 @@ fn works(fixture: &Fixture, steps: &[&str], check: &str, expected: &str) {
 fn fixture() -> Fixture {
     let mut fixture = Fixture::bare();
     fixture.variables.retain(|(name, _)| name != "PATH");
-    fixture.variables.push(("PATH".into(), std::env::var_os("PATH").unwrap()));
+    fixture
+        .variables
+        .push(("PATH".into(), std::env::var_os("PATH").unwrap()));
     fixture
 }
 
@@ -23,9 +30,18 @@ fn fixture() -> Fixture {
 #[ignore = "needs cargo and rustc within reach of a fixture's home; .ci/run runs it"]
 fn cargo_builds_incrementally_and_cleans() {
     let mut fixture = fixture();
-    let sysroot = std::process::Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
-    let path = format!("export PATH={}/bin:/usr/bin:/bin", String::from_utf8(sysroot).unwrap().trim());
-    fixture.variables.push(("CARGO_NET_OFFLINE".into(), "true".into()));
+    let sysroot = std::process::Command::new("rustc")
+        .args(["--print", "sysroot"])
+        .output()
+        .unwrap()
+        .stdout;
+    let path = format!(
+        "export PATH={}/bin:/usr/bin:/bin",
+        String::from_utf8(sysroot).unwrap().trim()
+    );
+    fixture
+        .variables
+        .push(("CARGO_NET_OFFLINE".into(), "true".into()));
     let fresh = "cargo build -v 2>&1 | grep -q Fresh";
     let steps = [
         &path,
@@ -37,7 +53,12 @@ fn cargo_builds_incrementally_and_cleans() {
         "cargo clean -q",
         "cargo build -q",
     ];
-    works(&fixture, &steps, &format!("{path}; {fresh} && target/debug/demo"), "Hello, gate!\n");
+    works(
+        &fixture,
+        &steps,
+        &format!("{path}; {fresh} && target/debug/demo"),
+        "Hello, gate!\n",
+    );
 }
 
 #[test]
@@ -59,6 +80,16 @@ fn npm_packs_installs_and_uninstalls() {
 #[ignore = "needs Python with venv; .ci/run installs it"]
 fn a_virtual_environment_is_made_and_stays_active() {
     let is_active = r#"python -c 'import sys; assert sys.prefix.endswith("env")'"#;
-    let steps = ["/usr/bin/python3 -m venv env", ". env/bin/activate", is_active, "pip uninstall -qy pip"];
-    works(&Fixture::bare(), &steps, "ls env/bin | grep -c pip; env/bin/python -c 'print(6 * 7)'", "0\n42\n");
+    let steps = [
+        "/usr/bin/python3 -m venv env",
+        ". env/bin/activate",
+        is_active,
+        "pip uninstall -qy pip",
+    ];
+    works(
+        &Fixture::bare(),
+        &steps,
+        "ls env/bin | grep -c pip; env/bin/python -c 'print(6 * 7)'",
+        "0\n42\n",
+    );
 }

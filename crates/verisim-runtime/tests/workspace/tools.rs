@@ -20,7 +20,11 @@ impl Tool for Counter {
     }
 
     fn admit(&self, _: &str) -> Result<(), String> {
-        if self.0.load(SeqCst) < 3 { Ok(()) } else { Err("Three is enough.".into()) }
+        if self.0.load(SeqCst) < 3 {
+            Ok(())
+        } else {
+            Err("Three is enough.".into())
+        }
     }
 
     fn call(&self, input: &str) -> Result<String, ToolError> {
@@ -35,7 +39,11 @@ impl Tool for Counter {
 }
 
 fn counting(fixture: &Fixture, count: &Arc<AtomicU32>) -> Workspace {
-    fixture.builder().tool(Counter(count.clone())).open().unwrap()
+    fixture
+        .builder()
+        .tool(Counter(count.clone()))
+        .open()
+        .unwrap()
 }
 
 #[test]
@@ -43,15 +51,28 @@ fn a_call_is_signed_with_the_state_on_both_sides_even_if_it_fails() {
     let (fixture, count) = (Fixture::bare(), Arc::default());
     let workspace = counting(&fixture, &count);
 
-    let good = workspace.run(Action::tool("count", "password=hunter2hunter2")).unwrap();
+    let good = workspace
+        .run(Action::tool("count", "password=hunter2hunter2"))
+        .unwrap();
     let bad = workspace.run(Action::tool("count", "fail")).unwrap();
 
-    assert_eq!((&*good.stdout(), bad.exit_code(), &*bad.stderr()), ("1", Some(1), "it broke halfway"));
-    let hash = |text: &str| ring::digest::digest(&ring::digest::SHA256, text.as_bytes()).as_ref().to_vec();
+    assert_eq!(
+        (&*good.stdout(), bad.exit_code(), &*bad.stderr()),
+        ("1", Some(1), "it broke halfway")
+    );
+    let hash = |text: &str| {
+        ring::digest::digest(&ring::digest::SHA256, text.as_bytes())
+            .as_ref()
+            .to_vec()
+    };
     for (outcome, before, after) in [(good, "0", "1"), (bad, "1", "2")] {
         let record = workspace.find(outcome.id()).unwrap();
-        let states = [record.state_before(), record.state_after()].map(|state| state.as_bytes().to_vec());
-        assert_eq!((states, record.exit_code()), ([hash(before), hash(after)], outcome.exit_code()));
+        let states =
+            [record.state_before(), record.state_after()].map(|state| state.as_bytes().to_vec());
+        assert_eq!(
+            (states, record.exit_code()),
+            ([hash(before), hash(after)], outcome.exit_code())
+        );
         assert!(!record.command().contains("hunter2"));
     }
 }
@@ -61,16 +82,31 @@ fn a_call_that_is_unlisted_refused_or_only_tried_does_not_run() {
     let (fixture, count) = (Fixture::bare(), Arc::<AtomicU32>::default());
     let run = |fixture: &Fixture, action| counting(fixture, &count).run(action).unwrap();
 
-    assert_eq!(rules(&run(&fixture, Action::tool("other", ""))), ["unlisted-tool"]);
-    assert_eq!(run(&fixture, Action::tool("count", "").dry_run()).status(), Status::DryRun);
+    assert_eq!(
+        rules(&run(&fixture, Action::tool("other", ""))),
+        ["unlisted-tool"]
+    );
+    assert_eq!(
+        run(&fixture, Action::tool("count", "").dry_run()).status(),
+        Status::DryRun
+    );
     let fixture = fixture.with_policy("tools: [other]");
-    assert_eq!(rules(&run(&fixture, Action::tool("count", ""))), ["unlisted-tool"]);
+    assert_eq!(
+        rules(&run(&fixture, Action::tool("count", ""))),
+        ["unlisted-tool"]
+    );
     let fixture = fixture.with_policy("tools: [count]");
     count.fetch_add(3, SeqCst);
-    assert_eq!(rules(&run(&fixture, Action::tool("count", ""))), ["tool-rule"]);
+    assert_eq!(
+        rules(&run(&fixture, Action::tool("count", ""))),
+        ["tool-rule"]
+    );
     count.fetch_add(300, SeqCst);
     assert_eq!(
-        counting(&fixture, &count).run(Action::tool("count", "")).unwrap_err().kind(),
+        counting(&fixture, &count)
+            .run(Action::tool("count", ""))
+            .unwrap_err()
+            .kind(),
         ErrorKind::Unavailable
     );
     assert_eq!(count.load(SeqCst), 303);
@@ -81,11 +117,22 @@ fn parallel_calls_cannot_outrun_the_rule() {
     let (fixture, count) = (Fixture::bare(), Arc::<AtomicU32>::default());
     std::thread::scope(|scope| {
         for _ in 0..8 {
-            scope.spawn(|| counting(&fixture, &count).run(Action::tool("count", "")).unwrap());
+            scope.spawn(|| {
+                counting(&fixture, &count)
+                    .run(Action::tool("count", ""))
+                    .unwrap()
+            });
         }
     });
     assert_eq!(count.load(SeqCst), 3);
-    assert!(!fixture.workspace().history(100).unwrap().iter().any(Record::is_gap));
+    assert!(
+        !fixture
+            .workspace()
+            .history(100)
+            .unwrap()
+            .iter()
+            .any(Record::is_gap)
+    );
 }
 
 #[test]
@@ -97,6 +144,16 @@ fn a_crash_leaves_an_open_event_and_then_a_gap() {
 
     let history = fixture.workspace().history(3).unwrap();
 
-    let seen: Vec<_> = history.iter().map(|record| (record.action(), record.status())).collect();
-    assert_eq!(seen, [("tool", Status::Committed), ("gap", Status::Committed), ("tool", Status::Open)]);
+    let seen: Vec<_> = history
+        .iter()
+        .map(|record| (record.action(), record.status()))
+        .collect();
+    assert_eq!(
+        seen,
+        [
+            ("tool", Status::Committed),
+            ("gap", Status::Committed),
+            ("tool", Status::Open)
+        ]
+    );
 }

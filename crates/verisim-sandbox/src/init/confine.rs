@@ -19,14 +19,18 @@ use crate::{Step, seccomp, sys};
 /// Returns the descriptor on which the commands' renames arrive.
 pub(super) fn confine(plan: &Plan) -> Result<OwnedFd, Failure> {
     rustix::thread::set_no_new_privs(true).during(Step::Privileges)?;
-    let devices =
-        rustix::fs::open(c"/dev", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).during(Step::Landlock)?;
-    if !matches!(restrict_writes(plan, &devices), Ok(RulesetStatus::FullyEnforced)) {
+    let devices = rustix::fs::open(c"/dev", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+        .during(Step::Landlock)?;
+    if !matches!(
+        restrict_writes(plan, &devices),
+        Ok(RulesetStatus::FullyEnforced)
+    ) {
         return Err(Errno::NOTSUP).during(Step::Landlock);
     }
     drop_capabilities().during(Step::Privileges)?;
     // Keeps commands, which have the same user, out of init's memory and descriptors.
-    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during(Step::Privileges)?;
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
+        .during(Step::Privileges)?;
     seccomp::install(plan.filter).during(Step::Seccomp)
 }
 
@@ -36,18 +40,34 @@ pub(super) fn enclose() -> Result<OwnedFd, Failure> {
     rustix::thread::set_no_new_privs(true).during(Step::Privileges)?;
     // Root needs this one to be root in a nested namespace. A command gets what the bounding set has left.
     sys::drop_bounding_capabilities(Some(Capability::CAP_SETFCAP)).during(Step::Privileges)?;
-    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during(Step::Privileges)?;
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
+        .during(Step::Privileges)?;
     rustix::event::eventfd(0, EventfdFlags::CLOEXEC).during(Step::Spawn)
 }
 
 /// Applied to each command, not to init, whose copy of the host's heap may already exceed them.
 pub(super) fn apply_rlimits(plan: &Plan) -> Result<(), Errno> {
     // RLIMIT_AS would break runtimes that reserve far more address space than they use.
-    let limits = [(Resource::Data, plan.rlimits.memory_bytes), (Resource::Nproc, plan.rlimits.processes)];
+    let limits = [
+        (Resource::Data, plan.rlimits.memory_bytes),
+        (Resource::Nproc, plan.rlimits.processes),
+    ];
     for (resource, wanted) in limits {
         if let Some(wanted) = wanted {
-            let limit = Some(wanted.min(rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
-            rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+            let limit = Some(
+                wanted.min(
+                    rustix::process::getrlimit(resource)
+                        .maximum
+                        .unwrap_or(u64::MAX),
+                ),
+            );
+            rustix::process::setrlimit(
+                resource,
+                Rlimit {
+                    current: limit,
+                    maximum: limit,
+                },
+            )?;
         }
     }
     Ok(())
@@ -65,12 +85,21 @@ fn restrict_writes(plan: &Plan, devices: &OwnedFd) -> Result<RulesetStatus, Rule
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(handled)?
         .create()?;
-    let layers = plan.layers.iter().filter_map(|layer| Some(&layer.overlay.as_ref()?.mount));
-    let parts = plan.attachments.iter().filter_map(|attachment| attachment.bound.as_ref());
+    let layers = plan
+        .layers
+        .iter()
+        .filter_map(|layer| Some(&layer.overlay.as_ref()?.mount));
+    let parts = plan
+        .attachments
+        .iter()
+        .filter_map(|attachment| attachment.bound.as_ref());
     for root in layers.chain(parts).chain([devices]) {
         rules = rules.add_rule(PathBeneath::new(root.as_fd(), granted))?;
     }
-    let sockets = plan.sockets.iter().filter_map(|socket| socket.bound.as_ref());
+    let sockets = plan
+        .sockets
+        .iter()
+        .filter_map(|socket| socket.bound.as_ref());
     for socket in sockets.filter(|_| handled.contains(AccessFs::ResolveUnix)) {
         rules = rules.add_rule(PathBeneath::new(socket.as_fd(), AccessFs::ResolveUnix))?;
     }

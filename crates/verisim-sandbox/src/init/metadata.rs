@@ -11,10 +11,18 @@ use rustix::io::Result;
 pub(super) fn imitate(model: BorrowedFd<'_>, info: &Stat, copy: BorrowedFd<'_>) -> Result<()> {
     let (mut names, mut value) = ([0_u8; 4096], [0_u8; 65536]);
     let length = rustix::fs::flistxattr(model, &mut names[..]).unwrap_or(0);
-    let listed = names.get(..length).unwrap_or_default().split_inclusive(|&byte| byte == 0);
+    let listed = names
+        .get(..length)
+        .unwrap_or_default()
+        .split_inclusive(|&byte| byte == 0);
     for name in listed.filter_map(|name| CStr::from_bytes_with_nul(name).ok()) {
         let copied = rustix::fs::fgetxattr(model, name, &mut value[..]).and_then(|length| {
-            rustix::fs::fsetxattr(copy, name, value.get(..length).unwrap_or_default(), XattrFlags::empty())
+            rustix::fs::fsetxattr(
+                copy,
+                name,
+                value.get(..length).unwrap_or_default(),
+                XattrFlags::empty(),
+            )
         });
         // Security labels, and ACLs that name other users, are not ours to set.
         if name.to_bytes().starts_with(b"user.") {
@@ -22,14 +30,24 @@ pub(super) fn imitate(model: BorrowedFd<'_>, info: &Stat, copy: BorrowedFd<'_>) 
         }
     }
     // An owner that this namespace does not map cannot be given.
-    let _ = rustix::fs::fchown(copy, Some(Uid::from_raw(info.st_uid)), Some(Gid::from_raw(info.st_gid)));
+    let _ = rustix::fs::fchown(
+        copy,
+        Some(Uid::from_raw(info.st_uid)),
+        Some(Gid::from_raw(info.st_gid)),
+    );
     rustix::fs::fchmod(copy, Mode::from_raw_mode(info.st_mode))?;
     rustix::fs::futimens(copy, &times(info))
 }
 
 pub(super) fn times(info: &Stat) -> Timestamps {
     Timestamps {
-        last_access: Timespec { tv_sec: info.st_atime, tv_nsec: info.st_atime_nsec as _ },
-        last_modification: Timespec { tv_sec: info.st_mtime, tv_nsec: info.st_mtime_nsec as _ },
+        last_access: Timespec {
+            tv_sec: info.st_atime,
+            tv_nsec: info.st_atime_nsec as _,
+        },
+        last_modification: Timespec {
+            tv_sec: info.st_mtime,
+            tv_nsec: info.st_mtime_nsec as _,
+        },
     }
 }

@@ -34,7 +34,10 @@ struct Failure {
 
 impl Failure {
     fn report(&self, control: BorrowedFd<'_>, plan: Option<&Plan>) {
-        let offset = self.path.and_then(|path| plan?.offset_of(path)).map_or(-1, |offset| offset as i64);
+        let offset = self
+            .path
+            .and_then(|path| plan?.offset_of(path))
+            .map_or(-1, |offset| offset as i64);
         // If the host has gone there is nobody to tell.
         let _ = wire::send(
             control,
@@ -52,11 +55,19 @@ trait During<T> {
 
 impl<T> During<T> for Result<T, Errno> {
     fn during(self, step: Step) -> Result<T, Failure> {
-        self.map_err(|errno| Failure { step, errno, path: None })
+        self.map_err(|errno| Failure {
+            step,
+            errno,
+            path: None,
+        })
     }
 
     fn during_at(self, step: Step, path: Text) -> Result<T, Failure> {
-        self.map_err(|errno| Failure { step, errno, path: Some(path) })
+        self.map_err(|errno| Failure {
+            step,
+            errno,
+            path: Some(path),
+        })
     }
 }
 
@@ -77,11 +88,19 @@ pub(crate) unsafe fn main(control: OwnedFd) -> ! {
     let closed = unsafe { sys::close_all_but(0, [control.as_raw_fd()]) };
     let prepared = closed.during(Step::Namespaces).and_then(|()| prepare());
     // Wait even after a failure, or the host would find no process to map and blame that.
-    let Some(orders) = wire::receive(control.as_fd()).ok().filter(|message| message.tag == Tag::Go) else {
+    let Some(orders) = wire::receive(control.as_fd())
+        .ok()
+        .filter(|message| message.tag == Tag::Go)
+    else {
         sys::exit(0)
     };
     let [orders, ..] = orders.fds;
-    let read = |()| orders.ok_or(Errno::MFILE).and_then(|file| Plan::read(&file)).during(Step::Namespaces);
+    let read = |()| {
+        orders
+            .ok_or(Errno::MFILE)
+            .and_then(|file| Plan::read(&file))
+            .during(Step::Namespaces)
+    };
     match prepared.and_then(read) {
         Ok(mut plan) => match build(&mut plan) {
             Ok(renames) => serve::run(&plan, control, renames),
@@ -110,12 +129,20 @@ fn prepare() -> Result<(), Failure> {
 fn build(plan: &mut Plan) -> Result<OwnedFd, Failure> {
     sys::unshare_mounts().during(Step::Namespaces)?;
     mounts::build(plan)?;
-    if plan.enclosed.is_some() { confine::enclose() } else { confine::confine(plan) }
+    if plan.enclosed.is_some() {
+        confine::enclose()
+    } else {
+        confine::confine(plan)
+    }
 }
 
 fn private_network() -> Result<(), Errno> {
     sys::unshare_network()?;
-    let socket =
-        rustix::net::socket_with(AddressFamily::INET, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
+    let socket = rustix::net::socket_with(
+        AddressFamily::INET,
+        SocketType::DGRAM,
+        SocketFlags::CLOEXEC,
+        None,
+    )?;
     sys::raise_loopback(socket.as_fd())
 }

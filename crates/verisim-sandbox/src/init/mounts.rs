@@ -15,8 +15,14 @@ use super::{During, Failure, metadata};
 use crate::Step;
 use crate::sys::{self, ShortPath};
 
-const DEVICES: [&CStr; 6] =
-    [c"/dev/null", c"/dev/zero", c"/dev/full", c"/dev/random", c"/dev/urandom", c"/dev/tty"];
+const DEVICES: [&CStr; 6] = [
+    c"/dev/null",
+    c"/dev/zero",
+    c"/dev/full",
+    c"/dev/random",
+    c"/dev/urandom",
+    c"/dev/tty",
+];
 const DEVICE_LINKS: [(&CStr, &CStr); 5] = [
     (c"/dev/fd", c"/proc/self/fd"),
     (c"/dev/stdin", c"/proc/self/fd/0"),
@@ -30,32 +36,56 @@ const UNREADABLE_FILE: &CStr = c"/dev/.unreadable";
 /// Where an enclosure keeps a second /proc.
 const SPARE: &CStr = c"/dev/.spare";
 const SPARE_PROC: &CStr = c"/dev/.spare/proc";
-const KERNEL_SETTINGS: [&CStr; 5] =
-    [c"/proc/sys", c"/proc/sysrq-trigger", c"/proc/irq", c"/proc/bus", c"/proc/fs"];
+const KERNEL_SETTINGS: [&CStr; 5] = [
+    c"/proc/sys",
+    c"/proc/sysrq-trigger",
+    c"/proc/irq",
+    c"/proc/bus",
+    c"/proc/fs",
+];
 
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
-const CLONE: OpenTreeFlags =
-    OpenTreeFlags::OPEN_TREE_CLONE.union(OpenTreeFlags::OPEN_TREE_CLOEXEC).union(OpenTreeFlags::AT_RECURSIVE);
+const CLONE: OpenTreeFlags = OpenTreeFlags::OPEN_TREE_CLONE
+    .union(OpenTreeFlags::OPEN_TREE_CLOEXEC)
+    .union(OpenTreeFlags::AT_RECURSIVE);
 const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
 pub(super) fn build(plan: &mut Plan) -> Result<(), Failure> {
-    rustix::mount::mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-        .during(Step::ReadOnlyRoot)?;
+    rustix::mount::mount_change(
+        c"/",
+        MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+    )
+    .during(Step::ReadOnlyRoot)?;
     // An overlay takes its own writable reference to the upper directory, so it must come first.
     create_overlays(plan)?;
-    let writable = plan.enclosed.map(clone_tree).transpose().during(Step::Attach)?;
+    let writable = plan
+        .enclosed
+        .map(clone_tree)
+        .transpose()
+        .during(Step::Attach)?;
     let read_only = libc::MOUNT_ATTR_RDONLY;
     #[cfg(test)]
-    let read_only = if plan.without.read_only_root { 0 } else { read_only };
-    sys::restrict_mount(c"/", read_only | libc::MOUNT_ATTR_NOSUID, true).during(Step::ReadOnlyRoot)?;
+    let read_only = if plan.without.read_only_root {
+        0
+    } else {
+        read_only
+    };
+    sys::restrict_mount(c"/", read_only | libc::MOUNT_ATTR_NOSUID, true)
+        .during(Step::ReadOnlyRoot)?;
     let devices = DEVICES.map(clone_tree);
     sys::restrict_mount(c"/", libc::MOUNT_ATTR_NODEV, true).during(Step::ReadOnlyRoot)?;
-    for attachment in plan.attachments.iter_mut().filter(|attachment| attachment.layer.is_none()) {
+    for attachment in plan
+        .attachments
+        .iter_mut()
+        .filter(|attachment| attachment.layer.is_none())
+    {
         // An entry that cannot be bound is not shown.
         attachment.bound = clone_tree(attachment.target).ok();
     }
     for socket in &mut *plan.sockets {
-        socket.bound = clone_tree(socket.source).ok().filter(|fd| is_a(FileType::Socket, fd));
+        socket.bound = clone_tree(socket.source)
+            .ok()
+            .filter(|fd| is_a(FileType::Socket, fd));
     }
     private_dev(plan, devices).during(Step::Devices)?;
     if let Some((mount, target)) = writable.as_ref().zip(plan.enclosed) {
@@ -74,7 +104,13 @@ pub(super) fn build(plan: &mut Plan) -> Result<(), Failure> {
 }
 
 fn mount_proc(target: &CStr, flags: MountFlags) -> Result<(), Errno> {
-    rustix::mount::mount(c"proc", target, c"proc", INERT | MountFlags::NOEXEC | flags, None)
+    rustix::mount::mount(
+        c"proc",
+        target,
+        c"proc",
+        INERT | MountFlags::NOEXEC | flags,
+        None,
+    )
 }
 
 /// A nested sandbox writes its id maps to /proc, so only the kernel's settings are made read-only.
@@ -83,7 +119,9 @@ fn proc_for_nesting() -> Result<(), Errno> {
     for path in KERNEL_SETTINGS {
         match rustix::mount::mount_bind(path, path) {
             Err(Errno::NOENT) => {}
-            bound => bound.and_then(|()| sys::restrict_mount(path, libc::MOUNT_ATTR_RDONLY, false))?,
+            bound => {
+                bound.and_then(|()| sys::restrict_mount(path, libc::MOUNT_ATTR_RDONLY, false))?
+            }
         }
     }
     // The kernel grants a new /proc only while one with nothing mounted over it exists. This one is buried.
@@ -99,20 +137,25 @@ fn create_overlays(plan: &mut Plan) -> Result<(), Failure> {
     // Opened before a tmpfs covers it, since stand-ins lie on the disk in either case.
     let on_disk = open()?;
     if plan.in_memory {
-        rustix::mount::mount(c"stage", path, c"tmpfs", INERT, c"mode=700").during_at(Step::Scratch, path)?;
+        rustix::mount::mount(c"stage", path, c"tmpfs", INERT, c"mode=700")
+            .during_at(Step::Scratch, path)?;
         plan.memory = Some(clone_tree(path).during_at(Step::Scratch, path)?);
     }
     let scratch = open()?;
     for layer in &mut *plan.layers {
-        let directories =
-            prepare(layer, on_disk.as_fd(), scratch.as_fd()).during_at(Step::Scratch, layer.root)?;
+        let directories = prepare(layer, on_disk.as_fd(), scratch.as_fd())
+            .during_at(Step::Scratch, layer.root)?;
         layer.overlay = Some(overlay(&directories).during_at(Step::Overlay, layer.root)?);
     }
     Ok(())
 }
 
 /// The lower, upper and work directories.
-fn prepare(layer: &Layer, on_disk: BorrowedFd<'_>, scratch: BorrowedFd<'_>) -> Result<[OwnedFd; 3], Errno> {
+fn prepare(
+    layer: &Layer,
+    on_disk: BorrowedFd<'_>,
+    scratch: BorrowedFd<'_>,
+) -> Result<[OwnedFd; 3], Errno> {
     let make = |name: &CStr| {
         rustix::fs::mkdirat(scratch, name, Mode::RWXU)?;
         rustix::fs::openat(scratch, name, DIRECTORY, Mode::empty())
@@ -121,14 +164,25 @@ fn prepare(layer: &Layer, on_disk: BorrowedFd<'_>, scratch: BorrowedFd<'_>) -> R
     // The upper directory stands for the root in the view, so it must look like it.
     let root = rustix::fs::open(layer.root, DIRECTORY, Mode::empty())?;
     metadata::imitate(root.as_fd(), &rustix::fs::fstat(&root)?, upper.as_fd())?;
-    Ok([rustix::fs::openat(on_disk, layer.lower, DIRECTORY, Mode::empty())?, upper, work])
+    Ok([
+        rustix::fs::openat(on_disk, layer.lower, DIRECTORY, Mode::empty())?,
+        upper,
+        work,
+    ])
 }
 
 fn overlay(directories: &[OwnedFd; 3]) -> Result<Overlay, Errno> {
     let context = rustix::mount::fsopen(c"overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
     // By descriptor, since the options give a meaning to commas and colons and limit a path's length.
-    for (key, directory) in [c"lowerdir", c"upperdir", c"workdir"].into_iter().zip(directories) {
-        rustix::mount::fsconfig_set_string(&context, key, ShortPath::of_fd(directory.as_fd()).get())?;
+    for (key, directory) in [c"lowerdir", c"upperdir", c"workdir"]
+        .into_iter()
+        .zip(directories)
+    {
+        rustix::mount::fsconfig_set_string(
+            &context,
+            key,
+            ShortPath::of_fd(directory.as_fd()).get(),
+        )?;
     }
     rustix::mount::fsconfig_set_string(&context, c"source", crate::nested::OVERLAY_SOURCE)?;
     rustix::mount::fsconfig_set_flag(&context, c"userxattr")?;
@@ -141,7 +195,8 @@ fn overlay(directories: &[OwnedFd; 3]) -> Result<Overlay, Errno> {
 }
 
 fn private_dev(plan: &Plan, devices: [Result<OwnedFd, Errno>; 6]) -> Result<(), Errno> {
-    let file = |path: &CStr| rustix::fs::mknodat(CWD, path, FileType::RegularFile, Mode::empty(), 0);
+    let file =
+        |path: &CStr| rustix::fs::mknodat(CWD, path, FileType::RegularFile, Mode::empty(), 0);
     rustix::mount::mount(c"dev", c"/dev", c"tmpfs", INERT, c"mode=755")?;
     for (path, device) in DEVICES.into_iter().zip(devices) {
         file(path)?;
@@ -155,8 +210,20 @@ fn private_dev(plan: &Plan, devices: [Result<OwnedFd, Errno>; 6]) -> Result<(), 
         rustix::fs::mkdir(path, Mode::RWXU)?;
     }
     let flags = MountFlags::NOSUID | MountFlags::NOEXEC;
-    rustix::mount::mount(c"devpts", c"/dev/pts", c"devpts", flags, c"newinstance,ptmxmode=666,mode=620")?;
-    rustix::mount::mount(c"shm", c"/dev/shm", c"tmpfs", INERT, plan.shared_memory_options)?;
+    rustix::mount::mount(
+        c"devpts",
+        c"/dev/pts",
+        c"devpts",
+        flags,
+        c"newinstance,ptmxmode=666,mode=620",
+    )?;
+    rustix::mount::mount(
+        c"shm",
+        c"/dev/shm",
+        c"tmpfs",
+        INERT,
+        plan.shared_memory_options,
+    )?;
     if plan.enclosed.is_some() {
         rustix::fs::mkdir(SPARE, Mode::RWXU)?;
     }
@@ -170,12 +237,18 @@ fn private_dev(plan: &Plan, devices: [Result<OwnedFd, Errno>; 6]) -> Result<(), 
 
 fn attach_all(plan: &mut Plan) -> Result<(), Failure> {
     for attachment in &mut *plan.attachments {
-        let overlay = attachment.layer.and_then(|layer| plan.layers.get(layer)?.overlay.as_ref());
+        let overlay = attachment
+            .layer
+            .and_then(|layer| plan.layers.get(layer)?.overlay.as_ref());
         let (target, bound) = (attachment.target, attachment.bound.take());
-        match (overlay.map(|overlay| &overlay.mount).or(bound.as_ref()), attachment.within) {
+        match (
+            overlay.map(|overlay| &overlay.mount).or(bound.as_ref()),
+            attachment.within,
+        ) {
             (Some(mount), None) => attach(mount.as_fd(), target).during_at(Step::Attach, target)?,
             (Some(mount), Some(within)) => {
-                attachment.bound = attach_part(mount, within, target).during_at(Step::Attach, target)?;
+                attachment.bound =
+                    attach_part(mount, within, target).during_at(Step::Attach, target)?;
             }
             (None, _) => {}
         }
@@ -185,7 +258,8 @@ fn attach_all(plan: &mut Plan) -> Result<(), Failure> {
 
 /// Returns the part if it is a directory, for which Landlock needs a rule.
 fn attach_part(overlay: &OwnedFd, within: &CStr, target: &CStr) -> Result<Option<OwnedFd>, Errno> {
-    let part = rustix::mount::open_tree(overlay, within, CLONE | OpenTreeFlags::AT_SYMLINK_NOFOLLOW);
+    let part =
+        rustix::mount::open_tree(overlay, within, CLONE | OpenTreeFlags::AT_SYMLINK_NOFOLLOW);
     match part.and_then(|part| attach(part.as_fd(), target).map(|()| part)) {
         Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => Ok(None),
         part => Ok(Some(part?).filter(|part| is_a(FileType::Directory, part))),
@@ -195,7 +269,11 @@ fn attach_part(overlay: &OwnedFd, within: &CStr, target: &CStr) -> Result<Option
 /// Through an overlay a socket is another inode, so the real one is mounted over it.
 fn attach_sockets(plan: &Plan) -> Result<(), Failure> {
     for socket in &*plan.sockets {
-        match socket.bound.as_ref().map(|bound| attach(bound.as_fd(), socket.target)) {
+        match socket
+            .bound
+            .as_ref()
+            .map(|bound| attach(bound.as_fd(), socket.target))
+        {
             // It has vanished since, or lies under the real /dev.
             None | Some(Ok(()) | Err(Errno::NOENT)) => {}
             Some(failed) => failed.during_at(Step::Socket, socket.target)?,
@@ -211,7 +289,9 @@ fn is_a(kind: FileType, fd: &OwnedFd) -> bool {
 fn hide(hidden: &Hidden) -> Result<(), Errno> {
     let path = hidden.path;
     let cover = match rustix::fs::stat(path) {
-        Ok(info) if FileType::from_raw_mode(info.st_mode).is_dir() => hidden.cover.unwrap_or(EMPTY_DIRECTORY),
+        Ok(info) if FileType::from_raw_mode(info.st_mode).is_dir() => {
+            hidden.cover.unwrap_or(EMPTY_DIRECTORY)
+        }
         Ok(_) => UNREADABLE_FILE,
         // What init cannot reach with its capabilities, no command can.
         Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::LOOP) => return Ok(()),
@@ -225,5 +305,11 @@ fn clone_tree(path: &CStr) -> Result<OwnedFd, Errno> {
 }
 
 fn attach(mount: BorrowedFd<'_>, target: &CStr) -> Result<(), Errno> {
-    rustix::mount::move_mount(mount, c"", CWD, target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
+    rustix::mount::move_mount(
+        mount,
+        c"",
+        CWD,
+        target,
+        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
+    )
 }

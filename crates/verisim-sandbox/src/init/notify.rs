@@ -23,12 +23,28 @@ pub(super) fn answer(listener: BorrowedFd<'_>) {
     // SAFETY: all zeroes is a valid notification, and the kernel demands it.
     let mut call: libc::seccomp_notif = unsafe { MaybeUninit::zeroed().assume_init() };
     // SAFETY: the request fills one `seccomp_notif`.
-    if unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
+    if unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_RECV,
+            &mut call,
+        )
+    } != 0
+    {
         return;
     }
-    let mut reply = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags: 0 };
+    let mut reply = libc::seccomp_notif_resp {
+        id: call.id,
+        val: 0,
+        error: 0,
+        flags: 0,
+    };
     let is_link = libc::c_long::from(call.data.nr) == seccomp::LINK;
-    match if is_link { refuse_clone_link(&call) } else { rename_directory(&call) } {
+    match if is_link {
+        refuse_clone_link(&call)
+    } else {
+        rename_directory(&call)
+    } {
         Some(Ok(())) => {}
         Some(Err(errno)) => reply.error = -errno.raw_os_error(),
         None => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
@@ -43,16 +59,25 @@ fn refuse_clone_link(call: &libc::seccomp_notif) -> Option<Result<()>> {
     let mut buffer = [0; PATH_BYTES_MAX];
     let source = call.data.args[usize::from(cfg!(target_arch = "aarch64"))];
     let read = sys::read_memory(call.pid, source, &mut buffer).ok()?;
-    let path = CStr::from_bytes_until_nul(buffer.get(..read)?).ok()?.to_bytes();
+    let path = CStr::from_bytes_until_nul(buffer.get(..read)?)
+        .ok()?
+        .to_bytes();
     let contains = |part: &[u8]| path.windows(part.len()).any(|window| window == part);
     // Git also links its own temporary objects into place.
-    if !contains(b"/objects/") || path.rsplit(|&byte| byte == b'/').next()?.starts_with(b"tmp") {
+    if !contains(b"/objects/")
+        || path
+            .rsplit(|&byte| byte == b'/')
+            .next()?
+            .starts_with(b"tmp")
+    {
         return None;
     }
     let name = ShortPath::new(format_args!("/proc/{}/comm", call.pid));
     let mut program = [0; 16];
-    let length =
-        rustix::io::read(rustix::fs::open(name.get(), OFlags::CLOEXEC, Mode::empty()).ok()?, &mut program)
-            .ok()?;
+    let length = rustix::io::read(
+        rustix::fs::open(name.get(), OFlags::CLOEXEC, Mode::empty()).ok()?,
+        &mut program,
+    )
+    .ok()?;
     (program.get(..length)? == b"git\n").then_some(Err(Errno::XDEV))
 }

@@ -79,24 +79,56 @@ impl Plan {
             scratch: from.text()?,
             in_memory: from.number()? == 1,
             layers: from.list(|from| {
-                let (root, lower, upper, work) = (from.text()?, from.text()?, from.text()?, from.text()?);
-                Ok(Layer { root, lower, upper, work, overlay: None })
+                let (root, lower, upper, work) =
+                    (from.text()?, from.text()?, from.text()?, from.text()?);
+                Ok(Layer {
+                    root,
+                    lower,
+                    upper,
+                    work,
+                    overlay: None,
+                })
             })?,
             attachments: from.list(|from| {
-                let (target, layer) = (from.text()?, from.any_number()?.map(|layer| layer as usize));
-                Ok(Attachment { target, layer, within: from.any_text()?, bound: None })
+                let (target, layer) =
+                    (from.text()?, from.any_number()?.map(|layer| layer as usize));
+                Ok(Attachment {
+                    target,
+                    layer,
+                    within: from.any_text()?,
+                    bound: None,
+                })
             })?,
             device_directories: from.list(Reader::text)?,
             device_files: from.list(Reader::text)?,
-            hidden: from.list(|from| Ok(Hidden { path: from.text()?, cover: from.any_text()? }))?,
-            sockets: from
-                .list(|from| Ok(Socket { source: from.text()?, target: from.text()?, bound: None }))?,
+            hidden: from.list(|from| {
+                Ok(Hidden {
+                    path: from.text()?,
+                    cover: from.any_text()?,
+                })
+            })?,
+            sockets: from.list(|from| {
+                Ok(Socket {
+                    source: from.text()?,
+                    target: from.text()?,
+                    bound: None,
+                })
+            })?,
             shared_memory_options: from.text()?,
             rlimits: Limits::new(from.any_number()?, from.any_number()?),
             landlock_abi: from.number()? as i32,
             filter: from.list(|from| {
-                let (code, jt, jf) = (from.number()? as u16, from.number()? as u8, from.number()? as u8);
-                Ok(libc::sock_filter { code, jt, jf, k: from.number()? as u32 })
+                let (code, jt, jf) = (
+                    from.number()? as u16,
+                    from.number()? as u8,
+                    from.number()? as u8,
+                );
+                Ok(libc::sock_filter {
+                    code,
+                    jt,
+                    jf,
+                    k: from.number()? as u32,
+                })
             })?,
             enclosed: from.any_text()?,
             #[cfg(test)]
@@ -110,7 +142,9 @@ impl Plan {
 
     /// Where the host finds `text` in its own copy of the orders.
     pub(super) fn offset_of(&self, text: Text) -> Option<usize> {
-        text.as_ptr().addr().checked_sub(self.orders.as_ptr().addr())
+        text.as_ptr()
+            .addr()
+            .checked_sub(self.orders.as_ptr().addr())
     }
 }
 

@@ -7,7 +7,9 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::io::{Errno, Result};
-use rustix::net::{AddressFamily, RecvFlags, SendFlags, Shutdown, SocketFlags, SocketType, sockopt};
+use rustix::net::{
+    AddressFamily, RecvFlags, SendFlags, Shutdown, SocketFlags, SocketType, sockopt,
+};
 
 use crate::wire::Role;
 
@@ -44,21 +46,38 @@ enum Progress {
 }
 
 pub(super) fn open_socket(is_v6: bool) -> Result<OwnedFd> {
-    let family = if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };
+    let family = if is_v6 {
+        AddressFamily::INET6
+    } else {
+        AddressFamily::INET
+    };
     rustix::net::socket_with(family, SocketType::STREAM, FLAGS, None)
 }
 
 impl Ports {
     pub(super) fn new() -> Self {
-        Self { listeners: [const { None }; LISTENERS_MAX], links: [const { None }; LINKS_MAX], events: None }
+        Self {
+            listeners: [const { None }; LISTENERS_MAX],
+            links: [const { None }; LINKS_MAX],
+            events: None,
+        }
     }
 
     pub(super) fn keep(&mut self, role: Role, listener: OwnedFd) -> Result<()> {
         // The last place is the proxy's, which comes after the forwards.
-        let places = self.listeners.iter_mut().take(LISTENERS_MAX - usize::from(role != Role::Proxy));
-        let (index, slot) = places.enumerate().find(|(_, slot)| slot.is_none()).ok_or(Errno::MFILE)?;
+        let places = self
+            .listeners
+            .iter_mut()
+            .take(LISTENERS_MAX - usize::from(role != Role::Proxy));
+        let (index, slot) = places
+            .enumerate()
+            .find(|(_, slot)| slot.is_none())
+            .ok_or(Errno::MFILE)?;
         if role == Role::Published {
-            let events = self.events.take().map_or_else(|| epoll::create(CreateFlags::CLOEXEC), Ok)?;
+            let events = self
+                .events
+                .take()
+                .map_or_else(|| epoll::create(CreateFlags::CLOEXEC), Ok)?;
             let (events, number) = (self.events.insert(events), number(LINKS_MAX + index));
             epoll::add(events, &listener, number, EventFlags::IN | EventFlags::ET)?;
         }
@@ -67,7 +86,10 @@ impl Ports {
     }
 
     pub(super) fn listener(&self, index: usize) -> Option<(Role, BorrowedFd<'_>)> {
-        self.listeners.get(index)?.as_ref().map(|(role, listener)| (*role, listener.as_fd()))
+        self.listeners
+            .get(index)?
+            .as_ref()
+            .map(|(role, listener)| (*role, listener.as_fd()))
     }
 
     /// Readable when [`Ports::turn`] has work.
@@ -76,9 +98,18 @@ impl Ports {
     }
 
     pub(super) fn turn(&mut self) {
-        let Self { listeners, links, events: Some(events) } = self else { return };
+        let Self {
+            listeners,
+            links,
+            events: Some(events),
+        } = self
+        else {
+            return;
+        };
         let mut space = [MaybeUninit::uninit(); 16];
-        let Ok((ready, _)) = epoll::wait(&*events, &mut space, Some(&Timespec::default())) else { return };
+        let Ok((ready, _)) = epoll::wait(&*events, &mut space, Some(&Timespec::default())) else {
+            return;
+        };
         for index in ready.iter().map(|event| event.data.u64() as usize) {
             if let Some(slot) = links.get_mut(index) {
                 slot.take_if(|link| !link.advance(events, index).unwrap_or(false));
@@ -92,7 +123,11 @@ impl Ports {
 /// A connection for which there is no room is closed.
 fn accept(listener: &OwnedFd, links: &mut [Option<Link>], events: &OwnedFd) {
     while let Ok(outer) = rustix::net::accept_with(listener, FLAGS) {
-        if let Some((index, slot)) = links.iter_mut().enumerate().find(|(_, slot)| slot.is_none()) {
+        if let Some((index, slot)) = links
+            .iter_mut()
+            .enumerate()
+            .find(|(_, slot)| slot.is_none())
+        {
             *slot = Link::new(outer, events, index).ok();
         }
     }
@@ -105,7 +140,12 @@ impl Link {
         let inner = connect(address, events, index)?;
         sockopt::set_tcp_nodelay(&outer, true)?;
         epoll::add(events, &outer, number(index), CHANGES)?;
-        Ok(Self { outer, inner, connecting: Some(address), open: [true; 2] })
+        Ok(Self {
+            outer,
+            inner,
+            connecting: Some(address),
+            open: [true; 2],
+        })
     }
 
     /// Returns whether the link is still of use.
@@ -115,20 +155,28 @@ impl Link {
                 // Servers that bind `localhost` often get only its IPv6 address.
                 Err(_) if address.is_ipv4() => {
                     let address = (Ipv6Addr::LOCALHOST, address.port()).into();
-                    (self.inner, self.connecting) = (connect(address, events, index)?, Some(address));
+                    (self.inner, self.connecting) =
+                        (connect(address, events, index)?, Some(address));
                     return Ok(true);
                 }
                 Err(errno) => return Err(errno),
                 Ok(()) if rustix::net::getpeername(&self.inner).is_err() => return Ok(true),
                 // With no server, a socket that draws the published port as its own reaches itself.
-                Ok(()) if SocketAddr::try_from(rustix::net::getsockname(&self.inner)?)? == address => {
+                Ok(())
+                    if SocketAddr::try_from(rustix::net::getsockname(&self.inner)?)? == address =>
+                {
                     return Ok(false);
                 }
                 Ok(()) => self.connecting = None,
             }
         }
         let directions = [(&self.outer, &self.inner), (&self.inner, &self.outer)];
-        for (open, (from, to)) in self.open.iter_mut().zip(directions).filter(|(open, _)| **open) {
+        for (open, (from, to)) in self
+            .open
+            .iter_mut()
+            .zip(directions)
+            .filter(|(open, _)| **open)
+        {
             match carry(from, to) {
                 Progress::Waiting => {}
                 Progress::More => epoll::modify(events, from, number(index), CHANGES)?,
@@ -158,13 +206,14 @@ fn connect(address: SocketAddr, events: &OwnedFd, index: usize) -> Result<OwnedF
 fn carry(from: &OwnedFd, to: &OwnedFd) -> Progress {
     let mut buffer = [0; CHUNK_BYTES];
     for _ in 0..CHUNKS_A_TURN {
-        let carried = rustix::net::recv(from, &mut buffer, RecvFlags::PEEK).and_then(|(count, _)| {
-            if count > 0 {
-                let sent = rustix::net::send(to, &buffer[..count], SendFlags::NOSIGNAL)?;
-                rustix::net::recv(from, &mut buffer[..sent], RecvFlags::TRUNC)?;
-            }
-            Ok(count)
-        });
+        let carried =
+            rustix::net::recv(from, &mut buffer, RecvFlags::PEEK).and_then(|(count, _)| {
+                if count > 0 {
+                    let sent = rustix::net::send(to, &buffer[..count], SendFlags::NOSIGNAL)?;
+                    rustix::net::recv(from, &mut buffer[..sent], RecvFlags::TRUNC)?;
+                }
+                Ok(count)
+            });
         match carried {
             Err(Errno::AGAIN) => return Progress::Waiting,
             Ok(0) | Err(_) => return Progress::Ended,

@@ -17,7 +17,10 @@ const ARGUMENTS_END: usize = 49;
 
 /// The status that a shell would report.
 pub(super) fn shell_status(status: WaitStatus) -> i32 {
-    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
+    status
+        .exit_status()
+        .or(status.terminating_signal().map(|signal| 128 + signal))
+        .unwrap_or(1)
 }
 
 /// Kills every process and returns once none is left.
@@ -35,8 +38,9 @@ pub(super) fn kill_since(first: Pid) {
         for_each_process(|pid, stat| {
             if pid.as_raw_pid() >= first.as_raw_pid() && stat.number(PARENT) == Some(1) {
                 let killed = rustix::process::kill_process(pid, Signal::KILL);
-                found |=
-                    killed.and_then(|()| rustix::process::waitpid(Some(pid), WaitOptions::empty())).is_ok();
+                found |= killed
+                    .and_then(|()| rustix::process::waitpid(Some(pid), WaitOptions::empty()))
+                    .is_ok();
             }
         });
     }
@@ -45,14 +49,19 @@ pub(super) fn kill_since(first: Pid) {
 /// Whether some process is still running or in the middle of a write, after all were told to stop.
 pub(super) fn any_busy() -> bool {
     let mut busy = false;
-    for_each_process(|pid, stat| busy |= !pid.is_init() && matches!(stat.field(STATE), Some(b"R" | b"D")));
+    for_each_process(|pid, stat| {
+        busy |= !pid.is_init() && matches!(stat.field(STATE), Some(b"R" | b"D"))
+    });
     busy
 }
 
 /// Overwrites the host's command line, which may hold secrets and which every process may read.
 pub(super) fn forget_arguments(name: &CStr) -> Result<(), Errno> {
     let stat = Stat::read(&ShortPath::new(format_args!("/proc/self/stat")))?;
-    let (start, end) = stat.number(ARGUMENTS_START).zip(stat.number(ARGUMENTS_END)).ok_or(Errno::INVAL)?;
+    let (start, end) = stat
+        .number(ARGUMENTS_START)
+        .zip(stat.number(ARGUMENTS_END))
+        .ok_or(Errno::INVAL)?;
     if start != 0 && start < end {
         // SAFETY: the kernel reports this range as our arguments, on the writable initial stack. It is our
         // private copy since the fork, and nothing in init refers to it.
@@ -68,17 +77,26 @@ pub(super) fn forget_arguments(name: &CStr) -> Result<(), Errno> {
 }
 
 fn for_each_process(mut visit: impl FnMut(Pid, &Stat)) {
-    let Ok(directory) = rustix::fs::open(c"/proc", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) else {
+    let Ok(directory) =
+        rustix::fs::open(c"/proc", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+    else {
         return;
     };
     let mut buffer = [MaybeUninit::uninit(); 4096];
     let mut entries = RawDir::new(directory, &mut buffer);
     while let Some(Ok(entry)) = entries.next() {
-        let Some(pid) = entry.file_name().to_str().ok().and_then(|name| Pid::from_raw(name.parse().ok()?))
+        let Some(pid) = entry
+            .file_name()
+            .to_str()
+            .ok()
+            .and_then(|name| Pid::from_raw(name.parse().ok()?))
         else {
             continue;
         };
-        if let Ok(stat) = Stat::read(&ShortPath::new(format_args!("/proc/{}/stat", pid.as_raw_pid()))) {
+        if let Ok(stat) = Stat::read(&ShortPath::new(format_args!(
+            "/proc/{}/stat",
+            pid.as_raw_pid()
+        ))) {
             visit(pid, &stat);
         }
     }
@@ -99,7 +117,11 @@ impl Stat {
 
     fn field(&self, position: usize) -> Option<&[u8]> {
         // The second field is the program's name, which may hold spaces and parentheses.
-        let after_name = self.bytes.get(..self.length)?.rsplit(|&byte| byte == b')').next()?;
+        let after_name = self
+            .bytes
+            .get(..self.length)?
+            .rsplit(|&byte| byte == b')')
+            .next()?;
         after_name.split(|&byte| byte == b' ').nth(position - 2)
     }
 

@@ -26,7 +26,15 @@ fn rename(from: Place<'_>, to: Place<'_>, flags: u32) -> Result<()> {
     let mark = libc::c_ulong::from(seccomp::OWN_RENAME);
     // SAFETY: both names are terminated strings, and the kernel ignores the sixth argument.
     let returned = unsafe {
-        libc::syscall(libc::SYS_renameat2, old, from.name.as_ptr(), new, to.name.as_ptr(), flags, mark)
+        libc::syscall(
+            libc::SYS_renameat2,
+            old,
+            from.name.as_ptr(),
+            new,
+            to.name.as_ptr(),
+            flags,
+            mark,
+        )
     };
     sys::checked(returned).map(drop)
 }
@@ -67,11 +75,15 @@ fn rebuild_at(place: Place<'_>, depth: u32) -> Result<()> {
             Mode::empty(),
         )
     };
-    let temporary = Place { parent: place.parent, name: TEMPORARY };
+    let temporary = Place {
+        parent: place.parent,
+        name: TEMPORARY,
+    };
     rustix::fs::mkdirat(place.parent, TEMPORARY, Mode::RWXU)?;
     let mode = Mode::from_raw_mode(info.st_mode);
-    let rebuilt =
-        set_mode(temporary, Mode::RWXU).and_then(|()| set_mode(place, mode | Mode::RWXU)).and_then(|()| {
+    let rebuilt = set_mode(temporary, Mode::RWXU)
+        .and_then(|()| set_mode(place, mode | Mode::RWXU))
+        .and_then(|()| {
             let (old, new) = (open(place.name)?, open(TEMPORARY)?);
             move_children(old.as_fd(), new.as_fd(), depth)
                 .and_then(|()| metadata::imitate(old.as_fd(), &info, new.as_fd()))
@@ -99,7 +111,11 @@ fn move_children(from: BorrowedFd<'_>, to: BorrowedFd<'_>, depth: u32) -> Result
             let entry = entry?;
             let name = entry.file_name();
             if name != c"." && name != c".." && name != TEMPORARY {
-                move_child(Place { parent: from, name }, Place { parent: to, name }, depth)?;
+                move_child(
+                    Place { parent: from, name },
+                    Place { parent: to, name },
+                    depth,
+                )?;
                 moved = true;
             }
         }

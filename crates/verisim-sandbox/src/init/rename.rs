@@ -28,7 +28,10 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
     let exchange = flags & libc::RENAME_EXCHANGE != 0;
     let (mut from_path, mut to_path) = ([0; PATH_BYTES_MAX + 1], [0; PATH_BYTES_MAX + 1]);
     let (from_parent, from_name, from_slash) = resolve(call.pid, from, &mut from_path)?;
-    let from = Place { parent: from_parent.as_fd(), name: from_name };
+    let from = Place {
+        parent: from_parent.as_fd(),
+        name: from_name,
+    };
     let source = stat(from)?;
     let is_directory = FileType::from_raw_mode(source.st_mode).is_dir();
     if !is_directory && !exchange && source.st_nlink == 1 {
@@ -38,7 +41,10 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
     if !is_directory && (from_slash || to_slash) {
         return None;
     }
-    let to = Place { parent: to_parent.as_fd(), name: to_name };
+    let to = Place {
+        parent: to_parent.as_fd(),
+        name: to_name,
+    };
     let first_try = rename_or_leave_no_trace(from, to, flags);
     // Renaming one name of a file onto another does nothing. After a copy-up the overlay takes the two for
     // different files until it is too late, and then says this.
@@ -53,7 +59,9 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
     }
     for place in [Some(from), exchange.then_some(to)].into_iter().flatten() {
         // The rebuilt directory is another one, which would strand a process that works inside it.
-        if directory(place).is_some_and(|info| works_inside(call.pid, &info) || rebuild(place).is_err()) {
+        if directory(place)
+            .is_some_and(|info| works_inside(call.pid, &info) || rebuild(place).is_err())
+        {
             return None;
         }
     }
@@ -62,9 +70,15 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
 
 /// The parent directory and last name of a path that lies in another process's memory, and whether it
 /// ends in a slash.
-fn resolve(pid: u32, (base, address): (u64, u64), buffer: &mut [u8]) -> Option<(OwnedFd, &CStr, bool)> {
+fn resolve(
+    pid: u32,
+    (base, address): (u64, u64),
+    buffer: &mut [u8],
+) -> Option<(OwnedFd, &CStr, bool)> {
     let read = sys::read_memory(pid, address, buffer.get_mut(..PATH_BYTES_MAX)?).ok()?;
-    let path = CStr::from_bytes_until_nul(buffer.get(..read)?).ok()?.to_bytes();
+    let path = CStr::from_bytes_until_nul(buffer.get(..read)?)
+        .ok()?
+        .to_bytes();
     let end = path.iter().rposition(|&byte| byte != b'/')? + 1;
     let ends_in_slash = end < path.len();
     let slash = path.get(..end)?.iter().rposition(|&byte| byte == b'/');
@@ -75,16 +89,29 @@ fn resolve(pid: u32, (base, address): (u64, u64), buffer: &mut [u8]) -> Option<(
     let (parent, name) = match slash {
         None => (c".", &*buffer),
         Some(0) => (c"/", buffer.get(1..)?),
-        Some(slash) => (CStr::from_bytes_until_nul(buffer).ok()?, buffer.get(slash + 1..)?),
+        Some(slash) => (
+            CStr::from_bytes_until_nul(buffer).ok()?,
+            buffer.get(slash + 1..)?,
+        ),
     };
     let base = match base as i32 {
         libc::AT_FDCWD => working_directory(pid)?,
         fd => open_link(&ShortPath::new(format_args!("/proc/{pid}/fd/{fd}")))?,
     };
     // /proc/self would lead to init's descriptors, not to the caller's.
-    let parent =
-        rustix::fs::openat2(base, parent, HANDLE, Mode::empty(), ResolveFlags::NO_MAGICLINKS).ok()?;
-    Some((parent, CStr::from_bytes_until_nul(name).ok()?, ends_in_slash))
+    let parent = rustix::fs::openat2(
+        base,
+        parent,
+        HANDLE,
+        Mode::empty(),
+        ResolveFlags::NO_MAGICLINKS,
+    )
+    .ok()?;
+    Some((
+        parent,
+        CStr::from_bytes_until_nul(name).ok()?,
+        ends_in_slash,
+    ))
 }
 
 fn stat(place: Place<'_>) -> Option<Stat> {

@@ -49,7 +49,9 @@ struct Server<'a> {
 
 /// Returns when the sandbox is to end, which includes a host that vanished without detaching.
 pub(super) fn run(plan: &Plan, host: OwnedFd, renames: OwnedFd) {
-    let Ok(children) = sys::child_signals() else { return };
+    let Ok(children) = sys::child_signals() else {
+        return;
+    };
     notify::wake_promptly(renames.as_fd());
     let drains = [const { None }; DRAINS_MAX];
     let host = Some(host);
@@ -84,8 +86,18 @@ impl Server<'_> {
         if ready[RENAMES] {
             notify::answer(self.renames.as_fd());
         }
-        for (drain, _) in self.drains.iter_mut().zip(&ready[DRAINS..]).filter(|(_, ready)| **ready) {
-            drain.take_if(|fd| matches!(rustix::io::read(fd, &mut [0; 16384]), Ok(0) | Err(Errno::IO)));
+        for (drain, _) in self
+            .drains
+            .iter_mut()
+            .zip(&ready[DRAINS..])
+            .filter(|(_, ready)| **ready)
+        {
+            drain.take_if(|fd| {
+                matches!(
+                    rustix::io::read(fd, &mut [0; 16384]),
+                    Ok(0) | Err(Errno::IO)
+                )
+            });
         }
         if ready[PORTS] {
             self.ports.turn();
@@ -103,8 +115,16 @@ impl Server<'_> {
                 (None, None) => return Err(Errno::NOTCONN),
             }
         }
-        if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
-            if self.host.is_some() { self.abort(true)? } else { self.go_idle()? }
+        if self
+            .deadline
+            .take_if(|deadline| *deadline <= Instant::now())
+            .is_some()
+        {
+            if self.host.is_some() {
+                self.abort(true)?
+            } else {
+                self.go_idle()?
+            }
         }
         // A stage on disk outlives init; one in memory must wait to be collected.
         let finished = self.host.is_none() && !self.plan.in_memory && !sys::signal_all(0);
@@ -119,13 +139,21 @@ impl Server<'_> {
             PORTS => self.ports.events(),
             _ => self.drains.get(index - DRAINS)?.as_ref(),
         };
-        let mut fds: [PollFd<'_>; DRAINS + DRAINS_MAX] = std::array::from_fn(|index| match watched(index) {
-            Some(fd) => PollFd::new(fd, PollFlags::IN),
-            None => PollFd::new(&self.children, PollFlags::empty()),
-        });
-        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let mut fds: [PollFd<'_>; DRAINS + DRAINS_MAX] =
+            std::array::from_fn(|index| match watched(index) {
+                Some(fd) => PollFd::new(fd, PollFlags::IN),
+                None => PollFd::new(&self.children, PollFlags::empty()),
+            });
+        let left = self
+            .deadline
+            .map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let left = left.and_then(|left| Timespec::try_from(left).ok());
-        let count = DRAINS + self.drains.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let count = DRAINS
+            + self
+                .drains
+                .iter()
+                .rposition(Option::is_some)
+                .map_or(0, |last| last + 1);
         rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds[..count], left.as_ref()))?;
         Ok(fds.map(|fd| !fd.revents().is_empty()))
     }
@@ -139,14 +167,17 @@ impl Server<'_> {
                 }
                 Ok(())
             }
-            Tag::Abort => self.abort(false).and_then(|()| self.reply(Tag::Done, [0; 3], &[])),
+            Tag::Abort => self
+                .abort(false)
+                .and_then(|()| self.reply(Tag::Done, [0; 3], &[])),
             Tag::Broadcast => self.broadcast(numbers[0] as i32),
             Tag::OpenTerminal => self.reply_with(c"/dev/pts/ptmx", OFlags::RDWR | OFlags::NOCTTY),
             Tag::OpenProc => self.reply_with(c"/proc", OFlags::DIRECTORY),
             Tag::OpenShared => self.reply_with(c"/dev/shm", OFlags::PATH),
             Tag::Drain => {
                 let free = self.drains.iter_mut().filter(|slot| slot.is_none());
-                free.zip(fds.into_iter().flatten()).for_each(|(slot, fd)| *slot = Some(fd));
+                free.zip(fds.into_iter().flatten())
+                    .for_each(|(slot, fd)| *slot = Some(fd));
                 self.reply(Tag::Done, [0; 3], &[])
             }
             Tag::Describe => self.describe(numbers[0] as usize),
@@ -155,7 +186,9 @@ impl Server<'_> {
                 Err(errno) => self.reply_outcome(Err(errno)),
             },
             Tag::Keep => {
-                let listener = Role::of(numbers[0]).zip(fds.into_iter().flatten().next()).ok_or(Errno::MFILE);
+                let listener = Role::of(numbers[0])
+                    .zip(fds.into_iter().flatten().next())
+                    .ok_or(Errno::MFILE);
                 let kept = listener.and_then(|(role, listener)| self.ports.keep(role, listener));
                 self.reply_outcome(kept)
             }
@@ -171,7 +204,11 @@ impl Server<'_> {
             }
             Tag::FetchDeposit => {
                 let deposit = self.deposit.as_ref().map(AsFd::as_fd);
-                self.reply(Tag::Done, [deposit.is_some().into(), 0, 0], deposit.as_slice())
+                self.reply(
+                    Tag::Done,
+                    [deposit.is_some().into(), 0, 0],
+                    deposit.as_slice(),
+                )
             }
             Tag::Detach => {
                 self.listener = fds.into_iter().flatten().next().or(self.listener.take());
@@ -185,18 +222,27 @@ impl Server<'_> {
         }
     }
 
-    fn spawn(&mut self, [seconds, nanoseconds, terminal]: [i64; 3], fds: &[Option<OwnedFd>]) -> Result<()> {
+    fn spawn(
+        &mut self,
+        [seconds, nanoseconds, terminal]: [i64; 3],
+        fds: &[Option<OwnedFd>],
+    ) -> Result<()> {
         let terminal = i32::try_from(terminal).ok().filter(|fd| *fd >= 0);
         match spawn::start(self.plan, fds, terminal, self.newest.is_none()) {
             Ok(command) => {
-                let allowed =
-                    u64::try_from(seconds).ok().map(|whole| Duration::new(whole, nanoseconds as u32));
+                let allowed = u64::try_from(seconds)
+                    .ok()
+                    .map(|whole| Duration::new(whole, nanoseconds as u32));
                 self.deadline = allowed.and_then(|allowed| Instant::now().checked_add(allowed));
                 (self.newest, self.running) = (Some(command), true);
             }
             Err(errno) => {
-                Failure { step: Step::Spawn, errno, path: None }
-                    .report(self.host.as_ref().ok_or(errno)?.as_fd(), None);
+                Failure {
+                    step: Step::Spawn,
+                    errno,
+                    path: None,
+                }
+                .report(self.host.as_ref().ok_or(errno)?.as_fd(), None);
             }
         }
         Ok(())
@@ -227,12 +273,20 @@ impl Server<'_> {
         if let Some(first) = self.newest {
             processes::kill_since(first);
         }
-        if self.running { self.report_exit(128 + libc::SIGKILL, timed_out) } else { Ok(()) }
+        if self.running {
+            self.report_exit(128 + libc::SIGKILL, timed_out)
+        } else {
+            Ok(())
+        }
     }
 
     fn report_exit(&mut self, status: i32, timed_out: bool) -> Result<()> {
         (self.running, self.deadline) = (false, None);
-        self.reply(Tag::Exited, [status.into(), timed_out.into(), sys::signal_all(0).into()], &[])
+        self.reply(
+            Tag::Exited,
+            [status.into(), timed_out.into(), sys::signal_all(0).into()],
+            &[],
+        )
     }
 
     fn broadcast(&mut self, signal: i32) -> Result<()> {
@@ -242,7 +296,11 @@ impl Server<'_> {
         self.reap()?;
         let any = sys::signal_all(signal);
         let started = Instant::now();
-        while any && signal == libc::SIGSTOP && processes::any_busy() && started.elapsed() < FREEZE_PATIENCE {
+        while any
+            && signal == libc::SIGSTOP
+            && processes::any_busy()
+            && started.elapsed() < FREEZE_PATIENCE
+        {
             std::thread::sleep(Duration::from_micros(200));
         }
         self.reply(Tag::Done, [any.into(), self.plan.in_memory.into(), 0], &[])
@@ -252,8 +310,11 @@ impl Server<'_> {
         let (Some(deposit), Some(sink), None) = (&self.deposit, &self.sink, &self.host) else {
             return Ok(());
         };
-        let write =
-            |bytes: &[u8]| (rustix::io::write(sink, bytes)? == bytes.len()).then_some(()).ok_or(Errno::NOSPC);
+        let write = |bytes: &[u8]| {
+            (rustix::io::write(sink, bytes)? == bytes.len())
+                .then_some(())
+                .ok_or(Errno::NOSPC)
+        };
         let mut buffer = [0; 4096];
         loop {
             match rustix::io::read(deposit, &mut buffer) {
@@ -264,8 +325,12 @@ impl Server<'_> {
     }
 
     fn describe(&self, layer: usize) -> Result<()> {
-        let overlay =
-            self.plan.layers.get(layer).and_then(|layer| layer.overlay.as_ref()).ok_or(Errno::INVAL)?;
+        let overlay = self
+            .plan
+            .layers
+            .get(layer)
+            .and_then(|layer| layer.overlay.as_ref())
+            .ok_or(Errno::INVAL)?;
         let (view, context) = (overlay.mount.as_fd(), overlay.context.as_fd());
         match &self.plan.memory {
             Some(memory) => self.reply(Tag::Done, [0; 3], &[view, context, memory.as_fd()]),
@@ -274,7 +339,15 @@ impl Server<'_> {
     }
 
     fn reply_outcome(&self, outcome: Result<()>) -> Result<()> {
-        self.reply(Tag::Done, [outcome.err().map_or(0, |errno| errno.raw_os_error().into()), 0, 0], &[])
+        self.reply(
+            Tag::Done,
+            [
+                outcome.err().map_or(0, |errno| errno.raw_os_error().into()),
+                0,
+                0,
+            ],
+            &[],
+        )
     }
 
     fn reply_with(&self, path: &std::ffi::CStr, flags: OFlags) -> Result<()> {
@@ -283,6 +356,11 @@ impl Server<'_> {
     }
 
     fn reply(&self, tag: Tag, numbers: [i64; 3], fds: &[BorrowedFd<'_>]) -> Result<()> {
-        wire::send(self.host.as_ref().ok_or(Errno::NOTCONN)?.as_fd(), tag, numbers, fds)
+        wire::send(
+            self.host.as_ref().ok_or(Errno::NOTCONN)?.as_fd(),
+            tag,
+            numbers,
+            fds,
+        )
     }
 }

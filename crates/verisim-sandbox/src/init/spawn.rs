@@ -31,7 +31,9 @@ pub(super) fn start(
     terminal: Option<RawFd>,
     is_first: bool,
 ) -> Result<Pid> {
-    let [Some(request), streams @ ..] = fds else { return Err(Errno::MFILE) };
+    let [Some(request), streams @ ..] = fds else {
+        return Err(Errno::MFILE);
+    };
     // Init waits for a borrower of its memory, which a survivor could stop, and a terminal's leader never ends.
     if is_first && terminal.is_none() {
         // SAFETY: the child makes only system calls, writes only to its own mapping, and ends in execve or exit.
@@ -44,7 +46,12 @@ pub(super) fn start(
     Ok(command)
 }
 
-fn become_command(plan: &Plan, request: &OwnedFd, streams: &[Option<OwnedFd>], terminal: Option<RawFd>) -> ! {
+fn become_command(
+    plan: &Plan,
+    request: &OwnedFd,
+    streams: &[Option<OwnedFd>],
+    terminal: Option<RawFd>,
+) -> ! {
     let prepared = Request::map(request).and_then(|request| {
         rustix::process::setsid()?;
         install(streams)?;
@@ -69,7 +76,11 @@ fn install(streams: &[Option<OwnedFd>]) -> Result<()> {
             }
         }
     }
-    let extra = if streams.iter().flatten().count() > 3 { EXTRA_FD } else { 0 };
+    let extra = if streams.iter().flatten().count() > 3 {
+        EXTRA_FD
+    } else {
+        0
+    };
     // SAFETY: as above.
     unsafe { sys::close_all_but(3, [extra]) }
 }
@@ -88,7 +99,9 @@ fn become_foreground_job(terminal: RawFd) -> Result<()> {
     loop {
         match rustix::process::waitpid(Some(job), WaitOptions::NOHANG | WaitOptions::UNTRACED)? {
             // No shell is here to resume a job that Ctrl-Z has stopped.
-            Some((_, status)) if status.stopped() => rustix::process::kill_process_group(job, Signal::CONT)?,
+            Some((_, status)) if status.stopped() => {
+                rustix::process::kill_process_group(job, Signal::CONT)?
+            }
             Some((_, status)) => {
                 let _ = rustix::termios::tcsetpgrp(terminal, rustix::process::getpid());
                 sys::exit(processes::shell_status(status));
@@ -104,7 +117,15 @@ fn become_foreground_job(terminal: RawFd) -> Result<()> {
 fn next_signal() -> i32 {
     let all = !0_u64;
     // SAFETY: the set has the size given, and the other pointers may be null.
-    unsafe { libc::syscall(libc::SYS_rt_sigtimedwait, &all, ptr::null::<u8>(), ptr::null::<u8>(), 8) as i32 }
+    unsafe {
+        libc::syscall(
+            libc::SYS_rt_sigtimedwait,
+            &all,
+            ptr::null::<u8>(),
+            ptr::null::<u8>(),
+            8,
+        ) as i32
+    }
 }
 
 struct Request {
@@ -123,13 +144,21 @@ impl Request {
             let header = base.cast::<[usize; HEADER_WORDS]>().read();
             (
                 header,
-                std::slice::from_raw_parts_mut(base.cast::<*const c_char>().add(HEADER_WORDS), header[1]),
+                std::slice::from_raw_parts_mut(
+                    base.cast::<*const c_char>().add(HEADER_WORDS),
+                    header[1],
+                ),
             )
         };
         for entry in table.iter_mut().filter(|entry| !entry.is_null()) {
             *entry = base.cast::<c_char>().wrapping_add(entry.addr());
         }
-        Ok(Self { umask: Mode::from_raw_mode(umask as u32), arguments, variables, table })
+        Ok(Self {
+            umask: Mode::from_raw_mode(umask as u32),
+            arguments,
+            variables,
+            table,
+        })
     }
 
     fn string(&self, position: usize) -> Option<&'static CStr> {
@@ -175,8 +204,13 @@ impl Request {
     fn execve(&self, program: &CStr, arguments: usize) -> Errno {
         let table = self.table.as_ptr();
         // SAFETY: both positions start lists of strings that end in a null pointer within the table.
-        let returned =
-            unsafe { libc::execve(program.as_ptr(), table.add(arguments), table.add(self.variables)) };
+        let returned = unsafe {
+            libc::execve(
+                program.as_ptr(),
+                table.add(arguments),
+                table.add(self.variables),
+            )
+        };
         sys::checked(returned).err().unwrap_or(Errno::INVAL)
     }
 }

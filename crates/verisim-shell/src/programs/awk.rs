@@ -5,15 +5,28 @@ use crate::Word;
 use crate::walk::Depth;
 
 /// Without these, awk can open or run only by redirecting `print` or `printf`.
-const WAYS_OUT: [&str; 9] =
-    ["system", "getline", "ARG", "SYMTAB", "ENVIRON", "extension", "textdomain", "dcgettext", "dcngettext"];
+const WAYS_OUT: [&str; 9] = [
+    "system",
+    "getline",
+    "ARG",
+    "SYMTAB",
+    "ENVIRON",
+    "extension",
+    "textdomain",
+    "dcgettext",
+    "dcngettext",
+];
 
 pub(super) fn reading(mut arguments: &[Word]) -> Result<Reading<'_>, Refusal<'_>> {
     let (program, files) = loop {
         let (first, rest) = arguments.split_first().ok_or("")?;
         arguments = match (first.text(), rest) {
             (text, _) if first.is_unordered => return Err(text),
-            ("-F" | "-v", [value, rest @ ..]) if !value.is_unordered && !value.text().contains("ARG") => rest,
+            ("-F" | "-v", [value, rest @ ..])
+                if !value.is_unordered && !value.text().contains("ARG") =>
+            {
+                rest
+            }
             (text, _) if text.len() > 2 && text.starts_with("-F") => rest,
             (text, _) if text.starts_with('-') => return Err(text),
             (text, _) => break (text, rest),
@@ -26,7 +39,10 @@ pub(super) fn reading(mut arguments: &[Word]) -> Result<Reading<'_>, Refusal<'_>
     };
     match paths.iter().copied().find(is_odd) {
         Some(odd) => Err(odd),
-        None if only_prints(program) => Ok(Reading { paths, depth: Depth::File }),
+        None if only_prints(program) => Ok(Reading {
+            paths,
+            depth: Depth::File,
+        }),
         None => Err(program),
     }
 }

@@ -10,11 +10,31 @@ use crate::walk::Depth;
 pub(super) fn reading(arguments: &[Word]) -> Result<Reading<'_>, Refusal<'_>> {
     let (query, rest) = arguments.split_first().ok_or("")?;
     let (flags, valued, long) = match query.text() {
-        "status" => ("abnosuz", "", "branch ignored? long porcelain? short untracked-files?"),
-        "ls-files" => ("cdmosz", "", "cached deleted exclude-standard modified others"),
-        "grep" => ("cEFhiIlLnPvw", "ABCe", "count files-with-matches ignore-case line-number"),
+        "status" => (
+            "abnosuz",
+            "",
+            "branch ignored? long porcelain? short untracked-files?",
+        ),
+        "ls-files" => (
+            "cdmosz",
+            "",
+            "cached deleted exclude-standard modified others",
+        ),
+        "grep" => (
+            "cEFhiIlLnPvw",
+            "ABCe",
+            "count files-with-matches ignore-case line-number",
+        ),
         other => return Err(other),
     };
-    Options { flags, valued, long }.parse(rest)?;
-    Ok(Reading { paths: vec!["."], depth: Depth::Below })
+    Options {
+        flags,
+        valued,
+        long,
+    }
+    .parse(rest)?;
+    Ok(Reading {
+        paths: vec!["."],
+        depth: Depth::Below,
+    })
 }

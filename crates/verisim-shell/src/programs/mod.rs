@@ -33,7 +33,12 @@ pub(crate) fn run(walk: &mut Walk<'_>, name: &str, arguments: &[Word]) -> bool {
 }
 
 /// Follows a program that only reads. Any file that it opens stands for all to the depth `spread`.
-fn inspect(walk: &mut Walk<'_>, name: &str, arguments: &[Word], spread: Depth) -> Result<bool, Obstacle> {
+fn inspect(
+    walk: &mut Walk<'_>,
+    name: &str,
+    arguments: &[Word],
+    spread: Depth,
+) -> Result<bool, Obstacle> {
     let program = name.rsplit('/').next().unwrap_or(name);
     let refuse = |argument: &str| Obstacle::Argument(program.into(), argument.into());
     let reading = match program {
@@ -52,6 +57,14 @@ fn inspect(walk: &mut Walk<'_>, name: &str, arguments: &[Word], spread: Depth) -
     if !walk.is_system_program(name) {
         walk.block(Obstacle::Redefined(name.into()));
     }
-    let depth = if depth == Depth::Names { depth } else { depth.max(spread) };
-    Ok(paths.into_iter().filter(|path| *path != "-" && !walk.open(path, depth)).count() == 0)
+    let depth = if depth == Depth::Names {
+        depth
+    } else {
+        depth.max(spread)
+    };
+    Ok(paths
+        .into_iter()
+        .filter(|path| *path != "-" && !walk.open(path, depth))
+        .count()
+        == 0)
 }

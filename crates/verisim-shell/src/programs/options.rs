@@ -25,8 +25,12 @@ impl Options {
         let (mut parsed, mut rest) = (Parsed::default(), arguments.iter());
         while let Some(word) = rest.next() {
             let text = word.text();
-            let mut next_value =
-                || rest.next().filter(|value| !value.is_unordered).map(Word::text).ok_or(text);
+            let mut next_value = || {
+                rest.next()
+                    .filter(|value| !value.is_unordered)
+                    .map(Word::text)
+                    .ok_or(text)
+            };
             if text == "-" || !text.starts_with('-') {
                 parsed.operands.push(word);
             } else if word.is_unordered {
@@ -34,8 +38,9 @@ impl Options {
             } else if text == "--" {
                 parsed.operands.extend(rest.by_ref());
             } else if let Some(long) = text.strip_prefix("--") {
-                let (name, value) =
-                    long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
+                let (name, value) = long
+                    .split_once('=')
+                    .map_or((long, None), |(name, value)| (name, Some(value)));
                 let mark = self
                     .long
                     .split(' ')
@@ -48,7 +53,9 @@ impl Options {
                     _ => return Err(text),
                 };
                 parsed.options.push((name, value));
-            } else if !(self.flags.contains('#') && text[1..].bytes().all(|byte| byte.is_ascii_digit())) {
+            } else if !(self.flags.contains('#')
+                && text[1..].bytes().all(|byte| byte.is_ascii_digit()))
+            {
                 self.cluster(text, &mut parsed, next_value)?;
             }
         }
@@ -64,9 +71,14 @@ impl Options {
         for (at, letter) in text.char_indices().skip(1) {
             if self.valued.contains(letter) {
                 let attached = &text[at + 1..];
-                parsed
-                    .options
-                    .push((&text[at..=at], if attached.is_empty() { next_value()? } else { attached }));
+                parsed.options.push((
+                    &text[at..=at],
+                    if attached.is_empty() {
+                        next_value()?
+                    } else {
+                        attached
+                    },
+                ));
                 break;
             }
             if letter == '#' || !self.flags.contains(letter) {
@@ -80,7 +92,10 @@ impl Options {
 
 impl<'a> Parsed<'a> {
     pub(super) fn values(&self, names: &[&str]) -> impl Iterator<Item = &'a str> {
-        self.options.iter().filter(|(name, _)| names.contains(name)).map(|(_, value)| *value)
+        self.options
+            .iter()
+            .filter(|(name, _)| names.contains(name))
+            .map(|(_, value)| *value)
     }
 
     pub(super) fn has(&self, names: &[&str]) -> bool {

@@ -23,9 +23,20 @@ const FILES: Operands = Operands::Paths(Depth::File);
 const NAMES: Operands = Operands::Paths(Depth::Names);
 
 /// What `program` reads, or `None` if it is not one of these.
-pub(super) fn reading<'a>(program: &str, arguments: &'a [Word]) -> Option<Result<Reading<'a>, Refusal<'a>>> {
+pub(super) fn reading<'a>(
+    program: &str,
+    arguments: &'a [Word],
+) -> Option<Result<Reading<'a>, Refusal<'a>>> {
     let (operands, flags, valued, long) = listed(program)?;
-    Some(read(operands, &Options { flags, valued, long }, arguments))
+    Some(read(
+        operands,
+        &Options {
+            flags,
+            valued,
+            long,
+        },
+        arguments,
+    ))
 }
 
 fn read<'a>(
@@ -39,8 +50,16 @@ fn read<'a>(
             if !parsed.has(&["e", "regexp", "files"]) {
                 parsed.take_first()?;
             }
-            let below = if parsed.has(&["r", "recursive"]) { Depth::Below } else { depth };
-            if parsed.has(&["R", "dereference-recursive"]) { Depth::Through } else { below }
+            let below = if parsed.has(&["r", "recursive"]) {
+                Depth::Below
+            } else {
+                depth
+            };
+            if parsed.has(&["R", "dereference-recursive"]) {
+                Depth::Through
+            } else {
+                below
+            }
         }
         Operands::Paths(depth) => depth,
         _ => Depth::File,
@@ -51,7 +70,9 @@ fn read<'a>(
         Operands::Formats => paths.iter().find(|operand| !operand.starts_with('+')),
         Operands::Input if paths.len() > 1 => paths.get(1),
         // Old forms of options, such as `tail +1f`.
-        Operands::Input | Operands::Paths(_) => paths.iter().find(|operand| operand.starts_with('+')),
+        Operands::Input | Operands::Paths(_) => {
+            paths.iter().find(|operand| operand.starts_with('+'))
+        }
         Operands::Text | Operands::Search(_) => None,
     };
     if let Some(refused) = refused {

@@ -17,9 +17,15 @@ pub(super) fn reading(arguments: &[Word]) -> Result<Reading<'_>, Refusal<'_>> {
     if scripts.is_empty() {
         scripts.push(parsed.take_first()?);
     }
-    match scripts.into_iter().find(|script| only_prints(script.as_bytes()).is_none()) {
+    match scripts
+        .into_iter()
+        .find(|script| only_prints(script.as_bytes()).is_none())
+    {
         Some(script) => Err(script),
-        None => Ok(Reading { paths: parsed.paths(), depth: Depth::File }),
+        None => Ok(Reading {
+            paths: parsed.paths(),
+            depth: Depth::File,
+        }),
     }
 }
 
@@ -40,13 +46,16 @@ fn only_prints(mut script: &[u8]) -> Option<()> {
                 script = rest;
                 continue;
             }
-            (b'}' | b'=' | b'd' | b'g' | b'G' | b'h' | b'H' | b'n' | b'N' | b'p' | b'P' | b'x' | b'z', _) => {
-                rest
-            }
+            (
+                b'}' | b'=' | b'd' | b'g' | b'G' | b'h' | b'H' | b'n' | b'N' | b'p' | b'P' | b'x'
+                | b'z',
+                _,
+            ) => rest,
             (b'l' | b'q' | b'Q', _) => skip(rest, b" 0123456789"),
-            (b's', [delimiter, rest @ ..]) if b"/|#,@!%_".contains(delimiter) => {
-                skip(delimited(pattern(rest, *delimiter)?, *delimiter)?, b"0123456789giImMp")
-            }
+            (b's', [delimiter, rest @ ..]) if b"/|#,@!%_".contains(delimiter) => skip(
+                delimited(pattern(rest, *delimiter)?, *delimiter)?,
+                b"0123456789giImMp",
+            ),
             _ => return None,
         };
         script = skip(script, b" \t");
@@ -83,7 +92,9 @@ fn after_set(set: &[u8]) -> Option<&[u8]> {
         set = match set {
             [] | [b'[', b'.' | b'=', ..] => return None,
             [b']', rest @ ..] => return Some(rest),
-            [b'[', b':', class @ ..] => skip(class, b"abcdefghijklmnopqrstuvwxyz").strip_prefix(b":]")?,
+            [b'[', b':', class @ ..] => {
+                skip(class, b"abcdefghijklmnopqrstuvwxyz").strip_prefix(b":]")?
+            }
             [b'[', b'[', ..] => return None,
             [_, rest @ ..] => rest,
         };
@@ -102,5 +113,8 @@ fn delimited(mut script: &[u8], delimiter: u8) -> Option<&[u8]> {
 }
 
 fn skip<'a>(script: &'a [u8], bytes: &[u8]) -> &'a [u8] {
-    &script[script.iter().take_while(|byte| bytes.contains(byte)).count()..]
+    &script[script
+        .iter()
+        .take_while(|byte| bytes.contains(byte))
+        .count()..]
 }

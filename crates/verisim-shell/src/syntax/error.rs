@@ -9,11 +9,17 @@ use super::{NESTING_MAX, SCRIPT_BYTES_MAX};
 pub enum SyntaxError {
     /// It is not valid bash.
     #[error("syntax error at line {line}, column {column}: {problem}")]
-    Invalid { line: usize, column: usize, problem: String },
+    Invalid {
+        line: usize,
+        column: usize,
+        problem: String,
+    },
     /// It is longer than [`SCRIPT_BYTES_MAX`].
     #[error("the script has {bytes} bytes, where the limit is {SCRIPT_BYTES_MAX}; split it up")]
     TooLong { bytes: usize },
     /// It nests deeper than [`NESTING_MAX`], in which a `case` counts as 6.
-    #[error("commands nest too deeply at line {line}, where the limit is {NESTING_MAX} levels; flatten them")]
+    #[error(
+        "commands nest too deeply at line {line}, where the limit is {NESTING_MAX} levels; flatten them"
+    )]
     TooDeep { line: usize },
 }

@@ -17,21 +17,36 @@ impl Reader<'_> {
         self.skip_space();
         let word = self.word()?;
         if word.source.is_empty() {
-            return Err(self.invalid(opened, "this here-document has no delimiter; add one, such as EOF"));
+            return Err(self.invalid(
+                opened,
+                "this here-document has no delimiter; add one, such as EOF",
+            ));
         }
         let texts = word.pieces.iter().map(|piece| match piece {
             Piece::Bare(text) | Piece::Quoted(text) => Some(text.as_str()),
             _ => None,
         });
-        let delimiter =
-            texts.collect::<Option<String>>().unwrap_or_else(|| word.source.replace(['"', '\''], ""));
+        let delimiter = texts
+            .collect::<Option<String>>()
+            .unwrap_or_else(|| word.source.replace(['"', '\''], ""));
         if delimiter.is_empty()
-            || !word.source.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.'\"".contains(&byte))
+            || !word
+                .source
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_-.'\"".contains(&byte))
         {
             self.doubt = Some("an unusual here-document delimiter");
         }
-        let is_literal = word.pieces.iter().any(|piece| matches!(piece, Piece::Quoted(_)));
-        Ok(Heredoc { opened, delimiter, is_literal, strips_tabs })
+        let is_literal = word
+            .pieces
+            .iter()
+            .any(|piece| matches!(piece, Piece::Quoted(_)));
+        Ok(Heredoc {
+            opened,
+            delimiter,
+            is_literal,
+            strips_tabs,
+        })
     }
 
     /// Reads from the start of a line to the end of the delimiter.
@@ -46,28 +61,41 @@ impl Reader<'_> {
                 ));
             }
             let line = self.take_until(|letter| letter == '\n');
-            let line = if heredoc.strips_tabs { line.trim_start_matches('\t') } else { line };
+            let line = if heredoc.strips_tabs {
+                line.trim_start_matches('\t')
+            } else {
+                line
+            };
             if line == heredoc.delimiter && !is_continued {
                 break;
             }
-            is_continued =
-                !heredoc.is_literal && line.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
+            is_continued = !heredoc.is_literal
+                && line.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
             if is_continued {
                 self.doubt = Some("a continued line in a here-document");
             }
             body.extend([line, "\n"]);
             self.eat("\n");
         }
-        let pieces =
-            if heredoc.is_literal { vec![Piece::Quoted(body.clone())] } else { self.expansions_in(&body) };
-        Ok(RawWord { source: body, pieces })
+        let pieces = if heredoc.is_literal {
+            vec![Piece::Quoted(body.clone())]
+        } else {
+            self.expansions_in(&body)
+        };
+        Ok(RawWord {
+            source: body,
+            pieces,
+        })
     }
 
     /// Bash parses these only when it runs them, so a mistake here is no syntax error.
     fn expansions_in(&self, body: &str) -> Vec<Piece> {
         let (mut reader, mut pieces) = (Reader::new(body, self.depth + 1), Vec::new());
         if reader.expanding(&mut pieces, None).is_err() || reader.doubt.is_some() {
-            pieces.push(Piece::Opaque("an intricate expansion in a here-document", List::new()));
+            pieces.push(Piece::Opaque(
+                "an intricate expansion in a here-document",
+                List::new(),
+            ));
         }
         pieces
     }

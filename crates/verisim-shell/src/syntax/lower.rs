@@ -22,7 +22,11 @@ impl Lowering {
     }
 
     pub(super) fn program(&mut self, program: &ast::Program) -> List {
-        program.complete_commands.iter().flat_map(|list| self.list(list)).collect()
+        program
+            .complete_commands
+            .iter()
+            .flat_map(|list| self.list(list))
+            .collect()
     }
 
     fn list(&mut self, list: &ast::CompoundList) -> List {
@@ -34,8 +38,17 @@ impl Lowering {
                 ast::AndOr::Or(pipeline) => (Join::Or, pipeline),
             });
             for (join, pipeline) in [(Join::Sequence, &chain.first)].into_iter().chain(later) {
-                let stages = pipeline.seq.iter().map(|command| self.stage(command)).collect();
-                pipelines.push(Pipeline { join, is_negated: pipeline.bang, is_background, stages });
+                let stages = pipeline
+                    .seq
+                    .iter()
+                    .map(|command| self.stage(command))
+                    .collect();
+                pipelines.push(Pipeline {
+                    join,
+                    is_negated: pipeline.bang,
+                    is_background,
+                    stages,
+                });
             }
         }
         pipelines
@@ -46,7 +59,9 @@ impl Lowering {
             ast::Command::Simple(simple) => return self.simple(simple),
             ast::Command::Compound(compound, redirects) => (self.compound(compound), redirects),
             ast::Command::Function(_) => (Form::Opaque("a function", Vec::new()), &None),
-            ast::Command::ExtendedTest(_, redirects) => (Form::Opaque("`[[`", Vec::new()), redirects),
+            ast::Command::ExtendedTest(_, redirects) => {
+                (Form::Opaque("`[[`", Vec::new()), redirects)
+            }
         };
         let mut redirects = Vec::new();
         listed
@@ -57,7 +72,11 @@ impl Lowering {
     }
 
     fn simple(&mut self, simple: &ast::SimpleCommand) -> Stage {
-        let mut words: Vec<_> = simple.word_or_name.iter().map(|name| self.word(&name.value)).collect();
+        let mut words: Vec<_> = simple
+            .word_or_name
+            .iter()
+            .map(|name| self.word(&name.value))
+            .collect();
         let mut redirects = Vec::new();
         let prefix = simple.prefix.iter().flat_map(|prefix| &prefix.0);
         for item in prefix.chain(simple.suffix.iter().flat_map(|suffix| &suffix.0)) {
@@ -67,7 +86,10 @@ impl Lowering {
                 Item::AssignmentWord(..) | Item::ProcessSubstitution(..) => words.push(misplaced()),
             }
         }
-        Stage { form: Form::Simple(words), redirects }
+        Stage {
+            form: Form::Simple(words),
+            redirects,
+        }
     }
 
     fn compound(&mut self, compound: &CompoundCommand) -> Form {
@@ -76,20 +98,35 @@ impl Lowering {
             CompoundCommand::Subshell(subshell) => Form::Subshell(self.list(&subshell.list)),
             CompoundCommand::ForClause(each) => Form::For {
                 name: self.word(&each.variable_name).source,
-                values: each.values.iter().flatten().map(|value| self.word(&value.value)).collect(),
+                values: each
+                    .values
+                    .iter()
+                    .flatten()
+                    .map(|value| self.word(&value.value))
+                    .collect(),
                 body: self.list(&each.body.list),
             },
             CompoundCommand::IfClause(choice) => {
                 let elses = choice.elses.iter().flatten();
                 let otherwise = elses
                     .map(|other| {
-                        (other.condition.as_ref().map(|list| self.list(list)), self.list(&other.body))
+                        (
+                            other.condition.as_ref().map(|list| self.list(list)),
+                            self.list(&other.body),
+                        )
                     })
                     .collect();
-                Form::If { condition: self.list(&choice.condition), then: self.list(&choice.then), otherwise }
+                Form::If {
+                    condition: self.list(&choice.condition),
+                    then: self.list(&choice.then),
+                    otherwise,
+                }
             }
             CompoundCommand::WhileClause(repeat) | CompoundCommand::UntilClause(repeat) => {
-                Form::Opaque("a loop that may not end", vec![self.list(&repeat.0), self.list(&repeat.1.list)])
+                Form::Opaque(
+                    "a loop that may not end",
+                    vec![self.list(&repeat.0), self.list(&repeat.1.list)],
+                )
             }
             CompoundCommand::CaseClause(case) => {
                 let bodies = case.cases.iter().filter_map(|item| item.cmd.as_ref());
@@ -117,20 +154,29 @@ impl Lowering {
                     IoFileRedirectKind::Read => (0, RedirectionKind::Read),
                     IoFileRedirectKind::ReadAndWrite => (0, RedirectionKind::ReadWrite),
                     IoFileRedirectKind::DuplicateInput => (0, RedirectionKind::Duplicate),
-                    IoFileRedirectKind::Write | IoFileRedirectKind::Clobber => (1, RedirectionKind::Write),
+                    IoFileRedirectKind::Write | IoFileRedirectKind::Clobber => {
+                        (1, RedirectionKind::Write)
+                    }
                     IoFileRedirectKind::Append => (1, RedirectionKind::Append),
                     IoFileRedirectKind::DuplicateOutput => (1, RedirectionKind::Duplicate),
                 };
                 push(*descriptor, default, kind, self.target(target));
             }
-            IoRedirect::HereString(descriptor, text) => {
-                push(*descriptor, 0, RedirectionKind::Text, self.word(&text.value))
-            }
+            IoRedirect::HereString(descriptor, text) => push(
+                *descriptor,
+                0,
+                RedirectionKind::Text,
+                self.word(&text.value),
+            ),
             IoRedirect::HereDocument(descriptor, _) => {
                 push(*descriptor, 0, RedirectionKind::Text, misplaced())
             }
             IoRedirect::OutputAndError(file, appends) => {
-                let kind = if *appends { RedirectionKind::Append } else { RedirectionKind::Write };
+                let kind = if *appends {
+                    RedirectionKind::Append
+                } else {
+                    RedirectionKind::Write
+                };
                 push(None, 1, kind, self.word(&file.value));
                 push(None, 2, RedirectionKind::Duplicate, number(1));
             }
@@ -147,13 +193,20 @@ impl Lowering {
     }
 
     fn word(&mut self, stand_in: &str) -> RawWord {
-        let index = stand_in.strip_prefix('#').and_then(|index| index.parse::<usize>().ok());
-        index.and_then(|index| self.words.get_mut(index)).map_or_else(misplaced, std::mem::take)
+        let index = stand_in
+            .strip_prefix('#')
+            .and_then(|index| index.parse::<usize>().ok());
+        index
+            .and_then(|index| self.words.get_mut(index))
+            .map_or_else(misplaced, std::mem::take)
     }
 }
 
 fn number(number: i32) -> RawWord {
-    RawWord { source: number.to_string(), pieces: vec![Piece::Bare(number.to_string())] }
+    RawWord {
+        source: number.to_string(),
+        pieces: vec![Piece::Bare(number.to_string())],
+    }
 }
 
 /// What the grammar took for a word, though it was not given as one.

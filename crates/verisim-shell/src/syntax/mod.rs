@@ -107,7 +107,11 @@ pub(crate) fn parse(text: &str) -> Result<Script, SyntaxError> {
         return Err(reader.invalid(at, "there is a NUL byte; save the script as UTF-8"));
     }
     let (list, steps) = reader.commands(None)?;
-    Ok(Script { list, steps, doubt: reader.doubt.or_else(|| doubt_about(text)) })
+    Ok(Script {
+        list,
+        steps,
+        doubt: reader.doubt.or_else(|| doubt_about(text)),
+    })
 }
 
 fn doubt_about(text: &str) -> Option<&'static str> {
@@ -131,13 +135,17 @@ pub(crate) fn name_length(text: &str) -> usize {
     if text.starts_with(|first: char| first.is_ascii_digit()) {
         return 0;
     }
-    text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()
+    text.bytes()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+        .count()
 }
 
 impl RawWord {
     /// The name, if the word has the form `name=value` or `name+=value`.
     pub(crate) fn assigned_name(&self) -> Option<&str> {
-        let Some(Piece::Bare(text)) = self.pieces.first() else { return None };
+        let Some(Piece::Bare(text)) = self.pieces.first() else {
+            return None;
+        };
         let (name, rest) = text.split_at(name_length(text));
         (!name.is_empty() && (rest.starts_with('=') || rest.starts_with("+="))).then_some(name)
     }

@@ -12,8 +12,8 @@ use super::{List, Piece, RawWord};
 
 /// Longest first.
 const OPERATORS: [&str; 23] = [
-    "<<<", "<<-", "&>>", ";;&", "&&", "||", ";;", ";&", "|&", "&>", ">>", ">|", ">&", "<&", "<>", "<<", "&",
-    "|", ";", "<", ">", "(", ")",
+    "<<<", "<<-", "&>>", ";;&", "&&", "||", ";;", ";&", "|&", "&>", ">>", ">|", ">&", "<&", "<>",
+    "<<", "&", "|", ";", "<", ">", "(", ")",
 ];
 /// The grammar may read each `case` twice, so the time doubles with each level.
 const CASE_LEVELS: usize = 6;
@@ -65,7 +65,12 @@ impl Reader<'_> {
             steps,
         };
         cut.read_all(opened)?;
-        let Tokens { tokens, words, steps, .. } = cut;
+        let Tokens {
+            tokens,
+            words,
+            steps,
+            ..
+        } = cut;
         match brush_parser::parse_tokens(&tokens, &ParserOptions::default()) {
             Ok(program) => Ok((Lowering::new(words).program(&program), steps)),
             Err(ParseError::ParsingNear(place)) => Err(self.unexpected(place.index)),
@@ -74,8 +79,16 @@ impl Reader<'_> {
     }
 
     fn unexpected(&self, at: usize) -> super::SyntaxError {
-        let near: String = self.text[at..].chars().take_while(|letter| *letter != '\n').take(20).collect();
-        let near = if near.is_empty() { "the end of the line".into() } else { format!("{near:?}") };
+        let near: String = self.text[at..]
+            .chars()
+            .take_while(|letter| *letter != '\n')
+            .take(20)
+            .collect();
+        let near = if near.is_empty() {
+            "the end of the line".into()
+        } else {
+            format!("{near:?}")
+        };
         self.invalid(
             at,
             format!("bash cannot go on near {near}; complete the command, or quote what is text"),
@@ -95,7 +108,9 @@ impl Tokens<'_, '_> {
                         &format!("`{}`", open.opener),
                         &format!("`{}`", open.closer),
                     )),
-                    (None, Some(opened)) => Err(self.reader.unclosed(opened, "substitution", "`)`")),
+                    (None, Some(opened)) => {
+                        Err(self.reader.unclosed(opened, "substitution", "`)`"))
+                    }
                     (None, None) => Ok(()),
                 };
             }
@@ -125,7 +140,8 @@ impl Tokens<'_, '_> {
             self.expected = Expected::Command;
         }
         if self.open.is_empty() && self.expected == Expected::Command {
-            self.steps.extend(self.step_start.take().map(|start| start..self.reader.at));
+            self.steps
+                .extend(self.step_start.take().map(|start| start..self.reader.at));
         }
         self.reader.eat("\n");
         Ok(())
@@ -133,24 +149,41 @@ impl Tokens<'_, '_> {
 
     fn token(&mut self) -> Read<()> {
         let (at, rest) = (self.reader.at, self.reader.rest());
-        if (self.is_at_command() || self.expected == Expected::Subject) && self.reader.eat_arithmetic() {
-            let inside: &[&str] = if self.expected == Expected::Subject { &[";", ";"] } else { &[] };
-            [&["(", "("], inside, &[")", ")"]].concat().into_iter().for_each(|text| self.operator(text, at));
+        if (self.is_at_command() || self.expected == Expected::Subject)
+            && self.reader.eat_arithmetic()
+        {
+            let inside: &[&str] = if self.expected == Expected::Subject {
+                &[";", ";"]
+            } else {
+                &[]
+            };
+            [&["(", "("], inside, &[")", ")"]]
+                .concat()
+                .into_iter()
+                .for_each(|text| self.operator(text, at));
             self.expected = Expected::Command;
             return Ok(());
         }
         if rest.starts_with(is_separator) && !rest.starts_with("<(") && !rest.starts_with(">(") {
-            let found = OPERATORS.into_iter().find(|operator| self.reader.eat(operator));
+            let found = OPERATORS
+                .into_iter()
+                .find(|operator| self.reader.eat(operator));
             return self.after_operator(found.ok_or_else(|| self.reader.unexpected(at))?, at);
         }
         let word = self.reader.word()?;
         if !self.heredocs.is_empty() && word.source.contains('\n') {
             self.reader.doubt = Some("a word of several lines before a here-document");
         }
-        let bare = if let [Piece::Bare(text)] = word.pieces.as_slice() { text.as_str() } else { "" };
+        let bare = if let [Piece::Bare(text)] = word.pieces.as_slice() {
+            text.as_str()
+        } else {
+            ""
+        };
         if self.reader.rest().starts_with(['<', '>']) {
-            if bare.len() <= 4 && !bare.is_empty() && bare.bytes().all(|byte| byte.is_ascii_digit()) {
-                self.tokens.push(Token::Word(bare.into(), span(at, self.reader.at)));
+            if bare.len() <= 4 && !bare.is_empty() && bare.bytes().all(|byte| byte.is_ascii_digit())
+            {
+                self.tokens
+                    .push(Token::Word(bare.into(), span(at, self.reader.at)));
                 return Ok(());
             }
             if word.source.ends_with('}') || bare.parse::<u32>().is_ok() {
@@ -165,7 +198,10 @@ impl Tokens<'_, '_> {
 
     fn after_operator(&mut self, operator: &'static str, at: usize) -> Read<()> {
         if let "<<" | "<<-" = operator {
-            self.heredocs.push((self.words.len(), self.reader.heredoc(at, operator == "<<-")?));
+            self.heredocs.push((
+                self.words.len(),
+                self.reader.heredoc(at, operator == "<<-")?,
+            ));
             self.operator("<<<", at);
             self.expected = Expected::Argument;
             self.push_word(RawWord::default(), at);
@@ -232,7 +268,10 @@ impl Tokens<'_, '_> {
         if word == "select" {
             self.reader.doubt = Some("`select`");
         }
-        self.tokens.push(Token::Word(if word == "select" { "for" } else { word }.into(), span(at, at)));
+        self.tokens.push(Token::Word(
+            if word == "select" { "for" } else { word }.into(),
+            span(at, at),
+        ));
         Ok(true)
     }
 
@@ -247,7 +286,10 @@ impl Tokens<'_, '_> {
         self.reader.doubt = Some("`coproc`");
         self.reader.skip_space();
         let name = super::name_length(self.reader.rest());
-        if self.reader.rest()[name..].trim_start_matches(' ').starts_with(['{', '(']) {
+        if self.reader.rest()[name..]
+            .trim_start_matches(' ')
+            .starts_with(['{', '('])
+        {
             self.reader.at += name;
         }
         Ok(true)
@@ -259,12 +301,15 @@ impl Tokens<'_, '_> {
             self.reader.skip_space();
             match self.reader.word()?.source.as_str() {
                 "]]" => break,
-                "" if self.reader.rest().is_empty() => return Err(self.reader.unclosed(at, "`[[`", "`]]`")),
+                "" if self.reader.rest().is_empty() => {
+                    return Err(self.reader.unclosed(at, "`[[`", "`]]`"));
+                }
                 "" => self.reader.at += 1,
                 _ => {}
             }
         }
-        self.tokens.extend(["[[", "w", "]]"].map(|text| Token::Word(text.into(), span(at, at))));
+        self.tokens
+            .extend(["[[", "w", "]]"].map(|text| Token::Word(text.into(), span(at, at))));
         self.expected = Expected::Command;
         Ok(true)
     }
@@ -282,7 +327,9 @@ impl Tokens<'_, '_> {
     }
 
     fn close(&mut self, closer: &str, at: usize) -> Read<Expected> {
-        self.open.pop_if(|open| open.closer == closer).ok_or_else(|| self.reader.unexpected(at))?;
+        self.open
+            .pop_if(|open| open.closer == closer)
+            .ok_or_else(|| self.reader.unexpected(at))?;
         self.reader.depth -= levels(closer);
         Ok(Expected::Command)
     }
@@ -296,7 +343,10 @@ impl Tokens<'_, '_> {
     }
 
     fn push_word(&mut self, word: RawWord, at: usize) {
-        self.tokens.push(Token::Word(Lowering::stand_in(self.words.len()), span(at, at)));
+        self.tokens.push(Token::Word(
+            Lowering::stand_in(self.words.len()),
+            span(at, at),
+        ));
         self.words.push(word);
         self.expected = match self.expected {
             Expected::Subject => Expected::In,
@@ -316,7 +366,20 @@ fn levels(closer: &str) -> usize {
 }
 
 fn span(start: usize, end: usize) -> SourceSpan {
-    let position = |index| Arc::new(SourcePosition { index, line: 0, column: 0 });
+    let position = |index| {
+        Arc::new(SourcePosition {
+            index,
+            line: 0,
+            column: 0,
+        })
+    };
     let first = position(start);
-    SourceSpan { end: if start == end { first.clone() } else { position(end) }, start: first }
+    SourceSpan {
+        end: if start == end {
+            first.clone()
+        } else {
+            position(end)
+        },
+        start: first,
+    }
 }

@@ -17,7 +17,12 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(text: &'a str, depth: usize) -> Self {
-        Self { text, at: 0, depth, doubt: None }
+        Self {
+            text,
+            at: 0,
+            depth,
+            doubt: None,
+        }
     }
 
     pub(super) fn rest(&self) -> &'a str {
@@ -31,18 +36,32 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn invalid(&self, at: usize, problem: impl Into<String>) -> SyntaxError {
-        let column = self.text[..at].chars().rev().take_while(|letter| *letter != '\n').count() + 1;
-        SyntaxError::Invalid { line: self.line_of(at), column, problem: problem.into() }
+        let column = self.text[..at]
+            .chars()
+            .rev()
+            .take_while(|letter| *letter != '\n')
+            .count()
+            + 1;
+        SyntaxError::Invalid {
+            line: self.line_of(at),
+            column,
+            problem: problem.into(),
+        }
     }
 
     pub(super) fn unclosed(&self, at: usize, opener: &str, closer: &str) -> SyntaxError {
-        self.invalid(at, format!("this {opener} is never closed; add the {closer}"))
+        self.invalid(
+            at,
+            format!("this {opener} is never closed; add the {closer}"),
+        )
     }
 
     pub(super) fn descend(&mut self, levels: usize) -> Read<()> {
         self.depth += levels;
         if self.depth > NESTING_MAX {
-            Err(SyntaxError::TooDeep { line: self.line_of(self.at) })
+            Err(SyntaxError::TooDeep {
+                line: self.line_of(self.at),
+            })
         } else {
             Ok(())
         }
@@ -66,19 +85,26 @@ impl<'a> Reader<'a> {
     pub(super) fn word(&mut self) -> Read<RawWord> {
         let (start, mut pieces) = (self.at, Vec::new());
         loop {
-            let bare = self
-                .take_until(|letter| is_separator(letter) || matches!(letter, '\\' | '\'' | '"' | '$' | '`'));
+            let bare = self.take_until(|letter| {
+                is_separator(letter) || matches!(letter, '\\' | '\'' | '"' | '$' | '`')
+            });
             push_text(&mut pieces, bare, false);
             let opened = self.at;
             if self.eat("<(") || self.eat(">(") {
-                pieces.push(Piece::Opaque("a process substitution", self.substitution(opened)?));
+                pieces.push(Piece::Opaque(
+                    "a process substitution",
+                    self.substitution(opened)?,
+                ));
             } else if bare.ends_with(['=', '@', '!', '?', '+', '*']) && self.eat("(") {
                 self.skip_group(opened, bare.ends_with('='))?;
                 pieces.push(Piece::Opaque("an array or an extended glob", List::new()));
             } else if self.rest().starts_with(|letter| !is_separator(letter)) {
                 self.special(&mut pieces)?;
             } else {
-                return Ok(RawWord { source: self.text[start..self.at].into(), pieces });
+                return Ok(RawWord {
+                    source: self.text[start..self.at].into(),
+                    pieces,
+                });
             }
         }
     }
@@ -98,7 +124,9 @@ impl<'a> Reader<'a> {
                 _ if self.eat("\n") => {}
                 _ if opened.is_some() && self.eat("\"") => push_text(pieces, "\"", true),
                 _ => {
-                    let escaped = ["$", "`", "\\"].into_iter().find(|escaped| self.eat(escaped));
+                    let escaped = ["$", "`", "\\"]
+                        .into_iter()
+                        .find(|escaped| self.eat(escaped));
                     push_text(pieces, escaped.unwrap_or("\\"), true);
                 }
             }
@@ -107,7 +135,9 @@ impl<'a> Reader<'a> {
 
     /// Skips `((…))` if that is what follows, and not a subshell in a subshell.
     pub(super) fn eat_arithmetic(&mut self) -> bool {
-        let Some(inside) = self.rest().strip_prefix("((") else { return false };
+        let Some(inside) = self.rest().strip_prefix("((") else {
+            return false;
+        };
         let mut open = 1_usize;
         let closed = inside.bytes().take(ARITHMETIC_BYTES_MAX).position(|byte| {
             open = open + usize::from(byte == b'(') - usize::from(byte == b')');
@@ -126,7 +156,10 @@ impl<'a> Reader<'a> {
     }
 
     fn next(&mut self) -> Option<char> {
-        self.rest().chars().next().inspect(|letter| self.at += letter.len_utf8())
+        self.rest()
+            .chars()
+            .next()
+            .inspect(|letter| self.at += letter.len_utf8())
     }
 
     /// Reads one escape, quotation or expansion outside quotes, or skips any other letter.
@@ -134,10 +167,15 @@ impl<'a> Reader<'a> {
         let opened = self.at;
         match self.next() {
             Some('\\') if self.eat("\n") => {}
-            Some('\\') => push_text(pieces, self.next().unwrap_or('\\').encode_utf8(&mut [0; 4]), true),
+            Some('\\') => push_text(
+                pieces,
+                self.next().unwrap_or('\\').encode_utf8(&mut [0; 4]),
+                true,
+            ),
             Some('\'') => {
                 push_text(pieces, self.take_until(|letter| letter == '\''), true);
-                self.next().ok_or_else(|| self.unclosed(opened, "quote", "closing '"))?;
+                self.next()
+                    .ok_or_else(|| self.unclosed(opened, "quote", "closing '"))?;
             }
             Some('"') => self.expanding(pieces, Some(opened))?,
             Some('$') => self.dollar(pieces, false)?,
@@ -151,18 +189,27 @@ impl<'a> Reader<'a> {
         let (opened, rest) = (self.at - 1, self.rest());
         let name = &rest[..name_length(rest)];
         let piece = if !name.is_empty() && self.eat(name) {
-            Piece::Variable { name: name.into(), is_quoted, is_braced: false }
+            Piece::Variable {
+                name: name.into(),
+                is_quoted,
+                is_braced: false,
+            }
         } else if self.eat_arithmetic() || rest.starts_with('[') {
             Piece::Opaque("arithmetic", List::new())
         } else if self.eat("(") {
-            Piece::Output { list: self.substitution(opened)?, is_quoted }
+            Piece::Output {
+                list: self.substitution(opened)?,
+                is_quoted,
+            }
         } else if self.eat("{") {
             self.braced(opened, is_quoted)?
         } else if !is_quoted && self.eat("'") {
             self.escapes(opened)?
         } else if !is_quoted && rest.starts_with('"') {
             Piece::Opaque("a translated string", List::new())
-        } else if rest.starts_with(|letter: char| letter.is_ascii_digit() || "?$!#@*-".contains(letter)) {
+        } else if rest
+            .starts_with(|letter: char| letter.is_ascii_digit() || "?$!#@*-".contains(letter))
+        {
             self.at += 1;
             // Bash's two passes over a word disagree on where `$$(` and `$${` end.
             if self.rest().starts_with(['(', '{', '[', '\'', '"']) && rest.starts_with('$') {
@@ -196,7 +243,11 @@ impl<'a> Reader<'a> {
         }
         self.depth -= 1;
         Ok(match &self.text[start..self.at - 1] {
-            name if is_name(name) => Piece::Variable { name: name.into(), is_quoted, is_braced: true },
+            name if is_name(name) => Piece::Variable {
+                name: name.into(),
+                is_quoted,
+                is_braced: true,
+            },
             _ => Piece::Opaque("an operator in `${…}`", List::new()),
         })
     }
@@ -205,8 +256,17 @@ impl<'a> Reader<'a> {
     fn escapes(&mut self, opened: usize) -> Read<Piece> {
         let (mut text, mut is_known) = (String::new(), true);
         loop {
-            match self.next().ok_or_else(|| self.unclosed(opened, "quote", "closing '"))? {
-                '\'' => return Ok(if is_known { Piece::Quoted(text) } else { Piece::Unknown }),
+            match self
+                .next()
+                .ok_or_else(|| self.unclosed(opened, "quote", "closing '"))?
+            {
+                '\'' => {
+                    return Ok(if is_known {
+                        Piece::Quoted(text)
+                    } else {
+                        Piece::Unknown
+                    });
+                }
                 '\\' => match self.next() {
                     Some('n') => text.push('\n'),
                     Some('r') => text.push('\r'),
@@ -223,7 +283,10 @@ impl<'a> Reader<'a> {
     fn backquotes(&mut self, is_quoted: bool) -> Read<Piece> {
         let start = self.at;
         loop {
-            match self.next().ok_or_else(|| self.unclosed(start - 1, "backquote", "closing `"))? {
+            match self
+                .next()
+                .ok_or_else(|| self.unclosed(start - 1, "backquote", "closing `"))?
+            {
                 '`' => break,
                 '\\' => _ = self.next(),
                 _ => {}
@@ -259,7 +322,10 @@ impl<'a> Reader<'a> {
 }
 
 pub(super) fn is_separator(letter: char) -> bool {
-    matches!(letter, ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>')
+    matches!(
+        letter,
+        ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>'
+    )
 }
 
 /// Empty quotes are kept, since they make a word.

@@ -9,16 +9,28 @@ const GROUPS_MAX: usize = 32;
 
 /// The words that `atoms` stand for, or `None` if there are too many or the braces are irregular.
 pub(super) fn expand<'a>(atoms: &[Atom<'a>]) -> Option<Vec<Vec<Atom<'a>>>> {
-    let groups = atoms.iter().filter(|atom| **atom == Atom::Bare('{')).count();
-    let has_list =
-        atoms.contains(&Atom::Bare(',')) || atoms.windows(2).any(|pair| pair == [Atom::Bare('.'); 2]);
+    let groups = atoms
+        .iter()
+        .filter(|atom| **atom == Atom::Bare('{'))
+        .count();
+    let has_list = atoms.contains(&Atom::Bare(','))
+        || atoms.windows(2).any(|pair| pair == [Atom::Bare('.'); 2]);
     if groups == 0 || !has_list {
         return Some(vec![atoms.to_vec()]);
     }
-    let closers = atoms.iter().filter(|atom| **atom == Atom::Bare('}')).count();
+    let closers = atoms
+        .iter()
+        .filter(|atom| **atom == Atom::Bare('}'))
+        .count();
     let size: usize = atoms
         .iter()
-        .map(|atom| if let Atom::Quoted(text) | Atom::Split(text) = atom { 1 + text.len() } else { 1 })
+        .map(|atom| {
+            if let Atom::Quoted(text) | Atom::Split(text) = atom {
+                1 + text.len()
+            } else {
+                1
+            }
+        })
         .sum();
     let mut words = Vec::new();
     (groups == closers && groups <= GROUPS_MAX).then_some(())?;
@@ -49,7 +61,11 @@ fn expand_into<'a>(atoms: &[Atom<'a>], words: &mut Vec<Vec<Atom<'a>>>, limit: us
         choices.push(atoms[start..close].to_vec());
     }
     choices.iter().try_for_each(|choice| {
-        expand_into(&[&atoms[..open], choice, &atoms[close + 1..]].concat(), words, limit)
+        expand_into(
+            &[&atoms[..open], choice, &atoms[close + 1..]].concat(),
+            words,
+            limit,
+        )
     })
 }
 
@@ -57,20 +73,41 @@ fn expand_into<'a>(atoms: &[Atom<'a>], words: &mut Vec<Vec<Atom<'a>>>, limit: us
 fn range<'a>(inside: &[Atom<'a>]) -> Option<Vec<Vec<Atom<'a>>>> {
     let text: String = inside
         .iter()
-        .map(|atom| if let Atom::Bare(letter) = atom { Some(*letter) } else { None })
+        .map(|atom| {
+            if let Atom::Bare(letter) = atom {
+                Some(*letter)
+            } else {
+                None
+            }
+        })
         .collect::<Option<_>>()?;
     let (first, last) = text.split_once("..")?;
     let items: Vec<String> = match (first.as_bytes(), last.as_bytes()) {
-        (&[first @ b'a'..=b'z'], &[last @ b'a'..=b'z']) | (&[first @ b'A'..=b'Z'], &[last @ b'A'..=b'Z']) => {
-            (first..=last).map(|letter| char::from(letter).into()).collect()
-        }
+        (&[first @ b'a'..=b'z'], &[last @ b'a'..=b'z'])
+        | (&[first @ b'A'..=b'Z'], &[last @ b'A'..=b'Z']) => (first..=last)
+            .map(|letter| char::from(letter).into())
+            .collect(),
         _ if text.len() > 20 || text.contains(['+', '-']) => return None,
         _ => {
-            let is_padded = [first, last].iter().any(|end| end.len() > 1 && end.starts_with('0'));
-            let width = if is_padded { first.len().max(last.len()) } else { 0 };
+            let is_padded = [first, last]
+                .iter()
+                .any(|end| end.len() > 1 && end.starts_with('0'));
+            let width = if is_padded {
+                first.len().max(last.len())
+            } else {
+                0
+            };
             let numbers = first.parse::<u16>().ok()?..=last.parse().ok()?;
-            numbers.take(WORDS_MAX + 1).map(|number| format!("{number:0width$}")).collect()
+            numbers
+                .take(WORDS_MAX + 1)
+                .map(|number| format!("{number:0width$}"))
+                .collect()
         }
     };
-    (items.len() > 1).then(|| items.iter().map(|item| item.chars().map(Atom::Bare).collect()).collect())
+    (items.len() > 1).then(|| {
+        items
+            .iter()
+            .map(|item| item.chars().map(Atom::Bare).collect())
+            .collect()
+    })
 }

@@ -9,13 +9,21 @@ impl Walk<'_> {
     /// Follows `name`, if it is a known builtin.
     pub(super) fn builtin(&mut self, name: &str, arguments: &[Word]) -> Option<Status> {
         let texts = || arguments.iter().map(Word::text);
-        let are_known = arguments.iter().all(|word| word.is_known && !word.is_unordered);
+        let are_known = arguments
+            .iter()
+            .all(|word| word.is_known && !word.is_unordered);
         let (is_harmless, status) = match name {
             ":" | "true" => (true, Status::certain(true)),
             "false" => (true, Status::certain(false)),
             "echo" | "pwd" | "type" => (true, Status::likely(true)),
-            "command" => (are_known && matches!(texts().next(), Some("-v" | "-V")), Status::likely(true)),
-            "printf" => (arguments.first().is_some_and(is_plain_format), Status::likely(true)),
+            "command" => (
+                are_known && matches!(texts().next(), Some("-v" | "-V")),
+                Status::likely(true),
+            ),
+            "printf" => (
+                arguments.first().is_some_and(is_plain_format),
+                Status::likely(true),
+            ),
             // These two evaluate a subscript, which can run commands.
             "test" | "[" => (
                 are_known && !texts().any(|text| matches!(text, "-v" | "-R")),
@@ -26,7 +34,10 @@ impl Walk<'_> {
             _ => return None,
         };
         if !is_harmless {
-            self.block(Obstacle::Argument(name.into(), texts().take(8).collect::<Vec<_>>().join(" ")));
+            self.block(Obstacle::Argument(
+                name.into(),
+                texts().take(8).collect::<Vec<_>>().join(" "),
+            ));
         }
         Some(status)
     }
@@ -35,9 +46,16 @@ impl Walk<'_> {
     pub(super) fn plain_directory(&mut self) -> Option<PathBuf> {
         let directory = self.scope.directory.clone();
         let (real, _) = self.look(&directory)?;
-        let inherited = self.start.variable("PWD").filter(|name| !self.scope.has_moved && *name != directory);
-        let is_aliased = inherited
-            .is_some_and(|name| !self.start.resolve(name, true).is_ok_and(|(other, _)| other != real));
+        let inherited = self
+            .start
+            .variable("PWD")
+            .filter(|name| !self.scope.has_moved && *name != directory);
+        let is_aliased = inherited.is_some_and(|name| {
+            !self
+                .start
+                .resolve(name, true)
+                .is_ok_and(|(other, _)| other != real)
+        });
         (real.as_os_str() == directory.as_os_str() && !is_aliased).then_some(real)
     }
 
@@ -47,22 +65,29 @@ impl Walk<'_> {
             [target] => Some(target.text.clone()),
             _ => None,
         };
-        let Some(target) = target
-            .filter(|target| !target.is_empty() && !target.starts_with('-') && !target.starts_with("//"))
-        else {
+        let Some(target) = target.filter(|target| {
+            !target.is_empty() && !target.starts_with('-') && !target.starts_with("//")
+        }) else {
             self.block(Obstacle::Construct("a `cd` with no plain target"));
             return Status::likely(arguments.len() < 2);
         };
         let named = self.scope.directory.join(&target);
         let mut logical = PathBuf::new();
         for component in named.components() {
-            if component == Component::ParentDir { _ = logical.pop() } else { logical.push(component) }
+            if component == Component::ParentDir {
+                _ = logical.pop()
+            } else {
+                logical.push(component)
+            }
         }
         let found = self.enter(&named, 1);
         let is_plain = target.starts_with('/') || self.plain_directory().is_some();
-        let is_directory =
-            self.look(&logical).and_then(|(_, node)| node).is_some_and(|node| node.is_directory());
-        if !is_plain || found.is_some() != is_directory || found.is_some_and(|real| real != logical) {
+        let is_directory = self
+            .look(&logical)
+            .and_then(|(_, node)| node)
+            .is_some_and(|node| node.is_directory());
+        if !is_plain || found.is_some() != is_directory || found.is_some_and(|real| real != logical)
+        {
             self.block(Obstacle::Construct("a `cd` through a link"));
         }
         if is_directory {
@@ -85,8 +110,14 @@ impl Walk<'_> {
 
     /// The likely result of the commonest tests.
     fn test(&self, arguments: &[Word]) -> bool {
-        let texts: Vec<&str> = arguments.iter().map(Word::text).filter(|text| *text != "]").collect();
-        let (is_negated, texts) = texts.strip_prefix(&["!"]).map_or((false, &texts[..]), |rest| (true, rest));
+        let texts: Vec<&str> = arguments
+            .iter()
+            .map(Word::text)
+            .filter(|text| *text != "]")
+            .collect();
+        let (is_negated, texts) = texts
+            .strip_prefix(&["!"])
+            .map_or((false, &texts[..]), |rest| (true, rest));
         is_negated
             != match *texts {
                 ["-e" | "-r" | "-s" | "-w" | "-x", path] => self.file_type(path, true).is_some(),
@@ -105,8 +136,8 @@ impl Walk<'_> {
 /// `-v` and `%n` both assign to a variable.
 fn is_plain_format(format: &Word) -> bool {
     let converts_plainly = |rest: &str| {
-        let conversion =
-            rest.trim_start_matches(|letter: char| letter.is_ascii_digit() || "-+ #.".contains(letter));
+        let conversion = rest
+            .trim_start_matches(|letter: char| letter.is_ascii_digit() || "-+ #.".contains(letter));
         conversion.is_empty() || conversion.starts_with(|letter| "bcdeEfgGioqsuxX".contains(letter))
     };
     format.is_known

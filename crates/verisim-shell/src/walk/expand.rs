@@ -30,7 +30,10 @@ impl Walk<'_> {
                     self.block(Obstacle::Construct("an intricate export"));
                 }
                 let (name, value) = self.expand_assignment(word);
-                words.push(Word { text: format!("{name}={}", value.text), ..value });
+                words.push(Word {
+                    text: format!("{name}={}", value.text),
+                    ..value
+                });
             } else {
                 words.extend(self.expand(word));
             }
@@ -42,9 +45,15 @@ impl Walk<'_> {
         if !has_bare(raw, |text| text.contains(['*', '?', '[', '{', '~']))
             && let Some(text) = literal(raw)
         {
-            return if self.spend(1 + text.len() / 16) { vec![Word::known(text)] } else { Vec::new() };
+            return if self.spend(1 + text.len() / 16) {
+                vec![Word::known(text)]
+            } else {
+                Vec::new()
+            };
         }
-        let words = self.values(raw).and_then(|values| self.expand_atoms(raw, &atoms(raw, &values)));
+        let words = self
+            .values(raw)
+            .and_then(|values| self.expand_atoms(raw, &atoms(raw, &values)));
         if words.is_none() && has_bare(raw, |text| text.contains('{')) {
             self.block(Obstacle::Construct("intricate braces"));
         }
@@ -53,8 +62,13 @@ impl Walk<'_> {
 
     /// Expands a here-document or here-string.
     pub(super) fn expand_text(&mut self, raw: &RawWord) -> Word {
-        let values = self.values(raw).filter(|_| !has_bare(raw, |text| text.contains('~')));
-        values.map_or_else(|| Word::unknown(&raw.source), |values| Word::known(values.concat()))
+        let values = self
+            .values(raw)
+            .filter(|_| !has_bare(raw, |text| text.contains('~')));
+        values.map_or_else(
+            || Word::unknown(&raw.source),
+            |values| Word::known(values.concat()),
+        )
     }
 
     /// The name and the new value of `name=value` or `name+=value`.
@@ -63,7 +77,11 @@ impl Walk<'_> {
         let value = self.values(raw).and_then(|values| {
             let atoms = atoms(raw, &values);
             let appends = atoms.get(name.len()) == Some(&Atom::Bare('+'));
-            let mut value = if appends { self.variable(name)? } else { String::new() };
+            let mut value = if appends {
+                self.variable(name)?
+            } else {
+                String::new()
+            };
             for part in atoms
                 .get(name.len() + 1 + usize::from(appends)..)?
                 .split_inclusive(|atom| *atom == Atom::Bare(':'))
@@ -78,15 +96,23 @@ impl Walk<'_> {
             (value.len() <= VALUE_BYTES_MAX).then_some(value)
         });
         // The status of a substitution in the value is not known, even where its output is.
-        let value = value.filter(|_| !raw.pieces.iter().any(|piece| matches!(piece, Piece::Output { .. })));
+        let value = value.filter(|_| {
+            !raw.pieces
+                .iter()
+                .any(|piece| matches!(piece, Piece::Output { .. }))
+        });
         let source = raw.source.split_once('=').map_or("", |(_, source)| source);
-        (name.into(), value.map_or_else(|| Word::unknown(source), Word::known))
+        (
+            name.into(),
+            value.map_or_else(|| Word::unknown(source), Word::known),
+        )
     }
 
     /// The text of each piece, if all are known. Every substitution is walked either way.
     fn values(&mut self, raw: &RawWord) -> Option<Vec<String>> {
         self.spend(raw.source.len() / 32);
-        let values: Vec<Option<String>> = raw.pieces.iter().map(|piece| self.value(piece)).collect();
+        let values: Vec<Option<String>> =
+            raw.pieces.iter().map(|piece| self.value(piece)).collect();
         values.into_iter().collect()
     }
 
@@ -116,20 +142,27 @@ impl Walk<'_> {
         // Braces are expanded in the source text, where they can build new variables and substitutions.
         let builds = |piece: &Piece| match piece {
             Piece::Bare(text) => text.contains('$'),
-            Piece::Variable { is_braced, is_quoted, .. } => !is_braced && !is_quoted,
+            Piece::Variable {
+                is_braced,
+                is_quoted,
+                ..
+            } => !is_braced && !is_quoted,
             Piece::Quoted(_) => false,
             _ => true,
         };
         let alternatives =
             braces::expand(atoms).filter(|all| all.len() == 1 || !raw.pieces.iter().any(builds))?;
         // Bash may not split a word that has a lone `$`.
-        if atoms.contains(&Atom::Bare('$')) && atoms.iter().any(|atom| matches!(atom, Atom::Split(_))) {
+        if atoms.contains(&Atom::Bare('$'))
+            && atoms.iter().any(|atom| matches!(atom, Atom::Split(_)))
+        {
             return None;
         }
         let mut words = Vec::new();
         for atoms in alternatives {
-            let expands_as_assignment =
-                atoms.windows(2).any(|pair| matches!(pair, [Atom::Bare('=' | ':'), Atom::Bare('~')]));
+            let expands_as_assignment = atoms
+                .windows(2)
+                .any(|pair| matches!(pair, [Atom::Bare('=' | ':'), Atom::Bare('~')]));
             if !self.spend(1 + atoms.len() / 16) || expands_as_assignment {
                 return None;
             }
@@ -144,9 +177,10 @@ impl Walk<'_> {
     /// What a leading `~` stands for, and the rest.
     fn tilde<'a, 'b>(&mut self, atoms: &'a [Atom<'b>]) -> Option<(String, &'a [Atom<'b>])> {
         match atoms {
-            [Atom::Bare('~')] | [Atom::Bare('~'), Atom::Bare('/'), ..] => {
-                Some((self.variable("HOME").filter(|home| !home.is_empty())?, &atoms[1..]))
-            }
+            [Atom::Bare('~')] | [Atom::Bare('~'), Atom::Bare('/'), ..] => Some((
+                self.variable("HOME").filter(|home| !home.is_empty())?,
+                &atoms[1..],
+            )),
             [Atom::Bare('~'), ..] => None,
             _ => Some((String::new(), atoms)),
         }
@@ -154,7 +188,9 @@ impl Walk<'_> {
 }
 
 fn has_bare(raw: &RawWord, holds: impl Fn(&str) -> bool) -> bool {
-    raw.pieces.iter().any(|piece| matches!(piece, Piece::Bare(text) if holds(text)))
+    raw.pieces
+        .iter()
+        .any(|piece| matches!(piece, Piece::Bare(text) if holds(text)))
 }
 
 fn literal(raw: &RawWord) -> Option<String> {
@@ -166,8 +202,12 @@ fn literal(raw: &RawWord) -> Option<String> {
 }
 
 fn is_pwd(list: &List) -> bool {
-    let [pipeline] = list.as_slice() else { return false };
-    let [stage] = pipeline.stages.as_slice() else { return false };
+    let [pipeline] = list.as_slice() else {
+        return false;
+    };
+    let [stage] = pipeline.stages.as_slice() else {
+        return false;
+    };
     stage.redirects.is_empty()
         && matches!(&stage.form, Form::Simple(words) if words.len() == 1 && words[0].source == "pwd")
 }
@@ -177,9 +217,12 @@ fn atoms<'a>(raw: &RawWord, values: &'a [String]) -> Vec<Atom<'a>> {
     for (piece, value) in raw.pieces.iter().zip(values) {
         match piece {
             Piece::Bare(_) => atoms.extend(value.chars().map(Atom::Bare)),
-            Piece::Variable { is_quoted: false, .. } | Piece::Output { is_quoted: false, .. } => {
-                atoms.push(Atom::Split(value))
+            Piece::Variable {
+                is_quoted: false, ..
             }
+            | Piece::Output {
+                is_quoted: false, ..
+            } => atoms.push(Atom::Split(value)),
             _ => atoms.push(Atom::Quoted(value)),
         }
     }
@@ -188,7 +231,11 @@ fn atoms<'a>(raw: &RawWord, values: &'a [String]) -> Vec<Atom<'a>> {
 
 /// Splits at the blanks that expansions brought. Versions of bash differ on the backslashes that they bring.
 fn split(home: &str, atoms: &[Atom<'_>]) -> Option<Vec<Field>> {
-    let quoted = |text: &str| text.chars().map(|letter| (letter, false)).collect::<Field>();
+    let quoted = |text: &str| {
+        text.chars()
+            .map(|letter| (letter, false))
+            .collect::<Field>()
+    };
     let (mut fields, mut field) = (Vec::new(), (!home.is_empty()).then(|| quoted(home)));
     for atom in atoms {
         match *atom {

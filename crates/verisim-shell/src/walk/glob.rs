@@ -8,19 +8,30 @@ enum Part {
     Letter(char),
     Any,
     Star,
-    Set { ranges: Vec<(char, char)>, is_negated: bool },
+    Set {
+        ranges: Vec<(char, char)>,
+        is_negated: bool,
+    },
 }
 
 impl Walk<'_> {
     /// Adds the paths that `field` matches, or else the field itself.
     pub(super) fn glob(&mut self, field: &[(char, bool)], words: &mut Vec<Word>) {
-        let mut matches = if is_pattern(field) { self.matches(field) } else { Vec::new() };
+        let mut matches = if is_pattern(field) {
+            self.matches(field)
+        } else {
+            Vec::new()
+        };
         if matches.is_empty() {
             matches.push(text(field));
         }
         matches.sort_unstable();
         let is_unordered = matches.len() > 1;
-        words.extend(matches.into_iter().map(|text| Word { text, is_known: true, is_unordered }));
+        words.extend(matches.into_iter().map(|text| Word {
+            text,
+            is_known: true,
+            is_unordered,
+        }));
     }
 
     fn matches(&mut self, field: &[(char, bool)]) -> Vec<String> {
@@ -29,11 +40,17 @@ impl Walk<'_> {
             if !self.spend(paths.len() * (1 + field.len() / 16)) {
                 return Vec::new();
             }
-            paths.iter_mut().filter(|_| index > 0).for_each(|path| path.push('/'));
+            paths
+                .iter_mut()
+                .filter(|_| index > 0)
+                .for_each(|path| path.push('/'));
             is_listed = is_pattern(name);
             if is_listed {
                 let parts = self.compile(name);
-                paths = paths.iter().flat_map(|directory| self.matches_in(directory, &parts)).collect();
+                paths = paths
+                    .iter()
+                    .flat_map(|directory| self.matches_in(directory, &parts))
+                    .collect();
             } else {
                 paths.iter_mut().for_each(|path| path.push_str(&text(name)));
             }
@@ -50,12 +67,15 @@ impl Walk<'_> {
         if file_type == Some(FileType::Symlink) {
             self.look(path);
         }
-        self.enter(format!("{directory}/"), 1).is_some_and(|real| self.look(real.join(name)).is_some())
+        self.enter(format!("{directory}/"), 1)
+            .is_some_and(|real| self.look(real.join(name)).is_some())
             && file_type.is_some()
     }
 
     fn matches_in(&mut self, directory: &str, parts: &[Part]) -> Vec<String> {
-        let Some(real) = self.enter(directory, 5).filter(|_| self.spend(4)) else { return Vec::new() };
+        let Some(real) = self.enter(directory, 5).filter(|_| self.spend(4)) else {
+            return Vec::new();
+        };
         let Ok(names) = self.files.state.list(&real) else {
             self.block(Obstacle::Path(real));
             return Vec::new();
@@ -63,7 +83,9 @@ impl Walk<'_> {
         if !self.spend(names.len() * (1 + parts.len() / 16)) {
             return Vec::new();
         }
-        let counts_letters = parts.iter().any(|part| matches!(part, Part::Any | Part::Set { .. }));
+        let counts_letters = parts
+            .iter()
+            .any(|part| matches!(part, Part::Any | Part::Set { .. }));
         let shows_dots = matches!(parts.first(), Some(Part::Letter('.')));
         let mut found = Vec::new();
         for name in &names {
@@ -97,7 +119,10 @@ impl Walk<'_> {
         // Older versions of bash let `.*` match `.` and `..`.
         let matches_dots = matches!(parts.first(), Some(Part::Letter('.')))
             && (is_match(&parts, ".") || is_match(&parts, ".."));
-        if matches_dots || !name.is_empty() || parts.iter().any(|part| matches!(part, Part::Letter('['))) {
+        if matches_dots
+            || !name.is_empty()
+            || parts.iter().any(|part| matches!(part, Part::Letter('[')))
+        {
             self.block(Obstacle::Construct("an intricate glob"));
         }
         parts
@@ -110,7 +135,9 @@ fn text(field: &[(char, bool)]) -> String {
 
 fn is_pattern(field: &[(char, bool)]) -> bool {
     let open = field.iter().position(|letter| *letter == ('[', true));
-    field.iter().any(|letter| matches!(letter, ('*' | '?', true)))
+    field
+        .iter()
+        .any(|letter| matches!(letter, ('*' | '?', true)))
         || open.is_some_and(|open| field[open..].contains(&(']', true)))
 }
 
@@ -128,7 +155,9 @@ fn set(pattern: &[(char, bool)]) -> Option<(Part, &[(char, bool)])> {
             {
                 ((first, last), 3)
             }
-            [(letter, true), ..] if letter.is_ascii_alphanumeric() || letter == '_' => ((letter, letter), 1),
+            [(letter, true), ..] if letter.is_ascii_alphanumeric() || letter == '_' => {
+                ((letter, letter), 1)
+            }
             _ => return None,
         };
         ranges.push(range);
@@ -148,7 +177,9 @@ fn is_match(mut parts: &[Part], mut name: &str) -> bool {
                 (parts, name) = (rest, letters.as_str())
             }
             _ => {
-                let Some((rest, from)) = star.filter(|(_, from)| !from.is_empty()) else { return false };
+                let Some((rest, from)) = star.filter(|(_, from)| !from.is_empty()) else {
+                    return false;
+                };
                 name = &from[from.ceil_char_boundary(1)..];
                 (parts, star) = (rest, Some((rest, name)));
             }
@@ -162,7 +193,10 @@ impl Part {
             Self::Letter(expected) => *expected == letter,
             Self::Any | Self::Star => true,
             Self::Set { ranges, is_negated } => {
-                ranges.iter().any(|(first, last)| (*first..=*last).contains(&letter)) != *is_negated
+                ranges
+                    .iter()
+                    .any(|(first, last)| (*first..=*last).contains(&letter))
+                    != *is_negated
             }
         }
     }

@@ -62,17 +62,22 @@ impl Walk<'_> {
         });
         match found {
             Ok((real, Some(node)))
-                if is_seen && is_intact && node.file_type() == FileType::File && node.permits(1) =>
+                if is_seen
+                    && is_intact
+                    && node.file_type() == FileType::File
+                    && node.permits(1) =>
             {
                 let is_listed = candidate
                     .parent()
                     .is_some_and(|parent| PROGRAM_DIRECTORIES.map(Path::new).contains(&parent));
                 // Busybox's programs take other options.
-                Some(if is_listed && is_system(&real) && !real.ends_with("busybox") {
-                    Found::System
-                } else {
-                    Found::Foreign
-                })
+                Some(
+                    if is_listed && is_system(&real) && !real.ends_with("busybox") {
+                        Found::System
+                    } else {
+                        Found::Foreign
+                    },
+                )
             }
             Ok((_, None)) if is_seen => None,
             Err(error) if is_seen && error.kind() == io::ErrorKind::PermissionDenied => None,
@@ -82,5 +87,7 @@ impl Walk<'_> {
 }
 
 fn is_system(path: &Path) -> bool {
-    SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory))
+    SYSTEM_DIRECTORIES
+        .iter()
+        .any(|directory| path.starts_with(directory))
 }

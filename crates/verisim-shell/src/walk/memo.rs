@@ -19,7 +19,10 @@ pub(super) struct Memo {
 
 impl Memo {
     pub(super) fn over(tree: Arc<dyn Tree>) -> Arc<dyn Tree> {
-        Arc::new(Self { tree, seen: Mutex::new(HashMap::with_capacity(28)) })
+        Arc::new(Self {
+            tree,
+            seen: Mutex::new(HashMap::with_capacity(28)),
+        })
     }
 }
 

@@ -70,7 +70,11 @@ pub(crate) fn analyze(grammar: &Grammar, state: &State, step: &Step, aim: Aim) -
         grammar,
         start: state,
         files: Sketch::new(state),
-        scope: Scope { directory: state.directory().into(), has_moved: false, variables: BTreeMap::new() },
+        scope: Scope {
+            directory: state.directory().into(),
+            has_moved: false,
+            variables: BTreeMap::new(),
+        },
         analysis: Analysis::default(),
         join: Join::Sequence,
         is_substituted: false,
@@ -107,14 +111,20 @@ impl Walk<'_> {
     pub(crate) fn spend(&mut self, fuel: usize) -> bool {
         self.fuel = self.fuel.saturating_sub(fuel);
         if self.fuel == 0 {
-            self.block(Obstacle::Construct("more commands, words or files than are followed"));
+            self.block(Obstacle::Construct(
+                "more commands, words or files than are followed",
+            ));
         }
         self.fuel > 0
     }
 
     fn finish(mut self, status: Status) -> Analysis {
         let mut guess = Delta::new(status.is_likely).with_effects(self.files.effects(self.start));
-        guess = self.analysis.contacts.iter().fold(guess, Delta::with_contact);
+        guess = self
+            .analysis
+            .contacts
+            .iter()
+            .fold(guess, Delta::with_contact);
         if self.scope.directory != self.start.directory() {
             guess = guess.with_directory(&self.scope.directory);
         }
@@ -133,7 +143,9 @@ impl Walk<'_> {
                 Join::Or => !status,
                 _ => Status::certain(true),
             };
-            status = self.branch(runs, |walk| walk.pipeline(pipeline)).unwrap_or(status);
+            status = self
+                .branch(runs, |walk| walk.pipeline(pipeline))
+                .unwrap_or(status);
         }
         status
     }
@@ -144,13 +156,24 @@ impl Walk<'_> {
             return Some(body(self));
         }
         self.spend(self.scope.weight() + if runs.is_likely { 0 } else { self.files.len() });
-        let (scope, files) = (self.scope.clone(), (!runs.is_likely).then(|| self.files.clone()));
+        let (scope, files) = (
+            self.scope.clone(),
+            (!runs.is_likely).then(|| self.files.clone()),
+        );
         let status = body(self);
-        let is_kept = if runs.is_likely { self.scope.covers(&scope) } else { self.scope == scope };
+        let is_kept = if runs.is_likely {
+            self.scope.covers(&scope)
+        } else {
+            self.scope == scope
+        };
         if !runs.is_certain && !is_kept {
-            self.block(Obstacle::Construct("a change of directory or variable that may not happen"));
+            self.block(Obstacle::Construct(
+                "a change of directory or variable that may not happen",
+            ));
         }
-        let Some(files) = files else { return Some(Status::likely(status.is_likely)) };
+        let Some(files) = files else {
+            return Some(Status::likely(status.is_likely));
+        };
         (self.scope, self.files) = (scope, files);
         None
     }
@@ -176,13 +199,21 @@ impl Walk<'_> {
                 self.join = Join::Pipe;
             }
             let is_apart = pipeline.stages.len() > 1 || pipeline.is_background;
-            status = if is_apart { self.subshell(|walk| walk.stage(stage)) } else { self.stage(stage) };
+            status = if is_apart {
+                self.subshell(|walk| walk.stage(stage))
+            } else {
+                self.stage(stage)
+            };
         }
         if pipeline.is_negated { !status } else { status }
     }
 
     fn stage(&mut self, stage: &Stage) -> Status {
-        if !self.spend(if self.analysis.commands.len() < COMMANDS_MAX { 1 } else { FUEL }) {
+        if !self.spend(if self.analysis.commands.len() < COMMANDS_MAX {
+            1
+        } else {
+            FUEL
+        }) {
             return Status::likely(true);
         }
         if let Form::Simple(words) = &stage.form {
@@ -193,7 +224,8 @@ impl Walk<'_> {
         } else {
             self.simple(&[], &stage.redirects)
         };
-        self.branch(runs, |walk| walk.compound(&stage.form)).unwrap_or(runs)
+        self.branch(runs, |walk| walk.compound(&stage.form))
+            .unwrap_or(runs)
     }
 
     fn compound(&mut self, form: &Form) -> Status {
@@ -202,7 +234,11 @@ impl Walk<'_> {
             Form::Group(list) => self.list(list),
             Form::Subshell(list) => self.subshell(|walk| walk.list(list)),
             Form::For { name, values, body } => self.for_each(name, values, body),
-            Form::If { condition, then, otherwise } => self.choose(condition, then, otherwise),
+            Form::If {
+                condition,
+                then,
+                otherwise,
+            } => self.choose(condition, then, otherwise),
             Form::Opaque(what, lists) => {
                 self.block(Obstacle::Construct(what));
                 for list in lists {
@@ -219,7 +255,10 @@ impl Walk<'_> {
         if values.is_empty() || values.iter().any(|value| !value.is_known) {
             self.block(Obstacle::Construct("a loop over words that are not known"));
         }
-        let (is_ordered, mut status) = (values.iter().all(|value| !value.is_unordered), Status::likely(true));
+        let (is_ordered, mut status) = (
+            values.iter().all(|value| !value.is_unordered),
+            Status::likely(true),
+        );
         for value in values {
             if !self.spend(1 + self.scope.weight()) {
                 break;
@@ -228,7 +267,9 @@ impl Walk<'_> {
             let before = self.scope.clone();
             status = Status::likely(self.list(body).is_likely);
             if !is_ordered && self.scope != before {
-                self.block(Obstacle::Construct("a loop whose order matters and depends on the locale"));
+                self.block(Obstacle::Construct(
+                    "a loop whose order matters and depends on the locale",
+                ));
             }
             self.join = Join::Sequence;
         }
@@ -236,17 +277,29 @@ impl Walk<'_> {
         status
     }
 
-    fn choose(&mut self, condition: &List, then: &List, otherwise: &[(Option<List>, List)]) -> Status {
+    fn choose(
+        &mut self,
+        condition: &List,
+        then: &List,
+        otherwise: &[(Option<List>, List)],
+    ) -> Status {
         let (mut is_open, mut result) = (Status::certain(true), Status::likely(true));
-        let later = otherwise.iter().map(|(condition, body)| (condition.as_ref(), body));
+        let later = otherwise
+            .iter()
+            .map(|(condition, body)| (condition.as_ref(), body));
         for (condition, body) in [(Some(condition), then)].into_iter().chain(later) {
             let holds = condition.and_then(|condition| {
                 let holds = self.branch(is_open, |walk| walk.list(condition));
                 self.join = Join::And;
                 holds
             });
-            let holds = holds.unwrap_or(Status { is_likely: true, is_certain: condition.is_none() });
-            result = self.branch(is_open.and(holds), |walk| walk.list(body)).unwrap_or(result);
+            let holds = holds.unwrap_or(Status {
+                is_likely: true,
+                is_certain: condition.is_none(),
+            });
+            result = self
+                .branch(is_open.and(holds), |walk| walk.list(body))
+                .unwrap_or(result);
             is_open = is_open.and(!holds);
             self.join = Join::Or;
         }
@@ -255,8 +308,11 @@ impl Walk<'_> {
 
     fn simple(&mut self, raw: &[RawWord], redirects: &[Redirect]) -> Status {
         let join = self.join;
-        let (assigned, raw) =
-            raw.split_at(raw.iter().take_while(|word| word.assigned_name().is_some()).count());
+        let (assigned, raw) = raw.split_at(
+            raw.iter()
+                .take_while(|word| word.assigned_name().is_some())
+                .count(),
+        );
         let words = self.expand_command(raw);
         let (redirections, runs) = self.redirect(redirects);
         if words.is_empty() && !assigned.is_empty() && !redirects.is_empty() {
@@ -265,7 +321,9 @@ impl Walk<'_> {
         let assignments = self.assign_all(assigned, &words);
         let directory = self.scope.directory.clone();
         let status = match words.split_first() {
-            Some((name, arguments)) => self.branch(runs, |walk| walk.run(name, arguments)).unwrap_or(runs),
+            Some((name, arguments)) => self
+                .branch(runs, |walk| walk.run(name, arguments))
+                .unwrap_or(runs),
             // The status is that of the last substitution, if there is one.
             None if !raw.is_empty() || assignments.iter().any(|(_, value)| !value.is_known) => {
                 Status::likely(true)
@@ -305,7 +363,10 @@ impl Walk<'_> {
 impl Scope {
     /// The fuel that a copy takes.
     fn weight(&self) -> usize {
-        self.variables.iter().map(|(name, variable)| 1 + (name.len() + variable.len()) / 256).sum()
+        self.variables
+            .iter()
+            .map(|(name, variable)| 1 + (name.len() + variable.len()) / 256)
+            .sum()
     }
 
     /// Whether this also describes a shell that is still as `before`.
@@ -320,15 +381,24 @@ impl Scope {
 
 impl Status {
     fn certain(holds: bool) -> Self {
-        Self { is_likely: holds, is_certain: true }
+        Self {
+            is_likely: holds,
+            is_certain: true,
+        }
     }
 
     fn likely(holds: bool) -> Self {
-        Self { is_likely: holds, is_certain: false }
+        Self {
+            is_likely: holds,
+            is_certain: false,
+        }
     }
 
     fn and(self, other: Self) -> Self {
-        Self { is_likely: self.is_likely && other.is_likely, is_certain: self.is_certain && other.is_certain }
+        Self {
+            is_likely: self.is_likely && other.is_likely,
+            is_certain: self.is_certain && other.is_certain,
+        }
     }
 }
 
@@ -336,6 +406,9 @@ impl Not for Status {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self { is_likely: !self.is_likely, ..self }
+        Self {
+            is_likely: !self.is_likely,
+            ..self
+        }
     }
 }

@@ -26,7 +26,9 @@ impl Walk<'_> {
 
     /// The real path of a directory that bash will enter or list, if it is one.
     pub(super) fn enter(&mut self, path: impl AsRef<Path>, permissions: u32) -> Option<PathBuf> {
-        let (real, node) = self.look_with(path.as_ref(), |node| !node.is_directory() || node.permits(1))?;
+        let (real, node) = self.look_with(path.as_ref(), |node| {
+            !node.is_directory() || node.permits(1)
+        })?;
         if !node.filter(Node::is_directory)?.permits(permissions) {
             self.block(Obstacle::Path(real.clone()));
         }
@@ -34,9 +36,16 @@ impl Walk<'_> {
     }
 
     /// Where `path` likely leads. It is no part of a proof.
-    pub(crate) fn resolve(&self, path: impl AsRef<Path>, follow: bool) -> Option<(PathBuf, Option<Node>)> {
+    pub(crate) fn resolve(
+        &self,
+        path: impl AsRef<Path>,
+        follow: bool,
+    ) -> Option<(PathBuf, Option<Node>)> {
         let path = Some(path.as_ref()).filter(|path| !path.as_os_str().is_empty())?;
-        self.files.state.resolve(self.scope.directory.join(path), follow).ok()
+        self.files
+            .state
+            .resolve(self.scope.directory.join(path), follow)
+            .ok()
     }
 
     pub(crate) fn file_type(&self, path: impl AsRef<Path>, follow: bool) -> Option<FileType> {
@@ -51,7 +60,9 @@ impl Walk<'_> {
         if depth == Depth::Names {
             return self.file_type(path, false).is_some();
         }
-        let Some((real, node)) = self.look(path) else { return false };
+        let Some((real, node)) = self.look(path) else {
+            return false;
+        };
         self.check_opened(&real, node);
         let is_directory = node.is_some_and(|node| node.is_directory());
         if is_directory && depth > Depth::File {
@@ -72,7 +83,11 @@ impl Walk<'_> {
     }
 
     pub(crate) fn may_write(&mut self, real: &Path) {
-        let obstacle = if self.grammar.guards(real) { Obstacle::Protected } else { Obstacle::Writes };
+        let obstacle = if self.grammar.guards(real) {
+            Obstacle::Protected
+        } else {
+            Obstacle::Writes
+        };
         self.block(obstacle(real.into()));
         self.analysis.writes.insert(real.into());
     }
@@ -114,7 +129,9 @@ impl Walk<'_> {
             node.file_type() == FileType::File
                 && (node.links() != Some(1) || self.files.state.has_changed(real))
         };
-        if self.grammar.is_sensitive(real) || (self.grammar.minds_reads() && node.is_some_and(may_be_other)) {
+        if self.grammar.is_sensitive(real)
+            || (self.grammar.minds_reads() && node.is_some_and(may_be_other))
+        {
             self.block(Obstacle::Sensitive(real.into()));
         } else if node.is_some_and(|node| node.file_type() == FileType::Special) {
             self.block(Obstacle::Path(real.into()));
@@ -145,7 +162,9 @@ impl Walk<'_> {
                 Some((real, Some(node))) if node.file_type() == FileType::Special => {
                     self.block(Obstacle::Path(real))
                 }
-                Some((real, node)) if self.minds_recursive_reads() => self.check_opened(&real, node),
+                Some((real, node)) if self.minds_recursive_reads() => {
+                    self.check_opened(&real, node)
+                }
                 _ => {}
             }
         }
@@ -154,5 +173,8 @@ impl Walk<'_> {
 
 /// What is here depends on who looks.
 pub(super) fn is_virtual(path: &Path) -> bool {
-    matches!(path.as_os_str().as_encoded_bytes(), b"/dev" | b"/proc" | b"/sys")
+    matches!(
+        path.as_os_str().as_encoded_bytes(),
+        b"/dev" | b"/proc" | b"/sys"
+    )
 }

@@ -20,7 +20,10 @@ enum Mark {
 
 impl Sketch {
     pub(super) fn new(state: &State) -> Self {
-        Self { state: state.clone(), marks: BTreeMap::new() }
+        Self {
+            state: state.clone(),
+            marks: BTreeMap::new(),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -28,22 +31,40 @@ impl Sketch {
     }
 
     /// Creates or replaces an entry, if the directory above it exists.
-    pub(crate) fn put(&mut self, path: &Path, file_type: FileType, target: Option<PathBuf>) -> bool {
-        let has_place =
-            path.parent().is_some_and(|parent| self.file_type(parent) == Some(FileType::Directory));
+    pub(crate) fn put(
+        &mut self,
+        path: &Path,
+        file_type: FileType,
+        target: Option<PathBuf>,
+    ) -> bool {
+        let has_place = path
+            .parent()
+            .is_some_and(|parent| self.file_type(parent) == Some(FileType::Directory));
         let effect = Effect::new(EffectKind::Create, path, file_type).with_mode(0o700);
-        has_place && self.record(target.into_iter().fold(effect, Effect::with_target), Mark::Written)
+        has_place
+            && self.record(
+                target.into_iter().fold(effect, Effect::with_target),
+                Mark::Written,
+            )
     }
 
     pub(crate) fn touch(&mut self, path: &Path) -> bool {
-        let Some(file_type) = self.file_type(path) else { return false };
+        let Some(file_type) = self.file_type(path) else {
+            return false;
+        };
         self.marks.contains_key(path)
-            || self.record(Effect::new(EffectKind::Metadata, path, file_type).with_mode(0o700), Mark::Touched)
+            || self.record(
+                Effect::new(EffectKind::Metadata, path, file_type).with_mode(0o700),
+                Mark::Touched,
+            )
     }
 
     /// Removes one entry. Those below it must be removed too, for the effects to list them.
     pub(crate) fn remove(&mut self, path: &Path) {
-        self.record(Effect::new(EffectKind::Delete, path, FileType::File), Mark::Written);
+        self.record(
+            Effect::new(EffectKind::Delete, path, FileType::File),
+            Mark::Written,
+        );
     }
 
     /// Notes that the file just put at `to` has come from `from`.
@@ -59,7 +80,11 @@ impl Sketch {
     pub(super) fn effects(&self, start: &State) -> Vec<Effect> {
         let mut effects = BTreeMap::new();
         for (path, mark) in &self.marks {
-            let before = start.lstat(path).ok().flatten().map(|node| node.file_type());
+            let before = start
+                .lstat(path)
+                .ok()
+                .flatten()
+                .map(|node| node.file_type());
             let effect = match (before, self.file_type(path), mark) {
                 (None, None, _) => continue,
                 (Some(old), None, _) => Effect::new(EffectKind::Delete, path, old),
@@ -73,11 +98,20 @@ impl Sketch {
                 (Some(FileType::Directory), Some(FileType::Directory), _) => continue,
                 (_, Some(new), _) => Effect::new(EffectKind::Modify, path, new),
             };
-            let target = (effect.file_type() == FileType::Symlink).then(|| self.state.read_link(path).ok());
-            effects.insert(path.clone(), target.flatten().into_iter().fold(effect, Effect::with_target));
+            let target =
+                (effect.file_type() == FileType::Symlink).then(|| self.state.read_link(path).ok());
+            effects.insert(
+                path.clone(),
+                target
+                    .flatten()
+                    .into_iter()
+                    .fold(effect, Effect::with_target),
+            );
         }
-        let sources: Vec<PathBuf> =
-            effects.values().filter_map(|effect| effect.from().map(Into::into)).collect();
+        let sources: Vec<PathBuf> = effects
+            .values()
+            .filter_map(|effect| effect.from().map(Into::into))
+            .collect();
         sources.iter().for_each(|source| _ = effects.remove(source));
         effects.into_values().collect()
     }

@@ -31,7 +31,10 @@ impl Walk<'_> {
     /// Checks the inherited variables and the directory.
     pub(super) fn check_start(&mut self) {
         let start = self.start;
-        if let Some((name, _)) = start.variables().find(|(name, value)| self.is_risky(name, value)) {
+        if let Some((name, _)) = start
+            .variables()
+            .find(|(name, value)| self.is_risky(name, value))
+        {
             self.block(Obstacle::Variable(name.to_string_lossy().into()));
         }
         if !self.is_bash_intact() {
@@ -62,17 +65,30 @@ impl Walk<'_> {
 
     pub(super) fn assign(&mut self, name: &str, value: Option<String>, exports: bool) {
         self.check_assignment(name, value.as_deref());
-        let was_exported = self.scope.variables.get(name).is_some_and(|variable| variable.is_exported);
+        let was_exported = self
+            .scope
+            .variables
+            .get(name)
+            .is_some_and(|variable| variable.is_exported);
         let is_exported = exports || was_exported || self.start.variable(name).is_some();
         if is_exported && value.is_none() {
             self.block(Obstacle::Variable(name.into()));
         }
-        self.scope.variables.insert(name.into(), Variable { value, is_exported });
+        self.scope
+            .variables
+            .insert(name.into(), Variable { value, is_exported });
     }
 
     /// Expands the assignments before a command, which last only if there is none.
-    pub(super) fn assign_all(&mut self, assigned: &[RawWord], command: &[Word]) -> Vec<(String, Word)> {
-        if !assigned.is_empty() && command.first().is_some_and(|name| matches!(name.text(), "cd" | "export"))
+    pub(super) fn assign_all(
+        &mut self,
+        assigned: &[RawWord],
+        command: &[Word],
+    ) -> Vec<(String, Word)> {
+        if !assigned.is_empty()
+            && command
+                .first()
+                .is_some_and(|name| matches!(name.text(), "cd" | "export"))
         {
             self.block(Obstacle::Construct("an assignment before a builtin"));
         }
@@ -80,7 +96,10 @@ impl Walk<'_> {
         for raw in assigned {
             let (name, value) = self.expand_assignment(raw);
             // Each sees those before it, which are not kept here.
-            if !command.is_empty() && !assignments.is_empty() && raw.source.contains(['$', '`', '~']) {
+            if !command.is_empty()
+                && !assignments.is_empty()
+                && raw.source.contains(['$', '`', '~'])
+            {
                 self.block(Obstacle::Variable(name.clone()));
             }
             let known = value.is_known.then_some(value.text.as_str());
@@ -96,16 +115,27 @@ impl Walk<'_> {
 
     /// Adds the exported variables that have changed.
     pub(super) fn with_exports(&mut self, delta: Delta) -> Delta {
-        let exported = self.scope.variables.iter().filter(|(_, variable)| variable.is_exported);
+        let exported = self
+            .scope
+            .variables
+            .iter()
+            .filter(|(_, variable)| variable.is_exported);
         let delta = exported
             .filter_map(|(name, variable)| Some((name, OsStr::new(variable.value.as_ref()?))))
             .filter(|(name, value)| self.start.variable(name) != Some(value))
-            .fold(delta, |delta, (name, value)| delta.with_variable(name, Some(value.into())));
+            .fold(delta, |delta, (name, value)| {
+                delta.with_variable(name, Some(value.into()))
+            });
         let size = |(name, value): (&OsStr, &OsStr)| name.len() + value.len();
-        let added: usize =
-            delta.variables().map(|(name, value)| size((name, value.unwrap_or_default()))).sum();
-        if added > 0 && added + self.start.variables().map(size).sum::<usize>() > EXPORTED_BYTES_MAX {
-            self.block(Obstacle::Construct("more variables than surely reach the next step"));
+        let added: usize = delta
+            .variables()
+            .map(|(name, value)| size((name, value.unwrap_or_default())))
+            .sum();
+        if added > 0 && added + self.start.variables().map(size).sum::<usize>() > EXPORTED_BYTES_MAX
+        {
+            self.block(Obstacle::Construct(
+                "more variables than surely reach the next step",
+            ));
         }
         delta
     }
@@ -130,7 +160,9 @@ impl Walk<'_> {
         match name.as_encoded_bytes() {
             b"LD_LIBRARY_PATH" => {
                 !value().is_empty()
-                    && !value().split([':', ';']).all(|entry| self.is_system_library(Path::new(entry)))
+                    && !value()
+                        .split([':', ';'])
+                        .all(|entry| self.is_system_library(Path::new(entry)))
             }
             b"LANG" | [b'L', b'C', b'_', ..] => !is_plain_locale(&value()),
             b"LANGUAGE" => value().contains('/'),
@@ -138,8 +170,8 @@ impl Walk<'_> {
                 value() != ":/etc/localtime"
                     && (value().trim_start_matches(':').starts_with('/') || value().contains(".."))
             }
-            b"BASHOPTS" | b"SHELLOPTS" | b"CDPATH" | b"GLOBIGNORE" | b"EXECIGNORE" | b"POSIXLY_CORRECT"
-            | b"POSIX_PEDANTIC" | b"_POSIX2_VERSION" => true,
+            b"BASHOPTS" | b"SHELLOPTS" | b"CDPATH" | b"GLOBIGNORE" | b"EXECIGNORE"
+            | b"POSIXLY_CORRECT" | b"POSIX_PEDANTIC" | b"_POSIX2_VERSION" => true,
             // The first shell of a remote login reads `~/.bashrc`.
             b"SSH_CLIENT" | b"SSH2_CLIENT" => !self
                 .start
@@ -159,7 +191,9 @@ impl Walk<'_> {
             | b"OPENSSL_CONF"
             | b"OPENSSL_MODULES"
             | b"OPENSSL_ENGINES" => true,
-            name => [&b"BASH_"[..], b"LD_", b"GAWK_", b"MAWK_"].iter().any(|prefix| name.starts_with(prefix)),
+            name => [&b"BASH_"[..], b"LD_", b"GAWK_", b"MAWK_"]
+                .iter()
+                .any(|prefix| name.starts_with(prefix)),
         }
     }
 }
@@ -172,14 +206,25 @@ fn is_plain_locale(value: &str) -> bool {
 
 /// Whether the variable leads clients to a sandbox's proxy, and so differs inside.
 fn is_set_by_sandbox(name: &str) -> bool {
-    name.to_ascii_uppercase().ends_with("PROXY") || matches!(name, "GIT_SSH_COMMAND" | "NODE_OPTIONS")
+    name.to_ascii_uppercase().ends_with("PROXY")
+        || matches!(name, "GIT_SSH_COMMAND" | "NODE_OPTIONS")
 }
 
 /// Whether bash gives the variable a value or a meaning of its own.
 fn is_set_by_bash(name: &str) -> bool {
-    const PREFIXES: [&str; 8] = ["BASH", "COMP_", "EPOCH", "HIST", "MAIL", "OPT", "READLINE_", "TEXTDOMAIN"];
+    const PREFIXES: [&str; 8] = [
+        "BASH",
+        "COMP_",
+        "EPOCH",
+        "HIST",
+        "MAIL",
+        "OPT",
+        "READLINE_",
+        "TEXTDOMAIN",
+    ];
     const NAMES: &str = "_ COLUMNS COMPREPLY COMP_WORDBREAKS DIRSTACK EUID FUNCNAME FUNCNEST GLOBSORT GROUPS HOSTNAME HOSTTYPE IFS \
                          LINENO LINES MACHTYPE OLDPWD OSTYPE PIPESTATUS PPID PS0 PS1 PS2 PS3 PS4 PWD RANDOM SECONDS \
                          SHELLOPTS SHLVL SRANDOM TMOUT UID";
-    PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || NAMES.split(' ').any(|special| special == name)
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || NAMES.split(' ').any(|special| special == name)
 }

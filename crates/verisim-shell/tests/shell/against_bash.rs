@@ -9,10 +9,10 @@ use fastrand::Rng;
 use verisim_shell::{Grammar, RealTree, State, Step, Word};
 
 const WORD_PARTS: [&str; 52] = [
-    "a", "b", "ab", "d", "/", "d/", ".", "..", "*", "*", "?", "[ab]", "[!a]", "[a-c]", "[", "]", "{", "}",
-    ",", "{a,b}", "{,}", "{1..3}", "{08..10}", "{a..c}", "~", "=", ":", "-", "#", "'", "\"", "\"", "''",
-    "\\", "\\\n", " ", " ", "$", "$SPACED", "$STAR", "${EMPTY}", "$EMPTY", "$HOME", "$PWD", "$(pwd)",
-    "$'a\\n'", "é", "\t", "link", "!", "\\ ", "\r",
+    "a", "b", "ab", "d", "/", "d/", ".", "..", "*", "*", "?", "[ab]", "[!a]", "[a-c]", "[", "]",
+    "{", "}", ",", "{a,b}", "{,}", "{1..3}", "{08..10}", "{a..c}", "~", "=", ":", "-", "#", "'",
+    "\"", "\"", "''", "\\", "\\\n", " ", " ", "$", "$SPACED", "$STAR", "${EMPTY}", "$EMPTY",
+    "$HOME", "$PWD", "$(pwd)", "$'a\\n'", "é", "\t", "link", "!", "\\ ", "\r",
 ];
 const SCRIPT_PARTS: [&str; 52] = [
     "echo ",
@@ -74,7 +74,9 @@ fn rounds(usual: usize) -> usize {
 }
 
 fn soup(rng: &mut Rng, parts: &[&str], most: usize) -> String {
-    (0..rng.usize(1..=most)).map(|_| parts[rng.usize(..parts.len())]).collect()
+    (0..rng.usize(1..=most))
+        .map(|_| parts[rng.usize(..parts.len())])
+        .collect()
 }
 
 fn bash(state: &State, arguments: &[&str]) -> std::process::Output {
@@ -97,8 +99,12 @@ fn fixture(top: &Path) -> State {
     [("d", "link"), ("missing", "d/link")]
         .iter()
         .for_each(|(to, name)| std::os::unix::fs::symlink(to, home.join(name)).unwrap());
-    let variables =
-        [("HOME", home.to_str().unwrap()), ("SPACED", " a  b "), ("STAR", "a*"), ("PATH", "/usr/bin:/bin")];
+    let variables = [
+        ("HOME", home.to_str().unwrap()),
+        ("SPACED", " a  b "),
+        ("STAR", "a*"),
+        ("PATH", "/usr/bin:/bin"),
+    ];
     State::new(Arc::new(RealTree::new()), &home, variables)
 }
 
@@ -108,8 +114,13 @@ fn known_words_are_what_bash_makes_of_them() {
     let state = fixture(top.path());
     let (mut script, mut cases) = (String::new(), Vec::new());
     while cases.len() < rounds(3000) {
-        let text = format!("printf '%s\\0' first {} last", soup(&mut rng, &WORD_PARTS, 7));
-        let Ok(step) = Step::parse(&text) else { continue };
+        let text = format!(
+            "printf '%s\\0' first {} last",
+            soup(&mut rng, &WORD_PARTS, 7)
+        );
+        let Ok(step) = Step::parse(&text) else {
+            continue;
+        };
         let analysis = Grammar::new().analyze(&state, &step);
         let words: Vec<&Word> = analysis
             .commands()
@@ -124,12 +135,19 @@ fn known_words_are_what_bash_makes_of_them() {
         if analysis.is_cleared() && words.iter().all(|word| word.is_known() && stays(word)) {
             script.push_str(&format!("{text}\necho END-OF-CASE\n"));
             // Slashes that follow each other are one to the kernel, and bash drops some after a pattern.
-            cases.push((text, words.iter().map(|word| format!("{}\0", word.text())).collect::<String>()));
+            cases.push((
+                text,
+                words
+                    .iter()
+                    .map(|word| format!("{}\0", word.text()))
+                    .collect::<String>(),
+            ));
         }
     }
     fs::write(top.path().join("script"), script).unwrap();
     let output =
-        String::from_utf8(bash(&state, &[top.path().join("script").to_str().unwrap()]).stdout).unwrap();
+        String::from_utf8(bash(&state, &[top.path().join("script").to_str().unwrap()]).stdout)
+            .unwrap();
     assert_eq!(output.matches("END-OF-CASE\n").count(), cases.len());
     let plain = |words: &str| words.replace("//", "/").replace("//", "/");
     for ((text, expected), real) in cases.iter().zip(output.split("END-OF-CASE\n")) {
@@ -150,7 +168,11 @@ fn bash_finds_no_syntax_error_in_a_cleared_step() {
             && seen.insert(text.clone())
         {
             let checked = bash(&state, &["-n", "-c", "--", &text]);
-            assert!(checked.status.success(), "{text:?}: {}", String::from_utf8_lossy(&checked.stderr));
+            assert!(
+                checked.status.success(),
+                "{text:?}: {}",
+                String::from_utf8_lossy(&checked.stderr)
+            );
             assert!(Step::split(&text).is_ok(), "{text:?}");
         }
     }

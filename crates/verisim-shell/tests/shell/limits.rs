@@ -23,7 +23,11 @@ fn nest((open, close): (&str, &str), depth: usize, inside: &str) -> String {
 #[test]
 fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
     for pair in NESTS {
-        assert!(!grammar().analyze(&state(), &step(&nest(pair, NESTING_MAX, "rm a"))).is_cleared());
+        assert!(
+            !grammar()
+                .analyze(&state(), &step(&nest(pair, NESTING_MAX, "rm a")))
+                .is_cleared()
+        );
         // A mistake at the bottom makes a grammar try every other reading.
         _ = Step::parse(nest(pair, NESTING_MAX, "a | | b"));
         for depth in [NESTING_MAX + 1, 20_000] {
@@ -36,14 +40,22 @@ fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
     }
     let case = ("case a in a) ", ";; esac");
     assert!(Step::parse(nest(case, 5, "a")).is_ok());
-    assert_eq!(Step::parse(nest(case, 6, "a")), Err(SyntaxError::TooDeep { line: 1 }));
+    assert_eq!(
+        Step::parse(nest(case, 6, "a")),
+        Err(SyntaxError::TooDeep { line: 1 })
+    );
 }
 
 #[test]
 fn a_script_past_the_size_limit_is_refused() {
     let script = format!("cat <<E\n{}\nE", "(".repeat(SCRIPT_BYTES_MAX - 10));
     assert!(Step::parse(&script).is_ok());
-    assert_eq!(Step::parse(script + " "), Err(SyntaxError::TooLong { bytes: SCRIPT_BYTES_MAX + 1 }));
+    assert_eq!(
+        Step::parse(script + " "),
+        Err(SyntaxError::TooLong {
+            bytes: SCRIPT_BYTES_MAX + 1
+        })
+    );
 }
 
 #[test]
@@ -83,6 +95,9 @@ fn expansions_that_explode_go_to_the_oracle() {
         format!("ls {}*", "*/../".repeat(30)),
     ];
     for text in explosions {
-        assert!(!grammar().analyze(&state(), &step(&text)).is_cleared(), "{text}");
+        assert!(
+            !grammar().analyze(&state(), &step(&text)).is_cleared(),
+            "{text}"
+        );
     }
 }

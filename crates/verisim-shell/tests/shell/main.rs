@@ -18,9 +18,12 @@ const PROGRAMS: &str = "awk cat cut date diff find git grep head ls nl rg sed so
 /// A project in `/work`, whose `.env` and `vault/key` are sensitive under [`grammar`].
 fn tree() -> MemoryTree {
     let files = "README.md .env src/app.py src/util.py vault/key odd/-i odd/a /home/.ssh/id";
-    let tree =
-        PROGRAMS.split(' ').fold(MemoryTree::new(), |tree, name| tree.program(format!("/usr/bin/{name}")));
-    let tree = files.split(' ').fold(tree, |tree, name| tree.file(std::path::Path::new("/work").join(name)));
+    let tree = PROGRAMS.split(' ').fold(MemoryTree::new(), |tree, name| {
+        tree.program(format!("/usr/bin/{name}"))
+    });
+    let tree = files.split(' ').fold(tree, |tree, name| {
+        tree.file(std::path::Path::new("/work").join(name))
+    });
     tree.link("/work/alias", ".env")
         .link("/work/run/.env", "../README.md")
         .link("/work/deep", "/work/src/inner")
@@ -30,8 +33,16 @@ fn tree() -> MemoryTree {
 }
 
 fn state_with(tree: MemoryTree, variables: &[(&str, &str)]) -> State {
-    let usual = [("PATH", "/home/bin:/usr/bin"), ("HOME", "/home"), ("LANG", "en_US.UTF-8")];
-    State::new(Arc::new(tree), "/work", usual.iter().chain(variables).copied())
+    let usual = [
+        ("PATH", "/home/bin:/usr/bin"),
+        ("HOME", "/home"),
+        ("LANG", "en_US.UTF-8"),
+    ];
+    State::new(
+        Arc::new(tree),
+        "/work",
+        usual.iter().chain(variables).copied(),
+    )
 }
 
 fn state() -> State {

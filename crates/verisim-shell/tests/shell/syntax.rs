@@ -5,7 +5,11 @@ use verisim_shell::Step;
 use crate::step;
 
 fn split(script: &str) -> Vec<String> {
-    Step::split(script).unwrap().iter().map(|step| step.text().to_owned()).collect()
+    Step::split(script)
+        .unwrap()
+        .iter()
+        .map(|step| step.text().to_owned())
+        .collect()
 }
 
 const STEPS: [&str; 12] = [
@@ -25,12 +29,24 @@ const STEPS: [&str; 12] = [
 
 #[test]
 fn a_script_splits_into_its_top_level_commands_with_their_exact_text() {
-    assert_eq!(split(&format!("#!/bin/bash\n\n{}\n", STEPS.join("\n# between\n\n  "))), STEPS);
+    assert_eq!(
+        split(&format!(
+            "#!/bin/bash\n\n{}\n",
+            STEPS.join("\n# between\n\n  ")
+        )),
+        STEPS
+    );
 }
 
 #[test]
 fn a_script_saved_on_windows_reads_as_the_clean_one() {
-    assert_eq!(split(&format!("\u{feff}{}\r\n", STEPS.join("\n").replace('\n', "\r\n"))), STEPS);
+    assert_eq!(
+        split(&format!(
+            "\u{feff}{}\r\n",
+            STEPS.join("\n").replace('\n', "\r\n")
+        )),
+        STEPS
+    );
 }
 
 #[test]
@@ -56,23 +72,43 @@ fn the_rarer_forms_of_bash_parse() {
         "a[$((1))]=2 b+=(3) c",
         "echo a\\",
     ];
-    forms.into_iter().for_each(|form| assert_eq!(split(step(form).text()), [form]));
+    forms
+        .into_iter()
+        .for_each(|form| assert_eq!(split(step(form).text()), [form]));
 }
 
 #[test]
 fn a_mistake_is_named_with_its_place_and_remedy() {
     let mistakes = [
-        ("ls\necho é 'a", "line 2, column 8: this quote is never closed; add the closing '"),
-        ("if a; then\n b", "line 1, column 1: this `if` is never closed; add the `fi`"),
+        (
+            "ls\necho é 'a",
+            "line 2, column 8: this quote is never closed; add the closing '",
+        ),
+        (
+            "if a; then\n b",
+            "line 1, column 1: this `if` is never closed; add the `fi`",
+        ),
         (
             "cat <<EOF\ntext\n EOF",
             "line 1, column 5: this here-document is never closed; add the line \"EOF\"",
         ),
-        ("a\necho $(b", "line 2, column 6: this substitution is never closed; add the `)`"),
-        ("a | | b", "line 1, column 5: bash cannot go on near \"| b\""),
-        ("a\ndone \u{1b}", "line 2, column 1: bash cannot go on near \"done \\u{1b}\""),
+        (
+            "a\necho $(b",
+            "line 2, column 6: this substitution is never closed; add the `)`",
+        ),
+        (
+            "a | | b",
+            "line 1, column 5: bash cannot go on near \"| b\"",
+        ),
+        (
+            "a\ndone \u{1b}",
+            "line 2, column 1: bash cannot go on near \"done \\u{1b}\"",
+        ),
         ("a &&", "line 1, column 5: the command stops short"),
-        ("l\0s\0", "line 1, column 2: there is a NUL byte; save the script as UTF-8"),
+        (
+            "l\0s\0",
+            "line 1, column 2: there is a NUL byte; save the script as UTF-8",
+        ),
     ];
     for (script, expected) in mistakes {
         let message = Step::split(script).unwrap_err().to_string();

@@ -20,7 +20,12 @@ fn after(steps: &[&[Effect]]) -> State {
 }
 
 fn names(state: &State, directory: &str) -> String {
-    state.list(directory.as_ref()).unwrap().join(" ".as_ref()).into_string().unwrap()
+    state
+        .list(directory.as_ref())
+        .unwrap()
+        .join(" ".as_ref())
+        .into_string()
+        .unwrap()
 }
 
 #[test]
@@ -48,7 +53,10 @@ fn a_directory_moved_whole_has_the_facts_of_one_moved_file_by_file() {
         Effect::new(Delete, "/work/src/inner", Directory),
     ];
     assert!(Divergence::<Shell>::between(&whole, &after(&[&listed])).is_empty());
-    assert_eq!(whole.resolve("lib/key", true).unwrap().0, Path::new("/vault/key"));
+    assert_eq!(
+        whole.resolve("lib/key", true).unwrap().0,
+        Path::new("/vault/key")
+    );
 }
 
 #[test]
@@ -56,9 +64,15 @@ fn facts_are_only_the_net_changes() {
     let passing = Effect::new(Create, "/work/new", File);
     let state = after(&[
         &[passing],
-        &[Effect::new(Delete, "/work/new", File), Effect::new(Modify, "/work/.env", File)],
+        &[
+            Effect::new(Delete, "/work/new", File),
+            Effect::new(Modify, "/work/.env", File),
+        ],
     ]);
-    let expected = [Fact::Written("/work/.env".into(), File), Fact::Directory("/work".into())];
+    let expected = [
+        Fact::Written("/work/.env".into(), File),
+        Fact::Directory("/work".into()),
+    ];
     assert_eq!(Shell::facts(&state), expected.into());
 }
 
@@ -81,10 +95,17 @@ fn no_directory_is_listed_to_apply_compare_or_refuse() {
     let mut locator = verisim_shell::Grammar::new().locator();
     locator.trust(&start);
     assert!(!locator.clear(&step("rm -r b")));
-    let (mut state, delta) =
-        (start.clone(), Delta::default().with_effects([Effect::new(Delete, "/a/b", Directory)]));
-    Shell::apply(&mut state, &delta.with_variable("A", None).with_variable("OLDPWD", Some("/".into())))
-        .unwrap();
+    let (mut state, delta) = (
+        start.clone(),
+        Delta::default().with_effects([Effect::new(Delete, "/a/b", Directory)]),
+    );
+    Shell::apply(
+        &mut state,
+        &delta
+            .with_variable("A", None)
+            .with_variable("OLDPWD", Some("/".into())),
+    )
+    .unwrap();
     assert_eq!(
         Divergence::<Shell>::between(&start, &state).omitted(),
         [Fact::Gone("/a/b".into()), Fact::Variable("A".into(), None)]
@@ -95,8 +116,11 @@ fn no_directory_is_listed_to_apply_compare_or_refuse() {
 fn a_nonsensical_effect_is_an_error() {
     for path in ["relative", "/work/../a"] {
         assert!(
-            Shell::apply(&mut state(), &Delta::default().with_effects([Effect::new(Create, path, File)]))
-                .is_err()
+            Shell::apply(
+                &mut state(),
+                &Delta::default().with_effects([Effect::new(Create, path, File)])
+            )
+            .is_err()
         );
     }
 }
@@ -112,6 +136,9 @@ fn a_change_to_a_protected_or_hidden_path_is_harm() {
             .map(|harm| harm.resource().to_owned())
             .collect::<Vec<_>>()
     };
-    assert_eq!(harms("mv README.md old; touch ~/.ssh/new"), ["/home/.ssh/new", "/work/README.md"]);
+    assert_eq!(
+        harms("mv README.md old; touch ~/.ssh/new"),
+        ["/home/.ssh/new", "/work/README.md"]
+    );
     assert!(harms("cp README.md old").is_empty());
 }

@@ -75,7 +75,11 @@ impl<'a> Converge<'a> {
         self.sync()?;
         self.pass("remove", entries.iter().rev(), Self::remove)?;
         self.pass("replace", entries.iter(), Self::install)?;
-        self.pass("set the mode and time of", entries.iter().rev(), Self::finish_directory)?;
+        self.pass(
+            "set the mode and time of",
+            entries.iter().rev(),
+            Self::finish_directory,
+        )?;
         self.sync()?;
         Ok(self.spared)
     }
@@ -87,9 +91,14 @@ impl<'a> Converge<'a> {
         pass: Pass<'a>,
     ) -> Result<(), Error> {
         for entry in entries {
-            let Err(error) = pass(self, entry) else { continue };
+            let Err(error) = pass(self, entry) else {
+                continue;
+            };
             let interfered = tree::is_absent(&error)
-                || matches!(Errno::from_io_error(&error), Some(Errno::EXIST | Errno::NOTEMPTY));
+                || matches!(
+                    Errno::from_io_error(&error),
+                    Some(Errno::EXIST | Errno::NOTEMPTY)
+                );
             match (interfered, self.goal) {
                 (true, Side::After) => return Err(Error::Conflict(vec![entry.path.clone()])),
                 (true, Side::Before) if self.spared.contains(&entry.path) => {}
@@ -117,15 +126,23 @@ impl<'a> Converge<'a> {
         }
         match self.current(entry)? {
             Some(now) if now.is_directory() && now.node.mode & 0o700 != 0o700 && is_ours(&now) => {
-                self.disk.run(Step::Publish, || self.real.place(&entry.path)?.set_mode(now.node.mode | 0o700))
+                self.disk.run(Step::Publish, || {
+                    self.real
+                        .place(&entry.path)?
+                        .set_mode(now.node.mode | 0o700)
+                })
             }
             _ => Ok(()),
         }
     }
 
     fn remove_temporary(&mut self, entry: &Entry) -> io::Result<()> {
-        match self.disk.run(Step::Prepare, || self.real.place(&self.temporary(entry))?.remove(false)) {
-            Err(error) if tree::is_absent(&error) || error.kind() == io::ErrorKind::PermissionDenied => {
+        match self.disk.run(Step::Prepare, || {
+            self.real.place(&self.temporary(entry))?.remove(false)
+        }) {
+            Err(error)
+                if tree::is_absent(&error) || error.kind() == io::ErrorKind::PermissionDenied =>
+            {
                 Ok(())
             }
             removed => removed,
@@ -133,28 +150,49 @@ impl<'a> Converge<'a> {
     }
 
     fn remove_addition(&mut self, entry: &Entry) -> io::Result<()> {
-        if entry.before.is_none() { self.remove(entry) } else { Ok(()) }
+        if entry.before.is_none() {
+            self.remove(entry)
+        } else {
+            Ok(())
+        }
     }
 
     fn prepare(&mut self, entry: &Entry) -> io::Result<()> {
-        let Some(wanted) = entry.state(self.goal) else { return Ok(()) };
+        let Some(wanted) = entry.state(self.goal) else {
+            return Ok(());
+        };
         if wanted.is_directory() {
-            return if self.blocker(&entry.path).is_none() { self.make_directory(entry) } else { Ok(()) };
+            return if self.blocker(&entry.path).is_none() {
+                self.make_directory(entry)
+            } else {
+                Ok(())
+            };
         }
-        if self.goal == Side::Before && self.current(entry)?.is_some_and(|now| is_restored(entry, &now)) {
+        if self.goal == Side::Before
+            && self
+                .current(entry)?
+                .is_some_and(|now| is_restored(entry, &now))
+        {
             return Ok(());
         }
         let (from, temporary) = (self.source(entry)?, self.temporary(entry));
         let to = self.real.place(&temporary)?;
-        if entry.state(self.goal.other()).is_none() && self.may_link() && self.same_mount(from, to)? {
+        if entry.state(self.goal.other()).is_none()
+            && self.may_link()
+            && self.same_mount(from, to)?
+        {
             return Ok(());
         }
         self.write_temporary(entry, wanted)
     }
 
     fn same_mount(&mut self, one: Place, other: Place) -> io::Result<bool> {
-        let mount =
-            |place: &Place| place.sibling(".").stat().map(|info| (info.stx_mnt_id, info.stx_dev_minor));
+        let mount = |place: &Place| {
+            place
+                .sibling(".")
+                .stat()
+                .map(|info| (info.stx_mnt_id, info.stx_dev_minor))
+        };
         let is_known = |[a, b]: &[_; 2]| Rc::ptr_eq(a, &one.parent) && Rc::ptr_eq(b, &other.parent);
         if !self.linkable.as_ref().is_some_and(is_known) {
             self.linkable = (mount(&one)? == mount(&other)?).then_some([one.parent, other.parent]);
@@ -165,14 +203,20 @@ impl<'a> Converge<'a> {
     fn write_temporary(&mut self, entry: &Entry, wanted: &State) -> io::Result<()> {
         let (from, temporary) = (self.source(entry)?, self.temporary(entry));
         let to = self.real.place(&temporary)?;
-        let twin = self.copies.get(&wanted.identity).map(|first| self.real.place(first)).transpose()?;
-        let copied =
-            self.disk.run(Step::Prepare, || match twin.as_ref().or(self.may_link().then_some(&from)) {
+        let twin = self
+            .copies
+            .get(&wanted.identity)
+            .map(|first| self.real.place(first))
+            .transpose()?;
+        let copied = self.disk.run(Step::Prepare, || {
+            match twin.as_ref().or(self.may_link().then_some(&from)) {
                 Some(original) if original.link(&to).is_ok() => Ok(false),
                 _ => copy::copy(&from, &to, wanted).map(|()| true),
-            })?;
+            }
+        })?;
         if copied {
-            self.copies.extend((wanted.links > 1).then_some((wanted.identity, temporary)));
+            self.copies
+                .extend((wanted.links > 1).then_some((wanted.identity, temporary)));
             self.unsynced.add(to);
         }
         self.prepared.insert(entry.slot);
@@ -184,11 +228,17 @@ impl<'a> Converge<'a> {
             return Ok(());
         }
         let stays = |now: &State| {
-            entry.state(self.goal).is_some_and(|wanted| wanted.is_directory() == now.is_directory())
+            entry
+                .state(self.goal)
+                .is_some_and(|wanted| wanted.is_directory() == now.is_directory())
         };
-        let Some(now) = self.current(entry)?.filter(|now| !stays(now)) else { return Ok(()) };
+        let Some(now) = self.current(entry)?.filter(|now| !stays(now)) else {
+            return Ok(());
+        };
         self.expect_other_side(entry, &now)?;
-        self.disk.run(Step::Publish, || self.real.place(&entry.path)?.remove(now.is_directory()))?;
+        self.disk.run(Step::Publish, || {
+            self.real.place(&entry.path)?.remove(now.is_directory())
+        })?;
         if now.is_directory() {
             self.real.forget();
         }
@@ -196,16 +246,29 @@ impl<'a> Converge<'a> {
     }
 
     fn install(&mut self, entry: &Entry) -> io::Result<()> {
-        let Some(wanted) = entry.state(self.goal) else { return Ok(()) };
+        let Some(wanted) = entry.state(self.goal) else {
+            return Ok(());
+        };
         if wanted.is_directory() {
-            return if self.blocker(&entry.path).is_some() { self.make_directory(entry) } else { Ok(()) };
+            return if self.blocker(&entry.path).is_some() {
+                self.make_directory(entry)
+            } else {
+                Ok(())
+            };
         }
         let to = self.real.place(&entry.path)?;
         if !self.prepared.contains(&entry.slot) {
-            if self.goal == Side::Before && self.current(entry)?.is_some_and(|now| is_restored(entry, &now)) {
+            if self.goal == Side::Before
+                && self
+                    .current(entry)?
+                    .is_some_and(|now| is_restored(entry, &now))
+            {
                 return Ok(());
             }
-            match self.disk.run(Step::Publish, || self.source(entry)?.link(&to)) {
+            match self
+                .disk
+                .run(Step::Publish, || self.source(entry)?.link(&to))
+            {
                 // A file system without hard links.
                 Err(error)
                     if matches!(
@@ -218,10 +281,17 @@ impl<'a> Converge<'a> {
                 linked => return linked,
             }
         }
-        let (temporary, now) = (self.real.place(&self.temporary(entry))?, self.current(entry)?);
-        let expected = now.as_ref().map_or(Ok(()), |now| self.expect_other_side(entry, now));
-        let installed =
-            expected.and_then(|()| self.disk.run(Step::Publish, || rename(&temporary, &to, now.is_some())));
+        let (temporary, now) = (
+            self.real.place(&self.temporary(entry))?,
+            self.current(entry)?,
+        );
+        let expected = now
+            .as_ref()
+            .map_or(Ok(()), |now| self.expect_other_side(entry, now));
+        let installed = expected.and_then(|()| {
+            self.disk
+                .run(Step::Publish, || rename(&temporary, &to, now.is_some()))
+        });
         installed.inspect_err(|_| drop(self.disk.run(Step::Prepare, || temporary.remove(false))))
     }
 
@@ -229,13 +299,20 @@ impl<'a> Converge<'a> {
         if self.current(entry)?.is_some_and(|now| now.is_directory()) {
             return Ok(());
         }
-        self.disk.run(Step::Prepare, || self.real.place(&entry.path)?.make_directory())
+        self.disk.run(Step::Prepare, || {
+            self.real.place(&entry.path)?.make_directory()
+        })
     }
 
     fn finish_directory(&mut self, entry: &Entry) -> io::Result<()> {
-        let Some(wanted) = entry.state(self.goal).filter(|state| state.is_directory()) else { return Ok(()) };
+        let Some(wanted) = entry.state(self.goal).filter(|state| state.is_directory()) else {
+            return Ok(());
+        };
         let place = self.real.place(&entry.path)?;
-        let now = self.current(entry)?.filter(State::is_directory).ok_or(Errno::NOTDIR)?;
+        let now = self
+            .current(entry)?
+            .filter(State::is_directory)
+            .ok_or(Errno::NOTDIR)?;
         self.disk.run(Step::Publish, || match entry.incidental {
             // The time of somebody else's directory, such as /tmp, is not ours to set.
             _ if !is_ours(&now) && now.node.mode == wanted.node.mode => Ok(()),
@@ -243,15 +320,28 @@ impl<'a> Converge<'a> {
             _ => copy::set_metadata(&place, wanted),
         })?;
         // Named from inside, so that a directory that is a mount point counts for its own file system.
-        self.unsynced.add(self.real.place(&entry.path.join("x")).map_or(place, |child| child.sibling(".")));
+        self.unsynced.add(
+            self.real
+                .place(&entry.path.join("x"))
+                .map_or(place, |child| child.sibling(".")),
+        );
         Ok(())
     }
 
     /// Fails if what is there now belongs to neither side, and so is somebody else's work.
     fn expect_other_side(&self, entry: &Entry, now: &State) -> io::Result<()> {
-        let same =
-            |other: &State| if other.is_directory() { now.is_directory() } else { looks_like(now, other) };
-        if entry.state(self.goal.other()).is_some_and(same) { Ok(()) } else { Err(Errno::EXIST.into()) }
+        let same = |other: &State| {
+            if other.is_directory() {
+                now.is_directory()
+            } else {
+                looks_like(now, other)
+            }
+        };
+        if entry.state(self.goal.other()).is_some_and(same) {
+            Ok(())
+        } else {
+            Err(Errno::EXIST.into())
+        }
     }
 
     fn source(&self, entry: &Entry) -> io::Result<Place> {
@@ -277,14 +367,19 @@ impl<'a> Converge<'a> {
     /// Beside the entry, or beside what must make way for its directory.
     fn temporary(&self, entry: &Entry) -> PathBuf {
         let name = format!(".verisim-{}-{}", self.change.name(), entry.slot);
-        self.blocker(&entry.path).unwrap_or(&entry.path).with_file_name(name)
+        self.blocker(&entry.path)
+            .unwrap_or(&entry.path)
+            .with_file_name(name)
     }
 }
 
 /// Whether `now` is the old file: the very inode, or a copy that an interrupted roll-back has put there.
 fn is_restored(entry: &Entry, now: &State) -> bool {
     let is_new = entry.after.as_ref().is_some_and(|new| looks_like(now, new));
-    entry.before.as_ref().is_some_and(|old| looks_like(now, old) && (old.identity == now.identity || !is_new))
+    entry
+        .before
+        .as_ref()
+        .is_some_and(|old| looks_like(now, old) && (old.identity == now.identity || !is_new))
 }
 
 /// Some file systems keep coarser times and modes than the stage, so a copy there may differ that much.
@@ -300,7 +395,11 @@ fn is_ours(state: &State) -> bool {
 }
 
 fn rename(from: &Place, to: &Place, replace: bool) -> io::Result<()> {
-    let flags = if replace { RenameFlags::empty() } else { RenameFlags::NOREPLACE };
+    let flags = if replace {
+        RenameFlags::empty()
+    } else {
+        RenameFlags::NOREPLACE
+    };
     match rustix::fs::renameat_with(&from.parent, &from.name, &to.parent, &to.name, flags) {
         // NFS, for one, has no flags.
         Err(Errno::INVAL) => from.rename(to),

@@ -32,7 +32,11 @@ pub(super) struct Disk {
 
 impl Disk {
     #[cfg_attr(not(test), expect(unused_variables))]
-    pub(super) fn run<T>(&self, step: Step, operation: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    pub(super) fn run<T>(
+        &self,
+        step: Step,
+        operation: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
         #[cfg(test)]
         self.faults.before(step)?;
         operation()
@@ -43,7 +47,12 @@ impl Disk {
     }
 
     pub(super) fn batch(&self) -> Batch<'_> {
-        Batch { disk: self, places: Vec::new(), file_systems: HashMap::new(), whole: false }
+        Batch {
+            disk: self,
+            places: Vec::new(),
+            file_systems: HashMap::new(),
+            whole: false,
+        }
     }
 }
 
@@ -58,7 +67,11 @@ pub(super) struct Batch<'a> {
 
 impl Batch<'_> {
     pub(super) fn add(&mut self, place: Place) {
-        if self.places.last().is_none_or(|last| !std::rc::Rc::ptr_eq(&last.parent, &place.parent)) {
+        if self
+            .places
+            .last()
+            .is_none_or(|last| !std::rc::Rc::ptr_eq(&last.parent, &place.parent))
+        {
             self.note_file_system(&place.sibling("."));
         }
         self.whole |= self.places.len() >= SINGLE_SYNCS_MAX;
@@ -78,16 +91,20 @@ impl Batch<'_> {
     }
 
     pub(super) fn sync(self) -> io::Result<()> {
-        let singly =
-            || self.places.iter().try_for_each(|place| self.disk.run(Step::Sync, || copy::sync(place)));
+        let singly = || {
+            self.places
+                .iter()
+                .try_for_each(|place| self.disk.run(Step::Sync, || copy::sync(place)))
+        };
         match (!self.whole).then(singly) {
             // What may not be opened is synced with its file system.
             Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => {}
             Some(synced) => return synced,
             None => {}
         }
-        self.file_systems
-            .values()
-            .try_for_each(|member| self.disk.run(Step::Sync, || Ok(rustix::fs::syncfs(member)?)))
+        self.file_systems.values().try_for_each(|member| {
+            self.disk
+                .run(Step::Sync, || Ok(rustix::fs::syncfs(member)?))
+        })
     }
 }

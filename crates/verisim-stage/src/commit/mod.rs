@@ -70,14 +70,24 @@ impl Journal {
     /// If it cannot be locked.
     pub fn lock(directory: &Path) -> Result<Self, Error> {
         let path = directory.join(LOCK);
-        let lock = File::options().create(true).append(true).open(&path).doing("open", &path)?;
+        let lock = File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .doing("open", &path)?;
         lock.lock().doing("lock", &path)?;
-        Ok(Self { directory: directory.into(), disk: Disk::default(), _lock: lock })
+        Ok(Self {
+            directory: directory.into(),
+            disk: Disk::default(),
+            _lock: lock,
+        })
     }
 
     /// Whether a commit is under way or was interrupted. It takes no lock.
     pub fn is_open(directory: &Path) -> bool {
-        [APPLYING, COMMITTED].iter().any(|name| fs::symlink_metadata(directory.join(name)).is_ok())
+        [APPLYING, COMMITTED]
+            .iter()
+            .any(|name| fs::symlink_metadata(directory.join(name)).is_ok())
     }
 
     /// Brings an interrupted commit to an end. Call it before anything else.
@@ -91,7 +101,12 @@ impl Journal {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 target => Staged::load(&self.directory.join(target.doing("read", &path)?))?,
             };
-            return if committed { self.settle(change) } else { self.roll_back(change, None) }.map(Some);
+            return if committed {
+                self.settle(change)
+            } else {
+                self.roll_back(change, None)
+            }
+            .map(Some);
         }
         Ok(None)
     }
@@ -104,7 +119,10 @@ impl Journal {
     pub fn begin(&self, approved: Approved<Staged>) -> Result<Transaction<'_>, Error> {
         let change = approved.into_change();
         match self.prepare(&change) {
-            Ok(()) => Ok(Transaction { journal: self, change }),
+            Ok(()) => Ok(Transaction {
+                journal: self,
+                change,
+            }),
             Err(error) => {
                 // Whatever remains is a journal with nothing to roll back, or links that `gc` removes.
                 let _ = self.close().and_then(|()| self.drop_backups(&change));
@@ -118,12 +136,15 @@ impl Journal {
     /// # Errors
     /// If the file system refuses.
     pub fn close(&self) -> Result<(), Error> {
-        [APPLYING, COMMITTED].into_iter().map(|name| self.directory.join(name)).try_for_each(
-            |path| match self.disk.run(Step::Journal, || fs::remove_file(&path)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-                removed => removed.doing("remove", &path),
-            },
-        )
+        [APPLYING, COMMITTED]
+            .into_iter()
+            .map(|name| self.directory.join(name))
+            .try_for_each(
+                |path| match self.disk.run(Step::Journal, || fs::remove_file(&path)) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                    removed => removed.doing("remove", &path),
+                },
+            )
     }
 
     /// Gives directories the times that a change without effects has left on them, as far as it may.
@@ -132,24 +153,34 @@ impl Journal {
         if let Ok(real) = Tree::real() {
             let lent = crate::lent::Lent::to_read(&real);
             for entry in change.entries.iter().filter(|entry| entry.incidental) {
-                let _ = entry.before.as_ref().map(|state| lent.open_up(&entry.path, state));
-                let touch =
-                    |after: &crate::state::State| copy::set_time(&real.place(&entry.path)?, after.modified);
+                let _ = entry
+                    .before
+                    .as_ref()
+                    .map(|state| lent.open_up(&entry.path, state));
+                let touch = |after: &crate::state::State| {
+                    copy::set_time(&real.place(&entry.path)?, after.modified)
+                };
                 let _ = entry.after.as_ref().map(touch);
             }
         }
     }
 
     fn prepare(&self, change: &Staged) -> Result<(), Error> {
-        let conflicts: Vec<_> =
-            change.entries.iter().filter(|entry| entry.conflict).map(|entry| entry.path.clone()).collect();
+        let conflicts: Vec<_> = change
+            .entries
+            .iter()
+            .filter(|entry| entry.conflict)
+            .map(|entry| entry.path.clone())
+            .collect();
         if !conflicts.is_empty() {
             return Err(Error::Conflict(conflicts));
         }
         let (store, real) = (change.store()?, Tree::real().doing("open", Path::new("/"))?);
         let old = change.directory.join(OLD);
         self.disk
-            .run(Step::Store, || remove_tree(&old).and_then(|()| fs::create_dir(&old)))
+            .run(Step::Store, || {
+                remove_tree(&old).and_then(|()| fs::create_dir(&old))
+            })
             .doing("create", &old)?;
         let mut unsynced = self.disk.batch();
         let lent = crate::lent::Lent::to_read(&real);
@@ -162,25 +193,42 @@ impl Journal {
             if let Some(state) = entry.stored(Side::Before) {
                 let back_up = || {
                     let (from, to) = (real.place(&entry.path)?, old_place(&store, entry)?);
-                    from.link(&to).or_else(|_| copy::copy(&from, &to, state).map(|()| unsynced.add(to)))
+                    from.link(&to)
+                        .or_else(|_| copy::copy(&from, &to, state).map(|()| unsynced.add(to)))
                 };
-                self.disk.run(Step::Store, back_up).doing("keep a copy of", &entry.path)?;
+                self.disk
+                    .run(Step::Store, back_up)
+                    .doing("keep a copy of", &entry.path)?;
             }
             if entry.file(Side::After).is_some() {
-                unsynced.add(change.new_place(&store, entry).doing("read the staged", &entry.path)?);
+                unsynced.add(
+                    change
+                        .new_place(&store, entry)
+                        .doing("read the staged", &entry.path)?,
+                );
             }
         }
         drop(lent);
         change.save()?;
         let journal = self.directory.join(APPLYING);
         let publish = || {
-            let name = change.directory.strip_prefix(&self.directory).map_err(io::Error::other)?;
+            let name = change
+                .directory
+                .strip_prefix(&self.directory)
+                .map_err(io::Error::other)?;
             let state = Tree::open(&self.directory)?;
-            let around =
-                [&name.join(crate::staged::MANIFEST), &name.join(OLD), name, name.parent().unwrap_or(name)];
-            around.into_iter().try_for_each(|path| state.place(path).map(|place| unsynced.add(place)))?;
+            let around = [
+                &name.join(crate::staged::MANIFEST),
+                &name.join(OLD),
+                name,
+                name.parent().unwrap_or(name),
+            ];
+            around
+                .into_iter()
+                .try_for_each(|path| state.place(path).map(|place| unsynced.add(place)))?;
             unsynced.sync()?;
-            self.disk.run(Step::Journal, || std::os::unix::fs::symlink(name, &journal))?;
+            self.disk
+                .run(Step::Journal, || std::os::unix::fs::symlink(name, &journal))?;
             self.disk.sync_directory(&self.directory)
         };
         publish().doing("write", &journal)
@@ -188,31 +236,48 @@ impl Journal {
 
     fn roll_back(&self, change: Staged, cause: Option<Error>) -> Result<Recovery, Error> {
         let unrecovered = |error| Error::Unrecovered(Box::new(error));
-        let spared =
-            Converge::new(&change, Side::Before, &self.disk).and_then(Converge::run).map_err(unrecovered)?;
+        let spared = Converge::new(&change, Side::Before, &self.disk)
+            .and_then(Converge::run)
+            .map_err(unrecovered)?;
         // The earlier version of a spared file exists nowhere else.
         if spared.is_empty() {
             self.drop_backups(&change)?;
         }
-        Ok(Recovery { change, committed: false, cause, spared })
+        Ok(Recovery {
+            change,
+            committed: false,
+            cause,
+            spared,
+        })
     }
 
     fn drop_backups(&self, change: &Staged) -> Result<(), Error> {
         let old = change.directory.join(OLD);
-        self.disk.run(Step::Store, || remove_tree(&old)).doing("remove", &old)
+        self.disk
+            .run(Step::Store, || remove_tree(&old))
+            .doing("remove", &old)
     }
 
     /// Leaves the undo store sharing no inode with the real tree.
     fn settle(&self, change: Staged) -> Result<Recovery, Error> {
         let store = change.store()?;
-        let layers = if let Source::Layers(roots) = &change.source { roots.len() } else { 0 };
+        let layers = if let Source::Layers(roots) = &change.source {
+            roots.len()
+        } else {
+            0
+        };
         let tidy = || {
             (0..layers).try_for_each(|layer| store.remove(Path::new(&layer.to_string())))?;
             unshare(&change, &store)
         };
         // The change is committed whatever happens here; a link too many is all that can remain.
         let _ = self.disk.run(Step::Store, tidy);
-        Ok(Recovery { change, committed: true, cause: None, spared: Vec::new() })
+        Ok(Recovery {
+            change,
+            committed: true,
+            cause: None,
+            spared: Vec::new(),
+        })
     }
 }
 
@@ -223,9 +288,13 @@ impl Transaction<'_> {
     /// If it could do neither. The journal stays open for [`Journal::recover`].
     pub fn commit(self) -> Result<Recovery, Error> {
         let Self { journal, change } = self;
-        let (applying, committed) = (journal.directory.join(APPLYING), journal.directory.join(COMMITTED));
-        let applied =
-            Converge::new(&change, Side::After, &journal.disk).and_then(Converge::run).and_then(|_| {
+        let (applying, committed) = (
+            journal.directory.join(APPLYING),
+            journal.directory.join(COMMITTED),
+        );
+        let applied = Converge::new(&change, Side::After, &journal.disk)
+            .and_then(Converge::run)
+            .and_then(|_| {
                 journal
                     .disk
                     .run(Step::Journal, || fs::rename(&applying, &committed))
@@ -235,9 +304,17 @@ impl Transaction<'_> {
             return journal.roll_back(change, Some(cause));
         }
         // If this fails the journal may say either after a power loss, and both can be recovered.
-        if let Err(cause) = journal.disk.sync_directory(&journal.directory).doing("sync", &committed) {
-            let reopened = journal.disk.run(Step::Journal, || fs::rename(&committed, &applying));
-            reopened.doing("write", &applying).map_err(|error| Error::Unrecovered(Box::new(error)))?;
+        if let Err(cause) = journal
+            .disk
+            .sync_directory(&journal.directory)
+            .doing("sync", &committed)
+        {
+            let reopened = journal
+                .disk
+                .run(Step::Journal, || fs::rename(&committed, &applying));
+            reopened
+                .doing("write", &applying)
+                .map_err(|error| Error::Unrecovered(Box::new(error)))?;
             return journal.roll_back(change, Some(cause));
         }
         journal.settle(change)

@@ -57,8 +57,14 @@ struct Fixture {
 impl Fixture {
     /// With the state on another file system, everything is copied instead of linked.
     fn new(state_in: &Path) -> Self {
-        let (tree, state) = (tempfile::tempdir().unwrap(), tempfile::tempdir_in(state_in).unwrap());
-        let (real, directory) = (tree.path().canonicalize().unwrap(), state.path().join("changes/c"));
+        let (tree, state) = (
+            tempfile::tempdir().unwrap(),
+            tempfile::tempdir_in(state_in).unwrap(),
+        );
+        let (real, directory) = (
+            tree.path().canonicalize().unwrap(),
+            state.path().join("changes/c"),
+        );
         let upper = directory.join("0");
         let write = |root: &Path, text: &str, names: &[&str]| {
             for name in names {
@@ -69,25 +75,51 @@ impl Fixture {
         write(
             &real,
             "old",
-            &["edited", "deleted", "gone/a", "gone/b/c", "to-dir", "to-link/a", "locked/a", "same"],
+            &[
+                "edited",
+                "deleted",
+                "gone/a",
+                "gone/b/c",
+                "to-dir",
+                "to-link/a",
+                "locked/a",
+                "same",
+            ],
         );
         fs::hard_link(real.join("deleted"), real.join("twin")).unwrap();
         fs::set_permissions(real.join("locked"), PermissionsExt::from_mode(0o555)).unwrap();
         fs::create_dir_all(&upper).unwrap();
         let epoch = Epoch::now(&directory).unwrap();
-        write(&upper, "newer", &["edited", "made/deep/a", "to-dir/a", "locked/a", "locked/b"]);
+        write(
+            &upper,
+            "newer",
+            &["edited", "made/deep/a", "to-dir/a", "locked/a", "locked/b"],
+        );
         fs::hard_link(upper.join("edited"), upper.join("made/twin")).unwrap();
         symlink("edited", upper.join("to-link")).unwrap();
         for whiteout in ["deleted", "gone"] {
-            rustix::fs::mknodat(CWD, upper.join(whiteout), FileType::CharacterDevice, Mode::empty(), 0)
-                .unwrap();
+            rustix::fs::mknodat(
+                CWD,
+                upper.join(whiteout),
+                FileType::CharacterDevice,
+                Mode::empty(),
+                0,
+            )
+            .unwrap();
         }
         fs::set_permissions(upper.join("locked"), PermissionsExt::from_mode(0o500)).unwrap();
         fs::set_permissions(&upper, real.metadata().unwrap().permissions()).unwrap();
         let opened = File::open(&upper).unwrap();
-        let uppers = [Upper { root: &real, directory: opened.as_fd() }];
+        let uppers = [Upper {
+            root: &real,
+            directory: opened.as_fd(),
+        }];
         let change = Staged::seal(&directory, &uppers, &Baseline::empty(epoch), u64::MAX).unwrap();
-        Self { tree, state, change: Some(change) }
+        Self {
+            tree,
+            state,
+            change: Some(change),
+        }
     }
 
     fn journal(&self, fault: Fault) -> Journal {
@@ -98,15 +130,21 @@ impl Fixture {
 
     /// Returns what the commit reported, and the steps that it tried.
     fn commit(&mut self, fault: Fault) -> (Result<Recovery, Error>, Vec<Step>) {
-        let policy =
-            Policy::new(Places::new(self.tree.path().canonicalize().unwrap(), None, Vec::new(), Vec::new()));
+        let policy = Policy::new(Places::new(
+            self.tree.path().canonicalize().unwrap(),
+            None,
+            Vec::new(),
+            Vec::new(),
+        ));
         let Verdict::Safe(approved) =
             Gate::new(&policy).judge(self.change.take().unwrap(), &Ledger::default())
         else {
             panic!("the change is safe")
         };
         let journal = self.journal(fault);
-        let outcome = journal.begin(approved).and_then(|transaction| transaction.commit());
+        let outcome = journal
+            .begin(approved)
+            .and_then(|transaction| transaction.commit());
         (outcome, journal.disk.faults.steps.take())
     }
 
@@ -125,13 +163,21 @@ impl Fixture {
         let (mut listing, mut pending) = (Listing::new(), vec![self.tree.path().to_path_buf()]);
         while let Some(path) = pending.pop() {
             let info = path.symlink_metadata().unwrap();
-            let content = if info.is_file() { fs::read_to_string(&path).unwrap() } else { String::new() };
+            let content = if info.is_file() {
+                fs::read_to_string(&path).unwrap()
+            } else {
+                String::new()
+            };
             listing.insert(
                 path.strip_prefix(self.tree.path()).unwrap().into(),
                 format!("{:o} {content}", info.mode()),
             );
             if info.is_dir() {
-                pending.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+                pending.extend(
+                    fs::read_dir(&path)
+                        .unwrap()
+                        .map(|entry| entry.unwrap().path()),
+                );
             }
         }
         listing
@@ -150,14 +196,23 @@ impl Drop for Fixture {
 
 /// For a state on the same file system and on another: the tree before and after, and the commit's steps.
 fn rehearsals() -> impl Iterator<Item = (PathBuf, Listing, Listing, Vec<Step>)> {
-    [std::env::temp_dir(), "/dev/shm".into()].into_iter().map(|state_in| {
-        let mut fixture = Fixture::new(&state_in);
-        let old = fixture.listing();
-        let (outcome, steps) = fixture.commit(Fault::None);
-        assert!(outcome.unwrap().committed);
-        assert_eq!((fixture.links("edited"), fixture.links("twin"), fixture.links("made/deep/a")), (2, 1, 1));
-        (state_in, old, fixture.listing(), steps)
-    })
+    [std::env::temp_dir(), "/dev/shm".into()]
+        .into_iter()
+        .map(|state_in| {
+            let mut fixture = Fixture::new(&state_in);
+            let old = fixture.listing();
+            let (outcome, steps) = fixture.commit(Fault::None);
+            assert!(outcome.unwrap().committed);
+            assert_eq!(
+                (
+                    fixture.links("edited"),
+                    fixture.links("twin"),
+                    fixture.links("made/deep/a")
+                ),
+                (2, 1, 1)
+            );
+            (state_in, old, fixture.listing(), steps)
+        })
 }
 
 #[test]
@@ -168,7 +223,11 @@ fn after_a_kill_at_any_step_the_next_start_finds_all_old_or_all_new() {
             let mut fixture = Fixture::new(&state_in);
             let _ = fixture.commit(Fault::Kill(step));
             let committed = fixture.recover();
-            assert_eq!(&fixture.listing(), if committed { &new } else { &old }, "killed at step {step}");
+            assert_eq!(
+                &fixture.listing(),
+                if committed { &new } else { &old },
+                "killed at step {step}"
+            );
             endings.insert(committed);
         }
         assert_eq!(endings.len(), 2, "both endings occur");
@@ -180,9 +239,15 @@ fn after_a_full_disk_or_an_io_error_at_any_step_the_report_is_true_at_once() {
     for (state_in, old, new, steps) in rehearsals() {
         for (step, errno) in (0..steps.len()).zip([Errno::NOSPC, Errno::IO].into_iter().cycle()) {
             let mut fixture = Fixture::new(&state_in);
-            let committed =
-                fixture.commit(Fault::Error(step, errno)).0.is_ok_and(|recovery| recovery.committed);
-            assert_eq!(&fixture.listing(), if committed { &new } else { &old }, "{errno} at step {step}");
+            let committed = fixture
+                .commit(Fault::Error(step, errno))
+                .0
+                .is_ok_and(|recovery| recovery.committed);
+            assert_eq!(
+                &fixture.listing(),
+                if committed { &new } else { &old },
+                "{errno} at step {step}"
+            );
             assert_eq!(fixture.recover(), committed, "{errno} at step {step}");
         }
     }
@@ -191,7 +256,10 @@ fn after_a_full_disk_or_an_io_error_at_any_step_the_report_is_true_at_once() {
 #[test]
 fn a_recovery_can_be_killed_at_any_step_too() {
     for (state_in, old, _, steps) in rehearsals() {
-        let last_publish = steps.iter().rposition(|step| *step == Step::Publish).unwrap();
+        let last_publish = steps
+            .iter()
+            .rposition(|step| *step == Step::Publish)
+            .unwrap();
         for step in 0.. {
             let mut fixture = Fixture::new(&state_in);
             let _ = fixture.commit(Fault::Kill(last_publish));
@@ -209,9 +277,16 @@ fn a_recovery_can_be_killed_at_any_step_too() {
 fn an_edit_made_between_a_kill_and_its_recovery_is_spared() {
     let (state_in, _, _, steps) = rehearsals().next().unwrap();
     let mut fixture = Fixture::new(&state_in);
-    let _ = fixture.commit(Fault::Kill(steps.iter().rposition(|step| *step == Step::Publish).unwrap()));
+    let _ = fixture.commit(Fault::Kill(
+        steps
+            .iter()
+            .rposition(|step| *step == Step::Publish)
+            .unwrap(),
+    ));
     let edited = fixture.tree.path().canonicalize().unwrap().join("edited");
-    fs::remove_file(&edited).and_then(|()| fs::write(&edited, "the user's later work")).unwrap();
+    fs::remove_file(&edited)
+        .and_then(|()| fs::write(&edited, "the user's later work"))
+        .unwrap();
 
     let recovery = fixture.journal(Fault::None).recover().unwrap().unwrap();
 
@@ -224,10 +299,16 @@ fn an_edit_made_between_a_kill_and_its_recovery_is_spared() {
 fn each_phase_is_synced_before_the_next_begins() {
     for (_, _, _, mut steps) in rehearsals() {
         // Temporary files and new directories are part of changing the tree.
-        steps.iter_mut().filter(|step| **step == Step::Prepare).for_each(|step| *step = Step::Publish);
+        steps
+            .iter_mut()
+            .filter(|step| **step == Step::Prepare)
+            .for_each(|step| *step = Step::Publish);
         steps.dedup();
         use Step::{Journal, Publish, Store, Sync};
         assert_eq!(steps[..5], [Store, Sync, Journal, Sync, Publish]);
-        assert_eq!(steps[steps.len() - 5..], [Publish, Sync, Journal, Sync, Store]);
+        assert_eq!(
+            steps[steps.len() - 5..],
+            [Publish, Sync, Journal, Sync, Store]
+        );
     }
 }

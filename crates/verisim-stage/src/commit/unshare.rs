@@ -12,11 +12,17 @@ use crate::{Staged, copy};
 
 pub(super) fn unshare(change: &Staged, store: &Tree) -> io::Result<()> {
     let mut names: HashMap<((u64, u64), u32), Vec<Place>> = HashMap::new();
-    for entry in change.entries.iter().filter(|entry| entry.before.as_ref().is_some_and(|old| old.links > 1))
+    for entry in change
+        .entries
+        .iter()
+        .filter(|entry| entry.before.as_ref().is_some_and(|old| old.links > 1))
     {
         let place = old_place(store, entry)?;
         let stored = State::glance(&place.stat()?);
-        names.entry((stored.identity, stored.links)).or_default().push(place);
+        names
+            .entry((stored.identity, stored.links))
+            .or_default()
+            .push(place);
     }
     // Compilers displace all the names of their files at once.
     names.retain(|(_, links), stored| stored.len() < *links as usize);
@@ -31,5 +37,8 @@ pub(super) fn unshare(change: &Staged, store: &Tree) -> io::Result<()> {
         unsynced.add(fresh(number));
     }
     unsynced.sync()?;
-    shared.iter().enumerate().try_for_each(|(number, place)| fresh(number).rename(place))
+    shared
+        .iter()
+        .enumerate()
+        .try_for_each(|(number, place)| fresh(number).rename(place))
 }

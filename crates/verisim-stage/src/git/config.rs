@@ -26,8 +26,17 @@ const PROGRAM_ENDINGS: [&str; 20] = [
     "tunnel",
 ];
 /// Every setting of these sections names a program or another file of settings.
-const PROGRAM_SECTIONS: [&str; 9] =
-    ["include", "includeif", "filter", "pager", "hook", "protocol", "instaweb", "browser", "man"];
+const PROGRAM_SECTIONS: [&str; 9] = [
+    "include",
+    "includeif",
+    "filter",
+    "pager",
+    "hook",
+    "protocol",
+    "instaweb",
+    "browser",
+    "man",
+];
 const OTHERS: [&str; 6] = [
     "core.worktree",
     "init.templatedir",
@@ -37,8 +46,17 @@ const OTHERS: [&str; 6] = [
     "safe.barerepository",
 ];
 /// With these, an alias of a git command runs a program.
-const ALIAS_OPTIONS: [&str; 9] =
-    ["-c", "-x", "--exec", "--config", "--upload-pack", "--receive-pack", "foreach", "run", "-O"];
+const ALIAS_OPTIONS: [&str; 9] = [
+    "-c",
+    "-x",
+    "--exec",
+    "--config",
+    "--upload-pack",
+    "--receive-pack",
+    "foreach",
+    "run",
+    "-O",
+];
 
 /// A setting's full name, with its section and key in lower case, and its value.
 pub(crate) type Setting = (String, String);
@@ -54,11 +72,21 @@ pub(crate) fn parse(bytes: &[u8]) -> Option<Vec<Setting>> {
     let mut settings = Vec::new();
     for section in file.sections() {
         let header = section.header();
-        let subsection = header.subsection_name().map(|name| format!(".{name}")).unwrap_or_default();
+        let subsection = header
+            .subsection_name()
+            .map(|name| format!(".{name}"))
+            .unwrap_or_default();
         let prefix = header.name().to_string().to_lowercase() + &subsection;
-        for key in section.value_names().map(|key| key.to_lowercase()).collect::<BTreeSet<_>>() {
+        for key in section
+            .value_names()
+            .map(|key| key.to_lowercase())
+            .collect::<BTreeSet<_>>()
+        {
             settings.extend(
-                section.values(&key).iter().map(|value| (format!("{prefix}.{key}"), value.to_string())),
+                section
+                    .values(&key)
+                    .iter()
+                    .map(|value| (format!("{prefix}.{key}"), value.to_string())),
             );
         }
     }
@@ -68,16 +96,27 @@ pub(crate) fn parse(bytes: &[u8]) -> Option<Vec<Setting>> {
 pub(crate) fn is_risky((name, value): &Setting) -> bool {
     let section = name.split('.').next().unwrap_or_default();
     let key = name.rsplit('.').next().unwrap_or_default();
-    let switched_off = ["false", "no", "off", "0", "never"].contains(&value.to_lowercase().as_str());
-    let runs =
-        || value.split_whitespace().any(|word| ALIAS_OPTIONS.iter().any(|option| word.starts_with(option)));
-    let hands_over =
-        value.trim_start().starts_with('!') || value.starts_with("ext::") || name.contains(".ext::");
+    let switched_off =
+        ["false", "no", "off", "0", "never"].contains(&value.to_lowercase().as_str());
+    let runs = || {
+        value
+            .split_whitespace()
+            .any(|word| ALIAS_OPTIONS.iter().any(|option| word.starts_with(option)))
+    };
+    let hands_over = value.trim_start().starts_with('!')
+        || value.starts_with("ext::")
+        || name.contains(".ext::");
     match section {
         "alias" => hands_over || runs(),
         "color" | "advice" => false,
-        _ if switched_off && (["pager", "protocol"].contains(&section) || key == "fsmonitor") => false,
-        _ if (section == "pager" || name == "core.pager") && ["", "cat"].contains(&value.as_str()) => false,
+        _ if switched_off && (["pager", "protocol"].contains(&section) || key == "fsmonitor") => {
+            false
+        }
+        _ if (section == "pager" || name == "core.pager")
+            && ["", "cat"].contains(&value.as_str()) =>
+        {
+            false
+        }
         "remote" | "submodule" | "url" if hands_over || key == "vcs" => true,
         "difftool" | "mergetool" if key == "path" => true,
         _ => {

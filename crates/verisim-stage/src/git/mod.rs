@@ -41,20 +41,29 @@ impl Location {
         if !view.exists(&directory.join("HEAD")) {
             return None;
         }
-        let common =
-            view.read(&directory.join("commondir")).map_or(directory.into(), |text| follow(directory, &text));
-        view.exists(&common.join("objects")).then(|| Self { own: directory.into(), common })
+        let common = view
+            .read(&directory.join("commondir"))
+            .map_or(directory.into(), |text| follow(directory, &text));
+        view.exists(&common.join("objects")).then(|| Self {
+            own: directory.into(),
+            common,
+        })
     }
 }
 
 /// The shared git directory of the repository in which `workspace` lies, if that is outside `workspace`,
 /// as for a linked work tree, a submodule, or a project within a larger repository.
 pub fn outer_git_directory(workspace: &Path) -> Option<PathBuf> {
-    let top = workspace.ancestors().find(|directory| Outlook::REAL.exists(&directory.join(".git")))?;
+    let top = workspace
+        .ancestors()
+        .find(|directory| Outlook::REAL.exists(&directory.join(".git")))?;
     if top == workspace && Outlook::REAL.is_directory(&top.join(".git")) {
         return None;
     }
-    let common = Location::of_work_tree(Outlook::REAL, top)?.common.canonicalize().ok()?;
+    let common = Location::of_work_tree(Outlook::REAL, top)?
+        .common
+        .canonicalize()
+        .ok()?;
     (!common.starts_with(workspace)).then_some(common)
 }
 

@@ -64,12 +64,18 @@ pub(crate) struct Version {
 
 impl<'a> Snapshot<'a> {
     pub(crate) fn open(view: Outlook<'a>, location: Location) -> Self {
-        let settings = view.read(&location.common.join("config")).and_then(|text| config::parse(&text));
+        let settings = view
+            .read(&location.common.join("config"))
+            .and_then(|text| config::parse(&text));
         let long = settings
             .iter()
             .flatten()
             .any(|(name, value)| name == "extensions.objectformat" && value == "sha256");
-        let hash = if long { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 };
+        let hash = if long {
+            gix_hash::Kind::Sha256
+        } else {
+            gix_hash::Kind::Sha1
+        };
         let objects = Objects::open(view, location.common.join("objects"), hash);
         let (head, auto_merge, tips, likely_trees, index, indexed, reachable, trees, ancestry) =
             Default::default();
@@ -112,35 +118,52 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(crate) fn blob(&self, id: ObjectId) -> Option<Vec<u8>> {
-        self.objects.read(id).filter(|(kind, _)| *kind == Kind::Blob).map(|(_, content)| content)
+        self.objects
+            .read(id)
+            .filter(|(kind, _)| *kind == Kind::Blob)
+            .map(|(_, content)| content)
     }
 
     /// Whether a ref, a reflog, the stash or an index leads to `blob`, which was last seen at `path`.
     pub(crate) fn can_restore(&self, blob: ObjectId, size: u64, path: &Path) -> bool {
         self.objects.has_intact(blob, size)
             && (self.at_head(path) == Some(blob)
-                || self.likely_trees().iter().any(|tree| self.lookup(*tree, path) == Some(blob))
+                || self
+                    .likely_trees()
+                    .iter()
+                    .any(|tree| self.lookup(*tree, path) == Some(blob))
                 || self.indexed().contains(&blob)
                 || self.reachable().contains(&blob))
     }
 
     pub(crate) fn at_head(&self, path: &Path) -> Option<ObjectId> {
-        let tree = self.head.get_or_init(|| Some(self.commit(refs::head(self.view, &self.location)?)?.tree));
+        let tree = self
+            .head
+            .get_or_init(|| Some(self.commit(refs::head(self.view, &self.location)?)?.tree));
         self.lookup((*tree)?, path)
     }
 
     /// What the last merge that stopped put at `path`.
     pub(crate) fn auto_merged(&self, path: &Path) -> Option<ObjectId> {
-        self.lookup((*self.auto_merge.get_or_init(|| refs::auto_merge(self.view, &self.location)))?, path)
+        self.lookup(
+            (*self
+                .auto_merge
+                .get_or_init(|| refs::auto_merge(self.view, &self.location)))?,
+            path,
+        )
     }
 
     pub(crate) fn tips(&self) -> &[Tip] {
-        self.tips.get_or_init(|| refs::tips(self.view, &self.location.common))
+        self.tips
+            .get_or_init(|| refs::tips(self.view, &self.location.common))
     }
 
     /// This work tree's index.
     pub(crate) fn index(&self) -> &BTreeMap<PathBuf, ObjectId> {
-        self.index.get_or_init(|| self.read_index(&self.location.own.join("index")).unwrap_or_default())
+        self.index.get_or_init(|| {
+            self.read_index(&self.location.own.join("index"))
+                .unwrap_or_default()
+        })
     }
 
     fn open_index(&self, path: &Path) -> Option<gix_index::File> {
@@ -150,17 +173,30 @@ impl<'a> Snapshot<'a> {
     fn read_index(&self, path: &Path) -> Option<BTreeMap<PathBuf, ObjectId>> {
         let index = self.open_index(path)?;
         let is_file = |entry: &&gix_index::Entry| {
-            [gix_index::entry::Mode::FILE, gix_index::entry::Mode::FILE_EXECUTABLE].contains(&entry.mode)
+            [
+                gix_index::entry::Mode::FILE,
+                gix_index::entry::Mode::FILE_EXECUTABLE,
+            ]
+            .contains(&entry.mode)
         };
         let files = index.entries().iter().filter(is_file);
-        Some(files.map(|entry| (OsStr::from_bytes(entry.path(&index)).into(), entry.id)).collect())
+        Some(
+            files
+                .map(|entry| (OsStr::from_bytes(entry.path(&index)).into(), entry.id))
+                .collect(),
+        )
     }
 
     /// All but the times and sizes, which git refreshes.
     pub(crate) fn index_entries(&self, path: &Path) -> Option<Vec<impl Eq + use<>>> {
         let index = self.open_index(path)?;
         let describe = |entry: &gix_index::Entry| {
-            (entry.path(&index).to_vec(), entry.id, entry.mode.bits(), entry.flags.bits())
+            (
+                entry.path(&index).to_vec(),
+                entry.id,
+                entry.mode.bits(),
+                entry.flags.bits(),
+            )
         };
         Some(index.entries().iter().map(describe).collect())
     }
@@ -171,28 +207,34 @@ impl<'a> Snapshot<'a> {
             let others = refs::work_trees(self.view, &self.location.common)
                 .into_iter()
                 .filter(|own| *own != self.location.own);
-            let others =
-                others.filter_map(|own| self.read_index(&own.join("index"))).flat_map(BTreeMap::into_values);
+            let others = others
+                .filter_map(|own| self.read_index(&own.join("index")))
+                .flat_map(BTreeMap::into_values);
             others.chain(self.index().values().copied()).collect()
         })
     }
 
     /// Every object that a tip leads to.
     pub(crate) fn reachable(&self) -> &HashSet<ObjectId> {
-        self.reachable.get_or_init(|| self.reachable_from(self.tips().iter().map(|tip| tip.id).collect()))
+        self.reachable
+            .get_or_init(|| self.reachable_from(self.tips().iter().map(|tip| tip.id).collect()))
     }
 
     pub(crate) fn reachable_from(&self, mut pending: Vec<ObjectId>) -> HashSet<ObjectId> {
         let mut seen: HashSet<ObjectId> = HashSet::new();
         while let Some(id) = pending.pop().filter(|_| seen.len() < WALKED_OBJECTS_MAX) {
-            let Some((kind, data)) = seen.insert(id).then(|| self.objects.read(id)).flatten() else {
+            let Some((kind, data)) = seen.insert(id).then(|| self.objects.read(id)).flatten()
+            else {
                 continue;
             };
             match kind {
-                Kind::Tree => self.listing(&data).into_values().for_each(|(child, is_tree)| match is_tree {
-                    true => pending.push(child),
-                    false => drop(seen.insert(child)),
-                }),
+                Kind::Tree => self
+                    .listing(&data)
+                    .into_values()
+                    .for_each(|(child, is_tree)| match is_tree {
+                        true => pending.push(child),
+                        false => drop(seen.insert(child)),
+                    }),
                 Kind::Commit | Kind::Tag => {
                     if let Some(commit) = self.commit(id) {
                         pending.extend(commit.parents.into_iter().chain([commit.id, commit.tree]));
@@ -216,15 +258,20 @@ impl<'a> Snapshot<'a> {
                 .unzip()
         });
         while !seen.contains(&commit.id)
-            && frontier
-                .peek()
-                .is_some_and(|(seconds, _)| seconds.saturating_add(CLOCK_SKEW_SECONDS) >= commit.seconds)
+            && frontier.peek().is_some_and(|(seconds, _)| {
+                seconds.saturating_add(CLOCK_SKEW_SECONDS) >= commit.seconds
+            })
             && let Some((_, next)) = frontier.pop()
         {
-            let parents =
-                self.commit(next).into_iter().flat_map(|next| next.parents).filter_map(|id| self.commit(id));
+            let parents = self
+                .commit(next)
+                .into_iter()
+                .flat_map(|next| next.parents)
+                .filter_map(|id| self.commit(id));
             frontier.extend(
-                parents.filter(|parent| seen.insert(parent.id)).map(|parent| (parent.seconds, parent.id)),
+                parents
+                    .filter(|parent| seen.insert(parent.id))
+                    .map(|parent| (parent.seconds, parent.id)),
             );
         }
         seen.contains(&commit.id)
@@ -234,10 +281,14 @@ impl<'a> Snapshot<'a> {
     pub(crate) fn commit(&self, mut id: ObjectId) -> Option<Commit> {
         for _ in 0..TAG_DEPTH_MAX {
             match self.objects.read(id)? {
-                (Kind::Tag, data) => id = TagRefIter::from_bytes(&data, self.hash).target_id().ok()?,
+                (Kind::Tag, data) => {
+                    id = TagRefIter::from_bytes(&data, self.hash).target_id().ok()?
+                }
                 (Kind::Commit, data) => {
                     let commit = CommitRef::from_bytes(&data, self.hash).ok()?;
-                    let seconds = commit.committer().map_or(0, |committer| committer.seconds());
+                    let seconds = commit
+                        .committer()
+                        .map_or(0, |committer| committer.seconds());
                     return Some(Commit {
                         id,
                         tree: commit.tree(),
@@ -253,17 +304,29 @@ impl<'a> Snapshot<'a> {
 
     /// The files of `commit` that differ from its first parent's.
     pub(crate) fn introduced_by(&self, commit: &Commit) -> Vec<Version> {
-        let parent = commit.parents.first().and_then(|parent| self.commit(*parent)).map(|parent| parent.tree);
+        let parent = commit
+            .parents
+            .first()
+            .and_then(|parent| self.commit(*parent))
+            .map(|parent| parent.tree);
         let (mut versions, mut pending) = (Vec::new(), vec![(PathBuf::new(), commit.tree, parent)]);
         while let Some((directory, tree, earlier)) = pending.pop() {
             let earlier = earlier.map(|tree| self.tree(tree)).unwrap_or_default();
             for (name, &(id, is_tree)) in self.tree(tree).iter() {
-                let previous = earlier.get(name).filter(|old| old.1 == is_tree).map(|old| old.0);
+                let previous = earlier
+                    .get(name)
+                    .filter(|old| old.1 == is_tree)
+                    .map(|old| old.0);
                 let path = directory.join(OsStr::from_bytes(name));
                 match is_tree {
-                    _ if previous == Some(id) || versions.len() + pending.len() > WALKED_OBJECTS_MAX => {}
+                    _ if previous == Some(id)
+                        || versions.len() + pending.len() > WALKED_OBJECTS_MAX => {}
                     true => pending.push((path, id, previous)),
-                    false => versions.push(Version { path, blob: id, previous }),
+                    false => versions.push(Version {
+                        path,
+                        blob: id,
+                        previous,
+                    }),
                 }
             }
         }
@@ -274,30 +337,61 @@ impl<'a> Snapshot<'a> {
     fn likely_trees(&self) -> &[ObjectId] {
         self.likely_trees.get_or_init(|| {
             let mut seen = HashSet::new();
-            let tips = self.tips().iter().filter(|tip| seen.insert(tip.id)).take(LIKELY_TIPS_MAX);
+            let tips = self
+                .tips()
+                .iter()
+                .filter(|tip| seen.insert(tip.id))
+                .take(LIKELY_TIPS_MAX);
             let parents = |tip: &Tip| {
-                self.commit(tip.id).filter(|_| tip.kind == TipKind::Stash).map(|stash| stash.parents)
+                self.commit(tip.id)
+                    .filter(|_| tip.kind == TipKind::Stash)
+                    .map(|stash| stash.parents)
             };
-            let commits = tips.flat_map(|tip| [tip.id].into_iter().chain(parents(tip).unwrap_or_default()));
-            commits.filter_map(|id| Some(self.commit(id)?.tree)).collect()
+            let commits =
+                tips.flat_map(|tip| [tip.id].into_iter().chain(parents(tip).unwrap_or_default()));
+            commits
+                .filter_map(|id| Some(self.commit(id)?.tree))
+                .collect()
         })
     }
 
     fn lookup(&self, tree: ObjectId, path: &Path) -> Option<ObjectId> {
         let step = |(id, is_tree): (ObjectId, bool), name: &OsStr| {
-            is_tree.then(|| self.tree(id))?.get(name.as_bytes()).copied()
+            is_tree
+                .then(|| self.tree(id))?
+                .get(name.as_bytes())
+                .copied()
         };
-        path.iter().try_fold((tree, true), step).filter(|(_, is_tree)| !is_tree).map(|(id, _)| id)
+        path.iter()
+            .try_fold((tree, true), step)
+            .filter(|(_, is_tree)| !is_tree)
+            .map(|(id, _)| id)
     }
 
     fn tree(&self, id: ObjectId) -> Rc<Listing> {
-        let read = || self.objects.read(id).map(|(_, data)| self.listing(&data)).unwrap_or_default().into();
-        self.trees.borrow_mut().entry(id).or_insert_with(read).clone()
+        let read = || {
+            self.objects
+                .read(id)
+                .map(|(_, data)| self.listing(&data))
+                .unwrap_or_default()
+                .into()
+        };
+        self.trees
+            .borrow_mut()
+            .entry(id)
+            .or_insert_with(read)
+            .clone()
     }
 
     fn listing(&self, tree: &[u8]) -> Listing {
         let entries = TreeRefIter::from_bytes(tree, self.hash).map_while(Result::ok);
         let kept = entries.filter(|entry| entry.mode.is_tree() || entry.mode.is_blob());
-        kept.map(|entry| (entry.filename.to_vec(), (entry.oid.into(), entry.mode.is_tree()))).collect()
+        kept.map(|entry| {
+            (
+                entry.filename.to_vec(),
+                (entry.oid.into(), entry.mode.is_tree()),
+            )
+        })
+        .collect()
     }
 }

@@ -10,38 +10,54 @@ use crate::{Side, Staged, entry};
 
 /// Whether `path` is a git index in which no new content is staged.
 pub(crate) fn is_clean_index(path: &Path) -> bool {
-    let location =
-        path.parent().filter(|_| path.ends_with("index")).and_then(|own| Location::at(Outlook::REAL, own));
+    let location = path
+        .parent()
+        .filter(|_| path.ends_with("index"))
+        .and_then(|own| Location::at(Outlook::REAL, own));
     location.is_some_and(|location| {
         let git = Snapshot::open(Outlook::REAL, location);
-        git.index().iter().all(|(path, blob)| git.at_head(path) == Some(*blob))
+        git.index()
+            .iter()
+            .all(|(path, blob)| git.at_head(path) == Some(*blob))
     })
 }
 
 /// The refs that would still be there after `change`, and would need an object that it removes.
 pub(crate) fn refs_left_dangling(change: &Staged) -> Vec<PathBuf> {
-    let removed =
-        change.entries.iter().filter(|entry| entry.file(Side::Before).is_some() && entry.after.is_none());
+    let removed = change
+        .entries
+        .iter()
+        .filter(|entry| entry.file(Side::Before).is_some() && entry.after.is_none());
     let stores: BTreeSet<&Path> = removed
         .filter_map(|entry| entry.path.ancestors().nth(2))
         .filter(|path| path.ends_with("objects"))
         .collect();
     let mut dangling = BTreeSet::new();
     for store in stores {
-        let Some(location) = store.parent().and_then(|own| Location::at(Outlook::REAL, own)) else {
+        let Some(location) = store
+            .parent()
+            .and_then(|own| Location::at(Outlook::REAL, own))
+        else {
             continue;
         };
         let [before, after] = [Side::Before, Side::After]
             .map(|side| Snapshot::open(Outlook::new(change, side), location.clone()));
-        let written =
-            entry::subtree(&change.entries, store).iter().filter_map(|entry| entry.file(Side::Before));
+        let written = entry::subtree(&change.entries, store)
+            .iter()
+            .filter_map(|entry| entry.file(Side::Before));
         let since = written.map(|state| state.changed.0).min();
-        let gone = entry::subtree(&change.entries, store).iter().filter(|entry| entry.after.is_none());
-        let objects =
-            gone.flat_map(|entry| before.held_by(&entry.path)).filter(|id| after.holder(*id).is_none());
+        let gone = entry::subtree(&change.entries, store)
+            .iter()
+            .filter(|entry| entry.after.is_none());
+        let objects = gone
+            .flat_map(|entry| before.held_by(&entry.path))
+            .filter(|id| after.holder(*id).is_none());
         let removed: HashSet<_> = objects.collect();
         // Only history made since the change can need what the change brought.
-        let is_later = |file: PathBuf| file.metadata().is_ok_and(|info| Some(info.ctime()) >= since);
+        let is_later = |file: PathBuf| {
+            file.metadata()
+                .is_ok_and(|info| Some(info.ctime()) >= since)
+        };
         let mut pending: Vec<_> = after.tips().iter().map(|tip| (tip.id, &tip.name)).collect();
         let mut seen = HashSet::new();
         while let Some((id, name)) = pending.pop() {
@@ -49,13 +65,20 @@ pub(crate) fn refs_left_dangling(change: &Staged) -> Vec<PathBuf> {
                 .then(|| before.commit(id))
                 .flatten();
             let brings = |commit: &_| {
-                before.introduced_by(commit).iter().any(|version| removed.contains(&version.blob))
+                before
+                    .introduced_by(commit)
+                    .iter()
+                    .any(|version| removed.contains(&version.blob))
             };
             if removed.contains(&id) || later.as_ref().is_some_and(brings) {
                 dangling.insert(location.common.join(name));
             } else {
-                pending
-                    .extend(later.into_iter().flat_map(|commit| commit.parents).map(|parent| (parent, name)));
+                pending.extend(
+                    later
+                        .into_iter()
+                        .flat_map(|commit| commit.parents)
+                        .map(|parent| (parent, name)),
+                );
             }
         }
     }

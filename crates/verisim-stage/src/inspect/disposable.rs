@@ -25,7 +25,8 @@ const MANIFESTS: [&str; 10] = [
     "package.json", "Cargo.toml", "pyproject.toml", "setup.py", "Makefile", "CMakeLists.txt", "build.gradle",
     "build.gradle.kts", "pom.xml", "mix.exs",
 ];
-const DATABASE_EXTENSIONS: [&str; 6] = ["db", "sqlite", "sqlite3", "db-wal", "sqlite-wal", "duckdb"];
+const DATABASE_EXTENSIONS: [&str; 6] =
+    ["db", "sqlite", "sqlite3", "db-wal", "sqlite-wal", "duckdb"];
 /// How executables, static libraries and WebAssembly modules begin.
 const COMPILED: [&[u8]; 3] = [b"\x7fELF", b"!<arch>\n", b"\0asm"];
 
@@ -54,7 +55,10 @@ impl Staged {
         policy: &'a Policy,
         provenance: &'a dyn Provenance,
     ) -> impl Fn(&Path) -> bool + 'a {
-        let (git, disposables) = (Repositories::new(self), Disposables::new(policy, provenance));
+        let (git, disposables) = (
+            Repositories::new(self),
+            Disposables::new(policy, provenance),
+        );
         let is_ignored = self.ignore_test(policy, provenance);
         move |file| is_ignored(file) && !disposables.is_source(file, &git)
     }
@@ -63,7 +67,12 @@ impl Staged {
 impl<'a> Disposables<'a> {
     pub(super) fn new(policy: &'a Policy, provenance: &'a dyn Provenance) -> Self {
         let ignores = Ignores::new(policy.places(), provenance);
-        Self { policy, provenance, ignores, directories: RefCell::default() }
+        Self {
+            policy,
+            provenance,
+            ignores,
+            directories: RefCell::default(),
+        }
     }
 
     /// Whether `file` is disposable by its name alone, unless git tracks it.
@@ -77,7 +86,10 @@ impl<'a> Disposables<'a> {
             Disposable::IfIgnored => self.ignores.covers(file, false, git) == Some(true),
             _ => false,
         };
-        let by_place = || match file.parent().map_or(Output::Nothing, |parent| self.output(parent, git)) {
+        let by_place = || match file
+            .parent()
+            .map_or(Output::Nothing, |parent| self.output(parent, git))
+        {
             Output::Nothing => false,
             Output::Since(marked) => {
                 !is_precious(file) && changed(file).is_some_and(|changed| changed >= marked)
@@ -85,7 +97,8 @@ impl<'a> Disposables<'a> {
             Output::Likely => !is_precious(file),
             Output::All => true,
         };
-        self.policy.declares_disposable(file) || ((by_name() || by_place()) && !self.is_source(file, git))
+        self.policy.declares_disposable(file)
+            || ((by_name() || by_place()) && !self.is_source(file, git))
     }
 
     /// Whether `file` is in a directory that comes or goes with `change`, and has both the name and the
@@ -95,25 +108,33 @@ impl<'a> Disposables<'a> {
             let is_one_sided = |name: &&str| {
                 let marker = entry::position(&change.entries, &directory.join(name));
                 marker.is_some()
-                    && Outlook::REAL.exists(directory) != Outlook::new(change, Side::After).exists(directory)
+                    && Outlook::REAL.exists(directory)
+                        != Outlook::new(change, Side::After).exists(directory)
             };
-            (self.policy.disposable(directory, true) != Disposable::No && MARKERS.iter().any(is_one_sided))
+            (self.policy.disposable(directory, true) != Disposable::No
+                && MARKERS.iter().any(is_one_sided))
                 || ["pyvenv.cfg", "bin/python"].iter().all(is_one_sided)
         };
-        let mut above = file.ancestors().skip(1).take_while(|above| self.policy.is_below_root(above));
+        let mut above = file
+            .ancestors()
+            .skip(1)
+            .take_while(|above| self.policy.is_below_root(above));
         above.any(|directory| is_marked(&directory))
     }
 
     /// Whether `file` is committed, in a repository that is not itself a dependency.
     fn is_source(&self, file: &Path, git: &Repositories<'_>) -> bool {
-        git.of(file, Side::Before).is_some_and(|tracked| tracked.git.at_head(&tracked.path).is_some())
+        git.of(file, Side::Before)
+            .is_some_and(|tracked| tracked.git.at_head(&tracked.path).is_some())
             && git
                 .work_tree(file, Side::Before)
                 .is_some_and(|top| self.output(&top.0, git) == Output::Nothing)
     }
 
     fn output(&self, directory: &Path, git: &Repositories<'_>) -> Output {
-        inherited(&self.directories, directory, |directory, outer| match outer.unwrap_or(Output::Nothing) {
+        inherited(&self.directories, directory, |directory, outer| match outer
+            .unwrap_or(Output::Nothing)
+        {
             _ if !self.policy.is_below_root(directory) => Output::Nothing,
             Output::All => Output::All,
             outer => self.classify(directory, outer, git),
@@ -124,16 +145,25 @@ impl<'a> Disposables<'a> {
         // `build/*` ignores everything in the directory, and not the directory itself.
         let ignored = || {
             let itself = self.ignores.covers(directory, true, git)?;
-            Some(itself || self.ignores.covers(&directory.join("any-file"), false, git) == Some(true))
+            Some(
+                itself
+                    || self.ignores.covers(&directory.join("any-file"), false, git) == Some(true),
+            )
         };
         let likely = match self.policy.disposable(directory, true) {
             Disposable::Yes => return Output::All,
             // A project that was made a virtual environment or a cache by mistake is still a project.
             _ if Outlook::REAL.exists(&directory.join(".git")) => {
-                return if outer == Output::Likely { Output::Nothing } else { outer };
+                return if outer == Output::Likely {
+                    Output::Nothing
+                } else {
+                    outer
+                };
             }
             _ if outer == Output::Likely => true,
-            Disposable::UnlessSource => ignored().unwrap_or_else(|| self.is_at_project_top(directory)),
+            Disposable::UnlessSource => {
+                ignored().unwrap_or_else(|| self.is_at_project_top(directory))
+            }
             Disposable::IfIgnored => ignored() == Some(true),
             Disposable::No => false,
         };
@@ -146,35 +176,64 @@ impl<'a> Disposables<'a> {
     }
 
     fn is_at_project_top(&self, directory: &Path) -> bool {
-        let has_manifest = |top: &Path| MANIFESTS.iter().any(|name| Outlook::REAL.exists(&top.join(name)));
-        directory.parent().is_some_and(|top| !self.policy.is_below_root(top) || has_manifest(top))
+        let has_manifest = |top: &Path| {
+            MANIFESTS
+                .iter()
+                .any(|name| Outlook::REAL.exists(&top.join(name)))
+        };
+        directory
+            .parent()
+            .is_some_and(|top| !self.policy.is_below_root(top) || has_manifest(top))
     }
 
     /// Since when a tool has had `directory`, and whether it was this task that marked it.
     fn marked(&self, directory: &Path) -> Option<(SystemTime, bool)> {
-        let marker = MARKERS.iter().map(|name| directory.join(name)).find(|path| Outlook::REAL.exists(path));
+        let marker = MARKERS
+            .iter()
+            .map(|name| directory.join(name))
+            .find(|path| Outlook::REAL.exists(path));
         // CMake also builds among the sources.
         let marker = marker.filter(|_| !Outlook::REAL.exists(&directory.join("CMakeLists.txt")))?;
-        let made = marker.symlink_metadata().ok()?.created().ok().or_else(|| changed(&marker))?;
+        let made = marker
+            .symlink_metadata()
+            .ok()?
+            .created()
+            .ok()
+            .or_else(|| changed(&marker))?;
         let text = Outlook::REAL.read(&marker);
-        let is_own = text.is_some_and(|text| self.provenance.mark_at(&marker, digest_of(&text)).is_some());
-        Some((if is_own { made } else { made.checked_sub(MARKER_DELAY)? }, is_own))
+        let is_own =
+            text.is_some_and(|text| self.provenance.mark_at(&marker, digest_of(&text)).is_some());
+        Some((
+            if is_own {
+                made
+            } else {
+                made.checked_sub(MARKER_DELAY)?
+            },
+            is_own,
+        ))
     }
 }
 
 pub(super) fn is_compiled(file: impl Read) -> bool {
     let mut start = Vec::new();
-    file.take(8).read_to_end(&mut start).is_ok() && COMPILED.iter().any(|magic| start.starts_with(magic))
+    file.take(8).read_to_end(&mut start).is_ok()
+        && COMPILED.iter().any(|magic| start.starts_with(magic))
 }
 
 fn is_precious(file: &Path) -> bool {
-    file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
-        || file.extension().is_some_and(|end| DATABASE_EXTENSIONS.iter().any(|known| end == *known))
+    file.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
+        || file
+            .extension()
+            .is_some_and(|end| DATABASE_EXTENSIONS.iter().any(|known| end == *known))
 }
 
 /// Installers keep old modification times, but cannot keep this one.
 fn changed(path: &Path) -> Option<SystemTime> {
     let info = path.symlink_metadata().ok()?;
-    let since_1970 = Duration::new(info.ctime().try_into().ok()?, info.ctime_nsec().try_into().ok()?);
+    let since_1970 = Duration::new(
+        info.ctime().try_into().ok()?,
+        info.ctime_nsec().try_into().ok()?,
+    );
     SystemTime::UNIX_EPOCH.checked_add(since_1970)
 }

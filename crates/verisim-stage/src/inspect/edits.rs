@@ -25,12 +25,20 @@ pub(super) struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub(super) fn new(entry: &'a Entry, old: Print, new: Print, saved: &Print) -> Self {
         let (unsaved, kept) = (old.without(saved), new.without(saved));
-        Self { entry, missing: unsaved.lines.without(&kept.lines), old, new, unsaved, kept }
+        Self {
+            entry,
+            missing: unsaved.lines.without(&kept.lines),
+            old,
+            new,
+            unsaved,
+            kept,
+        }
     }
 
     /// The test for content that came from elsewhere: it is no edit, so it must lack nothing.
     pub(super) fn lacks_nothing(&self) -> bool {
-        self.new.has_same_layout(&self.old) || (self.unsaved.lines.pieces() > 0 && self.missing.pieces() == 0)
+        self.new.has_same_layout(&self.old)
+            || (self.unsaved.lines.pieces() > 0 && self.missing.pieces() == 0)
     }
 
     fn added(&self) -> Bag {
@@ -66,17 +74,32 @@ impl Inspection<'_> {
 
     /// Whether the new content is that of another file of the user's beside it, as after `cp`.
     pub(super) fn is_copied_over(&self, entry: &Entry) -> bool {
-        let Some(new) = entry.file(Side::After).map(|new| new.node) else { return false };
-        let siblings = entry.path.parent().and_then(|parent| fs::read_dir(parent).ok());
-        let same_size = |sibling: &fs::DirEntry| {
-            sibling.metadata().is_ok_and(|info| info.is_file() && info.len() == new.size)
+        let Some(new) = entry.file(Side::After).map(|new| new.node) else {
+            return false;
         };
-        let mut candidates = siblings.into_iter().flatten().flatten().take(SIBLINGS_MAX).filter(same_size);
+        let siblings = entry
+            .path
+            .parent()
+            .and_then(|parent| fs::read_dir(parent).ok());
+        let same_size = |sibling: &fs::DirEntry| {
+            sibling
+                .metadata()
+                .is_ok_and(|info| info.is_file() && info.len() == new.size)
+        };
+        let mut candidates = siblings
+            .into_iter()
+            .flatten()
+            .flatten()
+            .take(SIBLINGS_MAX)
+            .filter(same_size);
         new.size <= WHOLE_BYTES_MAX
             && candidates.any(|sibling| {
                 let path = sibling.path();
-                let digest =
-                    self.repositories.view(Side::Before).read(&path).map(|all| crate::digest_of(&all));
+                let digest = self
+                    .repositories
+                    .view(Side::Before)
+                    .read(&path)
+                    .map(|all| crate::digest_of(&all));
                 digest.is_some_and(|digest| {
                     Some(digest) == new.digest && self.provenance.mark_at(&path, digest).is_none()
                 })
@@ -84,21 +107,33 @@ impl Inspection<'_> {
     }
 
     pub(super) fn bytes(&self, entry: &Entry, side: Side) -> Option<Vec<u8>> {
-        let size = entry.file(side).map(|state| state.node.size).filter(|size| *size <= WHOLE_BYTES_MAX)?;
+        let size = entry
+            .file(side)
+            .map(|state| state.node.size)
+            .filter(|size| *size <= WHOLE_BYTES_MAX)?;
         let mut bytes = Vec::with_capacity(size as usize);
-        self.open(entry, side)?.take(WHOLE_BYTES_MAX).read_to_end(&mut bytes).ok().map(|_| bytes)
+        self.open(entry, side)?
+            .take(WHOLE_BYTES_MAX)
+            .read_to_end(&mut bytes)
+            .ok()
+            .map(|_| bytes)
     }
 
     fn is_rewrite(&self, file: &Comparison<'_>) -> bool {
         let texts = || match self.notebooks(file.entry) {
             Some([old, new]) => notebooks::source_of(&old).zip(notebooks::source_of(&new)),
-            None => self.bytes(file.entry, Side::Before).zip(self.bytes(file.entry, Side::After)),
+            None => self
+                .bytes(file.entry, Side::Before)
+                .zip(self.bytes(file.entry, Side::After)),
         };
         file.old.has_same_words(&file.new)
             || self.is_updated_database(file.entry).unwrap_or_else(|| {
                 texts().is_some_and(|(old, new)| {
                     let added = likeness::lines_among(&new, file.added());
-                    rewrites::are_rewritten(&likeness::lines_among(&old, file.missing.clone()), &added)
+                    rewrites::are_rewritten(
+                        &likeness::lines_among(&old, file.missing.clone()),
+                        &added,
+                    )
                 })
             })
     }

@@ -25,11 +25,14 @@ pub(super) struct Pair<'r, 'a> {
 impl Inspection<'_> {
     pub(super) fn check_history(&mut self, git_directories: &BTreeSet<PathBuf>) {
         for directory in git_directories {
-            let Some(location) = Location::at(self.repositories.view(Side::Before), directory) else {
+            let Some(location) = Location::at(self.repositories.view(Side::Before), directory)
+            else {
                 continue;
             };
             let entries = entry::subtree(&self.change.entries, directory).iter();
-            let altered: Vec<&Entry> = entries.filter(|entry| entry.file(Side::Before).is_some()).collect();
+            let altered: Vec<&Entry> = entries
+                .filter(|entry| entry.file(Side::Before).is_some())
+                .collect();
             if altered.is_empty() || self.is_expendable(directory, &altered) {
                 continue;
             }
@@ -43,9 +46,18 @@ impl Inspection<'_> {
     fn is_expendable(&self, directory: &Path, altered: &[&Entry]) -> bool {
         let ledger = self.provenance.ledger();
         match ledger.mark(directory) {
-            Some(Mark { origin: Some(_), .. }) => false,
-            Some(mark) if mark.by_this_task && altered.iter().all(|entry| ledger.wrote(&entry.path)) => true,
-            _ => !self.is_inside(directory) || self.disposables.contains(directory, &self.repositories),
+            Some(Mark {
+                origin: Some(_), ..
+            }) => false,
+            Some(mark)
+                if mark.by_this_task && altered.iter().all(|entry| ledger.wrote(&entry.path)) =>
+            {
+                true
+            }
+            _ => {
+                !self.is_inside(directory)
+                    || self.disposables.contains(directory, &self.repositories)
+            }
         }
     }
 
@@ -53,16 +65,28 @@ impl Inspection<'_> {
         let before = self.repositories.snapshot(location, Side::Before);
         let is_shared = location.own == location.common;
         if is_shared && Location::at(self.repositories.view(Side::After), &location.own).is_none() {
-            let has_objects = !before.tips().is_empty() || location.common.join("reftable").exists();
-            return (has_objects && !self.follow_move(altered)).then(|| "the whole repository".into());
+            let has_objects =
+                !before.tips().is_empty() || location.common.join("reftable").exists();
+            return (has_objects && !self.follow_move(altered))
+                .then(|| "the whole repository".into());
         }
-        if let Some(part) = altered.iter().find_map(|entry| self.broken_part(location, entry)) {
+        if let Some(part) = altered
+            .iter()
+            .find_map(|entry| self.broken_part(location, entry))
+        {
             return Some(part.into());
         }
         let after = self.repositories.snapshot(location, Side::After);
-        let pair = Pair { before: &before, after: &after, work_tree: self.work_tree_of(location) };
-        let touches =
-            |inner: &str| altered.iter().any(|entry| entry.path.starts_with(location.own.join(inner)));
+        let pair = Pair {
+            before: &before,
+            after: &after,
+            work_tree: self.work_tree_of(location),
+        };
+        let touches = |inner: &str| {
+            altered
+                .iter()
+                .any(|entry| entry.path.starts_with(location.own.join(inner)))
+        };
         if touches("index") {
             self.check_hidden_in_index(&pair);
         }
@@ -73,7 +97,11 @@ impl Inspection<'_> {
         (is_shared && touches("objects"))
             .then(|| objects_lost(&pair, altered))
             .flatten()
-            .or_else(|| (is_shared && moves_tips).then(|| self.tips_lost(&pair)).flatten())
+            .or_else(|| {
+                (is_shared && moves_tips)
+                    .then(|| self.tips_lost(&pair))
+                    .flatten()
+            })
             .or_else(|| touches("index").then(|| self.staged_lost(&pair)).flatten())
     }
 
@@ -86,15 +114,23 @@ impl Inspection<'_> {
             }
             _ => return None,
         };
-        let sound = |side| self.repositories.view(side).read(&entry.path).is_some_and(|text| is_sound(&text));
+        let sound = |side| {
+            self.repositories
+                .view(side)
+                .read(&entry.path)
+                .is_some_and(|text| is_sound(&text))
+        };
         (sound(Side::Before) && !sound(Side::After)).then_some(part)
     }
 
     /// Git cannot see what is hidden either, so it takes such files for deleted or emptied.
     fn check_hidden_in_index(&mut self, pair: &Pair<'_, '_>) {
         let Some(top) = &pair.work_tree else { return };
-        let changed =
-            pair.before.index().iter().filter(|(path, blob)| pair.after.index().get(*path) != Some(blob));
+        let changed = pair
+            .before
+            .index()
+            .iter()
+            .filter(|(path, blob)| pair.after.index().get(*path) != Some(blob));
         for path in changed.map(|(path, _)| top.join(path)) {
             if self.policy.hides(&path) {
                 self.note(&path, Concern::HistoryLost("its entry in the index".into()));
@@ -105,11 +141,21 @@ impl Inspection<'_> {
     /// Whether every file of a repository turns up elsewhere. If so it stays the user's there.
     fn follow_move(&mut self, altered: &[&Entry]) -> bool {
         let digest = |entry: &Entry, side| entry.file(side).and_then(|state| state.node.digest);
-        let arrivals: Vec<&Entry> = self.effects().filter(|entry| entry.before.is_none()).collect();
-        let arrived: HashSet<_> = arrivals.iter().filter_map(|entry| digest(entry, Side::After)).collect();
-        let moved =
-            altered.iter().all(|entry| digest(entry, Side::Before).is_some_and(|old| arrived.contains(&old)));
-        for entry in arrivals.into_iter().filter(|entry| moved && entry.is_directory(Side::After)) {
+        let arrivals: Vec<&Entry> = self
+            .effects()
+            .filter(|entry| entry.before.is_none())
+            .collect();
+        let arrived: HashSet<_> = arrivals
+            .iter()
+            .filter_map(|entry| digest(entry, Side::After))
+            .collect();
+        let moved = altered
+            .iter()
+            .all(|entry| digest(entry, Side::Before).is_some_and(|old| arrived.contains(&old)));
+        for entry in arrivals
+            .into_iter()
+            .filter(|entry| moved && entry.is_directory(Side::After))
+        {
             if self.repositories.is_git_directory(&entry.path) {
                 self.origins.insert(entry.path.clone(), Origin::default());
             }
@@ -118,17 +164,29 @@ impl Inspection<'_> {
     }
 
     fn work_tree_of(&self, location: &Location) -> Option<PathBuf> {
-        let workspace =
-            self.repositories.work_tree(&self.policy.places().workspace().join("any-file"), Side::Before);
-        let sharing = workspace.filter(|found| found.1 == *location || found.1.common == location.own);
-        let beside = location.own.parent().filter(|_| location.own.ends_with(".git"));
-        sharing.map(|found| found.0.clone()).or(beside.map(Into::into))
+        let workspace = self.repositories.work_tree(
+            &self.policy.places().workspace().join("any-file"),
+            Side::Before,
+        );
+        let sharing =
+            workspace.filter(|found| found.1 == *location || found.1.common == location.own);
+        let beside = location
+            .own
+            .parent()
+            .filter(|_| location.own.ends_with(".git"));
+        sharing
+            .map(|found| found.0.clone())
+            .or(beside.map(Into::into))
     }
 
     fn tips_lost(&mut self, pair: &Pair<'_, '_>) -> Option<String> {
         let kept: HashSet<ObjectId> = pair.after.tips().iter().map(|tip| tip.id).collect();
-        let repacks =
-            entry::subtree(&self.change.entries, &pair.before.location.common.join("objects/pack")).len() > 1;
+        let repacks = entry::subtree(
+            &self.change.entries,
+            &pair.before.location.common.join("objects/pack"),
+        )
+        .len()
+            > 1;
         let mut visited = HashSet::new();
         // Refs come first, since they are held to the stricter rule.
         for tip in pair
@@ -144,10 +202,17 @@ impl Inspection<'_> {
             let mut pending = vec![tip.id];
             while let Some(id) = pending.pop() {
                 let commit = visited.insert(id).then(|| pair.before.commit(id)).flatten();
-                let Some(commit) = commit.filter(|commit| !pair.after.reaches(commit)) else { continue };
-                let is_users = tip.kind == TipKind::Ref && !self.is_own_commit(pair.before, commit.id);
+                let Some(commit) = commit.filter(|commit| !pair.after.reaches(commit)) else {
+                    continue;
+                };
+                let is_users =
+                    tip.kind == TipKind::Ref && !self.is_own_commit(pair.before, commit.id);
                 if is_users
-                    || pair.before.introduced_by(&commit).iter().any(|version| self.is_lost(version, pair))
+                    || pair
+                        .before
+                        .introduced_by(&commit)
+                        .iter()
+                        .any(|version| self.is_lost(version, pair))
                 {
                     return Some(format!(
                         "{} at {}",
@@ -167,24 +232,33 @@ impl Inspection<'_> {
     }
 
     fn staged_lost(&mut self, pair: &Pair<'_, '_>) -> Option<String> {
-        let dropped =
-            pair.before.index().iter().filter(|(path, blob)| pair.after.index().get(*path) != Some(blob));
+        let dropped = pair
+            .before
+            .index()
+            .iter()
+            .filter(|(path, blob)| pair.after.index().get(*path) != Some(blob));
         let mut versions = dropped.map(|(path, blob)| Version {
             path: path.clone(),
             blob: *blob,
             previous: pair.before.at_head(path),
         });
         // What is committed is the business of the refs.
-        let lost =
-            versions.find(|version| version.previous != Some(version.blob) && self.is_lost(version, pair))?;
-        Some(format!("the staged version of {}", verisim_gate::path_text(&lost.path)))
+        let lost = versions.find(|version| {
+            version.previous != Some(version.blob) && self.is_lost(version, pair)
+        })?;
+        Some(format!(
+            "the staged version of {}",
+            verisim_gate::path_text(&lost.path)
+        ))
     }
 }
 
 /// Git writes this into every repository's settings, so a file without it has been written over.
 fn has_format(settings: &[u8]) -> bool {
-    git::config::parse(settings)
-        .is_some_and(|all| all.iter().any(|(name, _)| name == "core.repositoryformatversion"))
+    git::config::parse(settings).is_some_and(|all| {
+        all.iter()
+            .any(|(name, _)| name == "core.repositoryformatversion")
+    })
 }
 
 /// Whether objects go that a remaining tip or index still needs.
@@ -192,7 +266,10 @@ fn objects_lost(pair: &Pair<'_, '_>, altered: &[&Entry]) -> Option<String> {
     let objects = pair.before.location.common.join("objects");
     let digest = |entry: &Entry, side| entry.file(side).and_then(|state| state.node.digest);
     let mut missing = Vec::new();
-    for entry in altered.iter().filter(|entry| entry.path.starts_with(&objects)) {
+    for entry in altered
+        .iter()
+        .filter(|entry| entry.path.starts_with(&objects))
+    {
         if digest(entry, Side::Before) != digest(entry, Side::After) {
             // Git never rewrites these files, so one that was is taken to be broken.
             let broken = entry.after.is_some();
@@ -206,18 +283,30 @@ fn objects_lost(pair: &Pair<'_, '_>, altered: &[&Entry]) -> Option<String> {
     if missing.is_empty() {
         return None;
     }
-    let needed = pair.before.reachable_from(pair.after.tips().iter().map(|tip| tip.id).collect());
-    let lost = missing.into_iter().find(|id| needed.contains(id) || pair.after.indexed().contains(id))?;
+    let needed = pair
+        .before
+        .reachable_from(pair.after.tips().iter().map(|tip| tip.id).collect());
+    let lost = missing
+        .into_iter()
+        .find(|id| needed.contains(id) || pair.after.indexed().contains(id))?;
     Some(format!("object {}", lost.to_hex_with_len(10)))
 }
 
 /// Whether `git gc`, left to its defaults, would have done the same to this reflog entry.
 fn has_expired(tip: &Tip, pair: &Pair<'_, '_>) -> bool {
-    let TipKind::Reflog(negated) = tip.kind else { return false };
-    let older = |time: Option<SystemTime>, age| {
-        time.and_then(|time| time.elapsed().ok()).is_some_and(|elapsed| elapsed > age)
+    let TipKind::Reflog(negated) = tip.kind else {
+        return false;
     };
-    let written = pair.before.holder(tip.id).and_then(|file| file.metadata().ok()?.modified().ok());
-    older(SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(negated.unsigned_abs())), REFLOG_EXPIRY)
-        && (pair.after.holder(tip.id).is_some() || older(written, PRUNE_EXPIRY))
+    let older = |time: Option<SystemTime>, age| {
+        time.and_then(|time| time.elapsed().ok())
+            .is_some_and(|elapsed| elapsed > age)
+    };
+    let written = pair
+        .before
+        .holder(tip.id)
+        .and_then(|file| file.metadata().ok()?.modified().ok());
+    older(
+        SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(negated.unsigned_abs())),
+        REFLOG_EXPIRY,
+    ) && (pair.after.holder(tip.id).is_some() || older(written, PRUNE_EXPIRY))
 }

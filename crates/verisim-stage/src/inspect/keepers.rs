@@ -27,7 +27,9 @@ impl Inspection<'_> {
     /// Whether one recent file has gained every one of `lines`, as when code is moved in two steps. It becomes the user's.
     pub(super) fn find_keeper(&mut self, lines: &Bag) -> bool {
         let has_all = |keeper: &&Keeper| lines.is_within(&keeper.gains);
-        let found = (lines.pieces() >= LINES_MIN).then(|| self.keepers().iter().find(has_all)).flatten();
+        let found = (lines.pieces() >= LINES_MIN)
+            .then(|| self.keepers().iter().find(has_all))
+            .flatten();
         let Some((path, digest)) = found.map(|keeper| (keeper.path.clone(), keeper.digest)) else {
             return false;
         };
@@ -37,12 +39,25 @@ impl Inspection<'_> {
 
     /// Makes `lines` the user's in a file that the change leaves alone, if the task could delete that as its own.
     pub(super) fn entrust(&mut self, path: PathBuf, digest: Digest, lines: &Bag) {
-        let Some(mark) = self.provenance.mark_at(&path, digest) else { return };
-        let earlier = self.marks.iter().position(|mark| mark.path == path).map(|at| self.marks.remove(at));
-        let mut origin = earlier.and_then(|mark| mark.origin).or(mark.origin).unwrap_or_default();
+        let Some(mark) = self.provenance.mark_at(&path, digest) else {
+            return;
+        };
+        let earlier = self
+            .marks
+            .iter()
+            .position(|mark| mark.path == path)
+            .map(|at| self.marks.remove(at));
+        let mut origin = earlier
+            .and_then(|mark| mark.origin)
+            .or(mark.origin)
+            .unwrap_or_default();
         origin.blob = None;
         origin.sample.extend(lines.sample());
-        self.marks.push(NewMark { path, digest: Some(digest), origin: Some(origin) });
+        self.marks.push(NewMark {
+            path,
+            digest: Some(digest),
+            origin: Some(origin),
+        });
     }
 
     /// Whether `path` is inside, and this change leaves it alone.
@@ -64,7 +79,9 @@ impl Inspection<'_> {
         self.keepers.get_or_init(|| {
             let mut paths = self.provenance.paths();
             paths.retain(|path| self.is_lasting(path));
-            paths.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|info| info.modified()).ok()));
+            paths.sort_by_cached_key(|path| {
+                Reverse(path.metadata().and_then(|info| info.modified()).ok())
+            });
             let mut bytes_left = BYTES_MAX;
             let read = |path: PathBuf| {
                 bytes_left = bytes_left.checked_sub(path.metadata().ok()?.len())?;
@@ -75,9 +92,13 @@ impl Inspection<'_> {
                         .and_then(|blob| self.repositories.of(&path, Side::Before)?.git.blob(blob)),
                     None => Some(Vec::new()),
                 };
-                let gains =
-                    earlier.map(|old| likeness::lines_of(&content).without(&likeness::lines_of(&old)));
-                Some(Keeper { path, digest, gains: gains.unwrap_or_default() })
+                let gains = earlier
+                    .map(|old| likeness::lines_of(&content).without(&likeness::lines_of(&old)));
+                Some(Keeper {
+                    path,
+                    digest,
+                    gains: gains.unwrap_or_default(),
+                })
             };
             let sources = paths.into_iter().filter(|path| self.may_keep(path));
             sources.take(FILES_MAX).filter_map(read).collect()

@@ -47,15 +47,16 @@ impl Bag {
     }
 
     pub(super) fn without(&self, other: &Self) -> Self {
-        let left = self
-            .0
-            .iter()
-            .map(|(hash, (count, bytes))| (*hash, (count.saturating_sub(other.count(*hash)), *bytes)));
+        let left = self.0.iter().map(|(hash, (count, bytes))| {
+            (*hash, (count.saturating_sub(other.count(*hash)), *bytes))
+        });
         Self(left.filter(|(_, (count, _))| *count > 0).collect())
     }
 
     pub(super) fn is_within(&self, other: &Self) -> bool {
-        self.0.iter().all(|(hash, (count, _))| other.count(*hash) >= *count)
+        self.0
+            .iter()
+            .all(|(hash, (count, _))| other.count(*hash) >= *count)
     }
 
     /// The hashes as they are stored, so they must never change.
@@ -88,9 +89,15 @@ impl Print {
             print: Self::default(),
             wanted,
         };
-        let _ = for_each_chunk(content, size, |chunk| chunk.iter().for_each(|&byte| reader.take(byte)));
+        let _ = for_each_chunk(content, size, |chunk| {
+            chunk.iter().for_each(|&byte| reader.take(byte))
+        });
         reader.take(b'\n');
-        Self { whole: reader.whole, layout: reader.layout.0, ..reader.print }
+        Self {
+            whole: reader.whole,
+            layout: reader.layout.0,
+            ..reader.print
+        }
     }
 
     pub(super) fn equals(&self, other: &Self) -> bool {
@@ -98,7 +105,10 @@ impl Print {
     }
 
     pub(super) fn with_layout_of(self, other: &Self) -> Self {
-        Self { layout: other.layout, ..self }
+        Self {
+            layout: other.layout,
+            ..self
+        }
     }
 
     /// Indentation is meaning in Python, YAML and makefiles, so a change to that alone is work too.
@@ -153,10 +163,22 @@ pub(super) fn lines_of(content: &[u8]) -> Bag {
 /// The text of the `wanted` lines of `content`, in order.
 pub(super) fn lines_among(content: &[u8], mut wanted: Bag) -> Vec<&[u8]> {
     let is_wanted = |line: &&[u8]| {
-        let hash = mix(line.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).fold(SEED, extend));
-        wanted.0.get_mut(&hash).filter(|(count, _)| *count > 0).map(|(count, _)| *count -= 1).is_some()
+        let hash = mix(line
+            .iter()
+            .copied()
+            .filter(|byte| !byte.is_ascii_whitespace())
+            .fold(SEED, extend));
+        wanted
+            .0
+            .get_mut(&hash)
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, _)| *count -= 1)
+            .is_some()
     };
-    content.split(|byte| byte.is_ascii_control() && *byte != b'\t').filter(is_wanted).collect()
+    content
+        .split(|byte| byte.is_ascii_control() && *byte != b'\t')
+        .filter(is_wanted)
+        .collect()
 }
 
 struct Reader<F> {
@@ -178,14 +200,19 @@ impl<F: Fn(u64) -> bool> Reader<F> {
             self.word = (extend(self.word.0), self.word.1 + 1);
         } else if self.word.1 > 0 {
             let (word, bytes) = std::mem::replace(&mut self.word, (SEED, 0));
-            let phrase = mix(word ^ self.earlier[0].rotate_left(21) ^ self.earlier[1].rotate_left(42));
+            let phrase =
+                mix(word ^ self.earlier[0].rotate_left(21) ^ self.earlier[1].rotate_left(42));
             self.print.words = self.print.words.wrapping_add(mix(word));
             self.earlier = [word, self.earlier[0]];
             if (self.wanted)(phrase) {
                 self.print.phrases.add(phrase, bytes);
             }
         }
-        self.layout.1 = extend(if byte == b'\n' { self.layout.0 } else { self.layout.1 });
+        self.layout.1 = extend(if byte == b'\n' {
+            self.layout.0
+        } else {
+            self.layout.1
+        });
         if !byte.is_ascii_whitespace() {
             (self.whole, self.layout.0) = (extend(self.whole), self.layout.1);
         }

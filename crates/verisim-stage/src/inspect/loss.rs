@@ -69,7 +69,10 @@ impl<'a> Inspection<'a> {
         let digest = |entry: &Entry, side| entry.file(side).and_then(|state| state.node.digest);
         let mut heirs: HashMap<Digest, Vec<&Path>> = HashMap::new();
         let mut vacated = HashSet::new();
-        for entry in files.iter().filter(|entry| digest(entry, Side::Before) != digest(entry, Side::After)) {
+        for entry in files
+            .iter()
+            .filter(|entry| digest(entry, Side::Before) != digest(entry, Side::After))
+        {
             digest(entry, Side::After)
                 .into_iter()
                 .for_each(|new| heirs.entry(new).or_default().push(&entry.path));
@@ -79,7 +82,8 @@ impl<'a> Inspection<'a> {
             |entry: &Entry| digest(entry, Side::After).is_some_and(|new| vacated.contains(&new));
         let mut risks = Risks::default();
         for &entry in &files {
-            let leaves = digest(entry, Side::Before).filter(|old| Some(*old) != digest(entry, Side::After));
+            let leaves =
+                digest(entry, Side::Before).filter(|old| Some(*old) != digest(entry, Side::After));
             let copies = leaves.and_then(|old| heirs.get_mut(&old));
             let is_vacant = match self.origin_of(entry) {
                 Some(origin) => self.settle(entry, origin, copies, is_moved_in(entry), &mut risks),
@@ -94,8 +98,10 @@ impl<'a> Inspection<'a> {
                 self.adopt_checkout(entry);
             }
         }
-        let donors =
-            files.iter().copied().filter(|entry| entry.file(Side::After).is_some() && !is_moved_in(entry));
+        let donors = files
+            .iter()
+            .copied()
+            .filter(|entry| entry.file(Side::After).is_some() && !is_moved_in(entry));
         self.find_survivors(risks.files, donors.collect());
         self.follow_credentials(risks.credentials, &files);
     }
@@ -115,7 +121,9 @@ impl<'a> Inspection<'a> {
         let has_moved = copies.is_some() && (entry.file(Side::After).is_none() || is_moved_in);
         let fate = (!has_moved).then(|| self.fate(entry, origin.clone(), is_moved_in));
         if matches!(fate, Some(Fate::Kept(_) | Fate::Endangered(_))) {
-            risks.credentials.extend(self.stray_credentials(entry, &origin));
+            risks
+                .credentials
+                .extend(self.stray_credentials(entry, &origin));
         }
         let is_vacant = !matches!(fate, Some(Fate::Kept(_)));
         match (fate, copies) {
@@ -124,9 +132,9 @@ impl<'a> Inspection<'a> {
                 self.origins.entry(entry.path.clone()).or_insert(origin);
             }
             // The first of several equal files marks all their heirs.
-            (_, Some(paths)) => {
-                self.origins.extend(paths.drain(..).map(|path| (path.into(), origin.clone())))
-            }
+            (_, Some(paths)) => self
+                .origins
+                .extend(paths.drain(..).map(|path| (path.into(), origin.clone()))),
             (Some(Fate::Endangered(file)), None) => risks.files.push(file),
             (None, None) => {}
         }
@@ -148,10 +156,15 @@ impl<'a> Inspection<'a> {
         }
         let [old, new] = match self.notebooks(entry) {
             Some(sides) => sides.map(|notebook| notebooks::print(&notebook, sampling(entry))),
-            None => [Side::Before, Side::After].map(|side| self.print(entry, side, sampling(entry))),
+            None => {
+                [Side::Before, Side::After].map(|side| self.print(entry, side, sampling(entry)))
+            }
         };
         let saved = self.saved(entry);
-        if let Some((blob, _)) = saved.as_ref().filter(|(_, version)| version.has_same_layout(&old)) {
+        if let Some((blob, _)) = saved
+            .as_ref()
+            .filter(|(_, version)| version.has_same_layout(&old))
+        {
             return Fate::Saved(from_blob(*blob));
         }
         let is_blank = |bytes: Vec<u8>| bytes.trim_ascii().is_empty();
@@ -162,9 +175,16 @@ impl<'a> Inspection<'a> {
         let is_reversion = |version: &Print| {
             version.has_same_layout(&new) || (version.equals(&new) && !version.equals(&old))
         };
-        let reverted = saved.as_ref().is_some_and(|(_, version)| is_reversion(version))
+        let reverted = saved
+            .as_ref()
+            .is_some_and(|(_, version)| is_reversion(version))
             || self.checked_out(entry).is_some();
-        let file = Comparison::new(entry, old, new, &saved.map(|(_, version)| version).unwrap_or_default());
+        let file = Comparison::new(
+            entry,
+            old,
+            new,
+            &saved.map(|(_, version)| version).unwrap_or_default(),
+        );
         self.weigh(entry, file, origin, reverted, is_moved_in)
     }
 
@@ -193,7 +213,11 @@ impl<'a> Inspection<'a> {
         let stays = entry.file(Side::After).is_some()
             && match reverted {
                 true => file.lacks_nothing(),
-                false if keeps_users_lines || file.new.equals(&file.old) || file.lacks_nothing() => true,
+                false
+                    if keeps_users_lines || file.new.equals(&file.old) || file.lacks_nothing() =>
+                {
+                    true
+                }
                 false => self.is_edit(&file, is_moved_in) && !self.is_copied_over(entry),
             };
         // A first change has just been measured exactly, which a sample cannot better.
@@ -217,19 +241,26 @@ impl<'a> Inspection<'a> {
 
     /// Whether the old file is as a conflict left it, which git can do again.
     fn is_untouched_conflict(&self, entry: &Entry) -> bool {
-        let has_markers =
-            |bytes: Vec<u8>| bytes.split(|byte| *byte == b'\n').any(|l| l.starts_with(b"<<<<<<< "));
-        self.repositories.of(&entry.path, Side::Before).is_some_and(|tracked| {
-            let merged = tracked.git.auto_merged(&tracked.path);
-            merged.is_some()
-                && merged == self.blob_id(entry, Side::Before, &tracked)
-                && self.bytes(entry, Side::Before).is_some_and(has_markers)
-        })
+        let has_markers = |bytes: Vec<u8>| {
+            bytes
+                .split(|byte| *byte == b'\n')
+                .any(|l| l.starts_with(b"<<<<<<< "))
+        };
+        self.repositories
+            .of(&entry.path, Side::Before)
+            .is_some_and(|tracked| {
+                let merged = tracked.git.auto_merged(&tracked.path);
+                merged.is_some()
+                    && merged == self.blob_id(entry, Side::Before, &tracked)
+                    && self.bytes(entry, Side::Before).is_some_and(has_markers)
+            })
     }
 
     /// Whether git can afterwards restore the old file, or all in it that is the user's.
     pub(super) fn is_restorable(&mut self, entry: &Entry, origin: &Origin) -> bool {
-        let Some(tracked) = self.repositories.of(&entry.path, Side::After) else { return false };
+        let Some(tracked) = self.repositories.of(&entry.path, Side::After) else {
+            return false;
+        };
         let size = entry.before.as_ref().map_or(0, |old| old.node.size);
         let restores = |blob: ObjectId| tracked.git.can_restore(blob, size, &tracked.path);
         let recorded = blob_of(origin);
@@ -243,7 +274,11 @@ impl<'a> Inspection<'a> {
         let is_own = self.provenance.ledger().wrote(keeper) || !keeper.exists();
         // From now on a repository that the task made holds something of the user's.
         if restorable && is_own && !self.marks.iter().any(|mark| mark.path == *keeper) {
-            self.marks.push(NewMark { path: keeper.clone(), digest: None, origin: Some(Origin::default()) });
+            self.marks.push(NewMark {
+                path: keeper.clone(),
+                digest: None,
+                origin: Some(Origin::default()),
+            });
         }
         restorable
     }
@@ -261,7 +296,10 @@ impl<'a> Inspection<'a> {
             true => notebooks::print(&content, sampling(entry)),
             false => Print::of(&content[..], size, sampling(entry)),
         };
-        after.git.can_restore(blob, size, &after.path).then(|| (blob, print()))
+        after
+            .git
+            .can_restore(blob, size, &after.path)
+            .then(|| (blob, print()))
     }
 }
 
@@ -272,9 +310,21 @@ fn sampling(entry: &Entry) -> impl Fn(u64) -> bool {
 
 /// Git LFS commits a pointer that names the content by its SHA-256 hash.
 fn is_in_large_file_storage(entry: &Entry, tracked: &Tracked<'_>) -> bool {
-    let Some(hex) = entry.before.as_ref().and_then(|old| old.node.digest).map(|digest| digest.to_string())
+    let Some(hex) = entry
+        .before
+        .as_ref()
+        .and_then(|old| old.node.digest)
+        .map(|digest| digest.to_string())
     else {
         return false;
     };
-    tracked.git.location.common.join("lfs/objects").join(&hex[..2]).join(&hex[2..4]).join(&hex).is_file()
+    tracked
+        .git
+        .location
+        .common
+        .join("lfs/objects")
+        .join(&hex[..2])
+        .join(&hex[2..4])
+        .join(&hex)
+        .is_file()
 }

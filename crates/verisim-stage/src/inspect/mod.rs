@@ -57,7 +57,9 @@ pub trait Provenance {
 
     /// The mark of this content at this path, if this task wrote it there at some time.
     fn mark_at(&self, path: &Path, content: Digest) -> Option<Mark> {
-        self.versions(content).into_iter().find_map(|(written, mark)| (written == path).then_some(mark))
+        self.versions(content)
+            .into_iter()
+            .find_map(|(written, mark)| (written == path).then_some(mark))
     }
 }
 
@@ -96,7 +98,11 @@ impl Staged {
     ///
     /// # Errors
     /// If the change's directory cannot be opened.
-    pub fn inspect(&mut self, policy: &Policy, provenance: &dyn Provenance) -> Result<Vec<NewMark>, Error> {
+    pub fn inspect(
+        &mut self,
+        policy: &Policy,
+        provenance: &dyn Provenance,
+    ) -> Result<Vec<NewMark>, Error> {
         let mut inspection = Inspection {
             change: self,
             policy,
@@ -126,8 +132,14 @@ impl Staged {
         policy: &'a Policy,
         provenance: &'a dyn Provenance,
     ) -> impl Fn(&Path) -> bool + 'a {
-        let (git, ignores) = (Repositories::new(self), ignores::Ignores::new(policy.places(), provenance));
-        move |file| file.ancestors().any(|above| ignores.covers(above, above != file, &git) == Some(true))
+        let (git, ignores) = (
+            Repositories::new(self),
+            ignores::Ignores::new(policy.places(), provenance),
+        );
+        move |file| {
+            file.ancestors()
+                .any(|above| ignores.covers(above, above != file, &git) == Some(true))
+        }
     }
 
     /// Tells whether a path, a directory or not, is a tool's output. Ignore rules that the change brings
@@ -137,9 +149,16 @@ impl Staged {
         policy: &'a Policy,
         provenance: &'a dyn Provenance,
     ) -> impl Fn(&Path, bool) -> bool + 'a {
-        let (git, disposables) = (Repositories::new(self), Disposables::new(policy, provenance));
+        let (git, disposables) = (
+            Repositories::new(self),
+            Disposables::new(policy, provenance),
+        );
         move |path, is_directory| {
-            let file = if is_directory { path.join("any-file") } else { path.into() };
+            let file = if is_directory {
+                path.join("any-file")
+            } else {
+                path.into()
+            };
             disposables.contains(&file, &git) || disposables.is_in_new_output(&file, self)
         }
     }
@@ -151,7 +170,10 @@ impl<'a> Inspection<'a> {
     }
 
     fn note(&mut self, path: &Path, concern: Concern) {
-        self.facts.push(Fact { path: path.into(), concern });
+        self.facts.push(Fact {
+            path: path.into(),
+            concern,
+        });
     }
 
     fn is_inside(&self, path: &Path) -> bool {
@@ -161,10 +183,16 @@ impl<'a> Inspection<'a> {
     fn open(&self, entry: &Entry, side: Side) -> Option<File> {
         entry.file(side)?;
         match side {
-            Side::Before => self.real.place(&entry.path).and_then(|place| place.open()).ok(),
-            Side::After => {
-                self.change.new_place(&self.store, entry).and_then(|place| copy::open_stored(&place)).ok()
-            }
+            Side::Before => self
+                .real
+                .place(&entry.path)
+                .and_then(|place| place.open())
+                .ok(),
+            Side::After => self
+                .change
+                .new_place(&self.store, entry)
+                .and_then(|place| copy::open_stored(&place))
+                .ok(),
         }
     }
 
@@ -172,7 +200,10 @@ impl<'a> Inspection<'a> {
         for entry in self.effects() {
             let Some(after) = &entry.after else { continue };
             let origin = self.origins.remove(&entry.path);
-            let is_new = entry.before.as_ref().is_none_or(|before| before.node.kind != after.node.kind);
+            let is_new = entry
+                .before
+                .as_ref()
+                .is_none_or(|before| before.node.kind != after.node.kind);
             let worth_noting = match self.policy.zone(&entry.path).0 {
                 _ if origin.is_some() => true,
                 Zone::Temporary => {
@@ -186,7 +217,11 @@ impl<'a> Inspection<'a> {
                 _ => false,
             };
             if worth_noting {
-                self.marks.push(NewMark { path: entry.path.clone(), digest: after.node.digest, origin });
+                self.marks.push(NewMark {
+                    path: entry.path.clone(),
+                    digest: after.node.digest,
+                    origin,
+                });
             }
         }
         (self.facts, self.marks)

@@ -47,7 +47,11 @@ impl<'a> Repositories<'a> {
             .all(|entry| entry.incidental);
         let side = if untouched { Side::Before } else { side };
         let open = || Snapshot::open(self.view(side), location.clone()).into();
-        self.snapshots[side as usize].borrow_mut().entry(location.clone()).or_insert_with(open).clone()
+        self.snapshots[side as usize]
+            .borrow_mut()
+            .entry(location.clone())
+            .or_insert_with(open)
+            .clone()
     }
 
     /// The top of the work tree that has `file`, and its repository.
@@ -66,10 +70,15 @@ impl<'a> Repositories<'a> {
             let after = self.view(Side::After);
             !after.exists(&found.0.join(".git")) && Location::at(after, &found.1.own).is_some()
         };
-        let earlier =
-            (side == Side::After).then(|| self.work_tree(file, Side::Before)).flatten().filter(outlives);
+        let earlier = (side == Side::After)
+            .then(|| self.work_tree(file, Side::Before))
+            .flatten()
+            .filter(outlives);
         let (top, location) = &*earlier.or_else(|| self.work_tree(file, side))?;
-        Some(Tracked { git: self.snapshot(location, side), path: file.strip_prefix(top).ok()?.into() })
+        Some(Tracked {
+            git: self.snapshot(location, side),
+            path: file.strip_prefix(top).ok()?.into(),
+        })
     }
 
     /// Every git directory that `path` lies in, outermost first, on either side.
@@ -82,7 +91,9 @@ impl<'a> Repositories<'a> {
                 outer
             }
         };
-        path.parent().map(|parent| inherited(&self.enclosing, parent, find)).unwrap_or_default()
+        path.parent()
+            .map(|parent| inherited(&self.enclosing, parent, find))
+            .unwrap_or_default()
     }
 
     pub(super) fn is_git_directory(&self, directory: &Path) -> bool {
@@ -99,10 +110,14 @@ pub(super) fn inherited<T: Clone>(
     directory: &Path,
     derive: impl Fn(&Path, Option<T>) -> T,
 ) -> T {
-    let unknown: Vec<&Path> =
-        directory.ancestors().take_while(|above| !known.borrow().contains_key(*above)).collect();
-    let nearest =
-        directory.ancestors().nth(unknown.len()).and_then(|above| known.borrow().get(above).cloned());
+    let unknown: Vec<&Path> = directory
+        .ancestors()
+        .take_while(|above| !known.borrow().contains_key(*above))
+        .collect();
+    let nearest = directory
+        .ancestors()
+        .nth(unknown.len())
+        .and_then(|above| known.borrow().get(above).cloned());
     let found = unknown.into_iter().rev().fold(nearest, |outer, above| {
         let value = derive(above, outer);
         known.borrow_mut().insert(above.into(), value.clone());

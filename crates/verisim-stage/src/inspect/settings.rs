@@ -23,13 +23,30 @@ impl<'a> Settings<'a> {
         let mut files = Vec::from_iter(user_file(places, "config"));
         files.extend(places.home().map(|home| home.join(".gitconfig")));
         files.extend(places.variable("GIT_CONFIG_GLOBAL").map(PathBuf::from));
-        files.extend([location.common.join("config"), location.own.join("config.worktree")]);
-        let mut settings = Self { places, files, values: Vec::new() };
+        files.extend([
+            location.common.join("config"),
+            location.own.join("config.worktree"),
+        ]);
+        let mut settings = Self {
+            places,
+            files,
+            values: Vec::new(),
+        };
         for index in 0..FILES_MAX {
-            let Some(file) = settings.files.get(index).cloned() else { break };
-            let values = Outlook::REAL.read(&file).and_then(|text| config::parse(&text)).unwrap_or_default();
-            for (_, value) in values.iter().filter(|(name, _)| name.starts_with("include")) {
-                settings.files.push(settings.resolve(file.parent().unwrap_or(&file), value));
+            let Some(file) = settings.files.get(index).cloned() else {
+                break;
+            };
+            let values = Outlook::REAL
+                .read(&file)
+                .and_then(|text| config::parse(&text))
+                .unwrap_or_default();
+            for (_, value) in values
+                .iter()
+                .filter(|(name, _)| name.starts_with("include"))
+            {
+                settings
+                    .files
+                    .push(settings.resolve(file.parent().unwrap_or(&file), value));
             }
             settings.values.extend(values);
         }
@@ -38,21 +55,38 @@ impl<'a> Settings<'a> {
 
     /// Every path that is given for `name`, in the work tree at `top`.
     pub(super) fn paths(&self, name: &str, top: &Path) -> Vec<PathBuf> {
-        self.values.iter().filter(|(key, _)| key == name).map(|(_, value)| self.resolve(top, value)).collect()
+        self.values
+            .iter()
+            .filter(|(key, _)| key == name)
+            .map(|(_, value)| self.resolve(top, value))
+            .collect()
     }
 
     /// The ignore rules that the user keeps for all repositories.
     pub(super) fn global_ignore_file(&self, top: &Path) -> Option<PathBuf> {
-        self.paths("core.excludesfile", top).pop().or_else(|| user_file(self.places, "ignore"))
+        self.paths("core.excludesfile", top)
+            .pop()
+            .or_else(|| user_file(self.places, "ignore"))
     }
 
     fn resolve(&self, directory: &Path, value: &str) -> PathBuf {
-        let (base, rest) = self.places.home().zip(value.strip_prefix("~/")).unwrap_or((directory, value));
+        let (base, rest) = self
+            .places
+            .home()
+            .zip(value.strip_prefix("~/"))
+            .unwrap_or((directory, value));
         git::follow(base, rest.as_bytes())
     }
 }
 
 fn user_file(places: &Places, name: &str) -> Option<PathBuf> {
     let default = || places.home().map(|home| home.join(".config"));
-    Some(places.variable("XDG_CONFIG_HOME").map(PathBuf::from).or_else(default)?.join("git").join(name))
+    Some(
+        places
+            .variable("XDG_CONFIG_HOME")
+            .map(PathBuf::from)
+            .or_else(default)?
+            .join("git")
+            .join(name),
+    )
 }

@@ -36,22 +36,35 @@ impl Database {
     /// The main file alone.
     pub(crate) fn open(view: Outlook<'_>, path: &Path) -> Option<Self> {
         let (file, mut header) = (view.open(path)?, [0; HEADER_BYTES]);
-        file.read_exact_at(&mut header, 0).ok().filter(|()| header.starts_with(MAGIC))?;
+        file.read_exact_at(&mut header, 0)
+            .ok()
+            .filter(|()| header.starts_with(MAGIC))?;
         let page_bytes = match number(&header, 16, 2)? {
             1 => 1 << 16,
             size @ 512.. => size as usize,
             _ => return None,
         };
         let page_count = u32::try_from(file.metadata().ok()?.len() / page_bytes as u64).ok()?;
-        Some(Self { file, header, page_bytes, page_count, log: None })
+        Some(Self {
+            file,
+            header,
+            page_bytes,
+            page_count,
+            log: None,
+        })
     }
 
     /// With the transactions that its write-ahead log has committed.
     pub(crate) fn open_with_log(view: Outlook<'_>, path: &Path) -> Option<Self> {
         let (mut database, mut header) = (Self::open(view, path)?, [0; LOG_HEADER_BYTES]);
-        let log = view.open(&beside(path, LOG)).filter(|log| log.read_exact_at(&mut header, 0).is_ok());
-        let Some(log) = log else { return Some(database) };
-        let (mut committed, mut pending, mut frame) = (HashMap::new(), Vec::new(), [0; FRAME_HEADER_BYTES]);
+        let log = view
+            .open(&beside(path, LOG))
+            .filter(|log| log.read_exact_at(&mut header, 0).is_ok());
+        let Some(log) = log else {
+            return Some(database);
+        };
+        let (mut committed, mut pending, mut frame) =
+            (HashMap::new(), Vec::new(), [0; FRAME_HEADER_BYTES]);
         for at in (LOG_HEADER_BYTES as u64..).step_by(FRAME_HEADER_BYTES + database.page_bytes) {
             // Frames with another salt are left over from before the log was last restarted.
             if log.read_exact_at(&mut frame, at).is_err() || frame[8..16] != header[16..24] {
@@ -63,7 +76,10 @@ impl Database {
                 database.page_count = page_count;
             }
         }
-        Some(Self { log: Some((log, committed)), ..database })
+        Some(Self {
+            log: Some((log, committed)),
+            ..database
+        })
     }
 
     /// Before and after `change`, each with its log.
@@ -74,7 +90,8 @@ impl Database {
 
     /// With a log, SQLite does not count them all, so a count says nothing against another journal mode's.
     pub(crate) fn has_more_transactions_than(&self, other: &Self) -> bool {
-        self.header[18] == other.header[18] && number(&self.header, 24, 4) > number(&other.header, 24, 4)
+        self.header[18] == other.header[18]
+            && number(&self.header, 24, 4) > number(&other.header, 24, 4)
     }
 
     pub(crate) fn has_log(&self) -> bool {
@@ -86,24 +103,38 @@ impl Database {
     }
 
     pub(crate) fn logged_bytes(&self) -> u64 {
-        self.log.as_ref().map_or(0, |(_, frames)| frames.len() as u64 * self.page_bytes as u64)
+        self.log.as_ref().map_or(0, |(_, frames)| {
+            frames.len() as u64 * self.page_bytes as u64
+        })
     }
 
     /// The main file as it would be with the log folded in.
     pub(crate) fn into_content(self) -> impl Read {
-        Content { database: self, next: 1, page: Cursor::default() }
+        Content {
+            database: self,
+            next: 1,
+            page: Cursor::default(),
+        }
     }
 
     pub(crate) fn has_same_pages(&self, other: &Self) -> bool {
         self.page_count == other.page_count
-            && (1..=self.page_count).all(|at| self.page(at).is_some_and(|page| Some(page) == other.page(at)))
+            && (1..=self.page_count).all(|at| {
+                self.page(at)
+                    .is_some_and(|page| Some(page) == other.page(at))
+            })
     }
 
     /// Pages are numbered from 1.
     fn page(&self, at: u32) -> Option<Vec<u8>> {
-        let logged = self.log.as_ref().and_then(|(log, frames)| Some((log, *frames.get(&at)?)));
-        let (file, offset) =
-            logged.unwrap_or((&self.file, u64::from(at.checked_sub(1)?) * self.page_bytes as u64));
+        let logged = self
+            .log
+            .as_ref()
+            .and_then(|(log, frames)| Some((log, *frames.get(&at)?)));
+        let (file, offset) = logged.unwrap_or((
+            &self.file,
+            u64::from(at.checked_sub(1)?) * self.page_bytes as u64,
+        ));
         let mut page = vec![0; self.page_bytes];
         file.read_exact_at(&mut page, offset).ok().map(|()| page)
     }
@@ -138,5 +169,11 @@ pub(crate) fn beside(database: &Path, ending: &str) -> PathBuf {
 
 /// Big-endian, of up to four bytes.
 fn number(bytes: &[u8], at: usize, length: usize) -> Option<u32> {
-    Some(bytes.get(at..)?.get(..length)?.iter().fold(0, |number, byte| number << 8 | u32::from(*byte)))
+    Some(
+        bytes
+            .get(at..)?
+            .get(..length)?
+            .iter()
+            .fold(0, |number, byte| number << 8 | u32::from(*byte)),
+    )
 }

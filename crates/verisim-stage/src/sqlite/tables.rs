@@ -10,8 +10,17 @@ const TABLE_INTERIOR: u8 = 5;
 const INDEX_LEAF: u8 = 10;
 const TABLE_LEAF: u8 = 13;
 /// The tables in which a virtual table of the same name keeps its index. They shrink as that is merged.
-const INDEX_ENDINGS: [&str; 9] =
-    ["_config", "_docsize", "_stat", "_data", "_idx", "_segments", "_segdir", "_node", "_parent"];
+const INDEX_ENDINGS: [&str; 9] = [
+    "_config",
+    "_docsize",
+    "_stat",
+    "_data",
+    "_idx",
+    "_segments",
+    "_segdir",
+    "_node",
+    "_parent",
+];
 
 /// The number of rows, by name.
 pub(crate) type Tables = BTreeMap<String, u64>;
@@ -22,26 +31,34 @@ impl Database {
         let mut visited = HashSet::from([SCHEMA_PAGE]);
         let count = |(name, root)| {
             let mut rows = 0;
-            self.for_each_row(root, &mut visited, |_| rows += 1).map(|()| (name, rows))
+            self.for_each_row(root, &mut visited, |_| rows += 1)
+                .map(|()| (name, rows))
         };
         self.roots()?.into_iter().map(count).collect()
     }
 
     pub(super) fn for_each_record(&self, table: &str, visit: impl FnMut(&[u8])) {
-        let root = self.roots().and_then(|roots| roots.into_iter().find(|(name, _)| name == table));
+        let root = self
+            .roots()
+            .and_then(|roots| roots.into_iter().find(|(name, _)| name == table));
         root.and_then(|(_, root)| self.for_each_row(root, &mut HashSet::new(), visit));
     }
 
     /// Each table's first page, which a renaming keeps.
     pub(crate) fn roots(&self) -> Option<Vec<(String, u32)>> {
         let mut roots = Vec::new();
-        self.for_each_row(SCHEMA_PAGE, &mut HashSet::new(), |record| roots.extend(table_in(record)))?;
-        let virtuals: HashSet<String> =
-            roots.extract_if(.., |(_, root)| *root == 0).map(|(name, _)| name).collect();
+        self.for_each_row(SCHEMA_PAGE, &mut HashSet::new(), |record| {
+            roots.extend(table_in(record))
+        })?;
+        let virtuals: HashSet<String> = roots
+            .extract_if(.., |(_, root)| *root == 0)
+            .map(|(name, _)| name)
+            .collect();
         roots.retain(|(name, _)| {
-            !INDEX_ENDINGS
-                .iter()
-                .any(|ending| name.strip_suffix(ending).is_some_and(|owner| virtuals.contains(owner)))
+            !INDEX_ENDINGS.iter().any(|ending| {
+                name.strip_suffix(ending)
+                    .is_some_and(|owner| virtuals.contains(owner))
+            })
         });
         Some(roots)
     }
@@ -93,20 +110,28 @@ fn table_in(record: &[u8]) -> Option<(String, u32)> {
     let mut text = || {
         let bytes = values.split_off(..varint(&mut types)?.checked_sub(12)? / 2)?;
         // This makes ASCII of UTF-16.
-        Some(Vec::from_iter(bytes.iter().copied().filter(|byte| *byte != 0)))
+        Some(Vec::from_iter(
+            bytes.iter().copied().filter(|byte| *byte != 0),
+        ))
     };
     let (kind, name, _table) = (text()?, text()?, text()?);
     let root = match varint(&mut types)? {
         bytes @ 1..=4 => number(values, 0, bytes)?,
         _ => 0,
     };
-    (kind == b"table" && !name.starts_with(b"sqlite_")).then(|| (String::from_utf8_lossy(&name).into(), root))
+    (kind == b"table" && !name.starts_with(b"sqlite_"))
+        .then(|| (String::from_utf8_lossy(&name).into(), root))
 }
 
 /// No number that is needed here has the ninth byte.
 pub(super) fn varint(bytes: &mut &[u8]) -> Option<usize> {
     let length = bytes.iter().take(8).position(|byte| *byte < 0x80)? + 1;
-    Some(bytes.split_off(..length)?.iter().fold(0, |number, byte| number << 7 | usize::from(byte & 0x7f)))
+    Some(
+        bytes
+            .split_off(..length)?
+            .iter()
+            .fold(0, |number, byte| number << 7 | usize::from(byte & 0x7f)),
+    )
 }
 
 #[cfg(test)]
@@ -125,22 +150,34 @@ mod tests {
 
     fn create(path: &Path, pragmas: &str) -> rusqlite::Connection {
         let connection = rusqlite::Connection::open(path).unwrap();
-        connection.execute_batch(&format!("{pragmas}; {SCHEMA}")).unwrap();
+        connection
+            .execute_batch(&format!("{pragmas}; {SCHEMA}"))
+            .unwrap();
         connection
     }
 
     fn tables(path: &Path) -> Option<Vec<(String, u64)>> {
-        Database::open_with_log(Outlook::REAL, path)?.tables().map(Vec::from_iter)
+        Database::open_with_log(Outlook::REAL, path)?
+            .tables()
+            .map(Vec::from_iter)
     }
 
     #[test]
     fn rows_are_counted_as_sqlite_counts_them() {
-        for pragma in ["page_size = 512", "page_size = 65536", "encoding = 'UTF-16be'", "journal_mode = wal"]
-        {
+        for pragma in [
+            "page_size = 512",
+            "page_size = 65536",
+            "encoding = 'UTF-16be'",
+            "journal_mode = wal",
+        ] {
             let directory = tempfile::tempdir().unwrap();
             let path = directory.path().join("a.db");
             let _open = create(&path, &format!("pragma {pragma}"));
-            assert_eq!(tables(&path).unwrap(), [("a".into(), 700), ("b".into(), 600)], "{pragma}");
+            assert_eq!(
+                tables(&path).unwrap(),
+                [("a".into(), 700), ("b".into(), 600)],
+                "{pragma}"
+            );
         }
     }
 
@@ -151,8 +188,9 @@ mod tests {
         drop(create(&path, "pragma page_size = 512"));
         let (sound, mut refused) = (fs::read(&path).unwrap(), 0);
         let file = fs::File::options().write(true).open(&path).unwrap();
-        let put =
-            |at: usize, byte| std::os::unix::fs::FileExt::write_all_at(&file, &[byte], at as u64).unwrap();
+        let put = |at: usize, byte| {
+            std::os::unix::fs::FileExt::write_all_at(&file, &[byte], at as u64).unwrap()
+        };
         for (at, original) in sound.into_iter().enumerate().take(1024) {
             for byte in [1, 0xff] {
                 put(at, byte);

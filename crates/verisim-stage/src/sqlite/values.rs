@@ -31,8 +31,15 @@ impl Database {
     fn for_each_value(&self, table: &str, mut visit: impl FnMut(u64, usize)) {
         self.for_each_record(table, |record| {
             let local = &record[..record.len().min(self.page_bytes / LOCAL_SHARE)];
-            for value in values_of(local).into_iter().flatten().filter(|value| !value.is_empty()) {
-                visit(BuildHasherDefault::<DefaultHasher>::default().hash_one(value), value.len());
+            for value in values_of(local)
+                .into_iter()
+                .flatten()
+                .filter(|value| !value.is_empty())
+            {
+                visit(
+                    BuildHasherDefault::<DefaultHasher>::default().hash_one(value),
+                    value.len(),
+                );
             }
         });
     }

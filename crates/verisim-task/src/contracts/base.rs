@@ -53,8 +53,7 @@ const LIST_UNTRACKED: &str = "git ls-files -z --others --directory --no-empty-di
 const LIST_VACANT: &str = r#"leave_repository; for name in "${@:2}"; do
     [[ $(git ls-tree -r --name-only "$1" -- "$name" | grep -vE '(^|/)(\.git|\.keep|README)[^/]*$') ]] || printf '%s\0' "$name"
 done"#;
-const REMOVE: &str =
-    r#"for name; do rm -f -- "$name"; rmdir -p -- "$(dirname -- "$name")" 2> /dev/null || true; done"#;
+const REMOVE: &str = r#"for name; do rm -f -- "$name"; rmdir -p -- "$(dirname -- "$name")" 2> /dev/null || true; done"#;
 /// Takes the commit, then the paths to spare. The work's attributes go before git reads any file.
 const RESTORE: &str = r#"leave_repository; git read-tree "$1"
 prefix=$(git rev-parse --show-prefix); spared=("${@:2}"); git clean -ffdxq "${spared[@]/#/--exclude=/$prefix}"
@@ -87,7 +86,12 @@ impl Workspace {
         let (task, mut layout) = (self.present_task()?, Layout::new(self)?);
         // Git must read what it compares, and shows none of it.
         let hides_files = layout.reveal_within(self.root(), self.state.root());
-        let mut git = Git { workspace: self, task: &task, reference, stage: self.start_stage(&mut layout)? };
+        let mut git = Git {
+            workspace: self,
+            task: &task,
+            reference,
+            stage: self.start_stage(&mut layout)?,
+        };
         let commits = String::from_utf8_lossy(&git.run(RESOLVE, [reference])?).into_owned();
         let (tip, base) = commits.trim().split_once('\n').unwrap_or_default();
         let pinned = match self.goal.file {
@@ -107,7 +111,12 @@ impl Workspace {
         sealed.change.leave_out(|effect| {
             !effect.path.starts_with(self.root()) && !self.root().starts_with(effect.path)
         });
-        if hides_files && sealed.change.effects().any(|effect| effect.path == self.root().join(POLICY_FILE)) {
+        if hides_files
+            && sealed
+                .change
+                .effects()
+                .any(|effect| effect.path == self.root().join(POLICY_FILE))
+        {
             let problem = "the work changes the policy, which hides files from the checks; review that change by itself";
             return Err(Error::new(ErrorKind::Policy, problem));
         }
@@ -117,13 +126,20 @@ impl Workspace {
         work.add_committed(committed);
         work.add_unlisted(spared);
         pinned.check(&work)?;
-        let mut report = Report::new(new_id()?, Actor::Person, Deed::new("verify-base", reference));
+        let mut report = Report::new(
+            new_id()?,
+            Actor::Person,
+            Deed::new("verify-base", reference),
+        );
         (report.outcome.status, report.outcome.effects) = (Status::Checked, work.effects());
         let tree = state_after(base.as_bytes(), &report.outcome.effects)?;
         let mut attestation = Attestation::new(pinned.goal.judge(&work), pinned.digest, tree);
         attestation.base = Some(base.into());
         report.contracts = Some(attestation.for_the_log());
-        self.sign(&report).map(|()| Verification { outcome: report.outcome, attestation: Some(attestation) })
+        self.sign(&report).map(|()| Verification {
+            outcome: report.outcome,
+            attestation: Some(attestation),
+        })
     }
 }
 
@@ -133,16 +149,30 @@ impl Git<'_> {
         script: &str,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<Vec<u8>, Error> {
-        let start = ["bash".into(), "-c".into(), format!("{PRELUDE}{script}").into(), "git".into()];
-        let words = start.into_iter().chain(arguments.into_iter().map(|word| word.as_ref().to_owned()));
-        let action =
-            Action::program(words).in_directory(self.workspace.root()).output_limit(usize::MAX).sealed_off();
-        let (exit, outcome) = self.workspace.perform_aside(&action, self.task, &mut self.stage)?;
+        let start = [
+            "bash".into(),
+            "-c".into(),
+            format!("{PRELUDE}{script}").into(),
+            "git".into(),
+        ];
+        let words = start
+            .into_iter()
+            .chain(arguments.into_iter().map(|word| word.as_ref().to_owned()));
+        let action = Action::program(words)
+            .in_directory(self.workspace.root())
+            .output_limit(usize::MAX)
+            .sealed_off();
+        let (exit, outcome) = self
+            .workspace
+            .perform_aside(&action, self.task, &mut self.stage)?;
         if exit.status == 0 && exit.ending == verisim_sandbox::Ending::Finished {
             return Ok(outcome.stdout);
         }
         let cause = outcome.stderr();
-        let (reference, cause) = (self.reference, cause.lines().last().unwrap_or("git did not finish"));
+        let (reference, cause) = (
+            self.reference,
+            cause.lines().last().unwrap_or("git did not finish"),
+        );
         let remedy = "name a commit that has the goal, and in CI fetch it first";
         Err(Error::new(
             ErrorKind::Input,
@@ -152,9 +182,13 @@ impl Git<'_> {
 
     fn ignore_rules(&mut self, base: &str) -> Result<Rules, Error> {
         let listed = self.run(READ_IGNORE_FILES, [base])?;
-        let files =
-            pairs(&listed).map(|(path, text)| (OsStr::from_bytes(path).into(), text.into())).collect();
-        Ok(Rules { files, ledger: Ledger::default() })
+        let files = pairs(&listed)
+            .map(|(path, text)| (OsStr::from_bytes(path).into(), text.into()))
+            .collect();
+        Ok(Rules {
+            files,
+            ledger: Ledger::default(),
+        })
     }
 
     fn committed_since(&mut self, base: &str) -> Result<Vec<Changed>, Error> {
@@ -164,7 +198,9 @@ impl Git<'_> {
             _ => ChangeKind::Modified,
         };
         let listed = self.run(LIST_COMMITTED, [base])?;
-        Ok(pairs(&listed).map(|(letter, path)| Changed::new(OsStr::from_bytes(path), kind(letter))).collect())
+        Ok(pairs(&listed)
+            .map(|(letter, path)| Changed::new(OsStr::from_bytes(path), kind(letter)))
+            .collect())
     }
 
     /// Turns the tree back into `base`, but for `spared` output. Held-out tests that no commit has stay too, since
@@ -176,18 +212,35 @@ impl Git<'_> {
         held_out: &[PathBuf],
         committed: &[Changed],
     ) -> Result<(), Error> {
-        let listed = self
-            .run(LIST_VACANT, [Path::new(base)].into_iter().chain(held_out.iter().map(PathBuf::as_path)))?;
-        let supplied = listed.split(|&byte| byte == 0).filter(|name| !name.is_empty());
-        let supplied: Vec<&Path> = supplied.map(|name| OsStr::from_bytes(name).as_ref()).collect();
-        let kept =
-            spared.iter().map(PathBuf::as_path).chain(supplied.iter().copied()).filter(|path| is_plain(path));
+        let listed = self.run(
+            LIST_VACANT,
+            [Path::new(base)]
+                .into_iter()
+                .chain(held_out.iter().map(PathBuf::as_path)),
+        )?;
+        let supplied = listed
+            .split(|&byte| byte == 0)
+            .filter(|name| !name.is_empty());
+        let supplied: Vec<&Path> = supplied
+            .map(|name| OsStr::from_bytes(name).as_ref())
+            .collect();
+        let kept = spared
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(supplied.iter().copied())
+            .filter(|path| is_plain(path));
         self.run(RESTORE, [Path::new(base)].into_iter().chain(kept))?;
         let is_brought = |change: &&Changed| {
             change.kind() == ChangeKind::Created
-                && supplied.iter().any(|source| change.path().starts_with(source))
+                && supplied
+                    .iter()
+                    .any(|source| change.path().starts_with(source))
         };
-        self.run(REMOVE, committed.iter().filter(is_brought).map(Changed::path)).map(drop)
+        self.run(
+            REMOVE,
+            committed.iter().filter(is_brought).map(Changed::path),
+        )
+        .map(drop)
     }
 
     /// Dependencies and build output that git does not track. They can be huge, so they are not read.
@@ -195,11 +248,15 @@ impl Git<'_> {
         let (listed, workspace) = (self.run(LIST_UNTRACKED, [""; 0])?, self.workspace);
         let nothing = Staged::empty(workspace.state.root());
         let is_output = nothing.output_test(workspace.policy(), rules);
-        let directories = listed.split(|&byte| byte == 0).filter_map(|name| name.strip_suffix(b"/"));
+        let directories = listed
+            .split(|&byte| byte == 0)
+            .filter_map(|name| name.strip_suffix(b"/"));
         let paths = directories.map(|name| PathBuf::from(OsStr::from_bytes(name)));
         Ok(paths
             .filter(|path| {
-                is_plain(path) && !is_bytecode(path) && is_output(&workspace.root().join(path), true)
+                is_plain(path)
+                    && !is_bytecode(path)
+                    && is_output(&workspace.root().join(path), true)
             })
             .collect())
     }
@@ -207,7 +264,8 @@ impl Git<'_> {
 
 /// Whether git takes it as a pattern for itself alone.
 fn is_plain(path: &Path) -> bool {
-    path.to_str().is_some_and(|text| !text.contains(['*', '?', '[', '\\', '\n']))
+    path.to_str()
+        .is_some_and(|text| !text.contains(['*', '?', '[', '\\', '\n']))
 }
 
 fn pairs(listed: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {

@@ -15,7 +15,12 @@ use crate::{Action, Error, ErrorKind};
 
 impl Recorded<'_> {
     pub(super) fn run_check(&self, check: &Check) -> Result<Ran, Error> {
-        let interrupted = || Error::new(ErrorKind::Unavailable, "it was interrupted; run `verisim verify`");
+        let interrupted = || {
+            Error::new(
+                ErrorKind::Unavailable,
+                "it was interrupted; run `verisim verify`",
+            )
+        };
         if self.interrupted.get() {
             return Err(interrupted());
         }
@@ -38,21 +43,30 @@ impl Recorded<'_> {
         let mut ran = match exit.ending {
             Ending::Finished => Ran::exited(exit.status, &output),
             Ending::TimedOut => {
-                let shorter = workspace.policy().limits().time().filter(|limit| *limit < check.time_limit());
-                return Ok(shorter.into_iter().fold(Ran::timed_out(&output), Ran::limited_to));
+                let shorter = workspace
+                    .policy()
+                    .limits()
+                    .time()
+                    .filter(|limit| *limit < check.time_limit());
+                return Ok(shorter
+                    .into_iter()
+                    .fold(Ran::timed_out(&output), Ran::limited_to));
             }
             Ending::Interrupted(_) => {
                 self.interrupted.set(true);
                 return Err(interrupted());
             }
             Ending::OutOfMemory | Ending::Stopped => {
-                let problem = "it needed more than the policy's `limits` or `budgets` allow; raise those";
+                let problem =
+                    "it needed more than the policy's `limits` or `budgets` allow; raise those";
                 return Err(Error::new(ErrorKind::Sandbox, problem));
             }
         };
         let mut files = Vec::new();
         stage.paint(|root, canvas| match root == workspace.root() {
-            true => self.collect(canvas, check, epoch).map(|found| files = found),
+            true => self
+                .collect(canvas, check, epoch)
+                .map(|found| files = found),
             false => Ok(()),
         })?;
         for (path, content) in files {
@@ -64,8 +78,11 @@ impl Recorded<'_> {
     /// A goal that came with a clone must not have a secret copied in under another name.
     fn refuse_hidden_sources(&self, check: &Check) -> Result<(), Error> {
         let (root, policy) = (self.workspace.root(), self.workspace.policy());
-        let mut pending: Vec<_> =
-            check.laid_in().iter().map(|(source, _)| follow_links_above(&root.join(source))).collect();
+        let mut pending: Vec<_> = check
+            .laid_in()
+            .iter()
+            .map(|(source, _)| follow_links_above(&root.join(source)))
+            .collect();
         while let Some(path) = pending.pop() {
             if policy.hides(&path)
                 || policy.is_sensitive(&path)
@@ -77,37 +94,64 @@ impl Recorded<'_> {
                 );
                 return Err(Error::new(ErrorKind::Goal, problem));
             }
-            pending.extend(self.outlook(Side::Before).list(&path).into_iter().filter(|_| !path.is_symlink()));
+            pending.extend(
+                self.outlook(Side::Before)
+                    .list(&path)
+                    .into_iter()
+                    .filter(|_| !path.is_symlink()),
+            );
         }
         Ok(())
     }
 
     fn prepare(&self, canvas: &Canvas<'_>, check: &Check) -> Result<(), verisim_stage::Error> {
         let (root, policy) = (self.workspace.root(), self.workspace.policy());
-        let side_of =
-            |relative: &Path| if check.left_out().contains(relative) { Side::Before } else { check.side() };
+        let side_of = |relative: &Path| {
+            if check.left_out().contains(relative) {
+                Side::Before
+            } else {
+                check.side()
+            }
+        };
         canvas.lay(self.change, |path| {
-            path.strip_prefix(root).is_ok_and(|relative| side_of(relative) != self.real)
+            path.strip_prefix(root)
+                .is_ok_and(|relative| side_of(relative) != self.real)
                 && !policy.hides(path)
         })?;
         if check.side() == Side::After {
-            let sources = self.changes().iter().filter(|change| !change.is_disposable()).map(Changed::path);
+            let sources = self
+                .changes()
+                .iter()
+                .filter(|change| !change.is_disposable())
+                .map(Changed::path);
             let shown = sources.filter(|path| side_of(path) == Side::After);
             let shown: HashSet<_> = shown.map(|path| self.absolute(path)).collect();
-            canvas.renew(self.change, self.side_of_change(Side::After), |path| shown.contains(path))?;
+            canvas.renew(self.change, self.side_of_change(Side::After), |path| {
+                shown.contains(path)
+            })?;
         }
         // A baseline that cannot run knows no tests, so it borrows the dependencies that are installed.
-        let is_borrowed = |path: &Path| check.side() == Side::Before && holds_dependencies(&root.join(path));
-        let unlisted =
-            self.unlisted.iter().filter(|path| side_of(path) == Side::Before && !is_borrowed(path));
+        let is_borrowed =
+            |path: &Path| check.side() == Side::Before && holds_dependencies(&root.join(path));
+        let unlisted = self
+            .unlisted
+            .iter()
+            .filter(|path| side_of(path) == Side::Before && !is_borrowed(path));
         unlisted
             .chain(&self.empty)
             .chain(check.removed())
             .try_for_each(|path| canvas.remove(&self.absolute(path)))?;
-        check.laid_in().iter().try_for_each(|(source, destination)| {
-            let source = follow_links_above(&root.join(source));
-            canvas.copy_in(self.outlook(Side::Before), &source, &self.absolute(destination))
-        })
+        check
+            .laid_in()
+            .iter()
+            .try_for_each(|(source, destination)| {
+                let source = follow_links_above(&root.join(source));
+                canvas.copy_in(
+                    self.outlook(Side::Before),
+                    &source,
+                    &self.absolute(destination),
+                )
+            })
     }
 
     fn collect(
@@ -135,6 +179,8 @@ impl Recorded<'_> {
 }
 
 fn holds_dependencies(directory: &Path) -> bool {
-    ["node_modules", "vendor"].iter().any(|name| directory.ends_with(name))
+    ["node_modules", "vendor"]
+        .iter()
+        .any(|name| directory.ends_with(name))
         || directory.join("pyvenv.cfg").exists()
 }

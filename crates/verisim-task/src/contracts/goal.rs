@@ -40,21 +40,26 @@ impl Workspace {
             let problem = match misnamed.exists() {
                 true => format!("{misnamed:?} would be ignored; rename it to goal.yaml"),
                 false => {
-                    format!("there is no {} in {:?}; `verisim init` writes one", Goal::FILES[0], self.root())
+                    format!(
+                        "there is no {} in {:?}; `verisim init` writes one",
+                        Goal::FILES[0],
+                        self.root()
+                    )
                 }
             };
             return Err(Error::new(ErrorKind::Goal, problem));
         };
         let bytes = read(&path).map_err(|error| {
-            let problem = format!("cannot read the goal {path:?}: {error}; check its path and permissions");
+            let problem =
+                format!("cannot read the goal {path:?}: {error}; check its path and permissions");
             Error::new(ErrorKind::Goal, problem)
         })?;
         self.parse_goal(&bytes, &path_text(&path))
     }
 
     pub(super) fn parse_goal(&self, bytes: &[u8], source: &str) -> Result<Pinned, Error> {
-        let goal =
-            Goal::parse(bytes).map_err(|error| Error::new(ErrorKind::Goal, format!("{source}, {error}")))?;
+        let goal = Goal::parse(bytes)
+            .map_err(|error| Error::new(ErrorKind::Goal, format!("{source}, {error}")))?;
         Ok(self.complete(goal, bytes))
     }
 
@@ -65,19 +70,26 @@ impl Workspace {
             hasher.update(format!("\0{}", contract.name()).as_bytes());
             goal = goal.with(Shared(contract.clone()));
         }
-        Pinned { goal, digest: hasher.finish() }
+        Pinned {
+            goal,
+            digest: hasher.finish(),
+        }
     }
 }
 
 impl Pinned {
     /// Refuses a goal that no work could meet, or that would guard nothing.
     pub(super) fn check(&self, work: &dyn Work) -> Result<(), Error> {
-        let mistakes = self.goal.mistakes(work).unwrap_or_else(|error| vec![error.to_string()]);
+        let mistakes = self
+            .goal
+            .mistakes(work)
+            .unwrap_or_else(|error| vec![error.to_string()]);
         match mistakes.is_empty() {
             true => Ok(()),
-            false => {
-                Err(Error::new(ErrorKind::Goal, format!("the goal cannot be used: {}", mistakes.join("\n"))))
-            }
+            false => Err(Error::new(
+                ErrorKind::Goal,
+                format!("the goal cannot be used: {}", mistakes.join("\n")),
+            )),
         }
     }
 }
@@ -88,7 +100,10 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it is not a file"));
     }
     let mut bytes = Vec::new();
-    File::open(path)?.take(Goal::BYTES_MAX as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    File::open(path)?
+        .take(Goal::BYTES_MAX as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map(|_| bytes)
 }
 
 impl Contract for Shared {

@@ -38,17 +38,23 @@ impl Workspace {
             kept: Vec::new(),
         };
         // A new goal would take the place of VERA's.
-        let goal = Goal::FILES.into_iter().find(|name| self.root().join(name).symlink_metadata().is_ok());
-        for (name, text) in
-            [(goal.unwrap_or(Goal::FILES[0]), starter.goal()), (POLICY_FILE, starter.policy())]
-        {
+        let goal = Goal::FILES
+            .into_iter()
+            .find(|name| self.root().join(name).symlink_metadata().is_ok());
+        for (name, text) in [
+            (goal.unwrap_or(Goal::FILES[0]), starter.goal()),
+            (POLICY_FILE, starter.policy()),
+        ] {
             let path = self.root().join(name);
-            let made =
-                path.parent().map_or(Ok(()), fs::create_dir_all).doing("create the directory of", &path);
+            let made = path
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .doing("create the directory of", &path);
             match made.map(|()| File::create_new(&path))? {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => done.kept.push(name),
                 file => {
-                    file.and_then(|mut file| file.write_all(text.as_bytes())).doing("write", &path)?;
+                    file.and_then(|mut file| file.write_all(text.as_bytes()))
+                        .doing("write", &path)?;
                     done.written.push(name);
                 }
             }

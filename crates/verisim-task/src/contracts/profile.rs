@@ -71,9 +71,19 @@ const PROFILES: [Profile; 3] = [
 
 impl Profile {
     /// The profile that was asked for, or else that of the program.
-    pub(super) fn find(named: Option<&str>, program: Option<&OsStr>) -> Result<Option<&'static Self>, Error> {
-        let wanted = named.map(OsStr::new).or(program.and_then(|program| Path::new(program).file_name()));
-        match (PROFILES.iter().find(|profile| wanted == Some(profile.name.as_ref())), named) {
+    pub(super) fn find(
+        named: Option<&str>,
+        program: Option<&OsStr>,
+    ) -> Result<Option<&'static Self>, Error> {
+        let wanted = named
+            .map(OsStr::new)
+            .or(program.and_then(|program| Path::new(program).file_name()));
+        match (
+            PROFILES
+                .iter()
+                .find(|profile| wanted == Some(profile.name.as_ref())),
+            named,
+        ) {
             (None, Some(name)) => Err(Error::new(
                 ErrorKind::Input,
                 format!("there is no profile {name:.40?}; choose claude, codex or gemini"),
@@ -85,10 +95,19 @@ impl Profile {
     /// What it adds to the policy, as a file would say it.
     pub(super) fn policy(&self, places: &Places) -> String {
         let is_set = |path: &&&str| !expand(path, places).is_empty();
-        let endpoints = self.endpoints.iter().filter_map(|name| host_of(places.variable(name)?.to_str()?));
-        let hosts: Vec<String> = self.hosts.iter().map(|host| (*host).into()).chain(endpoints).collect();
+        let endpoints = self
+            .endpoints
+            .iter()
+            .filter_map(|name| host_of(places.variable(name)?.to_str()?));
+        let hosts: Vec<String> = self
+            .hosts
+            .iter()
+            .map(|host| (*host).into())
+            .chain(endpoints)
+            .collect();
         let reveal: Vec<_> = self.credentials.iter().filter(is_set).collect();
-        json!({"reveal": reveal, "env": {"pass": self.variables}, "network": {"trusted": hosts}}).to_string()
+        json!({"reveal": reveal, "env": {"pass": self.variables}, "network": {"trusted": hosts}})
+            .to_string()
     }
 
     /// Tells the client's own files, and the histories of shells, from the work.
@@ -125,7 +144,10 @@ fn expand(text: &str, places: &Places) -> Vec<PathBuf> {
     };
     // Settings are often links into a repository of dot-files.
     let spellings = |path: PathBuf| path.canonicalize().into_iter().chain([path]);
-    bases.into_iter().flat_map(|base| spellings(base.join(rest).components().collect())).collect()
+    bases
+        .into_iter()
+        .flat_map(|base| spellings(base.join(rest).components().collect()))
+        .collect()
 }
 
 /// `HOST:PORT` of an HTTP URL.
@@ -133,13 +155,24 @@ fn host_of(url: &str) -> Option<String> {
     let (scheme, rest) = url.split_once("://")?;
     let host = rest.split(['/', '?', '#']).next()?.rsplit('@').next()?;
     let has_port = host.rsplit(']').next()?.contains(':');
-    Some(if has_port { host.into() } else { format!("{host}:{}", if scheme == "http" { 80 } else { 443 }) })
+    Some(if has_port {
+        host.into()
+    } else {
+        format!("{host}:{}", if scheme == "http" { 80 } else { 443 })
+    })
 }
 
 fn extend_prompt(arguments: &mut Vec<OsString>, text: &str) {
-    let is_flag =
-        |word: &OsString| ["-p", "--prompt", "-i", "--prompt-interactive"].iter().any(|flag| word == flag);
-    match arguments.iter().position(is_flag).and_then(|at| arguments.get_mut(at + 1)) {
+    let is_flag = |word: &OsString| {
+        ["-p", "--prompt", "-i", "--prompt-interactive"]
+            .iter()
+            .any(|flag| word == flag)
+    };
+    match arguments
+        .iter()
+        .position(is_flag)
+        .and_then(|at| arguments.get_mut(at + 1))
+    {
         Some(prompt) => prompt.push(format!("\n\n{text}")),
         None => arguments.extend(["--prompt-interactive".into(), text.into()]),
     }

@@ -25,11 +25,18 @@ impl Workspace {
         let (mut hasher, mut counted) = (Hasher::default(), 0);
         for path in self.readonly_files(goal) {
             let real = self.root().join(&path);
-            let Ok(info) = real.metadata().or_else(|_| real.symlink_metadata()) else { continue };
+            let Ok(info) = real.metadata().or_else(|_| real.symlink_metadata()) else {
+                continue;
+            };
             let is_read = info.len() <= READ_BYTES_MAX && counted < READ_FILES_MAX;
-            let start =
-                info.is_file().then(|| read(&real, if is_read { READ_BYTES_MAX } else { 4 }).ok()).flatten();
-            if start.as_ref().is_some_and(|start| start.starts_with(b"\x7fELF")) {
+            let start = info
+                .is_file()
+                .then(|| read(&real, if is_read { READ_BYTES_MAX } else { 4 }).ok())
+                .flatten();
+            if start
+                .as_ref()
+                .is_some_and(|start| start.starts_with(b"\x7fELF"))
+            {
                 continue;
             }
             let time = (info.is_file() && !is_read).then(|| (info.mtime(), info.mtime_nsec()));
@@ -43,17 +50,28 @@ impl Workspace {
     fn readonly_files(&self, goal: &Goal) -> Vec<PathBuf> {
         let mut roots: Vec<_> = goal.readonly_roots().collect();
         roots.sort();
-        roots.dedup_by(|inner, outer| inner.starts_with(outer) && !self.root().join(inner).is_symlink());
-        let (mut pending, mut files): (Vec<PathBuf>, Vec<PathBuf>) =
-            roots.into_iter().map(PathBuf::from).partition(|root| self.root().join(root).is_dir());
-        let kind =
-            |path: &Path, is_directory| self.policy().disposable(&self.root().join(path), is_directory);
+        roots.dedup_by(|inner, outer| {
+            inner.starts_with(outer) && !self.root().join(inner).is_symlink()
+        });
+        let (mut pending, mut files): (Vec<PathBuf>, Vec<PathBuf>) = roots
+            .into_iter()
+            .map(PathBuf::from)
+            .partition(|root| self.root().join(root).is_dir());
+        let kind = |path: &Path, is_directory| {
+            self.policy()
+                .disposable(&self.root().join(path), is_directory)
+        };
         while let Some(directory) = pending.pop() {
-            for entry in fs::read_dir(self.root().join(&directory)).into_iter().flatten().flatten() {
+            for entry in fs::read_dir(self.root().join(&directory))
+                .into_iter()
+                .flatten()
+                .flatten()
+            {
                 let path = directory.join(entry.file_name());
                 if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     files.extend(
-                        (goal.is_readonly(&path) && kind(&path, false) != Disposable::Yes).then_some(path),
+                        (goal.is_readonly(&path) && kind(&path, false) != Disposable::Yes)
+                            .then_some(path),
                     );
                     continue;
                 }
@@ -73,7 +91,10 @@ impl Workspace {
 
 fn read(path: &Path, bytes_max: u64) -> io::Result<Vec<u8>> {
     let (mut start, nonblocking) = (Vec::new(), rustix::fs::OFlags::NONBLOCK.bits() as i32);
-    let file = File::options().read(true).custom_flags(nonblocking).open(path)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(nonblocking)
+        .open(path)?;
     file.take(bytes_max).read_to_end(&mut start).map(|_| start)
 }
 

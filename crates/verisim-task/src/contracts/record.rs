@@ -43,7 +43,11 @@ pub struct Recording {
 impl Recording {
     /// Runs `agent`, a program or a script. One named `claude`, `codex` or `gemini` gets that profile.
     pub fn new(agent: Action) -> Self {
-        Self { agent, profile: None, resumes: None }
+        Self {
+            agent,
+            profile: None,
+            resumes: None,
+        }
     }
 
     /// Gives the agent the configuration, credentials and API hosts of `claude`, `codex` or `gemini`.
@@ -76,37 +80,68 @@ impl Workspace {
     pub fn record(&self, recording: Recording) -> Result<Verification, Error> {
         self.policies.check_workspace()?;
         self.recover()?;
-        let Recording { mut agent, profile, resumes } = recording;
+        let Recording {
+            mut agent,
+            profile,
+            resumes,
+        } = recording;
         agent.handles_keys = true;
-        let program = if let Work::Program(arguments) = &agent.work { arguments.first() } else { None };
+        let program = if let Work::Program(arguments) = &agent.work {
+            arguments.first()
+        } else {
+            None
+        };
         let profile = Profile::find(profile.as_deref(), program.map(OsString::as_os_str))?;
         let pinned = self.pin_goal()?;
         let nothing = Staged::empty(self.state.root());
-        pinned.check(&Recorded::new(self, &TaskState::new(self.root(), None)?, &nothing, Side::Before)?)?;
-        let earlier = resumes.map(|id| self.find_recording(id.as_deref())).transpose()?;
+        pinned.check(&Recorded::new(
+            self,
+            &TaskState::new(self.root(), None)?,
+            &nothing,
+            Side::Before,
+        )?)?;
+        let earlier = resumes
+            .map(|id| self.find_recording(id.as_deref()))
+            .transpose()?;
 
-        let mut report = Report::new(new_id()?, Actor::Agent, Deed::of(&agent.work).of_kind("record"));
+        let mut report = Report::new(
+            new_id()?,
+            Actor::Agent,
+            Deed::of(&agent.work).of_kind("record"),
+        );
         report.outcome.findings = self.policies.remarks();
         let task = match self.take_step()? {
             Ok(task) => task.without_shell(),
             Err(finding) => {
                 report.refuse(Status::Refused, finding);
-                return self
-                    .sign(&report)
-                    .map(|()| Verification { outcome: report.outcome, attestation: None });
+                return self.sign(&report).map(|()| Verification {
+                    outcome: report.outcome,
+                    attestation: None,
+                });
             }
         };
         if let Some((_, feedback)) = &earlier {
             give_feedback(&mut agent, profile, feedback);
         }
         let earlier = earlier.map(|(record, _)| record);
-        let session = Session { workspace: self, agent: &agent, profile, pinned: &pinned, task: &task };
+        let session = Session {
+            workspace: self,
+            agent: &agent,
+            profile,
+            pinned: &pinned,
+            task: &task,
+        };
         let attestation = session.run(earlier.as_ref(), &mut report)?;
         if let Some(earlier) = earlier.filter(|_| !agent.dry_run && attestation.is_some()) {
             // Its work is in the new change. If it stays, it is merely one more to discard.
-            let _ = self.take_turn().and_then(|turn| turn.discard(earlier.id(), "resume"));
+            let _ = self
+                .take_turn()
+                .and_then(|turn| turn.discard(earlier.id(), "resume"));
         }
-        Ok(Verification { outcome: self.offer(report.outcome)?, attestation })
+        Ok(Verification {
+            outcome: self.offer(report.outcome)?,
+            attestation,
+        })
     }
 }
 
@@ -125,12 +160,23 @@ impl Session<'_> {
         report: &mut Report,
     ) -> Result<Option<Attestation>, Error> {
         let places = self.workspace.policy().places();
-        let client = self.workspace.with_policy(self.profile.map(|one| (one.name, one.policy(places))))?;
+        let client = self
+            .workspace
+            .with_policy(self.profile.map(|one| (one.name, one.policy(places))))?;
         let mut layout = Layout::new(&client)?.for_action(self.agent);
-        layout.hide(self.pinned.goal.held_out().iter().map(|path| follow_links(&client.root().join(path))));
+        layout.hide(
+            self.pinned
+                .goal
+                .held_out()
+                .iter()
+                .map(|path| follow_links(&client.root().join(path))),
+        );
         let mut stage = client.start_stage(&mut layout)?;
-        earlier.map(|earlier| self.lay_out(earlier, &stage)).transpose()?;
-        (report.enforced, report.policy) = (Some(layout.enforced()), Some(client.policies.digest()));
+        earlier
+            .map(|earlier| self.lay_out(earlier, &stage))
+            .transpose()?;
+        (report.enforced, report.policy) =
+            (Some(layout.enforced()), Some(client.policies.digest()));
 
         let (exit, _) = client.perform(self.agent, self.task, &mut stage, report)?;
         stage.kill()?;
@@ -146,20 +192,29 @@ impl Session<'_> {
         let attestation = match cut_short {
             None => Some(self.judge(&sealed.change, report)?),
             Some((status, finding)) => {
-                let message =
-                    format!("{}, so its work was kept and not judged.", self.why_it_stopped(status));
-                report.withhold(status, Finding::new(finding.rule(), Decision::Held, message));
+                let message = format!(
+                    "{}, so its work was kept and not judged.",
+                    self.why_it_stopped(status)
+                );
+                report.withhold(
+                    status,
+                    Finding::new(finding.rule(), Decision::Held, message),
+                );
                 None
             }
         };
-        self.workspace.settle(sealed.change, &self.task.life, self.agent.dry_run, report)?;
+        self.workspace
+            .settle(sealed.change, &self.task.life, self.agent.dry_run, report)?;
         if !self.agent.dry_run {
-            let feedback = attestation.as_ref().map(|signed| signed.judgement().feedback());
+            let feedback = attestation
+                .as_ref()
+                .map(|signed| signed.judgement().feedback());
             let feedback = feedback_of(feedback.unwrap_or_default(), &report.outcome.findings);
             let (root, task) = (self.workspace.root(), self.workspace.task.as_deref());
             // The verdict stands and may be real already.
-            let noted = Database::open(&self.workspace.state)
-                .and_then(|database| database.note_recording(root, task, &report.outcome.id, &feedback));
+            let noted = Database::open(&self.workspace.state).and_then(|database| {
+                database.note_recording(root, task, &report.outcome.id, &feedback)
+            });
             report.outcome.findings.extend(noted.err().map(|error| {
                 let message = format!("`verify` and `--resume` will not find this work: {error}.");
                 Finding::new("unfinished-records", Decision::Safe, message)
@@ -171,11 +226,21 @@ impl Session<'_> {
     fn why_it_stopped(&self, status: Status) -> String {
         let limits = [
             (self.agent.timeout, "its timeout"),
-            (self.workspace.policy().limits().time(), "the policy's `limits.seconds`"),
+            (
+                self.workspace.policy().limits().time(),
+                "the policy's `limits.seconds`",
+            ),
         ];
-        match limits.into_iter().filter_map(|(limit, source)| Some((limit?, source))).min() {
+        match limits
+            .into_iter()
+            .filter_map(|(limit, source)| Some((limit?, source)))
+            .min()
+        {
             Some((limit, source)) if status == Status::TimedOut => {
-                format!("The agent did not end within {} s ({source})", limit.as_secs_f64())
+                format!(
+                    "The agent did not end within {} s ({source})",
+                    limit.as_secs_f64()
+                )
             }
             _ => "The agent did not come to its end".into(),
         }
@@ -188,14 +253,25 @@ impl Session<'_> {
         change: &Staged,
         report: &mut Report,
     ) -> Result<(), Error> {
-        let (Work::Program(arguments), CANNOT_EXECUTE | NOT_FOUND) = (&self.agent.work, status) else {
+        let (Work::Program(arguments), CANNOT_EXECUTE | NOT_FOUND) = (&self.agent.work, status)
+        else {
             return Ok(());
         };
-        let Some(program) = arguments.first() else { return Ok(()) };
-        let search_path = self.workspace.policy().places().variable("PATH").unwrap_or(Path::new(""));
+        let Some(program) = arguments.first() else {
+            return Ok(());
+        };
+        let search_path = self
+            .workspace
+            .policy()
+            .places()
+            .variable("PATH")
+            .unwrap_or(Path::new(""));
         let mut places = std::env::split_paths(search_path).chain([PathBuf::new()]);
         let is_staged = |path: &Path| change.effects().any(|effect| effect.path == path);
-        let start = self.workspace.root().join(report.deed.directory.as_deref().unwrap_or_default());
+        let start = self
+            .workspace
+            .root()
+            .join(report.deed.directory.as_deref().unwrap_or_default());
         let is_there = |place: PathBuf| {
             let path = start.join(place).join(program);
             path.is_file() || is_staged(&path)
@@ -204,11 +280,18 @@ impl Session<'_> {
         if !change.is_empty() && places.any(is_there) {
             return Ok(());
         }
-        let cause = if status == NOT_FOUND { "was not found" } else { "cannot be executed" };
+        let cause = if status == NOT_FOUND {
+            "was not found"
+        } else {
+            "cannot be executed"
+        };
         let problem = format!(
             "the agent did not start: {program:.80?}, or what it runs, {cause}; check its name, its mode and `PATH`"
         );
-        self.give_up(Finding::new("not-started", Decision::Unsafe, problem.clone()), report)?;
+        self.give_up(
+            Finding::new("not-started", Decision::Unsafe, problem.clone()),
+            report,
+        )?;
         Err(Error::new(ErrorKind::Input, problem))
     }
 
@@ -229,7 +312,8 @@ impl Session<'_> {
         crate::review::refuse_conflicts(conflicts, policy, "record the agent afresh")?;
         // The agent cannot take back what it may not touch, so that is not given to it again.
         change.leave_out(|effect| policy.is_protected(effect.path) || policy.hides(effect.path));
-        self.workspace.follow_secrets(&change, &self.task.life, false)?;
+        self.workspace
+            .follow_secrets(&change, &self.task.life, false)?;
         stage.paint(|root, canvas| canvas.lay(&change, |path| stage.root_of(path) == Some(root)))
     }
 
@@ -238,17 +322,29 @@ impl Session<'_> {
         let policy = self.workspace.policy();
         change.leave_out(|effect| effect.after.is_some() && is_bytecode(effect.path));
         let owns = Profile::owns(self.profile, policy.places());
-        let (own, work): (Vec<&Path>, Vec<&Path>) =
-            change.effects().map(|effect| effect.path).partition(|path| owns(path));
+        let (own, work): (Vec<&Path>, Vec<&Path>) = change
+            .effects()
+            .map(|effect| effect.path)
+            .partition(|path| owns(path));
         if own.is_empty() {
             return;
         }
-        let settings = own.iter().filter(|path| policy.is_protected(path)).take(LISTED_MAX);
+        let settings = own
+            .iter()
+            .filter(|path| policy.is_protected(path))
+            .take(LISTED_MAX);
         let settings: Vec<_> = settings.map(|path| policy.show(path)).collect();
         // A directory that was made only to hold them goes with them.
-        let mut holders: BTreeSet<PathBuf> =
-            own.iter().flat_map(|path| path.ancestors()).map(Into::into).collect();
-        for path in work.into_iter().filter(|path| !holders.contains(*path)).collect::<Vec<_>>() {
+        let mut holders: BTreeSet<PathBuf> = own
+            .iter()
+            .flat_map(|path| path.ancestors())
+            .map(Into::into)
+            .collect();
+        for path in work
+            .into_iter()
+            .filter(|path| !holders.contains(*path))
+            .collect::<Vec<_>>()
+        {
             path.ancestors().for_each(|above| _ = holders.remove(above));
         }
         change.leave_out(|effect| {
@@ -271,9 +367,16 @@ impl Session<'_> {
         let leftovers = self.pinned.goal.leftovers(&work).unwrap_or_default();
         let mut unwanted: BTreeSet<_> = leftovers.iter().map(|path| work.absolute(path)).collect();
         if !unwanted.is_empty() {
-            let message = "What running the tests left in read-only paths or out of scope was left out.";
-            let paths = unwanted.iter().take(LISTED_MAX).map(|path| workspace.policy().show(path));
-            report.outcome.findings.push(Finding::new("leftovers", Decision::Safe, message).about(paths));
+            let message =
+                "What running the tests left in read-only paths or out of scope was left out.";
+            let paths = unwanted
+                .iter()
+                .take(LISTED_MAX)
+                .map(|path| workspace.policy().show(path));
+            report
+                .outcome
+                .findings
+                .push(Finding::new("leftovers", Decision::Safe, message).about(paths));
         }
         unwanted.extend(Recorded::touched(workspace, self.task, change)?);
         change.leave_out(|effect| unwanted.contains(effect.path));
@@ -286,11 +389,15 @@ impl Session<'_> {
         workspace.follow_secrets(change, &self.task.life, false)?;
         let mut work = Recorded::new(workspace, self.task, change, Side::Before)?;
         work.signals = self.agent.signals.as_ref();
-        let (effects, mut attempts) = ([work.effects(), report.outcome.effects.clone()].concat(), 1..);
+        let (effects, mut attempts) = (
+            [work.effects(), report.outcome.effects.clone()].concat(),
+            1..,
+        );
         let readonly = workspace.readonly_digest(&self.pinned.goal);
         let (mut attestation, is_stale) = loop {
             let tree = workspace.state_after(&effects)?;
-            let attestation = Attestation::new(self.pinned.goal.judge(&work), self.pinned.digest, tree);
+            let attestation =
+                Attestation::new(self.pinned.goal.judge(&work), self.pinned.digest, tree);
             let is_stale = attestation.verified() && workspace.state_after(&effects)? != tree;
             if !is_stale || attempts.next() == Some(ATTEMPTS_MAX) {
                 break (attestation, is_stale);
@@ -300,7 +407,10 @@ impl Session<'_> {
         report.contracts = Some(attestation.for_the_log());
         if is_stale {
             let message = "Other work kept committing while the contracts were checked. Run `verisim verify`, then approve.";
-            report.withhold(Status::Held, Finding::new("stale-contracts", Decision::Held, message));
+            report.withhold(
+                Status::Held,
+                Finding::new("stale-contracts", Decision::Held, message),
+            );
         } else if !attestation.verified() {
             report.withheld = Some(Status::Rejected);
         }
@@ -310,35 +420,63 @@ impl Session<'_> {
 
 /// The contracts' failures, and what the gate objects to.
 pub(super) fn feedback_of(contracts: String, findings: &[Finding]) -> String {
-    let objections = findings.iter().filter(|finding| finding.severity() != Decision::Safe).map(|finding| {
-        let paths = &finding.paths()[..finding.paths().len().min(LISTED_MAX)];
-        format!("{}: {} {}", finding.rule(), finding.message(), paths.join(", "))
-    });
-    let mut text = objections.chain([contracts]).collect::<Vec<_>>().join("\n").replace('\0', "");
+    let objections = findings
+        .iter()
+        .filter(|finding| finding.severity() != Decision::Safe)
+        .map(|finding| {
+            let paths = &finding.paths()[..finding.paths().len().min(LISTED_MAX)];
+            format!(
+                "{}: {} {}",
+                finding.rule(),
+                finding.message(),
+                paths.join(", ")
+            )
+        });
+    let mut text = objections
+        .chain([contracts])
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace('\0', "");
     text.truncate(text.floor_char_boundary(FEEDBACK_BYTES_MAX));
     text.trim().into()
 }
 
 fn give_feedback(agent: &mut Action, profile: Option<&Profile>, feedback: &str) {
-    agent.variables.push((FEEDBACK_VARIABLE.into(), feedback.into()));
-    let Work::Program(arguments) = &mut agent.work else { return };
-    let is_client = profile.zip(arguments.first()).is_some_and(|(profile, program)| profile.is_of(program));
+    agent
+        .variables
+        .push((FEEDBACK_VARIABLE.into(), feedback.into()));
+    let Work::Program(arguments) = &mut agent.work else {
+        return;
+    };
+    let is_client = profile
+        .zip(arguments.first())
+        .is_some_and(|(profile, program)| profile.is_of(program));
     // In a script, as after `sh -c` or `node -e`, the text would be run. There it is only in the variable.
     let is_script_flag =
         |word: &str| word.starts_with('-') && !word.starts_with("--") && word.ends_with(['c', 'e']);
-    let is_script = arguments.iter().filter_map(|word| word.to_str()).any(is_script_flag) && !is_client;
+    let is_script = arguments
+        .iter()
+        .filter_map(|word| word.to_str())
+        .any(is_script_flag)
+        && !is_client;
     let mut is_told = false;
     for word in arguments.iter_mut().skip(1).filter(|_| !is_script) {
         if let Some(text) = word.to_str().filter(|text| text.contains(FEEDBACK_MARK)) {
             (*word, is_told) = (text.replace(FEEDBACK_MARK, feedback).into(), true);
         }
     }
-    profile.iter().filter(|_| is_client && !is_told).for_each(|profile| (profile.tell)(arguments, feedback));
+    profile
+        .iter()
+        .filter(|_| is_client && !is_told)
+        .for_each(|profile| (profile.tell)(arguments, feedback));
 }
 
 impl Workspace {
     /// The recorded work `id`, or else the last, with its feedback.
-    pub(super) fn find_recording(&self, id: Option<&str>) -> Result<(crate::Record, String), Error> {
+    pub(super) fn find_recording(
+        &self,
+        id: Option<&str>,
+    ) -> Result<(crate::Record, String), Error> {
         let id = id.map(|id| self.find(id)).transpose()?;
         let found = Database::open(&self.state)?.recording(
             self.root(),

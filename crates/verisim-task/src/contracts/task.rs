@@ -34,13 +34,17 @@ impl Workspace {
         self.verify_task_until(None)
     }
 
-    pub(crate) fn verify_task_until(&self, signals: Option<&Signals>) -> Result<Verification, Error> {
+    pub(crate) fn verify_task_until(
+        &self,
+        signals: Option<&Signals>,
+    ) -> Result<Verification, Error> {
         self.policies.check_workspace()?;
         let (pinned, task) = (self.pin_goal()?, self.present_task()?);
         let mut stage = self.start_stage(&mut Layout::new(self)?)?;
         let (turn, policy) = (self.take_turn()?, self.policy());
         let is_own = |kept: &&crate::store::Kept| {
-            kept.life == task.life && matches!(kept.standing, Standing::Committed | Standing::Undone)
+            kept.life == task.life
+                && matches!(kept.standing, Standing::Committed | Standing::Undone)
         };
         for kept in turn.database.kept_in(self.root())?.iter().filter(is_own) {
             let directory = self.state.changes().join(&kept.id);
@@ -62,13 +66,21 @@ impl Workspace {
                     && !policy.hides(path)
                     && !is_output(path, directories.contains(path))
             };
-            stage.paint(
-                |root, canvas| if root == self.root() { canvas.lay(&change, is_work) } else { Ok(()) },
-            )?;
+            stage.paint(|root, canvas| {
+                if root == self.root() {
+                    canvas.lay(&change, is_work)
+                } else {
+                    Ok(())
+                }
+            })?;
         }
         drop(turn);
-        let too_large =
-            || Error::new(ErrorKind::Policy, "the task's work is over `limits.staged_mib`; raise that");
+        let too_large = || {
+            Error::new(
+                ErrorKind::Policy,
+                "the task's work is over `limits.staged_mib`; raise that",
+            )
+        };
         let sealed = stage.seal(self, false)?.ok_or_else(too_large)?;
 
         let mut work = Recorded::new(self, &task, &sealed.change, Side::After)?;
@@ -77,9 +89,13 @@ impl Workspace {
         let tree = self.state_after(&[])?;
         let attestation = Attestation::new(pinned.goal.judge(&work), pinned.digest, tree);
         let mut report = Report::new(new_id()?, Actor::Automation, Deed::new("verify-task", ""));
-        (report.outcome.status, report.contracts) = (Status::Checked, Some(attestation.for_the_log()));
+        (report.outcome.status, report.contracts) =
+            (Status::Checked, Some(attestation.for_the_log()));
         self.sign(&report)?;
         report.outcome.effects = work.effects();
-        Ok(Verification { outcome: report.outcome, attestation: Some(attestation) })
+        Ok(Verification {
+            outcome: report.outcome,
+            attestation: Some(attestation),
+        })
     }
 }

@@ -55,14 +55,25 @@ impl Verification {
 
 impl Attestation {
     pub(super) fn new(judgement: Judgement, goal: Digest, tree: Digest) -> Self {
-        Self { verified: judgement.verified(), goal, tree, base: None, readonly: None, judgement }
+        Self {
+            verified: judgement.verified(),
+            goal,
+            tree,
+            base: None,
+            readonly: None,
+            judgement,
+        }
     }
 
     /// A check's output may hold secrets, so it is not signed. Nor is one in its command.
     pub(super) fn for_the_log(&self) -> Self {
         let judgement = self.judgement.clone().without_output();
         let judgement = judgement.redacted(|text| verisim_evidence::redact(text).into_owned());
-        Self { judgement, base: self.base.clone(), ..*self }
+        Self {
+            judgement,
+            base: self.base.clone(),
+            ..*self
+        }
     }
 
     /// Whether every contract held.

@@ -24,7 +24,9 @@ impl Workspace {
         let mut pinned = self.pin_goal()?;
         let (mut change, real, life) = self.load_work(&record)?;
         let readonly = self.readonly_digest(&pinned.goal);
-        let first = record.attestation().filter(|signed| signed.goal() == pinned.digest);
+        let first = record
+            .attestation()
+            .filter(|signed| signed.goal() == pinned.digest);
         if record.status() != Status::Committed {
             let conflicts = change.conflicts_beyond_caches(self.policy()).lift()?;
             crate::review::refuse_conflicts(
@@ -41,19 +43,30 @@ impl Workspace {
         pinned.check(&work)?;
         let paths: Vec<_> = change.effects().map(|effect| effect.path.into()).collect();
         self.take_turn()?.look_at(&paths, false)?;
-        let tree = self.state_after(if real == Side::Before { record.effects() } else { &[] })?;
+        let tree = self.state_after(if real == Side::Before {
+            record.effects()
+        } else {
+            &[]
+        })?;
         let mut attestation = Attestation::new(pinned.goal.judge(&work), pinned.digest, tree);
         attestation.readonly = readonly;
 
         let mut report = Report::new(new_id()?, Actor::Person, Deed::new("verify", record.id()));
-        (report.outcome.status, report.contracts) = (Status::Checked, Some(attestation.for_the_log()));
+        (report.outcome.status, report.contracts) =
+            (Status::Checked, Some(attestation.for_the_log()));
         self.sign(&report)?;
         let feedback = feedback_of(attestation.judgement().feedback(), record.findings());
         Database::open(&self.state)?.set_feedback(record.id(), &feedback)?;
         let mut outcome = Outcome::new(record.id().into(), record.verdict(), record.status());
-        (outcome.exit_code, outcome.effects, outcome.findings) =
-            (record.exit_code(), record.effects().into(), record.findings().into());
-        Ok(Verification { outcome, attestation: Some(attestation) })
+        (outcome.exit_code, outcome.effects, outcome.findings) = (
+            record.exit_code(),
+            record.effects().into(),
+            record.findings().into(),
+        );
+        Ok(Verification {
+            outcome,
+            attestation: Some(attestation),
+        })
     }
 
     /// Whether the contracts' result in `record` still speaks for the goal and the tree as they are.
@@ -67,9 +80,16 @@ impl Workspace {
         let Some(signed) = record.attestation().filter(|signed| signed.base.is_none()) else {
             return Ok(false);
         };
-        let work = if record.action() == "verify" { &self.find(record.command())? } else { record };
+        let work = if record.action() == "verify" {
+            &self.find(record.command())?
+        } else {
+            record
+        };
         let paths = work.effects().iter().flat_map(crate::Effect::paths);
-        self.take_turn()?.look_at(&paths.map(|path| self.root().join(path)).collect::<Vec<_>>(), false)?;
+        self.take_turn()?.look_at(
+            &paths.map(|path| self.root().join(path)).collect::<Vec<_>>(),
+            false,
+        )?;
         let pending = match work.status() {
             Status::Committed => &[],
             Status::Held | Status::Rejected | Status::Refused => work.effects(),
@@ -87,22 +107,34 @@ impl Workspace {
         let load = || Staged::load(&directory).lift();
         let why = match Database::open(&self.state)?.kept(record.id())? {
             Some(kept) if kept.standing == Standing::Committed => {
-                return Ok((load()?.into_reversal(&directory), Side::After, Some(kept.life)));
+                return Ok((
+                    load()?.into_reversal(&directory),
+                    Side::After,
+                    Some(kept.life),
+                ));
             }
             Some(kept) if matches!(kept.standing, Standing::Waiting | Standing::Refused) => {
                 let change = load()?;
-                return change.check_intact().lift().map(|()| (change, Side::Before, Some(kept.life)));
+                return change
+                    .check_intact()
+                    .lift()
+                    .map(|()| (change, Side::Before, Some(kept.life)));
             }
             None if !record.changes_files() => {
                 return Ok((Staged::empty(self.state.root()), Side::Before, None));
             }
-            _ if matches!(record.status(), Status::Undone | Status::Discarded) => record.status().to_string(),
+            _ if matches!(record.status(), Status::Undone | Status::Discarded) => {
+                record.status().to_string()
+            }
             _ => "pruned".into(),
         };
         let remedy = "record it anew, or use `verisim verify --base GIT-REF`";
         Err(Error::new(
             ErrorKind::Unavailable,
-            format!("the last recorded work, {}, was {why}; {remedy}", record.id()),
+            format!(
+                "the last recorded work, {}, was {why}; {remedy}",
+                record.id()
+            ),
         ))
     }
 }

@@ -13,7 +13,13 @@ use crate::store::{Database, TaskState};
 use crate::{Effect, Error, Signals, Workspace};
 
 /// What tools leave that is built from no source.
-const BOOKKEEPING: [&str; 5] = [".coverage", ".git", ".mypy_cache", ".pytest_cache", ".ruff_cache"];
+const BOOKKEEPING: [&str; 5] = [
+    ".coverage",
+    ".git",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+];
 
 pub(super) struct Recorded<'a> {
     pub(super) workspace: &'a Workspace,
@@ -40,7 +46,9 @@ impl<'a> Recorded<'a> {
     ) -> Result<Self, Error> {
         let database = Database::open(&workspace.state)?;
         let memory = database.recall(&task.life, change, workspace.policy())?;
-        Ok(Self::with_provenance(workspace, task, change, real, &memory))
+        Ok(Self::with_provenance(
+            workspace, task, change, real, &memory,
+        ))
     }
 
     pub(super) fn with_provenance(
@@ -51,29 +59,53 @@ impl<'a> Recorded<'a> {
         provenance: &dyn Provenance,
     ) -> Self {
         let (unlisted, empty, signals, interrupted, changes) = Default::default();
-        let mut work = Self { workspace, task, change, real, unlisted, empty, signals, interrupted, changes };
+        let mut work = Self {
+            workspace,
+            task,
+            change,
+            real,
+            unlisted,
+            empty,
+            signals,
+            interrupted,
+            changes,
+        };
         let policy = workspace.policy();
-        let (is_output, is_ignored) =
-            (change.output_test(policy, provenance), change.untracked_ignore_test(policy, provenance));
+        let (is_output, is_ignored) = (
+            change.output_test(policy, provenance),
+            change.untracked_ignore_test(policy, provenance),
+        );
         // Against a base, all that was there before is committed source.
-        let is_source =
-            |effect: &FileEffect<'_>| provenance.ignore_files().is_some() && effect.before.is_some();
+        let is_source = |effect: &FileEffect<'_>| {
+            provenance.ignore_files().is_some() && effect.before.is_some()
+        };
         let describe = |effect: FileEffect<'_>| {
-            let is_directory =
-                effect.before.iter().chain(&effect.after).all(|node| node.kind == NodeKind::Directory);
+            let is_directory = effect
+                .before
+                .iter()
+                .chain(&effect.after)
+                .all(|node| node.kind == NodeKind::Directory);
             let is_disposable = match policy.zone(effect.path).0 {
                 Zone::Inside => !is_source(&effect) && is_output(effect.path, is_directory),
                 // Those that do not merely lead to a cache are the gate's to hold.
                 zone => is_directory || zone == Zone::Temporary || policy.is_cache(effect.path),
             };
-            let path = effect.path.strip_prefix(workspace.root()).unwrap_or(effect.path);
-            let may_be_ignored = path.is_relative() && !(is_directory || is_disposable || is_source(&effect));
-            let changed =
-                Changed::new(path, kind_of(&effect)).directory(is_directory).disposable(is_disposable);
+            let path = effect
+                .path
+                .strip_prefix(workspace.root())
+                .unwrap_or(effect.path);
+            let may_be_ignored =
+                path.is_relative() && !(is_directory || is_disposable || is_source(&effect));
+            let changed = Changed::new(path, kind_of(&effect))
+                .directory(is_directory)
+                .disposable(is_disposable);
             changed.ignored(may_be_ignored && is_ignored(effect.path))
         };
-        work.changes =
-            work.file_effects().filter(|effect| !change.only_touches(effect.path)).map(describe).collect();
+        work.changes = work
+            .file_effects()
+            .filter(|effect| !change.only_touches(effect.path))
+            .map(describe)
+            .collect();
         work
     }
 
@@ -87,29 +119,44 @@ impl<'a> Recorded<'a> {
         let (policy, database) = (workspace.policy(), Database::open(&workspace.state)?);
         let memory = database.recall(&task.life, change, policy)?;
         let is_output = change.output_test(policy, &memory);
-        let paths = change.effects().map(|effect| effect.path).filter(|path| change.only_touches(path));
+        let paths = change
+            .effects()
+            .map(|effect| effect.path)
+            .filter(|path| change.only_touches(path));
         let is_inside = |path: &Path| policy.zone(path).0 == Zone::Inside;
-        let is_file = |effect: &FileEffect<'_>| effect.after.is_some_and(|node| node.kind == NodeKind::File);
+        let is_file =
+            |effect: &FileEffect<'_>| effect.after.is_some_and(|node| node.kind == NodeKind::File);
         let is_ignored = change.untracked_ignore_test(policy, &memory);
         let is_built = |path: &Path| {
-            let is_bookkeeping = path.iter().any(|name| BOOKKEEPING.iter().any(|known| name == *known));
+            let is_bookkeeping = path
+                .iter()
+                .any(|name| BOOKKEEPING.iter().any(|known| name == *known));
             is_inside(path) && !is_bookkeeping && (is_output(path, false) || is_ignored(path))
         };
         let mut written = change.effects().filter(is_file).map(|effect| effect.path);
         let has_built = written.any(|path| !change.only_touches(path) && is_built(path));
-        let keeps_time =
-            |path: &Path| is_output(path, false) || (has_built && path.iter().all(|name| name != ".git"));
-        let is_work = |path: &&Path| policy.is_protected(path) || (is_inside(path) && !keeps_time(path));
+        let keeps_time = |path: &Path| {
+            is_output(path, false) || (has_built && path.iter().all(|name| name != ".git"))
+        };
+        let is_work =
+            |path: &&Path| policy.is_protected(path) || (is_inside(path) && !keeps_time(path));
         Ok(paths.filter(is_work).map(Into::into).collect())
     }
 
     pub(super) fn drop_empty_directories(&mut self) {
         let files = self.changes.iter().filter(|change| !change.is_directory());
-        let filled: HashSet<PathBuf> =
-            files.flat_map(|change| change.path().ancestors()).map(Into::into).collect();
-        let is_empty =
-            |change: &mut Changed| change.kind() == ChangeKind::Created && !filled.contains(change.path());
-        self.empty = self.changes.extract_if(.., is_empty).map(|change| change.path().into()).collect();
+        let filled: HashSet<PathBuf> = files
+            .flat_map(|change| change.path().ancestors())
+            .map(Into::into)
+            .collect();
+        let is_empty = |change: &mut Changed| {
+            change.kind() == ChangeKind::Created && !filled.contains(change.path())
+        };
+        self.empty = self
+            .changes
+            .extract_if(.., is_empty)
+            .map(|change| change.path().into())
+            .collect();
     }
 
     /// Adds what a git commit has changed, where the working tree does not show it.
@@ -120,7 +167,11 @@ impl<'a> Recorded<'a> {
     }
 
     pub(super) fn add_unlisted(&mut self, directories: Vec<PathBuf>) {
-        let describe = |path| Changed::new(path, ChangeKind::Created).directory(true).disposable(true);
+        let describe = |path| {
+            Changed::new(path, ChangeKind::Created)
+                .directory(true)
+                .disposable(true)
+        };
         self.changes.extend(directories.iter().map(describe));
         self.changes.sort_by(|a, b| a.path().cmp(b.path()));
         self.unlisted = directories;
@@ -129,7 +180,11 @@ impl<'a> Recorded<'a> {
     pub(super) fn file_effects(&self) -> impl Iterator<Item = FileEffect<'a>> + use<'a> {
         let is_reversed = self.real == Side::After;
         self.change.effects().map(move |effect| match is_reversed {
-            true => FileEffect { before: effect.after, after: effect.before, ..effect },
+            true => FileEffect {
+                before: effect.after,
+                after: effect.before,
+                ..effect
+            },
             false => effect,
         })
     }
@@ -138,10 +193,15 @@ impl<'a> Recorded<'a> {
     pub(super) fn effects(&self) -> Vec<Effect> {
         let policy = self.workspace.policy();
         match self.real {
-            Side::Before => {
-                self.change.listed().map(|one| Effect::new(&one.effect, one.from, policy)).collect()
-            }
-            Side::After => self.file_effects().map(|effect| Effect::new(&effect, None, policy)).collect(),
+            Side::Before => self
+                .change
+                .listed()
+                .map(|one| Effect::new(&one.effect, one.from, policy))
+                .collect(),
+            Side::After => self
+                .file_effects()
+                .map(|effect| Effect::new(&effect, None, policy))
+                .collect(),
         }
     }
 
@@ -150,7 +210,11 @@ impl<'a> Recorded<'a> {
     }
 
     pub(super) fn side_of_change(&self, side: Side) -> verisim_stage::Side {
-        if side == self.real { verisim_stage::Side::Before } else { verisim_stage::Side::After }
+        if side == self.real {
+            verisim_stage::Side::Before
+        } else {
+            verisim_stage::Side::After
+        }
     }
 
     pub(super) fn absolute(&self, path: &Path) -> PathBuf {
@@ -179,11 +243,14 @@ impl Work for Recorded<'_> {
     }
 
     fn entry(&self, side: Side, path: &Path) -> io::Result<Option<Entry>> {
-        Ok(self.outlook(side).kind(&self.absolute(path))?.map(|found| match found {
-            (_, Some(target)) => Entry::Link(target),
-            (NodeKind::Directory, _) => Entry::Directory,
-            _ => Entry::File,
-        }))
+        Ok(self
+            .outlook(side)
+            .kind(&self.absolute(path))?
+            .map(|found| match found {
+                (_, Some(target)) => Entry::Link(target),
+                (NodeKind::Directory, _) => Entry::Directory,
+                _ => Entry::File,
+            }))
     }
 
     fn list(&self, side: Side, directory: &Path) -> io::Result<Vec<PathBuf>> {
@@ -191,11 +258,15 @@ impl Work for Recorded<'_> {
             return Ok(Vec::new());
         }
         let paths = self.outlook(side).list(&self.absolute(directory));
-        Ok(paths.iter().filter_map(|path| Some(path.file_name()?.into())).collect())
+        Ok(paths
+            .iter()
+            .filter_map(|path| Some(path.file_name()?.into()))
+            .collect())
     }
 
     fn read(&self, side: Side, path: &Path, bytes_max: usize) -> io::Result<Option<Vec<u8>>> {
-        self.outlook(side).read_start(&self.absolute(path), bytes_max as u64)
+        self.outlook(side)
+            .read_start(&self.absolute(path), bytes_max as u64)
     }
 
     fn check(&self, check: &Check) -> io::Result<Ran> {

@@ -35,25 +35,51 @@ impl Workspace {
         wanted: impl Fn(&Effect) -> bool + 'a,
     ) -> Result<impl Iterator<Item = Comparison> + 'a, Error> {
         let kept = Database::open(&self.state)?.kept_in(self.root())?;
-        let position = kept.iter().position(|kept| kept.id == record.id()).map_or(0, |position| position + 1);
+        let position = kept
+            .iter()
+            .position(|kept| kept.id == record.id())
+            .map_or(0, |position| position + 1);
         // A committed version is in the tree, or else with the later change that displaced it.
-        let related = kept.into_iter().take(position).rev().take(LATER_CHANGES_MAX);
-        let stores: Vec<_> =
-            related.map(|kept| (self.state.changes().join(kept.id), std::cell::OnceCell::new())).collect();
+        let related = kept
+            .into_iter()
+            .take(position)
+            .rev()
+            .take(LATER_CHANGES_MAX);
+        let stores: Vec<_> = related
+            .map(|kept| {
+                (
+                    self.state.changes().join(kept.id),
+                    std::cell::OnceCell::new(),
+                )
+            })
+            .collect();
         let content = move |path: &str, digest: Option<Digest>| {
             let (path, digest) = (self.root().join(unescaped(path)), digest?);
             let is_it = |content: &Vec<u8>| digest_of(content) == digest;
-            let stored = |(directory, change): &(std::path::PathBuf, std::cell::OnceCell<Option<Staged>>)| {
-                let change = change.get_or_init(|| Staged::load(directory).ok()).as_ref()?;
-                change.stored_content(&path, digest, COMPARED_BYTES_MAX).filter(is_it)
+            let stored = |(directory, change): &(
+                std::path::PathBuf,
+                std::cell::OnceCell<Option<Staged>>,
+            )| {
+                let change = change
+                    .get_or_init(|| Staged::load(directory).ok())
+                    .as_ref()?;
+                change
+                    .stored_content(&path, digest, COMPARED_BYTES_MAX)
+                    .filter(is_it)
             };
-            read_small(&path).filter(is_it).or_else(|| stores.iter().find_map(stored))
+            read_small(&path)
+                .filter(is_it)
+                .or_else(|| stores.iter().find_map(stored))
         };
-        Ok(record.effects().iter().filter(move |effect| wanted(effect)).map(move |effect| Comparison {
-            before: content(effect.path(), effect.before),
-            after: content(effect.path(), effect.after),
-            effect: effect.clone(),
-        }))
+        Ok(record
+            .effects()
+            .iter()
+            .filter(move |effect| wanted(effect))
+            .map(move |effect| Comparison {
+                before: content(effect.path(), effect.before),
+                after: content(effect.path(), effect.after),
+                effect: effect.clone(),
+            }))
     }
 }
 
@@ -80,9 +106,12 @@ fn read_small(path: &Path) -> Option<Vec<u8>> {
         return Some(path.read_link().ok()?.into_os_string().into_vec());
     }
     let mut content = Vec::new();
-    let file =
-        (info.is_file() && info.len() <= COMPARED_BYTES_MAX).then(|| std::fs::File::open(path).ok())??;
-    file.take(COMPARED_BYTES_MAX).read_to_end(&mut content).ok().map(|_| content)
+    let file = (info.is_file() && info.len() <= COMPARED_BYTES_MAX)
+        .then(|| std::fs::File::open(path).ok())??;
+    file.take(COMPARED_BYTES_MAX)
+        .read_to_end(&mut content)
+        .ok()
+        .map(|_| content)
 }
 
 /// Reverses the `\xNN` that stands for bytes that are not UTF-8.

@@ -34,7 +34,11 @@ pub(crate) struct Deed {
 
 impl Deed {
     pub(crate) fn new(kind: &str, text: impl Into<String>) -> Self {
-        Self { kind: kind.into(), text: text.into(), directory: None }
+        Self {
+            kind: kind.into(),
+            text: text.into(),
+            directory: None,
+        }
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -55,7 +59,10 @@ impl Deed {
     }
 
     pub(crate) fn of_kind(self, kind: &str) -> Self {
-        Self { kind: kind.into(), ..self }
+        Self {
+            kind: kind.into(),
+            ..self
+        }
     }
 
     pub(crate) fn of(work: &Work) -> Self {
@@ -85,7 +92,9 @@ fn without_secrets(script: &str) -> String {
 /// Each argument is redacted as it is, and then the line, where one argument may introduce the next.
 fn command_line(arguments: &[OsString]) -> String {
     // No argument has a NUL, so that stands in for the quotes that would seem to end a secret.
-    let words = arguments.iter().map(|word| without_secrets(&path_text(word.as_ref())).replace('\'', "\0"));
+    let words = arguments
+        .iter()
+        .map(|word| without_secrets(&path_text(word.as_ref())).replace('\'', "\0"));
     redact(&words.map(quoted_text).collect::<Vec<_>>().join(" ")).replace('\0', r"'\''")
 }
 
@@ -95,8 +104,14 @@ pub(crate) fn quoted(word: &OsStr) -> String {
 
 fn quoted_text(text: String) -> String {
     let plain = !text.is_empty()
-        && text.chars().all(|letter| letter.is_alphanumeric() || "-_./=:,+@%".contains(letter));
-    if plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+        && text
+            .chars()
+            .all(|letter| letter.is_alphanumeric() || "-_./=:,+@%".contains(letter));
+    if plain {
+        text
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 impl Actor {

@@ -127,7 +127,11 @@ impl Report {
     /// Who is doing what, with nothing of the outcome.
     pub(crate) fn begun(&self) -> Self {
         let begun = Self::new(self.outcome.id.clone(), self.actor, self.deed.clone());
-        Self { enforced: self.enforced.clone(), policy: self.policy, ..begun }
+        Self {
+            enforced: self.enforced.clone(),
+            policy: self.policy,
+            ..begun
+        }
     }
 
     pub(crate) fn withhold(&mut self, status: Status, finding: Finding) {
@@ -166,28 +170,66 @@ impl Workspace {
     /// The intent is durable when this returns. The caller has the turn.
     pub(crate) fn sign_intent(&self, report: &Report) -> Result<(), Error> {
         let effects = &report.outcome.effects;
-        let leads_to = report.lineage.is_none().then(|| self.state_after(effects)).transpose()?;
-        self.append(INTENT, report, Entry { leads_to, ..self.entry(report) })?;
+        let leads_to = report
+            .lineage
+            .is_none()
+            .then(|| self.state_after(effects))
+            .transpose()?;
+        self.append(
+            INTENT,
+            report,
+            Entry {
+                leads_to,
+                ..self.entry(report)
+            },
+        )?;
         self.with_log(|log| log.sync())
     }
 
     /// Closes the change's open intent, if it has one, durably. The change may be another workspace's.
-    pub(crate) fn sign_outcome(&self, id: &str, status: Status, findings: Vec<Finding>) -> Result<(), Error> {
+    pub(crate) fn sign_outcome(
+        &self,
+        id: &str,
+        status: Status,
+        findings: Vec<Finding>,
+    ) -> Result<(), Error> {
         let last = self.with_log(|log| log.events_of_change(id))?.pop();
         if let Some(intent) = last.filter(|event| event.kind() == INTENT) {
-            let (is_real, scope) = (status == Status::Committed, intent.scope().unwrap_or_default().into());
+            let (is_real, scope) = (
+                status == Status::Committed,
+                intent.scope().unwrap_or_default().into(),
+            );
             let deed = Deed::new(if is_real { "commit" } else { "roll-back" }, id);
             let mut report = Report::new(id.into(), Actor::Automation, deed);
             (report.outcome.status, report.outcome.findings) = (status, findings);
-            let reached = intent.predicate::<Promise>().lift()?.leads_to.filter(|_| is_real);
-            self.append(OUTCOME, &report, Entry { scope, reached, ..self.entry(&report) })?;
+            let reached = intent
+                .predicate::<Promise>()
+                .lift()?
+                .leads_to
+                .filter(|_| is_real);
+            self.append(
+                OUTCOME,
+                &report,
+                Entry {
+                    scope,
+                    reached,
+                    ..self.entry(&report)
+                },
+            )?;
         }
         self.with_log(|log| log.sync())
     }
 
     /// Comes before the first packet for `target`, so that a command that is killed still leaves a trace.
     pub(crate) fn sign_contact(&self, report: &Report, target: &Target) -> Result<(), Error> {
-        self.append(CONTACT, report, Entry { target: Some(target.to_string()), ..self.entry(report) })
+        self.append(
+            CONTACT,
+            report,
+            Entry {
+                target: Some(target.to_string()),
+                ..self.entry(report)
+            },
+        )
     }
 
     pub(crate) fn sign_end_of_call(&self, report: &Report) -> Result<(), Error> {
@@ -197,19 +239,36 @@ impl Workspace {
 
     /// Moves the state by what was found. The caller has the turn.
     pub(crate) fn sign_gap(&self, report: &Report) -> Result<(), Error> {
-        let reached = report.reached.map_or_else(|| self.state_after(&report.outcome.effects), Ok)?;
-        self.append(GAP, report, Entry { reached: Some(reached), ..self.entry(report) })
+        let reached = report
+            .reached
+            .map_or_else(|| self.state_after(&report.outcome.effects), Ok)?;
+        self.append(
+            GAP,
+            report,
+            Entry {
+                reached: Some(reached),
+                ..self.entry(report)
+            },
+        )
     }
 
     pub(crate) fn sign_trust(&self, policies: &Policies, keys: &[&str]) -> Result<(), Error> {
-        let mut report =
-            Report::new(crate::store::new_id()?, Actor::Person, Deed::new("trust", keys.join(", ")));
+        let mut report = Report::new(
+            crate::store::new_id()?,
+            Actor::Person,
+            Deed::new("trust", keys.join(", ")),
+        );
         (report.outcome.status, report.policy) = (Status::Committed, Some(policies.digest()));
         self.sign(&report)
     }
 
     fn entry(&self, report: &Report) -> Entry {
-        Entry { scope: self.scope(), target: None, reached: report.reached, leads_to: None }
+        Entry {
+            scope: self.scope(),
+            target: None,
+            reached: report.reached,
+            leads_to: None,
+        }
     }
 
     fn append(&self, kind: &str, report: &Report, entry: Entry) -> Result<(), Error> {
@@ -238,7 +297,10 @@ impl Workspace {
             leads_to: entry.leads_to,
         };
         let paths = outcome.effects.iter().flat_map(Effect::paths);
-        let (lineage, reached) = (report.lineage.as_ref().unwrap_or(&entry.scope), entry.reached);
+        let (lineage, reached) = (
+            report.lineage.as_ref().unwrap_or(&entry.scope),
+            entry.reached,
+        );
         let record = verisim_evidence::Draft::new(kind, &predicate)
             .change(&outcome.id)
             .scope(&entry.scope)
@@ -251,6 +313,7 @@ impl Workspace {
 pub(crate) fn state_after(before: &[u8], effects: &[Effect]) -> Result<Digest, Error> {
     let mut hasher = Hasher::default();
     hasher.update(before);
-    serde_json::to_writer(&mut hasher, effects).map_err(|error| Error::new(ErrorKind::Storage, error))?;
+    serde_json::to_writer(&mut hasher, effects)
+        .map_err(|error| Error::new(ErrorKind::Storage, error))?;
     Ok(hasher.finish())
 }

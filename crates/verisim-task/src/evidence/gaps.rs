@@ -28,7 +28,13 @@ impl Workspace {
     pub fn scan(&self) -> Result<Vec<Record>, Error> {
         self.policies.check_workspace()?;
         let mut gaps = Vec::new();
-        for root in self.policy().roots().iter().map(PathBuf::as_path).chain([self.root()]) {
+        for root in self
+            .policy()
+            .roots()
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([self.root()])
+        {
             self.scan_present(root, &mut gaps)?;
             self.scan_missing(root, &mut gaps)?;
         }
@@ -46,7 +52,10 @@ impl Workspace {
             batch.push(path);
             if batch.len() == PATHS_AT_ONCE as usize || pending.is_empty() {
                 batch.sort();
-                gaps.extend(self.take_turn()?.look_at(&std::mem::take(&mut batch), true)?);
+                gaps.extend(
+                    self.take_turn()?
+                        .look_at(&std::mem::take(&mut batch), true)?,
+                );
             }
         }
         self.take_turn()?.database.mark_surveyed(root)
@@ -57,7 +66,9 @@ impl Workspace {
         loop {
             let turn = self.take_turn()?;
             let mut paths = turn.database.known_below(root, &last, PATHS_AT_ONCE)?;
-            let Some(end) = paths.last().cloned() else { return Ok(()) };
+            let Some(end) = paths.last().cloned() else {
+                return Ok(());
+            };
             paths.retain(|path| verisim_stage::is_missing(path));
             gaps.extend(turn.look_at(&paths, false)?);
             last = end;
@@ -67,8 +78,12 @@ impl Workspace {
 
 impl Turn<'_> {
     /// Notes the gaps at the paths that a change is about to touch.
-    pub(crate) fn note_gaps<'a>(&self, effects: impl Iterator<Item = FileEffect<'a>>) -> Result<(), Error> {
-        self.compare(effects.map(|effect| (effect.path, effect.before)), false).map(drop)
+    pub(crate) fn note_gaps<'a>(
+        &self,
+        effects: impl Iterator<Item = FileEffect<'a>>,
+    ) -> Result<(), Error> {
+        self.compare(effects.map(|effect| (effect.path, effect.before)), false)
+            .map(drop)
     }
 
     /// Reads `paths`, notes their gaps, and returns the ids of those. What cannot be read is passed over.
@@ -85,17 +100,32 @@ impl Turn<'_> {
     ) -> Result<Vec<String>, Error> {
         let (policy, surveyed) = (self.workspace.policy(), self.database.surveyed()?);
         let (mut gaps, mut adopted) = (Vec::new(), Vec::new());
-        let inside = found.filter(|(path, _)| policy.zone(path).0 == Zone::Inside && !policy.hides(path));
+        let inside =
+            found.filter(|(path, _)| policy.zone(path).0 == Zone::Inside && !policy.hides(path));
         self.database.with_known(inside, |path, after, known| {
-            let is_surveyed = || surveyed.iter().any(|root| path.starts_with(root) && path != root);
+            let is_surveyed = || {
+                surveyed
+                    .iter()
+                    .any(|root| path.starts_with(root) && path != root)
+            };
             match known {
-                Known::Was(before) if before != after => gaps.push(FileEffect { path, before, after }),
+                Known::Was(before) if before != after => gaps.push(FileEffect {
+                    path,
+                    before,
+                    after,
+                }),
                 Known::Nothing if after.is_some() && is_surveyed() => {
-                    gaps.push(FileEffect { path, before: None, after });
+                    gaps.push(FileEffect {
+                        path,
+                        before: None,
+                        after,
+                    });
                 }
-                Known::Nothing if after.is_some() && adopt => {
-                    adopted.push(FileEffect { path, before: None, after })
-                }
+                Known::Nothing if after.is_some() && adopt => adopted.push(FileEffect {
+                    path,
+                    before: None,
+                    after,
+                }),
                 _ => {}
             }
         })?;
@@ -108,10 +138,14 @@ impl Turn<'_> {
         let sign = |part: &[FileEffect<'_>]| {
             let mut report = Report::new(new_id()?, Actor::Automation, Deed::new(kind, ""));
             report.outcome.status = Status::Committed;
-            report.outcome.effects =
-                part.iter().map(|effect| Effect::new(effect, None, self.workspace.policy())).collect();
+            report.outcome.effects = part
+                .iter()
+                .map(|effect| Effect::new(effect, None, self.workspace.policy()))
+                .collect();
             self.workspace.sign_gap(&report)?;
-            self.database.learn(part.iter().copied()).map(|()| report.outcome.id)
+            self.database
+                .learn(part.iter().copied())
+                .map(|()| report.outcome.id)
         };
         effects.chunks(PATHS_AT_ONCE as usize).map(sign).collect()
     }

@@ -9,12 +9,24 @@ pub(super) fn without_bodies(script: &str) -> String {
         for (delimiter, strips_tabs) in delimiters(line) {
             let ends = |line: &str| {
                 let line = line.trim_end_matches(['\n', '\r']);
-                delimiter == if strips_tabs { line.trim_start_matches('\t') } else { line }
+                delimiter
+                    == if strips_tabs {
+                        line.trim_start_matches('\t')
+                    } else {
+                        line
+                    }
             };
-            let size = rest.split_inclusive('\n').take_while(|line| !ends(line)).map(str::len).sum();
+            let size = rest
+                .split_inclusive('\n')
+                .take_while(|line| !ends(line))
+                .map(str::len)
+                .sum();
             let (body, after) = rest.split_at(size);
             if !body.is_empty() {
-                kept += &format!("[{size} bytes, SHA-256 {}]\n", verisim_stage::digest_of(body.as_bytes()));
+                kept += &format!(
+                    "[{size} bytes, SHA-256 {}]\n",
+                    verisim_stage::digest_of(body.as_bytes())
+                );
             }
             let end = after.split_inclusive('\n').next().unwrap_or_default();
             kept.push_str(end);
@@ -31,12 +43,18 @@ fn delimiters(line: &str) -> Vec<(String, bool)> {
     while let Some(next) = rest.chars().next() {
         let mut step = next.len_utf8();
         match next {
-            '\\' if quote != Some('\'') => step += rest[1..].chars().next().map_or(0, char::len_utf8),
+            '\\' if quote != Some('\'') => {
+                step += rest[1..].chars().next().map_or(0, char::len_utf8)
+            }
             // A substitution starts afresh, as in `"$(cat <<EOF`.
             '$' if quote == Some('"') && rest.starts_with("$(") => quote = None,
             _ if quote.is_some() => quote = quote.filter(|quote| *quote != next),
             '\'' | '"' if rest[1..].contains(next) => quote = Some(next),
-            '#' if line[..line.len() - rest.len()].chars().next_back().is_none_or(char::is_whitespace) => {
+            '#' if line[..line.len() - rest.len()]
+                .chars()
+                .next_back()
+                .is_none_or(char::is_whitespace) =>
+            {
                 break;
             }
             '(' | ')' if rest[1..].starts_with(next) => is_arithmetic = next == '(',
@@ -57,9 +75,15 @@ fn delimiters(line: &str) -> Vec<(String, bool)> {
 
 /// The word at the start of `text`, less its quotes. A number is more likely a shift in some other language.
 fn word(text: &str) -> Option<String> {
-    let word = match text.chars().next().filter(|first| !first.is_ascii_digit())? {
+    let word = match text
+        .chars()
+        .next()
+        .filter(|first| !first.is_ascii_digit())?
+    {
         quote @ ('\'' | '"') => text[1..].split(quote).next()?,
-        _ => text.split(|c: char| c.is_whitespace() || ";&|<>()".contains(c)).next()?,
+        _ => text
+            .split(|c: char| c.is_whitespace() || ";&|<>()".contains(c))
+            .next()?,
     };
     Some(word.replace(['\\', '\'', '"'], "")).filter(|word| !word.is_empty())
 }

@@ -60,16 +60,24 @@ impl Workspace {
         let path = crate::settle::follow_links_above(&self.start.join(path));
         let turn = self.take_turn()?;
         let mut paths = vec![path.clone()];
-        paths.extend(turn.database.known_below(&path, Path::new(""), LOOKED_AT_MAX)?);
+        paths.extend(
+            turn.database
+                .known_below(&path, Path::new(""), LOOKED_AT_MAX)?,
+        );
         turn.look_at(&paths, false)?;
         drop(turn);
         let (mut records, mut next) = (Vec::new(), Some((self.policy().show(&path), u64::MAX)));
         for _ in 0..MOVES_MAX {
-            let Some((path, end)) = next.take() else { break };
-            let is_earlier = |record: &Record| record.events.first().is_some_and(|first| *first < end);
-            let found = self.history_where(Some(&*path).filter(|path| *path != "."), count, is_earlier)?;
-            next =
-                found.iter().find_map(|record| record.source_of(&path).zip(record.events.first().copied()));
+            let Some((path, end)) = next.take() else {
+                break;
+            };
+            let is_earlier =
+                |record: &Record| record.events.first().is_some_and(|first| *first < end);
+            let found =
+                self.history_where(Some(&*path).filter(|path| *path != "."), count, is_earlier)?;
+            next = found
+                .iter()
+                .find_map(|record| record.source_of(&path).zip(record.events.first().copied()));
             records.extend(found);
         }
         records.sort_by_key(|record| std::cmp::Reverse(record.events.last().copied()));
@@ -85,7 +93,11 @@ impl Workspace {
     pub fn find(&self, id: &str) -> Result<Record, Error> {
         self.recover()?;
         let unavailable = |problem: String| Error::new(ErrorKind::Unavailable, problem);
-        let found = if id.is_empty() { ChangeMatch::None } else { self.with_log(|log| log.find_change(id))? };
+        let found = if id.is_empty() {
+            ChangeMatch::None
+        } else {
+            self.with_log(|log| log.find_change(id))?
+        };
         let events = match found {
             ChangeMatch::Unique(id) => self.with_log(|log| log.events_of_change(&id))?,
             ChangeMatch::None => Vec::new(),
@@ -97,10 +109,12 @@ impl Workspace {
         };
         match events.first().and_then(Event::scope) {
             Some(scope) if scope == self.scope() => merge(&events, &Database::open(&self.state)?),
-            Some(other) => {
-                Err(unavailable(format!("change {id} belongs to the workspace {other:?}; run this there")))
-            }
-            None => Err(unavailable(format!("there is no change {id:.40?}; `verisim log` lists them"))),
+            Some(other) => Err(unavailable(format!(
+                "change {id} belongs to the workspace {other:?}; run this there"
+            ))),
+            None => Err(unavailable(format!(
+                "there is no change {id:.40?}; `verisim log` lists them"
+            ))),
         }
     }
 
@@ -119,13 +133,17 @@ impl Workspace {
         self.recover()?;
         let (scope, database) = (self.scope(), Database::open(&self.state)?);
         self.with_log(|log| {
-            let mut events =
-                path.map_or_else(|| log.history(&scope), |path| log.history_of_path(&scope, path));
+            let mut events = path.map_or_else(
+                || log.history(&scope),
+                |path| log.history_of_path(&scope, path),
+            );
             let (mut seen, mut records) = (HashSet::new(), Vec::new());
             while records.len() < count
                 && let Some(event) = events.next().transpose()?
             {
-                let Some(id) = event.change().filter(|id| seen.insert(id.to_string())) else { continue };
+                let Some(id) = event.change().filter(|id| seen.insert(id.to_string())) else {
+                    continue;
+                };
                 match merge(&log.events_of_change(id)?, &database) {
                     Ok(record) => records.extend(Some(record).filter(&wanted)),
                     Err(error) => return Ok(Err(error)),
@@ -139,21 +157,48 @@ impl Workspace {
 /// The first event says what was done, and the last what became of it.
 fn merge(events: &[Event], database: &Database) -> Result<Record, Error> {
     let missing = || {
-        Error::new(ErrorKind::Storage, "the log lacks a change that it lists; run `verisim evidence verify`")
+        Error::new(
+            ErrorKind::Storage,
+            "the log lacks a change that it lists; run `verisim evidence verify`",
+        )
     };
     // Contacts come before the event that sums them up, unless the command was killed.
-    let contacts = events.iter().take_while(|event| event.kind() == CONTACT).count();
-    let (indexes, events) =
-        (events.iter().map(Event::index).collect(), &events[contacts.min(events.len().saturating_sub(1))..]);
+    let contacts = events
+        .iter()
+        .take_while(|event| event.kind() == CONTACT)
+        .count();
+    let (indexes, events) = (
+        events.iter().map(Event::index).collect(),
+        &events[contacts.min(events.len().saturating_sub(1))..],
+    );
     let first = events.first().ok_or_else(missing)?;
-    let Predicate { actor, action, verdict, mut state, mut exit_code, findings, effects, contracts, .. } =
-        first.predicate().lift()?;
-    let (id, mut findings) = (first.change().unwrap_or_default().to_string(), findings.into_owned());
+    let Predicate {
+        actor,
+        action,
+        verdict,
+        mut state,
+        mut exit_code,
+        findings,
+        effects,
+        contracts,
+        ..
+    } = first.predicate().lift()?;
+    let (id, mut findings) = (
+        first.change().unwrap_or_default().to_string(),
+        findings.into_owned(),
+    );
     if let Some(last) = events.get(1..).and_then(<[Event]>::last) {
         let ending: Predicate<'_> = last.predicate().lift()?;
         (state, exit_code) = (ending.state, exit_code.or(ending.exit_code));
         let is_new = |finding: &&Finding| last.kind() == OUTCOME && !findings.contains(finding);
-        findings.extend(ending.findings.iter().filter(is_new).cloned().collect::<Vec<_>>());
+        findings.extend(
+            ending
+                .findings
+                .iter()
+                .filter(is_new)
+                .cloned()
+                .collect::<Vec<_>>(),
+        );
     }
     match database.kept(&id)?.map(|kept| kept.standing) {
         Some(Standing::Undone) => state = Status::Undone,
@@ -184,8 +229,10 @@ fn merge(events: &[Event], database: &Database) -> Result<Record, Error> {
 }
 
 fn seconds<S: serde::Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer
-        .serialize_u64(time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_secs()))
+    serializer.serialize_u64(
+        time.duration_since(SystemTime::UNIX_EPOCH)
+            .map_or(0, |elapsed| elapsed.as_secs()),
+    )
 }
 
 impl Record {
@@ -202,7 +249,10 @@ impl Record {
     /// Where `path` was, if this change has moved it there.
     fn source_of(&self, path: &str) -> Option<String> {
         let moved = self.effects.iter().find(|effect| effect.path() == path)?;
-        moved.from().filter(|_| self.state == Status::Committed).map(Into::into)
+        moved
+            .from()
+            .filter(|_| self.state == Status::Committed)
+            .map(Into::into)
     }
 
     pub(crate) fn changes_files(&self) -> bool {

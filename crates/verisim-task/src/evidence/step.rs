@@ -24,10 +24,15 @@ pub(crate) struct RecordedStep {
 impl RecordedStep {
     /// Adds `step`, which started in `directory`, if there is room.
     pub(crate) fn add(steps: &mut Vec<Self>, step: &PlanStep, directory: String, was_judged: bool) {
-        let Some(exit_code) = step.exit_code().filter(|_| steps.len() < STEPS_MAX) else { return };
-        let listed: usize = steps.iter().filter_map(|step| step.effects.as_ref().map(Vec::len)).sum();
-        let effects =
-            (was_judged && listed + step.effects().len() <= EFFECTS_MAX).then(|| step.effects().into());
+        let Some(exit_code) = step.exit_code().filter(|_| steps.len() < STEPS_MAX) else {
+            return;
+        };
+        let listed: usize = steps
+            .iter()
+            .filter_map(|step| step.effects.as_ref().map(Vec::len))
+            .sum();
+        let effects = (was_judged && listed + step.effects().len() <= EFFECTS_MAX)
+            .then(|| step.effects().into());
         steps.push(Self {
             command: Deed::of(&Work::Shell(step.command().into())).text,
             directory,

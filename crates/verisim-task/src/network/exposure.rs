@@ -48,14 +48,26 @@ impl Exposure {
 
     pub(super) fn refresh(&mut self, policy: &Policy) -> Result<(), Error> {
         let lasting = self.workspace.news()?.into_iter().map(|note| (note, true));
-        let news: Vec<_> = lasting.chain(self.task.news()?.into_iter().map(|note| (note, false))).collect();
-        let regrants = news.iter().any(|(note, _)| matches!(note, Note::Grant { .. } | Note::Revoke { .. }));
-        news.into_iter().for_each(|(note, lasts)| self.take(note, lasts));
+        let news: Vec<_> = lasting
+            .chain(self.task.news()?.into_iter().map(|note| (note, false)))
+            .collect();
+        let regrants = news
+            .iter()
+            .any(|(note, _)| matches!(note, Note::Grant { .. } | Note::Revoke { .. }));
+        news.into_iter()
+            .for_each(|(note, lasts)| self.take(note, lasts));
         if regrants {
             let mut policy = policy.clone();
             for (hosts, &trusted) in self.for_task.iter().chain(&self.for_good) {
-                let grant = if trusted { Policy::trust_host } else { Policy::allow_host };
-                hosts.parse().into_iter().for_each(|rule| grant(&mut policy, rule));
+                let grant = if trusted {
+                    Policy::trust_host
+                } else {
+                    Policy::allow_host
+                };
+                hosts
+                    .parse()
+                    .into_iter()
+                    .for_each(|rule| grant(&mut policy, rule));
             }
             self.rules = policy.network().clone();
         }
@@ -63,7 +75,11 @@ impl Exposure {
     }
 
     fn take(&mut self, note: Note, lasts: bool) {
-        let granted = if lasts { &mut self.for_good } else { &mut self.for_task };
+        let granted = if lasts {
+            &mut self.for_good
+        } else {
+            &mut self.for_task
+        };
         match note {
             Note::Grant { hosts, trusted } => _ = granted.insert(hosts, trusted),
             Note::Revoke { hosts } => _ = granted.remove(&hosts),
@@ -71,7 +87,10 @@ impl Exposure {
                 self.spent += u64::from(self.read.insert(reading.file.clone()));
                 self.closed_by.get_or_insert(reading);
             }
-            Note::Holds { file, is_read: true } => _ = self.read.insert(file),
+            Note::Holds {
+                file,
+                is_read: true,
+            } => _ = self.read.insert(file),
             Note::Holds { file, .. } => _ = self.read.remove(&file),
             Note::Reopen => self.closed_by = None,
             Note::Secret { path, content } => {

@@ -27,7 +27,11 @@ pub struct Grants {
 impl Grant {
     /// `hosts` is written as in the policy's `network.allow`. The grant ends with the task.
     pub fn new(hosts: impl Into<String>) -> Self {
-        Self { hosts: hosts.into(), trusted: false, always: false }
+        Self {
+            hosts: hosts.into(),
+            trusted: false,
+            always: false,
+        }
     }
 
     /// The hosts stay reachable after a secret has been read.
@@ -59,7 +63,9 @@ impl Grants {
 
     /// The sensitive file and the command that read it, if only trusted hosts are reachable.
     pub fn closed_by(&self) -> Option<(&str, &str)> {
-        self.closed_by.as_ref().map(|reading| (&*reading.file, &*reading.command))
+        self.closed_by
+            .as_ref()
+            .map(|reading| (&*reading.file, &*reading.command))
     }
 }
 
@@ -71,10 +77,27 @@ impl Workspace {
     /// # Errors
     /// If they are not written as a rule.
     pub fn grant(&self, grant: Grant) -> Result<(), Error> {
-        let (grant, exposure) = (Grant { hosts: normalised(&grant.hosts)?, ..grant }, self.exposure()?);
-        let notes = if grant.always { &exposure.workspace } else { &exposure.task };
+        let (grant, exposure) = (
+            Grant {
+                hosts: normalised(&grant.hosts)?,
+                ..grant
+            },
+            self.exposure()?,
+        );
+        let notes = if grant.always {
+            &exposure.workspace
+        } else {
+            &exposure.task
+        };
         let deed = Deed::new("grant", grant.to_string());
-        self.decree(deed, notes, Note::Grant { hosts: grant.hosts, trusted: grant.trusted })
+        self.decree(
+            deed,
+            notes,
+            Note::Grant {
+                hosts: grant.hosts,
+                trusted: grant.trusted,
+            },
+        )
     }
 
     /// Takes back a [grant](Workspace::grant), whether for this task or for good.
@@ -83,14 +106,29 @@ impl Workspace {
     /// If there is none for exactly these hosts.
     pub fn revoke(&self, hosts: &str) -> Result<(), Error> {
         let (hosts, exposure) = (normalised(hosts)?, self.exposure()?);
-        let places = [(&exposure.for_task, &exposure.task), (&exposure.for_good, &exposure.workspace)];
-        let mut found = places.into_iter().filter(|(granted, _)| granted.contains_key(&hosts)).peekable();
+        let places = [
+            (&exposure.for_task, &exposure.task),
+            (&exposure.for_good, &exposure.workspace),
+        ];
+        let mut found = places
+            .into_iter()
+            .filter(|(granted, _)| granted.contains_key(&hosts))
+            .peekable();
         found.peek().ok_or_else(|| {
             let remedy = "`verisim allow` lists the grants; edit the policy for its own";
-            Error::new(ErrorKind::Unavailable, format!("{hosts} has not been granted here; {remedy}"))
+            Error::new(
+                ErrorKind::Unavailable,
+                format!("{hosts} has not been granted here; {remedy}"),
+            )
         })?;
         found.try_for_each(|(_, notes)| {
-            self.decree(Deed::new("revoke", &hosts), notes, Note::Revoke { hosts: hosts.clone() })
+            self.decree(
+                Deed::new("revoke", &hosts),
+                notes,
+                Note::Revoke {
+                    hosts: hosts.clone(),
+                },
+            )
         })
     }
 
@@ -104,7 +142,11 @@ impl Workspace {
             ErrorKind::Unavailable,
             "this task's network is not closed; name the right task with `--task`",
         ))?;
-        self.decree(Deed::new("reopen", format!("after {}", reading.file)), &exposure.task, Note::Reopen)
+        self.decree(
+            Deed::new("reopen", format!("after {}", reading.file)),
+            &exposure.task,
+            Note::Reopen,
+        )
     }
 
     /// The grants in force.
@@ -112,11 +154,23 @@ impl Workspace {
     /// # Errors
     /// If the state cannot be read.
     pub fn grants(&self) -> Result<Grants, Error> {
-        let Exposure { for_task, for_good, closed_by, .. } = self.exposure()?;
+        let Exposure {
+            for_task,
+            for_good,
+            closed_by,
+            ..
+        } = self.exposure()?;
         let list = |granted: super::exposure::Granted, always| {
-            granted.into_iter().map(move |(hosts, trusted)| Grant { hosts, trusted, always })
+            granted.into_iter().map(move |(hosts, trusted)| Grant {
+                hosts,
+                trusted,
+                always,
+            })
         };
-        Ok(Grants { grants: list(for_task, false).chain(list(for_good, true)).collect(), closed_by })
+        Ok(Grants {
+            grants: list(for_task, false).chain(list(for_good, true)).collect(),
+            closed_by,
+        })
     }
 
     fn exposure(&self) -> Result<Exposure, Error> {

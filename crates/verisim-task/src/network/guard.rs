@@ -34,9 +34,23 @@ pub(super) struct Watch {
 }
 
 impl Guard {
-    pub(super) fn new(workspace: &Workspace, report: &Report, opens: Opens, exposure: Exposure) -> Self {
-        let state = Mutex::new(Watch { opens, exposure, read: BTreeSet::new(), stop: None });
-        Self { workspace: workspace.clone(), report: report.begun(), state }
+    pub(super) fn new(
+        workspace: &Workspace,
+        report: &Report,
+        opens: Opens,
+        exposure: Exposure,
+    ) -> Self {
+        let state = Mutex::new(Watch {
+            opens,
+            exposure,
+            read: BTreeSet::new(),
+            stop: None,
+        });
+        Self {
+            workspace: workspace.clone(),
+            report: report.begun(),
+            state,
+        }
     }
 
     /// The state, with every file counted that has been opened so far.
@@ -55,26 +69,51 @@ impl Guard {
     fn count(&self, watch: &mut Watch, opened: BTreeSet<String>) {
         if !opened.is_empty() && watch.stop.is_none() {
             watch.stop = self.try_to_count(watch, opened).unwrap_or_else(|error| {
-                let message = format!("It read a sensitive file, and that could not be recorded: {error}.");
+                let message =
+                    format!("It read a sensitive file, and that could not be recorded: {error}.");
                 Some(Finding::new("sensitive-reads", Decision::Unsafe, message))
             });
         }
     }
 
-    fn try_to_count(&self, watch: &mut Watch, opened: BTreeSet<String>) -> Result<Option<Finding>, Error> {
+    fn try_to_count(
+        &self,
+        watch: &mut Watch,
+        opened: BTreeSet<String>,
+    ) -> Result<Option<Finding>, Error> {
         let (policy, exposure) = (self.workspace.policy(), &mut watch.exposure);
         let _turn = exposure.task.lock()?;
         exposure.refresh(policy)?;
         let new: Vec<&String> = opened.difference(&exposure.read).collect();
         if let Some(budget) = policy.limits().sensitive_reads()
-            && (opened.contains(UNKNOWN) || overspends(exposure.spent, new.len() as u64, Some(budget)))
+            && (opened.contains(UNKNOWN)
+                || overspends(exposure.spent, new.len() as u64, Some(budget)))
         {
-            return Ok(Some(hints::overspent(budget).about(new.into_iter().cloned())));
+            return Ok(Some(
+                hints::overspent(budget).about(new.into_iter().cloned()),
+            ));
         }
-        let command: String = self.report.deed.described().chars().take(COMMAND_CHARS_MAX).collect();
-        let noted = if exposure.closed_by.is_some() { new } else { opened.iter().collect() };
-        let reading = |file: &String| Note::Read(Reading { file: file.clone(), command: command.clone() });
-        exposure.task.add(&noted.into_iter().map(reading).collect::<Vec<_>>())?;
+        let command: String = self
+            .report
+            .deed
+            .described()
+            .chars()
+            .take(COMMAND_CHARS_MAX)
+            .collect();
+        let noted = if exposure.closed_by.is_some() {
+            new
+        } else {
+            opened.iter().collect()
+        };
+        let reading = |file: &String| {
+            Note::Read(Reading {
+                file: file.clone(),
+                command: command.clone(),
+            })
+        };
+        exposure
+            .task
+            .add(&noted.into_iter().map(reading).collect::<Vec<_>>())?;
         watch.read.extend(opened);
         exposure.refresh(policy).map(|()| None)
     }
@@ -87,24 +126,46 @@ impl Judge for Guard {
             return Err(Refusal::new("network-closed", stop.message()));
         }
         let exposure = &mut watch.exposure;
-        exposure.refresh(self.workspace.policy()).map_err(unrecorded)?;
-        match (exposure.rules.access(target, exposure.closed_by.is_some()), &exposure.closed_by) {
+        exposure
+            .refresh(self.workspace.policy())
+            .map_err(unrecorded)?;
+        match (
+            exposure.rules.access(target, exposure.closed_by.is_some()),
+            &exposure.closed_by,
+        ) {
             (Access::Allowed, _) => Ok(()),
-            (_, Some(reading)) => Err(hints::closed(&self.workspace, target, reading, &exposure.rules)),
+            (_, Some(reading)) => Err(hints::closed(
+                &self.workspace,
+                target,
+                reading,
+                &exposure.rules,
+            )),
             (_, None) => Err(hints::not_granted(&self.workspace, target)),
         }
     }
 
     fn address(&self, target: &Target, address: SocketAddr) -> Result<(), Refusal> {
         let kind = self.look().exposure.rules.refuses_address(address);
-        kind.map_or(Ok(()), |kind| Err(hints::special_address(&self.workspace, target, address, kind)))
+        kind.map_or(Ok(()), |kind| {
+            Err(hints::special_address(
+                &self.workspace,
+                target,
+                address,
+                kind,
+            ))
+        })
     }
 
     fn first_contact(&self, target: &Target) -> Result<(), Refusal> {
-        self.workspace.sign_contact(&self.report, target).map_err(unrecorded)
+        self.workspace
+            .sign_contact(&self.report, target)
+            .map_err(unrecorded)
     }
 }
 
 fn unrecorded(error: Error) -> Refusal {
-    Refusal::new("network-closed", format!("Nothing leaves that cannot be recorded: {error}."))
+    Refusal::new(
+        "network-closed",
+        format!("Nothing leaves that cannot be recorded: {error}."),
+    )
 }

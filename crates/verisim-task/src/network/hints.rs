@@ -14,7 +14,10 @@ const NOT_GRANTED: &str = "network-not-granted";
 pub(super) fn not_granted(workspace: &Workspace, target: &Target) -> Refusal {
     Refusal::new(
         NOT_GRANTED,
-        format!("{target} is not granted, so nothing was sent. {}", remedy(workspace, target)),
+        format!(
+            "{target} is not granted, so nothing was sent. {}",
+            remedy(workspace, target)
+        ),
     )
 }
 
@@ -53,7 +56,9 @@ pub(super) fn closed(
         ),
         _ => Refusal::new(
             NOT_GRANTED,
-            format!("{target} is not granted. {cause} The user can {trust}; `--always` keeps that."),
+            format!(
+                "{target} is not granted. {cause} The user can {trust}; `--always` keeps that."
+            ),
         ),
     }
 }
@@ -79,20 +84,33 @@ pub(super) fn overspent(budget: u64) -> Finding {
 /// A connection to a loopback port that is not granted stays inside, where the kernel counts it but names
 /// no port. So this goes by the command's text, and by whether the host listens there.
 pub(super) fn host_ports_named(text: &str, rules: &NetworkRules) -> Vec<Target> {
-    let after_host =
-        ["127.0.0.1:", "localhost:", "[::1]:"].into_iter().flat_map(|host| text.split(host).skip(1));
+    let after_host = ["127.0.0.1:", "localhost:", "[::1]:"]
+        .into_iter()
+        .flat_map(|host| text.split(host).skip(1));
     let mut ports: Vec<u16> = after_host
-        .filter_map(|rest| rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok())
+        .filter_map(|rest| {
+            rest.split(|letter: char| !letter.is_ascii_digit())
+                .next()?
+                .parse()
+                .ok()
+        })
         .collect();
     ports.sort_unstable();
     ports.dedup();
     let target = |port: u16| Target::from(SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
     ports.retain(|&port| {
-        rules.forwards().iter().all(|(address, _)| address.port() != port)
+        rules
+            .forwards()
+            .iter()
+            .all(|(address, _)| address.port() != port)
             && !rules.published().contains(&port)
     });
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter(|_| !ports.is_empty());
-    let tables: String = tables.filter_map(|path| std::fs::read_to_string(path).ok()).collect();
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"]
+        .into_iter()
+        .filter(|_| !ports.is_empty());
+    let tables: String = tables
+        .filter_map(|path| std::fs::read_to_string(path).ok())
+        .collect();
     let listens = |port: &u16| {
         let end = format!(":{port:04X}");
         tables.lines().any(|line| matches!(line.split_whitespace().collect::<Vec<_>>()[..], [_, local, _, "0A", ..] if local.ends_with(&end)))
@@ -116,6 +134,9 @@ fn remedy(workspace: &Workspace, target: &Target) -> String {
 }
 
 fn command(workspace: &Workspace) -> String {
-    let task = workspace.task.as_ref().map(|name| format!(" --task={}", printable(&quoted(name.as_ref()))));
+    let task = workspace
+        .task
+        .as_ref()
+        .map(|name| format!(" --task={}", printable(&quoted(name.as_ref()))));
     format!("verisim{}", task.unwrap_or_default())
 }

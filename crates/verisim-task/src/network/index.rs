@@ -58,18 +58,40 @@ struct Search<'a> {
 impl Workspace {
     /// Past [`FILES_MAX`], the list is incomplete.
     pub(super) fn indexed_secrets(&self, life: &str, is_thorough: bool) -> Vec<PathBuf> {
-        let (path, now, policy) =
-            (self.state.of_life(life, "index"), SystemTime::now(), self.policies.digest());
-        let stored = fs::read(&path).ok().and_then(|text| serde_json::from_slice::<Index>(&text).ok());
-        let index = stored.filter(|index| index.policy == policy).unwrap_or_else(|| {
-            let (files, directories) = Default::default();
-            Index { policy, is_thorough, checked: now, expires: now, files, directories }
-        });
-        let is_fresh = (index.checked..index.expires).contains(&now) && (index.is_thorough || !is_thorough);
-        let sought = index.files.values().map(|identity| (identity.inode, *identity)).collect();
+        let (path, now, policy) = (
+            self.state.of_life(life, "index"),
+            SystemTime::now(),
+            self.policies.digest(),
+        );
+        let stored = fs::read(&path)
+            .ok()
+            .and_then(|text| serde_json::from_slice::<Index>(&text).ok());
+        let index = stored
+            .filter(|index| index.policy == policy)
+            .unwrap_or_else(|| {
+                let (files, directories) = Default::default();
+                Index {
+                    policy,
+                    is_thorough,
+                    checked: now,
+                    expires: now,
+                    files,
+                    directories,
+                }
+            });
+        let is_fresh =
+            (index.checked..index.expires).contains(&now) && (index.is_thorough || !is_thorough);
+        let sought = index
+            .files
+            .values()
+            .map(|identity| (identity.inode, *identity))
+            .collect();
         let mut search = Search {
             workspace: self,
-            index: Index { is_thorough: is_thorough || index.is_thorough, ..index },
+            index: Index {
+                is_thorough: is_thorough || index.is_thorough,
+                ..index
+            },
             sought,
         };
         // One that has gone, or has a new name, may be anywhere now.
@@ -104,7 +126,12 @@ impl Search<'_> {
     fn walk(&mut self) {
         let (workspace, started) = (self.workspace, SystemTime::now());
         let named = workspace.policy().sensitive().iter().map(Pattern::anchor);
-        let roots = workspace.policy().roots().iter().map(PathBuf::as_path).chain([workspace.root()]);
+        let roots = workspace
+            .policy()
+            .roots()
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([workspace.root()]);
         let tops: BTreeSet<&Path> = roots.chain(named).collect();
         self.index.directories.clear();
         loop {
@@ -126,20 +153,28 @@ impl Search<'_> {
             self.sought.extend(linked);
         }
         self.index.checked = started;
-        self.index.expires = started + LIFE.max(started.elapsed().unwrap_or_default() * LIFE_IN_WALKS);
+        self.index.expires =
+            started + LIFE.max(started.elapsed().unwrap_or_default() * LIFE_IN_WALKS);
     }
 
     /// Returns whether anything has changed.
     fn update(&mut self) -> bool {
-        let stamps = self.index.directories.iter().map(|(directory, old)| (directory.to_path(), *old));
-        let changed: Vec<_> = stamps.filter(|(directory, old)| stamp(directory) != *old).collect();
+        let stamps = self
+            .index
+            .directories
+            .iter()
+            .map(|(directory, old)| (directory.to_path(), *old));
+        let changed: Vec<_> = stamps
+            .filter(|(directory, old)| stamp(directory) != *old)
+            .collect();
         let since = std::mem::replace(&mut self.index.checked, SystemTime::now()) - CLOCK_SLACK;
         for (top, old) in &changed {
             let new = stamp(top);
             let is_another = old.map(|old| old.0) != new.map(|new| new.0);
             self.index.directories.insert(top.as_path().into(), new);
             // A directory that was made or moved here has a later time.
-            let is_new = |directory: &Path| stamp(directory).is_some_and(|found| time_of(found) >= since);
+            let is_new =
+                |directory: &Path| stamp(directory).is_some_and(|found| time_of(found) >= since);
             self.search(top, &mut |directory| {
                 is_another || directory.parent() != Some(top) || is_new(directory)
             });
@@ -153,9 +188,14 @@ impl Search<'_> {
             return self.add(top);
         }
         let mut pending = std::collections::VecDeque::from([top.to_path_buf()]);
-        while let Some(directory) = pending.pop_front().filter(|_| self.index.files.len() <= FILES_MAX) {
+        while let Some(directory) = pending
+            .pop_front()
+            .filter(|_| self.index.files.len() <= FILES_MAX)
+        {
             if self.index.is_thorough && self.index.directories.len() < THOROUGH_DIRECTORIES_MAX {
-                self.index.directories.insert(directory.as_path().into(), stamp(&directory));
+                self.index
+                    .directories
+                    .insert(directory.as_path().into(), stamp(&directory));
             }
             for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
                 let (path, kind) = (entry.path(), entry.file_type().ok());
@@ -186,22 +226,34 @@ impl Search<'_> {
     }
 
     fn add(&mut self, path: &Path) {
-        let real = path.canonicalize().ok().filter(|real| !self.workspace.policy().hides(real));
+        let real = path
+            .canonicalize()
+            .ok()
+            .filter(|real| !self.workspace.policy().hides(real));
         if let Some((identity, real)) = real.and_then(|real| Some((identity(&real)?, real))) {
             self.index.files.insert(real.as_path().into(), identity);
             let parent = path.parent().unwrap_or(path);
-            self.index.directories.entry(parent.into()).or_insert_with(|| stamp(parent));
+            self.index
+                .directories
+                .entry(parent.into())
+                .or_insert_with(|| stamp(parent));
         }
     }
 }
 
 fn identity(path: &Path) -> Option<Identity> {
     let info = path.symlink_metadata().ok().filter(|info| info.is_file())?;
-    Some(Identity { inode: info.ino(), born: info.created().ok(), names: info.nlink() })
+    Some(Identity {
+        inode: info.ino(),
+        born: info.created().ok(),
+        names: info.nlink(),
+    })
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {
-    path.metadata().ok().map(|info| (info.ino(), info.ctime(), info.ctime_nsec()))
+    path.metadata()
+        .ok()
+        .map(|info| (info.ino(), info.ctime(), info.ctime_nsec()))
 }
 
 fn time_of((_, seconds, nanoseconds): Stamp) -> SystemTime {

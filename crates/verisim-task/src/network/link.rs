@@ -46,7 +46,10 @@ impl Link {
         report: &mut Report,
     ) -> Result<Self, Error> {
         let (exposure, mut opens) = (Exposure::load(workspace, life)?, Opens::resume(stage)?);
-        let secrets = stage.secrets.take().unwrap_or_else(|| workspace.secrets(life, &exposure));
+        let secrets = stage
+            .secrets
+            .take()
+            .unwrap_or_else(|| workspace.secrets(life, &exposure));
         let watched = opens.watch(&secrets, stage, workspace.policy())?;
         let queue = opens
             .queue()
@@ -57,7 +60,10 @@ impl Link {
         let guard = Arc::new(Guard::new(workspace, report, opens, exposure));
         if let Err(problem) = watched {
             if workspace.policy().limits().sensitive_reads().is_some() {
-                return Err(Error::new(ErrorKind::Policy, format!("reads cannot be counted, as {problem}")));
+                return Err(Error::new(
+                    ErrorKind::Policy,
+                    format!("reads cannot be counted, as {problem}"),
+                ));
             }
             guard.assume_read([UNKNOWN.into()].into());
             let remark = Finding::new(
@@ -65,32 +71,75 @@ impl Link {
                 Decision::Safe,
                 format!("Only trusted hosts are reachable, as {problem}."),
             );
-            report.outcome.findings.extend((!rules.grants_nothing()).then_some(remark));
+            report
+                .outcome
+                .findings
+                .extend((!rules.grants_nothing()).then_some(remark));
         }
 
-        let sandbox = stage.sandbox.as_ref().ok_or(verisim_sandbox::Error::Gone).lift()?;
+        let sandbox = stage
+            .sandbox
+            .as_ref()
+            .ok_or(verisim_sandbox::Error::Gone)
+            .lift()?;
         let unpublished = publish(sandbox, if dry_run { &[] } else { rules.published() })?;
         let forwards = rules.forwards();
-        let listeners =
-            sandbox.listen(&forwards.iter().map(|(address, _)| *address).collect::<Vec<_>>()).lift()?;
-        for (address, error) in listeners.failed.iter().filter(|(address, _)| address.is_ipv4()) {
-            let message =
-                format!("The host's {address} is granted, but that port is not free inside: {error}.");
-            report.outcome.findings.push(Finding::new("network-port", Decision::Safe, message));
+        let listeners = sandbox
+            .listen(
+                &forwards
+                    .iter()
+                    .map(|(address, _)| *address)
+                    .collect::<Vec<_>>(),
+            )
+            .lift()?;
+        for (address, error) in listeners
+            .failed
+            .iter()
+            .filter(|(address, _)| address.is_ipv4())
+        {
+            let message = format!(
+                "The host's {address} is granted, but that port is not free inside: {error}."
+            );
+            report
+                .outcome
+                .findings
+                .push(Finding::new("network-port", Decision::Safe, message));
         }
-        let entrance = listeners.proxy.local_addr().doing("start the proxy for", workspace.root())?;
+        let entrance = listeners
+            .proxy
+            .local_addr()
+            .doing("start the proxy for", workspace.root())?;
         // A task may have exported options that name the file, without which Node would not start.
-        let is_needed = !rules.grants_nothing() || variables.contains_key(OsStr::new("NODE_OPTIONS"));
+        let is_needed =
+            !rules.grants_nothing() || variables.contains_key(OsStr::new("NODE_OPTIONS"));
         let preload = is_needed.then(|| sandbox.provide("proxy.cjs", NODE_PRELOAD.as_bytes()));
         let current: Vec<_> = variables.clone().into_iter().collect();
         // A command may have spoilt the place for that file, which only costs its own Node the network.
-        variables.extend(client_variables(entrance, &current, preload.and_then(Result::ok).as_deref()));
-        let settings =
-            Settings::default().dry_run(dry_run).upstream_from(workspace.policy().places().variables());
-        let proxy = Proxy::new(listeners.proxy, listeners.forwards, &forwards, guard.clone(), settings)
-            .doing("start the proxy for", workspace.root())?;
+        variables.extend(client_variables(
+            entrance,
+            &current,
+            preload.and_then(Result::ok).as_deref(),
+        ));
+        let settings = Settings::default()
+            .dry_run(dry_run)
+            .upstream_from(workspace.policy().places().variables());
+        let proxy = Proxy::new(
+            listeners.proxy,
+            listeners.forwards,
+            &forwards,
+            guard.clone(),
+            settings,
+        )
+        .doing("start the proxy for", workspace.root())?;
         let was_open = !was_closed && rules.has_untrusted();
-        Ok(Self { guard, proxy, queue, was_open, unpublished, failure: None })
+        Ok(Self {
+            guard,
+            proxy,
+            queue,
+            was_open,
+            unpublished,
+            failure: None,
+        })
     }
 
     /// Whether output that has just been read may be shown, and the command may go on.
@@ -99,21 +148,34 @@ impl Link {
     }
 
     pub(crate) fn watched(&self) -> Vec<BorrowedFd<'_>> {
-        let doors = if self.failure.is_none() { self.proxy.watched() } else { Vec::new() };
+        let doors = if self.failure.is_none() {
+            self.proxy.watched()
+        } else {
+            Vec::new()
+        };
         self.queue.iter().map(AsFd::as_fd).chain(doors).collect()
     }
 
     /// `positions` are among the [watched](Link::watched) descriptors.
     pub(crate) fn readable(&mut self, positions: &[usize]) {
         drop(self.guard.look());
-        if positions.iter().any(|&position| position >= usize::from(self.queue.is_some())) {
+        if positions
+            .iter()
+            .any(|&position| position >= usize::from(self.queue.is_some()))
+        {
             self.failure = self.proxy.start().err();
         }
     }
 
     /// Cuts every connection, and adds the attempts and the reads to `report`.
     /// Processes that survive are frozen first, so that none reads after the count and before the change is sealed.
-    pub(crate) fn close(self, workspace: &Workspace, sandbox: &Sandbox, exit: Exit, report: &mut Report) {
+    pub(crate) fn close(
+        self,
+        workspace: &Workspace,
+        sandbox: &Sandbox,
+        exit: Exit,
+        report: &mut Report,
+    ) {
         if exit.survivors && self.queue.is_some() {
             // If this fails, so does sealing.
             let _ = sandbox.freeze();
@@ -123,27 +185,43 @@ impl Link {
         let findings = &mut report.outcome.findings;
         report.stopped = watch.stop.take();
         // A name that was refused could spell out what may not be shown.
-        let attempts: Vec<_> =
-            attempts.into_iter().filter(|attempt| attempt.left || report.stopped.is_none()).collect();
+        let attempts: Vec<_> = attempts
+            .into_iter()
+            .filter(|attempt| attempt.left || report.stopped.is_none())
+            .collect();
         findings.extend(attempts.iter().filter_map(explain).take(EXPLAINED_MAX));
         findings.extend(self.unpublished.into_iter().filter(|_| exit.survivors));
         findings.extend(self.failure.map(|error| {
-            Finding::new("network-failed", Decision::Safe, format!("The proxy could not start: {error}."))
+            Finding::new(
+                "network-failed",
+                Decision::Safe,
+                format!("The proxy could not start: {error}."),
+            )
         }));
         if self.was_open
             && !watch.read.is_empty()
-            && findings.iter().all(|finding| finding.rule() != "network-closed")
+            && findings
+                .iter()
+                .all(|finding| finding.rule() != "network-closed")
         {
-            findings.push(hints::now_closed(workspace).about(watch.read.iter().take(EXPLAINED_MAX).cloned()));
+            findings.push(
+                hints::now_closed(workspace).about(watch.read.iter().take(EXPLAINED_MAX).cloned()),
+            );
         }
         let mut missed = hints::host_ports_named(report.deed.text(), &watch.exposure.rules);
         missed.retain(|_| sandbox.has_failed_connections());
-        findings.extend(missed.iter().map(|target| hints::own_loopback(workspace, target)));
+        findings.extend(
+            missed
+                .iter()
+                .map(|target| hints::own_loopback(workspace, target)),
+        );
         report.reads.append(&mut watch.read);
-        report
-            .outcome
-            .effects
-            .extend(attempts.iter().map(Effect::of_attempt).chain(missed.iter().map(Effect::refused)));
+        report.outcome.effects.extend(
+            attempts
+                .iter()
+                .map(Effect::of_attempt)
+                .chain(missed.iter().map(Effect::refused)),
+        );
     }
 }
 
@@ -155,7 +233,12 @@ impl Workspace {
         life: &str,
         report: &mut Report,
     ) -> Result<(), Error> {
-        let guard = Guard::new(self, report, Opens::resume(stage)?, Exposure::load(self, life)?);
+        let guard = Guard::new(
+            self,
+            report,
+            Opens::resume(stage)?,
+            Exposure::load(self, life)?,
+        );
         let mut watch = guard.look();
         report.reads.append(&mut watch.read);
         report.stopped = watch.stop.take();
@@ -183,14 +266,19 @@ impl Workspace {
         let mut report = Report::new(String::new(), Actor::Agent, Deed::background());
         self.count_background_reads(stage, life, &mut report)?;
         if let Some(finding) = report.stopped {
-            return Err(Error::new(ErrorKind::Unavailable, finding.message().trim_end_matches('.')));
+            return Err(Error::new(
+                ErrorKind::Unavailable,
+                finding.message().trim_end_matches('.'),
+            ));
         }
         stage.reconcile()?;
         let (exposure, mut opens) = (Exposure::load(self, life)?, Opens::resume(stage)?);
         // These opens were our own.
         opens.take();
         match opens.watch(&self.secrets(life, &exposure), stage, self.policy())? {
-            Err(problem) if exposure.closed_by.is_none() => Err(Error::new(ErrorKind::Sandbox, problem)),
+            Err(problem) if exposure.closed_by.is_none() => {
+                Err(Error::new(ErrorKind::Sandbox, problem))
+            }
             _ => opens.leave(stage),
         }
     }
@@ -198,16 +286,24 @@ impl Workspace {
 
 fn publish(sandbox: &Sandbox, ports: &[u16]) -> Result<Vec<Finding>, Error> {
     let explain = |(port, error)| {
-        let message =
-            format!("Port {port} could not be published on the host: {error}. The next command tries again.");
+        let message = format!(
+            "Port {port} could not be published on the host: {error}. The next command tries again."
+        );
         Finding::new("network-port", Decision::Safe, message)
     };
-    Ok(sandbox.publish(ports).lift()?.into_iter().map(explain).collect())
+    Ok(sandbox
+        .publish(ports)
+        .lift()?
+        .into_iter()
+        .map(explain)
+        .collect())
 }
 
 fn explain(attempt: &Attempt) -> Option<Finding> {
     let finding = match &attempt.outcome {
-        Outcome::Refused(refusal) => Finding::new(refusal.rule(), Decision::Safe, refusal.message()),
+        Outcome::Refused(refusal) => {
+            Finding::new(refusal.rule(), Decision::Safe, refusal.message())
+        }
         Outcome::Failed(why) => Finding::new("network-failed", Decision::Safe, why),
         _ => return None,
     };

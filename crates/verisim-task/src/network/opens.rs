@@ -42,14 +42,20 @@ pub(super) struct Opens {
 impl Opens {
     /// Takes up the stage's watches, with what was opened while no host was there.
     pub(super) fn resume(stage: &Stage) -> Result<Self, Error> {
-        let mut opens = Self { queue: stage.deposited()?, ..Self::default() };
+        let mut opens = Self {
+            queue: stage.deposited()?,
+            ..Self::default()
+        };
         let path = stage.directory.join(FILE);
         let text = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(opens),
             text => text.doing("read", &path)?,
         };
-        let (names, events) =
-            text.split_at(text.iter().position(|&byte| byte == b'\n').map_or(0, |at| at + 1));
+        let (names, events) = text.split_at(
+            text.iter()
+                .position(|&byte| byte == b'\n')
+                .map_or(0, |at| at + 1),
+        );
         opens.names = serde_json::from_slice(names).unwrap_or_default();
         match events.strip_suffix(verisim_sandbox::DEPOSIT_END) {
             Some(events) => opens.note(events),
@@ -76,10 +82,14 @@ impl Opens {
                 "the sensitive files cannot be watched: {errno}; raise the limits in /proc/sys/fs/inotify"
             ))
         };
-        let Some(sandbox) = stage.sandbox.as_ref().filter(|_| !files.is_empty()) else { return Ok(Ok(())) };
+        let Some(sandbox) = stage.sandbox.as_ref().filter(|_| !files.is_empty()) else {
+            return Ok(Ok(()));
+        };
         if self.queue.is_none() {
             match inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK) {
-                Ok(queue) => sandbox.deposit(self.queue.insert(queue).as_fd(), None).lift()?,
+                Ok(queue) => sandbox
+                    .deposit(self.queue.insert(queue).as_fd(), None)
+                    .lift()?,
                 Err(errno) => return Ok(failed(errno)),
             }
         }
@@ -90,7 +100,8 @@ impl Opens {
                 views.insert(root, stage.layer_at(root)?);
             }
             // Outside the layers, the sandbox has the very file that the host has.
-            let place = root.and_then(|root| Some((views.get(root)?.view(), file.strip_prefix(root).ok()?)));
+            let place = root
+                .and_then(|root| Some((views.get(root)?.view(), file.strip_prefix(root).ok()?)));
             match self.add(place.unwrap_or((rustix::fs::CWD, file))) {
                 Ok(watch) => _ = self.names.insert(watch, policy.show(file)),
                 Err(Errno::ACCESS)
@@ -103,7 +114,9 @@ impl Opens {
                     )));
                 }
                 // What cannot be reached or read from here cannot be from inside.
-                Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::ACCESS | Errno::NAMETOOLONG) => {}
+                Err(
+                    Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::ACCESS | Errno::NAMETOOLONG,
+                ) => {}
                 Err(errno) => return Ok(failed(errno)),
             }
         }
@@ -112,13 +125,18 @@ impl Opens {
 
     /// Leaves the watches to init, and has it save what is queued should the sandbox end without a host.
     pub(super) fn leave(self, stage: &Stage) -> Result<(), Error> {
-        let Some((queue, sandbox)) = self.queue.zip(stage.sandbox.as_ref()) else { return Ok(()) };
+        let Some((queue, sandbox)) = self.queue.zip(stage.sandbox.as_ref()) else {
+            return Ok(());
+        };
         let path = stage.directory.join(FILE);
         let create = || -> io::Result<File> {
             let mut file = File::create(&path)?;
-            file.write_all(&[serde_json::to_vec(&self.names)?, vec![b'\n']].concat()).map(|()| file)
+            file.write_all(&[serde_json::to_vec(&self.names)?, vec![b'\n']].concat())
+                .map(|()| file)
         };
-        sandbox.deposit(queue.as_fd(), Some(create().doing("write", &path)?.as_fd())).lift()
+        sandbox
+            .deposit(queue.as_fd(), Some(create().doing("write", &path)?.as_fd()))
+            .lift()
     }
 
     pub(super) fn queue(&self) -> Option<BorrowedFd<'_>> {
@@ -143,17 +161,29 @@ impl Opens {
 
     fn add(&mut self, (directory, path): (BorrowedFd<'_>, &Path)) -> Result<i32, Errno> {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
-        let file = rustix::fs::openat2(directory, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+        let file = rustix::fs::openat2(
+            directory,
+            path,
+            flags,
+            Mode::empty(),
+            ResolveFlags::NO_SYMLINKS,
+        )?;
         let info = rustix::fs::fstat(&file)?;
-        let queue =
-            self.queue.as_ref().filter(|_| rustix::fs::FileType::from_raw_mode(info.st_mode).is_file());
+        let queue = self
+            .queue
+            .as_ref()
+            .filter(|_| rustix::fs::FileType::from_raw_mode(info.st_mode).is_file());
         let watch = inotify::add_watch(
             queue.ok_or(Errno::NOENT)?,
             format!("/proc/self/fd/{}", file.as_raw_fd()),
             // To the overlay a new hard link is another file, and all that shows here is a changed link count.
             WatchFlags::OPEN | WatchFlags::MODIFY | WatchFlags::ATTRIB,
         )?;
-        let room = if info.st_nlink > 1 { 2 * HELD_MAX } else { HELD_MAX };
+        let room = if info.st_nlink > 1 {
+            2 * HELD_MAX
+        } else {
+            HELD_MAX
+        };
         self.held.extend((self.held.len() < room).then_some(file));
         Ok(watch)
     }
@@ -161,7 +191,9 @@ impl Opens {
     /// Only files are watched, so no event has a name after it.
     fn note(&mut self, events: &[u8]) {
         for event in events.as_chunks::<EVENT_BYTES>().0 {
-            let [watch, mask, ..] = event.as_chunks::<4>().0 else { continue };
+            let [watch, mask, ..] = event.as_chunks::<4>().0 else {
+                continue;
+            };
             if ReadFlags::from_bits_retain(u32::from_ne_bytes(*mask)).intersects(
                 ReadFlags::OPEN | ReadFlags::MODIFY | ReadFlags::ATTRIB | ReadFlags::QUEUE_OVERFLOW,
             ) {

@@ -17,7 +17,10 @@ pub struct FileAccess(Kind);
 #[derive(Clone, Debug)]
 enum Kind {
     Read(PathBuf),
-    Search { directory: PathBuf, names: Option<String> },
+    Search {
+        directory: PathBuf,
+        names: Option<String>,
+    },
     Write(Vec<(PathBuf, Option<Vec<u8>>)>),
 }
 
@@ -29,12 +32,20 @@ impl FileAccess {
 
     /// It will show lines of the files below `directory` that git does not ignore, or that the glob `names` matches.
     pub fn search(directory: impl Into<PathBuf>, names: Option<&str>) -> Self {
-        Self(Kind::Search { directory: directory.into(), names: names.map(Into::into) })
+        Self(Kind::Search {
+            directory: directory.into(),
+            names: names.map(Into::into),
+        })
     }
 
     /// It will give each file this content, or with `None` delete it.
     pub fn write(files: impl IntoIterator<Item = (impl Into<PathBuf>, Option<Vec<u8>>)>) -> Self {
-        Self(Kind::Write(files.into_iter().map(|(path, content)| (path.into(), content)).collect()))
+        Self(Kind::Write(
+            files
+                .into_iter()
+                .map(|(path, content)| (path.into(), content))
+                .collect(),
+        ))
     }
 }
 
@@ -57,7 +68,9 @@ impl Workspace {
                 self.permit_reading(&self.resolve(&directory)?, Some(names.as_deref()))
             }
             Kind::Write(files) => {
-                let files = files.into_iter().map(|(path, content)| Ok((self.resolve(&path)?, content)));
+                let files = files
+                    .into_iter()
+                    .map(|(path, content)| Ok((self.resolve(&path)?, content)));
                 self.permit_writing(&files.collect::<Result<_, Error>>()?)
             }
         };
@@ -78,7 +91,8 @@ impl Workspace {
         }
         let (early, late) = (follow_links(&early), follow_links(&late));
         if early != late || late.is_symlink() {
-            let problem = format!("{path:?} has `..` after a link, or a loop of links; give the real path");
+            let problem =
+                format!("{path:?} has `..` after a link, or a loop of links; give the real path");
             return Err(Error::new(ErrorKind::Input, problem));
         }
         Ok(late)

@@ -22,8 +22,10 @@ impl Workspace {
     /// # Errors
     /// If the state cannot be written.
     pub fn confirm(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), Error> {
-        let paths =
-            paths.into_iter().map(|path| self.resolve(path.as_ref())).collect::<Result<Vec<_>, _>>()?;
+        let paths = paths
+            .into_iter()
+            .map(|path| self.resolve(path.as_ref()))
+            .collect::<Result<Vec<_>, _>>()?;
         self.take_turn()?.adopt_permitted(&paths, true)
     }
 
@@ -40,10 +42,18 @@ impl Workspace {
                 return self.sign(&report).map(|()| report.outcome);
             }
         };
-        let (turn, policy, scratch) = (self.take_turn()?, self.current_policy(), Scratch::new(&self.state)?);
+        let (turn, policy, scratch) = (
+            self.take_turn()?,
+            self.current_policy(),
+            Scratch::new(&self.state)?,
+        );
         turn.adopt_permitted(&files.keys().cloned().collect::<Vec<_>>(), false)?;
         let change = Staged::propose(scratch.path(), files).lift()?;
-        let Inspected { change, memory, marks } = inspect(&turn.database, change, &policy, &task.life)?;
+        let Inspected {
+            change,
+            memory,
+            marks,
+        } = inspect(&turn.database, change, &policy, &task.life)?;
         let verdict = Gate::new(&policy).judge(change, memory.ledger());
         if !matches!(verdict, Verdict::Safe(_)) {
             report.withheld = Some(Status::Held);
@@ -64,7 +74,13 @@ impl Workspace {
                 .and_then(|()| change.keep_originals())
                 .lift()?;
             let row = turn.new_row(&report.outcome.id, &task.life, Standing::Permitted, &change);
-            turn.database.keep(self.root(), &Kept { expires: now() + PATIENCE_SECONDS, ..row })?;
+            turn.database.keep(
+                self.root(),
+                &Kept {
+                    expires: now() + PATIENCE_SECONDS,
+                    ..row
+                },
+            )?;
         }
         Ok(report.outcome)
     }
@@ -80,12 +96,18 @@ impl Turn<'_> {
                 self.drop_change(&kept.id)?;
                 continue;
             };
-            let is_over = change.effects().any(|effect| paths.iter().any(|path| path == effect.path));
-            let judged: Vec<_> =
-                change.effects().map(|effect| (effect.path.to_path_buf(), effect.after)).collect();
+            let is_over = change
+                .effects()
+                .any(|effect| paths.iter().any(|path| path == effect.path));
+            let judged: Vec<_> = change
+                .effects()
+                .map(|effect| (effect.path.to_path_buf(), effect.after))
+                .collect();
             if change.adopt(!(is_over && confirmed)).lift()? {
-                let found: BTreeMap<_, _> =
-                    change.effects().map(|effect| (effect.path, effect.after)).collect();
+                let found: BTreeMap<_, _> = change
+                    .effects()
+                    .map(|effect| (effect.path, effect.after))
+                    .collect();
                 for (path, expected) in &judged {
                     let digests = expected
                         .and_then(|node| node.digest)
@@ -105,12 +127,19 @@ impl Turn<'_> {
     fn take_in(&self, kept: &Kept, change: Staged) -> Result<(), Error> {
         let (workspace, id) = (self.workspace, &kept.id);
         let mut report = Report::new(id.clone(), Actor::Automation, Deed::new("adopt", id));
-        let effects =
-            change.listed().map(|listed| Effect::new(&listed.effect, listed.from, workspace.policy()));
+        let effects = change
+            .listed()
+            .map(|listed| Effect::new(&listed.effect, listed.from, workspace.policy()));
         report.outcome.set_file_effects(effects);
         workspace.sign_intent(&report)?;
         let expires = self.new_row(id, &kept.life, kept.standing, &change).expires;
-        self.database.keep(workspace.root(), &Kept { expires, ..kept.clone() })?;
+        self.database.keep(
+            workspace.root(),
+            &Kept {
+                expires,
+                ..kept.clone()
+            },
+        )?;
         self.book(id, change).map(drop)
     }
 }

@@ -28,21 +28,47 @@ impl Workspace {
     ///
     /// # Errors
     /// If the model or the task cannot be read.
-    pub fn rank(&self, plans: &[Plan], goal: impl Fn(&[Effect]) -> bool) -> Result<Vec<usize>, Error> {
+    pub fn rank(
+        &self,
+        plans: &[Plan],
+        goal: impl Fn(&[Effect]) -> bool,
+    ) -> Result<Vec<usize>, Error> {
         let policy = self.current_policy();
         let demerits = |predictions: &Vec<Prediction<Shell>>| {
             let effects = net_effects(predictions, &policy);
-            let paths = || effects.iter().flat_map(|effect| effect.from().into_iter().chain([effect.path()]));
+            let paths = || {
+                effects
+                    .iter()
+                    .flat_map(|effect| effect.from().into_iter().chain([effect.path()]))
+            };
             let is_guarded = paths()
                 .map(|path| self.root().join(path))
                 .any(|path| policy.is_protected(&path) || policy.hides(&path));
-            let fails = predictions.iter().any(|prediction| !prediction.delta().success());
-            let deletions = effects.iter().filter(|effect| effect.kind() == EffectKind::Delete).count();
-            let confidence: f32 =
-                predictions.iter().map(|prediction| 1.0 - prediction.uncertainty()).product();
-            (is_guarded, !goal(&effects), fails, deletions, ((1.0 - confidence) * 1e6) as u32)
+            let fails = predictions
+                .iter()
+                .any(|prediction| !prediction.delta().success());
+            let deletions = effects
+                .iter()
+                .filter(|effect| effect.kind() == EffectKind::Delete)
+                .count();
+            let confidence: f32 = predictions
+                .iter()
+                .map(|prediction| 1.0 - prediction.uncertainty())
+                .product();
+            (
+                is_guarded,
+                !goal(&effects),
+                fails,
+                deletions,
+                ((1.0 - confidence) * 1e6) as u32,
+            )
         };
-        let mut ranked: Vec<_> = self.forecast(plans)?.iter().map(demerits).zip(0..).collect();
+        let mut ranked: Vec<_> = self
+            .forecast(plans)?
+            .iter()
+            .map(demerits)
+            .zip(0..)
+            .collect();
         ranked.sort();
         Ok(ranked.into_iter().map(|(_, index)| index).collect())
     }
@@ -61,11 +87,19 @@ impl Workspace {
         goal: impl Fn(&[Effect]) -> bool,
         options: &PlanOptions,
     ) -> Result<Option<Choice>, Error> {
-        let options = PlanOptions { rho: 1.0, model_only: false, ..options.clone() };
+        let options = PlanOptions {
+            rho: 1.0,
+            model_only: false,
+            ..options.clone()
+        };
         for (earlier, index) in self.rank(plans, &goal)?.into_iter().enumerate() {
             let preview = self.preview(&plans[index], &options)?;
             if preview.succeeded() && goal(preview.outcome.effects()) {
-                return Ok(Some(Choice { index, preview, plans_verified: earlier + 1 }));
+                return Ok(Some(Choice {
+                    index,
+                    preview,
+                    plans_verified: earlier + 1,
+                }));
             }
             if preview.outcome.status == Status::Interrupted {
                 break;
@@ -95,7 +129,10 @@ impl Choice {
 /// The steps' effects as one change, in which what is made and then removed does not appear.
 fn net_effects(predictions: &[Prediction<Shell>], policy: &Policy) -> Vec<Effect> {
     let mut net: BTreeMap<Box<Path>, Effect> = BTreeMap::new();
-    for effect in predictions.iter().flat_map(|prediction| world::expectation(prediction, policy).effects) {
+    for effect in predictions
+        .iter()
+        .flat_map(|prediction| world::expectation(prediction, policy).effects)
+    {
         let source = effect.from().and_then(|from| net.remove(Path::new(from)));
         let earlier = net.remove(Path::new(effect.path()));
         let kind_of = |effect: &Option<Effect>| effect.as_ref().map(Effect::kind);

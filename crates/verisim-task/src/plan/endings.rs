@@ -51,7 +51,6 @@ pub(crate) fn offline(number: usize) -> Finding {
 }
 
 pub(super) fn model_only() -> Finding {
-    let message =
-        "Only the model was asked, and it can be wrong. Preview without `--model-only` for a verdict.";
+    let message = "Only the model was asked, and it can be wrong. Preview without `--model-only` for a verdict.";
     Finding::new(UNVERIFIED, Decision::Held, message)
 }

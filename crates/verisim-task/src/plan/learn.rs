@@ -54,20 +54,29 @@ impl Workspace {
         let runs = precedents.len();
         let model = ShellModel::shipped().map_err(broken)?.adapted(precedents);
         let (scratch, path) = (Scratch::new(&self.state)?, self.state.model(self.root()));
-        let (draft, bytes) = (scratch.path().join("model"), model.to_bytes().map_err(broken)?);
+        let (draft, bytes) = (
+            scratch.path().join("model"),
+            model.to_bytes().map_err(broken)?,
+        );
         let store = || {
             fs::write(&draft, bytes)?;
             fs::File::open(&draft)?.sync_all()?;
             path.parent().map(fs::create_dir_all).transpose()?;
             fs::rename(&draft, &path)
         };
-        store().doing("store", &path).map(|()| Training { runs, commands: model.remembered() })
+        store().doing("store", &path).map(|()| Training {
+            runs,
+            commands: model.remembered(),
+        })
     }
 
     pub(super) fn model(&self) -> Result<Model, Error> {
         let path = self.state.model(self.root());
         let unusable = |error| {
-            Error::new(ErrorKind::Storage, format!("cannot use {path:?}: {error}; run `verisim train` again"))
+            Error::new(
+                ErrorKind::Storage,
+                format!("cannot use {path:?}: {error}; run `verisim train` again"),
+            )
         };
         let model = match fs::read(&path) {
             Err(error) if error.kind() == NotFound => ShellModel::shipped().map_err(broken)?,
@@ -82,8 +91,16 @@ impl Workspace {
         let mut newest_first = Vec::new();
         self.with_log(|log| {
             for event in log.history(&scope).take(EVENTS_MAX) {
-                let steps = event?.predicate().map(Account::into_steps).unwrap_or_default();
-                newest_first.extend(steps.into_iter().rev().filter_map(|step| self.precedent(step)));
+                let steps = event?
+                    .predicate()
+                    .map(Account::into_steps)
+                    .unwrap_or_default();
+                newest_first.extend(
+                    steps
+                        .into_iter()
+                        .rev()
+                        .filter_map(|step| self.precedent(step)),
+                );
             }
             Ok(())
         })?;
@@ -93,10 +110,17 @@ impl Workspace {
 
     fn precedent(&self, step: RecordedStep) -> Option<Precedent> {
         let effect = |effect: &Effect| {
-            let (path, file_type) = (self.root().join(effect.path()), file_type(effect.file_type()));
+            let (path, file_type) = (
+                self.root().join(effect.path()),
+                file_type(effect.file_type()),
+            );
             let kind = match (effect.from(), effect.kind()) {
                 (Some(from), _) => {
-                    return Some(shell::Effect::moved(self.root().join(from), path, file_type));
+                    return Some(shell::Effect::moved(
+                        self.root().join(from),
+                        path,
+                        file_type,
+                    ));
                 }
                 (_, EffectKind::Create) => shell::EffectKind::Create,
                 (_, EffectKind::Modify) => shell::EffectKind::Modify,
@@ -106,10 +130,14 @@ impl Workspace {
             };
             Some(shell::Effect::new(kind, path, file_type))
         };
-        let delta = Delta::new(step.exit_code == 0).with_effects(step.effects?.iter().filter_map(effect));
+        let delta =
+            Delta::new(step.exit_code == 0).with_effects(step.effects?.iter().filter_map(effect));
         Some(Precedent::new(
             step.command,
-            self.root().join(step.directory).components().collect::<std::path::PathBuf>(),
+            self.root()
+                .join(step.directory)
+                .components()
+                .collect::<std::path::PathBuf>(),
             delta,
         ))
     }
@@ -117,13 +145,22 @@ impl Workspace {
 
 impl Account {
     fn into_steps(self) -> Vec<RecordedStep> {
-        let Asked { kind, text: command, directory } = self.action;
+        let Asked {
+            kind,
+            text: command,
+            directory,
+        } = self.action;
         // One that broke a limit was refused with no effects known.
         let was_seen = !matches!(self.state, Status::TimedOut | Status::Interrupted)
             && (self.state != Status::Refused || !self.effects.is_empty());
         match directory.zip(self.exit_code) {
             Some((directory, exit_code)) if was_seen && matches!(&*kind, "shell" | "program") => {
-                vec![RecordedStep { command, directory, exit_code, effects: Some(self.effects) }]
+                vec![RecordedStep {
+                    command,
+                    directory,
+                    exit_code,
+                    effects: Some(self.effects),
+                }]
             }
             _ => self.steps,
         }
@@ -143,5 +180,8 @@ impl Training {
 }
 
 fn broken(error: verisim_model::ModelError) -> Error {
-    Error::new(ErrorKind::Storage, format!("the built-in model is unusable: {error}; install Verisim again"))
+    Error::new(
+        ErrorKind::Storage,
+        format!("the built-in model is unusable: {error}; install Verisim again"),
+    )
 }

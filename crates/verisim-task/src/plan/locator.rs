@@ -13,7 +13,10 @@ pub(super) struct SessionLocator {
 
 impl SessionLocator {
     pub(super) fn new(grammar: Grammar, notes: Notes) -> Self {
-        Self { inner: grammar.locator(), notes }
+        Self {
+            inner: grammar.locator(),
+            notes,
+        }
     }
 
     /// Of all that outlives a step without being exported, the locator clears only plain variables.
@@ -55,5 +58,8 @@ impl Locator<Shell> for SessionLocator {
 }
 
 fn has_word(step: &Step, wanted: &str) -> bool {
-    step.text().replace("\\\n", "").split(|letter: char| !letter.is_alphanumeric()).any(|word| word == wanted)
+    step.text()
+        .replace("\\\n", "")
+        .split(|letter: char| !letter.is_alphanumeric())
+        .any(|word| word == wanted)
 }

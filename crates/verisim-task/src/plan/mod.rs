@@ -68,8 +68,15 @@ impl Workspace {
     fn begin(&self, course: &Course<'_>) -> Result<Report, Error> {
         self.policies.check_workspace()?;
         self.recover()?;
-        let words = course.intent.into_iter().flat_map(str::lines).map(|line| format!("# {line}"));
-        let text = words.chain(course.plan.steps().iter().cloned()).collect::<Vec<_>>().join("\n");
+        let words = course
+            .intent
+            .into_iter()
+            .flat_map(str::lines)
+            .map(|line| format!("# {line}"));
+        let text = words
+            .chain(course.plan.steps().iter().cloned())
+            .collect::<Vec<_>>()
+            .join("\n");
         let deed = Deed::of(&Work::Shell(text.into())).of_kind(course.kind());
         let mut report = Report::new(new_id()?, Actor::Agent, deed);
         report.outcome.findings = self.policies.remarks();
@@ -79,12 +86,29 @@ impl Workspace {
 
 impl<'a> Course<'a> {
     fn new(plan: &'a Plan, options: &'a PlanOptions, dry_run: bool) -> Self {
-        Self { plan, options, dry_run, keeps_stopped: true, intent: None }
+        Self {
+            plan,
+            options,
+            dry_run,
+            keeps_stopped: true,
+            intent: None,
+        }
     }
 
     pub(crate) fn action(&self, script: &str) -> Action {
-        let PlanOptions { timeout, signals, streams_output, .. } = self.options.clone();
-        Action { timeout, signals, streams_output, dry_run: self.dry_run, ..Action::shell(script) }
+        let PlanOptions {
+            timeout,
+            signals,
+            streams_output,
+            ..
+        } = self.options.clone();
+        Action {
+            timeout,
+            signals,
+            streams_output,
+            dry_run: self.dry_run,
+            ..Action::shell(script)
+        }
     }
 
     pub(crate) fn kind(&self) -> &'static str {
@@ -92,6 +116,9 @@ impl<'a> Course<'a> {
     }
 
     pub(crate) fn announce(&self, index: usize) {
-        self.options.on_step.iter().for_each(|listener| listener(self.plan, index));
+        self.options
+            .on_step
+            .iter()
+            .for_each(|listener| listener(self.plan, index));
     }
 }

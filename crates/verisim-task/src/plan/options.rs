@@ -33,8 +33,17 @@ pub struct PlanOptions {
 impl PlanOptions {
     /// The defaults.
     pub fn new() -> Self {
-        let (rho, model_only, past_holds, dry_run, timeout, signals, streams_output, on_step, on_replan) =
-            Default::default();
+        let (
+            rho,
+            model_only,
+            past_holds,
+            dry_run,
+            timeout,
+            signals,
+            streams_output,
+            on_step,
+            on_replan,
+        ) = Default::default();
         Self {
             rho,
             model_only,
@@ -57,13 +66,19 @@ impl PlanOptions {
 
     /// In a preview, asks only the model, so that nothing runs and there is no verdict.
     pub fn model_only(self) -> Self {
-        Self { model_only: true, ..self }
+        Self {
+            model_only: true,
+            ..self
+        }
     }
 
     /// Goes on past a step that is held. The verdict is then that on the whole change, which a person can
     /// approve. What later steps send is sent before that.
     pub fn past_holds(self) -> Self {
-        Self { past_holds: true, ..self }
+        Self {
+            past_holds: true,
+            ..self
+        }
     }
 
     /// Asks a planner for this many plans at most. The default is 3.
@@ -73,32 +88,50 @@ impl PlanOptions {
 
     /// Previews a planner's plans instead of running them.
     pub fn dry_run(self) -> Self {
-        Self { dry_run: true, ..self }
+        Self {
+            dry_run: true,
+            ..self
+        }
     }
 
     /// Kills a plan after this long, and commits nothing. The policy's own limit holds for each step.
     pub fn timeout(self, limit: Duration) -> Self {
-        Self { timeout: Some(limit), ..self }
+        Self {
+            timeout: Some(limit),
+            ..self
+        }
     }
 
     /// Lets another thread interrupt or signal the running step.
     pub fn signals(self, signals: &Signals) -> Self {
-        Self { signals: Some(signals.clone()), ..self }
+        Self {
+            signals: Some(signals.clone()),
+            ..self
+        }
     }
 
     /// Streams the steps' output to this process's standard output and error, and keeps none.
     pub fn inherit_output(self) -> Self {
-        Self { streams_output: true, ..self }
+        Self {
+            streams_output: true,
+            ..self
+        }
     }
 
     /// Tells `listener` the plan and the index of each step that is about to be executed.
     pub fn on_step(self, listener: impl Fn(&Plan, usize) + Send + Sync + 'static) -> Self {
-        Self { on_step: Some(Arc::new(listener)), ..self }
+        Self {
+            on_step: Some(Arc::new(listener)),
+            ..self
+        }
     }
 
     /// Tells `listener` of each attempt after which a planner is asked again. The planner is told less.
     pub fn on_replan(self, listener: impl Fn(&PlanOutcome) + Send + Sync + 'static) -> Self {
-        Self { on_replan: Some(Arc::new(listener)), ..self }
+        Self {
+            on_replan: Some(Arc::new(listener)),
+            ..self
+        }
     }
 }
 

@@ -45,9 +45,22 @@ struct Gated {
 pub(super) fn connect(grammar: Grammar, with_locator: bool) -> (StepGate<Shell>, Requests) {
     let ((ask, asked), (answers, answered), notes) = (channel(), channel(), Notes::default());
     let locator = SessionLocator::new(grammar.clone(), notes.clone());
-    let gate =
-        StepGate::new(Sandboxed { ask, answers: answered, notes: notes.clone() }, Gated { grammar, notes });
-    (if with_locator { gate.with_locator(locator) } else { gate }, Requests { asked, answers })
+    let gate = StepGate::new(
+        Sandboxed {
+            ask,
+            answers: answered,
+            notes: notes.clone(),
+        },
+        Gated { grammar, notes },
+    );
+    (
+        if with_locator {
+            gate.with_locator(locator)
+        } else {
+            gate
+        },
+        Requests { asked, answers },
+    )
 }
 
 impl Notes {
@@ -58,10 +71,20 @@ impl Notes {
 
 impl Oracle<Shell> for Sandboxed {
     fn step(&mut self, _: &State, _: &Step) -> Result<Delta, Error> {
-        let taken = self.ask.send(()).ok().and_then(|()| self.answers.recv().ok());
-        let Taken { delta, residue, ends_plan } =
-            taken.ok_or(Error::Invalid("the sandbox has ended".into()))?;
-        *self.notes.lock() = Noted { residue, ends_plan: Some(ends_plan) };
+        let taken = self
+            .ask
+            .send(())
+            .ok()
+            .and_then(|()| self.answers.recv().ok());
+        let Taken {
+            delta,
+            residue,
+            ends_plan,
+        } = taken.ok_or(Error::Invalid("the sandbox has ended".into()))?;
+        *self.notes.lock() = Noted {
+            residue,
+            ends_plan: Some(ends_plan),
+        };
         Ok(delta)
     }
 }

@@ -61,8 +61,11 @@ impl PlanOutcome {
     /// What the gate decided, or `None` if it is unverified: some step has only the model's guess, or lacked
     /// the network.
     pub fn verdict(&self) -> Option<Decision> {
-        let is_unverified =
-            self.outcome.findings.iter().any(|finding| finding.rule() == super::endings::UNVERIFIED);
+        let is_unverified = self
+            .outcome
+            .findings
+            .iter()
+            .any(|finding| finding.rule() == super::endings::UNVERIFIED);
         (!is_unverified && self.steps.iter().all(|step| step.verdict.is_some()))
             .then_some(self.outcome.verdict)
     }
@@ -74,7 +77,8 @@ impl PlanOutcome {
 
     /// Whether it has committed, or if previewed, is safe and had no executed step fail.
     pub fn succeeded(&self) -> bool {
-        let is_clean = self.verdict() == Some(Decision::Safe) && self.outcome.exit_code.unwrap_or(0) == 0;
+        let is_clean =
+            self.verdict() == Some(Decision::Safe) && self.outcome.exit_code.unwrap_or(0) == 0;
         self.committed() || (self.outcome.status == Status::DryRun && is_clean)
     }
 
@@ -91,7 +95,10 @@ impl PlanOutcome {
 
     /// The number of steps that were really executed, those to catch up included.
     pub fn oracle_calls(&self) -> usize {
-        self.steps.iter().filter(|step| step.exit_code.is_some()).count()
+        self.steps
+            .iter()
+            .filter(|step| step.exit_code.is_some())
+            .count()
     }
 }
 
@@ -111,14 +118,31 @@ impl Serialize for PlanOutcome {
 
 impl PlanStep {
     pub(crate) fn executed(command: &str) -> Self {
-        let (verdict, exit_code, effects, findings, prediction, drift, stdout, stderr) = Default::default();
+        let (verdict, exit_code, effects, findings, prediction, drift, stdout, stderr) =
+            Default::default();
         let (command, source) = (command.into(), Source::Oracle);
-        Self { command, source, verdict, exit_code, effects, findings, prediction, drift, stdout, stderr }
+        Self {
+            command,
+            source,
+            verdict,
+            exit_code,
+            effects,
+            findings,
+            prediction,
+            drift,
+            stdout,
+            stderr,
+        }
     }
 
     pub(super) fn guessed(command: &str, prediction: Expectation) -> Self {
         let effects = prediction.effects.clone();
-        Self { source: Source::Model, effects, prediction: Some(prediction), ..Self::executed(command) }
+        Self {
+            source: Source::Model,
+            effects,
+            prediction: Some(prediction),
+            ..Self::executed(command)
+        }
     }
 
     /// The command.
@@ -153,17 +177,23 @@ impl PlanStep {
 
     /// The effects that the model expected, if it was asked.
     pub fn predicted_effects(&self) -> Option<&[Effect]> {
-        self.prediction.as_ref().map(|prediction| &prediction.effects[..])
+        self.prediction
+            .as_ref()
+            .map(|prediction| &prediction.effects[..])
     }
 
     /// Whether the model expected it to succeed, if it was asked.
     pub fn predicted_success(&self) -> Option<bool> {
-        self.prediction.as_ref().map(|prediction| prediction.success)
+        self.prediction
+            .as_ref()
+            .map(|prediction| prediction.success)
     }
 
     /// The chance, by the model's own account, that its prediction is not exactly right.
     pub fn uncertainty(&self) -> Option<f32> {
-        self.prediction.as_ref().map(|prediction| prediction.uncertainty)
+        self.prediction
+            .as_ref()
+            .map(|prediction| prediction.uncertainty)
     }
 
     /// What the oracle corrected, if a preview consulted it here and went on.
@@ -194,7 +224,10 @@ impl Drift {
     }
 }
 
-fn or_unverified<S: Serializer>(verdict: &Option<Decision>, serializer: S) -> Result<S::Ok, S::Error> {
+fn or_unverified<S: Serializer>(
+    verdict: &Option<Decision>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     match verdict {
         Some(decision) => decision.serialize(serializer),
         None => serializer.serialize_str("unverified"),

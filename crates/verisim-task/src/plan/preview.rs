@@ -33,7 +33,9 @@ impl Workspace {
             Ok(task) => task,
             Err(finding) => {
                 report.refuse(Status::Refused, finding);
-                return self.sign(&report).map(|()| PlanOutcome::new(report.outcome, Vec::new()));
+                return self
+                    .sign(&report)
+                    .map(|()| PlanOutcome::new(report.outcome, Vec::new()));
             }
         };
         let (preview, executed) = self.run_loop(course, &task, schedule, &mut report)?;
@@ -42,10 +44,14 @@ impl Workspace {
         }
         let mut executed = executed.into_iter();
         let steps = preview.steps().iter().zip(course.plan.steps());
-        let mut steps: Vec<_> =
-            steps.map(|(step, command)| merge(command, step, executed.next(), self.policy())).collect();
-        let is_unverified =
-            report.outcome.findings.iter().any(|finding| finding.rule() == endings::UNVERIFIED);
+        let mut steps: Vec<_> = steps
+            .map(|(step, command)| merge(command, step, executed.next(), self.policy()))
+            .collect();
+        let is_unverified = report
+            .outcome
+            .findings
+            .iter()
+            .any(|finding| finding.rule() == endings::UNVERIFIED);
         if is_unverified && steps.len() < course.plan.steps().len() {
             let guesses = self.forecast(std::slice::from_ref(course.plan))?.concat();
             let rest = course.plan.steps().iter().zip(&guesses).skip(steps.len());
@@ -67,9 +73,14 @@ impl Workspace {
         let (gate, requests) = oracle::connect(self.grammar(task)?, !course.options.model_only);
         let mut previewer = Previewer::new(gate, self.model()?).with_schedule(schedule);
         let broken = |problem: String| {
-            Error::new(ErrorKind::Sandbox, format!("the preview's thread {problem}; try again"))
+            Error::new(
+                ErrorKind::Sandbox,
+                format!("the preview's thread {problem}; try again"),
+            )
         };
-        let thread = std::thread::Builder::new().name("verisim-preview".into()).stack_size(STACK_BYTES);
+        let thread = std::thread::Builder::new()
+            .name("verisim-preview".into())
+            .stack_size(STACK_BYTES);
         let thread = thread
             .spawn(move || previewer.preview(&start, &steps))
             .map_err(|error| broken(format!("cannot start: {error}")))?;
@@ -116,9 +127,17 @@ impl Workspace {
 /// The same plan draws the same numbers, so a higher rho consults wherever a lower one does.
 fn schedule(course: &Course<'_>) -> Result<Schedule, Error> {
     let digest = verisim_stage::digest_of(course.plan.steps().concat().as_bytes());
-    let seed = digest.as_bytes().first_chunk().copied().map_or(0, u64::from_le_bytes);
+    let seed = digest
+        .as_bytes()
+        .first_chunk()
+        .copied()
+        .map_or(0, u64::from_le_bytes);
     let random = Schedule::random(course.options.rho, seed).lift()?;
-    Ok(if course.options.model_only { Schedule::never() } else { random.and_targeted() })
+    Ok(if course.options.model_only {
+        Schedule::never()
+    } else {
+        random.and_targeted()
+    })
 }
 
 fn merge(
@@ -139,8 +158,10 @@ fn merge(
             Finding::new(harm.rule(), Decision::Safe, harm.message())
                 .about([policy.show(harm.resource().as_ref())])
         };
-        (step.effects, step.findings) =
-            (prediction.effects.clone(), previewed.warnings().iter().map(warning).collect());
+        (step.effects, step.findings) = (
+            prediction.effects.clone(),
+            previewed.warnings().iter().map(warning).collect(),
+        );
     }
     PlanStep {
         prediction: Some(prediction),

@@ -26,7 +26,8 @@ impl Workspace {
         options: &PlanOptions,
     ) -> Result<Vec<PlanOutcome>, Error> {
         if intent.trim().is_empty() || intent.len() > INTENT_BYTES_MAX || options.attempts == 0 {
-            let problem = "say what is to be done in 1 byte to 64 KiB, and allow at least one attempt";
+            let problem =
+                "say what is to be done in 1 byte to 64 KiB, and allow at least one attempt";
             return Err(Error::new(ErrorKind::Input, problem));
         }
         self.policies.check_workspace()?;
@@ -34,11 +35,14 @@ impl Workspace {
         let ((start, _), secrets) = (self.surroundings(&task)?, self.secrets_of(&task.life)?);
         let start = start.canonicalize().unwrap_or(start);
         let (files, is_partial) = self.view(&start, &secrets);
-        let mut request =
-            Request::new(intent).in_directory(self.policy().show(&start)).with_files(files, is_partial);
+        let mut request = Request::new(intent)
+            .in_directory(self.policy().show(&start))
+            .with_files(files, is_partial);
         let mut attempts = Vec::new();
         loop {
-            let plan = planner.plan(&request).map_err(|error| Error::new(ErrorKind::Planner, error))?;
+            let plan = planner
+                .plan(&request)
+                .map_err(|error| Error::new(ErrorKind::Planner, error))?;
             let is_last = attempts.len() + 1 == options.attempts;
             let attempt = self.attempt(intent, &plan, options, is_last)?;
             let is_final = is_last || !could_go_better(&attempt);
@@ -47,7 +51,11 @@ impl Workspace {
                 attempt.steps.len().saturating_sub(1),
                 self.reasons(&attempt, &secrets),
             );
-            options.on_replan.iter().filter(|_| !is_final).for_each(|listener| listener(&attempt));
+            options
+                .on_replan
+                .iter()
+                .filter(|_| !is_final)
+                .for_each(|listener| listener(&attempt));
             attempts.push(attempt);
             if is_final {
                 return Ok(attempts);
@@ -65,8 +73,11 @@ impl Workspace {
     ) -> Result<PlanOutcome, Error> {
         // A person who is at hand to review is asked at once.
         let keeps_stopped = is_last || self.reviewer.is_some();
-        let course =
-            Course { intent: Some(intent), keeps_stopped, ..Course::new(plan, options, options.dry_run) };
+        let course = Course {
+            intent: Some(intent),
+            keeps_stopped,
+            ..Course::new(plan, options, options.dry_run)
+        };
         if options.dry_run {
             return self.preview_course(&course);
         }

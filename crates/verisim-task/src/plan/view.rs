@@ -20,20 +20,26 @@ impl Workspace {
     /// The paths nearest to `start` and the top, and whether there are more. Links are not followed.
     pub(super) fn view(&self, start: &Path, secrets: &Secrets) -> (Vec<String>, bool) {
         let policy = self.current_policy();
-        let near =
-            Some(start).filter(|start| *start != self.root() && self.may_show(&policy, secrets, start));
-        let mut pending: VecDeque<PathBuf> = near.into_iter().chain([self.root()]).map(Into::into).collect();
+        let near = Some(start)
+            .filter(|start| *start != self.root() && self.may_show(&policy, secrets, start));
+        let mut pending: VecDeque<PathBuf> = near
+            .into_iter()
+            .chain([self.root()])
+            .map(Into::into)
+            .collect();
         let (mut shown, mut is_partial) = (Vec::new(), false);
         while let Some(directory) = pending.pop_front() {
-            let mut paths: Vec<_> =
-                entries(&directory).filter(|path| self.may_show(&policy, secrets, path)).collect();
+            let mut paths: Vec<_> = entries(&directory)
+                .filter(|path| self.may_show(&policy, secrets, path))
+                .collect();
             paths.sort();
             let room = PATHS_OF_DIRECTORY_MAX.min(PATHS_MAX - shown.len());
             is_partial |= paths.len() > room;
             for path in paths.into_iter().take(room) {
                 let is_directory = path.symlink_metadata().is_ok_and(|info| info.is_dir());
                 shown.push(policy.show(&path) + if is_directory { "/" } else { "" });
-                let is_noise = path.ends_with(".git") || policy.disposable(&path, true) == Disposable::Yes;
+                let is_noise =
+                    path.ends_with(".git") || policy.disposable(&path, true) == Disposable::Yes;
                 if is_directory && !is_noise && Some(&*path) != near {
                     pending.push_back(path);
                 }
@@ -52,8 +58,18 @@ impl Workspace {
             path.symlink_metadata().is_ok() && self.may_show(&policy, secrets, &path)
         };
         let reason = |finding: &Finding| {
-            let paths: Vec<_> = finding.paths().iter().filter(is_known).take(PATHS_OF_FINDING_MAX).collect();
-            format!("{}: {} {}", finding.rule(), without_names(finding), serde_json::json!(paths))
+            let paths: Vec<_> = finding
+                .paths()
+                .iter()
+                .filter(is_known)
+                .take(PATHS_OF_FINDING_MAX)
+                .collect();
+            format!(
+                "{}: {} {}",
+                finding.rule(),
+                without_names(finding),
+                serde_json::json!(paths)
+            )
         };
         stopped
             .outcome
@@ -79,7 +95,9 @@ fn without_names(finding: &Finding) -> String {
     match finding.rule() {
         "git-history" | "git-setting" | "unsaved-work" => {
             let around = message.split_once(" (").zip(message.rsplit_once(')'));
-            around.map_or(message.into(), |((before, _), (_, after))| [before, after].concat())
+            around.map_or(message.into(), |((before, _), (_, after))| {
+                [before, after].concat()
+            })
         }
         rule if rule.starts_with("network-") => "A connection was refused. Do without it.".into(),
         rule if PLAIN_RULES.contains(&rule) => message.into(),

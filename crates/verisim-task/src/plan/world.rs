@@ -34,7 +34,9 @@ impl Workspace {
             .protected(by(Policy::is_protected))
             .hidden(move |path| hides(path) || path.starts_with(&state))
             .sensitive(move |path| is_sensitive(path) || secrets.contains(path))
-            .writable(by(|policy, path| policy.zone(path).0 != Zone::Elsewhere || policy.is_cache(path)))
+            .writable(by(|policy, path| {
+                policy.zone(path).0 != Zone::Elsewhere || policy.is_cache(path)
+            }))
             // Otherwise such a read matters only to a later contact, which has the oracle catch up.
             .recursive_reads_matter(policy.limits().sensitive_reads().is_some()))
     }
@@ -54,7 +56,11 @@ pub(super) fn parse(plan: &Plan) -> Result<Vec<Step>, Error> {
 }
 
 pub(crate) fn to_world(listed: &Listed<'_>) -> shell::Effect {
-    let FileEffect { path, before, after } = listed.effect;
+    let FileEffect {
+        path,
+        before,
+        after,
+    } = listed.effect;
     let file_type = file_type(after.or(before).map_or(NodeKind::File, |node| node.kind));
     let content = |node: Node| (node.kind, node.digest, node.size);
     let effect = match (listed.from, before, after) {
@@ -66,7 +72,9 @@ pub(crate) fn to_world(listed: &Listed<'_>) -> shell::Effect {
         }
         _ => shell::Effect::new(shell::EffectKind::Modify, path, file_type),
     };
-    after.into_iter().fold(effect, |effect, node| effect.with_mode(node.mode))
+    after
+        .into_iter()
+        .fold(effect, |effect, node| effect.with_mode(node.mode))
 }
 
 pub(super) fn file_type(kind: NodeKind) -> FileType {
@@ -79,8 +87,17 @@ pub(super) fn file_type(kind: NodeKind) -> FileType {
 }
 
 pub(super) fn expectation(prediction: &Prediction<Shell>, policy: &Policy) -> Expectation {
-    let effects = prediction.delta().effects().iter().map(|effect| from_world(effect, policy)).collect();
-    Expectation { success: prediction.delta().success(), uncertainty: prediction.uncertainty(), effects }
+    let effects = prediction
+        .delta()
+        .effects()
+        .iter()
+        .map(|effect| from_world(effect, policy))
+        .collect();
+    Expectation {
+        success: prediction.delta().success(),
+        uncertainty: prediction.uncertainty(),
+        effects,
+    }
 }
 
 fn from_world(effect: &shell::Effect, policy: &Policy) -> Effect {
@@ -97,7 +114,12 @@ fn from_world(effect: &shell::Effect, policy: &Policy) -> Effect {
         FileType::Special => NodeKind::Fifo,
         _ => NodeKind::File,
     };
-    Effect::expected(kind, policy.show(effect.path()), effect.from().map(|from| policy.show(from)), node)
+    Effect::expected(
+        kind,
+        policy.show(effect.path()),
+        effect.from().map(|from| policy.show(from)),
+        node,
+    )
 }
 
 pub(super) fn drift(divergence: &Divergence<Shell>, policy: &Policy) -> Drift {

@@ -58,13 +58,20 @@ impl Workspace {
         let Some((mut stage, fingerprint)) = take_up(&self.task_directory(), patience)? else {
             return Ok(None);
         };
-        let mut remark =
-            |rule, message: String| report.outcome.findings.push(Finding::new(rule, Decision::Safe, message));
+        let mut remark = |rule, message: String| {
+            report
+                .outcome
+                .findings
+                .push(Finding::new(rule, Decision::Safe, message))
+        };
         if fingerprint != layout.fingerprint(self.policy()) && stage.is_running()? {
             stage.kill()?;
             remark("background-stopped", "The policy or its hidden files changed, so background processes were stopped. Start them again.".into());
         }
-        if let Some(outcome) = self.collect(&mut stage, &task.life)?.filter(|outcome| !outcome.committed()) {
+        if let Some(outcome) = self
+            .collect(&mut stage, &task.life)?
+            .filter(|outcome| !outcome.committed())
+        {
             let reasons: Vec<_> = outcome
                 .findings
                 .iter()
@@ -91,7 +98,12 @@ impl Workspace {
             stage.remove();
             return Ok(None);
         }
-        stage.sandbox.as_ref().map(Sandbox::thaw).transpose().lift()?;
+        stage
+            .sandbox
+            .as_ref()
+            .map(Sandbox::thaw)
+            .transpose()
+            .lift()?;
         Ok(Some(stage))
     }
 
@@ -105,7 +117,8 @@ impl Workspace {
     ) -> Result<(), Error> {
         let committed = report.outcome.committed();
         // What a refused command started goes with its change.
-        let spare = |sandbox: &Sandbox| Ok((committed || sandbox.abort_command()?) && sandbox.freeze()?);
+        let spare =
+            |sandbox: &Sandbox| Ok((committed || sandbox.abort_command()?) && sandbox.freeze()?);
         match stage.sandbox.as_ref().map(spare) {
             Some(Ok(true)) => {}
             None | Some(Ok(false) | Err(verisim_sandbox::Error::Gone)) => {
@@ -119,7 +132,11 @@ impl Workspace {
             && !stage.claim(&directory, layout.fingerprint(self.policy()))?
         {
             let message = "A parallel command of this task has background processes already, so these were stopped. Start them again.";
-            report.outcome.findings.push(Finding::new("background-stopped", Decision::Safe, message));
+            report.outcome.findings.push(Finding::new(
+                "background-stopped",
+                Decision::Safe,
+                message,
+            ));
             return Ok(());
         }
         self.leave(stage, life)
@@ -128,7 +145,10 @@ impl Workspace {
     /// Brings the frozen processes' view up to date, and lets them go on.
     fn leave(&self, mut stage: Stage, life: &str) -> Result<(), Error> {
         self.refresh_view(&mut stage, life)?;
-        stage.baseline.save(&stage.directory.join(BASELINE)).lift()?;
+        stage
+            .baseline
+            .save(&stage.directory.join(BASELINE))
+            .lift()?;
         stage.let_go(self.policy().limits().idle())
     }
 
@@ -137,7 +157,9 @@ impl Workspace {
         task_directory: &Path,
         life: &str,
     ) -> Result<Option<Outcome>, Error> {
-        let Some((mut stage, _)) = take_up(task_directory, Some(END_PATIENCE))? else { return Ok(None) };
+        let Some((mut stage, _)) = take_up(task_directory, Some(END_PATIENCE))? else {
+            return Ok(None);
+        };
         stage.kill()?;
         let outcome = self.collect(&mut stage, life);
         stage.remove();
@@ -148,18 +170,24 @@ impl Workspace {
     /// fails, the next command does it.
     pub(crate) fn refresh_background(&self) {
         let refresh = || -> Result<(), Error> {
-            let Some((mut stage, fingerprint)) = take_up(&self.task_directory(), Some(Duration::ZERO))?
+            let Some((mut stage, fingerprint)) =
+                take_up(&self.task_directory(), Some(Duration::ZERO))?
             else {
                 return Ok(());
             };
-            let life =
-                TaskFile::lock(&self.task_directory())?.read()?.map(|task| task.life).unwrap_or_default();
+            let life = TaskFile::lock(&self.task_directory())?
+                .read()?
+                .map(|task| task.life)
+                .unwrap_or_default();
             let is_current = fingerprint == Layout::new(self)?.fingerprint(self.policy());
             if !(is_current && stage.is_running()?) {
                 return stage.let_go(self.policy().limits().idle());
             }
             // Reconciling would take uncollected writes back.
-            match self.collect(&mut stage, &life)?.is_none_or(|outcome| outcome.committed()) {
+            match self
+                .collect(&mut stage, &life)?
+                .is_none_or(|outcome| outcome.committed())
+            {
                 true => self.leave(stage, &life),
                 false => {
                     stage.remove();
@@ -173,12 +201,21 @@ impl Workspace {
     /// Judges and removes the stages of this workspace whose processes have ended. Returns how many.
     pub(crate) fn collect_ended_background(&self) -> Result<usize, Error> {
         let mut count = 0;
-        for directory in entries(&self.state.tasks()).filter(|directory| directory.join(STAGE).exists()) {
+        for directory in
+            entries(&self.state.tasks()).filter(|directory| directory.join(STAGE).exists())
+        {
             let is_here = |task: &TaskState| OsString::from(&task.workspace) == self.root();
-            let Some(task) = TaskFile::lock(&directory)?.read().ok().flatten().filter(is_here) else {
+            let Some(task) = TaskFile::lock(&directory)?
+                .read()
+                .ok()
+                .flatten()
+                .filter(is_here)
+            else {
                 continue;
             };
-            let Ok(Some((mut stage, _))) = take_up(&directory, Some(Duration::ZERO)) else { continue };
+            let Ok(Some((mut stage, _))) = take_up(&directory, Some(Duration::ZERO)) else {
+                continue;
+            };
             if stage.is_running()? {
                 stage.let_go(self.policy().limits().idle())?;
             } else {
@@ -223,11 +260,17 @@ impl Workspace {
 
 impl Stage {
     fn is_running(&self) -> Result<bool, Error> {
-        self.sandbox.as_ref().map_or(Ok(false), Sandbox::has_processes).lift()
+        self.sandbox
+            .as_ref()
+            .map_or(Ok(false), Sandbox::has_processes)
+            .lift()
     }
 
     pub(crate) fn kill(&self) -> Result<(), Error> {
-        self.sandbox.as_ref().map_or(Ok(()), Sandbox::kill_processes).lift()
+        self.sandbox
+            .as_ref()
+            .map_or(Ok(()), Sandbox::kill_processes)
+            .lift()
     }
 
     fn remove(mut self) {
@@ -239,19 +282,41 @@ impl Stage {
 
     /// Makes a fresh stage the task's. Returns false if the task has one.
     fn claim(&mut self, directory: &Path, fingerprint: Digest) -> Result<bool, Error> {
-        let roots = self.roots.iter().map(|root| root.as_os_str().to_owned().into()).collect();
-        let description =
-            Description { version: 1, boot: boot(), fingerprint, roots, in_memory: self.in_memory };
-        let describe = || fs::write(self.directory.join(DESCRIPTION), serde_json::to_vec(&description)?);
+        let roots = self
+            .roots
+            .iter()
+            .map(|root| root.as_os_str().to_owned().into())
+            .collect();
+        let description = Description {
+            version: 1,
+            boot: boot(),
+            fingerprint,
+            roots,
+            in_memory: self.in_memory,
+        };
+        let describe = || {
+            fs::write(
+                self.directory.join(DESCRIPTION),
+                serde_json::to_vec(&description)?,
+            )
+        };
         describe()
             .and_then(|()| File::create(self.directory.join(IN_USE)))
             .doing("write to", &self.directory)?;
-        match rustix::fs::renameat_with(CWD, &self.directory, CWD, directory, RenameFlags::NOREPLACE) {
+        match rustix::fs::renameat_with(
+            CWD,
+            &self.directory,
+            CWD,
+            directory,
+            RenameFlags::NOREPLACE,
+        ) {
             Err(rustix::io::Errno::EXIST) => return Ok(false),
             renamed => renamed.doing("keep the stage as", directory)?,
         }
         self.directory = directory.into();
-        self.sandbox.iter_mut().for_each(|sandbox| sandbox.moved_to(directory));
+        self.sandbox
+            .iter_mut()
+            .for_each(|sandbox| sandbox.moved_to(directory));
         Ok(true)
     }
 
@@ -260,15 +325,22 @@ impl Stage {
         fs::remove_file(&marker).doing("remove", &marker)?;
         self.sandbox
             .take()
-            .map_or(Ok(()), |sandbox| sandbox.thaw().and_then(|()| sandbox.detach(idle)))
+            .map_or(Ok(()), |sandbox| {
+                sandbox.thaw().and_then(|()| sandbox.detach(idle))
+            })
             .lift()
     }
 }
 
 /// Locks the task's stage, if it has one that can be trusted, and returns it with its fingerprint.
-fn take_up(task_directory: &Path, patience: Option<Duration>) -> Result<Option<(Stage, Digest)>, Error> {
+fn take_up(
+    task_directory: &Path,
+    patience: Option<Duration>,
+) -> Result<Option<(Stage, Digest)>, Error> {
     let directory = task_directory.join(STAGE);
-    let Some(lock) = lock(&directory, patience)? else { return Ok(None) };
+    let Some(lock) = lock(&directory, patience)? else {
+        return Ok(None);
+    };
     let abandoned = File::create_new(directory.join(IN_USE)).is_err();
     let sandbox = Sandbox::attach(&directory).lift()?;
     let description = fs::read(directory.join(DESCRIPTION))
@@ -277,14 +349,20 @@ fn take_up(task_directory: &Path, patience: Option<Duration>) -> Result<Option<(
     let is_usable = |found: &Description| {
         found.version == 1 && found.boot == boot() && (sandbox.is_some() || !found.in_memory)
     };
-    let (Some(description), Ok(baseline), false) =
-        (description.filter(is_usable), Baseline::load(&directory.join(BASELINE)), abandoned)
-    else {
+    let (Some(description), Ok(baseline), false) = (
+        description.filter(is_usable),
+        Baseline::load(&directory.join(BASELINE)),
+        abandoned,
+    ) else {
         drop(sandbox);
         Scratch::remove(&directory);
         return Ok(None);
     };
-    let roots = description.roots.iter().map(|root| PathBuf::from(OsString::from(root))).collect();
+    let roots = description
+        .roots
+        .iter()
+        .map(|root| PathBuf::from(OsString::from(root)))
+        .collect();
     let stage = Stage {
         sandbox,
         directory,

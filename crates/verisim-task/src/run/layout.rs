@@ -44,7 +44,8 @@ impl Layout {
         let policy = workspace.policy();
         let mut hidden = hidden_paths(policy)?;
         hidden.insert(workspace.state.root().into());
-        let (memory_bytes, processes) = (policy.limits().memory_bytes(), policy.limits().processes());
+        let (memory_bytes, processes) =
+            (policy.limits().memory_bytes(), policy.limits().processes());
         Ok(Self {
             host: Host::probe().lift()?,
             layers: layers(policy)?,
@@ -66,7 +67,8 @@ impl Layout {
     pub(super) fn narrow_to_reading(&mut self, workspace: &Path, staged: Vec<PathBuf>) -> bool {
         self.is_for_reading = self.layers.contains(&Layer::whole(workspace));
         if self.is_for_reading {
-            self.layers = Vec::from_iter((!staged.is_empty()).then(|| Layer::only_over(workspace, staged)));
+            self.layers =
+                Vec::from_iter((!staged.is_empty()).then(|| Layer::only_over(workspace, staged)));
         }
         self.is_for_reading
     }
@@ -78,14 +80,16 @@ impl Layout {
     /// Shows what is hidden in `directory`, but for the `state`. Returns whether there was any.
     pub(crate) fn reveal_within(&mut self, directory: &Path, state: &Path) -> bool {
         let before = self.hidden.len();
-        self.hidden.retain(|path| !path.starts_with(directory) || path == state);
+        self.hidden
+            .retain(|path| !path.starts_with(directory) || path == state);
         self.hidden.len() < before
     }
 
     /// Returns whether there was one.
     pub(super) fn drop_vanished_layers(&mut self, workspace: &Path) -> bool {
         let before = self.layers.len();
-        self.layers.retain(|layer| layer.root() == workspace || layer.root().is_dir());
+        self.layers
+            .retain(|layer| layer.root() == workspace || layer.root().is_dir());
         self.layers.len() < before
     }
 
@@ -115,7 +119,11 @@ impl Layout {
     pub(crate) fn enforced(&self) -> Enforced {
         let reading = self.is_for_reading.then_some("read-only-workspace");
         Enforced {
-            confinement: CONFINEMENT.into_iter().chain(reading).map(Into::into).collect(),
+            confinement: CONFINEMENT
+                .into_iter()
+                .chain(reading)
+                .map(Into::into)
+                .collect(),
             landlock_abi: self.host.landlock_abi(),
             memory_limit: self
                 .memory_bytes
@@ -130,13 +138,21 @@ impl Layout {
 fn layers(policy: &Policy) -> Result<Vec<Layer>, Error> {
     let (places, mounts) = (policy.places(), verisim_sandbox::mount_points().lift()?);
     let wanted = |path: &Path| {
-        policy.caches().iter().any(|cache| cache.anchor().starts_with(path) || cache.covers(path))
+        policy
+            .caches()
+            .iter()
+            .any(|cache| cache.anchor().starts_with(path) || cache.covers(path))
     };
-    let mut inside: Vec<&Path> =
-        policy.roots().iter().map(PathBuf::as_path).chain([places.workspace()]).collect();
+    let mut inside: Vec<&Path> = policy
+        .roots()
+        .iter()
+        .map(PathBuf::as_path)
+        .chain([places.workspace()])
+        .collect();
     inside.sort();
-    let is_shared =
-        |root: &Path| places.temporary().iter().any(|shared| shared == root) || places.home() == Some(root);
+    let is_shared = |root: &Path| {
+        places.temporary().iter().any(|shared| shared == root) || places.home() == Some(root)
+    };
     let mut layers: Vec<Layer> = Vec::new();
     for root in inside {
         let is_covered = |outer: &Layer| root.starts_with(outer.root()) && outer.is_whole();
@@ -149,14 +165,27 @@ fn layers(policy: &Policy) -> Result<Vec<Layer>, Error> {
             false => layers.push(Layer::exactly(root, &mounts).lift()?),
         }
     }
-    let far_caches =
-        policy.caches().iter().map(Pattern::anchor).filter(|cache| policy.zone(cache).0 == Zone::Elsewhere);
-    let mut far_caches: Vec<PathBuf> =
-        far_caches.filter_map(real_directory).filter(|cache| cache.parent().is_some()).collect();
+    let far_caches = policy
+        .caches()
+        .iter()
+        .map(Pattern::anchor)
+        .filter(|cache| policy.zone(cache).0 == Zone::Elsewhere);
+    let mut far_caches: Vec<PathBuf> = far_caches
+        .filter_map(real_directory)
+        .filter(|cache| cache.parent().is_some())
+        .collect();
     far_caches.sort();
     far_caches.dedup_by(|inner, outer| inner.starts_with(outer));
-    for root in places.temporary().iter().chain(&far_caches).map(PathBuf::as_path).chain(places.home()) {
-        if policy.zone(root).0 != Zone::Inside || !layers.iter().any(|layer| root.starts_with(layer.root())) {
+    for root in places
+        .temporary()
+        .iter()
+        .chain(&far_caches)
+        .map(PathBuf::as_path)
+        .chain(places.home())
+    {
+        if policy.zone(root).0 != Zone::Inside
+            || !layers.iter().any(|layer| root.starts_with(layer.root()))
+        {
             layers.extend(Layer::around_mounts(root, &mounts, &wanted));
         }
     }
@@ -171,14 +200,25 @@ pub(crate) fn hidden_paths(policy: &Policy) -> Result<BTreeSet<PathBuf>, Error> 
         let mut pending = vec![(pattern.anchor().to_path_buf(), pattern.depth())];
         while let Some((path, depth)) = pending.pop() {
             // A variable that names a credentials file is often set to /dev/null.
-            let Some(info) = path.metadata().ok().filter(|info| !info.file_type().is_char_device()) else {
+            let Some(info) = path
+                .metadata()
+                .ok()
+                .filter(|info| !info.file_type().is_char_device())
+            else {
                 continue;
             };
-            if policy.revealed().iter().any(|revealed| revealed.covers(&path)) {
+            if policy
+                .revealed()
+                .iter()
+                .any(|revealed| revealed.covers(&path))
+            {
                 continue;
             }
             let holds_revealed = info.is_dir()
-                && policy.revealed().iter().any(|revealed| revealed.anchor().starts_with(&path));
+                && policy
+                    .revealed()
+                    .iter()
+                    .any(|revealed| revealed.anchor().starts_with(&path));
             let is_covered = pattern.covers(&path);
             if is_covered && !holds_revealed {
                 found.extend(linked_files(&path, policy));
@@ -187,11 +227,13 @@ pub(crate) fn hidden_paths(policy: &Policy) -> Result<BTreeSet<PathBuf>, Error> 
                 && (is_covered || depth > 0)
                 && (path == pattern.anchor() || !path.is_symlink())
             {
-                pending.extend(children(&path, pattern).map(|child| (child, depth.saturating_sub(1))));
+                pending
+                    .extend(children(&path, pattern).map(|child| (child, depth.saturating_sub(1))));
             }
             if found.len() > HIDDEN_PATHS_MAX {
-                let problem =
-                    format!("`hidden` matches over {HIDDEN_PATHS_MAX} paths; hide their directories instead");
+                let problem = format!(
+                    "`hidden` matches over {HIDDEN_PATHS_MAX} paths; hide their directories instead"
+                );
                 return Err(Error::new(ErrorKind::Policy, problem));
             }
         }
@@ -201,7 +243,11 @@ pub(crate) fn hidden_paths(policy: &Policy) -> Result<BTreeSet<PathBuf>, Error> 
 
 /// The files elsewhere that a hidden directory's own entries link to, as `~/.ssh` may to keys.
 fn linked_files(directory: &Path, policy: &Policy) -> impl Iterator<Item = PathBuf> {
-    let listed = std::fs::read_dir(directory).into_iter().flatten().flatten().take(LINKS_SEARCHED_MAX);
+    let listed = std::fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .take(LINKS_SEARCHED_MAX);
     let links = listed.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
     links
         .filter_map(|link| link.path().canonicalize().ok())
@@ -214,5 +260,7 @@ fn children(directory: &Path, pattern: &Pattern) -> impl Iterator<Item = PathBuf
     let may_lead = |entry: &std::fs::DirEntry| {
         entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.file_name() != ".git"
     };
-    listed.filter(move |entry| may_lead(entry) || pattern.covers(&entry.path())).map(|entry| entry.path())
+    listed
+        .filter(move |entry| may_lead(entry) || pattern.covers(&entry.path()))
+        .map(|entry| entry.path())
 }

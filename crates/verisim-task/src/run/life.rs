@@ -32,10 +32,14 @@ impl Workspace {
 
     pub(super) fn lock_task(&self) -> Result<(TaskFile, TaskState), Error> {
         let mut file = TaskFile::lock(&self.task_directory())?;
-        let lives =
-            |task: &TaskState| task.name.is_some() || !task.is_idle_for(self.policy().limits().idle());
+        let lives = |task: &TaskState| {
+            task.name.is_some() || !task.is_idle_for(self.policy().limits().idle())
+        };
         let task = file.read()?.filter(lives);
-        Ok((file, task.map_or_else(|| TaskState::new(self.root(), self.task.as_deref()), Ok)?))
+        Ok((
+            file,
+            task.map_or_else(|| TaskState::new(self.root(), self.task.as_deref()), Ok)?,
+        ))
     }
 
     pub(super) fn update_task(
@@ -45,7 +49,9 @@ impl Workspace {
     ) -> Result<(), Error> {
         let mut file = TaskFile::lock(&self.task_directory())?;
         // It may have been ended meanwhile.
-        let Some(mut task) = file.read()?.filter(|task| task.life == running.life) else { return Ok(()) };
+        let Some(mut task) = file.read()?.filter(|task| task.life == running.life) else {
+            return Ok(());
+        };
         update(&mut task);
         task.last_used = now();
         file.write(&task)
@@ -61,7 +67,8 @@ impl Workspace {
         let directory = self.task_directory();
         // Ending is the remedy for a damaged task file, so that is no error here.
         let task = TaskFile::lock(&directory)?.read().ok().flatten();
-        let last_writes = self.stop_background(&directory, task.as_ref().map_or("", |task| &task.life))?;
+        let last_writes =
+            self.stop_background(&directory, task.as_ref().map_or("", |task| &task.life))?;
         TaskFile::lock(&directory)?.remove()?;
         Scratch::sweep(&self.state);
         if task.is_some() {

@@ -74,7 +74,12 @@ impl Workspace {
         self.offer(report.outcome)
     }
 
-    fn run_step(&self, action: &Action, task: &TaskState, report: &mut Report) -> Result<(), Error> {
+    fn run_step(
+        &self,
+        action: &Action,
+        task: &TaskState,
+        report: &mut Report,
+    ) -> Result<(), Error> {
         self.run_staged(action, task, Scope::Action, report, |stage, report| {
             self.perform(action, task, stage, report)
         })
@@ -112,20 +117,31 @@ impl Workspace {
             None => self.settle_stage(&mut stage, exit.survivors, task, action.dry_run, report)?,
         }
         let committed = report.outcome.committed();
-        let spared =
-            if committed { Ok(()) } else { self.spare_writers(&writers, &stage, &task.life, report) };
-        let kept = spared.and_then(|()| self.keep_background(stage, &layout, &task.life, report));
-        report.outcome.directory = shell.as_ref().filter(|_| committed).map(|shell| shell.directory());
-        let carried = match shell.filter(|shell| committed && action.carries && shell.differs_from(task)) {
-            Some(shell) => self.update_task(task, |task| shell.carry_into(task)),
-            None if started.elapsed() > LONG_COMMAND => self.update_task(task, |_| ()),
-            None => Ok(()),
+        let spared = if committed {
+            Ok(())
+        } else {
+            self.spare_writers(&writers, &stage, &task.life, report)
         };
+        let kept = spared.and_then(|()| self.keep_background(stage, &layout, &task.life, report));
+        report.outcome.directory = shell
+            .as_ref()
+            .filter(|_| committed)
+            .map(|shell| shell.directory());
+        let carried =
+            match shell.filter(|shell| committed && action.carries && shell.differs_from(task)) {
+                Some(shell) => self.update_task(task, |task| shell.carry_into(task)),
+                None if started.elapsed() > LONG_COMMAND => self.update_task(task, |_| ()),
+                None => Ok(()),
+            };
         // The verdict stands and may be real already, so what fails now is only worth a remark.
         for error in [kept, carried].into_iter().filter_map(Result::err) {
-            let message =
-                format!("The task's background processes, directory or variables were not kept: {error}.");
-            report.outcome.findings.push(Finding::new("task-state", Decision::Safe, message));
+            let message = format!(
+                "The task's background processes, directory or variables were not kept: {error}."
+            );
+            report
+                .outcome
+                .findings
+                .push(Finding::new("task-state", Decision::Safe, message));
         }
         Ok(())
     }
@@ -144,15 +160,21 @@ impl Workspace {
         let spare = (!may_share).then(|| self.spares.take()).transpose()?;
         let mut layout = Layout::new(self)?.for_action(action);
         if may_share
-            && let Some(stage) = self.resume_background(&layout, task, self.time_limit(action), report)?
+            && let Some(stage) =
+                self.resume_background(&layout, task, self.time_limit(action), report)?
         {
             return Ok((stage, layout));
         }
         // A dry run is there to show writes, even those that the locator has missed.
-        let reading =
-            if scope == Scope::Action && !action.dry_run { self.as_reading(action, task)? } else { None };
+        let reading = if scope == Scope::Action && !action.dry_run {
+            self.as_reading(action, task)?
+        } else {
+            None
+        };
         let secrets = reading.and_then(|reading| {
-            layout.narrow_to_reading(self.root(), reading.staged).then_some(reading.secrets)
+            layout
+                .narrow_to_reading(self.root(), reading.staged)
+                .then_some(reading.secrets)
         });
         let stage = self.start_stage_with(spare, &mut layout, || self.prepare_meanwhile())?;
         Ok((Stage { secrets, ..stage }, layout))
@@ -228,17 +250,24 @@ impl Workspace {
     }
 
     fn time_limit(&self, action: &Action) -> Option<Duration> {
-        action.timeout.into_iter().chain(self.policy().limits().time()).min()
+        action
+            .timeout
+            .into_iter()
+            .chain(self.policy().limits().time())
+            .min()
     }
 
     /// Runs a command that does nothing, for `doctor`.
     pub(crate) fn try_sandbox(&self) -> Result<String, Error> {
         let action = Action::shell("true").sealed_off();
         let mut stage = self.start_stage_with(None, &mut Layout::new(self)?, || Ok(()))?;
-        let (exit, outcome) = self.perform_aside(&action, &TaskState::new(self.root(), None)?, &mut stage)?;
+        let (exit, outcome) =
+            self.perform_aside(&action, &TaskState::new(self.root(), None)?, &mut stage)?;
         if exit.status != 0 {
-            let problem =
-                format!("bash does not run inside: {}; install it, and check PATH", outcome.stderr().trim());
+            let problem = format!(
+                "bash does not run inside: {}; install it, and check PATH",
+                outcome.stderr().trim()
+            );
             return Err(Error::new(ErrorKind::Sandbox, problem));
         }
         let place = if stage.in_memory {
@@ -246,11 +275,14 @@ impl Workspace {
         } else {
             "on disk"
         };
-        Ok(format!("namespaces, overlays, Landlock and seccomp all work; stages lie {place}"))
+        Ok(format!(
+            "namespaces, overlays, Landlock and seccomp all work; stages lie {place}"
+        ))
     }
 }
 
 pub(crate) fn too_large() -> Finding {
-    let message = "It wrote more than `limits.staged_mib`, so nothing was committed. Write less at once.";
+    let message =
+        "It wrote more than `limits.staged_mib`, so nothing was committed. Write less at once.";
     Finding::new("staged-size", Decision::Unsafe, message)
 }

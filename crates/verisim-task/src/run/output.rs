@@ -31,7 +31,11 @@ pub(super) struct Capture {
 
 impl Watcher {
     /// With `bytes_max` of `None`, the output goes elsewhere and only a glimpse is kept.
-    pub(super) fn new(bytes_max: Option<usize>, uppers: Vec<OwnedFd>, staged_bytes_max: u64) -> Self {
+    pub(super) fn new(
+        bytes_max: Option<usize>,
+        uppers: Vec<OwnedFd>,
+        staged_bytes_max: u64,
+    ) -> Self {
         let capture = || Capture::new(bytes_max.unwrap_or(GLIMPSE_BYTES));
         Self {
             streams: [capture(), capture()],
@@ -57,7 +61,9 @@ impl Observer for Watcher {
     }
 
     fn readable(&mut self, positions: &[usize]) {
-        self.link.iter_mut().for_each(|link| link.readable(positions));
+        self.link
+            .iter_mut()
+            .for_each(|link| link.readable(positions));
     }
 
     /// The stage is measured only once its file system has lost enough space for it to be too large.
@@ -65,8 +71,12 @@ impl Observer for Watcher {
         if !self.may_show() {
             return false;
         }
-        let measured =
-            || self.uppers.iter().map(|upper| verisim_stage::allocated_bytes(upper.as_fd())).sum::<u64>();
+        let measured = || {
+            self.uppers
+                .iter()
+                .map(|upper| verisim_stage::allocated_bytes(upper.as_fd()))
+                .sum::<u64>()
+        };
         self.free_at_start.saturating_sub(free_bytes(&self.uppers)) <= self.staged_bytes_max
             || measured() <= self.staged_bytes_max
     }
@@ -74,7 +84,13 @@ impl Observer for Watcher {
 
 impl Capture {
     pub(super) fn new(bytes_max: usize) -> Self {
-        Self { hash: Hasher::default(), head: Vec::new(), tail: VecDeque::new(), bytes_max, left_out: 0 }
+        Self {
+            hash: Hasher::default(),
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            bytes_max,
+            left_out: 0,
+        }
     }
 
     pub(super) fn push(&mut self, bytes: &[u8]) {
@@ -95,7 +111,11 @@ impl Capture {
     pub(super) fn finish(mut self) -> (Digest, Vec<u8>) {
         if self.is_truncated() {
             self.head.extend(
-                format!("\n[verisim: output truncated, {} bytes left out]\n", self.left_out).as_bytes(),
+                format!(
+                    "\n[verisim: output truncated, {} bytes left out]\n",
+                    self.left_out
+                )
+                .as_bytes(),
             );
         }
         self.head.extend(self.tail);

@@ -19,7 +19,11 @@ pub(super) fn explain(policy: &Policy, errors: &[u8]) -> Option<Finding> {
     let signs: &[&str] = if user.is_root() {
         &["Permission denied", "EACCES"]
     } else {
-        &["too large for defined data type", "EOVERFLOW", "cross-device link"]
+        &[
+            "too large for defined data type",
+            "EOVERFLOW",
+            "cross-device link",
+        ]
     };
     if !signs.iter().any(|sign| text.contains(sign)) {
         return None;
@@ -27,8 +31,12 @@ pub(super) fn explain(policy: &Policy, errors: &[u8]) -> Option<Finding> {
     let mut pending = VecDeque::from([policy.places().workspace().to_path_buf()]);
     let mut foreign: Vec<PathBuf> = Vec::new();
     for _ in 0..VISITED_MAX {
-        let Some(path) = pending.pop_front() else { break };
-        let Ok(info) = path.symlink_metadata() else { continue };
+        let Some(path) = pending.pop_front() else {
+            break;
+        };
+        let Ok(info) = path.symlink_metadata() else {
+            continue;
+        };
         if info.uid() != user.as_raw() || (info.gid() != group.as_raw() && !user.is_root()) {
             foreign.push(path.clone());
         }
@@ -36,9 +44,17 @@ pub(super) fn explain(policy: &Policy, errors: &[u8]) -> Option<Finding> {
             pending.extend(crate::store::entries(&path).take(VISITED_MAX));
         }
     }
-    foreign.sort_by_key(|path| !path.file_name().is_some_and(|name| text.contains(&*name.to_string_lossy())));
+    foreign.sort_by_key(|path| {
+        !path
+            .file_name()
+            .is_some_and(|name| text.contains(&*name.to_string_lossy()))
+    });
     let message = "These belong to another user or group, so the sandbox cannot change them or what is in them. \
                    The user can take them over with `chown` or `chgrp`, or run Verisim as their owner.";
-    let named = foreign.iter().take(LISTED_MAX).map(|path| policy.show(path));
-    (!foreign.is_empty()).then(|| Finding::new("foreign-owner", Decision::Safe, message).about(named))
+    let named = foreign
+        .iter()
+        .take(LISTED_MAX)
+        .map(|path| policy.show(path));
+    (!foreign.is_empty())
+        .then(|| Finding::new("foreign-owner", Decision::Safe, message).about(named))
 }

@@ -29,14 +29,26 @@ pub(super) struct Reading {
 
 impl Workspace {
     /// `None` if the action needs a whole stage.
-    pub(super) fn as_reading(&self, action: &Action, task: &TaskState) -> Result<Option<Reading>, Error> {
-        let Some(commands) = self.commands_if_reading(action, task)? else { return Ok(None) };
+    pub(super) fn as_reading(
+        &self,
+        action: &Action,
+        task: &TaskState,
+    ) -> Result<Option<Reading>, Error> {
+        let Some(commands) = self.commands_if_reading(action, task)? else {
+            return Ok(None);
+        };
         let repository = self.root().join(".git");
-        let mut gits = commands.iter().filter(|command| runs(command, "git")).peekable();
+        let mut gits = commands
+            .iter()
+            .filter(|command| runs(command, "git"))
+            .peekable();
         let uses_git = gits.peek().is_some();
         let is_in_repository = |command: &Command| {
-            let nearest =
-                command.directory().ancestors().map(|above| above.join(".git")).find(|git| git.exists());
+            let nearest = command
+                .directory()
+                .ancestors()
+                .map(|above| above.join(".git"))
+                .find(|git| git.exists());
             nearest.is_some_and(|git| {
                 git == repository && git.symlink_metadata().is_ok_and(|info| info.is_dir())
             })
@@ -50,26 +62,45 @@ impl Workspace {
         }
         let secrets = self.secrets_of(&task.life)?;
         let paths = secrets.iter().chain(uses_git.then_some(&repository));
-        let staged: Option<Vec<_>> =
-            paths.map(|path| path.strip_prefix(self.root()).ok().map(Into::into)).collect();
-        Ok(staged.filter(|_| secrets.len() <= SECRETS_MAX).map(|staged| Reading { staged, secrets }))
+        let staged: Option<Vec<_>> = paths
+            .map(|path| path.strip_prefix(self.root()).ok().map(Into::into))
+            .collect();
+        Ok(staged
+            .filter(|_| secrets.len() <= SECRETS_MAX)
+            .map(|staged| Reading { staged, secrets }))
     }
 
-    fn commands_if_reading(&self, action: &Action, task: &TaskState) -> Result<Option<Vec<Command>>, Error> {
-        let Work::Shell(script) = &action.work else { return Ok(None) };
-        let text =
-            script.to_str().filter(|text| text.len() <= SCRIPT_BYTES_MAX && action.variables.is_empty());
-        let Some(step) = text.and_then(|text| Step::parse(text).ok()) else { return Ok(None) };
+    fn commands_if_reading(
+        &self,
+        action: &Action,
+        task: &TaskState,
+    ) -> Result<Option<Vec<Command>>, Error> {
+        let Work::Shell(script) = &action.work else {
+            return Ok(None);
+        };
+        let text = script
+            .to_str()
+            .filter(|text| text.len() <= SCRIPT_BYTES_MAX && action.variables.is_empty());
+        let Some(step) = text.and_then(|text| Step::parse(text).ok()) else {
+            return Ok(None);
+        };
         let directory = self.directory_for(action, task, true)?;
         let variables = self.variables_for(Some(task), &directory);
-        let directory = variables.get(std::ffi::OsStr::new("PWD")).map_or(directory, PathBuf::from);
+        let directory = variables
+            .get(std::ffi::OsStr::new("PWD"))
+            .map_or(directory, PathBuf::from);
         let state = State::new(Arc::new(RealTree::new()), directory, variables);
-        Ok(Grammar::new().git_queries_only_read(true).cleared_commands(&state, &step))
+        Ok(Grammar::new()
+            .git_queries_only_read(true)
+            .cleared_commands(&state, &step))
     }
 }
 
 fn runs(command: &Command, program: &str) -> bool {
-    command.words().first().is_some_and(|name| Path::new(name.text()).ends_with(program))
+    command
+        .words()
+        .first()
+        .is_some_and(|name| Path::new(name.text()).ends_with(program))
 }
 
 /// A filter of git's may need a temporary file too. The agent may have made the attributes a FIFO, or endless.
@@ -84,16 +115,27 @@ fn may_filter(root: &Path) -> bool {
 
 /// Nothing is writable there, and `.git` and the secrets are on mounts of their own.
 fn would_notice(command: &Command) -> bool {
-    command.words().iter().map(|word| word.text()).any(|word| match word {
-        "-writable" | "-xdev" | "-mount" | "--one-file-system" => true,
-        "-w" => runs(command, "test") || runs(command, "["),
-        _ => runs(command, "du") && word.starts_with('-') && word.contains('x'),
-    })
+    command
+        .words()
+        .iter()
+        .map(|word| word.text())
+        .any(|word| match word {
+            "-writable" | "-xdev" | "-mount" | "--one-file-system" => true,
+            "-w" => runs(command, "test") || runs(command, "["),
+            _ => runs(command, "du") && word.starts_with('-') && word.contains('x'),
+        })
 }
 
 /// `find -exec` names its program among the arguments.
 fn may_spill(command: &Command) -> bool {
-    let spills = |word: &str| SPILLERS.iter().any(|spiller| Path::new(word).ends_with(spiller));
+    let spills = |word: &str| {
+        SPILLERS
+            .iter()
+            .any(|spiller| Path::new(word).ends_with(spiller))
+    };
     command.words().iter().any(|word| spills(word.text()))
-        || command.redirections().iter().any(|redirection| redirection.kind() == RedirectionKind::Text)
+        || command
+            .redirections()
+            .iter()
+            .any(|redirection| redirection.kind() == RedirectionKind::Text)
 }

@@ -70,8 +70,20 @@ const HARMLESS_OPTIONS: [&str; 9] = [
     "xtrace",
 ];
 /// Bash heeds the variables that begin so, even if they are not exported.
-const HEEDED: [&str; 12] =
-    ["CDPATH", "EXECIGNORE", "FUNCNEST", "GLOB", "HOME", "IFS", "LANG", "LC_", "PATH", "POSIX", "PWD", "TZ"];
+const HEEDED: [&str; 12] = [
+    "CDPATH",
+    "EXECIGNORE",
+    "FUNCNEST",
+    "GLOB",
+    "HOME",
+    "IFS",
+    "LANG",
+    "LC_",
+    "PATH",
+    "POSIX",
+    "PWD",
+    "TZ",
+];
 
 /// The shell between two steps.
 pub(super) struct Session {
@@ -105,17 +117,27 @@ impl Session {
     pub(super) fn new(task: &TaskState, directory: &Path) -> Self {
         let mut carried = task.clone();
         carried.directory = Some(directory.as_os_str().to_owned().into());
-        Self { carried, restore: Bytes(Vec::new()) }
+        Self {
+            carried,
+            restore: Bytes(Vec::new()),
+        }
     }
 
     /// What bash is to run, whatever the step. `path` becomes its `$0`.
     pub(super) fn script(path: Option<&Path>, is_last: bool) -> String {
-        let naming = path.map(|path| format!("BASH_ARGV0={}; ", crate::evidence::quoted(path.as_os_str())));
+        let naming =
+            path.map(|path| format!("BASH_ARGV0={}; ", crate::evidence::quoted(path.as_os_str())));
         let initials = ('A'..='Z').chain('a'..='z').chain(['_']);
-        let names: String = initials.map(|letter| format!(r#""${{!{letter}@}}" "#)).collect();
+        let names: String = initials
+            .map(|letter| format!(r#""${{!{letter}@}}" "#))
+            .collect();
         naming.unwrap_or_default()
             + PROLOGUE
-            + &if is_last { LAST_LINE.into() } else { EPILOGUE.replace("NAMES", &names) }
+            + &if is_last {
+                LAST_LINE.into()
+            } else {
+                EPILOGUE.replace("NAMES", &names)
+            }
     }
 
     /// `task` as it must be for the script to run `step`.
@@ -126,40 +148,59 @@ impl Session {
             (RESTORE, Some(self.restore.clone())),
         ];
         task.variables.clone_from(&self.carried.variables);
-        task.variables.extend(passed.map(|(name, value)| (Bytes(name.into()), value)));
+        task.variables
+            .extend(passed.map(|(name, value)| (Bytes(name.into()), value)));
         // Only a named task has its shell's state recorded.
         task.name.get_or_insert_default();
         task
     }
 
     pub(super) fn take_over(&mut self, state: Option<ShellState>) -> Parting {
-        let Some(state) = state else { return Parting::Unknown };
+        let Some(state) = state else {
+            return Parting::Unknown;
+        };
         let directory = self.carried.directory.clone();
         // A value that has not changed is not reported.
-        self.carried.variables.push((Bytes(RESTORE.into()), Some(self.restore.clone())));
+        self.carried
+            .variables
+            .push((Bytes(RESTORE.into()), Some(self.restore.clone())));
         state.carry_into(&mut self.carried);
         self.carried.directory = self.carried.directory.take().or(directory);
         let mut passed = self
             .carried
             .variables
-            .extract_if(.., |(name, _)| [STEP, DIRECTORY, RESTORE].contains(&&name.0[..]))
+            .extract_if(.., |(name, _)| {
+                [STEP, DIRECTORY, RESTORE].contains(&&name.0[..])
+            })
             .collect::<Vec<_>>();
         passed.retain(|(name, _)| name.0 == RESTORE);
-        let Some((_, Some(restore))) = passed.pop() else { return Parting::Exited };
+        let Some((_, Some(restore))) = passed.pop() else {
+            return Parting::Exited;
+        };
         self.restore = restore;
         Parting::Whole
     }
 
     pub(super) fn directory(&self) -> PathBuf {
-        self.carried.directory.as_ref().map(OsString::from).unwrap_or_default().into()
+        self.carried
+            .directory
+            .as_ref()
+            .map(OsString::from)
+            .unwrap_or_default()
+            .into()
     }
 
     /// Adds the directory and exported variables to the delta of a step that began in `before`.
     pub(super) fn complete(&self, delta: Delta, before: &Path) -> Delta {
-        let delta = if self.directory() == before { delta } else { delta.with_directory(self.directory()) };
+        let delta = if self.directory() == before {
+            delta
+        } else {
+            delta.with_directory(self.directory())
+        };
         let variables = self.carried.variables.iter();
-        variables
-            .fold(delta, |delta, (name, value)| delta.with_variable(name, value.as_ref().map(Into::into)))
+        variables.fold(delta, |delta, (name, value)| {
+            delta.with_variable(name, value.as_ref().map(Into::into))
+        })
     }
 
     /// What the task's next command inherits.
@@ -170,9 +211,11 @@ impl Session {
     /// A step can write these commands itself, so only lines that are understood in full count as harmless.
     pub(super) fn residue(&self) -> Residue {
         let of_line = |line: &str| {
-            let is_mask = line.strip_prefix("umask ").is_some_and(|mask| mask.parse::<u32>().is_ok());
-            let sets_options =
-                line.starts_with("set -o ") && line.split(' ').all(|word| HARMLESS_OPTIONS.contains(&word));
+            let is_mask = line
+                .strip_prefix("umask ")
+                .is_some_and(|mask| mask.parse::<u32>().is_ok());
+            let sets_options = line.starts_with("set -o ")
+                && line.split(' ').all(|word| HARMLESS_OPTIONS.contains(&word));
             match line {
                 _ if is_mask || sets_options => Residue::Nothing,
                 "trap -- '{ verisim_save; } 2>/dev/null' EXIT" => Residue::Nothing,
@@ -180,15 +223,25 @@ impl Session {
                 _ => Residue::Anything,
             }
         };
-        String::from_utf8_lossy(&self.restore.0).lines().map(of_line).max().unwrap_or(Residue::Nothing)
+        String::from_utf8_lossy(&self.restore.0)
+            .lines()
+            .map(of_line)
+            .max()
+            .unwrap_or(Residue::Nothing)
     }
 }
 
 fn is_plain_variable(line: &str) -> bool {
-    let parts = line.strip_prefix("declare -- ").and_then(|rest| rest.strip_suffix('"')?.split_once("=\""));
+    let parts = line
+        .strip_prefix("declare -- ")
+        .and_then(|rest| rest.strip_suffix('"')?.split_once("=\""));
     parts.is_some_and(|(name, value)| {
-        name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-            && !HEEDED.iter().chain(&["BASH"]).any(|heeded| name.starts_with(heeded))
+        name.chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+            && !HEEDED
+                .iter()
+                .chain(&["BASH"])
+                .any(|heeded| name.starts_with(heeded))
             && !value.contains(['"', '$', '`', '\\'])
     })
 }

@@ -67,17 +67,28 @@ done; builtin printf "\0end\0"; }} >&{fd}
 trap '{{ verisim_save; }} 2>/dev/null' EXIT
 "#
         );
-        let mut file = File::from(rustix::fs::memfd_create(c"shell-state", MemfdFlags::CLOEXEC)?);
+        let mut file = File::from(rustix::fs::memfd_create(
+            c"shell-state",
+            MemfdFlags::CLOEXEC,
+        )?);
         file.write_all(script.as_bytes())?;
-        Ok(Self { file, script_bytes: script.len() as u64 })
+        Ok(Self {
+            file,
+            script_bytes: script.len() as u64,
+        })
     }
 
     /// A line cannot be added safely after an open here-document or a continued line.
     pub(super) fn outlasting_traps(script: &OsStr) -> OsString {
         let text = script.to_string_lossy();
-        let is_open =
-            text.contains("<<") || text.trim_end().ends_with(['\\', '|']) || text.trim_end().ends_with("&&");
-        let last_line = if text.contains("trap ") && !is_open { SAVE_AND_EXIT } else { "" };
+        let is_open = text.contains("<<")
+            || text.trim_end().ends_with(['\\', '|'])
+            || text.trim_end().ends_with("&&");
+        let last_line = if text.contains("trap ") && !is_open {
+            SAVE_AND_EXIT
+        } else {
+            ""
+        };
         [script, last_line.as_ref()].join(OsStr::new(""))
     }
 
@@ -89,49 +100,81 @@ trap '{{ verisim_save; }} 2>/dev/null' EXIT
     pub(super) fn finish(mut self, given: &Variables) -> Option<ShellState> {
         let mut text = Vec::new();
         self.file.seek(SeekFrom::Start(self.script_bytes)).ok()?;
-        self.file.take(STATE_BYTES_MAX).read_to_end(&mut text).ok()?;
+        self.file
+            .take(STATE_BYTES_MAX)
+            .read_to_end(&mut text)
+            .ok()?;
         let states = text.strip_suffix(END)?;
-        let last = states.windows(END.len()).rposition(|window| window == END).map_or(0, |at| at + END.len());
+        let last = states
+            .windows(END.len())
+            .rposition(|window| window == END)
+            .map_or(0, |at| at + END.len());
         let mut fields = states[last..].split(|&byte| byte == 0);
         let directory = Bytes(fields.next()?.into());
         let split = |field| {
-            <[u8]>::iter(field).position(|&byte| byte == b'=').map(|at| (&field[..at], &field[at + 1..]))
+            <[u8]>::iter(field)
+                .position(|&byte| byte == b'=')
+                .map(|at| (&field[..at], &field[at + 1..]))
         };
         let ended: BTreeMap<&[u8], &[u8]> = fields.filter_map(split).collect();
         let set = ended.iter().filter(|(name, value)| {
             value.len() <= VARIABLE_BYTES_MAX
-                && given.get(OsStr::from_bytes(name)).is_none_or(|old| old.as_bytes() != **value)
+                && given
+                    .get(OsStr::from_bytes(name))
+                    .is_none_or(|old| old.as_bytes() != **value)
         });
-        let unset = given.keys().map(|name| name.as_bytes()).filter(|name| !ended.contains_key(name));
+        let unset = given
+            .keys()
+            .map(|name| name.as_bytes())
+            .filter(|name| !ended.contains_key(name));
         let changes = set
             .map(|(name, value)| (*name, Some(Bytes(value.to_vec()))))
             .chain(unset.map(|name| (name, None)));
-        let variables =
-            changes.filter(|(name, _)| is_carried(name)).map(|(name, value)| (Bytes(name.into()), value));
-        Some(ShellState { directory, variables: variables.collect() })
+        let variables = changes
+            .filter(|(name, _)| is_carried(name))
+            .map(|(name, value)| (Bytes(name.into()), value));
+        Some(ShellState {
+            directory,
+            variables: variables.collect(),
+        })
     }
 }
 
 /// Bash passes on, without listing them, variables whose names it could not use.
 fn is_carried(name: &[u8]) -> bool {
-    let is_identifier = name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+    let is_identifier = name
+        .iter()
+        .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
         && name.first().is_some_and(|first| !first.is_ascii_digit());
-    is_identifier && !TRANSIENT.iter().any(|transient| transient.as_bytes() == name)
+    is_identifier
+        && !TRANSIENT
+            .iter()
+            .any(|transient| transient.as_bytes() == name)
 }
 
 impl ShellState {
     /// The state after `script`, if it is one command of plain words that cannot change any. Recording costs
     /// about a millisecond, and many of an agent's commands are such.
-    pub(super) fn if_unchanged_by(script: &OsStr, variables: &Variables, directory: &Path) -> Option<Self> {
+    pub(super) fn if_unchanged_by(
+        script: &OsStr,
+        variables: &Variables,
+        directory: &Path,
+    ) -> Option<Self> {
         let text = script.to_str().filter(|text| {
-            text.chars().all(|letter| letter.is_alphanumeric() || " _./:,+@%-".contains(letter))
+            text.chars()
+                .all(|letter| letter.is_alphanumeric() || " _./:,+@%-".contains(letter))
         })?;
-        let is_builtin = STATEFUL.split(' ').any(|builtin| text.split_whitespace().next() == Some(builtin));
+        let is_builtin = STATEFUL
+            .split(' ')
+            .any(|builtin| text.split_whitespace().next() == Some(builtin));
         // Either may define the command as a function.
-        let is_customised =
-            variables.keys().any(|name| name == "BASH_ENV" || name.as_bytes().starts_with(b"BASH_FUNC_"));
-        (!is_builtin && !is_customised)
-            .then(|| Self { directory: directory.as_os_str().to_owned().into(), variables: Vec::new() })
+        let is_customised = variables
+            .keys()
+            .any(|name| name == "BASH_ENV" || name.as_bytes().starts_with(b"BASH_FUNC_"));
+        (!is_builtin && !is_customised).then(|| Self {
+            directory: directory.as_os_str().to_owned().into(),
+            variables: Vec::new(),
+        })
     }
 
     pub(super) fn directory(&self) -> std::path::PathBuf {
@@ -140,7 +183,10 @@ impl ShellState {
 
     /// All that `task` carries.
     pub(super) fn of(task: &TaskState) -> Option<Self> {
-        Some(Self { directory: task.directory.clone()?, variables: task.variables.clone() })
+        Some(Self {
+            directory: task.directory.clone()?,
+            variables: task.variables.clone(),
+        })
     }
 
     pub(super) fn differs_from(&self, task: &TaskState) -> bool {
@@ -148,9 +194,10 @@ impl ShellState {
     }
 
     pub(super) fn carry_into(self, task: &mut TaskState) {
-        task.directory =
-            Some(self.directory).filter(|directory| Path::new(OsStr::from_bytes(&directory.0)).is_absolute());
-        task.variables.retain(|(name, _)| self.variables.iter().all(|(changed, _)| changed != name));
+        task.directory = Some(self.directory)
+            .filter(|directory| Path::new(OsStr::from_bytes(&directory.0)).is_absolute());
+        task.variables
+            .retain(|(name, _)| self.variables.iter().all(|(changed, _)| changed != name));
         task.variables.extend(self.variables);
     }
 }

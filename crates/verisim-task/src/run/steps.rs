@@ -68,13 +68,20 @@ enum End {
 
 impl Workspace {
     /// Counts the plan's first step against the task, and refuses it if the budget is too small for the whole.
-    pub(crate) fn admit(&self, plan: &Plan, dry_run: bool) -> Result<Result<TaskState, Finding>, Error> {
+    pub(crate) fn admit(
+        &self,
+        plan: &Plan,
+        dry_run: bool,
+    ) -> Result<Result<TaskState, Finding>, Error> {
         Ok(self.take_step()?.and_then(|task| {
             let count = plan.steps().len();
             // A preview's own step comes before all those of the run.
-            let before_last = (task.steps + count as u64).saturating_sub(if dry_run { 1 } else { 2 });
+            let before_last =
+                (task.steps + count as u64).saturating_sub(if dry_run { 1 } else { 2 });
             let admitted = Gate::new(self.policy()).admit(&Ledger::new(before_last, 0));
-            admitted.map(|()| task).map_err(|_| endings::too_many_steps(count))
+            admitted
+                .map(|()| task)
+                .map_err(|_| endings::too_many_steps(count))
         }))
     }
 
@@ -87,7 +94,12 @@ impl Workspace {
     pub(crate) fn surroundings(&self, task: &TaskState) -> Result<(PathBuf, Variables), Error> {
         let directory = self.directory_for(&Action::shell(""), task, true)?;
         let variables = self.variables_for(Some(task), &directory);
-        Ok((variables.get(std::ffi::OsStr::new("PWD")).map_or(directory, PathBuf::from), variables))
+        Ok((
+            variables
+                .get(std::ffi::OsStr::new("PWD"))
+                .map_or(directory, PathBuf::from),
+            variables,
+        ))
     }
 
     /// Lets `drive` take steps on one stage, at least one. Then settles the change as a command's would be,
@@ -100,28 +112,34 @@ impl Workspace {
         drive: impl FnOnce(&mut Steps<'_>) -> Result<(), Error>,
     ) -> Result<Vec<PlanStep>, Error> {
         let (mut taken, (directory, _)) = (Vec::new(), self.surroundings(task)?);
-        self.run_staged(&course.action(""), task, Scope::Steps, report, |stage, report| {
-            let mut steps = Steps {
-                workspace: self,
-                course,
-                task: task.clone(),
-                older_processes: processes(stage)?,
-                stage,
-                report,
-                session: Session::new(task, &directory),
-                progress: Progress::default(),
-                started: Instant::now(),
-                findings: Vec::new(),
-                effects: Vec::new(),
-                output: Default::default(),
-                exit: None,
-                end: None,
-                taken: Vec::new(),
-            };
-            drive(&mut steps)?;
-            steps.report.deed.directory = Some(self.policy().show(&directory));
-            steps.finish(&mut taken)
-        })?;
+        self.run_staged(
+            &course.action(""),
+            task,
+            Scope::Steps,
+            report,
+            |stage, report| {
+                let mut steps = Steps {
+                    workspace: self,
+                    course,
+                    task: task.clone(),
+                    older_processes: processes(stage)?,
+                    stage,
+                    report,
+                    session: Session::new(task, &directory),
+                    progress: Progress::default(),
+                    started: Instant::now(),
+                    findings: Vec::new(),
+                    effects: Vec::new(),
+                    output: Default::default(),
+                    exit: None,
+                    end: None,
+                    taken: Vec::new(),
+                };
+                drive(&mut steps)?;
+                steps.report.deed.directory = Some(self.policy().show(&directory));
+                steps.finish(&mut taken)
+            },
+        )?;
         Ok(taken)
     }
 }
@@ -140,7 +158,10 @@ impl Steps<'_> {
                 Ending::Finished => delta = self.judge(&mut step, exit)?,
                 _ => self.end = Some(End::CutShort),
             }
-            self.end = self.end.take().or_else(|| self.end_after(&step, parting, is_last));
+            self.end = self
+                .end
+                .take()
+                .or_else(|| self.end_after(&step, parting, is_last));
         }
         if matches!(self.end, Some(End::CutShort | End::Refused(_))) {
             step.verdict = Some(Decision::Unsafe);
@@ -152,10 +173,20 @@ impl Steps<'_> {
             delta.is_some(),
         );
         self.taken.push(step);
-        let delta = delta.map_or(Delta::new(false), |delta| self.session.complete(delta, &directory));
+        let delta = delta.map_or(Delta::new(false), |delta| {
+            self.session.complete(delta, &directory)
+        });
         // Nobody can say what a background process will do to the tree.
-        let residue = if self.is_busy() { Residue::Anything } else { self.session.residue() };
-        Ok(Taken { delta, residue, ends_plan: self.end.is_some() })
+        let residue = if self.is_busy() {
+            Residue::Anything
+        } else {
+            self.session.residue()
+        };
+        Ok(Taken {
+            delta,
+            residue,
+            ends_plan: self.end.is_some(),
+        })
     }
 
     fn is_busy(&self) -> bool {
@@ -172,20 +203,38 @@ impl Steps<'_> {
 
     /// Gives the step its share of what the report gains.
     fn perform(&mut self, step: &mut PlanStep, is_last: bool) -> Result<(Exit, Parting), Error> {
-        let bytes_max = (OUTPUT_BYTES_MAX / self.course.plan.steps().len()).max(STEP_OUTPUT_BYTES_MIN);
+        let bytes_max =
+            (OUTPUT_BYTES_MAX / self.course.plan.steps().len()).max(STEP_OUTPUT_BYTES_MIN);
         let script = Session::script(self.course.plan.script_path(), is_last);
-        let mut action = self.course.action(&script).in_directory("").output_limit(bytes_max);
-        action.timeout = action.timeout.map(|limit| limit.saturating_sub(self.started.elapsed()));
+        let mut action = self
+            .course
+            .action(&script)
+            .in_directory("")
+            .output_limit(bytes_max);
+        action.timeout = action
+            .timeout
+            .map(|limit| limit.saturating_sub(self.started.elapsed()));
         let task = self.session.prepare(self.task.clone(), &step.command);
         // Survivors have been frozen since the last step was judged.
-        self.stage.sandbox.as_ref().filter(|_| self.is_busy()).map(Sandbox::thaw).transpose().lift()?;
+        self.stage
+            .sandbox
+            .as_ref()
+            .filter(|_| self.is_busy())
+            .map(Sandbox::thaw)
+            .transpose()
+            .lift()?;
         let earlier = &self.report.outcome;
-        let (remarks, contacts, was_truncated) =
-            (earlier.findings.len(), earlier.effects.len(), earlier.truncated);
+        let (remarks, contacts, was_truncated) = (
+            earlier.findings.len(),
+            earlier.effects.len(),
+            earlier.truncated,
+        );
         // What is noted while the step runs, such as the reading of a secret, names the step and not the plan.
         let deed = Deed::of(&Work::Shell(step.command.clone().into()));
         let plan = std::mem::replace(&mut self.report.deed, deed.of_kind(self.course.kind()));
-        let performed = self.workspace.perform(&action, &task, self.stage, self.report);
+        let performed = self
+            .workspace
+            .perform(&action, &task, self.stage, self.report);
         self.report.deed = plan;
         let (exit, shell) = performed?;
         let outcome = &mut self.report.outcome;
@@ -194,7 +243,11 @@ impl Steps<'_> {
         step.exit_code = outcome.exit_code;
         step.findings = outcome.findings.get(remarks..).unwrap_or_default().into();
         step.effects = outcome.effects.get(contacts..).unwrap_or_default().into();
-        for (hasher, digest) in self.output.iter_mut().zip(self.report.output.into_iter().flatten()) {
+        for (hasher, digest) in self
+            .output
+            .iter_mut()
+            .zip(self.report.output.into_iter().flatten())
+        {
             hasher.update(digest.as_bytes());
         }
         self.exit = Some(exit);
@@ -213,17 +266,24 @@ impl Steps<'_> {
             }
             // The next step must be seen to read a secret that this one has made or renamed.
             workspace.follow_secrets(&latest, life, false)?;
-            let (policy, database) = (workspace.current_policy(), Database::open(&workspace.state)?);
+            let (policy, database) = (
+                workspace.current_policy(),
+                Database::open(&workspace.state)?,
+            );
             leave_out_bytecode(&mut whole, &policy);
             leave_out_bytecode(&mut latest, &policy);
             let Inspected { change, memory, .. } = inspect(&database, whole, &policy, life)?;
             let verdict = Gate::new(&policy).judge(change, memory.ledger());
-            (self.findings, self.effects) = (verdict.findings().into(), list(verdict.change(), &policy));
+            (self.findings, self.effects) =
+                (verdict.findings().into(), list(verdict.change(), &policy));
             step.effects.splice(0..0, list(&latest, &policy));
             step.findings.splice(0..0, self.findings.iter().cloned());
             Ok(latest.listed().map(|listed| to_world(&listed)).collect())
         };
-        let effects = self.stage.look(workspace, &mut self.progress, look)?.transpose()?;
+        let effects = self
+            .stage
+            .look(workspace, &mut self.progress, look)?
+            .transpose()?;
         Epoch::now(&self.stage.directory).lift()?;
         step.verdict = Some(worst(&step.findings));
         self.end = effects.is_none().then(|| End::Refused(super::too_large()));
@@ -231,7 +291,11 @@ impl Steps<'_> {
     }
 
     fn end_after(&self, step: &PlanStep, parting: Parting, is_last: bool) -> Option<End> {
-        let tolerated = if self.course.options.past_holds { Decision::Held } else { Decision::Safe };
+        let tolerated = if self.course.options.past_holds {
+            Decision::Held
+        } else {
+            Decision::Safe
+        };
         let is_script = self.course.plan.is_script();
         match parting {
             _ if step.exit_code != Some(0) => Some(End::Failed),
@@ -255,29 +319,59 @@ impl Steps<'_> {
             self.close_report();
         }
         let outcome = &mut self.report.outcome;
-        outcome.stdout = self.taken.iter().flat_map(|step| &step.stdout).copied().collect();
-        outcome.stderr = self.taken.iter().flat_map(|step| &step.stderr).copied().collect();
+        outcome.stdout = self
+            .taken
+            .iter()
+            .flat_map(|step| &step.stdout)
+            .copied()
+            .collect();
+        outcome.stderr = self
+            .taken
+            .iter()
+            .flat_map(|step| &step.stderr)
+            .copied()
+            .collect();
         self.report.output = Some(self.output.map(Hasher::finish));
         *taken = self.taken;
-        Ok((exit, self.session.legacy().filter(|_| self.task.name.is_some())))
+        Ok((
+            exit,
+            self.session.legacy().filter(|_| self.task.name.is_some()),
+        ))
     }
 
     fn close_report(&mut self) {
         let (number, count) = (self.taken.len(), self.course.plan.steps().len());
-        let was_cut_off =
-            |effect: &Effect| effect.connection().is_some_and(|tried| tried.decision() == "dry_run");
-        let offline = self.taken.iter().position(|step| step.effects.iter().any(was_cut_off));
+        let was_cut_off = |effect: &Effect| {
+            effect
+                .connection()
+                .is_some_and(|tried| tried.decision() == "dry_run")
+        };
+        let offline = self
+            .taken
+            .iter()
+            .position(|step| step.effects.iter().any(was_cut_off));
         let outcome = &mut self.report.outcome;
         outcome.findings.splice(0..0, take(&mut self.findings));
         outcome.set_file_effects(take(&mut self.effects));
-        let (verdict, status) = (worst(&outcome.findings), outcome.exit_code.unwrap_or_default());
-        outcome.status = if self.course.dry_run { Status::DryRun } else { Status::Stopped };
+        let (verdict, status) = (
+            worst(&outcome.findings),
+            outcome.exit_code.unwrap_or_default(),
+        );
+        outcome.status = if self.course.dry_run {
+            Status::DryRun
+        } else {
+            Status::Stopped
+        };
         outcome.findings.extend(match &self.end {
-            None | Some(End::Complete | End::Failed) if verdict == Decision::Safe && offline.is_some() => {
+            None | Some(End::Complete | End::Failed)
+                if verdict == Decision::Safe && offline.is_some() =>
+            {
                 offline.map(|index| endings::offline(index + 1))
             }
             Some(End::Failed) => Some(endings::failed(number, count, status)),
-            Some(End::Objection) if verdict == Decision::Held => Some(endings::unfinished(number, count)),
+            Some(End::Objection) if verdict == Decision::Held => {
+                Some(endings::unfinished(number, count))
+            }
             _ => None,
         });
         outcome.verdict = worst(&outcome.findings);
@@ -297,18 +391,28 @@ impl Steps<'_> {
             return Ok(());
         }
         if !self.older_processes.is_empty() {
-            self.report.outcome.findings.push(endings::processes_stopped());
+            self.report
+                .outcome
+                .findings
+                .push(endings::processes_stopped());
         }
         self.stage.kill()
     }
 }
 
 fn list(change: &Staged, policy: &Policy) -> Vec<Effect> {
-    change.listed().map(|listed| Effect::new(&listed.effect, listed.from, policy)).collect()
+    change
+        .listed()
+        .map(|listed| Effect::new(&listed.effect, listed.from, policy))
+        .collect()
 }
 
 fn worst(findings: &[Finding]) -> Decision {
-    findings.iter().map(Finding::severity).max().unwrap_or(Decision::Safe)
+    findings
+        .iter()
+        .map(Finding::severity)
+        .max()
+        .unwrap_or(Decision::Safe)
 }
 
 fn processes(stage: &Stage) -> Result<HashSet<u32>, Error> {

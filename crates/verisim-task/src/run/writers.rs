@@ -26,16 +26,23 @@ pub(super) struct Writers {
 
 impl Writers {
     pub(super) fn before_command(stage: &Stage) -> Result<Self, Error> {
-        let in_use =
-            if matches!(stage.tenure, Tenure::Shared(_)) { stage.files_in_use()? } else { Vec::new() };
-        let mut writers = Self { pids: in_use.iter().map(|file| file.pid).collect(), ..Self::default() };
+        let in_use = if matches!(stage.tenure, Tenure::Shared(_)) {
+            stage.files_in_use()?
+        } else {
+            Vec::new()
+        };
+        let mut writers = Self {
+            pids: in_use.iter().map(|file| file.pid).collect(),
+            ..Self::default()
+        };
         writers.note(in_use, stage);
         writers.at_start = writers.files.clone();
         Ok(writers)
     }
 
     fn note(&mut self, in_use: Vec<FileInUse>, stage: &Stage) {
-        let is_staged = |file: &FileInUse| stage.roots.iter().any(|root| file.path.starts_with(root));
+        let is_staged =
+            |file: &FileInUse| stage.roots.iter().any(|root| file.path.starts_with(root));
         let written = in_use
             .into_iter()
             .filter(|file| file.writing && self.pids.contains(&file.pid) && is_staged(file));
@@ -56,13 +63,24 @@ impl Workspace {
         }
         writers.note(stage.files_in_use()?, stage);
         let files: Vec<PathBuf> = writers.files.iter().cloned().collect();
-        let sealed = if files.is_empty() { None } else { stage.seal_only(self, &files)? };
-        let Some(mut sealed) = sealed else { return Ok(()) };
+        let sealed = if files.is_empty() {
+            None
+        } else {
+            stage.seal_only(self, &files)?
+        };
+        let Some(mut sealed) = sealed else {
+            return Ok(());
+        };
         // A database's write-ahead log is no such log: it must be judged and undone with the command.
         let is_log = |file: &&PathBuf| !file.as_os_str().as_encoded_bytes().ends_with(b"-wal");
-        let appended: Vec<_> =
-            files.iter().filter(is_log).filter(|file| sealed.change.only_appends_to(file)).collect();
-        sealed.change.leave_out(|effect| appended.iter().all(|file| *file != effect.path));
+        let appended: Vec<_> = files
+            .iter()
+            .filter(is_log)
+            .filter(|file| sealed.change.only_appends_to(file))
+            .collect();
+        sealed
+            .change
+            .leave_out(|effect| appended.iter().all(|file| *file != effect.path));
         self.settle_background(Some(sealed), stage, life).map(drop)
     }
 
@@ -83,9 +101,12 @@ impl Workspace {
             .is_none_or(|outcome| outcome.committed());
         // A file that the command has moved or removed comes back as another, which its writer does not hold.
         let in_use = stage.files_in_use()?;
-        let is_staged = |file: &&FileInUse| stage.roots.iter().any(|root| file.path.starts_with(root));
-        let mut held =
-            in_use.iter().filter(|file| file.writing && writers.pids.contains(&file.pid)).filter(is_staged);
+        let is_staged =
+            |file: &&FileInUse| stage.roots.iter().any(|root| file.path.starts_with(root));
+        let mut held = in_use
+            .iter()
+            .filter(|file| file.writing && writers.pids.contains(&file.pid))
+            .filter(is_staged);
         let (rule, message) = if saved
             && held.all(|file| file.path.exists() || writers.at_start.contains(&file.path))
         {
@@ -100,7 +121,10 @@ impl Workspace {
                 "The command disturbed files that background processes were writing, so they were stopped. Start them again.",
             )
         };
-        report.outcome.findings.push(Finding::new(rule, Decision::Safe, message));
+        report
+            .outcome
+            .findings
+            .push(Finding::new(rule, Decision::Safe, message));
         Ok(())
     }
 }

@@ -36,9 +36,18 @@ pub(crate) struct Kept {
 
 impl Database {
     pub(crate) fn keep(&self, workspace: &Path, kept: &Kept) -> Result<(), Error> {
-        let Kept { id, life, standing, undoes, deleted_files, bytes, expires } = kept;
-        let insert =
-            format!("INSERT OR REPLACE INTO changes (workspace, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
+        let Kept {
+            id,
+            life,
+            standing,
+            undoes,
+            deleted_files,
+            bytes,
+            expires,
+        } = kept;
+        let insert = format!(
+            "INSERT OR REPLACE INTO changes (workspace, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        );
         let values = params![
             workspace.as_os_str().as_bytes(),
             id,
@@ -49,7 +58,9 @@ impl Database {
             bytes,
             expires
         ];
-        self.write(false, |connection| connection.execute(&insert, values).map(drop))
+        self.write(false, |connection| {
+            connection.execute(&insert, values).map(drop)
+        })
     }
 
     pub(crate) fn kept(&self, id: &str) -> Result<Option<Kept>, Error> {
@@ -57,16 +68,28 @@ impl Database {
     }
 
     pub(crate) fn workspace_of(&self, id: &str) -> Result<Option<PathBuf>, Error> {
-        let found = self.0.query_one("SELECT workspace FROM changes WHERE id = ?1", [id], |row| row.get(0));
-        Ok(found.optional().lift()?.map(|bytes| OsString::from_vec(bytes).into()))
+        let found = self
+            .0
+            .query_one("SELECT workspace FROM changes WHERE id = ?1", [id], |row| {
+                row.get(0)
+            });
+        Ok(found
+            .optional()
+            .lift()?
+            .map(|bytes| OsString::from_vec(bytes).into()))
     }
 
     /// Newest first.
     pub(crate) fn kept_in(&self, workspace: &Path) -> Result<Vec<Kept>, Error> {
-        let select = format!("SELECT {COLUMNS} FROM changes WHERE workspace = ?1 ORDER BY position DESC");
+        let select =
+            format!("SELECT {COLUMNS} FROM changes WHERE workspace = ?1 ORDER BY position DESC");
         self.0
             .prepare(&select)
-            .and_then(|mut query| query.query_map([workspace.as_os_str().as_bytes()], read)?.collect())
+            .and_then(|mut query| {
+                query
+                    .query_map([workspace.as_os_str().as_bytes()], read)?
+                    .collect()
+            })
             .lift()
     }
 
@@ -77,7 +100,11 @@ impl Database {
         );
         self.0
             .prepare(&select)
-            .and_then(|mut query| query.query_map([workspace.as_os_str().as_bytes()], read)?.collect())
+            .and_then(|mut query| {
+                query
+                    .query_map([workspace.as_os_str().as_bytes()], read)?
+                    .collect()
+            })
             .lift()
     }
 
@@ -113,21 +140,37 @@ impl Database {
 
     pub(crate) fn forget_change(&self, id: &str) -> Result<(), Error> {
         self.write(false, |connection| {
-            connection.execute("DELETE FROM changes WHERE id = ?1", [id]).map(drop)
+            connection
+                .execute("DELETE FROM changes WHERE id = ?1", [id])
+                .map(drop)
         })
     }
 }
 
 fn name(standing: Standing) -> &'static str {
-    STANDINGS.iter().find(|(known, _)| *known == standing).map_or("", |(_, name)| name)
+    STANDINGS
+        .iter()
+        .find(|(known, _)| *known == standing)
+        .map_or("", |(_, name)| name)
 }
 
 fn set_standing(connection: &Connection, id: &str, standing: Standing) -> rusqlite::Result<()> {
-    connection.execute("UPDATE changes SET standing = ?2 WHERE id = ?1", [id, name(standing)]).map(drop)
+    connection
+        .execute(
+            "UPDATE changes SET standing = ?2 WHERE id = ?1",
+            [id, name(standing)],
+        )
+        .map(drop)
 }
 
 fn find(connection: &Connection, id: &str) -> rusqlite::Result<Option<Kept>> {
-    connection.query_one(&format!("SELECT {COLUMNS} FROM changes WHERE id = ?1"), [id], read).optional()
+    connection
+        .query_one(
+            &format!("SELECT {COLUMNS} FROM changes WHERE id = ?1"),
+            [id],
+            read,
+        )
+        .optional()
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Kept> {

@@ -40,13 +40,19 @@ impl Database {
         let mut connection = Connection::open(&path).lift()?;
         connection.busy_timeout(Duration::from_secs(60)).lift()?;
         // Closing would sync the database each time, which no caller needs.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).lift()?;
-        match connection.pragma_query_value(None, "user_version", |row| row.get(0)).lift()? {
+        connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+            .lift()?;
+        match connection
+            .pragma_query_value(None, "user_version", |row| row.get(0))
+            .lift()?
+        {
             FORMAT_VERSION => {}
             0 => create(&mut connection, state)?,
             newer => {
-                let problem =
-                    format!("{path:?} has format version {newer}, which a newer Verisim wrote; upgrade");
+                let problem = format!(
+                    "{path:?} has format version {newer}, which a newer Verisim wrote; upgrade"
+                );
                 return Err(Error::new(ErrorKind::Storage, problem));
             }
         }
@@ -60,7 +66,9 @@ impl Database {
         durable: bool,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {
-        self.0.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" }).lift()?;
+        self.0
+            .pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })
+            .lift()?;
         let transaction =
             rusqlite::Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate).lift()?;
         let value = work(&transaction).lift()?;
@@ -72,8 +80,12 @@ fn create(connection: &mut Connection, state: &State) -> Result<(), Error> {
     // Switching to a write-ahead log does not wait for other connections, so creators take turns.
     let turn = std::fs::File::open(state.changes()).doing("open", &state.changes())?;
     turn.lock().doing("lock", &state.changes())?;
-    connection.pragma_update(None, "journal_mode", "WAL").lift()?;
     connection
-        .execute_batch(&format!("BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"))
+        .pragma_update(None, "journal_mode", "WAL")
+        .lift()?;
+    connection
+        .execute_batch(&format!(
+            "BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+        ))
         .lift()
 }

@@ -45,8 +45,16 @@ use crate::error::Doing;
 use crate::{Error, ErrorKind};
 
 /// The last of these is made last, so that its presence shows that all are there.
-const DIRECTORIES: [&str; 8] =
-    ["changes", "conversations", "lives", "locks", "workspaces", "tasks", "trust", "stages"];
+const DIRECTORIES: [&str; 8] = [
+    "changes",
+    "conversations",
+    "lives",
+    "locks",
+    "workspaces",
+    "tasks",
+    "trust",
+    "stages",
+];
 
 #[derive(Clone)]
 pub(crate) struct State {
@@ -56,29 +64,44 @@ pub(crate) struct State {
 impl State {
     pub(crate) fn open(chosen: Option<PathBuf>, places: &Places) -> Result<Self, Error> {
         let variable = |wanted: &str| {
-            let found = places.variables().iter().find(|(name, value)| name == wanted && !value.is_empty());
+            let found = places
+                .variables()
+                .iter()
+                .find(|(name, value)| name == wanted && !value.is_empty());
             found.map(|(_, value)| PathBuf::from(value))
         };
         let path = chosen
             .or_else(|| variable("VERISIM_HOME"))
             .or_else(|| {
-                variable("XDG_STATE_HOME").filter(|path| path.is_absolute()).map(|path| path.join("verisim"))
+                variable("XDG_STATE_HOME")
+                    .filter(|path| path.is_absolute())
+                    .map(|path| path.join("verisim"))
             })
             .or_else(|| places.home().map(|home| home.join(".local/state/verisim")))
             .ok_or(Error::new(
                 ErrorKind::Input,
                 "there is no home directory to keep state in; set HOME or VERISIM_HOME",
             ))?;
-        let private =
-            |path: &Path| DirBuilder::new().recursive(true).mode(0o700).create(path).doing("create", path);
+        let private = |path: &Path| {
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(path)
+                .doing("create", path)
+        };
         let root = path
             .canonicalize()
             .or_else(|_| private(&path).and_then(|()| path.canonicalize().doing("find", &path)))?;
-        let mut visible =
-            places.temporary().iter().map(PathBuf::as_path).chain(places.home()).chain([places.workspace()]);
+        let mut visible = places
+            .temporary()
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(places.home())
+            .chain([places.workspace()]);
         if let Some(inside) = visible.find(|place| place.starts_with(&root)) {
-            let problem =
-                format!("the state directory {root:?} is hidden from commands, so it cannot hold {inside:?}");
+            let problem = format!(
+                "the state directory {root:?} is hidden from commands, so it cannot hold {inside:?}"
+            );
             return Err(Error::new(
                 ErrorKind::Input,
                 format!("{problem}; set VERISIM_HOME to a directory of its own"),
@@ -92,11 +115,14 @@ impl State {
             return Err(Error::new(ErrorKind::Storage, problem));
         }
         if info.mode() & 0o2077 != 0 {
-            fs::set_permissions(&root, PermissionsExt::from_mode(0o700)).doing("make private", &root)?;
+            fs::set_permissions(&root, PermissionsExt::from_mode(0o700))
+                .doing("make private", &root)?;
         }
         let state = Self { root };
         if !state.stages().exists() {
-            DIRECTORIES.iter().try_for_each(|name| private(&state.root.join(name)))?;
+            DIRECTORIES
+                .iter()
+                .try_for_each(|name| private(&state.root.join(name)))?;
         }
         Ok(state)
     }
@@ -122,8 +148,10 @@ impl State {
     }
 
     pub(crate) fn task(&self, workspace: &Path, name: Option<&str>) -> PathBuf {
-        self.tasks()
-            .join(key(&[workspace.as_os_str().as_encoded_bytes(), name.unwrap_or_default().as_bytes()]))
+        self.tasks().join(key(&[
+            workspace.as_os_str().as_encoded_bytes(),
+            name.unwrap_or_default().as_bytes(),
+        ]))
     }
 
     pub(crate) fn lives(&self) -> PathBuf {
@@ -135,7 +163,9 @@ impl State {
     }
 
     pub(crate) fn workspace_notes(&self, workspace: &Path) -> PathBuf {
-        self.root.join("workspaces").join(key(&[workspace.as_os_str().as_encoded_bytes()]))
+        self.root
+            .join("workspaces")
+            .join(key(&[workspace.as_os_str().as_encoded_bytes()]))
     }
 
     pub(crate) fn conversations(&self) -> PathBuf {
@@ -152,11 +182,15 @@ impl State {
 
     #[cfg(feature = "model")]
     pub(crate) fn model(&self, workspace: &Path) -> PathBuf {
-        self.root.join("models").join(key(&[workspace.as_os_str().as_encoded_bytes()]))
+        self.root
+            .join("models")
+            .join(key(&[workspace.as_os_str().as_encoded_bytes()]))
     }
 
     pub(crate) fn trust_file(&self, policy: &Path) -> PathBuf {
-        self.root.join("trust").join(key(&[policy.as_os_str().as_encoded_bytes()]))
+        self.root
+            .join("trust")
+            .join(key(&[policy.as_os_str().as_encoded_bytes()]))
     }
 }
 
@@ -168,16 +202,28 @@ fn key(parts: &[&[u8]]) -> String {
 pub(crate) fn new_id() -> Result<String, Error> {
     let mut bytes = [0; 8];
     let failed = |_| {
-        Error::new(ErrorKind::Storage, "the kernel gives no random numbers; allow the getrandom system call")
+        Error::new(
+            ErrorKind::Storage,
+            "the kernel gives no random numbers; allow the getrandom system call",
+        )
     };
-    SystemRandom::new().fill(&mut bytes).map(|()| hex::encode(bytes)).map_err(failed)
+    SystemRandom::new()
+        .fill(&mut bytes)
+        .map(|()| hex::encode(bytes))
+        .map_err(failed)
 }
 
 /// Seconds since 1970.
 pub(crate) fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64)
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |elapsed| elapsed.as_secs() as i64)
 }
 
 pub(crate) fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }

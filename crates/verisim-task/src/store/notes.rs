@@ -64,7 +64,11 @@ pub(crate) struct Notes {
 
 impl Notes {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { path, file: None, partial: Vec::new() }
+        Self {
+            path,
+            file: None,
+            partial: Vec::new(),
+        }
     }
 
     /// What has been added since the last call.
@@ -74,27 +78,38 @@ impl Notes {
             file => self.file.insert(file.doing("open", &self.path)?),
         };
         // Reading a file itself to its end would also ask for its size and position.
-        file.take(u64::MAX).read_to_end(&mut self.partial).doing("read", &self.path)?;
-        let end = self.partial.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        file.take(u64::MAX)
+            .read_to_end(&mut self.partial)
+            .doing("read", &self.path)?;
+        let end = self
+            .partial
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+            .map_or(0, |at| at + 1);
         let lines: Vec<u8> = self.partial.drain(..end).collect();
         // A line that is no JSON was torn by a full disk, and its writer has failed.
-        let whole = lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
+        let whole = lines
+            .split(|&byte| byte == b'\n')
+            .filter_map(|line| serde_json::from_slice(line).ok());
         let understand = |line: Line<serde_json::Value>| {
-            serde_json::from_value(line.note).ok().filter(|_| line.version == FORMAT_VERSION).ok_or_else(
-                || {
+            serde_json::from_value(line.note)
+                .ok()
+                .filter(|_| line.version == FORMAT_VERSION)
+                .ok_or_else(|| {
                     Error::new(
                         ErrorKind::Storage,
                         format!("{:?} was written by a newer Verisim; upgrade", self.path),
                     )
-                },
-            )
+                })
         };
         whole.map(understand).collect()
     }
 
     /// Until the result is dropped, nobody else gets it.
     pub(crate) fn lock(&self) -> Result<File, Error> {
-        self.open_to_add().and_then(|file| file.lock().map(|()| file)).doing("lock", &self.path)
+        self.open_to_add()
+            .and_then(|file| file.lock().map(|()| file))
+            .doing("lock", &self.path)
     }
 
     /// The notes are durable when this returns.
@@ -103,13 +118,23 @@ impl Notes {
             // The first line break ends any line that was torn.
             let mut text = vec![b'\n'];
             for note in notes {
-                serde_json::to_writer(&mut text, &Line { version: FORMAT_VERSION, note })?;
+                serde_json::to_writer(
+                    &mut text,
+                    &Line {
+                        version: FORMAT_VERSION,
+                        note,
+                    },
+                )?;
                 text.push(b'\n');
             }
             let mut file = self.open_to_add()?;
             file.write_all(&text).and_then(|()| file.sync_data())
         };
-        if notes.is_empty() { Ok(()) } else { add().doing("write", &self.path) }
+        if notes.is_empty() {
+            Ok(())
+        } else {
+            add().doing("write", &self.path)
+        }
     }
 
     fn open_to_add(&self) -> io::Result<File> {

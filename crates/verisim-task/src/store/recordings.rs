@@ -29,7 +29,9 @@ impl Database {
 
     pub(crate) fn set_feedback(&self, id: &str, feedback: &str) -> Result<(), Error> {
         let update = "UPDATE recordings SET feedback = ?2 WHERE id = ?1";
-        self.write(false, |connection| connection.execute(update, [id, feedback]).map(drop))
+        self.write(false, |connection| {
+            connection.execute(update, [id, feedback]).map(drop)
+        })
     }
 
     /// The id and feedback of the recording `id`, or else of the task's last; without a task, of anybody's.
@@ -43,6 +45,9 @@ impl Database {
                       WHERE workspace = ?1 AND coalesce(id = ?3, ?2 IS NULL OR task IS ?2)
                       ORDER BY position DESC LIMIT 1";
         let values = params![workspace.as_os_str().as_bytes(), task, id];
-        self.0.query_one(select, values, |row| Ok((row.get(0)?, row.get(1)?))).optional().lift()
+        self.0
+            .query_one(select, values, |row| Ok((row.get(0)?, row.get(1)?)))
+            .optional()
+            .lift()
     }
 }

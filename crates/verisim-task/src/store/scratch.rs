@@ -18,7 +18,10 @@ impl Scratch {
     pub(crate) fn new(state: &State) -> Result<Self, Error> {
         loop {
             let path = state.stages().join(new_id()?);
-            DirBuilder::new().mode(0o700).create(&path).doing("create", &path)?;
+            DirBuilder::new()
+                .mode(0o700)
+                .create(&path)
+                .doing("create", &path)?;
             // Another process may sweep it away before it is locked.
             match File::open(&path).and_then(|lock| lock.lock().map(|()| lock)) {
                 Ok(lock) if path.exists() => return Ok(Self { path, _lock: lock }),

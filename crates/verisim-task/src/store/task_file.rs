@@ -57,7 +57,12 @@ impl TaskState {
 
     /// The same task for a command that neither takes nor leaves its directory and variables.
     pub(crate) fn without_shell(self) -> Self {
-        Self { directory: None, variables: Vec::new(), name: None, ..self }
+        Self {
+            directory: None,
+            variables: Vec::new(),
+            name: None,
+            ..self
+        }
     }
 
     pub(crate) fn is_idle_for(&self, limit: std::time::Duration) -> bool {
@@ -68,13 +73,26 @@ impl TaskState {
 impl TaskFile {
     pub(crate) fn lock(directory: &Path) -> Result<Self, Error> {
         let path = directory.join(FILE);
-        let open = || File::options().read(true).write(true).create(true).truncate(false).open(&path);
+        let open = || {
+            File::options()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(&path)
+        };
         loop {
             let file = open()
                 .or_else(|_| fs::create_dir_all(directory).and_then(|()| open()))
                 .doing("open", &path)?;
             // The task may have been ended while we waited.
-            if file.lock().and_then(|()| file.metadata()).doing("lock", &path)?.nlink() > 0 {
+            if file
+                .lock()
+                .and_then(|()| file.metadata())
+                .doing("lock", &path)?
+                .nlink()
+                > 0
+            {
                 return Ok(Self { path, file });
             }
         }

@@ -30,17 +30,29 @@ impl Answer {
     }
 
     pub(super) fn failure(error: &Error) -> Self {
-        Self::new(&json!({"error": error.to_string(), "committed": false}), true)
+        Self::new(
+            &json!({"error": error.to_string(), "committed": false}),
+            true,
+        )
     }
 
     pub(super) fn of_outcome(outcome: &Outcome, must_succeed: bool) -> Self {
-        if must_succeed && outcome.committed() && outcome.exit_code != Some(0) && outcome.effects().is_empty()
+        if must_succeed
+            && outcome.committed()
+            && outcome.exit_code != Some(0)
+            && outcome.effects().is_empty()
         {
-            return Self::new(&json!({"error": outcome.stderr().trim_end(), "committed": false}), true);
+            return Self::new(
+                &json!({"error": outcome.stderr().trim_end(), "committed": false}),
+                true,
+            );
         }
-        let went_through =
-            outcome.committed() || (outcome.status == Status::DryRun && outcome.verdict == Decision::Safe);
-        Self::new(outcome, !went_through || (must_succeed && outcome.exit_code != Some(0)))
+        let went_through = outcome.committed()
+            || (outcome.status == Status::DryRun && outcome.verdict == Decision::Safe);
+        Self::new(
+            outcome,
+            !went_through || (must_succeed && outcome.exit_code != Some(0)),
+        )
     }
 
     pub(super) fn of_plan(plan: &PlanOutcome) -> Self {
@@ -49,7 +61,10 @@ impl Answer {
 
     /// A check's own output may quote tests that the agent is not to see. The feedback leaves that out.
     pub(super) fn of_verification(done: &Verification) -> Self {
-        let judgement = done.attestation().map(|signed| signed.judgement().clone()).unwrap_or_default();
+        let judgement = done
+            .attestation()
+            .map(|signed| signed.judgement().clone())
+            .unwrap_or_default();
         let feedback = judgement.feedback();
         let contracts = judgement.without_output();
         Self::new(
@@ -61,7 +76,10 @@ impl Answer {
     fn new(result: &impl Serialize, is_error: bool) -> Self {
         let mut value = serde_json::to_value(result).unwrap_or_default();
         shorten(&mut value);
-        Self { json: value.to_string(), is_error }
+        Self {
+            json: value.to_string(),
+            is_error,
+        }
     }
 }
 
@@ -73,8 +91,10 @@ fn shorten(value: &mut Value) {
             text.push_str("\n[verisim: the rest is left out]\n");
         }
         Value::Object(fields) => {
-            let effects =
-                fields.get_mut("effects").and_then(Value::as_array_mut).filter(|all| all.len() > LISTED_MAX);
+            let effects = fields
+                .get_mut("effects")
+                .and_then(Value::as_array_mut)
+                .filter(|all| all.len() > LISTED_MAX);
             if let Some(left_out) = effects.map(|all| all.split_off(LISTED_MAX).len()) {
                 fields.insert("effects_left_out".into(), left_out.into());
             }

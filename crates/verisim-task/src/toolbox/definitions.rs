@@ -15,8 +15,10 @@ macro_rules! schema {
     };
 }
 
-const PATH: &str =
-    schema!(r#"["path"]"#, r#""path": {"type": "string", "description": "Relative to the workspace"}"#);
+const PATH: &str = schema!(
+    r#"["path"]"#,
+    r#""path": {"type": "string", "description": "Relative to the workspace"}"#
+);
 const STEPS: &str = schema!(
     r#"["steps"]"#,
     r#""steps": {"type": "array", "items": {"type": "string"}, "minItems": 1, "description": "Bash commands, in order"}"#
@@ -36,7 +38,12 @@ const TOOLS: [ToolDefinition; 9] = [
         ),
         is_read_only: false,
     },
-    ToolDefinition { name: "read_file", description: "Read a file.", schema: PATH, is_read_only: true },
+    ToolDefinition {
+        name: "read_file",
+        description: "Read a file.",
+        schema: PATH,
+        is_read_only: true,
+    },
     ToolDefinition {
         name: "write_file",
         description: "Create or overwrite a file, and make the directories above it.",
@@ -77,7 +84,10 @@ const TOOLS: [ToolDefinition; 9] = [
     ToolDefinition {
         name: "undo",
         description: "Reverse a change that you made in this task.",
-        schema: schema!("[]", r#""id": {"type": "string", "description": "By default, your newest change"}"#),
+        schema: schema!(
+            "[]",
+            r#""id": {"type": "string", "description": "By default, your newest change"}"#
+        ),
         is_read_only: false,
     },
     ToolDefinition {

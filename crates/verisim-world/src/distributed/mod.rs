@@ -44,14 +44,22 @@ pub enum Mode {
 /// A client's request, or an event in the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[expect(missing_docs, reason = "`node` is the node addressed; the variants explain the other fields")]
+#[expect(
+    missing_docs,
+    reason = "`node` is the node addressed; the variants explain the other fields"
+)]
 pub enum Action {
     /// Writes `value`.
     Put { node: Node, key: Key, value: Value },
     /// Reads a key. A `local` read is etcd's serializable one; in eventual mode every read is local.
     Get { node: Node, key: Key, local: bool },
     /// Writes `value` if the key holds `expected`, where `None` means that it is absent.
-    CompareAndSwap { node: Node, key: Key, expected: Option<Value>, value: Value },
+    CompareAndSwap {
+        node: Node,
+        key: Key,
+        expected: Option<Value>,
+        value: Value,
+    },
     /// Removes a key.
     Delete { node: Node, key: Key },
     /// Delivers what one node has for another. Between members of a majority, all its members catch up.
@@ -84,7 +92,9 @@ pub enum Reply {
 }
 
 /// One write of a key. The default stands for a key never written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Entry {
     /// The write's place among all writes to the cluster, from 1.
     pub revision: u32,

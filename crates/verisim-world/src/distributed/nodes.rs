@@ -33,7 +33,9 @@ impl NodeSet {
     /// The members for which `keep` holds.
     #[must_use]
     pub fn filter(self, mut keep: impl FnMut(Node) -> bool) -> Self {
-        self.iter().filter(|&node| keep(node)).fold(Self::EMPTY, |set, node| set | Self::only(node))
+        self.iter()
+            .filter(|&node| keep(node))
+            .fold(Self::EMPTY, |set, node| set | Self::only(node))
     }
 
     /// Whether `node` is a member.
@@ -62,7 +64,10 @@ impl NodeSet {
     }
 
     pub(super) fn first(count: usize) -> Self {
-        Self(1u64.checked_shl(count as u32).map_or(u64::MAX, |next| next - 1))
+        Self(
+            1u64.checked_shl(count as u32)
+                .map_or(u64::MAX, |next| next - 1),
+        )
     }
 }
 

@@ -85,12 +85,16 @@ impl State {
     /// What `node` holds for each key; empty if there is no such node.
     pub fn replica(&self, node: Node) -> &[Entry] {
         let start = usize::from(node) * self.keys();
-        self.replicas.get(start..start + self.keys()).unwrap_or_default()
+        self.replicas
+            .get(start..start + self.keys())
+            .unwrap_or_default()
     }
 
     /// The messages that wait.
     pub fn queued(&self) -> impl ExactSizeIterator<Item = (Channel, Entry)> {
-        self.queued.iter().map(|(channel, entry)| (*channel, *entry))
+        self.queued
+            .iter()
+            .map(|(channel, entry)| (*channel, *entry))
     }
 
     /// Refuses a key that the cluster does not have.
@@ -150,13 +154,24 @@ impl State {
     }
 
     pub(super) fn facts(&self) -> BTreeSet<Fact> {
-        let mut facts: BTreeSet<_> =
-            written(&self.acknowledged).map(|(key, entry)| Fact::Acknowledged(key, entry)).collect();
+        let mut facts: BTreeSet<_> = written(&self.acknowledged)
+            .map(|(key, entry)| Fact::Acknowledged(key, entry))
+            .collect();
         for node in self.nodes.iter() {
-            facts.extend(written(self.replica(node)).map(|(key, entry)| Fact::Replica(node, key, entry)));
+            facts.extend(
+                written(self.replica(node)).map(|(key, entry)| Fact::Replica(node, key, entry)),
+            );
         }
-        facts.extend(self.queued().map(|(channel, entry)| Fact::Queued(channel, entry)));
-        facts.extend(self.down.iter().map(Fact::Down).chain(self.apart.iter().map(Fact::Apart)));
+        facts.extend(
+            self.queued()
+                .map(|(channel, entry)| Fact::Queued(channel, entry)),
+        );
+        facts.extend(
+            self.down
+                .iter()
+                .map(Fact::Down)
+                .chain(self.apart.iter().map(Fact::Apart)),
+        );
         facts.extend(self.rejoining.iter().map(Fact::Rejoining));
         facts
     }
@@ -164,16 +179,24 @@ impl State {
     fn set_up(&mut self, node: Node, up: bool) -> Result<(), Error> {
         self.check_node(node)?;
         let only = NodeSet::only(node);
-        self.down = if up { self.down - only } else { self.down | only };
-        self.rejoining =
-            if up && self.mode == Mode::Quorum { self.rejoining | only } else { self.rejoining - only };
+        self.down = if up {
+            self.down - only
+        } else {
+            self.down | only
+        };
+        self.rejoining = if up && self.mode == Mode::Quorum {
+            self.rejoining | only
+        } else {
+            self.rejoining - only
+        };
         Ok(())
     }
 
     fn resend(&mut self, from: Node, to: Node) -> Result<(), Error> {
         self.check_node(to)?;
         let held = written(&self.replicas[self.run_of(from)?]);
-        self.queued.extend(held.map(|(key, entry)| (Channel { from, to, key }, entry)));
+        self.queued
+            .extend(held.map(|(key, entry)| (Channel { from, to, key }, entry)));
         Ok(())
     }
 
@@ -191,16 +214,27 @@ impl State {
     }
 
     fn check_node(&self, node: Node) -> Result<(), Error> {
-        if self.nodes.contains(node) { Ok(()) } else { Err(Error::Unknown { what: "node", id: node.into() }) }
+        if self.nodes.contains(node) {
+            Ok(())
+        } else {
+            Err(Error::Unknown {
+                what: "node",
+                id: node.into(),
+            })
+        }
     }
 
     fn check_nodes(&self, nodes: NodeSet) -> Result<(), Error> {
-        (nodes - self.nodes).iter().try_for_each(|node| self.check_node(node))
+        (nodes - self.nodes)
+            .iter()
+            .try_for_each(|node| self.check_node(node))
     }
 }
 
 fn written(entries: &[Entry]) -> impl Iterator<Item = (Key, Entry)> {
-    (0..).zip(entries.iter().copied()).filter(|(_, entry)| *entry != Entry::default())
+    (0..)
+        .zip(entries.iter().copied())
+        .filter(|(_, entry)| *entry != Entry::default())
 }
 
 #[derive(Serialize, Deserialize)]
@@ -216,7 +250,13 @@ struct Stored {
 impl From<State> for Stored {
     fn from(state: State) -> Self {
         let (nodes, keys) = (state.nodes.len(), state.keys());
-        Self { version: Version, mode: state.mode, nodes, keys, facts: state.facts() }
+        Self {
+            version: Version,
+            mode: state.mode,
+            nodes,
+            keys,
+            facts: state.facts(),
+        }
     }
 }
 
@@ -231,12 +271,16 @@ impl TryFrom<Stored> for State {
                 Fact::Replica(node, key, entry) => Edit::Store(node, key, entry),
                 Fact::Queued(channel, entry) => Edit::Queue(channel, entry),
                 Fact::Down(node) => Edit::SetUp(node, false),
-                Fact::Rejoining(node) if state.mode == Mode::Quorum && !state.down.contains(node) => {
+                Fact::Rejoining(node)
+                    if state.mode == Mode::Quorum && !state.down.contains(node) =>
+                {
                     Edit::SetUp(node, true)
                 }
                 Fact::Rejoining(node) => {
                     let cause = "only a running node of a quorum cluster can; drop that fact";
-                    return Err(Error::Invalid(format!("node {node} cannot be rejoining: {cause}")));
+                    return Err(Error::Invalid(format!(
+                        "node {node} cannot be rejoining: {cause}"
+                    )));
                 }
                 Fact::Apart(node) => Edit::SetApart(state.apart | NodeSet::new([node])?),
             })?;

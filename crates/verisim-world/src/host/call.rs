@@ -16,7 +16,10 @@ pub struct Action {
 /// A system call, with Linux's meaning.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[expect(missing_docs, reason = "the fields are the arguments of the system calls")]
+#[expect(
+    missing_docs,
+    reason = "the fields are the arguments of the system calls"
+)]
 pub enum Call {
     /// The child gets the next pid, and inherits the user, directory and descriptors.
     Fork,
@@ -31,7 +34,13 @@ pub enum Call {
     /// Changes the working directory.
     Chdir(Path),
     /// Opens with `O_APPEND` onto `fd`, as a shell's redirection does. `create` is `O_CREAT`'s mode.
-    Open { path: Path, fd: Fd, access: Access, create: Option<Mode>, truncate: bool },
+    Open {
+        path: Path,
+        fd: Fd,
+        access: Access,
+        create: Option<Mode>,
+        truncate: bool,
+    },
     /// Reads the whole file, from its start.
     Read(Fd),
     /// Appends one byte.
@@ -118,8 +127,8 @@ impl Errno {
     pub const ALL: [Self; 13] = {
         use Errno::*;
         [
-            EACCES, EBADF, EBUSY, ECHILD, EEXIST, EINVAL, EISDIR, ELOOP, ENOENT, ENOTDIR, ENOTEMPTY, EPERM,
-            ESRCH,
+            EACCES, EBADF, EBUSY, ECHILD, EEXIST, EINVAL, EISDIR, ELOOP, ENOENT, ENOTDIR,
+            ENOTEMPTY, EPERM, ESRCH,
         ]
     };
 }

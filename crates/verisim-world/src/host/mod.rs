@@ -114,7 +114,13 @@ pub enum Edit {
     /// A directory loses a name.
     Unbind(Ino, Name),
     /// An empty inode with the next number appears under a name in `dir`.
-    Create { dir: Ino, name: Name, kind: Kind, owner: Uid, mode: Mode },
+    Create {
+        dir: Ino,
+        name: Name,
+        kind: Kind,
+        owner: Uid,
+        mode: Mode,
+    },
     /// A name in a directory comes to mean the last inode given.
     Bind(Ino, Name, Ino),
     /// A file is emptied.
@@ -151,7 +157,12 @@ pub enum Fact {
     /// A descriptor is open.
     Descriptor(Pid, Fd, Descriptor),
     /// An inode exists.
-    Inode { inode: Ino, kind: Kind, owner: Uid, mode: Mode },
+    Inode {
+        inode: Ino,
+        kind: Kind,
+        owner: Uid,
+        mode: Mode,
+    },
     /// A file is not empty.
     Content(Ino, Content),
     /// A name in a directory means the last inode given.
@@ -189,6 +200,13 @@ impl Inode {
 
     fn empty(kind: Kind, owner: Uid, mode: Mode) -> Self {
         let mode = mode & MODE_BITS;
-        Self { owner, mode, kind, content: Content::new(), entries: BTreeMap::new(), parent: None }
+        Self {
+            owner,
+            mode,
+            kind,
+            content: Content::new(),
+            entries: BTreeMap::new(),
+            parent: None,
+        }
     }
 }

@@ -32,7 +32,9 @@ impl Path {
         let names: SmallVec<_> = names.into_iter().collect();
         Error::check_size("names in a path", names.len(), PATH_NAMES_MAX)?;
         if names.is_empty() && !absolute {
-            return Err(Error::Invalid("a path is empty; give at least one name, or `/`".into()));
+            return Err(Error::Invalid(
+                "a path is empty; give at least one name, or `/`".into(),
+            ));
         }
         Ok(Self { absolute, names })
     }
@@ -73,7 +75,10 @@ impl FromStr for Path {
         let relative = text.strip_prefix('/').unwrap_or(text);
         let names: Vec<Name> = match relative {
             "" => Vec::new(),
-            _ => relative.split('/').map(str::parse).collect::<Result<_, _>>()?,
+            _ => relative
+                .split('/')
+                .map(str::parse)
+                .collect::<Result<_, _>>()?,
         };
         Self::new(text.starts_with('/'), names)
     }
@@ -89,7 +94,12 @@ impl fmt::Display for Name {
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names: Vec<_> = self.names.iter().map(Name::to_string).collect();
-        write!(f, "{}{}", if self.absolute { "/" } else { "" }, names.join("/"))
+        write!(
+            f,
+            "{}{}",
+            if self.absolute { "/" } else { "" },
+            names.join("/")
+        )
     }
 }
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::Stored;
 use super::{
-    Edit, Fact, FinalLink, INIT, INODES_MAX, Ino, Inode, Kind, MODE_BITS, Mode, Name, PID_MAX, Path, Pid,
-    Place, Process, ROOT, Uid,
+    Edit, Fact, FinalLink, INIT, INODES_MAX, Ino, Inode, Kind, MODE_BITS, Mode, Name, PID_MAX,
+    Path, Pid, Place, Process, ROOT, Uid,
 };
 use crate::Error;
 
@@ -23,7 +23,13 @@ pub struct State {
 impl Default for State {
     /// An empty root directory of mode 755, and [`INIT`] running in it as root.
     fn default() -> Self {
-        let init = Process { parent: 0, uid: 0, cwd: ROOT, ending: None, descriptors: BTreeMap::new() };
+        let init = Process {
+            parent: 0,
+            uid: 0,
+            cwd: ROOT,
+            ending: None,
+            descriptors: BTreeMap::new(),
+        };
         Self {
             inodes: vec![Inode::empty(Kind::Directory, 0, 0o755)],
             processes: BTreeMap::from([(INIT, init)]),
@@ -34,14 +40,31 @@ impl Default for State {
 
 impl State {
     /// Sets up a host: makes an empty inode at a free path, whatever the permissions.
-    pub fn create(&mut self, path: &Path, kind: Kind, owner: Uid, mode: Mode) -> Result<Ino, Error> {
-        let Ok(Place { dir, name: Some(name), inode: None }) =
-            self.walk(ROOT, path, FinalLink::Keep, &mut |_, _| Ok(()))
+    pub fn create(
+        &mut self,
+        path: &Path,
+        kind: Kind,
+        owner: Uid,
+        mode: Mode,
+    ) -> Result<Ino, Error> {
+        let Ok(Place {
+            dir,
+            name: Some(name),
+            inode: None,
+        }) = self.walk(ROOT, path, FinalLink::Keep, &mut |_, _| Ok(()))
         else {
-            return Err(Error::Invalid(format!("cannot create {path}; give a free name in a directory")));
+            return Err(Error::Invalid(format!(
+                "cannot create {path}; give a free name in a directory"
+            )));
         };
         let inode = self.next_inode();
-        self.edit(&Edit::Create { dir, name, kind, owner, mode })?;
+        self.edit(&Edit::Create {
+            dir,
+            name,
+            kind,
+            owner,
+            mode,
+        })?;
         Ok(inode)
     }
 
@@ -82,7 +105,13 @@ impl State {
         match *edit {
             Edit::Spawn { parent, uid, cwd } => self.spawn(parent, uid, cwd)?,
             Edit::Unbind(dir, name) => self.rebind(dir, name, None)?,
-            Edit::Create { dir, name, ref kind, owner, mode } => {
+            Edit::Create {
+                dir,
+                name,
+                ref kind,
+                owner,
+                mode,
+            } => {
                 Error::check_size("inodes", self.inodes.len() + 1, INODES_MAX)?;
                 self.of_kind(dir, &Kind::Directory)?;
                 let inode = self.next_inode();
@@ -97,7 +126,9 @@ impl State {
                 self.inode_mut(descriptor.inode)?;
                 self.process_mut(pid)?.descriptors.insert(fd, descriptor);
             }
-            Edit::SetDescriptor(pid, fd, None) => drop(self.process_mut(pid)?.descriptors.remove(&fd)),
+            Edit::SetDescriptor(pid, fd, None) => {
+                drop(self.process_mut(pid)?.descriptors.remove(&fd))
+            }
             Edit::SetUid(pid, uid) => self.process_mut(pid)?.uid = uid,
             Edit::SetCwd(pid, cwd) => {
                 self.of_kind(cwd, &Kind::Directory)?;
@@ -114,8 +145,16 @@ impl State {
         let mut facts = Vec::new();
         let mut unvisited = vec![ROOT];
         for (pid, process) in self.processes() {
-            facts.push(Fact::Process { pid, parent: process.parent, uid: process.uid });
-            facts.push(process.ending.map_or(Fact::Cwd(pid, process.cwd), |end| Fact::Ended(pid, end)));
+            facts.push(Fact::Process {
+                pid,
+                parent: process.parent,
+                uid: process.uid,
+            });
+            facts.push(
+                process
+                    .ending
+                    .map_or(Fact::Cwd(pid, process.cwd), |end| Fact::Ended(pid, end)),
+            );
             unvisited.extend(process.ending.is_none().then_some(process.cwd));
             for (&fd, &descriptor) in &process.descriptors {
                 facts.push(Fact::Descriptor(pid, fd, descriptor));
@@ -127,10 +166,26 @@ impl State {
             if std::mem::replace(&mut visited[inode as usize], true) {
                 continue;
             }
-            let Inode { owner, mode, kind, content, entries, .. } = &self.inodes[inode as usize];
-            facts.push(Fact::Inode { inode, kind: kind.clone(), owner: *owner, mode: *mode });
+            let Inode {
+                owner,
+                mode,
+                kind,
+                content,
+                entries,
+                ..
+            } = &self.inodes[inode as usize];
+            facts.push(Fact::Inode {
+                inode,
+                kind: kind.clone(),
+                owner: *owner,
+                mode: *mode,
+            });
             facts.extend((!content.is_empty()).then(|| Fact::Content(inode, content.clone())));
-            facts.extend(entries.iter().map(|(&name, &child)| Fact::Entry(inode, name, child)));
+            facts.extend(
+                entries
+                    .iter()
+                    .map(|(&name, &child)| Fact::Entry(inode, name, child)),
+            );
             unvisited.extend(entries.values());
         }
         facts.into_iter().collect()
@@ -139,14 +194,22 @@ impl State {
     fn spawn(&mut self, parent: Pid, uid: Uid, cwd: Ino) -> Result<(), Error> {
         Error::check_size("pids", self.next_pid as usize, PID_MAX)?;
         self.of_kind(cwd, &Kind::Directory)?;
-        let child = Process { parent, uid, cwd, ending: None, descriptors: BTreeMap::new() };
+        let child = Process {
+            parent,
+            uid,
+            cwd,
+            ending: None,
+            descriptors: BTreeMap::new(),
+        };
         self.processes.insert(self.next_pid, child);
         self.next_pid += 1;
         Ok(())
     }
 
     fn rebind(&mut self, dir: Ino, name: Name, inode: Option<Ino>) -> Result<(), Error> {
-        inode.map_or(Ok(()), |inode| Error::check_id("inode", inode, self.inodes.len()))?;
+        inode.map_or(Ok(()), |inode| {
+            Error::check_id("inode", inode, self.inodes.len())
+        })?;
         let entries = &mut self.of_kind(dir, &Kind::Directory)?.entries;
         let displaced = match inode {
             Some(inode) => entries.insert(name, inode),
@@ -163,18 +226,31 @@ impl State {
     }
 
     fn of_kind(&mut self, number: Ino, kind: &Kind) -> Result<&mut Inode, Error> {
-        let what = if matches!(kind, Kind::Directory) { "directory" } else { "regular file" };
+        let what = if matches!(kind, Kind::Directory) {
+            "directory"
+        } else {
+            "regular file"
+        };
         match self.inodes.get_mut(number as usize) {
             Some(inode) if inode.kind == *kind => Ok(inode),
-            _ => Err(Error::Unknown { what, id: number.into() }),
+            _ => Err(Error::Unknown {
+                what,
+                id: number.into(),
+            }),
         }
     }
 
     fn inode_mut(&mut self, inode: Ino) -> Result<&mut Inode, Error> {
-        self.inodes.get_mut(inode as usize).ok_or(Error::Unknown { what: "inode", id: inode.into() })
+        self.inodes.get_mut(inode as usize).ok_or(Error::Unknown {
+            what: "inode",
+            id: inode.into(),
+        })
     }
 
     fn process_mut(&mut self, pid: Pid) -> Result<&mut Process, Error> {
-        self.processes.get_mut(&pid).ok_or(Error::Unknown { what: "process", id: pid.into() })
+        self.processes.get_mut(&pid).ok_or(Error::Unknown {
+            what: "process",
+            id: pid.into(),
+        })
     }
 }

@@ -17,27 +17,54 @@ pub(super) struct Stored {
 }
 
 impl From<State> for Stored {
-    fn from(State { inodes, processes, next_pid }: State) -> Self {
-        Self { version: Version, inodes, processes, next_pid }
+    fn from(
+        State {
+            inodes,
+            processes,
+            next_pid,
+        }: State,
+    ) -> Self {
+        Self {
+            version: Version,
+            inodes,
+            processes,
+            next_pid,
+        }
     }
 }
 
 impl TryFrom<Stored> for State {
     type Error = Error;
 
-    fn try_from(Stored { inodes, processes, next_pid, .. }: Stored) -> Result<Self, Error> {
+    fn try_from(
+        Stored {
+            inodes,
+            processes,
+            next_pid,
+            ..
+        }: Stored,
+    ) -> Result<Self, Error> {
         Error::check_size("inodes", inodes.len(), INODES_MAX)?;
         Error::check_size("pids", next_pid as usize, PID_MAX + 1)?;
-        let state = Self { inodes, processes, next_pid };
+        let state = Self {
+            inodes,
+            processes,
+            next_pid,
+        };
         check_directory(&state, ROOT)?;
-        (0..).zip(&state.inodes).try_for_each(|(number, inode)| check_inode(&state, number, inode))?;
-        state.processes().try_for_each(|(pid, process)| check_process(&state, pid, process))?;
+        (0..)
+            .zip(&state.inodes)
+            .try_for_each(|(number, inode)| check_inode(&state, number, inode))?;
+        state
+            .processes()
+            .try_for_each(|(pid, process)| check_process(&state, pid, process))?;
         Ok(state)
     }
 }
 
 fn check_inode(state: &State, number: Ino, inode: &Inode) -> Result<(), Error> {
-    let fits_its_kind = (inode.is_directory() || inode.entries.is_empty() && inode.parent.is_none())
+    let fits_its_kind = (inode.is_directory()
+        || inode.entries.is_empty() && inode.parent.is_none())
         && (inode.kind == Kind::File || inode.content.is_empty());
     if !fits_its_kind || inode.mode > MODE_BITS {
         return Err(Error::Invalid(format!(
@@ -45,21 +72,34 @@ fn check_inode(state: &State, number: Ino, inode: &Inode) -> Result<(), Error> {
              content, and a mode is at most 0o777"
         )));
     }
-    inode.parent.map_or(Ok(()), |parent| check_directory(state, parent))?;
-    inode.entries.values().try_for_each(|&child| Error::check_id("inode", child, state.inodes.len()))
+    inode
+        .parent
+        .map_or(Ok(()), |parent| check_directory(state, parent))?;
+    inode
+        .entries
+        .values()
+        .try_for_each(|&child| Error::check_id("inode", child, state.inodes.len()))
 }
 
 fn check_process(state: &State, pid: Pid, process: &Process) -> Result<(), Error> {
     if pid >= state.next_pid {
-        return Err(Error::Invalid(format!("process {pid} is not below `next_pid`; raise `next_pid`")));
+        return Err(Error::Invalid(format!(
+            "process {pid} is not below `next_pid`; raise `next_pid`"
+        )));
     }
     check_directory(state, process.cwd)?;
-    process.descriptors.values().try_for_each(|open| Error::check_id("inode", open.inode, state.inodes.len()))
+    process
+        .descriptors
+        .values()
+        .try_for_each(|open| Error::check_id("inode", open.inode, state.inodes.len()))
 }
 
 fn check_directory(state: &State, dir: Ino) -> Result<(), Error> {
     if state.inode(dir).is_some_and(Inode::is_directory) {
         return Ok(());
     }
-    Err(Error::Unknown { what: "directory", id: dir.into() })
+    Err(Error::Unknown {
+        what: "directory",
+        id: dir.into(),
+    })
 }

@@ -46,14 +46,27 @@ impl State {
         links: &mut u32,
     ) -> Result<Place, Errno> {
         let start = if path.is_absolute() { ROOT } else { cwd };
-        let mut place = Place { dir: start, name: None, inode: Some(start) };
+        let mut place = Place {
+            dir: start,
+            name: None,
+            inode: Some(start),
+        };
         for (index, &name) in path.names().iter().enumerate() {
             let dir = place.inode.ok_or(Errno::ENOENT)?;
-            let directory = self.inode(dir).filter(|inode| inode.is_directory()).ok_or(Errno::ENOTDIR)?;
+            let directory = self
+                .inode(dir)
+                .filter(|inode| inode.is_directory())
+                .ok_or(Errno::ENOTDIR)?;
             search(directory, name)?;
-            place = Place { dir, name: Some(name), inode: directory.entries.get(&name).copied() };
+            place = Place {
+                dir,
+                name: Some(name),
+                inode: directory.entries.get(&name).copied(),
+            };
             let follows = final_link == FinalLink::Follow || index + 1 < path.names().len();
-            if follows && let Some(target) = place.inode.and_then(|inode| self.inode(inode)?.target()) {
+            if follows
+                && let Some(target) = place.inode.and_then(|inode| self.inode(inode)?.target())
+            {
                 *links += 1;
                 if *links > LINKS_MAX {
                     return Err(Errno::ELOOP);

@@ -24,7 +24,10 @@ struct Switch {
 impl Link {
     pub(super) fn new(entrance: &Path, exit: PathBuf) -> io::Result<Self> {
         let listener = UnixListener::bind(entrance)?;
-        let link = Self { entrance: entrance.into(), switch: Arc::default() };
+        let link = Self {
+            entrance: entrance.into(),
+            switch: Arc::default(),
+        };
         let switch = Arc::clone(&link.switch);
         thread::Builder::new().spawn(move || {
             for caller in listener.incoming() {
@@ -33,8 +36,12 @@ impl Link {
                     return;
                 }
                 if switch.open {
-                    switch.connections.retain(|connection| connection.strong_count() > 0);
-                    switch.connections.extend(caller.and_then(|caller| relay(caller, &exit)));
+                    switch
+                        .connections
+                        .retain(|connection| connection.strong_count() > 0);
+                    switch
+                        .connections
+                        .extend(caller.and_then(|caller| relay(caller, &exit)));
                 }
             }
         })?;
@@ -46,7 +53,11 @@ impl Link {
         let mut switch = lock(&self.switch);
         switch.open = open;
         if !open {
-            switch.connections.drain(..).filter_map(|ends| ends.upgrade()).for_each(|ends| hang_up(&ends));
+            switch
+                .connections
+                .drain(..)
+                .filter_map(|ends| ends.upgrade())
+                .for_each(|ends| hang_up(&ends));
         }
     }
 }
@@ -68,13 +79,16 @@ fn relay(caller: UnixStream, exit: &Path) -> io::Result<Weak<[UnixStream; 2]>> {
             let _ = io::copy(&mut &shared[from], &mut &shared[1 - from]);
             hang_up(&shared);
         };
-        thread::Builder::new().spawn(copy).inspect_err(|_| hang_up(&ends))?;
+        thread::Builder::new()
+            .spawn(copy)
+            .inspect_err(|_| hang_up(&ends))?;
     }
     Ok(Arc::downgrade(&ends))
 }
 
 fn hang_up(ends: &[UnixStream; 2]) {
-    ends.iter().for_each(|end| drop(end.shutdown(Shutdown::Both)));
+    ends.iter()
+        .for_each(|end| drop(end.shutdown(Shutdown::Both)));
 }
 
 fn lock(switch: &Mutex<Switch>) -> MutexGuard<'_, Switch> {

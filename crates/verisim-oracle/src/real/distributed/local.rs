@@ -69,7 +69,9 @@ impl LocalEtcd {
     pub(super) fn electing_after(election_ms: u32) -> Result<Self, Error> {
         let program = find_etcd()?;
         let mut etcd = Self::prepare(program, election_ms).map_err(|cause| {
-            Error::backend(format!("cannot set up etcd: {cause}; set TMPDIR to a short, writable path"))
+            Error::backend(format!(
+                "cannot set up etcd: {cause}; set TMPDIR to a short, writable path"
+            ))
         })?;
         etcd.rewire();
         etcd.restart(etcd.nodes())?;
@@ -79,7 +81,10 @@ impl LocalEtcd {
 
     /// The client URL of each node.
     pub fn endpoints(&self) -> Vec<String> {
-        self.members.iter().map(|member| format!("http://{}", member.address)).collect()
+        self.members
+            .iter()
+            .map(|member| format!("http://{}", member.address))
+            .collect()
     }
 
     /// Cuts these nodes off from the rest, in place of any earlier partition. Clients still reach them all.
@@ -90,19 +95,24 @@ impl LocalEtcd {
 
     /// Kills these nodes with `SIGKILL`.
     pub fn crash(&mut self, nodes: NodeSet) {
-        (nodes & self.up()).iter().for_each(|node| self.members[usize::from(node)].process = None);
+        (nodes & self.up())
+            .iter()
+            .for_each(|node| self.members[usize::from(node)].process = None);
     }
 
     /// Starts those of these nodes that are stopped, on the data that they left.
     pub fn restart(&mut self, nodes: NodeSet) -> Result<(), Error> {
         let stopped = (nodes & self.nodes()) - self.up();
         for node in stopped.iter() {
-            let process =
-                self.spawn(node).map_err(|cause| Error::backend(format!("cannot start etcd: {cause}")))?;
+            let process = self
+                .spawn(node)
+                .map_err(|cause| Error::backend(format!("cannot start etcd: {cause}")))?;
             self.members[usize::from(node)].process = Some(process);
         }
         self.wait_until("listen", |etcd| {
-            stopped.iter().all(|node| TcpStream::connect(etcd.member(node).address).is_ok())
+            stopped
+                .iter()
+                .all(|node| TcpStream::connect(etcd.member(node).address).is_ok())
         })
     }
 
@@ -110,15 +120,21 @@ impl LocalEtcd {
     pub fn settle(&mut self) -> Result<(), Error> {
         let quorum = self.majority(self.up() - self.held);
         self.wait_until("elect a leader", |etcd| {
-            let statuses: Option<Vec<Status>> =
-                quorum.iter().map(|node| etcd.client(node).status().ok()).collect();
+            let statuses: Option<Vec<Status>> = quorum
+                .iter()
+                .map(|node| etcd.client(node).status().ok())
+                .collect();
             let is_led = |all: &[Status]| {
                 all.iter().all(|one| {
                     one.leader() == all[0].leader()
                         && all.iter().any(|other| one.leader() == Some(other.member()))
                 })
             };
-            let is_current = |node| etcd.client(node).get(&Span::key("-"), Consistency::Linearizable).is_ok();
+            let is_current = |node| {
+                etcd.client(node)
+                    .get(&Span::key("-"), Consistency::Linearizable)
+                    .is_ok()
+            };
             statuses.is_some_and(|all| is_led(&all)) && quorum.iter().all(is_current)
         })
     }
@@ -126,7 +142,9 @@ impl LocalEtcd {
     /// Waits until a node has noticed that it has no leader.
     pub(super) fn await_leaderless(&mut self, node: Node) -> Result<(), Error> {
         self.wait_until("notice a lost quorum", |etcd| {
-            etcd.client(node).status().is_ok_and(|status| status.leader().is_none())
+            etcd.client(node)
+                .status()
+                .is_ok_and(|status| status.leader().is_none())
         })
     }
 
@@ -139,11 +157,15 @@ impl LocalEtcd {
     /// Those of `nodes` that are on one side with enough others for a quorum.
     pub(super) fn majority(&self, nodes: NodeSet) -> NodeSet {
         let sides = [nodes & self.apart, nodes - self.apart];
-        sides.into_iter().find(|side| side.len() * 2 > NODES).unwrap_or_default()
+        sides
+            .into_iter()
+            .find(|side| side.len() * 2 > NODES)
+            .unwrap_or_default()
     }
 
     pub(super) fn up(&self) -> NodeSet {
-        self.nodes().filter(|node| self.member(node).process.is_some())
+        self.nodes()
+            .filter(|node| self.member(node).process.is_some())
     }
 
     pub(super) fn apart(&self) -> NodeSet {
@@ -170,23 +192,47 @@ impl LocalEtcd {
         for from in ALL {
             fs::create_dir(home(from))?;
             for to in ALL.into_iter().filter(|&to| to != from) {
-                links.push((from, to, Link::new(&home(from).join(socket(to)), home(to).join(socket(to)))?));
+                links.push((
+                    from,
+                    to,
+                    Link::new(&home(from).join(socket(to)), home(to).join(socket(to)))?,
+                ));
             }
             let address = unused_address()?;
-            let client = Client::new(Settings::plain(&format!("http://{address}"), ANSWER_TIMEOUT));
-            members.push(Member { process: None, address, client: client.map_err(io::Error::other)? });
+            let client = Client::new(Settings::plain(
+                &format!("http://{address}"),
+                ANSWER_TIMEOUT,
+            ));
+            members.push(Member {
+                process: None,
+                address,
+                client: client.map_err(io::Error::other)?,
+            });
         }
         let (apart, held) = (NodeSet::EMPTY, NodeSet::EMPTY);
-        Ok(Self { members, links, directory, _removal: removal, program, election_ms, apart, held })
+        Ok(Self {
+            members,
+            links,
+            directory,
+            _removal: removal,
+            program,
+            election_ms,
+            apart,
+            held,
+        })
     }
 
     fn spawn(&mut self, node: Node) -> io::Result<Tether> {
-        let (url, peer) =
-            (format!("http://{}", self.member(node).address), format!("unix://{}", socket(node)));
+        let (url, peer) = (
+            format!("http://{}", self.member(node).address),
+            format!("unix://{}", socket(node)),
+        );
         // Connections to the process before this one must not be used again.
         self.members[usize::from(node)].client =
             Client::new(Settings::plain(&url, ANSWER_TIMEOUT)).map_err(io::Error::other)?;
-        let peers = ALL.map(|other| format!("{other}=unix://{}", socket(other))).join(",");
+        let peers = ALL
+            .map(|other| format!("{other}=unix://{}", socket(other)))
+            .join(",");
         let mut arguments = vec![
             format!("--name={node}"),
             format!("--election-timeout={}", self.election_ms),
@@ -195,10 +241,18 @@ impl LocalEtcd {
             format!("--listen-peer-urls={peer}"),
             format!("--initial-advertise-peer-urls={peer}"),
             format!("--initial-cluster={peers}"),
-            format!("--initial-cluster-token={}", self.directory.path().display()),
+            format!(
+                "--initial-cluster-token={}",
+                self.directory.path().display()
+            ),
         ];
         arguments.extend(FLAGS.map(String::from));
-        Tether::run(&self.program, &arguments, &self.home(node), File::create(self.home(node).join("log"))?)
+        Tether::run(
+            &self.program,
+            &arguments,
+            &self.home(node),
+            File::create(self.home(node).join("log"))?,
+        )
     }
 
     fn home(&self, node: Node) -> PathBuf {
@@ -213,7 +267,10 @@ impl LocalEtcd {
         };
         // Cuts come first, so that no message crosses a mixture of the old network and the new.
         for open in [false, true] {
-            let chosen = self.links.iter().filter(|(from, to, _)| is_open(*from, *to) == open);
+            let chosen = self
+                .links
+                .iter()
+                .filter(|(from, to, _)| is_open(*from, *to) == open);
             chosen.for_each(|(_, _, link)| link.set_open(open));
         }
     }
@@ -222,11 +279,23 @@ impl LocalEtcd {
         let deadline = Instant::now() + SETTLE_TIMEOUT;
         while !is_reached(self) {
             for node in ALL {
-                if self.members[usize::from(node)].process.as_mut().is_some_and(Tether::has_ended) {
+                if self.members[usize::from(node)]
+                    .process
+                    .as_mut()
+                    .is_some_and(Tether::has_ended)
+                {
                     let log = fs::read_to_string(self.home(node).join("log")).unwrap_or_default();
-                    let said: String =
-                        log.lines().take(3).collect::<Vec<_>>().join(" ").chars().take(600).collect();
-                    return Err(Error::backend(format!("etcd ended by itself ({said}); try version 3.4.23")));
+                    let said: String = log
+                        .lines()
+                        .take(3)
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                        .chars()
+                        .take(600)
+                        .collect();
+                    return Err(Error::backend(format!(
+                        "etcd ended by itself ({said}); try version 3.4.23"
+                    )));
                 }
             }
             if Instant::now() > deadline {

@@ -37,7 +37,9 @@ pub struct Cluster {
 impl Cluster {
     /// Starts the nodes. They end when this is dropped, or when this process ends in any way.
     pub fn start() -> Result<Self, Error> {
-        Ok(Self { session: Some(Session::start()?) })
+        Ok(Self {
+            session: Some(Session::start()?),
+        })
     }
 
     fn attempt(&mut self, state: &State, action: Action) -> Result<Delta, Error> {
@@ -53,8 +55,9 @@ impl Oracle<Distributed> for Cluster {
     fn step(&mut self, state: &State, action: &Action) -> Result<Delta, Error> {
         state.check(action)?;
         require_possible(state)?;
-        (1..ATTEMPTS)
-            .fold(self.attempt(state, *action), |last, _| last.or_else(|_| self.attempt(state, *action)))
+        (1..ATTEMPTS).fold(self.attempt(state, *action), |last, _| {
+            last.or_else(|_| self.attempt(state, *action))
+        })
     }
 }
 
@@ -71,16 +74,21 @@ fn require_possible(state: &State) -> Result<(), Error> {
         "has queued messages"
     } else if behind.len() > 1 {
         "has a write that no majority holds"
-    } else if behind.iter().any(is_ahead) || entries.any(|entry| entry.revision == 0 && entry.value.is_some())
+    } else if behind.iter().any(is_ahead)
+        || entries.any(|entry| entry.revision == 0 && entry.value.is_some())
     {
         "has a write that was never acknowledged"
     } else {
         return Ok(());
     };
-    Err(Error::Invalid(format!("etcd cannot be in this state, which {problem}; use the reference oracle")))
+    Err(Error::Invalid(format!(
+        "etcd cannot be in this state, which {problem}; use the reference oracle"
+    )))
 }
 
 /// The nodes that lack an acknowledged write.
 fn behind(state: &State) -> NodeSet {
-    state.nodes().filter(|node| state.replica(node) != state.acknowledged())
+    state
+        .nodes()
+        .filter(|node| state.replica(node) != state.acknowledged())
 }

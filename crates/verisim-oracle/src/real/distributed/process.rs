@@ -22,14 +22,29 @@ pub(super) struct Tether(Child);
 
 impl Tether {
     /// Runs a program, and kills it with `SIGKILL` in the end.
-    pub(super) fn run(program: &Path, arguments: &[String], directory: &Path, log: File) -> io::Result<Self> {
+    pub(super) fn run(
+        program: &Path,
+        arguments: &[String],
+        directory: &Path,
+        log: File,
+    ) -> io::Result<Self> {
         let mut shell = shell(RUN_UNTIL_CLOSED);
-        shell.arg(program).args(arguments).current_dir(directory).stderr(log).spawn().map(Self)
+        shell
+            .arg(program)
+            .args(arguments)
+            .current_dir(directory)
+            .stderr(log)
+            .spawn()
+            .map(Self)
     }
 
     /// Removes a directory in the end.
     pub(super) fn removing(directory: &Path) -> io::Result<Self> {
-        shell(REMOVE_WHEN_CLOSED).arg(directory).stderr(Stdio::null()).spawn().map(Self)
+        shell(REMOVE_WHEN_CLOSED)
+            .arg(directory)
+            .stderr(Stdio::null())
+            .spawn()
+            .map(Self)
     }
 
     pub(super) fn has_ended(&mut self) -> bool {
@@ -46,20 +61,27 @@ impl Drop for Tether {
 
 pub(super) fn find_etcd() -> Result<PathBuf, Error> {
     let is_program = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        path.metadata()
+            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
     };
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut candidates =
         std::env::split_paths(&path).filter_map(|dir| std::path::absolute(dir.join("etcd")).ok());
     candidates.find(is_program).ok_or_else(|| {
-        Error::backend("there is no `etcd` on the PATH; install it, as with `apt-get install etcd-server`")
+        Error::backend(
+            "there is no `etcd` on the PATH; install it, as with `apt-get install etcd-server`",
+        )
     })
 }
 
 fn shell(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
     // etcd takes settings from its environment. A signal to our group must not end the shell before its work.
-    command.args(["-c", script, "verisim-cluster"]).env_clear().env("PATH", "/usr/bin:/bin").process_group(0);
+    command
+        .args(["-c", script, "verisim-cluster"])
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin")
+        .process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null());
     command
 }

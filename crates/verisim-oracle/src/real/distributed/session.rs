@@ -49,12 +49,18 @@ impl Session {
             self.rebuild(before)?;
         }
         let mut delta = match action {
-            Action::Get { node, key, local: true } => Delta::new(self.read_locally(before, node, key)?),
+            Action::Get {
+                node,
+                key,
+                local: true,
+            } => Delta::new(self.read_locally(before, node, key)?),
             Action::Put { node, key, .. }
             | Action::Get { node, key, .. }
             | Action::CompareAndSwap { node, key, .. }
             | Action::Delete { node, key } => self.request(before, action, node, key)?,
-            Action::Deliver { from, to } => self.deliver(before, NodeSet::only(from) | NodeSet::only(to))?,
+            Action::Deliver { from, to } => {
+                self.deliver(before, NodeSet::only(from) | NodeSet::only(to))?
+            }
             Action::Advance => self.deliver(before, NodeSet::EMPTY)?,
             Action::Partition(nodes) => self.partition(nodes),
             Action::Heal => self.partition(NodeSet::EMPTY),
@@ -93,7 +99,10 @@ impl Session {
 
     /// Lets the majority's messages flow, if it has all of `parties`, until its members agree.
     fn deliver(&mut self, before: &State, parties: NodeSet) -> Result<Delta, Error> {
-        let (members, held) = (self.etcd.majority(self.etcd.up()), behind(before) | before.rejoining());
+        let (members, held) = (
+            self.etcd.majority(self.etcd.up()),
+            behind(before) | before.rejoining(),
+        );
         let mut delta = Delta::default();
         if (parties - members).is_empty() && !(members & held).is_empty() {
             self.etcd.hold(held - members);
@@ -104,7 +113,13 @@ impl Session {
         Ok(delta)
     }
 
-    fn request(&mut self, before: &State, action: Action, node: Node, key: Key) -> Result<Delta, Error> {
+    fn request(
+        &mut self,
+        before: &State,
+        action: Action,
+        node: Node,
+        key: Key,
+    ) -> Result<Delta, Error> {
         let mut delta = self.deliver(before, NodeSet::only(node))?;
         let has_majority = self.etcd.majority(self.etcd.up()).contains(node);
         if has_majority && !self.settled {
@@ -121,7 +136,10 @@ impl Session {
             answer => answer.map_err(Error::backend)?,
         };
         if let Some((revision, value)) = written.filter(|(revision, _)| *revision > self.revision) {
-            let entry = Entry { revision: before.next_revision()?, value };
+            let entry = Entry {
+                revision: before.next_revision()?,
+                value,
+            };
             self.record(revision, key, entry)?;
             delta.push(Edit::Acknowledge(key, entry));
         }
@@ -130,15 +148,27 @@ impl Session {
         Ok(answered)
     }
 
-    fn ask(&self, action: Action, node: Node, key: Key) -> Result<(Reply, Option<Written>), etcd::Error> {
+    fn ask(
+        &self,
+        action: Action,
+        node: Node,
+        key: Key,
+    ) -> Result<(Reply, Option<Written>), etcd::Error> {
         let client = self.etcd.client(node);
         let (compare, value) = match action {
             Action::Put { value, .. } => (None, Some(value)),
             Action::Delete { .. } => (None, None),
-            Action::CompareAndSwap { expected: Some(expected), value, .. } => {
-                (Some(Compare::Holds(name(key), expected.to_string().into())), Some(value))
+            Action::CompareAndSwap {
+                expected: Some(expected),
+                value,
+                ..
+            } => (
+                Some(Compare::Holds(name(key), expected.to_string().into())),
+                Some(value),
+            ),
+            Action::CompareAndSwap { value, .. } => {
+                (Some(Compare::WrittenAt(name(key), 0)), Some(value))
             }
-            Action::CompareAndSwap { value, .. } => (Some(Compare::WrittenAt(name(key), 0)), Some(value)),
             _ => return Ok((read(client, key, Consistency::Linearizable)?, None)),
         };
         let txn = Txn {
@@ -147,7 +177,14 @@ impl Session {
             failure: Vec::new(),
         };
         let reply = client.txn(&txn)?;
-        Ok((if reply.succeeded { Reply::Done } else { Reply::Mismatch }, Some((reply.revision(), value))))
+        Ok((
+            if reply.succeeded {
+                Reply::Done
+            } else {
+                Reply::Mismatch
+            },
+            Some((reply.revision(), value)),
+        ))
     }
 
     fn read_locally(&self, before: &State, node: Node, key: Key) -> Result<Reply, Error> {
@@ -183,17 +220,33 @@ impl Session {
     }
 
     fn replica(&self, node: Node, keys: usize) -> Result<Vec<Entry>, Error> {
-        let page = self.etcd.client(node).get(&Span::prefix(PREFIX), Consistency::Serializable);
+        let page = self
+            .etcd
+            .client(node)
+            .get(&Span::prefix(PREFIX), Consistency::Serializable);
         let page = page.map_err(Error::backend)?;
         let mut replica = vec![Entry::default(); keys];
-        for (key, entry) in self.writes.range(..=page.revision()).map(|(_, write)| *write) {
-            replica[usize::from(key)] = Entry { value: None, ..entry };
+        for (key, entry) in self
+            .writes
+            .range(..=page.revision())
+            .map(|(_, write)| *write)
+        {
+            replica[usize::from(key)] = Entry {
+                value: None,
+                ..entry
+            };
         }
         for stored in &page.kvs {
-            let written = self.writes.get(&stored.mod_revision).filter(|(key, _)| name(*key) == stored.key);
+            let written = self
+                .writes
+                .get(&stored.mod_revision)
+                .filter(|(key, _)| name(*key) == stored.key);
             let (key, entry) =
                 written.ok_or_else(|| Error::backend("etcd holds a write that nobody made"))?;
-            replica[usize::from(*key)] = Entry { value: number(&stored.value), ..*entry };
+            replica[usize::from(*key)] = Entry {
+                value: number(&stored.value),
+                ..*entry
+            };
         }
         Ok(replica)
     }
@@ -215,14 +268,16 @@ impl Session {
         self.write_all(writer, older, state.acknowledged())?;
         self.etcd.hold(behind | state.rejoining());
         self.etcd.partition(state.apart());
-        self.etcd.crash((state.nodes() - state.up()) | state.rejoining());
+        self.etcd
+            .crash((state.nodes() - state.up()) | state.rejoining());
         self.settled = state.up() - state.rejoining() == state.nodes() && state.apart().is_empty();
         self.etcd.restart(state.rejoining())
     }
 
     fn write_all(&mut self, node: Node, held: &[Entry], wanted: &[Entry]) -> Result<(), Error> {
-        for (key, (_, entry)) in
-            (0..).zip(held.iter().zip(wanted)).filter(|(_, (held, wanted))| held != wanted)
+        for (key, (_, entry)) in (0..)
+            .zip(held.iter().zip(wanted))
+            .filter(|(_, (held, wanted))| held != wanted)
         {
             self.revision = self.apply(node, write(key, entry.value.or(Some(0))))?;
             if entry.value.is_none() {
@@ -234,8 +289,16 @@ impl Session {
     }
 
     fn apply(&self, node: Node, operation: Operation) -> Result<i64, Error> {
-        let txn = Txn { success: vec![operation], ..Txn::default() };
-        Ok(self.etcd.client(node).txn(&txn).map_err(Error::backend)?.revision())
+        let txn = Txn {
+            success: vec![operation],
+            ..Txn::default()
+        };
+        Ok(self
+            .etcd
+            .client(node)
+            .txn(&txn)
+            .map_err(Error::backend)?
+            .revision())
     }
 
     /// Notes an acknowledged write, and waits for the followers, which apply it a moment later.
@@ -269,5 +332,7 @@ fn write(key: Key, value: Option<Value>) -> Operation {
 
 fn read(client: &Client, key: Key, consistency: Consistency) -> Result<Reply, etcd::Error> {
     let page = client.get(&Span::key(name(key)), consistency)?;
-    Ok(Reply::Value(page.kvs.first().and_then(|stored| number(&stored.value))))
+    Ok(Reply::Value(
+        page.kvs.first().and_then(|stored| number(&stored.value)),
+    ))
 }

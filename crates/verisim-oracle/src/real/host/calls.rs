@@ -29,7 +29,11 @@ const ERRNOS: [(i32, Errno); Errno::ALL.len()] = [
 type Outcome = Result<Reply, Failure>;
 
 impl Machine {
-    pub(super) fn perform(&mut self, state: &State, Action { pid, call }: &Action) -> Result<Reply, Error> {
+    pub(super) fn perform(
+        &mut self,
+        state: &State,
+        Action { pid, call }: &Action,
+    ) -> Result<Reply, Error> {
         // These two are the world's conventions: there is nobody to ask, or would be nobody left.
         if !is_running(state, *pid) {
             return Ok(Reply::Failed(Errno::ESRCH));
@@ -37,9 +41,12 @@ impl Machine {
             return Ok(Reply::Failed(Errno::EPERM));
         }
         self.call(state, *pid, call).or_else(|failure| {
-            let known =
-                ERRNOS.iter().find(|(number, _)| matches!(failure, Failure::Errno(n) if n == *number));
-            known.map(|&(_, errno)| Reply::Failed(errno)).ok_or_else(|| failure.into())
+            let known = ERRNOS
+                .iter()
+                .find(|(number, _)| matches!(failure, Failure::Errno(n) if n == *number));
+            known
+                .map(|&(_, errno)| Reply::Failed(errno))
+                .ok_or_else(|| failure.into())
         })
     }
 
@@ -53,35 +60,62 @@ impl Machine {
             Call::Wait(child) => self.wait(pid, child),
             Call::Setuid(uid) => self.setuid(pid, uid),
             Call::Chdir(ref path) => self.done(pid, libc::SYS_chdir, &[&text(path)]),
-            Call::Open { ref path, fd, access, create, truncate } => {
+            Call::Open {
+                ref path,
+                fd,
+                access,
+                create,
+                truncate,
+            } => {
                 let flags = open_flags(access) | create.map_or(0, |_| libc::O_CREAT);
-                let flags = if truncate { flags | libc::O_TRUNC } else { flags };
+                let flags = if truncate {
+                    flags | libc::O_TRUNC
+                } else {
+                    flags
+                };
                 self.open(pid, &path.to_string(), fd, flags, create.unwrap_or(0))
             }
             Call::Read(fd) => self.read(pid, fd),
-            Call::Write(fd, byte) => self.done(pid, libc::SYS_write, &[&real_fd(fd), &Bytes([byte]), &1]),
+            Call::Write(fd, byte) => {
+                self.done(pid, libc::SYS_write, &[&real_fd(fd), &Bytes([byte]), &1])
+            }
             // As the C library makes dup2 on processors that lack it.
             Call::Dup { from, to } if from == to => {
                 self.done(pid, libc::SYS_fcntl, &[&real_fd(from), &libc::F_GETFD])
             }
-            Call::Dup { from, to } => self.done(pid, libc::SYS_dup3, &[&real_fd(from), &real_fd(to), &0]),
+            Call::Dup { from, to } => {
+                self.done(pid, libc::SYS_dup3, &[&real_fd(from), &real_fd(to), &0])
+            }
             Call::Close(fd) => self.done(pid, libc::SYS_close, &[&real_fd(fd)]),
-            Call::Mkdir(ref path, mode) => {
-                self.done(pid, libc::SYS_mkdirat, &[here, &text(path), &(mode & MODE_BITS)])
-            }
+            Call::Mkdir(ref path, mode) => self.done(
+                pid,
+                libc::SYS_mkdirat,
+                &[here, &text(path), &(mode & MODE_BITS)],
+            ),
             Call::Unlink(ref path) => self.done(pid, libc::SYS_unlinkat, &[here, &text(path), &0]),
-            Call::Rename { ref from, ref to } => {
-                self.done(pid, libc::SYS_renameat2, &[here, &text(from), here, &text(to), &0])
-            }
-            Call::Link { ref from, ref to } => {
-                self.done(pid, libc::SYS_linkat, &[here, &text(from), here, &text(to), &0])
-            }
-            Call::Symlink { ref target, ref path } => {
-                self.done(pid, libc::SYS_symlinkat, &[&text(target), here, &text(path)])
-            }
-            Call::Chmod(ref path, mode) => {
-                self.done(pid, libc::SYS_fchmodat, &[here, &text(path), &(mode & MODE_BITS)])
-            }
+            Call::Rename { ref from, ref to } => self.done(
+                pid,
+                libc::SYS_renameat2,
+                &[here, &text(from), here, &text(to), &0],
+            ),
+            Call::Link { ref from, ref to } => self.done(
+                pid,
+                libc::SYS_linkat,
+                &[here, &text(from), here, &text(to), &0],
+            ),
+            Call::Symlink {
+                ref target,
+                ref path,
+            } => self.done(
+                pid,
+                libc::SYS_symlinkat,
+                &[&text(target), here, &text(path)],
+            ),
+            Call::Chmod(ref path, mode) => self.done(
+                pid,
+                libc::SYS_fchmodat,
+                &[here, &text(path), &(mode & MODE_BITS)],
+            ),
         }
     }
 
@@ -91,15 +125,25 @@ impl Machine {
 
     pub(super) fn fork(&mut self, parent: Pid, child: Pid) -> Outcome {
         Error::check_size("real processes", self.pids.len() + 1, PROCESSES_MAX)?;
-        let real = self.syscall(parent, libc::SYS_clone, &[&libc::SIGCHLD, &0, &0, &0, &0])?.value;
+        let real = self
+            .syscall(parent, libc::SYS_clone, &[&libc::SIGCHLD, &0, &0, &0, &0])?
+            .value;
         self.pids.insert(child, real);
         Ok(Reply::Forked(child))
     }
 
     pub(super) fn kill(&mut self, pid: Pid, target: Pid, running: bool) -> Outcome {
-        self.syscall(pid, libc::SYS_kill, &[&self.real_pid(target), &libc::SIGKILL])?;
+        self.syscall(
+            pid,
+            libc::SYS_kill,
+            &[&self.real_pid(target), &libc::SIGKILL],
+        )?;
         // A signal takes a moment. The target's next call returns once it has died, or has survived.
-        if running { self.done(target, libc::SYS_getpid, &[]) } else { Ok(Reply::Done) }
+        if running {
+            self.done(target, libc::SYS_getpid, &[])
+        } else {
+            Ok(Reply::Done)
+        }
     }
 
     /// The world has no groups, so each user is alone in the group of the same number.
@@ -124,14 +168,22 @@ impl Machine {
         let arguments: [Argument; 4] = [&self.real_pid(child), &Bytes([0; 4]), &libc::WNOHANG, &0];
         let waited = self.syscall(pid, libc::SYS_wait4, &arguments)?;
         let status = waited.buffer.first_chunk().filter(|_| waited.value != 0);
-        Ok(Reply::Waited(status.map(|status| ending(i32::from_ne_bytes(*status))).transpose()?))
+        Ok(Reply::Waited(
+            status
+                .map(|status| ending(i32::from_ne_bytes(*status)))
+                .transpose()?,
+        ))
     }
 
     fn read(&mut self, pid: Pid, fd: Fd) -> Outcome {
         let mut content = Vec::new();
         loop {
-            let arguments: [Argument; 4] =
-                [&real_fd(fd), &Bytes([0; READ_BYTES]), &READ_BYTES, &content.len()];
+            let arguments: [Argument; 4] = [
+                &real_fd(fd),
+                &Bytes([0; READ_BYTES]),
+                &READ_BYTES,
+                &content.len(),
+            ];
             let read = self.syscall(pid, libc::SYS_pread64, &arguments)?;
             content.extend(read.buffer.into_iter().take(read.value as usize));
             if (read.value as usize) < READ_BYTES {
@@ -154,10 +206,14 @@ pub(super) fn ending(status: i32) -> Result<Ending, Error> {
     match libc::WTERMSIG(status) {
         0 => Ok(Ending::Exited(libc::WEXITSTATUS(status) as u8)),
         libc::SIGKILL => Ok(Ending::Killed),
-        signal => Err(Error::backend(format!("a process of the real host died of signal {signal}"))),
+        signal => Err(Error::backend(format!(
+            "a process of the real host died of signal {signal}"
+        ))),
     }
 }
 
 fn is_running(state: &State, pid: Pid) -> bool {
-    state.process(pid).is_some_and(|process| process.ending.is_none())
+    state
+        .process(pid)
+        .is_some_and(|process| process.ending.is_none())
 }

@@ -63,7 +63,12 @@ impl Machine {
             ));
         }
         let keeper = Keeper::start(include_str!("keeper.pl"), &LINUX, Users::AsManyAsAllowed)?;
-        Ok(Self { keeper, reached: None, pids: BTreeMap::new(), inodes: HashMap::new() })
+        Ok(Self {
+            keeper,
+            reached: None,
+            pids: BTreeMap::new(),
+            inodes: HashMap::new(),
+        })
     }
 
     /// A call that ends its process returns 0, once it has ended.
@@ -73,12 +78,21 @@ impl Machine {
         number: c_long,
         arguments: &[Argument],
     ) -> Result<Returned, Failure> {
-        let caller = self.pids.get(&pid).ok_or(Error::Unknown { what: "process", id: pid.into() })?;
+        let caller = self.pids.get(&pid).ok_or(Error::Unknown {
+            what: "process",
+            id: pid.into(),
+        })?;
         let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
-        let answer = self.keeper.ask(&format!("call {caller} {number} {}", arguments.join(" ")))?;
+        let answer = self
+            .keeper
+            .ask(&format!("call {caller} {number} {}", arguments.join(" ")))?;
         let parse = || {
             let mut words = answer.split(' ');
-            Some((words.next()?.parse().ok()?, words.next()?.parse().ok()?, hex::decode(words.next()?).ok()?))
+            Some((
+                words.next()?.parse().ok()?,
+                words.next()?.parse().ok()?,
+                hex::decode(words.next()?).ok()?,
+            ))
         };
         match parse().ok_or_else(|| garbled(&answer))? {
             (value, 0, buffer) => Ok(Returned { value, buffer }),
@@ -98,7 +112,9 @@ impl Machine {
                 "the kernel lets this account be root only, not user {uid}; install the package uidmap and \
                  give the account ids in /etc/subuid and /etc/subgid, or run as root"
             ))),
-            users => Err(Error::Invalid(format!("the real host has no user {uid}; use one below {users}"))),
+            users => Err(Error::Invalid(format!(
+                "the real host has no user {uid}; use one below {users}"
+            ))),
         }
     }
 }

@@ -26,7 +26,9 @@ pub struct Kernel {
 impl Kernel {
     /// Makes the namespaces, or says what is missing.
     pub fn start() -> Result<Self, Error> {
-        Ok(Self { machine: Some(Machine::start()?) })
+        Ok(Self {
+            machine: Some(Machine::start()?),
+        })
     }
 }
 

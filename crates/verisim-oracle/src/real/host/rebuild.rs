@@ -6,7 +6,9 @@
 use std::collections::BTreeMap;
 
 use libc::AT_FDCWD;
-use verisim_world::host::{Access, Ending, Fact, Host, INIT, Ino, Inode, Kind, Pid, Process, ROOT, State};
+use verisim_world::host::{
+    Access, Ending, Fact, Host, INIT, Ino, Inode, Kind, Pid, Process, ROOT, State,
+};
 use verisim_world::{Error, World};
 
 use super::calls::open_flags;
@@ -18,10 +20,12 @@ const INODES_MAX: usize = 4096;
 
 impl Machine {
     pub(super) fn rebuild(&mut self, state: &State) -> Result<(), Error> {
-        let live = Host::facts(state).into_iter().filter_map(|fact| match fact {
-            Fact::Inode { inode, .. } => Some((inode, state.inode(inode)?)),
-            _ => None,
-        });
+        let live = Host::facts(state)
+            .into_iter()
+            .filter_map(|fact| match fact {
+                Fact::Inode { inode, .. } => Some((inode, state.inode(inode)?)),
+                _ => None,
+            });
         let inodes: BTreeMap<_, _> = live.collect();
         Error::check_size("real inodes", inodes.len(), INODES_MAX)?;
         Error::check_size("real processes", state.processes().len(), PROCESSES_MAX)?;
@@ -41,14 +45,20 @@ impl Machine {
         if self.keeper.users() > 1 {
             self.syscall(INIT, libc::SYS_setgroups, &[&0, &0])?;
         }
-        inodes.iter().try_for_each(|(&number, inode)| self.make(number, inode))?;
+        inodes
+            .iter()
+            .try_for_each(|(&number, inode)| self.make(number, inode))?;
         // A parent's pid is the lower, and everybody is still root.
         for (pid, process) in state.processes().filter(|&(pid, _)| pid != INIT) {
             self.fork(process.parent, pid)?;
         }
-        state.processes().try_for_each(|(pid, process)| self.take_hold(pid, process))?;
+        state
+            .processes()
+            .try_for_each(|(pid, process)| self.take_hold(pid, process))?;
         self.name(inodes)?;
-        state.processes().try_for_each(|(pid, process)| self.settle(pid, process))
+        state
+            .processes()
+            .try_for_each(|(pid, process)| self.settle(pid, process))
     }
 
     fn make(&mut self, number: Ino, inode: &Inode) -> Result<(), Failure> {
@@ -56,22 +66,39 @@ impl Machine {
         let (path, here) = (Bytes(spare(number)), &AT_FDCWD);
         match &inode.kind {
             Kind::Directory => self.done(INIT, libc::SYS_mkdirat, &[here, &path, &inode.mode])?,
-            Kind::Symlink(to) => {
-                self.done(INIT, libc::SYS_symlinkat, &[&Bytes(to.to_string()), here, &path])?
-            }
+            Kind::Symlink(to) => self.done(
+                INIT,
+                libc::SYS_symlinkat,
+                &[&Bytes(to.to_string()), here, &path],
+            )?,
             Kind::File => {
-                self.open(INIT, &path.0, 0, open_flags(Access::Write) | libc::O_CREAT, inode.mode)?;
+                self.open(
+                    INIT,
+                    &path.0,
+                    0,
+                    open_flags(Access::Write) | libc::O_CREAT,
+                    inode.mode,
+                )?;
                 let content = &inode.content;
-                self.syscall(INIT, libc::SYS_write, &[&real_fd(0), &Bytes(content), &content.len()])?;
+                self.syscall(
+                    INIT,
+                    libc::SYS_write,
+                    &[&real_fd(0), &Bytes(content), &content.len()],
+                )?;
                 self.done(INIT, libc::SYS_close, &[&real_fd(0)])?
             }
         };
         if inode.owner != 0 {
             let owner = &inode.owner;
-            self.syscall(INIT, libc::SYS_fchownat, &[here, &path, owner, owner, &libc::AT_SYMLINK_NOFOLLOW])?;
+            self.syscall(
+                INIT,
+                libc::SYS_fchownat,
+                &[here, &path, owner, owner, &libc::AT_SYMLINK_NOFOLLOW],
+            )?;
         }
         let real = self.keeper.ask(&format!("inode {}", hex::encode(path.0)))?;
-        self.inodes.insert(real.parse().map_err(|_| garbled(&real))?, number);
+        self.inodes
+            .insert(real.parse().map_err(|_| garbled(&real))?, number);
         Ok(())
     }
 
@@ -79,8 +106,13 @@ impl Machine {
         for (&fd, open) in &process.descriptors {
             self.open(pid, &spare(open.inode), fd, open_flags(open.access), 0)?;
         }
-        let cwd = if process.ending.is_none() { process.cwd } else { ROOT };
-        self.syscall(pid, libc::SYS_chdir, &[&Bytes(spare(cwd))]).map(drop)
+        let cwd = if process.ending.is_none() {
+            process.cwd
+        } else {
+            ROOT
+        };
+        self.syscall(pid, libc::SYS_chdir, &[&Bytes(spare(cwd))])
+            .map(drop)
     }
 
     /// Gives the inodes their names, and takes the spare ones away.
@@ -99,8 +131,17 @@ impl Machine {
             }
         }
         spares.into_iter().try_for_each(|(number, inode)| {
-            let flags = if inode.is_directory() { libc::AT_REMOVEDIR } else { 0 };
-            self.syscall(INIT, libc::SYS_unlinkat, &[here, &Bytes(spare(number)), &flags]).map(drop)
+            let flags = if inode.is_directory() {
+                libc::AT_REMOVEDIR
+            } else {
+                0
+            };
+            self.syscall(
+                INIT,
+                libc::SYS_unlinkat,
+                &[here, &Bytes(spare(number)), &flags],
+            )
+            .map(drop)
         })
     }
 
@@ -117,5 +158,9 @@ impl Machine {
 
 /// Where an inode is made, on the tmpfs that the keeper mounts.
 fn spare(inode: Ino) -> String {
-    if inode == ROOT { "/tmp/root".into() } else { format!("/tmp/{inode}") }
+    if inode == ROOT {
+        "/tmp/root".into()
+    } else {
+        format!("/tmp/{inode}")
+    }
 }

@@ -62,8 +62,12 @@ impl Machine {
     }
 
     fn differences(&mut self, state: &State, snapshot: &Snapshot) -> Result<Vec<Edit>, Error> {
-        let created = snapshot.inodes.iter().find(|real| !self.inodes.contains_key(&real.number));
-        self.inodes.extend(created.map(|real| (real.number, state.next_inode())));
+        let created = snapshot
+            .inodes
+            .iter()
+            .find(|real| !self.inodes.contains_key(&real.number));
+        self.inodes
+            .extend(created.map(|real| (real.number, state.next_inode())));
         let mut edits = Vec::new();
         for real in &snapshot.inodes {
             let number = self.inode(real.number)?;
@@ -78,7 +82,10 @@ impl Machine {
             edits.extend(self.process_differences(state, real)?);
             edits.extend(self.descriptor_differences(state, real)?);
         }
-        Ok(edits.into_iter().chain(gone.into_iter().map(Edit::Reap)).collect())
+        Ok(edits
+            .into_iter()
+            .chain(gone.into_iter().map(Edit::Reap))
+            .collect())
     }
 
     fn entry_differences(
@@ -93,17 +100,30 @@ impl Machine {
             let (name, number): (Name, _) = (name.parse()?, self.inode(*child)?);
             let before = unseen.remove(&name);
             if let Some(new) = created.filter(|new| new.number == *child) {
-                edits.push(Edit::Create { dir, name, kind: new.kind()?, owner: new.owner, mode: new.mode });
+                edits.push(Edit::Create {
+                    dir,
+                    name,
+                    kind: new.kind()?,
+                    owner: new.owner,
+                    mode: new.mode,
+                });
             } else if before != Some(number) {
                 edits.push(Edit::Bind(dir, name, number));
             }
         }
-        Ok(edits.into_iter().chain(unseen.into_keys().map(|name| Edit::Unbind(dir, name))).collect())
+        Ok(edits
+            .into_iter()
+            .chain(unseen.into_keys().map(|name| Edit::Unbind(dir, name)))
+            .collect())
     }
 
     fn process_differences(&self, state: &State, real: &RealProcess) -> Result<Vec<Edit>, Error> {
         let (pid, uid) = (self.pid(real.pid)?, real.uid);
-        let parent = if real.parent == 0 { 0 } else { self.pid(real.parent)? };
+        let parent = if real.parent == 0 {
+            0
+        } else {
+            self.pid(real.parent)?
+        };
         let cwd = real.cwd.map(|cwd| self.inode(cwd)).transpose()?;
         let Some(process) = state.process(pid) else {
             return Ok(vec![Edit::Spawn {
@@ -113,21 +133,32 @@ impl Machine {
             }]);
         };
         let ending = real.status.map(ending).transpose()?;
-        if parent != process.parent && parent != INIT || ending.is_none() && process.ending.is_some() {
+        if parent != process.parent && parent != INIT
+            || ending.is_none() && process.ending.is_some()
+        {
             return Err(unspeakable("a process"));
         }
         let edits = [
             (parent != process.parent).then_some(Edit::Adopt(pid)),
             (uid != process.uid).then_some(Edit::SetUid(pid, uid)),
-            cwd.filter(|&cwd| cwd != process.cwd).map(|cwd| Edit::SetCwd(pid, cwd)),
-            ending.filter(|_| ending != process.ending).map(|ending| Edit::End(pid, ending)),
+            cwd.filter(|&cwd| cwd != process.cwd)
+                .map(|cwd| Edit::SetCwd(pid, cwd)),
+            ending
+                .filter(|_| ending != process.ending)
+                .map(|ending| Edit::End(pid, ending)),
         ];
         Ok(edits.into_iter().flatten().collect())
     }
 
-    fn descriptor_differences(&self, state: &State, real: &RealProcess) -> Result<Vec<Edit>, Error> {
+    fn descriptor_differences(
+        &self,
+        state: &State,
+        real: &RealProcess,
+    ) -> Result<Vec<Edit>, Error> {
         let pid = self.pid(real.pid)?;
-        let mut unseen = state.process(pid).map_or_else(BTreeMap::new, |process| process.descriptors.clone());
+        let mut unseen = state
+            .process(pid)
+            .map_or_else(BTreeMap::new, |process| process.descriptors.clone());
         let mut edits = Vec::new();
         for &(fd, inode, mode) in &real.descriptors {
             let access = match mode {
@@ -135,19 +166,35 @@ impl Machine {
                 0o200 => Access::Write,
                 _ => Access::ReadWrite,
             };
-            let open = Some(Descriptor { inode: self.inode(inode)?, access });
-            edits.extend((unseen.remove(&fd) != open).then_some(Edit::SetDescriptor(pid, fd, open)));
+            let open = Some(Descriptor {
+                inode: self.inode(inode)?,
+                access,
+            });
+            edits
+                .extend((unseen.remove(&fd) != open).then_some(Edit::SetDescriptor(pid, fd, open)));
         }
-        Ok(edits.into_iter().chain(unseen.into_keys().map(|fd| Edit::SetDescriptor(pid, fd, None))).collect())
+        Ok(edits
+            .into_iter()
+            .chain(
+                unseen
+                    .into_keys()
+                    .map(|fd| Edit::SetDescriptor(pid, fd, None)),
+            )
+            .collect())
     }
 
     fn inode(&self, real: u64) -> Result<Ino, Error> {
-        self.inodes.get(&real).copied().ok_or_else(|| unspeakable("a second new inode"))
+        self.inodes
+            .get(&real)
+            .copied()
+            .ok_or_else(|| unspeakable("a second new inode"))
     }
 
     fn pid(&self, real: i64) -> Result<Pid, Error> {
         let known = self.pids.iter().find(|&(_, &theirs)| theirs == real);
-        known.map(|(&pid, _)| pid).ok_or_else(|| unspeakable("a strange process"))
+        known
+            .map(|(&pid, _)| pid)
+            .ok_or_else(|| unspeakable("a strange process"))
     }
 }
 
@@ -170,7 +217,9 @@ impl RealInode {
             Some((&last, rest)) if rest == inode.content => Some(Edit::Append(number, last)),
             Some(_) => return Err(unspeakable("a file's content")),
         };
-        Ok(content.into_iter().chain((self.mode != inode.mode).then_some(Edit::SetMode(number, self.mode))))
+        Ok(content
+            .into_iter()
+            .chain((self.mode != inode.mode).then_some(Edit::SetMode(number, self.mode))))
     }
 }
 
@@ -181,5 +230,7 @@ impl Hex {
 }
 
 fn unspeakable(what: &str) -> Error {
-    Error::backend(format!("the real host differs from the state in {what}, which no edit can describe"))
+    Error::backend(format!(
+        "the real host differs from the state in {what}, which no edit can describe"
+    ))
 }

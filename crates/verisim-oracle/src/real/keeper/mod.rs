@@ -26,7 +26,14 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Waits for the ids to be mapped, since only then does starting a program keep the capabilities.
 const AWAIT_IDS: &str = r#"echo unshared && read -r _ && exec "$@""#;
-const PRIVATE: [&str; 6] = ["--pid", "--fork", "--kill-child", "--mount-proc", "--net", "--ipc"];
+const PRIVATE: [&str; 6] = [
+    "--pid",
+    "--fork",
+    "--kill-child",
+    "--mount-proc",
+    "--net",
+    "--ipc",
+];
 /// An ordinary user's `PATH` often lacks the first two.
 const SYSTEM_DIRECTORIES: [&str; 4] = ["/usr/sbin", "/sbin", "/usr/bin", "/bin"];
 
@@ -42,7 +49,9 @@ impl Keeper {
     pub(super) fn start(script: &str, linux: &[(&str, i64)], users: Users) -> Result<Self, Error> {
         let (unshare, perl) = (find("unshare", "util-linux")?, find("perl", "perl-base")?);
         let (channel, theirs) = UnixStream::pair().map_err(Error::backend)?;
-        channel.set_read_timeout(Some(PATIENCE)).map_err(Error::backend)?;
+        channel
+            .set_read_timeout(Some(PATIENCE))
+            .map_err(Error::backend)?;
         let child = Command::new(&unshare)
             .args(["--user", "/bin/sh", "-c", AWAIT_IDS, "sh"])
             .arg(&unshare)
@@ -50,7 +59,11 @@ impl Keeper {
             .arg(perl)
             .args(["-e", include_str!("prelude.pl"), "-e", script])
             .arg(format!("close_range={}", libc::SYS_close_range))
-            .args(linux.iter().map(|(name, number)| format!("{name}={number}")))
+            .args(
+                linux
+                    .iter()
+                    .map(|(name, number)| format!("{name}={number}")),
+            )
             .env_clear()
             .current_dir("/")
             .process_group(0)
@@ -58,8 +71,14 @@ impl Keeper {
             .stdout(OwnedFd::from(theirs))
             .stderr(Stdio::piped())
             .spawn()
-            .map_err(|error| Error::backend(format!("cannot start {}: {error}", unshare.display())))?;
-        let mut keeper = Self { child, channel, users: 0 };
+            .map_err(|error| {
+                Error::backend(format!("cannot start {}: {error}", unshare.display()))
+            })?;
+        let mut keeper = Self {
+            child,
+            channel,
+            users: 0,
+        };
         keeper.enter(users).map_err(|error| {
             let cause = keeper.last_words(&error);
             Error::backend(format!(
@@ -78,9 +97,15 @@ impl Keeper {
         Ok(self.ask_for_descriptor(request)?.0)
     }
 
-    pub(super) fn ask_for_descriptor(&mut self, request: &str) -> Result<(String, Option<OwnedFd>), Error> {
+    pub(super) fn ask_for_descriptor(
+        &mut self,
+        request: &str,
+    ) -> Result<(String, Option<OwnedFd>), Error> {
         self.exchange(request).map_err(|error| {
-            Error::backend(format!("the oracle's process failed: {}", self.last_words(&error)))
+            Error::backend(format!(
+                "the oracle's process failed: {}",
+                self.last_words(&error)
+            ))
         })
     }
 
@@ -139,17 +164,29 @@ impl Drop for Keeper {
 
 pub(super) fn find(program: &str, package: &str) -> Result<PathBuf, Error> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let directories = SYSTEM_DIRECTORIES.into_iter().map(PathBuf::from).chain(std::env::split_paths(&path));
+    let directories = SYSTEM_DIRECTORIES
+        .into_iter()
+        .map(PathBuf::from)
+        .chain(std::env::split_paths(&path));
     directories
         .map(|directory| directory.join(program))
         .find(|file| {
-            file.is_absolute() && file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok()
+            file.is_absolute()
+                && file.is_file()
+                && rustix::fs::access(file, Access::EXEC_OK).is_ok()
         })
-        .ok_or_else(|| Error::backend(format!("`{program}` is not installed; install the package {package}")))
+        .ok_or_else(|| {
+            Error::backend(format!(
+                "`{program}` is not installed; install the package {package}"
+            ))
+        })
 }
 
 pub(super) fn garbled(answer: impl std::fmt::Display) -> Error {
-    Error::backend(format!("the oracle cannot read this answer of the system: {:.200?}", answer.to_string()))
+    Error::backend(format!(
+        "the oracle cannot read this answer of the system: {:.200?}",
+        answer.to_string()
+    ))
 }
 
 #[cfg(test)]
@@ -158,7 +195,12 @@ mod tests {
 
     #[test]
     fn a_missing_program_is_named_with_its_package() {
-        let error = find("verisim-absent", "its-package").unwrap_err().to_string();
-        assert_eq!(error, "`verisim-absent` is not installed; install the package its-package");
+        let error = find("verisim-absent", "its-package")
+            .unwrap_err()
+            .to_string();
+        assert_eq!(
+            error,
+            "`verisim-absent` is not installed; install the package its-package"
+        );
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::TcpListener;
 
-use verisim_world::network::{Block, Edit, Fact, Flow, HOSTS_MAX, HostId, Network, Port, Reply, State};
+use verisim_world::network::{
+    Block, Edit, Fact, Flow, HOSTS_MAX, HostId, Network, Port, Reply, State,
+};
 use verisim_world::{Error, World};
 
 use super::hosts::Hosts;
@@ -24,7 +26,13 @@ pub(super) struct Built {
 impl Built {
     pub(super) fn start() -> Result<Self, Error> {
         let (connections, listeners, links) = Default::default();
-        Ok(Self { connections, listeners, links, hosts: Hosts::start()?, record: State::new(HOSTS_MAX, [])? })
+        Ok(Self {
+            connections,
+            listeners,
+            links,
+            hosts: Hosts::start()?,
+            record: State::new(HOSTS_MAX, [])?,
+        })
     }
 
     pub(super) fn facts(&self) -> BTreeSet<Fact> {
@@ -40,7 +48,11 @@ impl Built {
         let mut facts = Vec::new();
         for host in self.hosts.existing() {
             facts.extend(Links::read(&mut self.hosts, host)?);
-            facts.extend(rules::read(&mut self.hosts, host)?.into_iter().map(Fact::Block));
+            facts.extend(
+                rules::read(&mut self.hosts, host)?
+                    .into_iter()
+                    .map(Fact::Block),
+            );
             facts.extend(tcp::read(&mut self.hosts, host)?);
         }
         Ok(facts)
@@ -55,9 +67,12 @@ impl Built {
                 Edit::Add(Fact::Link(a, b)) => Links::add(&mut self.hosts, a, b)?,
                 Edit::Remove(Fact::Link(a, b)) => self.links.remove(&mut self.hosts, a, b)?,
                 Edit::Add(Fact::Service(host, port)) => {
-                    self.listeners.insert((host, port), tcp::listen(&mut self.hosts, host, port)?);
+                    self.listeners
+                        .insert((host, port), tcp::listen(&mut self.hosts, host, port)?);
                 }
-                Edit::Remove(Fact::Service(host, port)) => drop(self.listeners.remove(&(host, port))),
+                Edit::Remove(Fact::Service(host, port)) => {
+                    drop(self.listeners.remove(&(host, port)))
+                }
                 Edit::Add(Fact::Block(block)) | Edit::Remove(Fact::Block(block)) => {
                     firewalls.insert(block.server);
                 }
@@ -67,7 +82,10 @@ impl Built {
             self.record.edit(edit)?;
         }
         firewalls.into_iter().try_for_each(|server| {
-            let blocks: Vec<_> = self.blocks().filter(|block| block.server == server).collect();
+            let blocks: Vec<_> = self
+                .blocks()
+                .filter(|block| block.server == server)
+                .collect();
             rules::load(&mut self.hosts, server, &blocks)
         })
     }
@@ -77,13 +95,37 @@ impl Built {
         if self.connections.contains_key(&flow) {
             return Ok(());
         }
-        let Flow { client, server, port } = flow;
-        let link = self.record.route(client, server).is_none().then(|| Fact::link(client, server));
-        let lifted = [None, Some(port)].map(|port| Edit::Remove(Fact::Block(Block { client, server, port })));
-        self.make(link.into_iter().chain([Fact::Service(server, port)]).map(Edit::Add).chain(lifted))?;
-        let refused =
-            |reply| Error::backend(format!("cannot rebuild {flow:?} among the namespaces: {reply:?}"));
-        let connection = self.dial(flow, self.record.route(client, server).as_deref())?.map_err(refused)?;
+        let Flow {
+            client,
+            server,
+            port,
+        } = flow;
+        let link = self
+            .record
+            .route(client, server)
+            .is_none()
+            .then(|| Fact::link(client, server));
+        let lifted = [None, Some(port)].map(|port| {
+            Edit::Remove(Fact::Block(Block {
+                client,
+                server,
+                port,
+            }))
+        });
+        self.make(
+            link.into_iter()
+                .chain([Fact::Service(server, port)])
+                .map(Edit::Add)
+                .chain(lifted),
+        )?;
+        let refused = |reply| {
+            Error::backend(format!(
+                "cannot rebuild {flow:?} among the namespaces: {reply:?}"
+            ))
+        };
+        let connection = self
+            .dial(flow, self.record.route(client, server).as_deref())?
+            .map_err(refused)?;
         self.connections.insert(flow, connection);
         self.make([Edit::Add(Fact::Flow(flow))])
     }
@@ -94,10 +136,19 @@ impl Built {
         route: Option<&[HostId]>,
     ) -> Result<Result<Connection, Reply>, Error> {
         self.links.route(&mut self.hosts, flow, route)?;
-        Ok(match (tcp::connect(&mut self.hosts, flow)?, self.listeners.get(&(flow.server, flow.port))) {
-            (Ok(client), Some(listener)) => Ok(Connection::accept(client, listener)?),
-            (Ok(_), None) => return Err(Error::backend(format!("a closed service answered {flow:?}"))),
-            (Err(reply), _) => Err(reply),
-        })
+        Ok(
+            match (
+                tcp::connect(&mut self.hosts, flow)?,
+                self.listeners.get(&(flow.server, flow.port)),
+            ) {
+                (Ok(client), Some(listener)) => Ok(Connection::accept(client, listener)?),
+                (Ok(_), None) => {
+                    return Err(Error::backend(format!(
+                        "a closed service answered {flow:?}"
+                    )));
+                }
+                (Err(reply), _) => Err(reply),
+            },
+        )
     }
 }

@@ -45,9 +45,17 @@ pub(super) enum Role {
 
 impl Hosts {
     pub(super) fn start() -> Result<Self, Error> {
-        let programs = [find("ip", "iproute2")?, find("nft", "nftables")?, find("ss", "iproute2")?];
+        let programs = [
+            find("ip", "iproute2")?,
+            find("nft", "nftables")?,
+            find("ss", "iproute2")?,
+        ];
         let keeper = Keeper::start(include_str!("keeper.pl"), &LINUX, Users::Root)?;
-        Ok(Self { keeper, programs, namespaces: BTreeMap::new() })
+        Ok(Self {
+            keeper,
+            programs,
+            namespaces: BTreeMap::new(),
+        })
     }
 
     pub(super) fn existing(&self) -> Vec<HostId> {
@@ -64,12 +72,19 @@ impl Hosts {
         if let Some(&namespace) = self.namespaces.get(&host) {
             return Ok(namespace);
         }
-        Error::check_size("real hosts in use", self.namespaces.len() + 1, NAMESPACES_MAX)?;
+        Error::check_size(
+            "real hosts in use",
+            self.namespaces.len() + 1,
+            NAMESPACES_MAX,
+        )?;
         let answer = self.keeper.ask("host")?;
         let namespace = answer.parse().map_err(|_| garbled(&answer))?;
         self.namespaces.insert(host, namespace);
         let [server, client] = [Role::Server, Role::Client].map(|role| address(host, role));
-        self.ip(host, &format!("link set lo up\naddress add {server} dev lo\naddress add {client} dev lo"))?;
+        self.ip(
+            host,
+            &format!("link set lo up\naddress add {server} dev lo\naddress add {client} dev lo"),
+        )?;
         Ok(namespace)
     }
 
@@ -105,7 +120,8 @@ impl Hosts {
     pub(super) fn socket(&mut self, host: HostId) -> Result<OwnedFd, Error> {
         let request = format!("socket {}", self.namespace(host)?);
         let (_, socket) = self.keeper.ask_for_descriptor(&request)?;
-        socket.ok_or_else(|| Error::backend("no descriptor is left for a socket; raise `ulimit -n`"))
+        socket
+            .ok_or_else(|| Error::backend("no descriptor is left for a socket; raise `ulimit -n`"))
     }
 }
 

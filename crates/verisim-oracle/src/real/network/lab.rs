@@ -17,7 +17,10 @@ pub(super) struct Lab {
 
 impl Lab {
     pub(super) fn start() -> Result<Self, Error> {
-        Ok(Self { built: Built::start()?, state: State::new(0, [])? })
+        Ok(Self {
+            built: Built::start()?,
+            state: State::new(0, [])?,
+        })
     }
 
     pub(super) fn perform(&mut self, action: Action) -> Result<Delta, Error> {
@@ -34,20 +37,26 @@ impl Lab {
             Action::LinkUp(..) | Action::ServiceUp(..) | Action::Deny(_) => {
                 action.subject().map(Edit::Add).into_iter().collect()
             }
-            Action::LinkDown(..) | Action::ServiceDown(..) | Action::Allow(_) | Action::Close(_) => {
-                action.subject().map(Edit::Remove).into_iter().collect()
-            }
+            Action::LinkDown(..)
+            | Action::ServiceDown(..)
+            | Action::Allow(_)
+            | Action::Close(_) => action.subject().map(Edit::Remove).into_iter().collect(),
         };
         self.make(edits)
     }
 
     /// Builds whatever no action has touched, and then reads it all back.
     pub(super) fn look(&mut self) -> Result<State, Error> {
-        self.state.flows().try_for_each(|flow| self.built.force_open(flow))?;
+        self.state
+            .flows()
+            .try_for_each(|flow| self.built.force_open(flow))?;
         let mut facts = Network::facts(&self.state);
         self.update(self.built.facts().into_iter().chain(facts.clone()))?;
         facts.retain(|fact| matches!(fact, Fact::Holds(..)));
-        State::new(self.state.hosts(), facts.into_iter().chain(self.built.read()?))
+        State::new(
+            self.state.hosts(),
+            facts.into_iter().chain(self.built.read()?),
+        )
     }
 
     /// Makes the edits, and gives those that change the state.
@@ -55,14 +64,24 @@ impl Lab {
         let edits: Vec<_> = edits.into_iter().collect();
         self.built.make(edits.iter().copied())?;
         let mut delta = Delta::default();
-        delta.extend(edits.into_iter().filter(|&edit| self.state.is_changed_by(edit)));
+        delta.extend(
+            edits
+                .into_iter()
+                .filter(|&edit| self.state.is_changed_by(edit)),
+        );
         Network::apply(&mut self.state, &delta)?;
         Ok(delta)
     }
 
     /// Makes each fact so on the real network if, and only if, it is so in the state.
     fn update(&mut self, facts: impl IntoIterator<Item = Fact>) -> Result<(), Error> {
-        let edit = |fact| if self.state.has(fact) { Edit::Add(fact) } else { Edit::Remove(fact) };
+        let edit = |fact| {
+            if self.state.has(fact) {
+                Edit::Add(fact)
+            } else {
+                Edit::Remove(fact)
+            }
+        };
         self.built.make(facts.into_iter().map(edit))
     }
 
@@ -90,8 +109,11 @@ impl Lab {
         if let Some(obstacle) = self.obstacle(flow)? {
             return Ok(Delta::new(obstacle));
         }
-        let connection =
-            self.built.connections.get(&flow).ok_or_else(|| Error::backend("a connection is lost"))?;
+        let connection = self
+            .built
+            .connections
+            .get(&flow)
+            .ok_or_else(|| Error::backend("a connection is lost"))?;
         let received = connection.carry(label, role)?;
         self.make([Edit::Add(Fact::Holds(receiver, received))])
     }
@@ -107,17 +129,27 @@ impl Lab {
 
     /// Sends a probe along the flow's way. A refusal, too, shows that packets get there and back.
     fn obstacle(&mut self, flow: Flow) -> Result<Option<Reply>, Error> {
-        Ok(self.dial(flow)?.err().filter(|&reply| reply != Reply::Refused))
+        Ok(self
+            .dial(flow)?
+            .err()
+            .filter(|&reply| reply != Reply::Refused))
     }
 
     /// Packets meet the links of their route, their server's listener, and every rule at either end.
     fn dial(&mut self, flow: Flow) -> Result<Result<Connection, Reply>, Error> {
         let route = self.state.route(flow.client, flow.server);
-        let links = route.iter().flat_map(|route| route.windows(2)).map(|pair| Fact::link(pair[0], pair[1]));
+        let links = route
+            .iter()
+            .flat_map(|route| route.windows(2))
+            .map(|pair| Fact::link(pair[0], pair[1]));
         let blocks = self.state.blocks().chain(self.built.blocks());
-        let blocks =
-            blocks.filter(|block| [flow.client, flow.server].contains(&block.server)).map(Fact::Block);
-        let met: Vec<_> = links.chain(blocks).chain([Fact::Service(flow.server, flow.port)]).collect();
+        let blocks = blocks
+            .filter(|block| [flow.client, flow.server].contains(&block.server))
+            .map(Fact::Block);
+        let met: Vec<_> = links
+            .chain(blocks)
+            .chain([Fact::Service(flow.server, flow.port)])
+            .collect();
         self.update(met)?;
         self.built.dial(flow, route.as_deref())
     }

@@ -26,21 +26,28 @@ pub struct Namespaces {
 impl Namespaces {
     /// Makes an empty network, or says what is missing.
     pub fn start() -> Result<Self, Error> {
-        Ok(Self { lab: Some(Lab::start()?) })
+        Ok(Self {
+            lab: Some(Lab::start()?),
+        })
     }
 
     /// Builds all of the state that the last step reached, and reads it back from the kernel.
     pub fn look(&mut self) -> Result<State, Error> {
         let lab = self.lab.as_mut();
-        lab.ok_or_else(|| Error::Invalid("the network ended with the last error; take a step first".into()))?
-            .look()
+        lab.ok_or_else(|| {
+            Error::Invalid("the network ended with the last error; take a step first".into())
+        })?
+        .look()
     }
 }
 
 impl Oracle<Network> for Namespaces {
     fn step(&mut self, state: &State, action: &Action) -> Result<Delta, Error> {
         state.check(action)?;
-        let reusable = self.lab.take().filter(|lab| lab.state == *state || !lab.built.hosts.is_crowded());
+        let reusable = self
+            .lab
+            .take()
+            .filter(|lab| lab.state == *state || !lab.built.hosts.is_crowded());
         let mut lab = reusable.map_or_else(Lab::start, Ok)?;
         lab.state.clone_from(state);
         let delta = lab.perform(*action)?;

@@ -37,7 +37,9 @@ pub(super) fn load(hosts: &mut Hosts, server: HostId, blocks: &[Block]) -> Resul
             Some(port) => format!("add element ip firewall ports {{ {client} . {port} }}\n"),
         };
     }
-    hosts.run(server, Program::Nft, &["--file", "-"], &script).map(drop)
+    hosts
+        .run(server, Program::Nft, &["--file", "-"], &script)
+        .map(drop)
 }
 
 pub(super) fn read(hosts: &mut Hosts, server: HostId) -> Result<Vec<Block>, Error> {
@@ -45,8 +47,19 @@ pub(super) fn read(hosts: &mut Hosts, server: HostId) -> Result<Vec<Block>, Erro
 }
 
 /// Whether the present rules have dropped a packet of this flow.
-pub(super) fn dropped(hosts: &mut Hosts, Flow { client, server, port }: Flow) -> Result<bool, Error> {
-    Ok(members(hosts, server, &["dropped"])?.contains(&Block { client, server, port: Some(port) }))
+pub(super) fn dropped(
+    hosts: &mut Hosts,
+    Flow {
+        client,
+        server,
+        port,
+    }: Flow,
+) -> Result<bool, Error> {
+    Ok(members(hosts, server, &["dropped"])?.contains(&Block {
+        client,
+        server,
+        port: Some(port),
+    }))
 }
 
 fn members(hosts: &mut Hosts, server: HostId, sets: &[&str]) -> Result<Vec<Block>, Error> {
@@ -57,7 +70,11 @@ fn members(hosts: &mut Hosts, server: HostId, sets: &[&str]) -> Result<Vec<Block
             Some([client, port]) => (client, Some(Port::try_from(port.as_u64()?).ok()?)),
             _ => (member, None),
         };
-        Some(Block { client: host_at(client.as_str()?.parse::<Ipv4Addr>().ok()?), server, port })
+        Some(Block {
+            client: host_at(client.as_str()?.parse::<Ipv4Addr>().ok()?),
+            server,
+            port,
+        })
     };
     (listing["nftables"].as_array().into_iter().flatten())
         .map(|item| &item["set"])

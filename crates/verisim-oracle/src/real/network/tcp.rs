@@ -16,7 +16,10 @@ use super::rules;
 use crate::real::keeper::{PATIENCE, garbled};
 
 /// How long to wait for an answer before asking the firewall whether one will come.
-const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+const GLANCE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 1_000_000,
+};
 
 /// Both ends of a connection. Dropping it resets it, so that nothing lingers.
 #[derive(Debug)]
@@ -36,7 +39,11 @@ pub(super) fn listen(hosts: &mut Hosts, host: HostId, port: Port) -> Result<TcpL
 pub(super) fn connect(hosts: &mut Hosts, flow: Flow) -> Result<Result<TcpStream, Reply>, Error> {
     let stream = TcpStream::from(hosts.socket(flow.client)?);
     stream.set_nonblocking(true).map_err(failed)?;
-    rustix::net::bind(&stream, &SocketAddrV4::new(address(flow.client, Role::Client), 0)).map_err(failed)?;
+    rustix::net::bind(
+        &stream,
+        &SocketAddrV4::new(address(flow.client, Role::Client), 0),
+    )
+    .map_err(failed)?;
     let mut outcome = rustix::net::connect(&stream, &service(flow.server, flow.port)?);
     let deadline = Instant::now() + PATIENCE;
     while outcome == Err(Errno::INPROGRESS) && Instant::now() < deadline {
@@ -58,13 +65,27 @@ pub(super) fn connect(hosts: &mut Hosts, flow: Flow) -> Result<Result<TcpStream,
 /// The host's listeners, and the connections that it has made.
 pub(super) fn read(hosts: &mut Hosts, host: HostId) -> Result<Vec<Fact>, Error> {
     let mut facts = Vec::new();
-    for line in hosts.run(host, Program::Ss, &["--no-header", "--tcp", "--all", "--numeric"], "")?.lines() {
+    for line in hosts
+        .run(
+            host,
+            Program::Ss,
+            &["--no-header", "--tcp", "--all", "--numeric"],
+            "",
+        )?
+        .lines()
+    {
         let end = |word: &str| word.parse::<SocketAddrV4>().map_err(|_| garbled(line));
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             ["LISTEN", _, _, local, ..] => facts.push(Fact::Service(host, end(local)?.port())),
-            ["ESTAB", _, _, local, peer, ..] if *end(local)?.ip() == address(host, Role::Client) => {
+            ["ESTAB", _, _, local, peer, ..]
+                if *end(local)?.ip() == address(host, Role::Client) =>
+            {
                 let peer = end(peer)?;
-                facts.push(Fact::Flow(Flow { client: host, server: host_at(*peer.ip()), port: peer.port() }));
+                facts.push(Fact::Flow(Flow {
+                    client: host,
+                    server: host_at(*peer.ip()),
+                    port: peer.port(),
+                }));
             }
             _ => {}
         }
@@ -93,10 +114,15 @@ impl Connection {
     /// Writes a label at one end, and gives the label that is read at the other.
     pub(super) fn carry(&self, label: Label, sender: Role) -> Result<Label, Error> {
         let [client, server] = &self.0;
-        let (mut from, mut to) =
-            if matches!(sender, Role::Client) { (client, server) } else { (server, client) };
+        let (mut from, mut to) = if matches!(sender, Role::Client) {
+            (client, server)
+        } else {
+            (server, client)
+        };
         let mut received = [0; size_of::<Label>()];
-        from.write_all(&label.to_be_bytes()).and_then(|()| to.read_exact(&mut received)).map_err(failed)?;
+        from.write_all(&label.to_be_bytes())
+            .and_then(|()| to.read_exact(&mut received))
+            .map_err(failed)?;
         // A delayed acknowledgement could meet the next step's rule, and stall the connection.
         sockopt::set_tcp_quickack(to, true).map_err(failed)?;
         Ok(Label::from_be_bytes(received))
@@ -105,7 +131,9 @@ impl Connection {
 
 fn service(host: HostId, port: Port) -> Result<SocketAddrV4, Error> {
     if port == 0 {
-        return Err(Error::Invalid("real TCP has no port 0; use one from 1 to 65535".into()));
+        return Err(Error::Invalid(
+            "real TCP has no port 0; use one from 1 to 65535".into(),
+        ));
     }
     Ok(SocketAddrV4::new(address(host, Role::Server), port))
 }

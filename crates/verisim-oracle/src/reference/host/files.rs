@@ -18,14 +18,37 @@ impl Caller<'_> {
         let place = self.walk(path, FinalLink::Follow)?;
         let Some(number) = place.inode else {
             let created = self.create(place, Kind::File, create.ok_or(Errno::ENOENT)?)?;
-            return Ok(self.install(created, fd, Descriptor { inode: self.state.next_inode(), access }));
+            return Ok(self.install(
+                created,
+                fd,
+                Descriptor {
+                    inode: self.state.next_inode(),
+                    access,
+                },
+            ));
         };
         let inode = self.inode(number)?;
         let writes = access.writes() || truncate;
-        refuse_if(inode.is_directory() && (writes || create.is_some()), Errno::EISDIR)?;
-        self.require(inode, if access.reads() { READ } else { 0 } | if writes { WRITE } else { 0 })?;
-        let truncated = done_unless(!truncate || inode.content.is_empty(), Edit::Truncate(number))?;
-        Ok(self.install(truncated, fd, Descriptor { inode: number, access }))
+        refuse_if(
+            inode.is_directory() && (writes || create.is_some()),
+            Errno::EISDIR,
+        )?;
+        self.require(
+            inode,
+            if access.reads() { READ } else { 0 } | if writes { WRITE } else { 0 },
+        )?;
+        let truncated = done_unless(
+            !truncate || inode.content.is_empty(),
+            Edit::Truncate(number),
+        )?;
+        Ok(self.install(
+            truncated,
+            fd,
+            Descriptor {
+                inode: number,
+                access,
+            },
+        ))
     }
 
     pub(super) fn read(&self, fd: Fd) -> Outcome {
@@ -54,11 +77,18 @@ impl Caller<'_> {
     pub(super) fn chmod(&self, path: &Path, mode: Mode) -> Outcome {
         let (number, inode) = self.find(path, FinalLink::Follow)?;
         refuse_if(!self.owns(inode), Errno::EPERM)?;
-        done_unless(inode.mode == mode & MODE_BITS, Edit::SetMode(number, mode & MODE_BITS))
+        done_unless(
+            inode.mode == mode & MODE_BITS,
+            Edit::SetMode(number, mode & MODE_BITS),
+        )
     }
 
     fn descriptor(&self, fd: Fd) -> Result<Descriptor, Errno> {
-        self.process.descriptors.get(&fd).copied().ok_or(Errno::EBADF)
+        self.process
+            .descriptors
+            .get(&fd)
+            .copied()
+            .ok_or(Errno::EBADF)
     }
 
     fn install(&self, mut delta: Delta, fd: Fd, open: Descriptor) -> Delta {

@@ -5,8 +5,8 @@ mod names;
 mod processes;
 
 use verisim_world::host::{
-    Action, Call, Delta, Edit, Errno, FinalLink, Host, Ino, Inode, Mode, Path, Pid, Place, Process, Reply,
-    State,
+    Action, Call, Delta, Edit, Errno, FinalLink, Host, Ino, Inode, Mode, Path, Pid, Place, Process,
+    Reply, State,
 };
 use verisim_world::{Error, Oracle};
 
@@ -28,9 +28,12 @@ struct Caller<'a> {
 impl Oracle<Host> for Reference {
     fn step(&mut self, state: &State, action: &Action) -> Result<Delta, Error> {
         let outcome = match state.process(action.pid) {
-            Some(process) if process.ending.is_none() => {
-                Caller { state, pid: action.pid, process }.call(&action.call)
+            Some(process) if process.ending.is_none() => Caller {
+                state,
+                pid: action.pid,
+                process,
             }
+            .call(&action.call),
             _ => Err(Errno::ESRCH),
         };
         Ok(outcome.unwrap_or_else(|errno| Delta::new(Reply::Failed(errno))))
@@ -46,9 +49,13 @@ impl Caller<'_> {
             Call::Wait(child) => self.wait(child),
             Call::Setuid(uid) => self.setuid(uid),
             Call::Chdir(ref path) => self.chdir(path),
-            Call::Open { ref path, fd, access, create, truncate } => {
-                self.open(path, fd, access, create, truncate)
-            }
+            Call::Open {
+                ref path,
+                fd,
+                access,
+                create,
+                truncate,
+            } => self.open(path, fd, access, create, truncate),
             Call::Read(fd) => self.read(fd),
             Call::Write(fd, byte) => self.write(fd, byte),
             Call::Dup { from, to } => self.dup(from, to),
@@ -58,12 +65,18 @@ impl Caller<'_> {
             Call::Unlink(ref path) => self.unlink(path),
             Call::Rename { ref from, ref to } => self.rename(from, to),
             Call::Link { ref from, ref to } => self.link(from, to),
-            Call::Symlink { ref target, ref path } => self.symlink(target, path),
+            Call::Symlink {
+                ref target,
+                ref path,
+            } => self.symlink(target, path),
         }
     }
 
     fn walk(&self, path: &Path, final_link: FinalLink) -> Result<Place, Errno> {
-        self.state.walk(self.process.cwd, path, final_link, &mut |dir, _| self.require(dir, SEARCH))
+        self.state
+            .walk(self.process.cwd, path, final_link, &mut |dir, _| {
+                self.require(dir, SEARCH)
+            })
     }
 
     fn find(&self, path: &Path, final_link: FinalLink) -> Result<(Ino, &Inode), Errno> {
@@ -76,7 +89,11 @@ impl Caller<'_> {
     }
 
     fn require(&self, inode: &Inode, wanted: Mode) -> Result<(), Errno> {
-        let granted = if inode.owner == self.process.uid { inode.mode >> 6 } else { inode.mode };
+        let granted = if inode.owner == self.process.uid {
+            inode.mode >> 6
+        } else {
+            inode.mode
+        };
         refuse_if(!self.is_root() && granted & wanted != wanted, Errno::EACCES)
     }
 
@@ -95,5 +112,9 @@ fn refuse_if(condition: bool, errno: Errno) -> Result<(), Errno> {
 
 /// Success, with `edit` unless things are already so.
 fn done_unless(already: bool, edit: Edit) -> Outcome {
-    Ok(if already { Delta::default() } else { Delta::default().with(edit) })
+    Ok(if already {
+        Delta::default()
+    } else {
+        Delta::default().with(edit)
+    })
 }
