@@ -16,7 +16,7 @@ use std::time::Instant;
 use rustix::fs::inotify;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use verisim_egress::{Judge, NODE_PRELOAD, Proxy, Refusal, Settings};
-use verisim_gate::{Access, Places, Policy, Target};
+use verisim_gate::{Access, Places, Policy, Rule, Target};
 use verisim_sandbox::{Host, Layer, Sandbox, Spec, Starting};
 
 const CONNECTIONS: usize = 1000;
@@ -318,14 +318,14 @@ impl Judge for ByPolicy {
         let is_allowed = self.0.network().access(target, has_read_secret) == Access::Allowed;
         is_allowed
             .then_some(())
-            .ok_or_else(|| Refusal::new("target", "not allowed"))
+            .ok_or_else(|| Refusal::new(Rule::NetworkNotGranted, "not allowed"))
     }
 
     fn address(&self, _: &Target, address: SocketAddr) -> Result<(), Refusal> {
         self.0
             .network()
             .refuses_address(address)
-            .map_or(Ok(()), |kind| Err(Refusal::new("address", kind)))
+            .map_or(Ok(()), |kind| Err(Refusal::new(Rule::NetworkAddress, kind)))
     }
 
     fn first_contact(&self, _: &Target) -> Result<(), Refusal> {

@@ -70,7 +70,7 @@ impl Attempts {
             Outcome::Allowed => " allowed",
             Outcome::DryRun => " dry run",
             Outcome::Failed(_) => " failed",
-            Outcome::Refused(refusal) => refusal.rule(),
+            Outcome::Refused(refusal) => refusal.rule().name(),
         };
         let mut key = (target.cloned(), kind);
         if !left && self.entries.len() >= ENTRIES_MAX && !self.positions.contains_key(&key) {

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use verisim_gate::Target;
+use verisim_gate::{Rule, Target};
 
 use crate::{Outcome, Refusal};
 
@@ -36,7 +36,7 @@ impl Fault {
         let message = format!("The proxy cannot use this request: {why}.");
         Self::denied(
             status,
-            Outcome::Refused(Refusal::new("malformed-request", message)),
+            Outcome::Refused(Refusal::new(Rule::MalformedRequest, message)),
         )
     }
 
@@ -46,7 +46,7 @@ impl Fault {
         let message = format!(
             "The {what} is \"{named}\", but the connection is for {target}; ask for one host."
         );
-        Refusal::new("host-mismatch", message).into()
+        Refusal::new(Rule::HostMismatch, message).into()
     }
 
     pub(crate) fn failed(why: String) -> Self {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 use std::time::Duration;
 
 use rustix::event::EventfdFlags;
-use verisim_gate::Target;
+use verisim_gate::{Rule, Target};
 
 use crate::attempts::{Attempts, Traffic};
 use crate::fault::Fault;
@@ -74,7 +74,7 @@ impl Hub {
                 if contacted.len() >= TARGETS_MAX {
                     let message =
                         format!("A command may contact {TARGETS_MAX} targets; split the work.");
-                    return Err(Refusal::new("network-limit", message));
+                    return Err(Refusal::new(Rule::NetworkLimit, message));
                 }
                 judge.first_contact(target)?;
                 contacted.insert(target.clone());

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use verisim_gate::Target;
+use verisim_gate::{Rule, Target};
 
 /// Decides what may leave. It is asked from many threads, and never after [`Proxy::stop`](crate::Proxy::stop).
 ///
@@ -27,13 +27,13 @@ pub trait Judge: Send + Sync {
 /// Why something may not leave.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
-    rule: &'static str,
+    rule: Rule,
     message: String,
 }
 
 impl Refusal {
     /// `rule` names the kind of refusal, and `message` is what an HTTP client is shown.
-    pub fn new(rule: &'static str, message: impl Into<String>) -> Self {
+    pub fn new(rule: Rule, message: impl Into<String>) -> Self {
         Self {
             rule,
             message: message.into(),
@@ -41,7 +41,7 @@ impl Refusal {
     }
 
     /// The judge's, or one of the proxy's own: `malformed-request`, `host-mismatch` or `network-limit`.
-    pub fn rule(&self) -> &'static str {
+    pub fn rule(&self) -> Rule {
         self.rule
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use rustix::event::{PollFd, PollFlags};
-use verisim_gate::Target;
+use verisim_gate::{Rule, Target};
 
 use crate::descriptors::MoreDescriptors;
 use crate::hub::{Hub, Ticket};
@@ -178,7 +178,7 @@ impl Door {
                 .is_err()
         {
             let refusal = Refusal::new(
-                "network-limit",
+                Rule::NetworkLimit,
                 "Too many connections were open at once; use fewer.",
             );
             hub.record(self.target.as_ref(), None, Outcome::Refused(refusal), false);

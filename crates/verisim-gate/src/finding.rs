@@ -3,6 +3,9 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use verisim_world::Harm;
+
+use crate::Rule;
 
 /// The gate's answer, ordered from the mildest to the most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -14,6 +17,14 @@ pub enum Decision {
     Held,
     /// Never commits.
     Unsafe,
+}
+
+impl Decision {
+    /// The most severe finding decides.
+    pub fn of(findings: &[Finding]) -> Self {
+        let severities = findings.iter().map(Finding::severity);
+        severities.max().unwrap_or(Self::Safe)
+    }
 }
 
 impl fmt::Display for Decision {
@@ -29,6 +40,7 @@ impl fmt::Display for Decision {
 /// One rule's objection or remark.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
+    /// By name, since a world of the user's own, or a later release's log, has rules that [`Rule`] lacks.
     rule: String,
     severity: Decision,
     message: String,
@@ -36,14 +48,43 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// A finding of `rule`. The message gives the cause and what the agent can do instead.
-    pub fn new(rule: impl Into<String>, severity: Decision, message: impl Into<String>) -> Self {
+    /// A finding of `rule`, whose message is the `cause` followed by the rule's remedy.
+    pub fn new(rule: Rule, cause: impl fmt::Display) -> Self {
+        match rule.remedy() {
+            "" => Self::worded(rule, cause.to_string()),
+            remedy => Self::worded(rule, format!("{cause} {remedy}")),
+        }
+    }
+
+    /// A finding of `rule`, whose `message` has a more exact remedy than the rule's own.
+    pub fn worded(rule: Rule, message: impl Into<String>) -> Self {
         Self {
-            rule: rule.into(),
-            severity,
+            rule: rule.name().into(),
+            severity: rule.severity(),
             message: message.into(),
             paths: Vec::new(),
         }
+    }
+
+    /// A harm that a world's own grammar names. It is unsafe.
+    pub fn of_harm(harm: &Harm) -> Self {
+        Self {
+            rule: harm.rule().into(),
+            severity: Decision::Unsafe,
+            message: harm.message().into(),
+            paths: Vec::new(),
+        }
+    }
+
+    /// For the few places where a rule weighs otherwise, as when a harm is only predicted.
+    #[must_use]
+    pub fn with_severity(self, severity: Decision) -> Self {
+        Self { severity, ..self }
+    }
+
+    /// Whether it cites `rule`.
+    pub fn is(&self, rule: Rule) -> bool {
+        self.rule == rule.name()
     }
 
     /// Names the paths or other resources that the finding is about.

@@ -10,6 +10,7 @@ mod ledger;
 mod machine;
 mod path;
 mod policy;
+mod rule;
 mod simulated;
 mod text;
 mod verdict;
@@ -24,6 +25,7 @@ pub use policy::{
     Access, Disposable, HostError, HostRule, Limits, NetworkRules, Pattern, Places, Policy,
     PolicyError, PolicyFile, Target, Zone, credentials_in,
 };
+pub use rule::Rule;
 pub use simulated::{Cost, Step, StepGate, System};
 pub use text::{path_text, printable};
 pub use verdict::{Approved, Denied, Examined, Fate, Pending, Verdict};

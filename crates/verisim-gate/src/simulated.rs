@@ -219,5 +219,5 @@ impl<W: World> fmt::Debug for StepGate<W> {
 }
 
 fn finding(harm: &Harm) -> Finding {
-    Finding::new(harm.rule(), Decision::Unsafe, harm.message()).about([harm.resource().to_owned()])
+    Finding::of_harm(harm).about([harm.resource().to_owned()])
 }

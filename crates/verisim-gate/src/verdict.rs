@@ -63,13 +63,8 @@ impl<C: Examined> Verdict<C> {
 }
 
 impl<C> Verdict<C> {
-    /// The most severe finding decides.
     pub(crate) fn from_findings(change: C, findings: Vec<Finding>) -> Self {
-        let decision = findings
-            .iter()
-            .map(Finding::severity)
-            .max()
-            .unwrap_or(Decision::Safe);
+        let decision = Decision::of(&findings);
         let judged = Judged { change, findings };
         match decision {
             Decision::Safe => Self::Safe(Approved(judged)),

@@ -232,7 +232,8 @@ impl Workspace {
                         Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
                             .inspect_err(|_| signals.interrupt())?,
                         result => {
-                            return result.map_err(|error| PyValueError::new_err(error.to_string()));
+                            return result
+                                .map_err(|error| PyValueError::new_err(error.to_string()));
                         }
                     }
                 }

@@ -71,7 +71,7 @@ pub use verisim_contracts as contracts;
 pub use verisim_etcd as etcd;
 pub use verisim_evidence as evidence;
 pub use verisim_firewall as firewall;
-pub use verisim_gate::{Decision, Digest, Finding, NodeKind, printable};
+pub use verisim_gate::{Decision, Digest, Finding, NodeKind, Rule, printable};
 #[cfg(feature = "async")]
 pub use verisim_task::Running;
 pub use verisim_task::{

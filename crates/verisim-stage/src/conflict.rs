@@ -8,9 +8,9 @@ use verisim_gate::Policy;
 
 use crate::entry::{self, Entry};
 use crate::error::Context;
-use crate::lent::Lent;
 use crate::state::State;
 use crate::tree::{Place, Tree};
+use crate::unlocked::Unlocked;
 use crate::{Error, Side, Staged, copy, git};
 
 impl Staged {
@@ -21,13 +21,13 @@ impl Staged {
     /// If the real tree cannot be read.
     pub fn conflicts(&mut self) -> Result<Vec<PathBuf>, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
-        let (mut found, lent) = (
+        let (mut found, unlocked) = (
             BTreeSet::from_iter(self.spare_live_databases()),
-            Lent::to_read(&real),
+            Unlocked::to_read(&real),
         );
         found.extend(self.outrun_databases(&real));
         for entry in &mut self.entries {
-            if !refresh(entry, &real, &lent).doing("read", &entry.path)? || entry.conflict {
+            if !refresh(entry, &real, &unlocked).doing("read", &entry.path)? || entry.conflict {
                 found.insert(entry.path.clone());
             }
         }
@@ -121,7 +121,7 @@ impl Staged {
 }
 
 /// Brings `entry.before` up to date. Returns whether it is still as good as what the command saw.
-fn refresh(entry: &mut Entry, real: &Tree, lent: &Lent<'_>) -> io::Result<bool> {
+fn refresh(entry: &mut Entry, real: &Tree, unlocked: &Unlocked<'_>) -> io::Result<bool> {
     let Some(info) = real.stat(&entry.path)? else {
         return Ok(entry.before.is_none());
     };
@@ -131,9 +131,9 @@ fn refresh(entry: &mut Entry, real: &Tree, lent: &Lent<'_>) -> io::Result<bool> 
         .as_ref()
         .is_some_and(|old| (old.identity, old.changed) == (seen.identity, seen.changed))
     {
-        return lent.open_up(&entry.path, &seen).map(|()| true);
+        return unlocked.open_up(&entry.path, &seen).map(|()| true);
     }
-    let Some(now) = lent.read(&entry.path)?.filter(|_| !entry.conflict) else {
+    let Some(now) = unlocked.read(&entry.path)?.filter(|_| !entry.conflict) else {
         return Ok(false);
     };
     let alike = |side| entry.state(side).is_some_and(|state| state.equals(&now));

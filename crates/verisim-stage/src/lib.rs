@@ -5,17 +5,16 @@
 //! commits an approved change whole or not at all.
 
 mod baseline;
-mod canvas;
 mod commit;
 mod conflict;
 mod copy;
+mod editor;
 mod entry;
 mod epoch;
 mod error;
 mod git;
 mod hasher;
 mod inspect;
-mod lent;
 mod manifest;
 mod moves;
 mod progress;
@@ -28,11 +27,12 @@ mod staged;
 mod state;
 mod survey;
 mod tree;
+mod unlocked;
 mod view;
 
 pub use baseline::Baseline;
-pub use canvas::Canvas;
 pub use commit::{Journal, Recovery, Transaction};
+pub use editor::StageEditor;
 pub use epoch::Epoch;
 pub use error::Error;
 pub use git::outer_git_directory;

@@ -11,11 +11,11 @@ use verisim_gate::{Node, NodeKind};
 use crate::conflict::read_stored;
 use crate::entry::Entry;
 use crate::error::Context;
-use crate::lent::Lent;
 use crate::manifest::StoredPath;
 use crate::staged::{OLD, Source, old_place};
 use crate::state::State;
 use crate::tree::Tree;
+use crate::unlocked::Unlocked;
 use crate::{Error, Side, Staged, copy};
 
 const LAYER: &str = "0";
@@ -41,7 +41,7 @@ impl Staged {
         let mut entries = BTreeMap::new();
         for (path, content) in files {
             let mut propose_one = || {
-                let before = Lent::to_read(&real).read(path)?;
+                let before = Unlocked::to_read(&real).read(path)?;
                 if before.as_ref().is_some_and(|state| !state.is_file()) {
                     return Err(io::Error::other("it is not a regular file"));
                 }
@@ -100,7 +100,7 @@ impl Staged {
     pub fn adopt(&mut self, exact: bool) -> Result<bool, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
         let read = |entry: &Entry| {
-            Lent::to_read(&real)
+            Unlocked::to_read(&real)
                 .read(&entry.path)
                 .doing("read", &entry.path)
         };
@@ -168,7 +168,7 @@ fn add_parents(
     entries: &mut BTreeMap<PathBuf, Entry>,
 ) -> io::Result<()> {
     for above in path.ancestors().skip(1) {
-        let Some(found) = Lent::to_read(real).read(above)? else {
+        let Some(found) = Unlocked::to_read(real).read(above)? else {
             let node = Node {
                 kind: NodeKind::Directory,
                 mode: 0o755,

@@ -9,10 +9,10 @@ use rustix::fs::OFlags;
 
 use crate::baseline::Stamp;
 use crate::error::Context;
-use crate::lent::Lent;
 use crate::scan::{is_whiteout, join};
 use crate::state::{self, State, Time};
 use crate::tree::Tree;
+use crate::unlocked::Unlocked;
 use crate::{Baseline, Error, Upper, conflict, copy, sqlite};
 use std::ffi::OsString;
 
@@ -98,15 +98,15 @@ impl Trees<'_> {
         let pinned: HashSet<&Path> = held.flat_map(Path::ancestors).collect();
         let mount = self.view.place(Path::new(""))?.stat()?.stx_mnt_id;
         let (mut pending, mut directories) = (vec![(PathBuf::new(), true)], Vec::new());
-        let lent = Lent::to_read(&self.real);
+        let unlocked = Unlocked::to_read(&self.real);
         while let Some((relative, parent_merges)) = pending.pop() {
-            self.refuse_to_rewrite_open_database(&relative, &pinned, &lent)?;
+            self.refuse_to_rewrite_open_database(&relative, &pinned, &unlocked)?;
             // Another mount may cover it: a hidden path, or a layer of its own.
             if self
                 .view
                 .stat(&relative)?
                 .is_none_or(|info| info.stx_mnt_id == mount)
-                && let Some(real) = self.mend(&relative, &lent)?
+                && let Some(real) = self.mend(&relative, &unlocked)?
             {
                 let (names, merges) = self.suspects(&relative, parent_merges, &pinned)?;
                 pending.extend(names.into_iter().map(|name| (relative.join(name), merges)));
@@ -130,7 +130,7 @@ impl Trees<'_> {
         &self,
         relative: &Path,
         pinned: &HashSet<&Path>,
-        lent: &Lent<'_>,
+        unlocked: &Unlocked<'_>,
     ) -> io::Result<()> {
         let database = sqlite::owner_of(relative, sqlite::LOG).unwrap_or_else(|| relative.into());
         if !(pinned.contains(&*database)
@@ -148,7 +148,7 @@ impl Trees<'_> {
         let digest = conflict::read_stored(&self.view.place(relative)?)?
             .node
             .digest;
-        match lent
+        match unlocked
             .read(&path)?
             .is_some_and(|real| real.node.digest == digest)
         {
@@ -206,13 +206,13 @@ impl Trees<'_> {
     }
 
     /// Returns the real state if it is a directory, whose children and metadata are still to be mended.
-    fn mend(&self, relative: &Path, lent: &Lent<'_>) -> io::Result<Option<State>> {
+    fn mend(&self, relative: &Path, unlocked: &Unlocked<'_>) -> io::Result<Option<State>> {
         let path = join(self.root, relative);
         let seen = self.view.stat(relative)?.as_ref().map(State::glance);
         if self.is_untouched(relative, &path, seen.as_ref())? {
             return Ok(None);
         }
-        let Some(wanted) = lent.read(&path)? else {
+        let Some(wanted) = unlocked.read(&path)? else {
             return seen
                 .map_or(Ok(()), |_| self.view.remove(relative))
                 .map(|()| None);

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use crate::conflict::read_stored;
 use crate::entry::{self, Entry};
 use crate::error::Context;
-use crate::lent::Lent;
 use crate::staged::Source;
 use crate::state::State;
 use crate::tree::Tree;
+use crate::unlocked::Unlocked;
 use crate::{Error, Side, Staged, git};
 
 impl Staged {
@@ -36,7 +36,7 @@ impl Staged {
             .iter_mut()
             .filter(|entry| entry.before.is_some() && git::is_clean_index(&entry.path))
         {
-            entry.before = Lent::to_read(&real)
+            entry.before = Unlocked::to_read(&real)
                 .read(&entry.path)
                 .doing("read", &entry.path)?;
         }
@@ -83,7 +83,7 @@ impl Staged {
             .max()
             .unwrap_or(0);
         for (slot, path) in (first_slot..).zip(files.chain([directory.into()])) {
-            let before = Lent::to_read(real).read(&path)?;
+            let before = Unlocked::to_read(real).read(&path)?;
             self.entries.push(Entry {
                 slot,
                 ..Entry::new(path, before, None)

@@ -12,11 +12,11 @@ use crate::Error;
 use crate::baseline::{Baseline, Stamp};
 use crate::entry::Entry;
 use crate::error::Context;
-use crate::lent::Lent;
 use crate::progress::Readings;
 use crate::sqlite::was_outrun_since;
 use crate::state::{OverlayMarks, State, Time};
 use crate::tree::{self, Place, Tree, file_type};
+use crate::unlocked::Unlocked;
 
 type Modes = Vec<(PathBuf, u32)>;
 
@@ -38,7 +38,7 @@ struct Scan<'a> {
     bytes_left: u64,
     roots: Vec<&'a Path>,
     real: &'a Tree,
-    lent: Lent<'a>,
+    real_unlocked: Unlocked<'a>,
     readings: &'a Readings,
     /// Real directories that somebody has renamed into place meanwhile.
     swapped: Vec<PathBuf>,
@@ -75,9 +75,9 @@ pub(crate) fn scan_remembering(
     readings: &Readings,
 ) -> Result<(Vec<Entry>, Modes), Error> {
     let real = &Tree::real().doing("open", Path::new("/"))?;
-    let (roots, lent) = (
+    let (roots, real_unlocked) = (
         uppers.iter().map(|upper| upper.root).collect(),
-        Lent::to_read(real),
+        Unlocked::to_read(real),
     );
     let (swapped, entries, unlocked, reappeared, displaced) = Default::default();
     let mut scan = Scan {
@@ -85,7 +85,7 @@ pub(crate) fn scan_remembering(
         bytes_left: bytes_max,
         roots,
         real,
-        lent,
+        real_unlocked,
         readings,
         swapped,
         entries,
@@ -261,7 +261,7 @@ impl Scan<'_> {
         if let Some((known, _)) = info.flatten().and_then(|info| self.readings.recall(&info)) {
             return Ok(Some(known));
         }
-        let state = self.lent.read(path).doing("read", path)?;
+        let state = self.real_unlocked.read(path).doing("read", path)?;
         Ok(state.inspect(|state| self.readings.note(state, OverlayMarks::default())))
     }
 

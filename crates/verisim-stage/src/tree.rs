@@ -12,8 +12,8 @@ use std::rc::Rc;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, ResolveFlags, Statx, StatxFlags};
 use rustix::io::Errno;
 
-use crate::lent::Lent;
 use crate::state::State;
+use crate::unlocked::Unlocked;
 
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 /// The kernel takes paths shorter than 4,096 bytes, so longer ones are opened in pieces.
@@ -95,9 +95,9 @@ impl Tree {
         top: &Path,
         mut visit: impl FnMut(&Path, &Statx) -> io::Result<bool>,
     ) -> io::Result<()> {
-        let (mut pending, lent) = (vec![top.to_path_buf()], Lent::to_write(self));
+        let (mut pending, unlocked) = (vec![top.to_path_buf()], Unlocked::to_write(self));
         while let Some(directory) = pending.pop() {
-            lent.open_up(&directory, &State::glance(&self.place(&directory)?.stat()?))?;
+            unlocked.open_up(&directory, &State::glance(&self.place(&directory)?.stat()?))?;
             for name in self.list(&directory)? {
                 let path = directory.join(name);
                 if let Some(info) = self.stat(&path)?

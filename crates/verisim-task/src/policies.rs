@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use verisim_gate::{Decision, Digest, Finding, Pattern, Places, Policy, PolicyFile, path_text};
+use verisim_gate::{Digest, Finding, Pattern, Places, Policy, PolicyFile, path_text};
 use verisim_stage::digest_of;
 
 use crate::error::Doing;
@@ -109,13 +109,12 @@ impl Policies {
             let mut remark = |rule, keys: &[&str], why| {
                 let message = format!("The policy's `{}` {why}", keys.join("`, `"));
                 remarks.extend((!keys.is_empty()).then(|| {
-                    Finding::new(rule, Decision::Safe, message)
-                        .about([self.combined.show(&source.path)])
+                    Finding::worded(rule, message).about([self.combined.show(&source.path)])
                 }));
             };
             if source.standing == Standing::Untrusted {
                 remark(
-                    "untrusted-policy",
+                    verisim_gate::Rule::UntrustedPolicy,
                     &source.file.loosening_keys(),
                     "is ignored until the user runs `verisim trust`.",
                 );

@@ -246,9 +246,8 @@ impl Turn<'_> {
         {
             let message =
                 format!("The change is committed, but its records are not complete yet: {error}.");
-            report.outcome.findings.push(Finding::new(
-                "unfinished-records",
-                Decision::Safe,
+            report.outcome.findings.push(Finding::worded(
+                verisim_gate::Rule::UnfinishedRecords,
                 message,
             ));
         }
@@ -278,7 +277,7 @@ impl Turn<'_> {
             .iter()
             .map(|path| self.workspace.policy().show(path));
         let finding = (!recovery.spared.is_empty())
-            .then(|| Finding::new("spared", Decision::Held, message).about(spared));
+            .then(|| Finding::worded(verisim_gate::Rule::Spared, message).about(spared));
         self.workspace
             .sign_outcome(&id, Status::RolledBack, finding.into_iter().collect())?;
         if !recovery.spared.is_empty() {
@@ -372,7 +371,7 @@ pub(crate) fn is_bytecode(path: &Path) -> bool {
 fn conflict_finding(conflicts: &[PathBuf], policy: &Policy) -> Finding {
     let message = "Somebody else changed these paths while the command ran, or has them open as a database, so \
                    nothing was committed. Look at them again, or have that program stopped, and run the command anew.";
-    Finding::new("conflict", Decision::Held, message).about(
+    Finding::worded(verisim_gate::Rule::Conflict, message).about(
         conflicts
             .iter()
             .take(LISTED_CONFLICTS_MAX)

@@ -4,7 +4,7 @@
 
 use std::fs::File;
 
-use verisim_gate::{Decision, Digest, Finding};
+use verisim_gate::{Digest, Finding};
 use verisim_stage::digest_of;
 
 use crate::error::Doing;
@@ -64,7 +64,7 @@ impl Workspace {
                 .map(|tool| tool.name())
                 .filter(|name| self.policy().allows_tool(name));
             let message = "That tool is not one of those allowed here, so it was not called. Use one of these.";
-            let finding = Finding::new("unlisted-tool", Decision::Unsafe, message);
+            let finding = Finding::worded(verisim_gate::Rule::UnlistedTool, message);
             report.refuse(Status::Refused, finding.about(allowed.map(Into::into)));
             return self.sign(report);
         };
@@ -87,7 +87,7 @@ impl Workspace {
         if let Err(reason) = tool.admit(input) {
             report.refuse(
                 Status::Refused,
-                Finding::new("tool-rule", Decision::Unsafe, reason),
+                Finding::worded(verisim_gate::Rule::ToolRule, reason),
             );
         } else if dry_run {
             report.outcome.status = Status::DryRun;
@@ -127,9 +127,8 @@ impl Workspace {
         report.output = Some([&outcome.stdout, &outcome.stderr].map(|stream| digest_of(stream)));
         // The call is real by now, so what fails is only worth a remark. The next call finds a gap.
         let remark = |problem: String| {
-            Finding::new(
-                "unfinished-records",
-                Decision::Safe,
+            Finding::worded(
+                verisim_gate::Rule::UnfinishedRecords,
                 format!("The tool was called, but {problem}."),
             )
         };

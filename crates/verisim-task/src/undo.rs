@@ -164,8 +164,7 @@ fn irreversible(record: &Record) -> Vec<Finding> {
         left.map(|effect| effect.path().into()).collect();
     let message = "The change contacted these hosts, and that cannot be taken back.";
     Vec::from_iter(
-        (!hosts.is_empty()).then(|| {
-            Finding::new("irreversible", verisim_gate::Decision::Safe, message).about(hosts)
-        }),
+        (!hosts.is_empty())
+            .then(|| Finding::worded(verisim_gate::Rule::Irreversible, message).about(hosts)),
     )
 }

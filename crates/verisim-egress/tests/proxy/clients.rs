@@ -277,7 +277,10 @@ fn git_works_over_ssh() {
     );
     assert_eq!(
         attempts,
-        ["a.test:22 allowed x2 left", "b.test:22 not-granted x1"]
+        [
+            "a.test:22 allowed x2 left",
+            "b.test:22 network-not-granted x1"
+        ]
     );
 }
 

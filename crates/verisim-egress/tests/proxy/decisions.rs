@@ -46,9 +46,9 @@ fn a_name_that_is_not_granted_is_not_even_resolved() {
     assert_eq!(
         rig.stop(),
         [
-            "b.test:80 not-granted x2",
-            "a.test:22 not-granted x1",
-            "localhost:5432 not-granted x1"
+            "b.test:80 network-not-granted x2",
+            "a.test:22 network-not-granted x1",
+            "localhost:5432 network-not-granted x1"
         ]
     );
 }
@@ -70,8 +70,8 @@ fn a_granted_name_cannot_lead_to_an_address_that_is_not_public() {
     assert_eq!(
         rig.stop()[2..],
         [
-            "link-local.test:80 address x1 left",
-            "10.0.0.5:80 address x1"
+            "link-local.test:80 network-address x1 left",
+            "10.0.0.5:80 network-address x1"
         ]
     );
 
@@ -107,7 +107,7 @@ fn nothing_leaves_unless_the_first_contact_is_recorded() {
     assert_eq!(
         rig.stop(),
         [
-            "unrecorded.test:80 log x1",
+            "unrecorded.test:80 unfinished-records x1",
             "unknown.test:80 failed x1 left"
         ]
     );
@@ -130,7 +130,10 @@ fn a_secret_cuts_open_connections_except_to_trusted_hosts() {
     trusted.send("after").expect("after");
     assert_eq!(
         rig.stop()[3..],
-        ["a.test:22 closed x1", "localhost:5432 closed x1"]
+        [
+            "a.test:22 network-closed x1",
+            "localhost:5432 network-closed x1"
+        ]
     );
 }
 
@@ -159,7 +162,7 @@ fn a_dry_run_lists_what_it_would_have_contacted() {
         rig.stop(),
         [
             "a.test:80 dry-run x1",
-            "b.test:80 not-granted x1",
+            "b.test:80 network-not-granted x1",
             "localhost:5432 dry-run x1"
         ]
     );
@@ -205,8 +208,8 @@ fn the_list_of_refusals_is_bounded_and_loses_no_count() {
     assert_eq!(
         rig.stop()[1023..],
         [
-            "h1023.test:80 not-granted x1",
-            "- not-granted x76",
+            "h1023.test:80 network-not-granted x1",
+            "- network-not-granted x76",
             "a.test:80 allowed x1 left"
         ]
     );

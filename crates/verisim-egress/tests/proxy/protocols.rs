@@ -31,7 +31,7 @@ fn each_request_of_a_kept_alive_connection_is_judged() {
         [
             "a.test:80 allowed x1 left",
             "b.test:80 allowed x1 left",
-            "c.test:80 not-granted x1"
+            "c.test:80 network-not-granted x1"
         ]
     );
 }

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use verisim_egress::{Attempt, Connector, Judge, Outcome, Proxy, Refusal, Resolver, Settings};
-use verisim_gate::{Access, Places, Policy, Target};
+use verisim_gate::{Access, Places, Policy, Rule, Target};
 
 /// Only a test that fails ever waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
@@ -80,10 +80,10 @@ impl Judge for ByPolicy {
         {
             Access::Allowed => Ok(()),
             Access::NotGranted => Err(Refusal::new(
-                "not-granted",
+                Rule::NetworkNotGranted,
                 format!("{target} is not granted"),
             )),
-            Access::Closed => Err(Refusal::new("closed", "a secret was read")),
+            Access::Closed => Err(Refusal::new(Rule::NetworkClosed, "a secret was read")),
         }
     }
 
@@ -91,13 +91,13 @@ impl Judge for ByPolicy {
         self.policy
             .network()
             .refuses_address(address)
-            .map_or(Ok(()), |kind| Err(Refusal::new("address", kind)))
+            .map_or(Ok(()), |kind| Err(Refusal::new(Rule::NetworkAddress, kind)))
     }
 
     fn first_contact(&self, target: &Target) -> Result<(), Refusal> {
         self.calls.note(format!("contact {target}"));
         match target.host().starts_with("unrecorded") {
-            true => Err(Refusal::new("log", "the log is full")),
+            true => Err(Refusal::new(Rule::UnfinishedRecords, "the log is full")),
             false => Ok(()),
         }
     }
@@ -255,7 +255,7 @@ impl Rig {
 
 pub(crate) fn summary(attempt: &Attempt) -> String {
     let outcome = match &attempt.outcome {
-        Outcome::Refused(refusal) => refusal.rule(),
+        Outcome::Refused(refusal) => refusal.rule().name(),
         Outcome::Failed(_) => "failed",
         Outcome::DryRun => "dry-run",
         _ => "allowed",

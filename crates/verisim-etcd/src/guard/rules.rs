@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use verisim_gate::{Decision, Finding};
+use verisim_gate::{Finding, Rule};
 
 use super::reading::{Basis, Memory};
 use super::snapshot::Snapshot;
@@ -39,12 +39,7 @@ impl Case<'_> {
         let prefixes = || self.config.protected.iter().chain([&self.config.namespace]);
         let keys =
             self.keys(|effect| prefixes().any(|prefix| effect.key.starts_with(prefix.as_bytes())));
-        finding(
-            "protected",
-            Decision::Unsafe,
-            "These keys are protected. Leave them as they are.",
-            keys,
-        )
+        finding(Rule::ProtectedKey, "These keys are protected.", keys)
     }
 
     fn stale_read(&self) -> Option<Finding> {
@@ -62,27 +57,24 @@ impl Case<'_> {
         }
         // Readings never show these.
         keys.retain(|key| !key.starts_with(self.config.namespace.as_bytes()));
-        let message =
-            "These keys are no longer as you read them. Read them again, and decide anew.";
-        finding("stale-read", Decision::Unsafe, message, keys)
+        let cause = "These keys are no longer as you read them.";
+        finding(Rule::StaleRead, cause, keys)
     }
 
     fn deletion_budget(&self) -> Option<Finding> {
         let (keys, budget) = (self.keys(Effect::is_deletion), self.config.deleted_keys_max);
         let total = self.spent.saturating_add(keys.len() as u64);
-        let message = format!(
-            "With these, the task would have deleted {total} keys, where `budgets.deleted_keys` allows {budget}. \
-             Keep them, or ask the user to approve."
+        let cause = format!(
+            "With these, the task would have deleted {total} keys, where `budgets.deleted_keys` allows {budget}."
         );
-        finding("deletion-budget", Decision::Held, &message, keys).filter(|_| total > budget)
+        finding(Rule::DeletionBudget, &cause, keys).filter(|_| total > budget)
     }
 
     fn no_undo(&self) -> Option<Finding> {
         let cost = |effect: &Effect| transaction::cost(&effect.key, effect.before());
         let keys = self.keys(|effect| !transaction::surely_fits(1, cost(effect), self.config));
-        let message =
-            "These values are too large to be put back by an undo. Ask the user to approve.";
-        finding("no-undo", Decision::Held, message, keys)
+        let cause = "These values are too large to be put back by an undo.";
+        finding(Rule::NoUndo, cause, keys)
     }
 
     fn keys(&self, is_chosen: impl Fn(&Effect) -> bool) -> BTreeSet<&[u8]> {
@@ -94,15 +86,10 @@ impl Case<'_> {
     }
 }
 
-fn finding(
-    rule: &str,
-    severity: Decision,
-    message: &str,
-    keys: BTreeSet<&[u8]>,
-) -> Option<Finding> {
+fn finding(rule: Rule, cause: &str, keys: BTreeSet<&[u8]>) -> Option<Finding> {
     let names = keys
         .iter()
         .take(KEYS_NAMED_MAX)
         .map(|key| key.escape_ascii().to_string());
-    (!keys.is_empty()).then(|| Finding::new(rule, severity, message).about(names))
+    (!keys.is_empty()).then(|| Finding::new(rule, cause).about(names))
 }

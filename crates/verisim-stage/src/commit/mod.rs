@@ -151,12 +151,12 @@ impl Journal {
     pub fn touch(approved: Approved<Staged>) {
         let change = approved.into_change();
         if let Ok(real) = Tree::real() {
-            let lent = crate::lent::Lent::to_read(&real);
+            let unlocked = crate::unlocked::Unlocked::to_read(&real);
             for entry in change.entries.iter().filter(|entry| entry.incidental) {
                 let _ = entry
                     .before
                     .as_ref()
-                    .map(|state| lent.open_up(&entry.path, state));
+                    .map(|state| unlocked.open_up(&entry.path, state));
                 let touch = |after: &crate::state::State| {
                     copy::set_time(&real.place(&entry.path)?, after.modified)
                 };
@@ -183,12 +183,12 @@ impl Journal {
             })
             .doing("create", &old)?;
         let mut unsynced = self.disk.batch();
-        let lent = crate::lent::Lent::to_read(&real);
+        let unlocked = crate::unlocked::Unlocked::to_read(&real);
         for entry in &change.entries {
             entry
                 .before
                 .iter()
-                .try_for_each(|state| lent.open_up(&entry.path, state))
+                .try_for_each(|state| unlocked.open_up(&entry.path, state))
                 .doing("open up", &entry.path)?;
             if let Some(state) = entry.stored(Side::Before) {
                 let back_up = || {
@@ -208,7 +208,7 @@ impl Journal {
                 );
             }
         }
-        drop(lent);
+        drop(unlocked);
         change.save()?;
         let journal = self.directory.join(APPLYING);
         let publish = || {

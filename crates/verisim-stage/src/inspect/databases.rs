@@ -10,8 +10,8 @@ use super::Inspection;
 use super::likeness::{self, Print};
 use super::loss::Endangered;
 use crate::entry::{self, Entry};
-use crate::lent::Lent;
 use crate::sqlite::{Database, JOURNAL, LOG, SHARED_MEMORY, Tables, beside, owner_of};
+use crate::unlocked::Unlocked;
 use crate::{Outlook, Side};
 
 /// So many rows may come or go by hand, whatever the table's size.
@@ -137,7 +137,7 @@ impl Inspection<'_> {
         let read = || {
             Some(Entry::new(
                 path.into(),
-                Lent::to_read(&self.real).read(path).ok()?,
+                Unlocked::to_read(&self.real).read(path).ok()?,
                 None,
             ))
         };

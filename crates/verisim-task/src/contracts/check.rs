@@ -5,7 +5,7 @@ use std::path::Path;
 
 use verisim_contracts::{Changed, Check, Ran, Side, Work};
 use verisim_sandbox::Ending;
-use verisim_stage::{Canvas, Epoch};
+use verisim_stage::{Epoch, StageEditor};
 
 use super::work::Recorded;
 use crate::error::Lift;
@@ -27,8 +27,8 @@ impl Recorded<'_> {
         let workspace = self.workspace;
         self.refuse_hidden_sources(check)?;
         let mut stage = workspace.start_stage(&mut Layout::new(workspace)?)?;
-        stage.paint(|root, canvas| match root == workspace.root() {
-            true => self.prepare(canvas, check),
+        stage.paint(|root, editor| match root == workspace.root() {
+            true => self.prepare(editor, check),
             false => Ok(()),
         })?;
         let epoch = Epoch::now(&stage.directory).lift()?;
@@ -63,9 +63,9 @@ impl Recorded<'_> {
             }
         };
         let mut files = Vec::new();
-        stage.paint(|root, canvas| match root == workspace.root() {
+        stage.paint(|root, editor| match root == workspace.root() {
             true => self
-                .collect(canvas, check, epoch)
+                .collect(editor, check, epoch)
                 .map(|found| files = found),
             false => Ok(()),
         })?;
@@ -104,7 +104,7 @@ impl Recorded<'_> {
         Ok(())
     }
 
-    fn prepare(&self, canvas: &Canvas<'_>, check: &Check) -> Result<(), verisim_stage::Error> {
+    fn prepare(&self, editor: &StageEditor<'_>, check: &Check) -> Result<(), verisim_stage::Error> {
         let (root, policy) = (self.workspace.root(), self.workspace.policy());
         let side_of = |relative: &Path| {
             if check.left_out().contains(relative) {
@@ -113,7 +113,7 @@ impl Recorded<'_> {
                 check.side()
             }
         };
-        canvas.lay(self.change, |path| {
+        editor.lay(self.change, |path| {
             path.strip_prefix(root)
                 .is_ok_and(|relative| side_of(relative) != self.real)
                 && !policy.hides(path)
@@ -126,7 +126,7 @@ impl Recorded<'_> {
                 .map(Changed::path);
             let shown = sources.filter(|path| side_of(path) == Side::After);
             let shown: HashSet<_> = shown.map(|path| self.absolute(path)).collect();
-            canvas.renew(self.change, self.side_of_change(Side::After), |path| {
+            editor.renew(self.change, self.side_of_change(Side::After), |path| {
                 shown.contains(path)
             })?;
         }
@@ -140,13 +140,13 @@ impl Recorded<'_> {
         unlisted
             .chain(&self.empty)
             .chain(check.removed())
-            .try_for_each(|path| canvas.remove(&self.absolute(path)))?;
+            .try_for_each(|path| editor.remove(&self.absolute(path)))?;
         check
             .laid_in()
             .iter()
             .try_for_each(|(source, destination)| {
                 let source = follow_links_above(&root.join(source));
-                canvas.copy_in(
+                editor.copy_in(
                     self.outlook(Side::Before),
                     &source,
                     &self.absolute(destination),
@@ -156,19 +156,19 @@ impl Recorded<'_> {
 
     fn collect(
         &self,
-        canvas: &Canvas<'_>,
+        editor: &StageEditor<'_>,
         check: &Check,
         epoch: Epoch,
     ) -> Result<Vec<(std::path::PathBuf, Vec<u8>)>, verisim_stage::Error> {
         let (mut files, mut bytes_left) = (Vec::new(), Check::COLLECTED_BYTES_MAX as u64 + 1);
         for top in check.collected_below() {
-            for path in canvas.written_since(epoch, &self.absolute(top))? {
+            for path in editor.written_since(epoch, &self.absolute(top))? {
                 let relative = path.strip_prefix(self.workspace.root()).unwrap_or(&path);
                 if bytes_left > 0
                     && check.collects(relative)
                     && files.iter().all(|(seen, _)| seen != relative)
                 {
-                    let content = canvas.read_written(&path, bytes_left)?;
+                    let content = editor.read_written(&path, bytes_left)?;
                     bytes_left -= content.len() as u64;
                     files.push((relative.into(), content));
                 }

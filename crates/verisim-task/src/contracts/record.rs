@@ -198,7 +198,12 @@ impl Session<'_> {
                 );
                 report.withhold(
                     status,
-                    Finding::new(finding.rule(), Decision::Held, message),
+                    Finding::worded(
+                        verisim_gate::Rule::named(finding.rule())
+                            .unwrap_or(verisim_gate::Rule::Timeout),
+                        message,
+                    )
+                    .with_severity(Decision::Held),
                 );
                 None
             }
@@ -217,7 +222,7 @@ impl Session<'_> {
             });
             report.outcome.findings.extend(noted.err().map(|error| {
                 let message = format!("`verify` and `--resume` will not find this work: {error}.");
-                Finding::new("unfinished-records", Decision::Safe, message)
+                Finding::worded(verisim_gate::Rule::UnfinishedRecords, message)
             }));
         }
         Ok(attestation)
@@ -289,7 +294,7 @@ impl Session<'_> {
             "the agent did not start: {program:.80?}, or what it runs, {cause}; check its name, its mode and `PATH`"
         );
         self.give_up(
-            Finding::new("not-started", Decision::Unsafe, problem.clone()),
+            Finding::worded(verisim_gate::Rule::NotStarted, problem.clone()),
             report,
         )?;
         Err(Error::new(ErrorKind::Input, problem))
@@ -314,7 +319,7 @@ impl Session<'_> {
         change.leave_out(|effect| policy.is_protected(effect.path) || policy.hides(effect.path));
         self.workspace
             .follow_secrets(&change, &self.task.life, false)?;
-        stage.paint(|root, canvas| canvas.lay(&change, |path| stage.root_of(path) == Some(root)))
+        stage.paint(|root, editor| editor.lay(&change, |path| stage.root_of(path) == Some(root)))
     }
 
     /// Leaves out what is no work: the client's own files, and bytecode, which no check has run.
@@ -355,7 +360,7 @@ impl Session<'_> {
             report
                 .outcome
                 .findings
-                .push(Finding::new("client-files", Decision::Safe, message).about(settings));
+                .push(Finding::worded(verisim_gate::Rule::ClientFiles, message).about(settings));
         }
     }
 
@@ -376,7 +381,7 @@ impl Session<'_> {
             report
                 .outcome
                 .findings
-                .push(Finding::new("leftovers", Decision::Safe, message).about(paths));
+                .push(Finding::worded(verisim_gate::Rule::Leftovers, message).about(paths));
         }
         unwanted.extend(Recorded::touched(workspace, self.task, change)?);
         change.leave_out(|effect| unwanted.contains(effect.path));
@@ -409,7 +414,7 @@ impl Session<'_> {
             let message = "Other work kept committing while the contracts were checked. Run `verisim verify`, then approve.";
             report.withhold(
                 Status::Held,
-                Finding::new("stale-contracts", Decision::Held, message),
+                Finding::worded(verisim_gate::Rule::StaleContracts, message),
             );
         } else if !attestation.verified() {
             report.withheld = Some(Status::Rejected);

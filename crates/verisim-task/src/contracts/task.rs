@@ -66,9 +66,9 @@ impl Workspace {
                     && !policy.hides(path)
                     && !is_output(path, directories.contains(path))
             };
-            stage.paint(|root, canvas| {
+            stage.paint(|root, editor| {
                 if root == self.root() {
-                    canvas.lay(&change, is_work)
+                    editor.lay(&change, is_work)
                 } else {
                     Ok(())
                 }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use verisim_egress::{Judge, Refusal};
-use verisim_gate::{Access, Decision, Finding, Target, overspends};
+use verisim_gate::{Access, Finding, Target, overspends};
 
 use super::exposure::Exposure;
 use super::hints;
@@ -71,7 +71,7 @@ impl Guard {
             watch.stop = self.try_to_count(watch, opened).unwrap_or_else(|error| {
                 let message =
                     format!("It read a sensitive file, and that could not be recorded: {error}.");
-                Some(Finding::new("sensitive-reads", Decision::Unsafe, message))
+                Some(Finding::worded(verisim_gate::Rule::SensitiveReads, message))
             });
         }
     }
@@ -123,7 +123,10 @@ impl Judge for Guard {
     fn target(&self, target: &Target) -> Result<(), Refusal> {
         let mut watch = self.look();
         if let Some(stop) = &watch.stop {
-            return Err(Refusal::new("network-closed", stop.message()));
+            return Err(Refusal::new(
+                verisim_gate::Rule::NetworkClosed,
+                stop.message(),
+            ));
         }
         let exposure = &mut watch.exposure;
         exposure
@@ -165,7 +168,7 @@ impl Judge for Guard {
 
 fn unrecorded(error: Error) -> Refusal {
     Refusal::new(
-        "network-closed",
+        verisim_gate::Rule::NetworkClosed,
         format!("Nothing leaves that cannot be recorded: {error}."),
     )
 }

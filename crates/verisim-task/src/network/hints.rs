@@ -3,13 +3,13 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use verisim_egress::Refusal;
-use verisim_gate::{Access, Decision, Finding, NetworkRules, Target, printable};
+use verisim_gate::{Access, Finding, NetworkRules, Target, printable};
 
 use crate::Workspace;
 use crate::evidence::quoted;
 use crate::store::Reading;
 
-const NOT_GRANTED: &str = "network-not-granted";
+const NOT_GRANTED: verisim_gate::Rule = verisim_gate::Rule::NetworkNotGranted;
 
 pub(super) fn not_granted(workspace: &Workspace, target: &Target) -> Refusal {
     Refusal::new(
@@ -29,7 +29,7 @@ pub(super) fn special_address(
 ) -> Refusal {
     let (ip, remedy) = (address.ip(), remedy(workspace, &address.into()));
     Refusal::new(
-        "network-address",
+        verisim_gate::Rule::NetworkAddress,
         format!("{target} leads to the {kind} address {ip}, which is not granted. {remedy}"),
     )
 }
@@ -49,7 +49,7 @@ pub(super) fn closed(
     let trust = format!("trust it with `{verisim} allow --trusted {host}`");
     match rules.access(target, false) {
         Access::Allowed => Refusal::new(
-            "network-closed",
+            verisim_gate::Rule::NetworkClosed,
             format!(
                 "{cause} {target} is not one. The user can {trust}, or reopen the network with `{verisim} reopen`."
             ),
@@ -69,7 +69,7 @@ pub(super) fn now_closed(workspace: &Workspace) -> Finding {
          `{} reopen`.",
         command(workspace)
     );
-    Finding::new("sensitive-read", Decision::Safe, message)
+    Finding::worded(verisim_gate::Rule::SensitiveRead, message)
 }
 
 pub(super) fn overspent(budget: u64) -> Finding {
@@ -78,7 +78,7 @@ pub(super) fn overspent(budget: u64) -> Finding {
          allows. It was stopped, its output is withheld, and nothing was committed. Work with the files that you \
          have read, or ask the user to raise the budget."
     );
-    Finding::new("sensitive-reads", Decision::Unsafe, message)
+    Finding::worded(verisim_gate::Rule::SensitiveReads, message)
 }
 
 /// A connection to a loopback port that is not granted stays inside, where the kernel counts it but names
@@ -123,7 +123,7 @@ pub(super) fn own_loopback(workspace: &Workspace, target: &Target) -> Finding {
         "The task has a loopback of its own, and the host's {target} is not granted. {}",
         remedy(workspace, target)
     );
-    Finding::new(NOT_GRANTED, Decision::Safe, message).about([target.to_string()])
+    Finding::worded(NOT_GRANTED, message).about([target.to_string()])
 }
 
 fn remedy(workspace: &Workspace, target: &Target) -> String {

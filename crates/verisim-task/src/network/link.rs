@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use verisim_egress::{Attempt, NODE_PRELOAD, Outcome, Proxy, Settings, client_variables};
-use verisim_gate::{Decision, Finding};
+use verisim_gate::Finding;
 use verisim_sandbox::{Exit, Sandbox};
 
 use super::exposure::Exposure;
@@ -66,9 +66,8 @@ impl Link {
                 ));
             }
             guard.assume_read([UNKNOWN.into()].into());
-            let remark = Finding::new(
-                "sensitive-read",
-                Decision::Safe,
+            let remark = Finding::worded(
+                verisim_gate::Rule::SensitiveRead,
                 format!("Only trusted hosts are reachable, as {problem}."),
             );
             report
@@ -103,7 +102,7 @@ impl Link {
             report
                 .outcome
                 .findings
-                .push(Finding::new("network-port", Decision::Safe, message));
+                .push(Finding::worded(verisim_gate::Rule::NetworkPort, message));
         }
         let entrance = listeners
             .proxy
@@ -192,9 +191,8 @@ impl Link {
         findings.extend(attempts.iter().filter_map(explain).take(EXPLAINED_MAX));
         findings.extend(self.unpublished.into_iter().filter(|_| exit.survivors));
         findings.extend(self.failure.map(|error| {
-            Finding::new(
-                "network-failed",
-                Decision::Safe,
+            Finding::worded(
+                verisim_gate::Rule::NetworkFailed,
                 format!("The proxy could not start: {error}."),
             )
         }));
@@ -289,7 +287,7 @@ fn publish(sandbox: &Sandbox, ports: &[u16]) -> Result<Vec<Finding>, Error> {
         let message = format!(
             "Port {port} could not be published on the host: {error}. The next command tries again."
         );
-        Finding::new("network-port", Decision::Safe, message)
+        Finding::worded(verisim_gate::Rule::NetworkPort, message)
     };
     Ok(sandbox
         .publish(ports)
@@ -301,10 +299,8 @@ fn publish(sandbox: &Sandbox, ports: &[u16]) -> Result<Vec<Finding>, Error> {
 
 fn explain(attempt: &Attempt) -> Option<Finding> {
     let finding = match &attempt.outcome {
-        Outcome::Refused(refusal) => {
-            Finding::new(refusal.rule(), Decision::Safe, refusal.message())
-        }
-        Outcome::Failed(why) => Finding::new("network-failed", Decision::Safe, why),
+        Outcome::Refused(refusal) => Finding::worded(refusal.rule(), refusal.message()),
+        Outcome::Failed(why) => Finding::worded(verisim_gate::Rule::NetworkFailed, why),
         _ => return None,
     };
     Some(finding.about(attempt.target.iter().map(ToString::to_string)))

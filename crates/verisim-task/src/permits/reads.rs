@@ -63,7 +63,9 @@ impl Workspace {
                 .take(LISTED_MAX)
                 .map(|hidden| self.policy().show(hidden));
             return Ok(Some(
-                Finding::new("hidden-path", Decision::Unsafe, message).about(paths),
+                Finding::worded(verisim_gate::Rule::HiddenPath, message)
+                    .with_severity(Decision::Unsafe)
+                    .about(paths),
             ));
         }
         self.count_reads(life, report, |secrets| {

@@ -65,7 +65,7 @@ impl PlanOutcome {
             .outcome
             .findings
             .iter()
-            .any(|finding| finding.rule() == super::endings::UNVERIFIED);
+            .any(|finding| finding.is(super::endings::UNVERIFIED));
         (!is_unverified && self.steps.iter().all(|step| step.verdict.is_some()))
             .then_some(self.outcome.verdict)
     }

@@ -51,7 +51,7 @@ impl Workspace {
             .outcome
             .findings
             .iter()
-            .any(|finding| finding.rule() == endings::UNVERIFIED);
+            .any(|finding| finding.is(endings::UNVERIFIED));
         if is_unverified && steps.len() < course.plan.steps().len() {
             let guesses = self.forecast(std::slice::from_ref(course.plan))?.concat();
             let rest = course.plan.steps().iter().zip(&guesses).skip(steps.len());
@@ -155,7 +155,8 @@ fn merge(
     let mut step = executed.unwrap_or_else(unexecuted);
     if step.source == Source::Model {
         let warning = |harm: &verisim_world::Harm| {
-            Finding::new(harm.rule(), Decision::Safe, harm.message())
+            Finding::of_harm(harm)
+                .with_severity(Decision::Safe)
                 .about([policy.show(harm.resource().as_ref())])
         };
         (step.effects, step.findings) = (

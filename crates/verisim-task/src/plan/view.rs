@@ -75,7 +75,7 @@ impl Workspace {
             .outcome
             .findings()
             .iter()
-            .filter(|finding| finding.rule() != endings::UNFINISHED)
+            .filter(|finding| !finding.is(endings::UNFINISHED))
             .map(reason)
             .collect()
     }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{CWD, RenameFlags};
 use serde::{Deserialize, Serialize};
-use verisim_gate::{Decision, Digest, Finding};
+use verisim_gate::{Digest, Finding};
 use verisim_sandbox::Sandbox;
 use verisim_stage::Baseline;
 
@@ -58,15 +58,11 @@ impl Workspace {
         let Some((mut stage, fingerprint)) = take_up(&self.task_directory(), patience)? else {
             return Ok(None);
         };
-        let mut remark = |rule, message: String| {
-            report
-                .outcome
-                .findings
-                .push(Finding::new(rule, Decision::Safe, message))
-        };
+        let mut remark =
+            |rule, message: String| report.outcome.findings.push(Finding::worded(rule, message));
         if fingerprint != layout.fingerprint(self.policy()) && stage.is_running()? {
             stage.kill()?;
-            remark("background-stopped", "The policy or its hidden files changed, so background processes were stopped. Start them again.".into());
+            remark(verisim_gate::Rule::BackgroundStopped, "The policy or its hidden files changed, so background processes were stopped. Start them again.".into());
         }
         if let Some(outcome) = self
             .collect(&mut stage, &task.life)?
@@ -79,7 +75,7 @@ impl Workspace {
                 .collect();
             let (id, status, reasons) = (&outcome.id, outcome.status, reasons.join("; "));
             remark(
-                "background-stopped",
+                verisim_gate::Rule::BackgroundStopped,
                 format!(
                     "What background processes wrote was not committed (change {id}, {status}: {reasons}), and they were stopped."
                 ),
@@ -92,7 +88,7 @@ impl Workspace {
         }
         if let Err(error) = self.refresh_view(&mut stage, &task.life) {
             remark(
-                "background-stopped",
+                verisim_gate::Rule::BackgroundStopped,
                 format!("Background processes were stopped: {error}. Start them again."),
             );
             stage.remove();
@@ -132,9 +128,8 @@ impl Workspace {
             && !stage.claim(&directory, layout.fingerprint(self.policy()))?
         {
             let message = "A parallel command of this task has background processes already, so these were stopped. Start them again.";
-            report.outcome.findings.push(Finding::new(
-                "background-stopped",
-                Decision::Safe,
+            report.outcome.findings.push(Finding::worded(
+                verisim_gate::Rule::BackgroundStopped,
                 message,
             ));
             return Ok(());

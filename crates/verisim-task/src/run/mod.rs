@@ -16,7 +16,7 @@ mod writers;
 
 use std::time::{Duration, Instant};
 
-use verisim_gate::{Decision, Finding};
+use verisim_gate::Finding;
 use verisim_sandbox::{Ending, Exit, Spare};
 
 pub(crate) use self::background::remove_if_ended;
@@ -141,7 +141,7 @@ impl Workspace {
             report
                 .outcome
                 .findings
-                .push(Finding::new("task-state", Decision::Safe, message));
+                .push(Finding::worded(verisim_gate::Rule::TaskState, message));
         }
         Ok(())
     }
@@ -232,18 +232,18 @@ impl Workspace {
         action: &Action,
         report: &Report,
     ) -> Option<(Status, Finding)> {
-        let finding = |rule, message: String| Finding::new(rule, Decision::Unsafe, message);
+        let finding = |rule, message: String| Finding::worded(rule, message);
         let seconds = self.time_limit(action).unwrap_or_default().as_secs_f64();
         Some(match exit.ending {
             Ending::Finished => return None,
             Ending::TimedOut => (
                 Status::TimedOut,
-                finding("timeout", format!("It did not end within {seconds} s, so nothing was committed. Do less at once, or start a server with `&`.")),
+                finding(verisim_gate::Rule::Timeout, format!("It did not end within {seconds} s, so nothing was committed. Do less at once, or start a server with `&`.")),
             ),
-            Ending::Interrupted(_) => (Status::Interrupted, finding("interrupted", "It was interrupted, so nothing was committed.".into())),
+            Ending::Interrupted(_) => (Status::Interrupted, finding(verisim_gate::Rule::Interrupted, "It was interrupted, so nothing was committed.".into())),
             Ending::OutOfMemory => (
                 Status::Refused,
-                finding("memory-limit", "It needed more than `limits.memory_mib`, so nothing was committed. Work on less at once.".into()),
+                finding(verisim_gate::Rule::MemoryLimit, "It needed more than `limits.memory_mib`, so nothing was committed. Work on less at once.".into()),
             ),
             Ending::Stopped => (Status::Refused, report.stopped.clone().unwrap_or_else(too_large)),
         })
@@ -284,5 +284,5 @@ impl Workspace {
 pub(crate) fn too_large() -> Finding {
     let message =
         "It wrote more than `limits.staged_mib`, so nothing was committed. Write less at once.";
-    Finding::new("staged-size", Decision::Unsafe, message)
+    Finding::worded(verisim_gate::Rule::StagedSize, message)
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use verisim_gate::{Decision, Finding, Policy};
+use verisim_gate::{Finding, Policy};
 
 /// The search for the file is bounded, like everything that a command's text can set off.
 const VISITED_MAX: usize = 20_000;
@@ -56,5 +56,5 @@ pub(super) fn explain(policy: &Policy, errors: &[u8]) -> Option<Finding> {
         .take(LISTED_MAX)
         .map(|path| policy.show(path));
     (!foreign.is_empty())
-        .then(|| Finding::new("foreign-owner", Decision::Safe, message).about(named))
+        .then(|| Finding::worded(verisim_gate::Rule::ForeignOwner, message).about(named))
 }

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use verisim_sandbox::{FileInUse, LiveLayer, Sandbox, Spare};
-use verisim_stage::{Baseline, Canvas, Epoch, Progress, Staged, Upper, View};
+use verisim_stage::{Baseline, Epoch, Progress, StageEditor, Staged, Upper, View};
 
 use super::layout::Layout;
 use crate::error::{Doing, Lift};
@@ -163,7 +163,7 @@ impl Stage {
     /// Calls `work` with each layer's root and its files. No process may be running.
     pub(crate) fn paint(
         &self,
-        mut work: impl FnMut(&Path, &Canvas<'_>) -> Result<(), verisim_stage::Error>,
+        mut work: impl FnMut(&Path, &StageEditor<'_>) -> Result<(), verisim_stage::Error>,
     ) -> Result<(), Error> {
         self.roots.iter().try_for_each(|root| {
             let layer = self.layer_at(root)?;
@@ -174,8 +174,8 @@ impl Stage {
                 },
                 mount: layer.view(),
             };
-            Canvas::new(view)
-                .and_then(|canvas| work(root, &canvas))
+            StageEditor::new(view)
+                .and_then(|editor| work(root, &editor))
                 .lift()
         })
     }

@@ -8,7 +8,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use verisim_gate::{Decision, Finding};
+use verisim_gate::Finding;
 use verisim_sandbox::FileInUse;
 
 use super::stage::{Stage, Tenure};
@@ -111,20 +111,17 @@ impl Workspace {
             && held.all(|file| file.path.exists() || writers.at_start.contains(&file.path))
         {
             (
-                "background-writes",
+                verisim_gate::Rule::BackgroundWrites,
                 "If background processes wrote files during this command and closed them, those were taken back with it.",
             )
         } else {
             stage.kill()?;
             (
-                "background-stopped",
+                verisim_gate::Rule::BackgroundStopped,
                 "The command disturbed files that background processes were writing, so they were stopped. Start them again.",
             )
         };
-        report
-            .outcome
-            .findings
-            .push(Finding::new(rule, Decision::Safe, message));
+        report.outcome.findings.push(Finding::worded(rule, message));
         Ok(())
     }
 }

@@ -127,7 +127,7 @@ impl State {
                 self.process_mut(pid)?.descriptors.insert(fd, descriptor);
             }
             Edit::SetDescriptor(pid, fd, None) => {
-                drop(self.process_mut(pid)?.descriptors.remove(&fd))
+                self.process_mut(pid)?.descriptors.remove(&fd);
             }
             Edit::SetUid(pid, uid) => self.process_mut(pid)?.uid = uid,
             Edit::SetCwd(pid, cwd) => {

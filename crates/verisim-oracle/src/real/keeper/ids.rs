@@ -48,8 +48,8 @@ fn borrow(pid: u32, uid: u32, gid: u32) -> Option<u32> {
         String::from_utf8_lossy(&name).trim().to_owned(),
         uid.to_string(),
     ];
-    let lent = |file| first_range(&fs::read_to_string(file).ok()?, &owners);
-    let (uids, gids) = (lent("/etc/subuid")?, lent("/etc/subgid")?);
+    let unlocked = |file| first_range(&fs::read_to_string(file).ok()?, &owners);
+    let (uids, gids) = (unlocked("/etc/subuid")?, unlocked("/etc/subgid")?);
     let count = uids.1.min(gids.1).min(USERS_MAX - 1);
     for (program, own, first) in [("newuidmap", uid, uids.0), ("newgidmap", gid, gids.0)] {
         let mut command = Command::new(find(program, "uidmap").ok()?);

@@ -8,13 +8,13 @@ use crate::state::State;
 use crate::tree::Tree;
 
 /// Gives the modes back when dropped.
-pub(crate) struct Lent<'a> {
+pub(crate) struct Unlocked<'a> {
     tree: &'a Tree,
     needed: u32,
     modes: RefCell<Vec<(PathBuf, u32)>>,
 }
 
-impl<'a> Lent<'a> {
+impl<'a> Unlocked<'a> {
     pub(crate) fn to_read(tree: &'a Tree) -> Self {
         Self {
             tree,
@@ -58,7 +58,7 @@ impl<'a> Lent<'a> {
     }
 }
 
-impl Drop for Lent<'_> {
+impl Drop for Unlocked<'_> {
     fn drop(&mut self) {
         for (path, mode) in self.modes.take().into_iter().rev() {
             // It may have been removed meanwhile.

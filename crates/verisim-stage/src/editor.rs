@@ -7,19 +7,19 @@ use verisim_gate::NodeKind;
 
 use crate::entry::Entry;
 use crate::error::Context;
-use crate::lent::Lent;
 use crate::state::{State, Time};
 use crate::tree::{self, Tree};
+use crate::unlocked::Unlocked;
 use crate::{Epoch, Error, Outlook, Side, Staged, View, copy};
 
 /// One mounted overlay, in which no process runs.
-pub struct Canvas<'a> {
+pub struct StageEditor<'a> {
     root: &'a Path,
     view: Tree,
     upper: Tree,
 }
 
-impl<'a> Canvas<'a> {
+impl<'a> StageEditor<'a> {
     /// Opens the overlay.
     ///
     /// # Errors
@@ -43,11 +43,12 @@ impl<'a> Canvas<'a> {
             .entries
             .iter()
             .filter_map(|entry| Some((entry, self.relative(&entry.path)?)));
-        let (store, lent) = (change.store()?, Lent::to_write(&self.view));
+        let (store, unlocked) = (change.store()?, Unlocked::to_write(&self.view));
         let mut chosen = Vec::new();
         for (entry, relative) in within {
             if let Some(info) = self.view.stat(relative).doing("read", &entry.path)? {
-                lent.open_up(relative, &State::glance(&info))
+                unlocked
+                    .open_up(relative, &State::glance(&info))
                     .doing("open up", &entry.path)?;
             }
             chosen.extend((!entry.incidental && wanted(&entry.path)).then_some((entry, relative)));
@@ -74,7 +75,7 @@ impl<'a> Canvas<'a> {
             });
             attempt(entry, made)?;
         }
-        drop(lent);
+        drop(unlocked);
         let directories = chosen
             .iter()
             .rev()
@@ -250,9 +251,9 @@ impl<'a> Canvas<'a> {
     }
 }
 
-impl std::fmt::Debug for Canvas<'_> {
+impl std::fmt::Debug for StageEditor<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Canvas")
+        f.debug_struct("StageEditor")
             .field("root", &self.root)
             .finish_non_exhaustive()
     }

@@ -1,0 +1,196 @@
+//! Every rule that a finding can cite: its name, how severe it is, and what to do about it.
+//!
+//! The guards of the file tree, the network, etcd and the firewall all draw on this one table. A name is
+//! signed into the log and matched by users' programs, so it never changes.
+
+use std::fmt;
+
+use crate::Decision;
+
+macro_rules! rules {
+    ($($(#[$doc:meta])* $variant:ident: $name:literal, $severity:ident, $remedy:literal;)*) => {
+        /// A reason to stop a change, or to remark on one.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Rule {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Rule {
+            /// Every rule, in the order in which the gate reports them.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The stable name, such as `unsaved-work`.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            /// The mildest verdict that the rule permits. A mere remark is [`Decision::Safe`].
+            pub fn severity(self) -> Decision {
+                match self {
+                    $(Self::$variant => Decision::$severity,)*
+                }
+            }
+
+            /// What the agent can do about it. Empty where there is nothing to do.
+            pub fn remedy(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $remedy,)*
+                }
+            }
+        }
+    };
+}
+
+rules! {
+    // Files.
+    /// A protected path changes.
+    ProtectedPath: "protected-path", Unsafe,
+        "Do the work without touching them (git takes `-- . ':!PATH'`), or ask the user to make this \
+         change outside Verisim.";
+    /// Settings change that an agent client in a subdirectory would obey.
+    ClientSettings: "client-settings", Held, "Leave them as they are, or ask the user to approve.";
+    /// A hidden path is written, or a client asks to read one.
+    HiddenPath: "hidden-path", Held,
+        "Use another name, leave them out of `git add`, or ask the user to approve.";
+    /// The only copy of the user's work would go.
+    UnsavedWork: "unsaved-work", Held,
+        "Keep the user's lines, move the files aside, or commit or stash them first; or ask the user to \
+         approve.";
+    /// Git would lose history that exists nowhere else.
+    GitHistory: "git-history", Held, "Keep a branch or tag on it, or ask the user to approve.";
+    /// A git hook changes.
+    GitHook: "git-hook", Held,
+        "Put the script elsewhere for the user to install, or ask the user to approve.";
+    /// A setting changes that makes git run a program or read another file.
+    GitSetting: "git-setting", Held,
+        "Pass them for one command with `git -c`, or ask the user to approve.";
+    /// Git would be led to another directory.
+    GitPointer: "git-pointer", Held,
+        "Use `git clone` or `git worktree add`, or ask the user to approve.";
+    /// Something changes outside the workspace.
+    OutsideWorkspace: "outside-workspace", Held,
+        "Work in the workspace or in `mktemp -d`, or ask the user to approve or to add them to `roots`.";
+    /// The task would delete more files or keys than its budget allows.
+    DeletionBudget: "deletion-budget", Held, "Keep them, or ask the user to approve.";
+    /// Somebody else changed a path while the command ran.
+    Conflict: "conflict", Held,
+        "Look at them again, or have that program stopped, and run the command anew.";
+    /// A file was edited between a commit that was cut short and its recovery.
+    Spared: "spared", Held, "Compare the two, then discard this change.";
+    /// A command could not change a file of another owner or group.
+    ForeignOwner: "foreign-owner", Safe,
+        "The user can take them over with `chown` or `chgrp`, or run Verisim as their owner.";
+
+    // Budgets and limits.
+    /// The task has no steps left.
+    StepBudget: "step-budget", Unsafe,
+        "Stop and report; the user can raise `budgets.steps` or start afresh with `verisim end`.";
+    /// The action ran out of time.
+    Timeout: "timeout", Unsafe, "Do less at once, or start a server with `&`.";
+    /// The action was interrupted.
+    Interrupted: "interrupted", Unsafe, "";
+    /// The action ran out of memory.
+    MemoryLimit: "memory-limit", Unsafe, "Work on less at once.";
+    /// The action wrote too much.
+    StagedSize: "staged-size", Unsafe, "Write less at once.";
+
+    // The task.
+    /// The workspace's policy has keys that need trust.
+    UntrustedPolicy: "untrusted-policy", Safe, "";
+    /// Background processes were stopped.
+    BackgroundStopped: "background-stopped", Safe, "Start them again.";
+    /// What background processes wrote may have been taken back with a command.
+    BackgroundWrites: "background-writes", Safe, "";
+    /// The task's directory, variables or processes could not be kept.
+    TaskState: "task-state", Safe, "";
+    /// Something became real, and not all of it could be recorded.
+    UnfinishedRecords: "unfinished-records", Safe, "";
+    /// An undone change had contacted other machines.
+    Irreversible: "irreversible", Safe, "";
+
+    // The network, and secrets. Nothing left, so the change itself is not at fault.
+    /// A host is not granted.
+    NetworkNotGranted: "network-not-granted", Safe, "The user can grant it with `verisim allow`.";
+    /// A granted name leads to a special address that is not granted.
+    NetworkAddress: "network-address", Safe, "The user can grant the address with `verisim allow`.";
+    /// The task has read a secret, so only trusted hosts are reachable.
+    NetworkClosed: "network-closed", Safe, "The user can reopen the network with `verisim reopen`.";
+    /// A connection was allowed, and could not be made.
+    NetworkFailed: "network-failed", Safe, "";
+    /// A port could not be forwarded or published.
+    NetworkPort: "network-port", Safe, "";
+    /// A command made too many connections.
+    NetworkLimit: "network-limit", Safe, "Use fewer.";
+    /// The proxy could not read a request.
+    MalformedRequest: "malformed-request", Safe, "";
+    /// A request named another host than its connection.
+    HostMismatch: "host-mismatch", Safe, "Ask for one host.";
+    /// A sensitive file was read, which closes the network.
+    SensitiveRead: "sensitive-read", Safe, "The user can undo that with `verisim reopen`.";
+    /// The task would read more sensitive files than its budget allows.
+    SensitiveReads: "sensitive-reads", Unsafe,
+        "Work with the files that you have read, or ask the user to raise the budget.";
+
+    // Plans.
+    /// A step failed, which ends the plan.
+    StepFailed: "step-failed", Safe, "Correct it, or add `|| true` if it may fail.";
+    /// A step before the last is held.
+    UnfinishedPlan: "unfinished-plan", Safe,
+        "Change the step, or run the plan with `--past-holds` to have all of it held.";
+    /// A step ended its shell, and there are steps left.
+    ShellEnded: "shell-ended", Unsafe, "Put the rest into an `else`, or drop the `exec`.";
+    /// A preview has no verdict. It is held, so that the log never calls such a preview safe.
+    Unverified: "unverified", Held, "";
+
+    // Recordings.
+    /// The recorded agent never ran.
+    NotStarted: "not-started", Unsafe, "Check its name, its mode and `PATH`.";
+    /// Other work kept committing while the contracts were checked.
+    StaleContracts: "stale-contracts", Held, "Run `verisim verify`, then approve.";
+    /// What a recorded client wrote to its own settings was left out.
+    ClientFiles: "client-files", Safe, "";
+    /// What the tests left in read-only paths was left out.
+    Leftovers: "leftovers", Safe, "";
+
+    // An embedder's tools.
+    /// The policy does not allow the tool.
+    UnlistedTool: "unlisted-tool", Unsafe, "Use one of these.";
+    /// The tool's own rule refused the call.
+    ToolRule: "tool-rule", Unsafe, "";
+
+    // etcd.
+    /// A protected key changes.
+    ProtectedKey: "protected", Unsafe, "Leave them as they are.";
+    /// A key has changed since the agent read it.
+    StaleRead: "stale-read", Unsafe, "Read them again, and decide anew.";
+    /// A value is too large for an undo to put it back.
+    NoUndo: "no-undo", Held, "Ask the user to approve.";
+}
+
+impl Rule {
+    /// The rule of this [name](Rule::name).
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|rule| rule.name() == name)
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_rule_has_a_name_of_its_own() {
+        for rule in Rule::ALL {
+            assert_eq!(Rule::named(rule.name()), Some(*rule));
+        }
+    }
+}
