@@ -53,5 +53,5 @@ pub use lineage::Lineage;
 pub use log::Log;
 pub use proof::{verify_consistency_proof, verify_event_proof};
 pub use query::{ChangeMatch, Events};
-pub use redact::redact;
+pub use redact::{redact, redact_arguments};
 pub use verify::{Progress, Report, Verifier};

@@ -37,8 +37,64 @@ const LIKELY_SECRET_NAMES: &[&str] = &["token", "credential", "credentials"];
 /// assert_eq!(verisim_evidence::redact("DB_PASSWORD=hunter2 make"), "DB_PASSWORD=[redacted] make");
 /// ```
 pub fn redact(text: &str) -> Cow<'_, str> {
+    let secrets = secrets_in(text);
+    if secrets.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(replaced(text, &secrets))
+}
+
+/// [Redacts](redact) a program's arguments, of which one may introduce a secret in the next.
+///
+/// Do this before quoting them, since a quoted word may be in several parts, and only the first would be hidden.
+///
+/// ```
+/// let arguments = ["login", "--password", "it's $ecret"].map(String::from);
+/// assert_eq!(verisim_evidence::redact_arguments(&arguments), ["login", "--password", "[redacted]"]);
+/// ```
+pub fn redact_arguments(arguments: &[String]) -> Vec<String> {
+    let arguments: Vec<_> = arguments.iter().map(|argument| redact(argument)).collect();
+    let mut line = String::new();
+    let mut places = Vec::new();
+    for argument in &arguments {
+        // The marks only tell the scan where a value ends. A NUL has the length of a quote, and ends none.
+        let is_plain = |letter: char| letter.is_alphanumeric() || "-_./=:,+@%".contains(letter);
+        let needs_marks = argument.is_empty() || !argument.chars().all(is_plain);
+        let mark = if needs_marks { "'" } else { "" };
+        let start = line.len() + mark.len();
+        places.push(start..start + argument.len());
+        line.extend([mark, &argument.replace('\'', "\0"), mark, " "]);
+    }
+    let secrets = secrets_in(&line);
+    let mut redacted = Vec::new();
+    for (argument, place) in arguments.iter().zip(places) {
+        let first = secrets.partition_point(|secret| secret.end <= place.start);
+        let inside: Vec<_> = secrets[first..]
+            .iter()
+            .take_while(|secret| secret.start < place.end)
+            .map(|secret| {
+                secret.start.saturating_sub(place.start)..secret.end.min(place.end) - place.start
+            })
+            .collect();
+        redacted.push(replaced(argument, &inside));
+    }
+    redacted
+}
+
+fn replaced(text: &str, secrets: &[Range<usize>]) -> String {
     let mut redacted = String::new();
-    let (mut copied, mut at) = (0, 0);
+    let mut copied = 0;
+    for secret in secrets {
+        redacted.extend([&text[copied..secret.start], REPLACEMENT]);
+        copied = secret.end;
+    }
+    redacted + &text[copied..]
+}
+
+/// Where the secrets lie, in order.
+fn secrets_in(text: &str) -> Vec<Range<usize>> {
+    let mut secrets = Vec::new();
+    let mut at = 0;
     let mut program = Program::Other;
     while let Some(gap) = text.as_bytes()[at..]
         .iter()
@@ -62,15 +118,11 @@ pub fn redact(text: &str) -> Cow<'_, str> {
             } else {
                 find(text.len()).unwrap_or(seen)
             };
-            redacted.extend([&text[copied..secret.start], REPLACEMENT]);
-            (copied, at) = (secret.end, secret.end);
+            at = secret.end;
+            secrets.push(secret);
         }
     }
-    if copied == 0 {
-        Cow::Borrowed(text)
-    } else {
-        Cow::Owned(redacted + &text[copied..])
-    }
+    secrets
 }
 
 /// Programs that take a password through an option which means something else to others.

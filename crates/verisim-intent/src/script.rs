@@ -1,6 +1,8 @@
 //! Splits a script into steps.
 
-use verisim_shell::Step;
+use std::ops::RangeInclusive;
+
+use verisim_shell::{Step, Ties};
 
 use crate::PlanError;
 use crate::error::excerpt;
@@ -23,7 +25,7 @@ pub(crate) fn steps(script: &str) -> Result<Vec<String>, PlanError> {
     }
     let options = interpreter_options(script)?;
     let commands = Step::split(script).map_err(PlanError::invalid)?;
-    let mut steps = join_by_shell(&commands.iter().map(Step::text).collect::<Vec<_>>());
+    let mut steps = join_by_shell(&commands);
     if let Some((options, first)) = options.zip(steps.first_mut()) {
         first.insert_str(0, &format!("set {options}; "));
     }
@@ -36,25 +38,9 @@ pub(crate) fn check(step: &str) -> Result<(), String> {
         .map_err(|error| format!("cannot be used: {error}"))
 }
 
-/// Whether `step` names `BASH_SOURCE`, other than on a line of comment or in a here-document that is not expanded.
+/// Whether `step` expands `BASH_SOURCE`.
 pub(crate) fn uses_source(step: &str) -> bool {
-    let mut lines = step
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'));
-    while let Some(line) = lines.next() {
-        if line.contains("BASH_SOURCE") {
-            return true;
-        }
-        let opening = line
-            .split_once("<<")
-            .map(|(_, rest)| rest.trim_start_matches(['-', ' ']));
-        if let Some((end, _)) =
-            opening.and_then(|rest| rest.strip_prefix(['"', '\''])?.split_once(['"', '\'']))
-        {
-            lines.find(|line| line.trim_start() == end);
-        }
-    }
-    false
+    Step::parse(step).is_ok_and(|step| step.ties().uses_source_path)
 }
 
 /// The `-eu` of `#!/bin/bash -eu`.
@@ -85,69 +71,38 @@ fn interpreter_options(script: &str) -> Result<Option<String>, PlanError> {
 }
 
 /// Each step has a shell of its own, so commands share a step if they need the same jobs, `$$`, `$_` or `PIPESTATUS`.
-fn join_by_shell(commands: &[&str]) -> Vec<String> {
-    let span = |starts: fn(&str) -> bool, ends: &dyn Fn(&str) -> bool| {
-        let first = commands
-            .iter()
-            .position(|command| starts(command))
-            .unwrap_or(commands.len());
-        first + 1
-            ..=commands
-                .iter()
-                .rposition(|command| ends(command))
-                .unwrap_or(0)
-    };
-    // A function or a trap may run at any later time.
-    let is_deferred = |command: &&str| {
-        names_shell(command)
-            && ["()", "function ", "trap "]
-                .iter()
-                .any(|sign| command.contains(sign))
-    };
-    let to_the_end = commands.iter().any(is_deferred);
-    let spans = [
-        span(starts_job, &refers_to_job),
-        span(names_shell, &|command| to_the_end || names_shell(command)),
-    ];
+fn join_by_shell(commands: &[Step]) -> Vec<String> {
+    let ties: Vec<Ties> = commands.iter().map(Step::ties).collect();
+    let shared = [sharing_jobs(&ties), sharing_process_id(&ties)];
     let mut steps: Vec<String> = Vec::new();
     for (index, command) in commands.iter().enumerate() {
-        let looks_back = names_last_argument(command) || command.contains("PIPESTATUS");
-        match steps
-            .last_mut()
-            .filter(|_| looks_back || spans.iter().any(|span| span.contains(&index)))
-        {
-            Some(step) => step.extend([OR_END, command]),
-            None => steps.push((*command).into()),
+        let continues =
+            |span: &RangeInclusive<usize>| *span.start() < index && index <= *span.end();
+        let is_joined = ties[index].uses_previous_command || shared.iter().flatten().any(continues);
+        match steps.last_mut() {
+            Some(step) if is_joined => step.extend([OR_END, command.text()]),
+            _ => steps.push(command.text().into()),
         }
     }
     steps
 }
 
-fn names_shell(command: &str) -> bool {
-    command.contains("$$") || command.contains("${$}")
+/// From the first command that starts a job to the last that uses one.
+fn sharing_jobs(commands: &[Ties]) -> Option<RangeInclusive<usize>> {
+    let first = commands.iter().position(|ties| ties.starts_job)?;
+    let last = commands.iter().rposition(|ties| ties.uses_jobs)?;
+    Some(first..=last)
 }
 
-fn names_last_argument(command: &str) -> bool {
-    let goes_on = |letter: char| letter.is_alphanumeric() || letter == '_';
-    ["$_", "${_"].iter().any(|start| {
-        command
-            .split(start)
-            .skip(1)
-            .any(|rest| !rest.starts_with(goes_on))
-    })
-}
-
-fn starts_job(command: &str) -> bool {
-    ["&&", ">&", "<&", "&>", "|&"]
+/// From the first `$$` to the last, or to the end if a function or a trap has one.
+fn sharing_process_id(commands: &[Ties]) -> Option<RangeInclusive<usize>> {
+    let first = commands.iter().position(|ties| ties.uses_process_id)?;
+    if commands
         .iter()
-        .fold(command.to_owned(), |text, other| text.replace(other, ""))
-        .contains('&')
-}
-
-fn refers_to_job(command: &str) -> bool {
-    let mut words =
-        command.split(|letter: char| letter.is_whitespace() || ";&|()`'\"".contains(letter));
-    command.contains("$!")
-        || command.contains("${!}")
-        || words.any(|word| matches!(word, "wait" | "jobs" | "disown" | "%1" | "%%"))
+        .any(|ties| ties.uses_process_id && ties.defers_code)
+    {
+        return Some(first..=commands.len());
+    }
+    let last = commands.iter().rposition(|ties| ties.uses_process_id)?;
+    Some(first..=last)
 }

@@ -62,6 +62,29 @@ fn a_job_shares_its_step_with_whatever_waits_for_it() {
 }
 
 #[test]
+fn quoted_words_and_comments_do_not_join_steps() {
+    for script in [
+        "echo \"R&D\" > a\nls\necho \"please wait\" > d",
+        "echo '$$'\nls\necho costs \\$\\$ # $$",
+        "ls\necho '$_' PIPESTATUS\ncat <<'E'\n$_\nE",
+        "sleep 1 &\nls\ngit commit -m wait",
+    ] {
+        assert_eq!(steps(script).len(), 3, "{script}");
+    }
+}
+
+#[test]
+fn the_code_of_a_trap_or_a_function_joins_steps() {
+    for script in [
+        "touch a.$$\ntrap 'rm a.$$' EXIT\nls",
+        "start() { sleep 1 & }\nstart\neval 'wait'",
+        "false | true\n(( PIPESTATUS[0] ))",
+    ] {
+        assert_eq!(steps(script).len(), 1, "{script}");
+    }
+}
+
+#[test]
 fn scripts_that_begin_with_a_bracket_are_not_taken_for_json() {
     for text in [
         "{ ls; }",

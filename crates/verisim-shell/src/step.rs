@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::syntax::{self, Script};
-use crate::{Command, Grammar, State, SyntaxError};
+use crate::{Command, Grammar, State, SyntaxError, Ties, shell_changes, ties};
 
 /// Bash whose syntax has been checked. It is cheap to clone, and equal to a step with the same text.
 #[derive(Clone)]
@@ -46,6 +46,23 @@ impl Step {
     /// words is unrolled, every branch is listed, and the bodies of functions are not. It ends at 4,096.
     pub fn commands(&self, state: &State) -> Vec<Command> {
         Grammar::new().analyze(state, self).commands
+    }
+
+    /// Whether it may set a variable without exporting it. It errs towards true.
+    pub fn may_leave_variables(&self) -> bool {
+        shell_changes::may_leave_variables(self.script())
+    }
+
+    /// Whether a variable that is not exported may change what it does. It errs towards true.
+    ///
+    /// Variables that bash itself heeds, such as `IFS`, do not count; see [`Residue`](crate::Residue).
+    pub fn reads_variables(&self) -> bool {
+        ties::reads_variables(self.script())
+    }
+
+    /// What it needs of the very shell that runs the steps around it.
+    pub fn ties(&self) -> Ties {
+        Ties::of(&self.script().outline)
     }
 
     pub(crate) fn script(&self) -> &Script {

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 
 use proptest::prelude::*;
-use verisim_evidence::redact;
+use verisim_evidence::{redact, redact_arguments};
 
 /// Made up, and joined to its prefix only at run time, so that secret scanners leave this file alone.
 const BODY: &str = "Zq8vK2mXw9Lr4TnB7cYd3HsF6gJp1AeU5oRi";
@@ -43,6 +43,22 @@ fn a_token_is_hidden_by_its_shape_wherever_it_stands() {
             assert_hidden(template, &token);
         }
     }
+}
+
+#[test]
+fn an_argument_is_hidden_whole_by_the_one_before_it() {
+    for secret in ["hunter2", "it's \"a\" $ecret", "a^b\\c;é"] {
+        let arguments = ["é", "", "--password", secret, "it's"].map(String::from);
+        assert_eq!(
+            redact_arguments(&arguments),
+            ["é", "", "--password", "[redacted]", "it's"]
+        );
+    }
+    let arguments = ["curl", "-u", "me:it's b", "API_KEY=c make"].map(String::from);
+    assert_eq!(
+        redact_arguments(&arguments),
+        ["curl", "-u", "me:[redacted]", "API_KEY=[redacted] make"]
+    );
 }
 
 #[test]

@@ -120,4 +120,6 @@ fn a_scripts_own_exit_trap_and_a_broken_path_do_not_end_the_carry_over() {
         "lib /nowhere\n"
     );
     assert_eq!(fixture.output("echo ${PWD##*/}"), "project\n");
+    fixture.output("trap : EXIT; cd lib; : <<E\ntext\nE");
+    assert_eq!(fixture.output("echo ${PWD##*/}"), "lib\n");
 }

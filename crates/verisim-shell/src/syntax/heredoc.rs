@@ -51,8 +51,11 @@ impl Reader<'_> {
 
     /// Reads from the start of a line to the end of the delimiter.
     pub(super) fn heredoc_body(&mut self, heredoc: &Heredoc) -> Read<RawWord> {
-        let (mut body, mut is_continued) = (String::new(), false);
+        let start = self.at;
+        let mut body = String::new();
+        let mut is_continued = false;
         loop {
+            let line_start = self.at;
             if self.rest().is_empty() {
                 return Err(self.unclosed(
                     heredoc.opened,
@@ -67,6 +70,7 @@ impl Reader<'_> {
                 line
             };
             if line == heredoc.delimiter && !is_continued {
+                self.outline.bodies.push(start..line_start);
                 break;
             }
             is_continued = !heredoc.is_literal
@@ -77,26 +81,29 @@ impl Reader<'_> {
             body.extend([line, "\n"]);
             self.eat("\n");
         }
-        let pieces = if heredoc.is_literal {
-            vec![Piece::Quoted(body.clone())]
-        } else {
-            self.expansions_in(&body)
-        };
-        Ok(RawWord {
-            source: body,
-            pieces,
-        })
+        if heredoc.is_literal {
+            return Ok(RawWord::of(body.clone(), Piece::Quoted(body)));
+        }
+        Ok(self.with_expansions(body))
     }
 
     /// Bash parses these only when it runs them, so a mistake here is no syntax error.
-    fn expansions_in(&self, body: &str) -> Vec<Piece> {
-        let (mut reader, mut pieces) = (Reader::new(body, self.depth + 1), Vec::new());
-        if reader.expanding(&mut pieces, None).is_err() || reader.doubt.is_some() {
-            pieces.push(Piece::Opaque(
+    fn with_expansions(&mut self, body: String) -> RawWord {
+        let mut reader = Reader::new(&body, self.depth + 1);
+        let mut word = RawWord::default();
+        if reader.expanding(&mut word, None).is_err() || reader.doubt.is_some() {
+            word.pieces.push(Piece::Opaque(
                 "an intricate expansion in a here-document",
                 List::new(),
             ));
         }
-        pieces
+        // Any here-document in there is part of this one's body.
+        let mut inner = reader.outline;
+        inner.bodies.clear();
+        inner.quoted_scripts.clear();
+        inner.may_lack_bodies = false;
+        self.outline.append(inner, 0);
+        word.source = body;
+        word
     }
 }

@@ -203,16 +203,11 @@ impl Lowering {
 }
 
 fn number(number: i32) -> RawWord {
-    RawWord {
-        source: number.to_string(),
-        pieces: vec![Piece::Bare(number.to_string())],
-    }
+    RawWord::of(number.to_string(), Piece::Bare(number.to_string()))
 }
 
 /// What the grammar took for a word, though it was not given as one.
 fn misplaced() -> RawWord {
-    RawWord {
-        source: String::new(),
-        pieces: vec![Piece::Opaque("a misplaced keyword or number", List::new())],
-    }
+    let piece = Piece::Opaque("a misplaced keyword or number", List::new());
+    RawWord::of(String::new(), piece)
 }

@@ -7,12 +7,15 @@
 mod error;
 mod heredoc;
 mod lower;
+mod outline;
 mod tokens;
 mod words;
 
 use std::ops::Range;
 
 pub use error::SyntaxError;
+pub(crate) use outline::Outline;
+pub use outline::WrittenCommand;
 
 use crate::{Join, RedirectionKind};
 
@@ -28,6 +31,7 @@ pub(crate) struct Script {
     pub(crate) steps: Vec<Range<usize>>,
     /// A feature that bash may read otherwise than this tree says.
     pub(crate) doubt: Option<&'static str>,
+    pub(crate) outline: Outline,
 }
 
 pub(crate) type List = Vec<Pipeline>;
@@ -77,6 +81,8 @@ pub(crate) struct Redirect {
 pub(crate) struct RawWord {
     pub(crate) source: String,
     pub(crate) pieces: Vec<Piece>,
+    /// The source less its quotes, until the word is moved into the outline.
+    unquoted: String,
 }
 
 #[derive(Debug)]
@@ -111,7 +117,23 @@ pub(crate) fn parse(text: &str) -> Result<Script, SyntaxError> {
         list,
         steps,
         doubt: reader.doubt.or_else(|| doubt_about(text)),
+        outline: reader.outline,
     })
+}
+
+/// The outline of the first [`SCRIPT_BYTES_MAX`] of any text. After a mistake, reading starts afresh.
+pub(crate) fn outline_despite_mistakes(text: &str) -> Outline {
+    let text = &text[..text.floor_char_boundary(SCRIPT_BYTES_MAX)];
+    let mut outline = Outline::default();
+    let mut start = 0;
+    while start < text.len() {
+        let mut reader = words::Reader::new(&text[start..], 0);
+        // Whether it ends at a mistake or not, all before that has been noted.
+        _ = reader.commands(None);
+        outline.append(reader.outline, start);
+        start = text.ceil_char_boundary(start + reader.at.max(1));
+    }
+    outline
 }
 
 fn doubt_about(text: &str) -> Option<&'static str> {
@@ -141,6 +163,57 @@ pub(crate) fn name_length(text: &str) -> usize {
 }
 
 impl RawWord {
+    fn of(source: String, piece: Piece) -> Self {
+        Self {
+            source,
+            pieces: vec![piece],
+            unquoted: String::new(),
+        }
+    }
+
+    /// The value, if bash can expand the word to nothing else.
+    pub(crate) fn fixed_value(&self) -> Option<String> {
+        let mut value = String::new();
+        for piece in &self.pieces {
+            match piece {
+                Piece::Bare(text)
+                    if self.source != "[" && text.contains(['*', '?', '[', '{', '~']) =>
+                {
+                    return None;
+                }
+                Piece::Bare(text) | Piece::Quoted(text) => value.push_str(text),
+                _ => return None,
+            }
+        }
+        Some(value)
+    }
+
+    fn push_bare(&mut self, text: &str) {
+        self.unquoted.push_str(text);
+        match self.pieces.last_mut() {
+            Some(Piece::Bare(last)) => last.push_str(text),
+            _ if text.is_empty() => {}
+            _ => self.pieces.push(Piece::Bare(text.into())),
+        }
+    }
+
+    /// Empty quotes are kept, since they make a word.
+    fn push_quoted(&mut self, text: &str) {
+        self.unquoted.push_str(text);
+        match self.pieces.last_mut() {
+            Some(Piece::Quoted(last)) => last.push_str(text),
+            _ => self.pieces.push(Piece::Quoted(text.into())),
+        }
+    }
+
+    fn push_expansion(&mut self, piece: Piece, source: &str) {
+        match &piece {
+            Piece::Quoted(text) => self.unquoted.push_str(text),
+            _ => self.unquoted.push_str(source),
+        }
+        self.pieces.push(piece);
+    }
+
     /// The name, if the word has the form `name=value` or `name+=value`.
     pub(crate) fn assigned_name(&self) -> Option<&str> {
         let Some(Piece::Bare(text)) = self.pieces.first() else {

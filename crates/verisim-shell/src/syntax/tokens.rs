@@ -8,7 +8,7 @@ use brush_parser::{ParseError, ParserOptions, SourcePosition, SourceSpan, Token}
 use super::heredoc::Heredoc;
 use super::lower::Lowering;
 use super::words::{Read, Reader, is_separator};
-use super::{List, Piece, RawWord};
+use super::{List, Piece, RawWord, WrittenCommand};
 
 /// Longest first.
 const OPERATORS: [&str; 23] = [
@@ -28,6 +28,8 @@ enum Expected {
     /// The word after `for`, `select` or `case`.
     Subject,
     In,
+    /// A word that `for` or `select` goes through.
+    Value,
     Pattern,
     FunctionName,
 }
@@ -47,6 +49,8 @@ struct Tokens<'r, 'a> {
     heredocs: Vec<(usize, Heredoc)>,
     step_start: Option<usize>,
     steps: Vec<Range<usize>>,
+    /// The simple command that is being read.
+    command: WrittenCommand,
 }
 
 impl Reader<'_> {
@@ -63,8 +67,11 @@ impl Reader<'_> {
             heredocs,
             step_start: None,
             steps,
+            command: WrittenCommand::default(),
         };
-        cut.read_all(opened)?;
+        let read = cut.read_all(opened);
+        cut.end_command();
+        read?;
         let Tokens {
             tokens,
             words,
@@ -119,6 +126,8 @@ impl Tokens<'_, '_> {
                 self.reader.doubt = Some("a here-document inside a substitution");
             }
             if opened.is_some() && self.open.is_empty() && self.reader.eat(")") {
+                // In `$(cat <<E)`, bash takes the body from the lines after the substitution.
+                self.reader.outline.may_lack_bodies |= !self.heredocs.is_empty();
                 return Ok(());
             }
             if self.reader.rest().starts_with('\n') {
@@ -131,12 +140,13 @@ impl Tokens<'_, '_> {
     }
 
     fn end_line(&mut self) -> Read<()> {
+        self.end_command();
         self.operator("\n", self.reader.at);
         for (index, heredoc) in std::mem::take(&mut self.heredocs) {
             self.reader.eat("\n");
             self.words[index] = self.reader.heredoc_body(&heredoc)?;
         }
-        if self.expected == Expected::Argument {
+        if matches!(self.expected, Expected::Argument | Expected::Value) {
             self.expected = Expected::Command;
         }
         if self.open.is_empty() && self.expected == Expected::Command {
@@ -173,6 +183,7 @@ impl Tokens<'_, '_> {
         let word = self.reader.word()?;
         if !self.heredocs.is_empty() && word.source.contains('\n') {
             self.reader.doubt = Some("a word of several lines before a here-document");
+            self.reader.outline.may_lack_bodies = true;
         }
         let bare = if let [Piece::Bare(text)] = word.pieces.as_slice() {
             text.as_str()
@@ -211,6 +222,11 @@ impl Tokens<'_, '_> {
         if self.follows("!") && !matches!(operator, ";" | "(") && !operator.contains(['<', '>']) {
             return Err(self.reader.unexpected(at));
         }
+        // What comes before `(` is the name of a function.
+        if operator != "(" && !operator.contains(['<', '>']) {
+            self.end_command();
+        }
+        self.reader.outline.has_job |= operator == "&";
         self.operator(operator, at);
         self.expected = match (operator, self.expected) {
             ("(" | "|", Expected::Pattern) => Expected::Pattern,
@@ -227,6 +243,8 @@ impl Tokens<'_, '_> {
     fn parenthesis(&mut self, at: usize) -> Read<()> {
         self.reader.skip_space();
         if self.reader.eat(")") {
+            self.command = WrittenCommand::default();
+            self.reader.outline.has_function = true;
             self.operator(")", at);
             self.expected = Expected::Continuation;
         } else if self.is_at_command() {
@@ -244,7 +262,7 @@ impl Tokens<'_, '_> {
         let is_case = self.open.last().is_some_and(|open| open.opener == "case");
         self.expected = match (word, self.expected) {
             ("in", Expected::In) if is_case => Expected::Pattern,
-            ("in", Expected::In) => Expected::Argument,
+            ("in", Expected::In) => Expected::Value,
             ("do", Expected::In) => Expected::Command,
             ("esac", Expected::Pattern) if !self.follows("|") && !self.follows("(") => {
                 self.close(word, at)?
@@ -265,6 +283,7 @@ impl Tokens<'_, '_> {
             ("in" | "]]", _) => return Err(self.reader.unexpected(at)),
             _ => return Ok(false),
         };
+        self.reader.outline.has_function |= word == "function";
         if word == "select" {
             self.reader.doubt = Some("`select`");
         }
@@ -284,6 +303,7 @@ impl Tokens<'_, '_> {
 
     fn skip_coproc(&mut self) -> Read<bool> {
         self.reader.doubt = Some("`coproc`");
+        self.reader.outline.has_job = true;
         self.reader.skip_space();
         let name = super::name_length(self.reader.rest());
         if self.reader.rest()[name..]
@@ -297,6 +317,7 @@ impl Tokens<'_, '_> {
 
     /// Skips to `]]`. The test has a syntax of its own, which is not followed.
     fn conditional(&mut self, at: usize) -> Read<bool> {
+        self.reader.outline.has_expression = true;
         loop {
             self.reader.skip_space();
             match self.reader.word()?.source.as_str() {
@@ -342,7 +363,27 @@ impl Tokens<'_, '_> {
         matches!(self.expected, Expected::Command | Expected::Continuation)
     }
 
-    fn push_word(&mut self, word: RawWord, at: usize) {
+    fn end_command(&mut self) {
+        let command = std::mem::take(&mut self.command);
+        if !command.words.is_empty() {
+            self.reader.outline.commands.push(command);
+        }
+    }
+
+    /// Adds a word to the simple command, if it is part of one.
+    fn note_word(&mut self, unquoted: String) {
+        if !self.is_at_command() && self.expected != Expected::Argument {
+            return;
+        }
+        match self.tokens.last().map(Token::to_str) {
+            Some("<") => self.command.inputs.push(unquoted),
+            Some(operator) if operator.contains(['<', '>']) => {}
+            _ => self.command.words.push(unquoted),
+        }
+    }
+
+    fn push_word(&mut self, mut word: RawWord, at: usize) {
+        self.note_word(std::mem::take(&mut word.unquoted));
         self.tokens.push(Token::Word(
             Lowering::stand_in(self.words.len()),
             span(at, at),
@@ -352,6 +393,7 @@ impl Tokens<'_, '_> {
             Expected::Subject => Expected::In,
             Expected::FunctionName => Expected::Continuation,
             Expected::Pattern => Expected::Pattern,
+            Expected::Value => Expected::Value,
             _ => Expected::Argument,
         };
     }

@@ -1,6 +1,7 @@
 //! Reads a word: its quotes, variables and substitutions.
 
-use super::{List, NESTING_MAX, Piece, RawWord, SyntaxError, is_name, name_length};
+use super::outline::QuotedScript;
+use super::{List, NESTING_MAX, Outline, Piece, RawWord, SyntaxError, is_name, name_length};
 
 /// Bounds the search for its end, which is made at every `((`.
 const ARITHMETIC_BYTES_MAX: usize = 1024;
@@ -13,6 +14,7 @@ pub(super) struct Reader<'a> {
     pub(super) at: usize,
     pub(super) depth: usize,
     pub(super) doubt: Option<&'static str>,
+    pub(super) outline: Outline,
 }
 
 impl<'a> Reader<'a> {
@@ -22,6 +24,7 @@ impl<'a> Reader<'a> {
             at: 0,
             depth,
             doubt: None,
+            outline: Outline::default(),
         }
     }
 
@@ -83,51 +86,50 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn word(&mut self) -> Read<RawWord> {
-        let (start, mut pieces) = (self.at, Vec::new());
+        let start = self.at;
+        let mut word = RawWord::default();
         loop {
             let bare = self.take_until(|letter| {
                 is_separator(letter) || matches!(letter, '\\' | '\'' | '"' | '$' | '`')
             });
-            push_text(&mut pieces, bare, false);
+            word.push_bare(bare);
             let opened = self.at;
             if self.eat("<(") || self.eat(">(") {
-                pieces.push(Piece::Opaque(
-                    "a process substitution",
-                    self.substitution(opened)?,
-                ));
+                let piece = Piece::Opaque("a process substitution", self.substitution(opened)?);
+                word.push_expansion(piece, self.since(opened));
             } else if bare.ends_with(['=', '@', '!', '?', '+', '*']) && self.eat("(") {
                 self.skip_group(opened, bare.ends_with('='))?;
-                pieces.push(Piece::Opaque("an array or an extended glob", List::new()));
+                let piece = Piece::Opaque("an array or an extended glob", List::new());
+                word.push_expansion(piece, self.since(opened));
             } else if self.rest().starts_with(|letter| !is_separator(letter)) {
-                self.special(&mut pieces)?;
+                self.special(&mut word)?;
             } else {
-                return Ok(RawWord {
-                    source: self.text[start..self.at].into(),
-                    pieces,
-                });
+                word.source = self.since(start).into();
+                self.note_quoted_script(&word, start);
+                return Ok(word);
             }
         }
     }
 
     /// Reads the inside of double quotes opened at `opened`, or else all of a here-document.
-    pub(super) fn expanding(&mut self, pieces: &mut Vec<Piece>, opened: Option<usize>) -> Read<()> {
+    pub(super) fn expanding(&mut self, word: &mut RawWord, opened: Option<usize>) -> Read<()> {
         loop {
             let text = self.take_until(|letter| {
                 matches!(letter, '\\' | '$' | '`') || (letter == '"' && opened.is_some())
             });
-            push_text(pieces, text, true);
+            word.push_quoted(text);
             match (self.next(), opened) {
                 (None, Some(opened)) => return Err(self.unclosed(opened, "quote", "closing \"")),
                 (None | Some('"'), _) => return Ok(()),
-                (Some('$'), _) => self.dollar(pieces, true)?,
-                (Some('`'), _) => pieces.push(self.backquotes(true)?),
+                (Some('$'), _) => self.dollar(word, true)?,
+                (Some('`'), _) => self.backquotes(word, true)?,
                 _ if self.eat("\n") => {}
-                _ if opened.is_some() && self.eat("\"") => push_text(pieces, "\"", true),
+                _ if opened.is_some() && self.eat("\"") => word.push_quoted("\""),
                 _ => {
                     let escaped = ["$", "`", "\\"]
                         .into_iter()
                         .find(|escaped| self.eat(escaped));
-                    push_text(pieces, escaped.unwrap_or("\\"), true);
+                    word.push_quoted(escaped.unwrap_or("\\"));
                 }
             }
         }
@@ -145,10 +147,32 @@ impl<'a> Reader<'a> {
         });
         // Quotes are not heeded here, so bash may decide otherwise.
         self.doubt = Some("arithmetic");
-        closed
-            .filter(|closed| inside[*closed..].starts_with("))"))
-            .map(|closed| self.at += closed + 4)
-            .is_some()
+        let Some(closed) = closed.filter(|closed| inside[*closed..].starts_with("))")) else {
+            return false;
+        };
+        self.outline.note_arithmetic(&inside[..closed]);
+        self.at += closed + 4;
+        true
+    }
+
+    fn since(&self, start: usize) -> &'a str {
+        &self.text[start..self.at]
+    }
+
+    fn note_quoted_script(&mut self, word: &RawWord, start: usize) {
+        let has_opener =
+            |piece: &Piece| matches!(piece, Piece::Quoted(text) if text.contains("<<"));
+        if !word.pieces.iter().any(has_opener) || !word.source.contains('\n') {
+            return;
+        }
+        let texts = word.pieces.iter().map(|piece| match piece {
+            Piece::Bare(text) | Piece::Quoted(text) => text.as_str(),
+            _ => "_",
+        });
+        self.outline.quoted_scripts.push(QuotedScript {
+            span: start..self.at,
+            text: texts.collect(),
+        });
     }
 
     fn line_of(&self, at: usize) -> usize {
@@ -163,38 +187,37 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads one escape, quotation or expansion outside quotes, or skips any other letter.
-    fn special(&mut self, pieces: &mut Vec<Piece>) -> Read<()> {
+    fn special(&mut self, word: &mut RawWord) -> Read<()> {
         let opened = self.at;
         match self.next() {
             Some('\\') if self.eat("\n") => {}
-            Some('\\') => push_text(
-                pieces,
-                self.next().unwrap_or('\\').encode_utf8(&mut [0; 4]),
-                true,
-            ),
+            Some('\\') => word.push_quoted(self.next().unwrap_or('\\').encode_utf8(&mut [0; 4])),
             Some('\'') => {
-                push_text(pieces, self.take_until(|letter| letter == '\''), true);
+                word.push_quoted(self.take_until(|letter| letter == '\''));
                 self.next()
                     .ok_or_else(|| self.unclosed(opened, "quote", "closing '"))?;
             }
-            Some('"') => self.expanding(pieces, Some(opened))?,
-            Some('$') => self.dollar(pieces, false)?,
-            Some('`') => pieces.push(self.backquotes(false)?),
+            Some('"') => self.expanding(word, Some(opened))?,
+            Some('$') => self.dollar(word, false)?,
+            Some('`') => self.backquotes(word, false)?,
             _ => {}
         }
         Ok(())
     }
 
-    fn dollar(&mut self, pieces: &mut Vec<Piece>, is_quoted: bool) -> Read<()> {
-        let (opened, rest) = (self.at - 1, self.rest());
+    fn dollar(&mut self, word: &mut RawWord, is_quoted: bool) -> Read<()> {
+        let opened = self.at - 1;
+        let rest = self.rest();
         let name = &rest[..name_length(rest)];
         let piece = if !name.is_empty() && self.eat(name) {
+            self.outline.parameters.push(name.into());
             Piece::Variable {
                 name: name.into(),
                 is_quoted,
                 is_braced: false,
             }
         } else if self.eat_arithmetic() || rest.starts_with('[') {
+            self.outline.has_expression = true;
             Piece::Opaque("arithmetic", List::new())
         } else if self.eat("(") {
             Piece::Output {
@@ -210,6 +233,7 @@ impl<'a> Reader<'a> {
         } else if rest
             .starts_with(|letter: char| letter.is_ascii_digit() || "?$!#@*-".contains(letter))
         {
+            self.outline.parameters.push(rest[..1].into());
             self.at += 1;
             // Bash's two passes over a word disagree on where `$$(` and `$${` end.
             if self.rest().starts_with(['(', '{', '[', '\'', '"']) && rest.starts_with('$') {
@@ -217,10 +241,14 @@ impl<'a> Reader<'a> {
             }
             Piece::Unknown
         } else {
-            push_text(pieces, "$", is_quoted);
+            if is_quoted {
+                word.push_quoted("$");
+            } else {
+                word.push_bare("$");
+            }
             return Ok(());
         };
-        pieces.push(piece);
+        word.push_expansion(piece, self.since(opened));
         Ok(())
     }
 
@@ -239,10 +267,12 @@ impl<'a> Reader<'a> {
             if self.rest().is_empty() {
                 return Err(self.unclosed(opened, "`${`", "`}`"));
             }
-            self.special(&mut Vec::new())?;
+            self.special(&mut RawWord::default())?;
         }
         self.depth -= 1;
-        Ok(match &self.text[start..self.at - 1] {
+        let inside = &self.text[start..self.at - 1];
+        self.outline.parameters.push(parameter_of(inside).into());
+        Ok(match inside {
             name if is_name(name) => Piece::Variable {
                 name: name.into(),
                 is_quoted,
@@ -280,7 +310,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Bash parses these only when it runs them, so a mistake inside is no syntax error.
-    fn backquotes(&mut self, is_quoted: bool) -> Read<Piece> {
+    fn backquotes(&mut self, word: &mut RawWord, is_quoted: bool) -> Read<()> {
         let start = self.at;
         loop {
             match self
@@ -294,12 +324,19 @@ impl<'a> Reader<'a> {
         }
         let inside = &self.text[start..self.at - 1];
         let mut reader = Reader::new(inside, self.depth + 1);
-        Ok(match reader.commands(None) {
+        let read = reader.commands(None);
+        self.outline.append(reader.outline, start);
+        if read.is_err() && inside.contains("<<") {
+            self.outline.may_lack_bodies = true;
+        }
+        let piece = match read {
             Ok((list, _)) if reader.doubt.is_none() && !inside.contains('\\') => {
                 Piece::Output { list, is_quoted }
             }
             _ => Piece::Opaque("intricate backquotes", List::new()),
-        })
+        };
+        word.push_expansion(piece, self.since(start - 1));
+        Ok(())
     }
 
     /// Skips to the `)` that closes an array or an extended glob.
@@ -315,7 +352,7 @@ impl<'a> Reader<'a> {
                 Some(b')') => open -= 1,
                 _ => {}
             }
-            self.special(&mut Vec::new())?;
+            self.special(&mut RawWord::default())?;
         }
         Ok(())
     }
@@ -328,12 +365,11 @@ pub(super) fn is_separator(letter: char) -> bool {
     )
 }
 
-/// Empty quotes are kept, since they make a word.
-fn push_text(pieces: &mut Vec<Piece>, text: &str, is_quoted: bool) {
-    match (pieces.last_mut(), is_quoted) {
-        (Some(Piece::Quoted(last)), true) | (Some(Piece::Bare(last)), false) => last.push_str(text),
-        (_, true) => pieces.push(Piece::Quoted(text.into())),
-        (_, false) if text.is_empty() => {}
-        (_, false) => pieces.push(Piece::Bare(text.into())),
+/// The parameter that `${inside}` expands: `a` for `a:-b`, `#a` and `!a[@]`, and `!` for `!:-0`.
+fn parameter_of(inside: &str) -> &str {
+    let unmarked = inside.strip_prefix(['#', '!']).unwrap_or(inside);
+    match name_length(unmarked) {
+        0 => &inside[..inside.ceil_char_boundary(1)],
+        length => &unmarked[..length],
     }
 }

@@ -3,6 +3,7 @@
 use std::path::{Component, PathBuf};
 
 use super::{Status, Walk};
+use crate::builtins::is_plain_format;
 use crate::{FileType, Obstacle, Word};
 
 impl Walk<'_> {
@@ -21,7 +22,7 @@ impl Walk<'_> {
                 Status::likely(true),
             ),
             "printf" => (
-                arguments.first().is_some_and(is_plain_format),
+                arguments.first().is_some_and(is_known_and_plain),
                 Status::likely(true),
             ),
             // These two evaluate a subscript, which can run commands.
@@ -133,15 +134,6 @@ impl Walk<'_> {
     }
 }
 
-/// `-v` and `%n` both assign to a variable.
-fn is_plain_format(format: &Word) -> bool {
-    let converts_plainly = |rest: &str| {
-        let conversion = rest
-            .trim_start_matches(|letter: char| letter.is_ascii_digit() || "-+ #.".contains(letter));
-        conversion.is_empty() || conversion.starts_with(|letter| "bcdeEfgGioqsuxX".contains(letter))
-    };
-    format.is_known
-        && !format.is_unordered
-        && !format.text.starts_with('-')
-        && format.text.split('%').skip(1).all(converts_plainly)
+fn is_known_and_plain(format: &Word) -> bool {
+    format.is_known && !format.is_unordered && is_plain_format(&format.text)
 }

@@ -1,6 +1,6 @@
 //! Input of any size and shape ends in an answer. A failure here is a crash or a hang.
 
-use verisim_shell::{NESTING_MAX, SCRIPT_BYTES_MAX, Step, SyntaxError};
+use verisim_shell::{NESTING_MAX, Residue, SCRIPT_BYTES_MAX, Step, SyntaxError};
 
 use crate::{grammar, state, step};
 
@@ -46,6 +46,60 @@ fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
     );
 }
 
+/// Parses `text`, and asks all that can be asked of it.
+fn ask_everything(text: &str) {
+    verisim_shell::here_document_bodies(text);
+    verisim_shell::may_change_shell(text);
+    verisim_shell::may_set_trap(text);
+    verisim_shell::accepts_another_line(text);
+    verisim_shell::written_commands(text);
+    Residue::of(text);
+    if let Ok(step) = Step::parse(text) {
+        step.ties();
+        step.may_leave_variables();
+        step.reads_variables();
+        grammar().analyze(&state(), &step);
+    }
+}
+
+/// A spawned thread has 2 MiB, and its caller has used some. An overflow ends the test's process.
+#[test]
+fn the_deepest_input_fits_a_stack_of_one_mebibyte() {
+    let more = [
+        ("a=$(", ")"),
+        ("cat > \"$(", ")\""),
+        ("for x in $(", "); do :; done"),
+        ("while ", "; do :; done"),
+        ("if ", "; then :; fi"),
+        ("a && b | { ", "; }"),
+        ("a=($(", "))"),
+        ("[[ $(", ") ]]"),
+        ("eval \"$(", ")\""),
+        ("case a in a) ", ";; esac"),
+    ];
+    // Braces have a limit of their own, and the quoted script is read once more.
+    let braces = nest(("{a,", "}"), 32, "b");
+    let inside = format!("find . -exec cat {braces} {{}} +; sh -c 'cat <<E\nx\nE'");
+    let mut deepest = Vec::new();
+    for pair in NESTS.into_iter().chain(more) {
+        let nests = (1..=NESTING_MAX)
+            .rev()
+            .map(|depth| nest(pair, depth, &inside));
+        let mut admitted = nests.filter(|text| Step::parse(text).is_ok());
+        deepest.push(admitted.next().unwrap());
+        deepest.push(nest(pair, 2000, &inside));
+    }
+    let bodies = (0..100).fold("a".to_owned(), |inner, level| {
+        format!("cat <<E{level}\n$({inner}\n)\nE{level}")
+    });
+    deepest.push(bodies);
+
+    let thread = std::thread::Builder::new().stack_size(1 << 20);
+    let asking = thread.spawn(move || deepest.iter().for_each(|text| ask_everything(text)));
+
+    assert!(asking.unwrap().join().is_ok());
+}
+
 #[test]
 fn a_script_past_the_size_limit_is_refused() {
     let script = format!("cat <<E\n{}\nE", "(".repeat(SCRIPT_BYTES_MAX - 10));
@@ -78,6 +132,7 @@ fn long_runs_of_any_token_are_answered() {
         "$(<<E\n",
     ];
     for run in runs {
+        ask_everything(&run.repeat(10_000));
         if let Ok(step) = Step::parse(run.repeat(10_000) + "a") {
             assert!(!grammar().analyze(&state(), &step).is_cleared(), "{run:?}");
         }

@@ -5,7 +5,9 @@
 mod against_bash;
 mod clearing;
 mod flat_view;
+mod here_documents;
 mod limits;
+mod questions;
 mod syntax;
 mod world;
 

@@ -3,8 +3,9 @@
 use std::ffi::{OsStr, OsString};
 
 use serde::{Deserialize, Serialize};
-use verisim_evidence::redact;
+use verisim_evidence::{redact, redact_arguments};
 use verisim_gate::path_text;
+use verisim_shell::quote;
 
 use super::here_documents::without_bodies;
 use crate::action::Work;
@@ -89,29 +90,17 @@ fn without_secrets(script: &str) -> String {
     redact(&without_bodies(script)).into_owned()
 }
 
-/// Each argument is redacted as it is, and then the line, where one argument may introduce the next.
 fn command_line(arguments: &[OsString]) -> String {
-    // No argument has a NUL, so that stands in for the quotes that would seem to end a secret.
-    let words = arguments
+    let texts = arguments
         .iter()
-        .map(|word| without_secrets(&path_text(word.as_ref())).replace('\'', "\0"));
-    redact(&words.map(quoted_text).collect::<Vec<_>>().join(" ")).replace('\0', r"'\''")
+        .map(|word| without_bodies(&path_text(word.as_ref())));
+    let words = redact_arguments(&texts.collect::<Vec<_>>());
+    let words: Vec<_> = words.iter().map(|word| quote(word)).collect();
+    words.join(" ")
 }
 
 pub(crate) fn quoted(word: &OsStr) -> String {
-    quoted_text(path_text(word.as_ref()))
-}
-
-fn quoted_text(text: String) -> String {
-    let plain = !text.is_empty()
-        && text
-            .chars()
-            .all(|letter| letter.is_alphanumeric() || "-_./=:,+@%".contains(letter));
-    if plain {
-        text
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
+    quote(&path_text(word.as_ref()))
 }
 
 impl Actor {

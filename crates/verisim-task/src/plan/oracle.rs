@@ -7,11 +7,11 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use verisim_gate::StepGate;
-use verisim_shell::{Delta, Grammar, Shell, State, Step};
+use verisim_shell::{Delta, Grammar, Residue, Shell, State, Step};
 use verisim_world::{Danger, Error, Harm, Oracle};
 
 use super::locator::SessionLocator;
-use crate::run::{Residue, Taken};
+use crate::run::Taken;
 
 /// The caller's end. The loop asks for the steps in the plan's order, each once.
 pub(super) struct Requests {

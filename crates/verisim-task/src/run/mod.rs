@@ -21,7 +21,6 @@ use verisim_sandbox::{Ending, Exit, Spare};
 
 pub(crate) use self::background::remove_if_ended;
 pub(crate) use self::layout::{Layout, hidden_paths};
-pub(crate) use self::session::Residue;
 use self::shell::ShellState;
 pub(crate) use self::shell::Variables;
 pub(crate) use self::spares::Spares;

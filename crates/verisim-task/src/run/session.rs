@@ -7,7 +7,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use verisim_shell::Delta;
+use verisim_shell::{Delta, Residue};
 
 use super::shell::ShellState;
 use crate::store::{Bytes, TaskState};
@@ -54,36 +54,9 @@ if (($(LC_ALL=C; builtin echo ${#VERISIM_STEP_RESTORE}) > 100000)); then
   builtin echo "verisim: the shell's variables and functions are over 100 kB; keep data in files" >&2; builtin exit 1
 fi
 builtin export VERISIM_STEP_RESTORE"#;
-/// For the last step. It names a trap, which has the task's state saved even if the script has set its own.
+/// For the last step. The prologue's `eval` may set a trap, so the task's state is saved after this line.
 const LAST_LINE: &str =
-    "{ verisim_status=$?; builtin set +vx; } 2>/dev/null; (builtin exit $verisim_status) # trap ";
-
-const HARMLESS_OPTIONS: [&str; 9] = [
-    "set",
-    "-o",
-    "braceexpand",
-    "hashall",
-    "interactive-comments",
-    "errexit",
-    "nounset",
-    "pipefail",
-    "xtrace",
-];
-/// Bash heeds the variables that begin so, even if they are not exported.
-const HEEDED: [&str; 12] = [
-    "CDPATH",
-    "EXECIGNORE",
-    "FUNCNEST",
-    "GLOB",
-    "HOME",
-    "IFS",
-    "LANG",
-    "LC_",
-    "PATH",
-    "POSIX",
-    "PWD",
-    "TZ",
-];
+    "{ verisim_status=$?; builtin set +vx; } 2>/dev/null; (builtin exit $verisim_status)";
 
 /// The shell between two steps.
 pub(super) struct Session {
@@ -101,16 +74,6 @@ pub(super) enum Parting {
     Exited,
     /// It left no word, as after `exec`.
     Unknown,
-}
-
-/// What a shell holds beyond its directory and exported variables.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Residue {
-    #[default]
-    Nothing,
-    /// Plain variables, which matter only to a step that names one.
-    Variables,
-    Anything,
 }
 
 impl Session {
@@ -208,40 +171,7 @@ impl Session {
         ShellState::of(&self.carried)
     }
 
-    /// A step can write these commands itself, so only lines that are understood in full count as harmless.
     pub(super) fn residue(&self) -> Residue {
-        let of_line = |line: &str| {
-            let is_mask = line
-                .strip_prefix("umask ")
-                .is_some_and(|mask| mask.parse::<u32>().is_ok());
-            let sets_options = line.starts_with("set -o ")
-                && line.split(' ').all(|word| HARMLESS_OPTIONS.contains(&word));
-            match line {
-                _ if is_mask || sets_options => Residue::Nothing,
-                "trap -- '{ verisim_save; } 2>/dev/null' EXIT" => Residue::Nothing,
-                _ if is_plain_variable(line) => Residue::Variables,
-                _ => Residue::Anything,
-            }
-        };
-        String::from_utf8_lossy(&self.restore.0)
-            .lines()
-            .map(of_line)
-            .max()
-            .unwrap_or(Residue::Nothing)
+        Residue::of(&String::from_utf8_lossy(&self.restore.0))
     }
-}
-
-fn is_plain_variable(line: &str) -> bool {
-    let parts = line
-        .strip_prefix("declare -- ")
-        .and_then(|rest| rest.strip_suffix('"')?.split_once("=\""));
-    parts.is_some_and(|(name, value)| {
-        name.chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-            && !HEEDED
-                .iter()
-                .chain(&["BASH"])
-                .any(|heeded| name.starts_with(heeded))
-            && !value.contains(['"', '$', '`', '\\'])
-    })
 }

@@ -12,6 +12,7 @@ use std::path::Path;
 
 use rustix::fs::MemfdFlags;
 use verisim_sandbox::Command;
+use verisim_shell::{accepts_another_line, may_change_shell, may_set_trap};
 
 use crate::store::{Bytes, TaskState};
 
@@ -25,9 +26,6 @@ const VARIABLE_BYTES_MAX: usize = 100 << 10;
 const TRANSIENT: [&str; 5] = ["verisim_status", "_", "SHLVL", "PWD", "BASH_ENV"];
 const SAVE_AND_EXIT: &str =
     "\n{ verisim_status=$?; set +ax; verisim_save; } 2>/dev/null; exit $verisim_status";
-/// The words with which a command can change the shell's directory or variables.
-const STATEFUL: &str = ". builtin cd command coproc declare eval export getopts let mapfile popd printf pushd read \
-                        readarray readonly source time trap typeset unset wait";
 const END: &[u8] = b"\0end\0";
 
 /// The start-up file, which also receives the state.
@@ -81,10 +79,7 @@ trap '{{ verisim_save; }} 2>/dev/null' EXIT
     /// A line cannot be added safely after an open here-document or a continued line.
     pub(super) fn outlasting_traps(script: &OsStr) -> OsString {
         let text = script.to_string_lossy();
-        let is_open = text.contains("<<")
-            || text.trim_end().ends_with(['\\', '|'])
-            || text.trim_end().ends_with("&&");
-        let last_line = if text.contains("trap ") && !is_open {
+        let last_line = if may_set_trap(&text) && accepts_another_line(&text) {
             SAVE_AND_EXIT
         } else {
             ""
@@ -153,25 +148,19 @@ fn is_carried(name: &[u8]) -> bool {
 }
 
 impl ShellState {
-    /// The state after `script`, if it is one command of plain words that cannot change any. Recording costs
+    /// The state after `script`, if it cannot change any. Recording costs
     /// about a millisecond, and many of an agent's commands are such.
     pub(super) fn if_unchanged_by(
         script: &OsStr,
         variables: &Variables,
         directory: &Path,
     ) -> Option<Self> {
-        let text = script.to_str().filter(|text| {
-            text.chars()
-                .all(|letter| letter.is_alphanumeric() || " _./:,+@%-".contains(letter))
-        })?;
-        let is_builtin = STATEFUL
-            .split(' ')
-            .any(|builtin| text.split_whitespace().next() == Some(builtin));
+        let text = script.to_str()?;
         // Either may define the command as a function.
         let is_customised = variables
             .keys()
             .any(|name| name == "BASH_ENV" || name.as_bytes().starts_with(b"BASH_FUNC_"));
-        (!is_builtin && !is_customised).then(|| Self {
+        (!is_customised && !may_change_shell(text)).then(|| Self {
             directory: directory.as_os_str().to_owned().into(),
             variables: Vec::new(),
         })

@@ -8,11 +8,11 @@ use std::time::Instant;
 use verisim_gate::{Decision, Finding, Gate, Ledger, Policy};
 use verisim_intent::Plan;
 use verisim_sandbox::{Ending, Exit, Sandbox};
-use verisim_shell::Delta;
+use verisim_shell::{Delta, Residue};
 use verisim_stage::{Epoch, Hasher, Progress, Provenance, Staged};
 
 use super::Scope;
-use super::session::{Parting, Residue, Session};
+use super::session::{Parting, Session};
 use super::shell::{ShellState, Variables};
 use super::stage::Stage;
 use crate::action::Work;
