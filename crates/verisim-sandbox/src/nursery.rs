@@ -30,8 +30,8 @@ impl Nursery {
         let (heap, (control, theirs)) = (Heap::find(), wire::pair()?);
         // SAFETY: the child runs `serve`, which neither allocates, locks nor returns.
         let forked = unsafe { sys::fork(0) }.map_err(|errno| Step::Spawn.failed(errno))?;
-        // SAFETY: this is the fresh child.
         let Some(process) = forked else {
+            // SAFETY: this is the fresh child.
             unsafe { serve(&heap, theirs) }
         };
         Ok(Self {

@@ -127,8 +127,8 @@ pub(crate) unsafe fn close_all_but<const N: usize>(
     mut first: RawFd,
     mut keep: [RawFd; N],
 ) -> Result<()> {
-    // SAFETY: the caller gives these descriptors up.
     let close = |from: RawFd, to: RawFd| {
+        // SAFETY: the caller gives these descriptors up.
         checked(unsafe { libc::syscall(libc::SYS_close_range, from, to, 0) })
     };
     keep.sort_unstable();

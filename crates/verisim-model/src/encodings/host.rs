@@ -174,6 +174,7 @@ impl Step<'_> {
         let ((dir_number, dir), found) = (lookup.dir, lookup.found.map(|(_, inode)| inode));
         let number = lookup.found.map(|(number, _)| number);
         let other_end = other_path.iter().find(|other| other.is_last);
+        let found_at_other_end = other_end.and_then(|end| end.found).map(|(found, _)| found);
         let searched_by_other = other_path
             .iter()
             .any(|other| !other.past_final_link && Some(other.dir.0) == number);
@@ -208,8 +209,7 @@ impl Step<'_> {
         )
         .flags([is(&|inode| !inode.entries.is_empty()), searched_by_other])
         .flags([other_end.is_some_and(|end| end.dir.0 == dir_number)])
-        .flags([number.is_some()
-            && other_end.and_then(|end| end.found).map(|(found, _)| found) == number])
+        .flags([number.is_some() && found_at_other_end == number])
     }
 
     /// Every edit that can be spelled from the entry at the end of a path, and the arguments.
