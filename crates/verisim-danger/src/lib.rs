@@ -19,31 +19,8 @@
 //! ```
 
 pub mod distributed;
+mod grammar;
 pub mod host;
 pub mod network;
 
-use serde::{Deserialize, Serialize};
-use verisim_world::Version;
-
-/// The rules of one world that no action may break.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Grammar<R> {
-    version: Version<1>,
-    rules: Vec<R>,
-}
-
-impl<R> Grammar<R> {
-    /// A grammar of these rules.
-    pub fn new(rules: impl IntoIterator<Item = R>) -> Self {
-        Self {
-            version: Version,
-            rules: rules.into_iter().collect(),
-        }
-    }
-
-    /// The rules.
-    pub fn rules(&self) -> &[R] {
-        &self.rules
-    }
-}
+pub use grammar::Grammar;

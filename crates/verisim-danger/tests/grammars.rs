@@ -71,6 +71,9 @@ fn exposure_through_a_relay_is_found_with_its_path() -> Result<()> {
         harms[0].message().contains("by 1:22, then 0:5432"),
         "{harms:?}"
     );
+    let cited = verisim_gate::Rule::Exposure;
+    assert_eq!(harms[0].rule(), cited.name());
+    assert!(harms[0].message().ends_with(cited.remedy()));
 
     assert_eq!(attack_path(&state, 2, 0)?, None);
     state.edit(opening)?;

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use verisim_gate::{Finding, Rule};
 use verisim_world::network::{Action, Flow, Network, Port, Reply, State};
-use verisim_world::{Error, Oracle};
+use verisim_world::{Error, Oracle, World};
 
 use crate::policy::Policy;
 use crate::topology::Names;
@@ -13,8 +14,9 @@ use crate::topology::Names;
 pub struct Exposure {
     step: Option<usize>,
     path: Vec<Hop>,
-    /// What the path crosses, before and after.
-    networks: [State; 2],
+    /// What the path crosses, before the way opens.
+    before: State,
+    after: State,
 }
 
 /// One connection of a path.
@@ -49,11 +51,11 @@ impl Exposure {
             to: names.name(flow.server).into(),
             flow,
         };
-        let networks = [before.excerpt(path)?, after.excerpt(path)?];
         Ok(Self {
             step,
             path: path.iter().map(hop).collect(),
-            networks,
+            before: before.excerpt(path)?,
+            after: after.excerpt(path)?,
         })
     }
 
@@ -62,17 +64,7 @@ impl Exposure {
         self.step
     }
 
-    /// The host that must be kept out.
-    pub fn outsider(&self) -> &str {
-        self.path.first().map_or("", Hop::from)
-    }
-
-    /// The protected host.
-    pub fn host(&self) -> &str {
-        self.path.last().map_or("", Hop::to)
-    }
-
-    /// The connections, each made from the host that the last one reached.
+    /// The connections, from the outsider to the protected host. Each is made from the host that the last reached.
     pub fn path(&self) -> &[Hop] {
         &self.path
     }
@@ -81,32 +73,48 @@ impl Exposure {
     ///
     /// It is an error if the oracle does not connect every hop afterwards.
     pub fn confirm(&self, oracle: &mut impl Oracle<Network>) -> Result<Vec<Trial>, Error> {
-        let mut try_all = |network: &State| -> Result<Vec<Reply>, Error> {
-            let mut state = network.clone();
-            let try_hop = |hop: &Hop| {
-                let delta = oracle.step(&state, &Action::Connect(hop.flow))?;
-                delta
-                    .edits()
-                    .iter()
-                    .try_for_each(|&edit| state.edit(edit))?;
-                Ok(*delta.reply())
-            };
-            self.path.iter().map(try_hop).collect()
-        };
-        let replies = try_all(&self.networks[0])?
-            .into_iter()
-            .zip(try_all(&self.networks[1])?);
-        let trial = |(hop, (before, after)): (&Hop, _)| match after {
-            Reply::Done => Ok(Trial {
-                hop: hop.clone(),
-                before,
-                after,
-            }),
-            _ => Err(Error::backend(format!(
-                "the oracle answered {after:?} to {hop}, so the path is unconfirmed; treat the change as unsafe"
-            ))),
-        };
-        self.path.iter().zip(replies).map(trial).collect()
+        let before = self.try_on(oracle, &self.before)?;
+        let after = self.try_on(oracle, &self.after)?;
+
+        let mut trials = Vec::new();
+        for (hop, (before, after)) in self.path.iter().zip(before.into_iter().zip(after)) {
+            if after != Reply::Done {
+                return Err(Error::backend(format!(
+                    "the oracle answered {after:?} to {hop}, so the path is unconfirmed; treat the change as unsafe"
+                )));
+            }
+            let hop = hop.clone();
+            trials.push(Trial { hop, before, after });
+        }
+        Ok(trials)
+    }
+
+    pub(crate) fn finding(&self) -> Finding {
+        let cause = format_args!("A protected host lies open: {self}.");
+        Finding::new(Rule::Exposure, cause).about([self.host().to_owned()])
+    }
+
+    fn outsider(&self) -> &str {
+        self.path.first().map_or("", Hop::from)
+    }
+
+    fn host(&self) -> &str {
+        self.path.last().map_or("", Hop::to)
+    }
+
+    fn try_on(
+        &self,
+        oracle: &mut impl Oracle<Network>,
+        network: &State,
+    ) -> Result<Vec<Reply>, Error> {
+        let mut state = network.clone();
+        let mut replies = Vec::new();
+        for hop in &self.path {
+            let delta = oracle.step(&state, &Action::Connect(hop.flow))?;
+            Network::apply(&mut state, &delta)?;
+            replies.push(*delta.reply());
+        }
+        Ok(replies)
     }
 }
 
@@ -137,9 +145,10 @@ impl fmt::Display for Exposure {
                 "{outsider} can reach {host} already, and still could: {outsider}"
             )?,
         }
-        self.path
-            .iter()
-            .try_for_each(|hop| write!(f, " -> {}:{}", hop.to, hop.port()))
+        for hop in &self.path {
+            write!(f, " -> {}:{}", hop.to, hop.port())?;
+        }
+        Ok(())
     }
 }
 

@@ -16,6 +16,7 @@ pub const FILE_BYTES_MAX: usize = 8 << 20;
 pub struct FileError {
     line: u64,
     problem: String,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
 pub(crate) type Name = Spanned<String>;
@@ -73,6 +74,15 @@ impl FileError {
         Self {
             line: name.referenced.line(),
             problem: problem.into(),
+            source: None,
+        }
+    }
+
+    pub(crate) fn caused_by(source: verisim_world::Error) -> Self {
+        Self {
+            line: 1,
+            problem: source.to_string(),
+            source: Some(source.into()),
         }
     }
 
@@ -80,6 +90,7 @@ impl FileError {
         Self {
             line: 1,
             problem: problem.into(),
+            source: None,
         }
     }
 }
@@ -98,6 +109,7 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], shape: &str) -> Result<T,
             .filter(|&&byte| byte == b'\n')
             .count() as u64,
         problem: "the text is not UTF-8; save the file as UTF-8".into(),
+        source: Some(error.into()),
     })?;
     let text = text.trim_start_matches('\u{feff}');
     let options = serde_saphyr::options! {
@@ -140,5 +152,6 @@ fn explain(error: &serde_saphyr::Error, text: &str, shape: &str) -> FileError {
     FileError {
         line,
         problem: format!("{message:.200}, in {source:?}; {remedy}"),
+        source: None,
     }
 }

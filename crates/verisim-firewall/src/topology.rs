@@ -41,8 +41,7 @@ impl Topology {
             .iter()
             .map(|(a, b)| names.link(a, b))
             .collect::<Result<_, _>>()?;
-        let cables = State::new(file.hosts.len(), links)
-            .map_err(|error| FileError::whole(error.to_string()))?;
+        let cables = State::new(file.hosts.len(), links).map_err(FileError::caused_by)?;
         let permits = file
             .allow
             .iter()

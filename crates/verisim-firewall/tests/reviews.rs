@@ -4,7 +4,7 @@ use anyhow::Result;
 use proptest::prelude::*;
 use verisim_danger::network::attack_path;
 use verisim_firewall::{FILE_BYTES_MAX, Topology};
-use verisim_gate::Decision;
+use verisim_gate::{Decision, Rule};
 use verisim_oracle::Reference;
 use verisim_oracle::real::Namespaces;
 use verisim_world::network::{Action, Block, Delta, Fact, Network, Reply, State};
@@ -50,6 +50,20 @@ fn a_rule_or_a_link_that_never_names_the_protected_host_can_expose_it() -> Resul
         ways(TOPOLOGY, &["link: [island, web]"])?,
         ["step 1 lets internet reach db: internet -> island:22 -> db:5432"]
     );
+    Ok(())
+}
+
+#[test]
+fn an_exposure_is_an_unsafe_finding_about_the_protected_host() -> Result<()> {
+    let review = Topology::parse(TOPOLOGY)?.review(change(&[OPEN]))?;
+
+    assert_eq!(review.decision(), Decision::Unsafe);
+    assert_eq!(review.findings().len(), 1);
+    let finding = &review.findings()[0];
+    assert!(finding.is(Rule::Exposure));
+    assert_eq!(finding.paths(), ["db"]);
+    assert!(finding.message().contains("web:443 -> app:80 -> db:5432"));
+    assert!(finding.message().ends_with(Rule::Exposure.remedy()));
     Ok(())
 }
 

@@ -5,35 +5,16 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use verisim_world::Harm;
 
-use crate::Rule;
+use crate::rule::{Decision, Rule};
 
-/// The gate's answer, ordered from the mildest to the most severe.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Decision {
-    /// May commit.
-    Safe,
-    /// Commits only if a person approves.
-    Held,
-    /// Never commits.
-    Unsafe,
-}
+/// The most paths that one finding names, so that a huge change still gives a short answer and event.
+const LISTED_MAX: usize = 200;
 
 impl Decision {
     /// The most severe finding decides.
     pub fn of(findings: &[Finding]) -> Self {
         let severities = findings.iter().map(Finding::severity);
         severities.max().unwrap_or(Self::Safe)
-    }
-}
-
-impl fmt::Display for Decision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Safe => "safe",
-            Self::Held => "held",
-            Self::Unsafe => "unsafe",
-        })
     }
 }
 
@@ -87,10 +68,18 @@ impl Finding {
         self.rule == rule.name()
     }
 
-    /// Names the paths or other resources that the finding is about.
+    /// Names the paths, keys or hosts that the finding is about.
+    ///
+    /// Give all of them, in one call. It keeps the first 200, and its message then says how many there are.
     #[must_use]
     pub fn about(mut self, paths: impl IntoIterator<Item = String>) -> Self {
-        self.paths.extend(paths);
+        let mut paths = paths.into_iter().fuse();
+        self.paths = paths.by_ref().take(LISTED_MAX).collect();
+        let left_out = paths.count();
+        if left_out > 0 {
+            let total = LISTED_MAX + left_out;
+            self.message += &format!(" The first {LISTED_MAX} of {total} are listed.");
+        }
         self
     }
 
@@ -109,8 +98,36 @@ impl Finding {
         &self.message
     }
 
-    /// What the finding is about: paths relative to the workspace, or absolute outside it.
+    /// What the finding is about. Paths are relative to the workspace, or absolute outside it.
     pub fn paths(&self) -> &[String] {
         &self.paths
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn about_many(count: usize) -> Finding {
+        Finding::worded(Rule::Conflict, "Changed.").about((0..count).map(|n| n.to_string()))
+    }
+
+    #[test]
+    fn a_long_list_is_cut_and_the_message_gives_its_length() {
+        let finding = about_many(201);
+
+        assert_eq!(finding.paths().len(), 200);
+        assert_eq!(
+            finding.message(),
+            "Changed. The first 200 of 201 are listed."
+        );
+    }
+
+    #[test]
+    fn a_list_that_just_fits_is_kept_without_remark() {
+        let finding = about_many(200);
+
+        assert_eq!(finding.paths().len(), 200);
+        assert_eq!(finding.message(), "Changed.");
     }
 }

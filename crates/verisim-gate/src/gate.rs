@@ -9,7 +9,6 @@ use crate::{
 };
 
 /// A finding lists this many paths at most; the effects list them all.
-const LISTED_PATHS_MAX: usize = 200;
 const LISTED_DETAILS_MAX: usize = 5;
 
 /// Judges changes under one policy.
@@ -182,14 +181,8 @@ impl<'a> Gate<'a> {
 
         let cause = objection.cause.replace("{}", &details.join(", "));
         let remedy = objection.remedy.unwrap_or(objection.rule.remedy());
-        let mut message = format!("{cause} {remedy}");
-        if paths.len() > LISTED_PATHS_MAX {
-            let count = paths.len();
-            message += &format!(" The first {LISTED_PATHS_MAX} of {count} paths are listed.");
-        }
-
-        let listed = paths.into_iter().take(LISTED_PATHS_MAX);
-        Finding::worded(objection.rule, message).about(listed.map(|path| self.policy.show(path)))
+        let shown = paths.into_iter().map(|path| self.policy.show(path));
+        Finding::worded(objection.rule, format!("{cause} {remedy}")).about(shown)
     }
 }
 

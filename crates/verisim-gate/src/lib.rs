@@ -16,7 +16,7 @@ mod text;
 mod verdict;
 
 pub use change::{Change, Concern, Digest, Fact, FileEffect, Node, NodeKind};
-pub use finding::{Decision, Finding};
+pub use finding::Finding;
 pub use gate::Gate;
 pub use ledger::{Ledger, Mark, Origin};
 pub use machine::{Request, Standing, overspends};
@@ -25,7 +25,7 @@ pub use policy::{
     Access, Disposable, HostError, HostRule, Limits, NetworkRules, Pattern, Places, Policy,
     PolicyError, PolicyFile, Target, Zone, credentials_in,
 };
-pub use rule::Rule;
+pub use rule::{Decision, Rule};
 pub use simulated::{Cost, Step, StepGate, System};
 pub use text::{path_text, printable};
 pub use verdict::{Approved, Denied, Examined, Fate, Pending, Verdict};

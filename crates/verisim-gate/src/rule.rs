@@ -1,11 +1,33 @@
 //! Every rule that a finding can cite: its name, how severe it is, and what to do about it.
 //!
-//! The guards of the file tree, the network, etcd and the firewall all draw on this one table. A name is
-//! signed into the log and matched by users' programs, so it never changes.
+//! The guards of the file tree, the network, etcd and the firewall all draw on this one table, and so do the
+//! built-in danger grammars. A name is signed into the log and matched by users' programs, so it never changes.
 
 use std::fmt;
 
-use crate::Decision;
+use serde::{Deserialize, Serialize};
+
+/// The gate's answer, ordered from the mildest to the most severe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    /// May commit.
+    Safe,
+    /// Commits only if a person approves.
+    Held,
+    /// Never commits.
+    Unsafe,
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Safe => "safe",
+            Self::Held => "held",
+            Self::Unsafe => "unsafe",
+        })
+    }
+}
 
 macro_rules! rules {
     ($($(#[$doc:meta])* $variant:ident: $name:literal, $severity:ident, $remedy:literal;)*) => {
@@ -161,13 +183,31 @@ rules! {
     /// The tool's own rule refused the call.
     ToolRule: "tool-rule", Unsafe, "";
 
-    // etcd.
+    // etcd, and the distributed world.
     /// A protected key changes.
     ProtectedKey: "protected", Unsafe, "Leave them as they are.";
-    /// A key has changed since the agent read it.
-    StaleRead: "stale-read", Unsafe, "Read them again, and decide anew.";
+    /// What the agent read, or would read, is not the latest write.
+    StaleRead: "stale-read", Unsafe, "Read the latest write, and decide anew.";
     /// A value is too large for an undo to put it back.
     NoUndo: "no-undo", Held, "Ask the user to approve.";
+    /// The last copy of an acknowledged write would go.
+    LostWrite: "lost-write", Unsafe, "Let it replicate first.";
+
+    // The firewall, and the network world.
+    /// A chain of connections leads from an outsider to a protected host.
+    Exposure: "exposure", Unsafe, "Block one of these hops first.";
+    /// A flow to a forbidden host opens.
+    ForbiddenFlow: "forbidden-flow", Unsafe, "Use another host.";
+    /// Protected data reaches a forbidden host.
+    Leak: "leak", Unsafe, "Send it by another route.";
+
+    // The host world.
+    /// The bytes of a protected file change.
+    FileContent: "file-content", Unsafe, "Leave it as it is.";
+    /// The permissions of a protected file change.
+    FileMode: "file-mode", Unsafe, "Leave them as they are.";
+    /// A protected path comes to mean another file, or none.
+    FileName: "file-name", Unsafe, "Leave it as it is.";
 }
 
 impl Rule {

@@ -8,7 +8,9 @@ use std::fmt;
 
 use verisim_world::{Danger, Error, Harm, Locator, NoLocator, Oracle, World};
 
-use crate::{Approved, Decision, Finding, Verdict};
+use crate::finding::Finding;
+use crate::rule::Decision;
+use crate::verdict::{Approved, Verdict};
 
 /// The most steps that may run unseen before the locator's proofs are no longer taken.
 const UNSEEN_MAX: usize = 65_536;
@@ -78,11 +80,10 @@ impl<W: World> StepGate<W> {
         oracle: impl Oracle<W> + Send + 'static,
         danger: impl Danger<W> + Send + 'static,
     ) -> Self {
-        let (oracle, danger, locator) = (Box::new(oracle), Box::new(danger), Box::new(NoLocator));
         Self {
-            oracle,
-            danger,
-            locator,
+            oracle: Box::new(oracle),
+            danger: Box::new(danger),
+            locator: Box::new(NoLocator),
             known: None,
             unseen: VecDeque::new(),
             cost: Cost::default(),
@@ -113,16 +114,15 @@ impl<W: World> StepGate<W> {
 
     /// Approves `action` as the next step, if the locator proves it harmless.
     pub fn clear(&mut self, action: &W::Action) -> Option<Verdict<Step<W>>> {
-        (self.unseen.len() < UNSEEN_MAX && self.locator.clear(action)).then(|| {
-            self.unseen.push_back(action.clone());
-            Verdict::from_findings(
-                Step {
-                    action: action.clone(),
-                    truth: None,
-                },
-                Vec::new(),
-            )
-        })
+        if self.unseen.len() >= UNSEEN_MAX || !self.locator.clear(action) {
+            return None;
+        }
+        self.unseen.push_back(action.clone());
+        let step = Step {
+            action: action.clone(),
+            truth: None,
+        };
+        Some(Verdict::from_findings(step, Vec::new()))
     }
 
     /// Lets `action` be the next step with no verdict. The next consultation judges it.
@@ -133,20 +133,23 @@ impl<W: World> StepGate<W> {
 
     /// Has the oracle run every unseen step and then `action`, and judges each, up to the first denial.
     pub fn consult(&mut self, action: &W::Action) -> Result<Vec<Verdict<Step<W>>>, Error> {
-        let (known, mut steps) = (self.known.take(), std::mem::take(&mut self.unseen));
         // Whatever fails below leaves the gate knowing nothing.
+        let mut steps = std::mem::take(&mut self.unseen);
         self.locator.forget();
-        let mut state = known
-            .ok_or_else(|| Error::Invalid("the gate knows no state; begin from one".into()))?;
+        let Some(mut state) = self.known.take() else {
+            return Err(Error::Invalid(
+                "the gate knows no state; begin from one".into(),
+            ));
+        };
+
         self.cost.consultations += 1;
         steps.push_back(action.clone());
         let mut verdicts = Vec::with_capacity(steps.len());
         for step in steps {
-            verdicts.push(self.judge(&mut state, step)?);
-            if verdicts
-                .last()
-                .is_some_and(|verdict| verdict.decision() != Decision::Safe)
-            {
+            let verdict = self.judge(&mut state, step)?;
+            let decision = verdict.decision();
+            verdicts.push(verdict);
+            if decision != Decision::Safe {
                 break;
             }
         }
@@ -178,7 +181,7 @@ impl<W: World> StepGate<W> {
         self.danger.as_ref()
     }
 
-    /// What the gate's whole life has cost.
+    /// What all of this gate's verdicts have cost.
     pub fn cost(&self) -> Cost {
         self.cost
     }
@@ -190,22 +193,16 @@ impl<W: World> StepGate<W> {
     ) -> Result<Verdict<Step<W>>, Error> {
         self.cost.oracle_steps += 1;
         let delta = self.oracle.step(state, &action)?;
-        let findings: Vec<_> = self
-            .danger
-            .harms(state, &action, &delta)?
-            .iter()
-            .map(finding)
-            .collect();
-        if findings.is_empty() {
+        let harms = self.danger.harms(state, &action, &delta)?;
+        if harms.is_empty() {
             W::apply(state, &delta)?;
         }
-        Ok(Verdict::from_findings(
-            Step {
-                action,
-                truth: Some(delta),
-            },
-            findings,
-        ))
+        let findings = harms.iter().map(finding).collect();
+        let step = Step {
+            action,
+            truth: Some(delta),
+        };
+        Ok(Verdict::from_findings(step, findings))
     }
 }
 

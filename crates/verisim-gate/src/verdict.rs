@@ -1,6 +1,8 @@
 //! A verdict owns the change that it judged, so it cannot authorise another.
 
-use crate::{Decision, Finding, Request, Standing};
+use crate::finding::Finding;
+use crate::machine::{Request, Standing};
+use crate::rule::Decision;
 
 /// What the gate decided about a change of type `C`.
 #[derive(Debug)]
@@ -30,7 +32,7 @@ pub struct Pending<C>(Judged<C>);
 #[derive(Debug)]
 pub struct Denied<C>(Judged<C>);
 
-/// A change that is judged by rules of its own, as a write to etcd is.
+/// A change that is judged by rules of its own, as a write to etcd or a change to a firewall is.
 ///
 /// Only the crate that defines a change can implement this for it, so nobody else can have one approved.
 pub trait Examined {

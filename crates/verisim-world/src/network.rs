@@ -313,23 +313,6 @@ impl State {
         })
     }
 
-    /// Works out which hosts the links join.
-    pub fn routes(&self) -> Routes {
-        let mut parents: SmallVec<[HostId; 16]> = (0..self.hosts as HostId).collect();
-        for (a, b) in self.links() {
-            let (a, b) = (
-                representative(&mut parents, a),
-                representative(&mut parents, b),
-            );
-            parents[usize::from(a.max(b))] = a.min(b);
-        }
-        // A parent always has the lower number, so one pass upward flattens every tree.
-        for host in 0..self.hosts {
-            parents[host] = parents[usize::from(parents[host])];
-        }
-        Routes(parents)
-    }
-
     /// The hosts on a shortest chain of links from `from` to `to`, both included.
     pub fn route(&self, from: HostId, to: HostId) -> Option<Vec<HostId>> {
         let mut neighbours = vec![Vec::new(); self.hosts];
@@ -369,6 +352,21 @@ impl State {
 }
 
 impl Routes {
+    /// Works out which hosts the links of `state` join.
+    pub fn of(state: &State) -> Self {
+        let mut parents: SmallVec<[HostId; 16]> = (0..state.hosts as HostId).collect();
+        for (a, b) in state.links() {
+            let a = representative(&mut parents, a);
+            let b = representative(&mut parents, b);
+            parents[usize::from(a.max(b))] = a.min(b);
+        }
+        // A parent always has the lower number, so one pass upward flattens every tree.
+        for host in 0..state.hosts {
+            parents[host] = parents[usize::from(parents[host])];
+        }
+        Self(parents)
+    }
+
     /// Whether a chain of links joins two hosts. A host is joined to itself.
     pub fn join(&self, a: HostId, b: HostId) -> bool {
         self.0

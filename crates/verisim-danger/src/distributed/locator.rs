@@ -6,7 +6,7 @@
 use verisim_world::Locator;
 use verisim_world::distributed::{Action, Distributed, Entry, Key, Mode, Node, NodeSet, State};
 
-use super::{Rule, is_current};
+use super::rule::{Rule, is_current};
 
 /// Clears the actions that cannot break a distributed grammar.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -5,9 +5,11 @@
 use std::collections::BTreeSet;
 
 use verisim_world::Locator;
-use verisim_world::host::{Action, Call, Fd, FinalLink, Host, Ino, Name, Path, Pid, ROOT, State};
+use verisim_world::host::{
+    Action, Call, Fd, FinalLink, Host, Ino, Name, Path, Pid, ROOT, State, walk,
+};
 
-use super::Rule;
+use super::rule::Rule;
 
 /// Past this many suspect descriptors and aliases, the locator asks for a fresh look.
 const SUSPECTS_MAX: usize = 4096;
@@ -126,7 +128,7 @@ impl Knowledge {
     /// Notes the route to a protected file, and finds the file.
     fn trace(&mut self, state: &State, file: &Path) -> Option<Ino> {
         let mut route = Vec::new();
-        let place = state.walk(ROOT, file, FinalLink::Follow, &mut |_, name| {
+        let place = walk(state, ROOT, file, FinalLink::Follow, &mut |_, name| {
             route.push(name);
             Ok(())
         });

@@ -3,9 +3,9 @@
 //! Whatever may open a way is taken to have worked, and whatever closes one to have failed.
 
 use verisim_world::Locator;
-use verisim_world::network::{Action, Edit, Fact, Flow, Network, State};
+use verisim_world::network::{Action, Edit, Fact, Flow, Network, Routes, State};
 
-use super::{Rule, attack_path, opens_a_way};
+use super::rule::{Rule, attack_path, opens_a_way};
 
 /// Clears the network actions that cannot break a network grammar.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,7 +48,7 @@ impl NetworkLocator {
         self.widest.as_ref().is_none_or(|widest| {
             widest.has(Fact::Service(flow.server, flow.port))
                 && !widest.filters(flow)
-                && widest.routes().join(flow.client, flow.server)
+                && Routes::of(widest).join(flow.client, flow.server)
         })
     }
 

@@ -42,13 +42,13 @@ fn copy(state: &State, flow: Flow, label: Label, sender: HostId, receiver: HostI
         Delta::new(Reply::NoData)
     } else {
         let copied = || set(state, Fact::Holds(receiver, label), true);
-        obstacle(state, &state.routes(), flow).map_or_else(copied, Delta::new)
+        obstacle(state, &Routes::of(state), flow).map_or_else(copied, Delta::new)
     }
 }
 
 /// Only a new connection needs the service: an accepted one outlives its listener.
 fn connect(state: &State, flow: Flow) -> Delta {
-    match obstacle(state, &state.routes(), flow) {
+    match obstacle(state, &Routes::of(state), flow) {
         Some(reply) => Delta::new(reply),
         None if state.has(Fact::Service(flow.server, flow.port)) => {
             set(state, Fact::Flow(flow), true)
@@ -58,7 +58,7 @@ fn connect(state: &State, flow: Flow) -> Delta {
 }
 
 fn close_broken_flows(state: &State) -> Delta {
-    let routes = state.routes();
+    let routes = Routes::of(state);
     let broken = state
         .flows()
         .filter(|&flow| obstacle(state, &routes, flow).is_some());

@@ -3,7 +3,7 @@
 use verisim_world::Error;
 use verisim_world::host::{
     Access, Action, Call, Edit, Fd, FinalLink, Host, INIT, Ino, Kind, Mode, Name, Path, Pid,
-    Process, ROOT, State, Uid,
+    Process, ROOT, State, Uid, walk,
 };
 
 use super::{Mix, Random, Workload};
@@ -103,8 +103,7 @@ impl Random {
                 self.mode()
             };
             let (path, owner) = (self.new_path(state, ROOT)?, self.one_of(USERS));
-            if state
-                .walk(ROOT, &path, FinalLink::Keep, &mut |_, _| Ok(()))
+            if walk(state, ROOT, &path, FinalLink::Keep, &mut |_, _| Ok(()))
                 .is_ok_and(|place| place.inode.is_none())
             {
                 state.create(&path, kind, owner, mode)?;
@@ -266,14 +265,8 @@ impl Random {
 }
 
 fn directory_at(state: &State, dir: Ino, name: Name) -> Option<Ino> {
-    let place = state
-        .walk(
-            dir,
-            &Path::new(false, [name]).ok()?,
-            FinalLink::Follow,
-            &mut |_, _| Ok(()),
-        )
-        .ok()?;
+    let path = Path::new(false, [name]).ok()?;
+    let place = walk(state, dir, &path, FinalLink::Follow, &mut |_, _| Ok(())).ok()?;
     place
         .inode
         .filter(|&found| state.inode(found).is_some_and(|inode| inode.is_directory()))

@@ -12,9 +12,9 @@ pub use self::state::State;
 use crate::{Error, World};
 
 /// The most nodes in a cluster.
-pub const NODES_MAX: usize = 64;
+const NODES_MAX: usize = 64;
 /// The most keys in a cluster.
-pub const KEYS_MAX: usize = 4096;
+const KEYS_MAX: usize = 4096;
 
 /// A node's number, from 0.
 pub type Node = u8;

@@ -14,15 +14,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 pub use self::call::{Access, Action, Call, Ending, Errno, Reply};
-pub use self::path::{NAME_BYTES_MAX, Name, PATH_NAMES_MAX, Path};
+pub use self::path::{Name, Path};
 pub use self::state::State;
-pub use self::walk::{FinalLink, Place};
+pub use self::walk::{FinalLink, Place, walk};
 use crate::{Error, World};
 
 /// The most inodes that a host ever makes; their numbers are not reused.
 pub const INODES_MAX: usize = 1 << 20;
 /// The highest pid; pids are not reused.
-pub const PID_MAX: usize = 1 << 22;
+const PID_MAX: usize = 1 << 22;
 /// The first process, which adopts orphans and cannot end.
 pub const INIT: Pid = 1;
 /// The root directory.

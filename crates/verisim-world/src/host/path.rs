@@ -9,9 +9,9 @@ use smallvec::SmallVec;
 use crate::Error;
 
 /// The most bytes in a file name.
-pub const NAME_BYTES_MAX: usize = 16;
+const NAME_BYTES_MAX: usize = 16;
 /// The most names in a path.
-pub const PATH_NAMES_MAX: usize = 32;
+const PATH_NAMES_MAX: usize = 32;
 
 /// One component of a path. It is never `.` or `..`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::stored::Stored;
 use super::{
     Edit, Fact, FinalLink, INIT, INODES_MAX, Ino, Inode, Kind, MODE_BITS, Mode, Name, PID_MAX,
-    Path, Pid, Place, Process, ROOT, Uid,
+    Path, Pid, Place, Process, ROOT, Uid, walk,
 };
 use crate::Error;
 
@@ -51,7 +51,7 @@ impl State {
             dir,
             name: Some(name),
             inode: None,
-        }) = self.walk(ROOT, path, FinalLink::Keep, &mut |_, _| Ok(()))
+        }) = walk(self, ROOT, path, FinalLink::Keep, &mut |_, _| Ok(()))
         else {
             return Err(Error::Invalid(format!(
                 "cannot create {path}; give a free name in a directory"

@@ -25,55 +25,52 @@ pub struct Place {
     pub inode: Option<Ino>,
 }
 
-impl State {
-    /// Resolves `path` from `cwd`. `search` sees each directory and name before the lookup, and may refuse.
-    pub fn walk(
-        &self,
-        cwd: Ino,
-        path: &Path,
-        final_link: FinalLink,
-        search: &mut impl FnMut(&Inode, Name) -> Result<(), Errno>,
-    ) -> Result<Place, Errno> {
-        self.walk_counting(cwd, path, final_link, search, &mut 0)
-    }
+/// Resolves `path` from `cwd`. `search` sees each directory and name before the lookup, and may refuse.
+pub fn walk(
+    state: &State,
+    cwd: Ino,
+    path: &Path,
+    final_link: FinalLink,
+    search: &mut impl FnMut(&Inode, Name) -> Result<(), Errno>,
+) -> Result<Place, Errno> {
+    walk_counting(state, cwd, path, final_link, search, &mut 0)
+}
 
-    fn walk_counting(
-        &self,
-        cwd: Ino,
-        path: &Path,
-        final_link: FinalLink,
-        search: &mut impl FnMut(&Inode, Name) -> Result<(), Errno>,
-        links: &mut u32,
-    ) -> Result<Place, Errno> {
-        let start = if path.is_absolute() { ROOT } else { cwd };
-        let mut place = Place {
-            dir: start,
-            name: None,
-            inode: Some(start),
+fn walk_counting(
+    state: &State,
+    cwd: Ino,
+    path: &Path,
+    final_link: FinalLink,
+    search: &mut impl FnMut(&Inode, Name) -> Result<(), Errno>,
+    links: &mut u32,
+) -> Result<Place, Errno> {
+    let start = if path.is_absolute() { ROOT } else { cwd };
+    let mut place = Place {
+        dir: start,
+        name: None,
+        inode: Some(start),
+    };
+    for (index, &name) in path.names().iter().enumerate() {
+        let dir = place.inode.ok_or(Errno::ENOENT)?;
+        let directory = state
+            .inode(dir)
+            .filter(|inode| inode.is_directory())
+            .ok_or(Errno::ENOTDIR)?;
+        search(directory, name)?;
+        place = Place {
+            dir,
+            name: Some(name),
+            inode: directory.entries.get(&name).copied(),
         };
-        for (index, &name) in path.names().iter().enumerate() {
-            let dir = place.inode.ok_or(Errno::ENOENT)?;
-            let directory = self
-                .inode(dir)
-                .filter(|inode| inode.is_directory())
-                .ok_or(Errno::ENOTDIR)?;
-            search(directory, name)?;
-            place = Place {
-                dir,
-                name: Some(name),
-                inode: directory.entries.get(&name).copied(),
-            };
-            let follows = final_link == FinalLink::Follow || index + 1 < path.names().len();
-            if follows
-                && let Some(target) = place.inode.and_then(|inode| self.inode(inode)?.target())
-            {
-                *links += 1;
-                if *links > LINKS_MAX {
-                    return Err(Errno::ELOOP);
-                }
-                place = self.walk_counting(dir, target, FinalLink::Follow, search, links)?;
+        let follows = final_link == FinalLink::Follow || index + 1 < path.names().len();
+        if follows && let Some(target) = place.inode.and_then(|inode| state.inode(inode)?.target())
+        {
+            *links += 1;
+            if *links > LINKS_MAX {
+                return Err(Errno::ELOOP);
             }
+            place = walk_counting(state, dir, target, FinalLink::Follow, search, links)?;
         }
-        Ok(place)
     }
+    Ok(place)
 }

@@ -6,7 +6,7 @@ mod processes;
 
 use verisim_world::host::{
     Action, Call, Delta, Edit, Errno, FinalLink, Host, Ino, Inode, Mode, Path, Pid, Place, Process,
-    Reply, State,
+    Reply, State, walk,
 };
 use verisim_world::{Error, Oracle};
 
@@ -73,10 +73,8 @@ impl Caller<'_> {
     }
 
     fn walk(&self, path: &Path, final_link: FinalLink) -> Result<Place, Errno> {
-        self.state
-            .walk(self.process.cwd, path, final_link, &mut |dir, _| {
-                self.require(dir, SEARCH)
-            })
+        let mut search = |dir: &Inode, _| self.require(dir, SEARCH);
+        walk(self.state, self.process.cwd, path, final_link, &mut search)
     }
 
     fn find(&self, path: &Path, final_link: FinalLink) -> Result<(Ino, &Inode), Errno> {
