@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::transport::{self, Request};
-use crate::wire::{Lease, Reads};
-use crate::{Error, KeyValue, Page, Span, Status, Tls, Txn, TxnReply};
+use crate::error::{Cause, Error};
+use crate::tls::Tls;
+use crate::transport::{self, Kind, Request};
+use crate::wire::{KeyValue, Lease, Page, Reads, Span, Status, Txn, TxnReply};
 
 const PAGE_KEYS: usize = 1024;
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -62,13 +63,6 @@ pub struct Pages<'a> {
     page_keys: usize,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    LocalRead,
-    QuorumRead,
-    Write,
-}
-
 impl Settings {
     /// Plain HTTP to one member, asked once.
     pub fn plain(endpoint: &str, timeout: Duration) -> Self {
@@ -84,8 +78,8 @@ impl Settings {
     /// Refuses endpoints that are malformed, or at odds with the use of TLS.
     pub fn check(&self) -> Result<(), Error> {
         if self.endpoints.is_empty() {
-            return Err(Error::Settings(
-                "there is no endpoint; list the client URL of each member".into(),
+            return Err(Error::settings(
+                "there is no endpoint; list the client URL of each member",
             ));
         }
         self.endpoints
@@ -95,8 +89,8 @@ impl Settings {
 
     fn check_endpoint(&self, endpoint: &str) -> Result<(), Error> {
         if endpoint.contains('@') {
-            return Err(Error::Settings(
-                "an endpoint holds a user; give the user and password apart".into(),
+            return Err(Error::settings(
+                "an endpoint holds a user; give the user and password apart",
             ));
         }
         let uri = endpoint.parse::<ureq::http::Uri>().ok().filter(|uri| {
@@ -115,7 +109,7 @@ impl Settings {
             }
             _ => "is not a client URL; write it as https://HOST:PORT or http://HOST:PORT",
         };
-        Err(Error::Settings(format!(
+        Err(Error::settings(format!(
             "the endpoint {endpoint:?} {problem}"
         )))
     }
@@ -219,8 +213,8 @@ impl Client {
         request["serializable"] = (kind == Kind::LocalRead).into();
         let page: Page = self.call("kv/range", &request, kind)?;
         if *self.cluster.get_or_init(|| page.cluster()) != page.cluster() {
-            return Err(Error::Settings(
-                "the endpoints belong to different clusters; list those of one".into(),
+            return Err(Error::settings(
+                "the endpoints belong to different clusters; list those of one",
             ));
         }
         Ok(page)
@@ -230,15 +224,17 @@ impl Client {
         let request = Request {
             path,
             body: &body.to_string(),
-            needs_leader: kind != Kind::LocalRead,
+            kind,
         };
-        let (started, endpoints) = (Instant::now(), &self.settings.endpoints);
+        let started = Instant::now();
+        let endpoints = &self.settings.endpoints;
         loop {
-            let (first, mut causes) = (self.preferred.load(Ordering::Relaxed), Vec::new());
+            let first = self.preferred.load(Ordering::Relaxed);
+            let mut causes = Vec::new();
             for index in (first..endpoints.len()).chain(0..first) {
                 match self.attempt(&endpoints[index], &request) {
                     Err(Error::Oversized) if kind == Kind::Write => {
-                        return Err(Error::Unknown(Error::Oversized.to_string()));
+                        return Err(Error::Unknown(Cause::new(Error::Oversized.to_string())));
                     }
                     Err(unknown @ Error::Unknown(_)) if kind == Kind::Write => return Err(unknown),
                     Err(Error::Unavailable(cause) | Error::Unknown(cause)) => causes.push(cause),
@@ -249,7 +245,7 @@ impl Client {
                 }
             }
             if started.elapsed() >= self.settings.patience {
-                return Err(Error::Unavailable(causes.join("; ")));
+                return Err(Error::Unavailable(Cause::joined(causes)));
             }
             std::thread::sleep(RETRY_PAUSE);
         }
@@ -260,27 +256,22 @@ impl Client {
         endpoint: &str,
         request: &Request<'_>,
     ) -> Result<T, Error> {
-        let send = |renew| {
-            transport::send(
-                &self.agent,
-                endpoint,
-                self.token(endpoint, renew)?.as_deref(),
-                request,
-            )
+        let send = || {
+            let token = self.token(endpoint)?;
+            transport::send(&self.agent, endpoint, token.as_deref(), request)
         };
-        parse(
-            endpoint,
-            &send(false).or_else(|error| {
-                if error.is_stale_token() {
-                    send(true)
-                } else {
-                    Err(error)
-                }
-            })?,
-        )
+        let answer = match send() {
+            Err(error) if error.is_stale_token() => {
+                *self.token.lock().unwrap_or_else(PoisonError::into_inner) = None;
+                send()?
+            }
+            answer => answer?,
+        };
+        parse(endpoint, &answer)
     }
 
-    fn token(&self, endpoint: &str, renew: bool) -> Result<Option<String>, Error> {
+    /// Logs in, unless there is a token already or no need for one.
+    fn token(&self, endpoint: &str) -> Result<Option<String>, Error> {
         #[derive(Deserialize)]
         struct Granted {
             token: String,
@@ -289,12 +280,12 @@ impl Client {
             return Ok(None);
         };
         let mut token = self.token.lock().unwrap_or_else(PoisonError::into_inner);
-        if renew || token.is_none() {
+        if token.is_none() {
             let body = &json!({ "name": name, "password": password }).to_string();
             let request = Request {
                 path: "auth/authenticate",
                 body,
-                needs_leader: true,
+                kind: Kind::QuorumRead,
             };
             let answer = transport::send(&self.agent, endpoint, None, &request);
             *token = match answer.and_then(|answer| parse::<Granted>(endpoint, &answer)) {
@@ -352,6 +343,8 @@ impl fmt::Debug for Client {
 }
 
 fn parse<T: DeserializeOwned>(endpoint: &str, answer: &[u8]) -> Result<T, Error> {
-    serde_json::from_slice(answer)
-        .map_err(|_| Error::Unknown(format!("{endpoint}: the answer is not etcd's")))
+    serde_json::from_slice(answer).map_err(|source| {
+        let message = format!("{endpoint}: the answer is not etcd's");
+        Error::Unknown(Cause::with_source(message, source))
+    })
 }

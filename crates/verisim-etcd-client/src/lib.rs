@@ -9,6 +9,6 @@ mod transport;
 mod wire;
 
 pub use client::{Client, Consistency, Pages, Settings};
-pub use error::Error;
+pub use error::{Cause, Error};
 pub use tls::Tls;
 pub use wire::{Compare, KeyValue, Operation, Page, Span, Status, Txn, TxnReply};

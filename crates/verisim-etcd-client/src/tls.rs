@@ -8,7 +8,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
-use crate::Error;
+use crate::error::{Cause, Error};
 
 /// Whom to trust, and how to prove who we are.
 #[derive(Clone)]
@@ -23,8 +23,8 @@ impl Tls {
             .0
             == 0
         {
-            return Err(Error::Settings(
-                "the certificate authority is damaged; copy it again".into(),
+            return Err(Error::settings(
+                "the certificate authority is damaged; copy it again",
             ));
         }
         let config = TlsConfig::builder()
@@ -47,30 +47,28 @@ impl std::fmt::Debug for Tls {
 
 fn client_certificate(chain: &[u8], key_pem: &[u8]) -> Result<ClientCert, Error> {
     let chain = certificates("the client certificate", chain)?;
-    let no_key =
-        || Error::Settings("the client key has no PEM private key; give one, unencrypted".into());
+    // A parser's error can quote a line of its input, so none is kept for the private key.
+    let no_key = || Error::settings("the client key has no PEM private key; give one, unencrypted");
     let key = PrivateKeyDer::from_pem_slice(key_pem).map_err(|_| no_key())?;
     // ureq would panic at the first request on a pair that rustls rejects.
-    CertifiedKey::from_der(chain.clone(), key, &provider()).map_err(|cause| {
-        Error::Settings(format!(
-            "the client key does not suit its certificate ({cause}); give an X.509 v3 certificate and its key"
-        ))
-    })?;
-    Ok(ClientCert::new_with_certs(
-        &for_ureq(&chain),
-        PrivateKey::from_pem(key_pem).map_err(|_| no_key())?,
-    ))
+    if let Err(source) = CertifiedKey::from_der(chain.clone(), key, &provider()) {
+        let message = format!(
+            "the client key does not suit its certificate ({source}); give an X.509 v3 certificate and its key"
+        );
+        return Err(Error::Settings(Cause::with_source(message, source)));
+    }
+    let key = PrivateKey::from_pem(key_pem).map_err(|_| no_key())?;
+    Ok(ClientCert::new_with_certs(&for_ureq(&chain), key))
 }
 
 fn certificates(what: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Error> {
-    let found: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem)
-        .map(Result::ok)
-        .collect();
-    found.filter(|found| !found.is_empty()).ok_or_else(|| {
-        Error::Settings(format!(
-            "{what} has no whole PEM certificate; check the file"
-        ))
-    })
+    let message = format!("{what} has no whole PEM certificate; check the file");
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+    match found {
+        Ok(found) if found.is_empty() => Err(Error::settings(message)),
+        Ok(found) => Ok(found),
+        Err(source) => Err(Error::Settings(Cause::with_source(message, source))),
+    }
 }
 
 fn for_ureq(certificates: &[CertificateDer<'_>]) -> Vec<Certificate<'static>> {

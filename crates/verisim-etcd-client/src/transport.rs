@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use ureq::{Agent, Timeout};
 
-use crate::{Error, Tls};
+use crate::error::{Cause, Error};
+use crate::tls::Tls;
 
 const ANSWER_BYTES_MAX: u64 = 64 << 20;
 const QUOTED_LETTERS_MAX: usize = 200;
@@ -18,7 +19,14 @@ const REFUSALS: [u32; 6] = [3, 5, 7, 9, 11, 16];
 pub(crate) struct Request<'a> {
     pub(crate) path: &'a str,
     pub(crate) body: &'a str,
-    pub(crate) needs_leader: bool,
+    pub(crate) kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    LocalRead,
+    QuorumRead,
+    Write,
 }
 
 #[derive(Deserialize)]
@@ -48,7 +56,7 @@ pub(crate) fn send(
     request: &Request<'_>,
 ) -> Result<Vec<u8>, Error> {
     let mut post = agent.post(format!("{endpoint}/v3/{}", request.path));
-    if request.needs_leader {
+    if request.kind != Kind::LocalRead {
         // A member without a leader then refuses at once, where it would otherwise hold on to the request.
         post = post.header("Grpc-Metadata-hasleader", "true");
     }
@@ -69,25 +77,34 @@ pub(crate) fn send(
     }
 }
 
-fn broken(endpoint: &str, cause: ureq::Error) -> Error {
-    let message = format!("{endpoint}: {cause}");
-    match cause {
+fn broken(endpoint: &str, source: ureq::Error) -> Error {
+    let message = format!("{endpoint}: {source}");
+    match &source {
         ureq::Error::BodyExceedsLimit(_) => Error::Oversized,
+        _ if was_never_sent(&source) => Error::Unavailable(Cause::with_source(message, source)),
+        ureq::Error::Timeout(_) => {
+            let message = format!("{endpoint}: no answer in time");
+            Error::Unknown(Cause::with_source(message, source))
+        }
+        _ => Error::Unknown(Cause::with_source(message, source)),
+    }
+}
+
+fn was_never_sent(error: &ureq::Error) -> bool {
+    match error {
         ureq::Error::HostNotFound
         | ureq::Error::ConnectionFailed
-        | ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect) => Error::Unavailable(message),
-        ureq::Error::Io(cause) if cause.kind() == ErrorKind::ConnectionRefused => {
-            Error::Unavailable(message)
-        }
-        ureq::Error::Timeout(_) => Error::Unknown(format!("{endpoint}: no answer in time")),
-        _ => Error::Unknown(message),
+        | ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect) => true,
+        ureq::Error::Io(cause) => cause.kind() == ErrorKind::ConnectionRefused,
+        _ => false,
     }
 }
 
 fn failure(endpoint: &str, status: u16, answer: &[u8]) -> Error {
     let quote = |text: &str| {
         let text: String = text.trim().chars().take(QUOTED_LETTERS_MAX).collect();
-        format!("{endpoint}: {}", text.replace(char::is_control, " "))
+        let text = text.replace(char::is_control, " ");
+        Cause::new(format!("{endpoint}: {text}"))
     };
     match serde_json::from_slice(answer) {
         Ok(Failure { message, .. }) if message == "etcdserver: no leader" => {

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 
 use verisim_etcd_client as client;
 
+/// Boxed, so that the client's types stay out of the public ones.
+type Source = Box<dyn std::error::Error + Send + Sync>;
+
 /// Why something could not be done. It never means that a change is safe, or that evidence is good.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -13,15 +16,18 @@ pub enum Error {
     #[error("cannot use {path:?}: {cause}")]
     Config { path: PathBuf, cause: String },
     #[error(
-        "no quorum of etcd answered ({cause}); check its members and the endpoints, then try again"
+        "no quorum of etcd answered ({source}); check its members and the endpoints, then try again"
     )]
-    Unavailable { cause: String },
+    Unavailable { source: Source },
     #[error(
-        "etcd refused ({cause}); check the user, its permissions and `limits` in the configuration"
+        "etcd refused ({source}); check the user, its permissions and `limits` in the configuration"
     )]
-    Refused { cause: String },
+    Refused { source: Source },
     #[error("{cause}")]
-    Invalid { cause: String },
+    Invalid {
+        cause: String,
+        source: Option<Source>,
+    },
     #[error("too much at once: {cause}; split it into smaller parts")]
     TooLarge { cause: String },
     #[error(
@@ -32,8 +38,8 @@ pub enum Error {
         "the witness has no checkpoint under the name {name:?}; check the name, or publish one"
     )]
     Unwitnessed { name: String },
-    #[error("cannot use {path:?}: {cause}; check that it is yours and that its disk has room")]
-    Io { path: PathBuf, cause: io::Error },
+    #[error("cannot use {path:?}: {source}; check that it is yours and that its disk has room")]
+    Io { path: PathBuf, source: io::Error },
     #[error(transparent)]
     Evidence(#[from] verisim_evidence::Error),
 }
@@ -47,27 +53,38 @@ impl Error {
     pub(crate) fn invalid(cause: impl Into<String>) -> Self {
         Self::Invalid {
             cause: cause.into(),
+            source: None,
+        }
+    }
+
+    pub(crate) fn invalid_because(cause: impl Into<String>, source: impl Into<Source>) -> Self {
+        Self::Invalid {
+            cause: cause.into(),
+            source: Some(source.into()),
         }
     }
 
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |cause| Self::Io {
+        move |source| Self::Io {
             path: path.to_owned(),
-            cause,
+            source,
         }
     }
 
     /// No `From`, which would make the client's type public.
     pub(crate) fn etcd(error: client::Error) -> Self {
+        if error.is_compacted() {
+            let cause = "etcd compacted its history during the read; try again";
+            return Self::invalid_because(cause, error);
+        }
         match error {
-            _ if error.is_compacted() => {
-                Self::invalid("etcd compacted its history during the read; try again")
-            }
-            client::Error::Settings(cause) => Self::Invalid { cause },
-            client::Error::Refused(cause) => Self::Refused { cause },
-            client::Error::Unavailable(cause) | client::Error::Unknown(cause) => {
-                Self::Unavailable { cause }
-            }
+            client::Error::Settings(_) => Self::invalid_because(error.to_string(), error),
+            client::Error::Refused(_) => Self::Refused {
+                source: error.into(),
+            },
+            client::Error::Unavailable(_) | client::Error::Unknown(_) => Self::Unavailable {
+                source: error.into(),
+            },
             client::Error::Oversized => Self::TooLarge {
                 cause: error.to_string(),
             },

@@ -5,8 +5,8 @@ use verisim_etcd_client::{self as client, Client, Compare, Consistency, Operatio
 use verisim_evidence::{Checkpoint, Log};
 use verisim_world::Version;
 
-use crate::error::check_name;
-use crate::{Config, Error};
+use crate::config::Config;
+use crate::error::{Error, check_name};
 
 /// Each lost race is another writer's success, and all that is asked of this one is to cover its own events.
 const ATTEMPTS: usize = 16;
@@ -38,8 +38,9 @@ impl Witness {
     /// The first checkpoint binds `name` to its log. If `log` does not extend what is held, nothing is written
     /// and [`Error::is_bad_evidence`] holds. After any other error it is safe to publish again.
     pub fn publish(&self, name: &str, log: &Log) -> Result<Checkpoint, Error> {
-        let (key, size) = (self.key(name)?, log.size()?);
-        let mut cause = "other writers kept coming first".to_owned();
+        let key = self.key(name)?;
+        let size = log.size()?;
+        let mut source = "other writers kept coming first".into();
         for _ in 0..ATTEMPTS {
             let (held, revision) = self.held(&key)?;
             if let Some(held) = held {
@@ -62,24 +63,24 @@ impl Witness {
                 Ok(reply) if reply.succeeded => return Ok(checkpoint),
                 Ok(_) => {}
                 // The next read tells. Should it arrive later still, its condition keeps it harmless.
-                Err(client::Error::Unknown(doubt)) => cause = doubt,
+                Err(doubt @ client::Error::Unknown(_)) => source = doubt.into(),
                 Err(error) => return Err(Error::etcd(error)),
             }
         }
-        Err(Error::Unavailable { cause })
+        Err(Error::Unavailable { source })
     }
 
     /// The checkpoint under `name`, confirmed by a quorum. Having none is an error.
     ///
     /// Give it to [`Verifier::checkpoint`](verisim_evidence::Verifier::checkpoint), which checks its signature.
     pub fn checkpoint(&self, name: &str) -> Result<Checkpoint, Error> {
-        self.held(&self.key(name)?)?
-            .0
-            .ok_or_else(|| Error::Unwitnessed { name: name.into() })
+        let (held, _) = self.held(&self.key(name)?)?;
+        held.ok_or_else(|| Error::Unwitnessed { name: name.into() })
     }
 
     fn key(&self, name: &str) -> Result<Vec<u8>, Error> {
-        check_name("host", name).map(|()| format!("{}{name}", self.prefix).into())
+        check_name("host", name)?;
+        Ok(format!("{}{name}", self.prefix).into())
     }
 
     fn held(&self, key: &[u8]) -> Result<(Option<Checkpoint>, i64), Error> {
@@ -90,15 +91,14 @@ impl Witness {
         let Some(found) = page.kvs.first() else {
             return Ok((None, 0));
         };
-        let stored = serde_json::from_slice::<Stored>(&found.value).ok();
-        let checkpoint = stored
-            .and_then(|stored| Checkpoint::parse(stored.checkpoint).ok())
-            .ok_or_else(|| {
-                let key = key.escape_ascii();
-                Error::invalid(format!(
-                    "{key} holds no checkpoint of format 1; find who wrote it, or upgrade Verisim"
-                ))
-            })?;
+        let unreadable = format!(
+            "{} holds no checkpoint of format 1; find who wrote it, or upgrade Verisim",
+            key.escape_ascii()
+        );
+        let stored: Stored = serde_json::from_slice(&found.value)
+            .map_err(|source| Error::invalid_because(&unreadable, source))?;
+        let checkpoint = Checkpoint::parse(stored.checkpoint)
+            .map_err(|source| Error::invalid_because(&unreadable, source))?;
         Ok((Some(checkpoint), found.mod_revision))
     }
 }

@@ -1,9 +1,11 @@
 //! What a proposal would really do.
 
+use ring::rand::{SystemRandom, generate};
 use verisim_etcd_client::{Compare, Operation, Span};
 use verisim_gate::{Examined, Finding};
 
 use super::proposal::Content;
+use crate::error::Error;
 
 /// A proposal's effects at one revision. Only [`Guard::preview`](crate::Guard::preview) makes one.
 #[derive(Debug)]
@@ -113,4 +115,10 @@ impl Effect {
             None => Operation::Delete(Span::key(self.key.clone())),
         }
     }
+}
+
+pub(super) fn random_id() -> Result<String, Error> {
+    let bytes = generate::<[u8; 8]>(&SystemRandom::new())
+        .map_err(|_| verisim_evidence::Error::NoRandomness)?;
+    Ok(hex::encode(bytes.expose()))
 }

@@ -6,8 +6,8 @@
 use serde::{Deserialize, Serialize};
 use verisim_etcd_client::{Client, Compare, Consistency, KeyValue, Operation, Span, Txn};
 
-use super::Outcome;
-use crate::Error;
+use super::attempt::Outcome;
+use crate::error::Error;
 
 /// The fence as a quorum has just confirmed it.
 pub(super) struct Fence {

@@ -16,13 +16,12 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::Path;
 
-use ring::rand::{SystemRandom, generate};
 use verisim_etcd_client::{self as client, Client, Span};
 use verisim_gate::{Approved, Decision, Verdict};
 
 pub use self::attempt::{Attempt, Outcome};
-use self::change::Owner;
 pub use self::change::{Change, Effect};
+use self::change::{Owner, random_id};
 use self::fence::Fence;
 use self::journal::Journal;
 pub use self::proposal::Proposal;
@@ -30,8 +29,8 @@ use self::reading::Memory;
 pub use self::reading::{Query, Reading};
 use self::rules::Case;
 use self::snapshot::{Meter, Snapshot};
-use crate::error::check_name;
-use crate::{Config, Error};
+use crate::config::Config;
+use crate::error::{Error, check_name};
 
 /// Stands between an agent and a cluster. An `Err` from any method means that none of the agent's keys changed.
 #[derive(Debug)]
@@ -49,11 +48,10 @@ impl Guard {
     /// Guards with the same `state` and `task` share one budget, in any process.
     pub fn open(config: &Config, state: impl AsRef<Path>, task: &str) -> Result<Self, Error> {
         check_name("task", task)?;
-        let (client, journal) = (config.client()?, Journal::open(state.as_ref())?);
         Ok(Self {
             config: config.clone(),
-            client,
-            journal,
+            client: config.client()?,
+            journal: Journal::open(state.as_ref())?,
             task: task.into(),
             memory: Memory::default(),
         })
@@ -73,13 +71,12 @@ impl Guard {
             if reading.revision == 0 {
                 reading.revision = page.revision();
             }
-            page.kvs.iter().try_for_each(|found| meter.count(found))?;
-            let namespace = self.config.namespace.as_bytes();
-            reading.found.extend(
-                page.kvs
-                    .into_iter()
-                    .filter(|found| !found.key.starts_with(namespace)),
-            );
+            for found in page.kvs {
+                meter.count(&found)?;
+                if !found.key.starts_with(self.config.namespace.as_bytes()) {
+                    reading.found.push(found);
+                }
+            }
         }
         self.memory.note_reading(&reading);
         Ok(reading)
@@ -87,7 +84,9 @@ impl Guard {
 
     /// Works out what a proposal would do at the present revision, and judges that. It needs a quorum.
     pub fn preview(&self, proposal: &Proposal) -> Result<Verdict<Change>, Error> {
-        proposal.spans().try_for_each(check_span)?;
+        for span in proposal.spans() {
+            check_span(span)?;
+        }
         let (lock, fence) = self.enter()?;
         let spent = self.journal.spent(fence.cluster, &self.task)?;
         drop(lock);
@@ -99,28 +98,29 @@ impl Guard {
         )?;
         let effects = snapshot.effects_of(proposal);
         self.require_leases(&effects)?;
-        let (config, bases, memory) = (&self.config, &proposal.bases, &self.memory);
-        let findings = Case {
-            config,
+
+        let case = Case {
+            config: &self.config,
             effects: &effects,
             snapshot: &snapshot,
-            bases,
-            memory,
+            bases: &proposal.bases,
+            memory: &self.memory,
             spent,
-        }
-        .findings();
-        let (id, owner, conditions) = (random_id()?, self.owner(&fence), snapshot.conditions);
+        };
+        let findings = case.findings();
         let change = Change {
-            id,
-            owner,
+            id: random_id()?,
+            owner: self.owner(&fence),
             revision: fence.now,
             effects,
-            conditions,
+            conditions: snapshot.conditions,
             findings,
             spent,
             undoes: None,
         };
         let verdict = Verdict::on(change);
+
+        // What could never be sent is an error now, before anybody approves it.
         if verdict.decision() != Decision::Unsafe {
             transaction::build(verdict.change(), &fence, self.config.limits)?;
         }
@@ -139,10 +139,8 @@ impl Guard {
                 "the change was judged for another task, log or cluster; preview it here",
             ));
         }
-        let (spent, deletions) = (
-            self.journal.spent(fence.cluster, &self.task)?,
-            change.deletions(),
-        );
+        let spent = self.journal.spent(fence.cluster, &self.task)?;
+        let deletions = change.deletions();
         if deletions > 0
             && spent != change.spent
             && spent + deletions > self.config.deleted_keys_max
@@ -153,21 +151,70 @@ impl Guard {
                 id: change.id,
                 outcome: Outcome::Conflict,
             };
-            return self
-                .journal
-                .record_outcome(fence.cluster, &attempt, &intent)
-                .map(|()| attempt);
+            self.journal
+                .record_outcome(fence.cluster, &attempt, &intent)?;
+            return Ok(attempt);
         }
+
         let attempt = self.send(&change, &fence)?;
         if let Outcome::Committed { revision } = attempt.outcome {
             for effect in &change.effects {
-                self.memory.note_write(
-                    &effect.key,
-                    if effect.after.is_some() { revision } else { 0 },
-                );
+                let written_at = if effect.after.is_some() { revision } else { 0 };
+                self.memory.note_write(&effect.key, written_at);
             }
         }
         Ok(attempt)
+    }
+
+    /// Reverses a committed change of any task or process, on a person's authority: an undo is not judged.
+    ///
+    /// Nothing is written if a key no longer holds what the change left. Old values can need several
+    /// transactions; there is an attempt for each, and the first that does not commit is the last. Undo again to
+    /// finish. A key whose lease has ended meanwhile stays gone.
+    pub fn undo(&mut self, id: &str) -> Result<Vec<Attempt>, Error> {
+        let (_lock, fence) = self.enter()?;
+        if !self.journal.attempt(fence.cluster, id)?.is_committed() {
+            return Err(Error::invalid(format!(
+                "change {id} is not known to have committed; choose another"
+            )));
+        }
+        let originals = self.journal.originals(fence.cluster, id)?;
+        let batches = undo::batches(&self.client, &self.config, fence.now, id, originals)?;
+
+        let mut attempts = Vec::new();
+        for batch in batches {
+            let change = Change {
+                id: random_id()?,
+                owner: self.owner(&fence),
+                revision: fence.now,
+                conditions: batch.conditions,
+                effects: batch.effects,
+                findings: Vec::new(),
+                spent: 0,
+                undoes: Some(id.to_owned()),
+            };
+            // Each transaction moves the fence, so the next must read it again.
+            let sent = self
+                .settled_fence()
+                .and_then(|fence| self.send(&change, &fence));
+            let attempt = match sent {
+                Ok(attempt) => attempt,
+                Err(error) if attempts.is_empty() => return Err(error),
+                // An error would say that nothing was written.
+                Err(error) => Attempt {
+                    id: change.id,
+                    outcome: Outcome::NotCommitted {
+                        cause: error.to_string(),
+                    },
+                },
+            };
+            let committed = attempt.is_committed();
+            attempts.push(attempt);
+            if !committed {
+                break;
+            }
+        }
+        Ok(attempts)
     }
 
     /// The final outcome of a change. One that has not been applied yet is stopped for good.
@@ -220,7 +267,9 @@ impl Guard {
             Err(error) if error.is_future_revision() || error.is_missing_lease() => {
                 Outcome::Conflict
             }
-            Err(client::Error::Unknown(cause)) => Outcome::Unknown { cause },
+            Err(client::Error::Unknown(cause)) => Outcome::Unknown {
+                cause: cause.to_string(),
+            },
             Err(error) => Outcome::NotCommitted {
                 cause: Error::etcd(error).to_string(),
             },
@@ -239,11 +288,8 @@ impl Guard {
     }
 
     fn require_leases(&self, effects: &[Effect]) -> Result<(), Error> {
-        for lease in effects
-            .iter()
-            .filter_map(Effect::lease_after)
-            .collect::<BTreeSet<_>>()
-        {
+        let leases: BTreeSet<_> = effects.iter().filter_map(Effect::lease_after).collect();
+        for lease in leases {
             if !self.client.has_lease(lease).map_err(Error::etcd)? {
                 return Err(Error::invalid(format!(
                     "there is no lease {lease:x}; use one that has not ended"
@@ -268,10 +314,4 @@ fn check_span(span: &Span) -> Result<(), Error> {
     } else {
         Ok(())
     }
-}
-
-fn random_id() -> Result<String, Error> {
-    let bytes = generate::<[u8; 8]>(&SystemRandom::new())
-        .map_err(|_| verisim_evidence::Error::NoRandomness)?;
-    Ok(hex::encode(bytes.expose()))
 }

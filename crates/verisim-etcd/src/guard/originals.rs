@@ -8,9 +8,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use verisim_world::Version;
 
+use super::change::{Change, random_id};
 use super::proposal::Content;
-use super::{Change, random_id};
-use crate::Error;
+use crate::error::Error;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Originals {
@@ -62,11 +62,14 @@ impl Originals {
 
     pub(super) fn load(path: &Path, digest: [u8; 32]) -> Result<Self, Error> {
         let bytes = fs::read(path).map_err(Error::io(path))?;
-        let originals = (sha256(&bytes) == digest).then(|| serde_json::from_slice(&bytes).ok());
-        originals.flatten().ok_or_else(|| {
-            Error::invalid(format!(
+        if sha256(&bytes) != digest {
+            return Err(Error::invalid(format!(
                 "{path:?} is not the file that the log signed; restore it from a backup"
-            ))
+            )));
+        }
+        serde_json::from_slice(&bytes).map_err(|source| {
+            let cause = format!("{path:?} has another format; use the release that wrote it");
+            Error::invalid_because(cause, source)
         })
     }
 }

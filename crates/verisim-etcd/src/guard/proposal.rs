@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use verisim_etcd_client::Span;
 
-use super::Reading;
-use super::reading::Basis;
+use super::reading::{Basis, Reading};
 
 /// Writes that commit together or not at all. A later one overrides an earlier one.
 #[derive(Clone, Debug, Default)]

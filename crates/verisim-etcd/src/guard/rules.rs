@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use verisim_gate::{Finding, Rule};
 
+use super::change::Effect;
 use super::reading::{Basis, Memory};
 use super::snapshot::Snapshot;
-use super::{Effect, transaction};
-use crate::Config;
-
-const KEYS_NAMED_MAX: usize = 100;
+use super::transaction;
+use crate::config::Config;
 
 /// Everything that a verdict depends on.
 pub(super) struct Case<'a> {
@@ -24,36 +23,35 @@ pub(super) struct Case<'a> {
 
 impl Case<'_> {
     pub(super) fn findings(&self) -> Vec<Finding> {
-        [
-            self.protected(),
-            self.stale_read(),
-            self.deletion_budget(),
-            self.no_undo(),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let mut findings = Vec::new();
+        findings.extend(self.protected());
+        findings.extend(self.stale_read());
+        findings.extend(self.deletion_budget());
+        findings.extend(self.no_undo());
+        findings
     }
 
     fn protected(&self) -> Option<Finding> {
-        let prefixes = || self.config.protected.iter().chain([&self.config.namespace]);
-        let keys =
-            self.keys(|effect| prefixes().any(|prefix| effect.key.starts_with(prefix.as_bytes())));
+        let keys = self.keys(|effect| {
+            let mut prefixes = self.config.protected.iter().chain([&self.config.namespace]);
+            prefixes.any(|prefix| effect.key.starts_with(prefix.as_bytes()))
+        });
         finding(Rule::ProtectedKey, "These keys are protected.", keys)
     }
 
     fn stale_read(&self) -> Option<Finding> {
-        let is_outdated = |key: &[u8], seen| seen != self.snapshot.revision_of(key);
-        let mut keys = self.keys(|effect| {
-            self.memory
-                .seen(&effect.key)
-                .is_some_and(|seen| is_outdated(&effect.key, seen))
+        let mut keys = self.keys(|effect| match self.memory.seen(&effect.key) {
+            Some(seen) => seen != self.snapshot.revision_of(&effect.key),
+            None => false,
         });
         for Basis { span, revisions } in self.bases {
-            let then_or_now = revisions.keys().chain(self.snapshot.keys_in(span));
-            let outdated = then_or_now
-                .filter(|key| is_outdated(key, revisions.get(*key).copied().unwrap_or(0)));
-            keys.extend(outdated.map(Vec::as_slice));
+            // A key that has appeared since the reading outdates it too.
+            for key in revisions.keys().chain(self.snapshot.keys_in(span)) {
+                let seen = revisions.get(key).copied().unwrap_or(0);
+                if seen != self.snapshot.revision_of(key) {
+                    keys.insert(key);
+                }
+            }
         }
         // Readings never show these.
         keys.retain(|key| !key.starts_with(self.config.namespace.as_bytes()));
@@ -62,17 +60,23 @@ impl Case<'_> {
     }
 
     fn deletion_budget(&self) -> Option<Finding> {
-        let (keys, budget) = (self.keys(Effect::is_deletion), self.config.deleted_keys_max);
+        let keys = self.keys(Effect::is_deletion);
         let total = self.spent.saturating_add(keys.len() as u64);
+        let budget = self.config.deleted_keys_max;
+        if total <= budget {
+            return None;
+        }
         let cause = format!(
             "With these, the task would have deleted {total} keys, where `budgets.deleted_keys` allows {budget}."
         );
-        finding(Rule::DeletionBudget, &cause, keys).filter(|_| total > budget)
+        finding(Rule::DeletionBudget, &cause, keys)
     }
 
     fn no_undo(&self) -> Option<Finding> {
-        let cost = |effect: &Effect| transaction::cost(&effect.key, effect.before());
-        let keys = self.keys(|effect| !transaction::surely_fits(1, cost(effect), self.config));
+        let keys = self.keys(|effect| {
+            let cost = transaction::cost(&effect.key, effect.before());
+            !transaction::surely_fits(1, cost, self.config)
+        });
         let cause = "These values are too large to be put back by an undo.";
         finding(Rule::NoUndo, cause, keys)
     }
@@ -87,9 +91,9 @@ impl Case<'_> {
 }
 
 fn finding(rule: Rule, cause: &str, keys: BTreeSet<&[u8]>) -> Option<Finding> {
-    let names = keys
-        .iter()
-        .take(KEYS_NAMED_MAX)
-        .map(|key| key.escape_ascii().to_string());
-    (!keys.is_empty()).then(|| Finding::new(rule, cause).about(names))
+    if keys.is_empty() {
+        return None;
+    }
+    let names = keys.iter().map(|key| key.escape_ascii().to_string());
+    Some(Finding::new(rule, cause).about(names))
 }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use verisim_etcd_client::{Client, Compare, Consistency, KeyValue, Span};
 
-use super::proposal::Content;
-use super::{Effect, Proposal, transaction};
-use crate::Error;
+use super::change::Effect;
+use super::proposal::{Content, Proposal};
+use super::transaction;
 use crate::config::Limits;
+use crate::error::Error;
 
 /// The most that one read, preview or undo holds in memory.
 const HELD_BYTES_MAX: usize = 256 << 20;

@@ -6,10 +6,10 @@
 
 use verisim_etcd_client::{Compare, Operation, Txn};
 
-use super::Change;
+use super::change::Change;
 use super::fence::Fence;
-use crate::config::Limits;
-use crate::{Config, Error};
+use crate::config::{Config, Limits};
+use crate::error::Error;
 
 /// For the request's header, which names the user.
 const HEADER_BYTES: usize = 512;

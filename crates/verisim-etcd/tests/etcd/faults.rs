@@ -1,13 +1,14 @@
 //! No fault makes a change safe, and no doubt lasts.
 
+use std::net::TcpListener;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::Result;
-use verisim_etcd::{Attempt, Error, Outcome, Proposal};
+use verisim_etcd::{Attempt, Error, Guard, Outcome, Proposal};
 use verisim_etcd_client::{Client, Settings};
 
-use crate::fixture::{Fixture, PATIENCE, approved, committed, judged, nodes};
+use crate::fixture::{Fixture, PATIENCE, approved, committed, judged, load, nodes};
 use crate::relay;
 
 const BUDGET: &str = "budgets: {deleted_keys: 1}";
@@ -27,6 +28,23 @@ fn lose_the_answer(
         "{attempt:?}"
     );
     Ok(attempt)
+}
+
+#[test]
+fn an_error_leads_by_its_sources_to_the_failure_of_the_connection() -> Result<()> {
+    // It takes connections and never answers.
+    let silent = TcpListener::bind("127.0.0.1:0")?;
+    let state = tempfile::tempdir()?;
+    let address = silent.local_addr()?;
+    let text = format!("version: 1\nendpoints: [http://{address}]\ntimeout_seconds: 0.1");
+    let guard = Guard::open(&load(state.path(), &text)?, state.path(), "task")?;
+
+    let error = guard.preview(&Proposal::new().put("/a", "1")).unwrap_err();
+
+    assert!(matches!(error, Error::Unavailable { .. }));
+    let deepest = anyhow::Error::new(error).root_cause().to_string();
+    assert!(deepest.starts_with("timeout"), "{deepest}");
+    Ok(())
 }
 
 #[test]

@@ -49,6 +49,25 @@ fn protection_goes_by_effects_whatever_the_wording() -> Result<()> {
 
 #[test]
 #[ignore = "needs etcd"]
+fn a_finding_about_very_many_keys_says_how_many() -> Result<()> {
+    let fixture = Fixture::new();
+    fixture.fill("/k/", 250, 1);
+    let guard = fixture.guard("protected: [/k/]");
+
+    let verdict = guard.preview(&Proposal::new().delete_prefix("/k/"))?;
+
+    let finding = &verdict.findings()[0];
+    assert_eq!(finding.paths().len(), 200);
+    assert!(
+        finding
+            .message()
+            .ends_with("The first 200 of 250 are listed.")
+    );
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs etcd"]
 fn deletions_add_up_over_a_task_and_its_guards() -> Result<()> {
     let fixture = Fixture::new();
     fixture.fill("/k/", 6, 1);
