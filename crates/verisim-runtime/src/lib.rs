@@ -65,12 +65,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-pub use verisim_audit as audit;
-pub use verisim_contracts as contracts;
+// Every item is named, so that nothing becomes public by being added to an inner crate.
+pub mod audit;
+pub mod contracts;
 #[cfg(feature = "etcd")]
-pub use verisim_etcd as etcd;
-pub use verisim_evidence as evidence;
-pub use verisim_firewall as firewall;
+pub mod etcd;
+pub mod evidence;
+pub mod firewall;
+pub mod simulation;
+
 pub use verisim_gate::{Decision, Digest, Finding, NodeKind, Rule, printable};
 #[cfg(feature = "async")]
 pub use verisim_task::Running;
@@ -103,17 +106,6 @@ pub mod plan {
     #[cfg(feature = "model")]
     pub use verisim_task::Training;
     pub use verisim_task::{Choice, Drift, PlanOptions, PlanOutcome, PlanStep};
-}
-
-/// Simulated host, network and distributed worlds, and the loop that previews plans in them.
-pub mod simulation {
-    pub use verisim_danger as danger;
-    pub use verisim_gate::{Approved, Cost, Denied, Pending, Step, StepGate, System, Verdict};
-    #[cfg(feature = "model")]
-    pub use verisim_model as model;
-    pub use verisim_oracle as oracle;
-    pub use verisim_preview as preview;
-    pub use verisim_world as world;
 }
 
 #[cfg(doctest)]
