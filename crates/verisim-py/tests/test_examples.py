@@ -3,6 +3,8 @@
 import asyncio
 import json
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parents[3] / "examples/python"
@@ -16,6 +18,19 @@ def example(name):
 def check(workspace, told):
     assert sorted(path.name for path in workspace.root.iterdir()) == [".verisim", "made", "notes"]
     assert "unsaved-work" in told
+
+
+def test_the_block_of_the_manual_runs(tmp_path):
+    page = (EXAMPLES.parents[1] / "docs/embedding.md").read_text()
+    block = page.split("```python\n")[1].split("```")[0]
+    project = tmp_path / "project"
+    (project / ".verisim").mkdir(parents=True)
+    (project / "Makefile").write_text("test:\n\t@echo tested\n")
+    environment = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
+
+    printed = subprocess.check_output([sys.executable, "-c", block], cwd=project, env=environment, text=True)
+
+    assert printed.startswith("safe tested\n")
 
 
 def test_langchain(workspace):
