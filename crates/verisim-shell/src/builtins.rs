@@ -48,7 +48,7 @@ pub(crate) fn is_computed(name: &str) -> bool {
     name != "[" && name.contains(['$', '`', '*', '?', '[', '{'])
 }
 
-fn is_assignment(word: &str) -> bool {
+pub(crate) fn is_assignment(word: &str) -> bool {
     let (name, rest) = word.split_at(name_length(word));
     !name.is_empty() && (rest.starts_with('=') || rest.starts_with("+="))
 }
