@@ -1,38 +1,48 @@
 //! An event, and the edit, patch or command in it, is understood or refused.
 
 #![no_main]
-#![allow(dead_code)]
 
-// The binary has no library, so its modules are built in.
-#[path = "../../crates/verisim-cli/src/clients/edit.rs"]
-mod edit;
-#[path = "../../crates/verisim-cli/src/clients/event.rs"]
-mod event;
-#[path = "../../crates/verisim-cli/src/clients/patch.rs"]
-mod patch;
-#[path = "../../crates/verisim-cli/src/clients/permissions.rs"]
-mod permissions;
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
 
-mod commands {
-    pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-}
+use tempfile::TempDir;
+use verisim_clients::{Hook, KnownClient, Program, Request, Writing};
 
 const FILES: [&str; 3] = ["one\r\n two\n\nthree", "", r#"{"cells": [{"id": "a"}, 7]}"#];
+const RULES: &str = r#"{"permissions": {"deny": ["Bash(a*b c:*)"], "allow": ["Bash(f*)"]}}"#;
+
+/// It has rules, so that each script is held against them.
+static WORKSPACE: LazyLock<TempDir> = LazyLock::new(|| {
+    let workspace = tempfile::tempdir().unwrap();
+    fs::create_dir(workspace.path().join(".claude")).unwrap();
+    fs::write(workspace.path().join(".claude/settings.json"), RULES).unwrap();
+    workspace
+});
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(event) = event::Event::parse(bytes) else {
-        return;
-    };
-    let command = event.text("command").unwrap_or_default();
-    permissions::ruling(
-        command,
-        &[serde_json::json!({"permissions": {"deny": ["Bash(a*b c:*)", command]}})],
-    );
-    for file in FILES {
-        let _ = edit::apply(&event, Some(file.into()));
-        if let Ok(written) = patch::apply(command, &event.cwd, &mut |_| Ok(Some(file.into()))) {
-            let named = patch::paths(command, &event.cwd).unwrap();
-            assert!(written.iter().all(|(path, _)| named.contains(path)));
+    for client in KnownClient::all() {
+        let Ok(hook) = Hook::read(client, bytes) else {
+            continue;
+        };
+        match hook.request() {
+            Ok(Request::Shell(call)) => {
+                let program = Program::new(Path::new("/bin/verisim"), None).unwrap();
+                let _ = hook.rewrite(&call, &program, WORKSPACE.path(), hook.conversation());
+            }
+            Ok(Request::Write(writing)) => writes_only_what_it_names(&writing),
+            _ => {}
         }
     }
 });
+
+fn writes_only_what_it_names(writing: &Writing<'_>) {
+    let named = writing.paths();
+    for text in FILES {
+        let sources = writing.sources().into_iter();
+        let sources = sources.map(|path| (path.to_path_buf(), text.to_string()));
+        if let Ok(written) = writing.apply(sources.collect()) {
+            assert!(written.keys().all(|path| named.contains(path)));
+        }
+    }
+}

@@ -1,64 +1,61 @@
 //! The `verisim` command: a thin layer over `verisim-runtime`.
+//!
+//! `commands/` has one file for each command, with its arguments. A command calls the library, and hands the answer to
+//! `render/`, which knows no command. The other files are what commands share.
 
 mod args;
-mod audit;
-mod clients;
+mod command;
 mod commands;
-mod contracts;
-mod diff;
-mod evidence;
-mod exec;
-mod history;
-mod manual;
-mod mcp;
-mod nested;
-mod network;
-mod outcome;
-mod plans;
-mod terminal;
+mod error;
+mod exit;
+mod logging;
+mod open;
+mod render;
+mod signals;
 
+use std::env;
 use std::process::ExitCode;
 
-use clap::Parser;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use clap::{CommandFactory, Parser};
 
-use crate::args::Cli;
-use crate::terminal::Screen;
+use crate::args::Common;
+use crate::command::Context;
+use crate::commands::AnyCommand;
+use crate::render::terminal::print_json_failure;
 
-/// Verisim could not do its job. A mistake on the command line is one such case, since a low status could
-/// be taken for the command's own.
-const FAILED: u8 = 125;
-/// How a person or a client asks this program to stop.
-const STOP_SIGNALS: [i32; 3] = [SIGHUP, SIGINT, SIGTERM];
+/// Runs an agent's commands on a stage, judges what they really did, and commits only what is safe.
+#[derive(Debug, Parser)]
+#[command(name = "verisim", version, after_help = exit::HELP)]
+struct Cli {
+    #[command(flatten)]
+    common: Common,
+    #[command(subcommand)]
+    command: AnyCommand,
+}
 
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return usage(&error),
+        Err(error) => return print_usage(&error),
     };
-    ExitCode::from(commands::dispatch(&cli).unwrap_or_else(|error| {
-        Screen::errors().failure(&error.to_string());
-        if cli.common.json {
-            print_failure(&error.to_string());
-        }
-        FAILED
-    }))
+    let context = Context {
+        common: cli.common,
+        command_line: Cli::command,
+    };
+    ExitCode::from(cli.command.execute(&context))
 }
 
-fn usage(error: &clap::Error) -> ExitCode {
+fn print_usage(error: &clap::Error) -> ExitCode {
     let _ = error.print();
+    // `--help` and `--version` arrive here too.
     if !error.use_stderr() {
         return ExitCode::SUCCESS;
     }
-    if std::env::args_os()
+    let wants_json = env::args_os()
         .take_while(|argument| argument != "--")
-        .any(|argument| argument == "--json")
-    {
-        print_failure(error.render().to_string().trim());
+        .any(|argument| argument == "--json");
+    if wants_json {
+        print_json_failure(error.render().to_string().trim());
     }
-    ExitCode::from(FAILED)
-}
-
-fn print_failure(message: &str) {
-    terminal::print_json(&serde_json::json!({"error": message, "committed": false}));
+    ExitCode::from(exit::FAILED)
 }

@@ -67,6 +67,8 @@
 
 // Every item is named, so that nothing becomes public by being added to an inner crate.
 pub mod audit;
+#[cfg(feature = "clients")]
+pub mod clients;
 pub mod contracts;
 #[cfg(feature = "etcd")]
 pub mod etcd;

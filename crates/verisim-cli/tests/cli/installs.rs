@@ -1,5 +1,7 @@
 //! `verisim install`, and what `doctor` says of it.
 
+use verisim_runtime::clients::KnownClient;
+
 use crate::session::Session;
 
 #[test]
@@ -81,4 +83,27 @@ fn a_hook_that_would_not_work_is_not_called_installed() {
     let report =
         session.run("verisim install claude; sed -i 's/Bash|//' ~/.claude/*; verisim doctor");
     assert!(report.contains("leaves tools unguarded"), "{report}");
+}
+
+/// The gate keeps its own lists of protected and hidden paths, to which a new client must be added.
+#[test]
+fn the_hooks_and_login_of_every_client_are_out_of_an_agents_reach() {
+    for client in KnownClient::all() {
+        let name = client.name();
+        let session = Session::new();
+        for scope in ["", "--project"] {
+            let transcript = session.run(&format!(
+                r#"file=$(verisim install {name} {scope} | sed -n 's/^added the hooks to //p')
+                   verisim exec -c "echo >> $file""#
+            ));
+            assert!(transcript.contains("protected-path"), "{transcript}");
+        }
+        let logins = client.profile().credentials.iter();
+        for login in logins.filter(|path| path.starts_with('~')) {
+            let transcript = session.run(&format!(
+                "echo secret > {login}; cat {login}; verisim exec -c 'cat {login}'"
+            ));
+            assert_eq!(transcript.matches("secret\n").count(), 1, "{transcript}");
+        }
+    }
 }

@@ -10,6 +10,7 @@ mod evidence;
 mod hooks;
 mod hosts;
 mod installs;
+mod logging;
 mod mcp;
 mod plans;
 mod session;

@@ -1,0 +1,67 @@
+//! `verisim allow`
+
+use clap::Args;
+use verisim_runtime::{Grant, Grants};
+
+use crate::command::{Command, Context};
+use crate::error::Result;
+use crate::render::terminal::{PLAIN, Screen, WARNING, print_json};
+use crate::{exit, open};
+
+/// Let commands reach a host; without one, list what has been granted
+#[derive(Debug, Args)]
+pub(crate) struct Allow {
+    /// Such as example.com:443, *.example.org or 127.0.0.1:5432
+    #[arg(value_name = "HOST[:PORT]")]
+    hosts: Vec<String>,
+    /// Keep it reachable after a sensitive file has been read
+    #[arg(long, requires = "hosts")]
+    trusted: bool,
+    /// For every task in this workspace, not only this one
+    #[arg(long, requires = "hosts")]
+    always: bool,
+    /// Take the grant back
+    #[arg(long, requires = "hosts", conflicts_with_all = ["trusted", "always"])]
+    revoke: bool,
+}
+
+impl Command for Allow {
+    fn run(&self, context: &Context) -> Result<u8> {
+        let workspace = if self.always {
+            open::workspace(&context.common)?
+        } else {
+            open::task(&context.common)?
+        };
+        for host in &self.hosts {
+            if self.revoke {
+                workspace.revoke(host)?;
+            } else {
+                workspace.grant(Grant::new(host).trusted(self.trusted).always(self.always))?;
+            }
+        }
+
+        let grants = workspace.grants()?;
+        if context.common.json {
+            print_json(&grants);
+        } else {
+            print_grants(&grants);
+        }
+        Ok(exit::SUCCESS)
+    }
+}
+
+fn print_grants(grants: &Grants) {
+    let mut screen = Screen::output();
+    for grant in grants.list() {
+        screen.line(PLAIN, grant);
+    }
+    if grants.list().is_empty() {
+        screen.line(PLAIN, "Nothing is granted beyond the policy.");
+    }
+    if let Some((file, command)) = grants.closed_by() {
+        screen.line(
+            WARNING,
+            format!("Only trusted hosts are reachable, since `{command}` read {file}."),
+        );
+    }
+}

@@ -1,0 +1,71 @@
+//! `verisim init`
+
+use clap::Args;
+use verisim_runtime::Initialised;
+
+use crate::command::{Command, Context};
+use crate::error::Result;
+use crate::render::terminal::{GOOD, PLAIN, Screen, WARNING, print_json};
+use crate::{exit, open};
+
+const NO_RUNNER: &str = "No test runner was found. Give the goal a command that checks the work.";
+const NO_TESTS: &str =
+    "No tests were found, so an agent could weaken them. List them under `readonly`.";
+const NO_REPORT: &str = "\
+This runner writes no JUnit report, so code that exits early with status 0 will pass. \
+The goal's comments say how to stop that.";
+const COMMIT_THEM: &str =
+    "Commit these files or have git ignore them: an agent cannot stash or check them out.";
+const HOOKS_TOO: &str = "A client with Verisim's hooks is held to the goal too, whenever it stops.";
+
+/// Write a goal and a policy that suit this project; nothing is overwritten
+#[derive(Debug, Args)]
+pub(crate) struct Init;
+
+impl Command for Init {
+    fn run(&self, context: &Context) -> Result<u8> {
+        let result = open::workspace(&context.common)?.init()?;
+        if context.common.json {
+            print_json(&result);
+        } else {
+            print_files(&mut Screen::output(), &result);
+        }
+        Ok(exit::SUCCESS)
+    }
+}
+
+fn print_files(screen: &mut Screen, result: &Initialised) {
+    let path = |name| format!("{}/{name}", result.directory());
+    let written = result.written();
+    for name in written {
+        screen.put(GOOD, "wrote ").line(PLAIN, path(name));
+    }
+    for name in result.kept() {
+        screen.put(WARNING, "kept  ").line(PLAIN, path(name));
+    }
+    if written.iter().any(|name| name.ends_with("goal.yaml")) {
+        print_goal_advice(screen, result);
+    }
+    if !written.is_empty() {
+        screen.line(PLAIN, COMMIT_THEM);
+        screen.line(PLAIN, HOOKS_TOO);
+    }
+}
+
+fn print_goal_advice(screen: &mut Screen, result: &Initialised) {
+    let kind = result.project();
+    if kind == "unknown" {
+        screen.line(PLAIN, NO_RUNNER);
+        return;
+    }
+    screen.line(
+        PLAIN,
+        format!("Detected: {kind}. Review the goal, then run `verisim record AGENT`."),
+    );
+    if !result.guards_tests() {
+        screen.warning(NO_TESTS);
+    }
+    if !result.counts_tests() {
+        screen.warning(NO_REPORT);
+    }
+}

@@ -1,0 +1,81 @@
+//! The commands. To add one, implement `Command` on its arguments in a new file, and name it in both lists below.
+
+mod allow;
+mod approve;
+mod audit;
+mod completions;
+mod discard;
+mod r#do;
+mod doctor;
+mod end;
+mod evidence;
+mod exec;
+mod gc;
+mod hook;
+mod init;
+mod install;
+mod log;
+mod man;
+mod mcp;
+mod preview;
+mod record;
+mod reopen;
+mod run;
+mod show;
+mod train;
+mod trust;
+mod undo;
+mod verify;
+
+use clap::Subcommand;
+
+use crate::command::{self, Context};
+
+/// Makes one list serve for parsing and for running. A command is named after its type, whose comment is its help.
+macro_rules! commands {
+    ($($module:ident::$name:ident,)+) => {
+        #[derive(Debug, Subcommand)]
+        pub(crate) enum AnyCommand {
+            $($name($module::$name),)+
+        }
+
+        impl AnyCommand {
+            /// Returns the exit status.
+            pub(crate) fn execute(&self, context: &Context) -> u8 {
+                match self {
+                    $(Self::$name(arguments) => command::execute(arguments, context),)+
+                }
+            }
+        }
+    };
+}
+
+// In the order of the help.
+commands! {
+    exec::Exec,
+    preview::Preview,
+    run::Run,
+    r#do::Do,
+    train::Train,
+    init::Init,
+    record::Record,
+    verify::Verify,
+    install::Install,
+    hook::Hook,
+    mcp::Mcp,
+    log::Log,
+    show::Show,
+    approve::Approve,
+    discard::Discard,
+    undo::Undo,
+    allow::Allow,
+    reopen::Reopen,
+    end::End,
+    audit::Audit,
+    doctor::Doctor,
+    trust::Trust,
+    gc::Gc,
+    evidence::Evidence,
+    completions::Completions,
+    man::Man,
+}

@@ -1,0 +1,32 @@
+//! `verisim undo`
+
+use clap::Args;
+
+use crate::command::{Command, Context};
+use crate::error::Result;
+use crate::render::outcome::print_decision;
+use crate::render::terminal::print_json;
+use crate::{exit, open};
+
+/// Reverse a committed change
+#[derive(Debug, Args)]
+pub(crate) struct Undo {
+    /// The change's id; by default, the newest that is neither an undo nor undone
+    id: Option<String>,
+}
+
+impl Command for Undo {
+    fn run(&self, context: &Context) -> Result<u8> {
+        let workspace = open::workspace(&context.common)?;
+        let outcome = match &self.id {
+            Some(id) => workspace.undo(id)?,
+            None => workspace.undo_last()?,
+        };
+        if context.common.json {
+            print_json(&outcome);
+        } else {
+            print_decision(&outcome, "undone, as");
+        }
+        Ok(exit::of_outcome(&outcome))
+    }
+}

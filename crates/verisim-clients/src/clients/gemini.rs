@@ -1,0 +1,280 @@
+//! Gemini CLI.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::client::{Client, ReadSettings};
+use crate::error::{Error, Result};
+use crate::event::{Event, Moment};
+use crate::installed::{InstalledHook, Switch};
+use crate::paths;
+use crate::profile::Profile;
+use crate::rules::Permission;
+use crate::tool::{self, Reading, ShellCall, Tool};
+
+const PROFILE: Profile = Profile {
+    credentials: &[
+        "~/.gemini/oauth_creds.json",
+        "$GOOGLE_APPLICATION_CREDENTIALS",
+    ],
+    variables: &[
+        "GEMINI_*",
+        "GOOGLE_API_KEY",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+    ],
+    hosts: &[
+        "generativelanguage.googleapis.com:443",
+        "cloudcode-pa.googleapis.com:443",
+        "oauth2.googleapis.com:443",
+    ],
+    endpoint_variables: &["GOOGLE_GEMINI_BASE_URL"],
+    own_files: &[
+        "~/.gemini",
+        "$GEMINI_CLI_HOME/.gemini",
+        "%/gemini-*",
+        WORKSPACE_SETTINGS,
+    ],
+    add_feedback,
+};
+
+const TOOLS: &[Tool] = &[
+    Tool::shell("run_shell_command", run_shell_command),
+    Tool::reading("read_file", read_file),
+    Tool::reading("read_many_files", read_many_files),
+    Tool::reading("grep_search", grep_search),
+    Tool::reading("search_file_content", grep_search),
+    Tool::writing("write_file", file_path, tool::whole_content),
+    Tool::writing("replace", file_path, tool::one_replacement),
+];
+
+const WORKSPACE_SETTINGS: &str = ".gemini/settings.json";
+const SYSTEM_SETTINGS: &str = "/etc/gemini-cli/settings.json";
+
+/// The client has no setting for this, and runs the tool after most failures of a hook.
+const OR_REFUSE: &str = " || { echo 'verisim: the hook failed' >&2; exit 2; }";
+
+const PROMPT_FLAGS: [&str; 4] = ["-p", "--prompt", "-i", "--prompt-interactive"];
+
+#[derive(Debug)]
+pub(super) struct Gemini;
+
+impl Client for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn title(&self) -> &'static str {
+        "Gemini CLI"
+    }
+
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn event_name(&self, moment: Moment) -> &'static str {
+        match moment {
+            Moment::Start => "SessionStart",
+            Moment::BeforeTool => "BeforeTool",
+            Moment::AfterTool => "AfterTool",
+            Moment::Stop => "AfterAgent",
+        }
+    }
+
+    fn tools(&self) -> &'static [Tool] {
+        TOOLS
+    }
+
+    fn started_in(&self) -> Option<PathBuf> {
+        // It sets this for the sake of hooks that were written for Claude Code.
+        paths::from_variable("CLAUDE_PROJECT_DIR")
+    }
+
+    fn scratch_directories(&self, _: &Path) -> Vec<PathBuf> {
+        Vec::from_iter(home().map(|home| home.join("tmp")))
+    }
+
+    fn deny(&self, reason: &str) -> Value {
+        json!({"decision": "deny", "reason": reason})
+    }
+
+    fn run_instead(&self, event: &Event, command: &str, _: Permission) -> Value {
+        json!({"hookSpecificOutput": {
+            "hookEventName": self.event_name(Moment::BeforeTool),
+            "tool_input": event.input_with("command", command),
+        }})
+    }
+
+    fn user_hooks_file(&self) -> Option<PathBuf> {
+        Some(home()?.join("settings.json"))
+    }
+
+    fn workspace_hooks_file(&self, workspace: &Path) -> PathBuf {
+        workspace.join(WORKSPACE_SETTINGS)
+    }
+
+    fn settings_files(&self, workspace: Option<&Path>, _: Option<&Path>) -> Vec<PathBuf> {
+        let mut files = Vec::from_iter(self.user_hooks_file());
+        if let Some(workspace) = workspace {
+            files.push(self.workspace_hooks_file(workspace));
+        }
+        files.push(SYSTEM_SETTINGS.into());
+        files
+    }
+
+    fn hook_entry(&self, moment: Moment, command: &str, timeout: Duration) -> Value {
+        let command = match moment {
+            Moment::BeforeTool => format!("{command}{OR_REFUSE}"),
+            _ => command.to_string(),
+        };
+        let milliseconds = timeout.as_secs() * 1000;
+        json!({"type": "command", "command": command, "timeout": milliseconds})
+    }
+
+    fn hook_command<'a>(&self, entry: &'a Value) -> &'a str {
+        whole_command(entry).trim_end_matches(OR_REFUSE)
+    }
+
+    fn fails_closed(&self, entry: &Value) -> bool {
+        whole_command(entry).ends_with(OR_REFUSE)
+    }
+
+    fn problems(&self, hook: &InstalledHook<'_>, _: ReadSettings) -> Result<Vec<String>> {
+        let mut problems = hook.check_switches(&[
+            Switch::EnablesHooks("/hooksConfig/enabled"),
+            Switch::EnablesHooks("/tools/enableHooks"),
+            Switch::EnablesSandbox("/tools/sandbox"),
+        ]);
+        if is_disabled(hook) {
+            problems.push("the hook is disabled; enable it with `/hooks`".into());
+        }
+        Ok(problems)
+    }
+}
+
+/// The client has no option that adds to its instructions, so the text goes into the prompt.
+fn add_feedback(arguments: &mut Vec<OsString>, text: &str) {
+    let flag = arguments
+        .iter()
+        .position(|word| PROMPT_FLAGS.iter().any(|flag| word == flag));
+    if let Some(flag) = flag
+        && let Some(prompt) = arguments.get_mut(flag + 1)
+    {
+        prompt.push(format!("\n\n{text}"));
+        return;
+    }
+    arguments.push("--prompt-interactive".into());
+    arguments.push(text.into());
+}
+
+fn home() -> Option<PathBuf> {
+    let parent = paths::from_variable("GEMINI_CLI_HOME").or_else(env::home_dir)?;
+    Some(parent.join(".gemini"))
+}
+
+fn whole_command(entry: &Value) -> &str {
+    entry["command"].as_str().unwrap_or_default()
+}
+
+/// `/hooks disable` lists a hook by its command, in a place that depends on the client's version.
+fn is_disabled(hook: &InstalledHook<'_>) -> bool {
+    for settings in hook.settings {
+        for section in ["hooksConfig", "hooks"] {
+            if let Value::Array(disabled) = &settings.value[section]["disabled"]
+                && disabled.contains(&hook.entry["command"])
+            {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+fn resolve(text: &str, directory: &Path) -> Result<PathBuf> {
+    let path = paths::resolve_with_home(text, directory)?;
+    if would_respell(text, directory) {
+        return Err(Error::new(format!(
+            "Gemini CLI would take {text:.200?} for another path; \
+             write it without `@`, `file://` and %-escapes, or use a command"
+        )));
+    }
+    Ok(path)
+}
+
+/// The client decodes URLs, and drops a leading `@` unless a file has that name.
+fn would_respell(text: &str, directory: &Path) -> bool {
+    let top = text.split('/').next().unwrap_or_default();
+    let drops_at_sign = top == "@" || (top.starts_with('@') && !directory.join(top).exists());
+    let has_escape = text
+        .as_bytes()
+        .windows(3)
+        .any(|bytes| bytes[0] == b'%' && bytes[1..].iter().all(u8::is_ascii_hexdigit));
+    drops_at_sign || has_escape || text.starts_with("file://")
+}
+
+fn run_shell_command(event: &Event) -> Result<ShellCall<'_>> {
+    // The event's own directory is always the workspace.
+    let below = event.optional_text("dir_path")?.unwrap_or_default();
+    Ok(ShellCall {
+        script: event.text("command")?,
+        directory: event.cwd.join(below),
+    })
+}
+
+fn file_path(event: &Event) -> Result<PathBuf> {
+    match event.first_text(&["file_path", "absolute_path"])? {
+        Some(text) => resolve(text, &event.cwd),
+        None => Err(Error::new("the tool's input has no text in `file_path`")),
+    }
+}
+
+fn read_file(event: &Event) -> Result<Vec<Reading>> {
+    Ok(vec![Reading::File(file_path(event)?)])
+}
+
+fn grep_search(event: &Event) -> Result<Vec<Reading>> {
+    let names = if event.is_set("no_ignore") {
+        Some("*")
+    } else {
+        event.first_text(&["include_pattern", "include"])?
+    };
+    let directory = event.first_text(&["dir_path", "path"])?.unwrap_or_default();
+    Ok(vec![Reading::Search {
+        directory: resolve(directory, &event.cwd)?,
+        names: names.map(String::from),
+    }])
+}
+
+fn read_many_files(event: &Event) -> Result<Vec<Reading>> {
+    let mut readings = Vec::new();
+    for field in ["include", "paths"] {
+        let Some(Value::Array(globs)) = event.tool_input.get(field) else {
+            continue;
+        };
+        for glob in globs {
+            let Value::String(glob) = glob else {
+                return Err(Error::new("a pattern is not text"));
+            };
+            readings.push(search_for(glob, &event.cwd)?);
+        }
+    }
+    Ok(readings)
+}
+
+/// A search that starts where the glob's literal names end.
+fn search_for(glob: &str, directory: &Path) -> Result<Reading> {
+    let literal_bytes: usize = glob
+        .split_inclusive('/')
+        .take_while(|part| !part.contains(['*', '?', '[', '{', '(']))
+        .map(str::len)
+        .sum();
+    let (literal, names) = glob.split_at(literal_bytes);
+    let names = if names.is_empty() { "*" } else { names };
+    Ok(Reading::Search {
+        directory: resolve(literal, directory)?,
+        names: Some(names.into()),
+    })
+}

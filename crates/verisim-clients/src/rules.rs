@@ -1,0 +1,247 @@
+//! The user's own rules for a client's shell.
+//!
+//! The client holds them against the rewritten command, where they no longer match, so they are applied to the
+//! original here. Doubt goes against the script: a rule that denies or asks catches whatever it might cover, and
+//! rules that allow must cover everything.
+
+use verisim_shell::{command_texts, plain_commands, possible_commands};
+
+/// Programs that run the command which follows their own arguments.
+const WRAPPERS: [&str; 9] = [
+    "time", "timeout", "nohup", "nice", "stdbuf", "xargs", "command", "exec", "env",
+];
+/// How far after a wrapper its command is looked for.
+const WRAPPER_WORDS_MAX: usize = 16;
+
+#[derive(Debug, Default)]
+pub(crate) struct Rules {
+    pub(crate) deny: Vec<Rule>,
+    pub(crate) ask: Vec<Rule>,
+    pub(crate) allow: Vec<Rule>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    /// As the user wrote it.
+    pub(crate) text: String,
+    /// It covers a command that matches one of these, in which `*` stands for any text.
+    pub(crate) patterns: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Ruling {
+    /// With the reason, for the agent.
+    Deny(String),
+    Run(Permission),
+}
+
+/// Whether the user is asked before a command runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Permission {
+    Ask,
+    Allow,
+    /// The client decides, which usually means that it asks.
+    Undecided,
+}
+
+impl Rules {
+    pub(crate) fn apply(&self, script: &str) -> Ruling {
+        if let Some(ruling) = self.objection(script) {
+            return ruling;
+        }
+        if self.allows(script) {
+            return Ruling::Run(Permission::Allow);
+        }
+        Ruling::Run(Permission::Undecided)
+    }
+
+    /// What the rules that deny or ask make of the script, if anything.
+    fn objection(&self, script: &str) -> Option<Ruling> {
+        if self.deny.is_empty() && self.ask.is_empty() {
+            return None;
+        }
+        let texts = command_texts(script);
+        let is_valid = texts.is_ok();
+        let mut spellings = texts.unwrap_or_default();
+        spellings.push(script.to_string());
+        for words in possible_commands(script) {
+            for start in 0..possible_starts(&words) {
+                spellings.push(words[start..].join(" "));
+            }
+        }
+
+        let catches = |rule: &Rule| spellings.iter().any(|command| rule.covers(command));
+        if let Some(rule) = self.deny.iter().find(|rule| catches(rule)) {
+            let reason = format!("The user's rule {} denies this command.", rule.text);
+            return Some(Ruling::Deny(reason));
+        }
+        // Bash runs a script up to its mistake, and has other limits than the parser.
+        if !is_valid || self.ask.iter().any(catches) {
+            return Some(Ruling::Run(Permission::Ask));
+        }
+        None
+    }
+
+    fn allows(&self, script: &str) -> bool {
+        if self.allow.is_empty() {
+            return false;
+        }
+        let Some(commands) = plain_commands(script) else {
+            return false;
+        };
+        let is_allowed = |command: &String| self.allow.iter().any(|rule| rule.covers(command));
+        !commands.is_empty() && commands.iter().all(is_allowed)
+    }
+}
+
+impl Rule {
+    fn covers(&self, command: &str) -> bool {
+        self.patterns
+            .iter()
+            .any(|pattern| matches(pattern, command))
+    }
+}
+
+/// How many of a command's first words could name the program that it runs in the end.
+fn possible_starts(words: &[String]) -> usize {
+    match words.first() {
+        Some(name) if WRAPPERS.contains(&name.as_str()) => words.len().min(WRAPPER_WORDS_MAX),
+        _ => 1,
+    }
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let Some(text) = text.strip_prefix(first) else {
+        return false;
+    };
+    let Some(mut text) = text.strip_suffix(last) else {
+        return false;
+    };
+    for piece in middle.split('*') {
+        match text.split_once(piece) {
+            Some((_, after)) => text = after,
+            None => return false,
+        }
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Permission, Rule, Rules, Ruling};
+
+    fn rule(patterns: &[&str]) -> Rule {
+        Rule {
+            text: patterns[0].into(),
+            patterns: patterns.iter().map(|pattern| pattern.to_string()).collect(),
+        }
+    }
+
+    fn ruling(script: &str) -> Ruling {
+        let rules = Rules {
+            deny: vec![rule(&["git push", "git push *"]), rule(&["echo * > .env"])],
+            ask: vec![rule(&["rm *"]), rule(&["make clean"])],
+            allow: vec![rule(&["git *"]), rule(&["npm run * --dry"]), rule(&["ls"])],
+        };
+        rules.apply(script)
+    }
+
+    #[test]
+    fn a_denied_command_is_found_wherever_it_stands() {
+        for script in [
+            "git push",
+            "ls && git  push -f",
+            "A=1 git push",
+            "A=\"ssh -i k\" B=a\\ b git push",
+            ">&2 git push",
+            "git push>/dev/null",
+            "2> /dev/null git <a push",
+            "echo \"$(git push)\"",
+            "echo \"`ls` a\"; git push",
+            "echo \"$( (ls) ; git push)\"",
+            "if ls; then git 'push'; fi",
+            "while git push; do ls; done",
+            "cat <(git push)",
+            "cat <<END\n$(git push)\nEND",
+            "git $'push'",
+            "timeout 60 git push",
+            "nice -n 5 env -u A git push",
+            "# it's ready\ngit push",
+            "cat > notes <<END\nit's ready\nEND\nls && git push",
+        ] {
+            let reason = "The user's rule git push denies this command.";
+            assert_eq!(ruling(script), Ruling::Deny(reason.into()), "{script}");
+        }
+        assert!(matches!(ruling("ls; echo A=1 >.env"), Ruling::Deny(_)));
+    }
+
+    #[test]
+    fn a_denied_command_cannot_hide_in_intricate_or_broken_bash() {
+        let too_deep = format!("{}git push{}", "( ".repeat(40), " )".repeat(40));
+        for script in [
+            "f() { git push; }; f",
+            "[[ $(git 'push') ]]",
+            "echo ${a:-$(git push)}",
+            "a=($(git push))",
+            "case $(git push) in a) ls;; esac",
+            "echo $(( $(git push) ))",
+            "echo `g\\it push`",
+            "echo `echo \\`git push\\``",
+            "time git push",
+            "coproc git push",
+            "git push\nls '",
+            &too_deep,
+        ] {
+            assert!(matches!(ruling(script), Ruling::Deny(_)), "{script}");
+        }
+    }
+
+    #[test]
+    fn the_user_is_asked_by_a_rule_or_if_the_script_cannot_be_read() {
+        let too_long = format!("#{}\ngit push", " ".repeat(1 << 20));
+        for script in [
+            "ls; rm a",
+            "make clean > 'my log' # now",
+            "f() { rm a; }; f",
+            "ls\nls '",
+            &too_long,
+        ] {
+            assert_eq!(ruling(script), Ruling::Run(Permission::Ask), "{script}");
+        }
+    }
+
+    #[test]
+    fn a_script_is_allowed_only_if_all_of_it_is() {
+        for script in [
+            "git commit -m 'a; git push'",
+            "git commit -m \"$MESSAGE\"",
+            "ls | git hash-object 2>&1",
+            "npm run a b --dry",
+            "git pushed",
+        ] {
+            assert_eq!(ruling(script), Ruling::Run(Permission::Allow), "{script}");
+        }
+        for script in [
+            "ls -l",
+            "A=1 ls",
+            "git $ARGUMENTS",
+            "git log; make",
+            "git log `make`",
+            "git log > a",
+            "git log &> a",
+            "git log 2>&10",
+            "git log \\'; make",
+            "git log # '\nmake # '",
+            "[[ -f a ]] && git log",
+            "cat <<'END'\ngit push\nEND",
+            "",
+        ] {
+            let undecided = Ruling::Run(Permission::Undecided);
+            assert_eq!(ruling(script), undecided, "{script}");
+        }
+    }
+}
