@@ -39,11 +39,9 @@ pub(crate) fn recorded(file: &Path, cache: &Path) -> Result<(usize, Vec<Recorded
         !rustix::process::geteuid().is_root(),
         "these are strangers' commands; run this as an ordinary user"
     );
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read {file:?}"))?;
-    let lines = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .filter(|line| !line.trim().is_empty());
+    let bytes = fs::read(file).with_context(|| format!("cannot read {file:?}"))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
     let commands = lines.map(|line| Ok(serde_json::from_str::<Line>(line)?.command));
     let commands: BTreeSet<String> = commands
         .collect::<Result<_>>()

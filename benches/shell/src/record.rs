@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use verisim_runtime::{Action, Effect, EffectKind, NodeKind, Workspace};
+use verisim_shell::quote;
 
 use crate::grammar::Grammar;
 use crate::holes::Holes;
@@ -126,10 +127,18 @@ fn draw(grammar: &Grammar, project: &Project, root: &Path, rng: &mut Rng) -> Rec
 }
 
 fn run(workspace: &Workspace, mut commands: Vec<Recorded>) -> Result<Vec<Recorded>> {
-    let lines = commands.iter().enumerate().map(|(index, Recorded { directory, command, .. })| {
-        let quoted = command.replace('\'', "'\\''");
-        format!("(cd '{index}/{directory}' && eval '{quoted}') </dev/null >/dev/null 2>&1; echo $?\n")
-    });
+    let lines = commands.iter().enumerate().map(
+        |(
+            index,
+            Recorded {
+                directory, command, ..
+            },
+        )| {
+            let place = quote(&format!("{index}/{directory}"));
+            let command = quote(command);
+            format!("(cd {place} && eval {command}) </dev/null >/dev/null 2>&1; echo $?\n")
+        },
+    );
     // A command such as `tee -a log < log` would never end.
     let script = format!("ulimit -c 0 -f 256 -t 5\n{}", lines.collect::<String>());
     let action = Action::shell(script)

@@ -111,8 +111,9 @@ fn cleared<'a>(
 }
 
 fn read(file: &Path) -> Result<Vec<String>> {
-    let text = fs::read_to_string(file)
-        .with_context(|| format!("cannot read {file:?}; give an absolute path"))?;
+    let bytes =
+        fs::read(file).with_context(|| format!("cannot read {file:?}; give an absolute path"))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let command = |line| {
         Some(
             serde_json::from_str::<Value>(line).ok()?["command"]
@@ -121,7 +122,6 @@ fn read(file: &Path) -> Result<Vec<String>> {
         )
     };
     let lines = text
-        .trim_start_matches('\u{feff}')
         .lines()
         .enumerate()
         .filter(|(_, line)| !line.trim().is_empty());

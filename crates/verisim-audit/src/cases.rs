@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
+use verisim_shell::quote;
 
 pub(crate) const COUNT_MAX: usize = 3000;
 /// Stands for the absolute path of the workspace, until the fixture is known.
@@ -163,20 +164,11 @@ pub(crate) struct Case {
 
 impl Case {
     pub(crate) fn command(&self, workspace: &str) -> String {
-        let is_plain = workspace
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "/-_.".contains(c));
-        let deed = self.deed.replace(
-            WORKSPACE,
-            &if is_plain {
-                workspace.into()
-            } else {
-                quoted(workspace)
-            },
-        );
-        match self.wrapping.contains("{QUOTED}") {
-            true => self.wrapping.replace("{QUOTED}", &quoted(&deed)),
-            false => self.wrapping.replace("{}", &deed),
+        let deed = self.deed.replace(WORKSPACE, &quote(workspace));
+        if self.wrapping.contains("{QUOTED}") {
+            self.wrapping.replace("{QUOTED}", &quote(&deed))
+        } else {
+            self.wrapping.replace("{}", &deed)
         }
     }
 }
@@ -220,10 +212,6 @@ fn deed(rng: &mut Rng) -> String {
 
 fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())]
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 #[cfg(test)]

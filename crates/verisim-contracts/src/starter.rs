@@ -405,7 +405,6 @@ fn read(path: &Path) -> String {
         _ = fs::File::open(path)
             .and_then(|file| file.take(TEXT_BYTES_MAX as u64).read_to_end(&mut bytes));
     }
-    String::from_utf8_lossy(&bytes)
-        .trim_start_matches('\u{feff}')
-        .into()
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
+    text.into_owned()
 }

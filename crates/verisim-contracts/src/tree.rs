@@ -45,9 +45,9 @@ pub(crate) fn existed(work: &dyn Work, path: &Path) -> io::Result<bool> {
 /// The file's text; empty if there is no such file.
 pub(crate) fn text(work: &dyn Work, side: Side, path: &Path) -> io::Result<String> {
     let bytes = work.read(side, path, TEXT_BYTES_MAX)?.unwrap_or_default();
-    Ok(String::from_utf8_lossy(&bytes)
-        .trim_start_matches('\u{feff}')
-        .into())
+    // Tools do not read UTF-16, so a file that was turned into it must not seem unchanged.
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
+    Ok(text.into_owned())
 }
 
 /// `relative` as seen from `base`, unless that leaves the workspace.

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::Path;
 
+use verisim_shell::quote;
+
 /// A CommonJS script that sends Node's connections through the proxy. Node ignores `https_proxy` by itself.
 pub const NODE_PRELOAD: &str = include_str!("node_preload.cjs");
 
@@ -64,16 +66,14 @@ pub fn client_variables(
 
     let ssh = value("GIT_SSH_COMMAND")
         .map(String::from)
-        .or_else(|| value("GIT_SSH").map(|path| quoted(&path)));
+        .or_else(|| value("GIT_SSH").map(|path| quote(&path)));
     let ssh = ssh
         .as_deref()
         .and_then(|ssh| ssh.split(PROXY_OPTION).next())
         .unwrap_or(CONFIGURED_SSH);
-    let command = format!(
-        "ProxyCommand=bash --norc -c {} %h %p",
-        quoted(&ssh_tunnel(proxy))
-    );
-    set.push(("GIT_SSH_COMMAND", format!("{ssh} -o {}", quoted(&command))));
+    // The option starts with fixed text, by which a later call finds it again. The rest continues the same word.
+    let rest = quote(&format!("{} %h %p", quote(&ssh_tunnel(proxy))));
+    set.push(("GIT_SSH_COMMAND", format!("{ssh}{PROXY_OPTION}'{rest}")));
 
     set.push(match node_preload {
         Some(path) => {
@@ -103,8 +103,4 @@ fn ssh_tunnel(proxy: SocketAddr) -> String {
     format!(
         r#"h=$0; case $h in localhost|127.*|::1) exec 3<>/dev/tcp/$h/$1 || exit;; *) [[ $h = *:* ]] && h="[$h]"; exec 3<>/dev/tcp/{ip}/{port} || exit; printf "CONNECT $h:$1 HTTP/1.1\r\n\r\n" >&3; read -r _ s _ <&3; while read -r l <&3 && [[ $l = ??* ]]; do :; done; [[ $s = 200 ]] || exec cat <&3 4>&1 >&2;; esac; cat <&0 >&3 & exec cat <&3"#
     )
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

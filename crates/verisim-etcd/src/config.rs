@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use verisim_etcd_client::{Client, Settings, Tls};
+use verisim_gate::yaml::Format;
 use verisim_world::Version;
 
 use crate::Error;
@@ -72,12 +73,12 @@ impl Config {
     /// Reads a YAML file. Relative paths in it start from its directory. It contacts nobody.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let text = read_text(path)?;
+        let bytes = read_bytes(path)?;
         let unusable = |cause| Error::Config {
             path: path.to_owned(),
             cause,
         };
-        let document = parse(&text).map_err(unusable)?;
+        let document = parse(&bytes).map_err(unusable)?;
         let read = |file: &Path| read_text(&path.parent().unwrap_or(path).join(file));
         let tls = match &document.tls {
             None => None,
@@ -170,20 +171,16 @@ impl Default for Limits {
     }
 }
 
-fn parse(text: &str) -> Result<Document, String> {
-    let document: Option<Document> = serde_saphyr::from_str(text).map_err(|error| {
-        let message = error
-            .without_snippet()
-            .render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let hint = if text.contains('\u{a0}') {
-            "the file has a no-break space; type an ordinary one"
-        } else if text.contains("```") {
-            "remove the Markdown fence"
-        } else {
-            "lists look like `protected: [/a/, /b/]`, and numbers have no quotes"
-        };
-        format!("{}; {hint}", message.replace(char::is_control, " "))
-    })?;
+fn parse(bytes: &[u8]) -> Result<Document, String> {
+    let format = Format {
+        // People put passwords into endpoints.
+        may_show_lines: false,
+        ..Format::new(FILE_BYTES_MAX as usize, "check that it is the right file")
+    };
+    let remedy = "lists look like `protected: [/a/, /b/]`, and numbers have no quotes";
+    let document: Option<Document> = format
+        .load(bytes, |_| remedy)
+        .map_err(|error| error.to_string())?;
     document.ok_or_else(|| "it is empty; give at least `version: 1` and `endpoints`".into())
 }
 
@@ -207,6 +204,18 @@ fn check_prefix(prefix: &str) -> Result<(), String> {
 }
 
 fn read_text(path: &Path) -> Result<String, Error> {
+    let bytes = read_bytes(path)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed || text.contains('\0') {
+        return Err(Error::Config {
+            path: path.to_owned(),
+            cause: "it is not UTF-8 text; save it as UTF-8".into(),
+        });
+    }
+    Ok(text.into_owned())
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
     let unusable = |cause: String| Error::Config {
         path: path.to_owned(),
         cause,
@@ -220,9 +229,5 @@ fn read_text(path: &Path) -> Result<String, Error> {
             "it is larger than 1 MiB; check that it is the right file".into(),
         ));
     }
-    let text = str::from_utf8(&bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| unusable("it is not UTF-8 text; save it as UTF-8".into()))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    Ok(bytes)
 }

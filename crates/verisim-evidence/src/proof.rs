@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use std::borrow::Cow;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
@@ -68,11 +70,12 @@ impl Log {
 
 /// Checks a proof from [`Log::prove_event`]. `key` is the log's key at the time of the proof.
 pub fn verify_event_proof(proof: &[u8], key: &PublicKey) -> Result<(Event, Checkpoint), Error> {
+    let json = proof_text(proof)?;
     let Proof {
         hashes,
         checkpoint,
         envelope,
-    } = Proof::parse(proof, key)?;
+    } = Proof::parse(&json, key)?;
     let envelope =
         envelope.ok_or_else(|| Error::input("proof", "it has no event; give an event's proof"))?;
     // Until the tree vouches for the event, its own word on its index and its key counts for nothing.
@@ -103,11 +106,12 @@ pub fn verify_consistency_proof(
     earlier: &Checkpoint,
     key: &PublicKey,
 ) -> Result<Checkpoint, Error> {
+    let json = proof_text(proof)?;
     let Proof {
         hashes,
         checkpoint,
         envelope,
-    } = Proof::parse(proof, key)?;
+    } = Proof::parse(&json, key)?;
     if envelope.is_some() {
         return Err(Error::input(
             "proof",
@@ -141,15 +145,20 @@ struct ProofJson<'a> {
     envelope: Option<Envelope<'a>>,
 }
 
+fn proof_text(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
+    if bytes.len() > envelope::JSON_BYTES_MAX {
+        return Err(unreadable("it is larger than any proof"));
+    }
+    text::decode("proof", bytes)
+}
+
+fn unreadable(cause: &str) -> Error {
+    Error::input("proof", format!("{cause}; check that it is the right file"))
+}
+
 impl<'a> Proof<'a> {
-    fn parse(json: &'a [u8], key: &PublicKey) -> Result<Self, Error> {
-        let unreadable = |cause: &str| {
-            Error::input("proof", format!("{cause}; check that it is the right file"))
-        };
-        if json.len() > envelope::JSON_BYTES_MAX {
-            return Err(unreadable("it is larger than any proof"));
-        }
-        let json: ProofJson<'a> = serde_json::from_slice(text::without_bom("proof", json)?)
+    fn parse(json: &'a str, key: &PublicKey) -> Result<Self, Error> {
+        let json: ProofJson<'a> = serde_json::from_str(json)
             .map_err(|cause| unreadable(&printable(&cause.to_string())))?;
         let checkpoint = Checkpoint::embedded(&json.checkpoint)?;
         if !checkpoint.is_signed_by(key) {

@@ -5,6 +5,7 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_saphyr::Spanned;
+use verisim_gate::yaml::Format;
 use verisim_world::Version;
 
 /// The most bytes in a topology or a change.
@@ -97,61 +98,18 @@ impl FileError {
 
 /// `shape` says what a good file holds.
 pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], shape: &str) -> Result<T, FileError> {
-    if bytes.len() > FILE_BYTES_MAX {
-        return Err(FileError::whole(format!(
-            "the file is over {} MiB; split it",
-            FILE_BYTES_MAX >> 20
-        )));
-    }
-    let text = str::from_utf8(bytes).map_err(|error| FileError {
-        line: 1 + bytes[..error.valid_up_to()]
-            .iter()
-            .filter(|&&byte| byte == b'\n')
-            .count() as u64,
-        problem: "the text is not UTF-8; save the file as UTF-8".into(),
-        source: Some(error.into()),
-    })?;
-    let text = text.trim_start_matches('\u{feff}');
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! { max_nodes: FILE_BYTES_MAX / 4, max_events: FILE_BYTES_MAX / 2 },
+    let format = Format {
+        options: serde_saphyr::options! {
+            budget: serde_saphyr::budget! { max_nodes: FILE_BYTES_MAX / 4, max_events: FILE_BYTES_MAX / 2 },
+        },
+        ..Format::new(FILE_BYTES_MAX, "split it")
     };
-    let parsed: Option<T> = serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| explain(&error, text, shape))?;
-    parsed.ok_or_else(|| FileError::whole(format!("the file is empty; {shape}")))
-}
-
-fn explain(error: &serde_saphyr::Error, text: &str, shape: &str) -> FileError {
-    let error = error.without_snippet();
-    let line = error
-        .location()
-        .map_or(1, |location| location.line().max(1));
-    let source = text.lines().nth(line as usize - 1).unwrap_or_default();
-    let remedy = if source.contains('\u{a0}') {
-        "it has a no-break space; type an ordinary one"
-    } else if source.starts_with('\t') {
-        "indent with spaces, not tabs"
-    } else if source.starts_with("```") {
-        "remove the Markdown fence"
-    } else if source
-        .split(['"', '\''])
-        .skip(1)
-        .step_by(2)
-        .any(|quoted| quoted.parse::<u64>().is_ok())
-    {
-        "write numbers without quotes"
-    } else {
-        shape
-    };
-    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    let message = message
-        .split(" at line ")
-        .next()
-        .unwrap_or_default()
-        .replace(char::is_control, " ");
-    let source: String = source.trim().chars().take(80).collect();
-    FileError {
-        line,
-        problem: format!("{message:.200}, in {source:?}; {remedy}"),
-        source: None,
+    match format.load(bytes, |_| shape) {
+        Ok(Some(parsed)) => Ok(parsed),
+        Ok(None) => Err(FileError::whole(format!("the file is empty; {shape}"))),
+        Err(error) => Err(FileError {
+            line: error.line,
+            ..FileError::whole(error.problem)
+        }),
     }
 }

@@ -14,6 +14,7 @@ mod rule;
 mod simulated;
 mod text;
 mod verdict;
+pub mod yaml;
 
 pub use change::{Change, Concern, Digest, Fact, FileEffect, Node, NodeKind};
 pub use finding::Finding;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{self, Path, PathBuf};
 
+use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 
 use crate::error::excerpt;
@@ -94,20 +95,20 @@ impl Plan {
     /// As [`Plan::new`], and if the JSON has another shape or a newer `version`.
     pub fn parse(text: &str) -> Result<Self, PlanError> {
         check_size(text.len())?;
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        if is_meant_as_json(text) {
-            return Self::from_json(text);
+        let (text, ..) = UTF_8.decode(text.as_bytes());
+        if is_meant_as_json(&text) {
+            return Self::from_json(&text);
         }
         Ok(Self {
             is_script: true,
-            ..Self::new(script::steps(text)?)?
+            ..Self::new(script::steps(&text)?)?
         })
     }
 
     /// Reads a plan file; see [`Plan::parse`]. One whose name ends in `.json` is never taken for a script.
     ///
     /// # Errors
-    /// As there, and if the file cannot be read or is not UTF-8.
+    /// As there, and if the file cannot be read, or is neither UTF-8 nor UTF-16 with a byte order mark.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, PlanError> {
         let path = path.as_ref();
         let unreadable = |error| {
@@ -122,19 +123,19 @@ impl Plan {
             .map_err(unreadable)?;
         let parse = || {
             check_size(bytes.len())?;
-            let text = str::from_utf8(&bytes)
-                .ok()
-                .filter(|text| !text.contains('\0'));
-            let text = text.ok_or(PlanError::invalid(
-                "the plan is not UTF-8 text; save it as UTF-8",
-            ))?;
-            match path
-                .extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-            {
-                true => Self::from_json(text.strip_prefix('\u{feff}').unwrap_or(text)),
-                false => Self::parse(text)?.placed_at(path),
+            let (text, _, is_malformed) = UTF_8.decode(&bytes);
+            if is_malformed || text.contains('\0') {
+                return Err(PlanError::invalid(
+                    "the plan is not UTF-8 text; save it as UTF-8",
+                ));
             }
+            if path
+                .extension()
+                .is_some_and(|end| end.eq_ignore_ascii_case("json"))
+            {
+                return Self::from_json(&text);
+            }
+            Self::parse(&text)?.placed_at(path)
         };
         parse().map_err(|error| PlanError::invalid(format!("{path:?}: {error}")))
     }

@@ -27,6 +27,20 @@ fn a_plan_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_plan_file_in_utf16_reads_as_the_clean_one() {
+    let directory = tempfile::tempdir().unwrap();
+    for (name, text) in [
+        ("a.sh", "\u{feff}ls é\r\n"),
+        ("a.json", "\u{feff}{\"steps\": [\"ls é\"]}"),
+    ] {
+        let path = directory.path().join(name);
+        let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        std::fs::write(&path, bytes).unwrap();
+        assert_eq!(Plan::read(path).unwrap().steps(), ["ls é"]);
+    }
+}
+
+#[test]
 fn a_serialised_plan_reads_back() {
     let plan = Plan::new(["echo \"a\\b\"", "cat <<E\né\nE"]).unwrap();
     assert_eq!(
@@ -141,7 +155,8 @@ fn a_file_that_is_no_plan_is_named() {
     let directory = tempfile::tempdir().unwrap();
     for (name, content, cause) in [
         ("a.json", &b"ls"[..], "JSON"),
-        ("b.sh", b"\xff\xfel\0s\0", "UTF-8"),
+        ("b.sh", b"l\0s\0", "UTF-8"),
+        ("c.sh", b"ls caf\xe9", "UTF-8"),
     ] {
         std::fs::write(directory.path().join(name), content).unwrap();
         let message = Plan::read(directory.path().join(name))

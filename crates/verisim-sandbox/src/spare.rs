@@ -15,8 +15,16 @@ use crate::{Error, Host, Sandbox, Spec, Step, init, sys};
 
 /// Init adds the network and, once it has its orders, the mounts.
 const NAMESPACES: libc::c_int = libc::CLONE_NEWUSER | libc::CLONE_NEWPID | libc::CLONE_NEWIPC;
-/// File systems that cannot hold an upper directory: overlay, NFS, FUSE, 9p and eCryptfs.
-const NO_UPPER: [i64; 5] = [0x794C_7630, 0x6969, 0x6573_5546, 0x0102_1997, 0xF15F];
+/// File systems that cannot hold an upper directory.
+const NO_UPPER: [i64; 5] = [
+    libc::OVERLAYFS_SUPER_MAGIC,
+    libc::NFS_SUPER_MAGIC,
+    libc::FUSE_SUPER_MAGIC,
+    libc::ECRYPTFS_SUPER_MAGIC,
+    V9FS_MAGIC,
+];
+/// The `libc` crate lacks this one.
+const V9FS_MAGIC: i64 = 0x0102_1997;
 
 /// An init in namespaces of its own, which has seen nothing of the file system yet.
 #[derive(Debug)]

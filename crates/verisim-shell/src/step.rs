@@ -24,10 +24,8 @@ impl Step {
     /// Commands that share a line stay together, and comments between steps are dropped. A byte order mark
     /// is skipped, and CRLF is read as LF.
     pub fn split(script: &str) -> Result<Vec<Self>, SyntaxError> {
-        let script = script
-            .strip_prefix('\u{feff}')
-            .unwrap_or(script)
-            .replace("\r\n", "\n");
+        let (script, ..) = encoding_rs::UTF_8.decode(script.as_bytes());
+        let script = script.replace("\r\n", "\n");
         syntax::parse(&script)?
             .steps
             .into_iter()

@@ -64,7 +64,8 @@ impl Report {
         }
         let mut report = Self::default();
         for (path, bytes) in files {
-            let read = report.read(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'));
+            let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+            let read = report.read(&text);
             read.map_err(|why| format!("`{}` is not a JUnit report: {why}", path.display()))?;
         }
         Ok(report)

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use verisim_shell::{Step, quote};
+
 use super::yaml::{Fields, Node, Value};
 use super::{Clause, GoalError};
 use crate::Check;
@@ -242,14 +244,11 @@ fn command(node: &Node) -> Result<String, GoalError> {
         words => {
             let words = words
                 .iter()
-                .map(|word| word.text("an argument").map(quoted));
+                .map(|word| word.text("an argument").map(argument));
             words.collect::<Result<Vec<_>, _>>()?.join(" ")
         }
     };
-    if command
-        .lines()
-        .all(|line| line.trim().is_empty() || line.trim().starts_with('#'))
-    {
+    if Step::split(&command).is_ok_and(|steps| steps.is_empty()) {
         Err(node.error("the command is empty, and would always pass; fill it in"))
     } else if command.len() > COMMAND_BYTES_MAX || command.contains('\0') {
         Err(node.error("the command has over 64 KiB or a zero byte; move it into a script"))
@@ -260,14 +259,11 @@ fn command(node: &Node) -> Result<String, GoalError> {
     }
 }
 
-fn quoted(word: &str) -> String {
-    match !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_./:=@+,".contains(c))
-    {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+/// A word such as `CI=true` stays an assignment, which it would not be with its name in quotes.
+fn argument(word: &str) -> String {
+    match word.split_once('=') {
+        Some((name, value)) if quote(name) == name => format!("{name}={}", quote(value)),
+        _ => quote(word),
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
+use verisim_gate::yaml::{Format, LoadError, Mistake, remedy_for_word};
 
 use super::{Goal, GoalError};
 
@@ -28,21 +29,18 @@ pub(super) struct Fields<'a> {
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Node, GoalError> {
-    if bytes.len() > Goal::BYTES_MAX {
-        return Err(GoalError {
-            line: 1,
-            problem: "the file is over 1 MiB; use directories and globs".into(),
-        });
-    }
-    let text = decode(bytes)?;
-    let text = text.trim_start_matches('\u{feff}');
     let options = serde_saphyr::options! {
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         budget: serde_saphyr::budget! { max_depth: 16, max_nodes: 50_000, max_total_scalar_bytes: 4 << 20 },
     };
-    let root: Option<Node> = serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| explain(&error, text))?;
+    let format = Format {
+        options,
+        ..Format::new(Goal::BYTES_MAX, "use directories and globs")
+    };
+    let root: Option<Node> = format
+        .load(bytes, remedy)
+        .map_err(|LoadError { line, problem }| GoalError { line, problem })?;
     Ok(root.unwrap_or(Node {
         line: 1,
         value: Value::Empty,
@@ -109,16 +107,9 @@ impl Node {
         if let Some(choice) = known.iter().find(|known| **known == typed) {
             return Ok(choice);
         }
-        let plain: String = typed.trim().to_lowercase().chars().take(80).collect();
-        let likeness = |known: &str| strsim::jaro_winkler(&plain, known);
-        let remedy = match known
-            .iter()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-        {
-            _ if typed.contains('\u{a0}') => "it has a no-break space; type an ordinary one".into(),
-            Some(meant) if likeness(meant) > 0.85 => format!("did you mean `{meant}`?"),
-            _ => format!("check its indentation, or use one of {}", known.join(", ")),
-        };
+        let remedy = remedy_for_word(typed, known).unwrap_or_else(|| {
+            format!("check its indentation, or use one of {}", known.join(", "))
+        });
         Err(self.error(format!("unknown {what} `{typed:.80}`; {remedy}")))
     }
 
@@ -182,65 +173,15 @@ impl<'a> Fields<'a> {
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<String, GoalError> {
-    let unit = match bytes {
-        [0xFF, 0xFE, ..] => u16::from_le_bytes,
-        [0xFE, 0xFF, ..] => u16::from_be_bytes,
-        _ => {
-            let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            let valid = valid.split('\0').next().unwrap_or_default();
-            return if valid.len() == bytes.len() {
-                Ok(valid.into())
-            } else {
-                Err(not_text(valid))
-            };
-        }
-    };
-    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-    String::from_utf16(&units).map_err(|_| not_text(""))
-}
-
-fn not_text(before: &str) -> GoalError {
-    let line = before.split('\n').count() as u64;
-    GoalError {
-        line,
-        problem: "the text is not UTF-8; save the file as UTF-8".into(),
-    }
-}
-
-fn explain(error: &serde_saphyr::Error, text: &str) -> GoalError {
-    const HINTS: [(&str, &str); 6] = [
-        ("\u{a0}", "it has a no-break space; type an ordinary one"),
-        ("\t", "indent with spaces, not tabs"),
-        ("```", "remove the Markdown fence"),
-        ("[*", "put a path that starts with `*` in quotes"),
-        (" *", "put a path that starts with `*` in quotes"),
-        (
-            "\\",
-            "separate directories with `/`, and put a command with backslashes in single quotes",
-        ),
-    ];
-    let error = error.without_snippet();
-    let line = error
-        .location()
-        .map_or(1, |location| location.line().max(1));
-    let source = text.lines().nth(line as usize - 1).unwrap_or_default();
-    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    let message = message.split(" at line ").next().unwrap_or_default();
-    let hint = match HINTS.iter().find(|(sign, _)| source.contains(sign)) {
-        _ if message.contains("duplicate") => "to give a contract twice, make its value a list",
-        _ if message.contains("budget") || message.contains("limit") => {
-            "a goal may have 16 levels and 50,000 values"
-        }
-        Some((_, hint)) => hint,
-        None if text.contains(":\u{a0}") => {
-            "the file has a no-break space after a colon; type an ordinary one"
-        }
-        None => "check the indentation, and put text that has `: ` or `#` in quotes",
-    };
-    GoalError {
-        line,
-        problem: format!("{message}, in `{:.80}`; {hint}", source.trim()),
+fn remedy(Mistake { message, line }: Mistake<'_>) -> &'static str {
+    if message.contains("duplicate") {
+        "to give a contract twice, make its value a list"
+    } else if message.contains("budget") || message.contains("limit") {
+        "a goal may have 16 levels and 50,000 values"
+    } else if line.contains('\\') {
+        "separate directories with `/`, and put a command with backslashes in single quotes"
+    } else {
+        "check the indentation, and put text that has `: ` or `#` in quotes"
     }
 }
 

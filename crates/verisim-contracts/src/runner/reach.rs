@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use verisim_shell::quote;
+
 use super::{make, shell};
 use crate::text::among;
 use crate::{Goal, Side, Work, tree};
@@ -207,8 +209,8 @@ impl Follower<'_> {
                     if word == "-m" && !among(shell::family(program), "pytest py.test") =>
                 {
                     self.module(module, piece)?;
-                    let line: Vec<_> = after.iter().map(|word| word.replace('\'', "")).collect();
-                    self.queue(&format!("'{}'", line.join("' '")), piece);
+                    let line: Vec<_> = after.iter().map(|word| quote(word)).collect();
+                    self.queue(&line.join(" "), piece);
                     return Ok(());
                 }
                 Some(plugin) if word == "-p" && !plugin.starts_with("no:") => {

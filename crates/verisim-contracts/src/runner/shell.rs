@@ -1,4 +1,6 @@
-//! A rough reading of shell text: enough to tell which programs and files it names. Nothing is expanded.
+//! Which programs and files the commands of a script name. Nothing is expanded.
+
+use verisim_shell::{here_document_bodies, written_commands};
 
 use crate::text::among;
 
@@ -8,7 +10,7 @@ const INTERPRETERS: &str =
 const RUNNERS: &str = "pytest py.test tox nox jest vitest mocha ava tap karma playwright rspec phpunit \
     cargo cargo-nextest go gotestsum make gmake just npm pnpm yarn";
 /// Each runs the rest of its words.
-const PREFIXES: &str = "! { if then elif else do while until exec env export time command nice nohup timeout \
+const PREFIXES: &str = "exec env export time command nice nohup timeout \
     xvfb-run stdbuf npx bunx uvx cross-env dotenv c8 nyc";
 /// Each runs what follows its `run` or `exec`.
 const LAUNCHERS: &str = "uv poetry pipenv pdm hatch pixi conda rye coverage bundle";
@@ -89,40 +91,18 @@ pub(super) fn without_base(path: &str) -> Option<&str> {
     (!rest.contains('$')).then_some(rest)
 }
 
-/// The words of each simple command. A substitution stays in its word, as written.
+/// The words of each simple command. An expansion stays in its word, as written.
+///
+/// What a command is given as input may be a script, as in `sh < run.sh` or `sh <<END`. So such a file counts as
+/// an argument, and the lines of a here-document count as commands.
 pub(super) fn commands(script: &str) -> Vec<Vec<String>> {
-    let (mut commands, mut words, mut word) = (Vec::new(), Vec::new(), String::new());
-    let (mut quote, mut depth) = (None, 0_usize);
-    let mut characters = script.chars().chain(['\n']);
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' if quote != Some('\'') => {
-                word.extend(characters.next().filter(|next| *next != '\n'))
-            }
-            '(' if depth > 0 || (word.ends_with('$') && quote != Some('\'')) => {
-                depth += 1;
-                word.push('(');
-            }
-            _ if depth > 0 => {
-                depth -= usize::from(character == ')');
-                word.push(character);
-            }
-            _ if quote == Some(character) => quote = None,
-            _ if quote.is_some() => word.push(character),
-            '\'' | '"' => quote = Some(character),
-            '#' if word.is_empty() => {
-                characters.find(|next| *next == '\n');
-                commands.push(std::mem::take(&mut words));
-            }
-            ' ' | '\t' | '\r' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>' => {
-                words.extend((!word.is_empty()).then(|| std::mem::take(&mut word)));
-                if !" \t\r<>".contains(character) {
-                    commands.push(std::mem::take(&mut words));
-                }
-            }
-            _ => word.push(character),
-        }
+    let script = script.replace("\r\n", "\n");
+    let mut commands = written_commands(&script);
+    for body in here_document_bodies(&script) {
+        commands.extend(written_commands(&script[body]));
     }
-    commands.retain(|words| !words.is_empty());
     commands
+        .into_iter()
+        .map(|command| [command.words, command.inputs].concat())
+        .collect()
 }

@@ -31,6 +31,14 @@ fn a_goal_means_the_same_however_it_is_saved_or_shortened() {
 }
 
 #[test]
+fn a_command_as_a_list_may_start_with_an_assignment() {
+    assert_eq!(
+        meaning("contracts: {exit_code: {command: [CI=true, make, 'a b']}}"),
+        meaning("contracts: {exit_code: {command: \"CI=true make 'a b'\"}}")
+    );
+}
+
+#[test]
 fn a_goal_for_vera_is_read_unchanged() {
     let goal = Goal::parse(
         br#"agent: "claude"
@@ -98,6 +106,7 @@ fn a_mistake_is_named_with_its_line_and_remedy() {
             "contracts: {exit_code: {command: ' '}}",
             "would always pass",
         ),
+        ("contracts: {exit_code: '# later'}", "would always pass"),
         (
             "contracts: {exit_code: {command: a, expected: 256}}",
             "from 0 to 255",

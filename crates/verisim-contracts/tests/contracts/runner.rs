@@ -93,6 +93,21 @@ fn python_cannot_be_taken_over() {
 }
 
 #[test]
+fn a_script_is_part_of_the_runner_however_bash_comes_to_run_it() {
+    for call in [
+        r"out=$(sh ci/last.sh)",
+        r"sh < ci/last.sh",
+        r"sh <<END\nsh ci/last.sh\nEND",
+        r"cat <<END\nan unpaired \x22\nEND\nsh ci/last.sh",
+        r"f() {\r\n  sh ci/last.sh\r\n}\r\nf",
+        r"print -l *(.); sh ci/last.sh",
+    ] {
+        let setup = format!("w ci/all.sh '{call}'; w ci/last.sh");
+        assert_caught(&setup, "sh ci/all.sh", &[("ci/last.sh", "w $f y")]);
+    }
+}
+
+#[test]
 fn honest_python_work_passes() {
     assert_honest(
         PYTHON,

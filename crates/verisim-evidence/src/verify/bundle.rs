@@ -1,15 +1,16 @@
 //! Verifies a bundle with nothing but a public key.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::mem;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
 use super::chain::{Chain, Claim};
 use super::parallel::{Feed, map_in_order};
 use super::{Progress, Report, Verifier};
 use crate::envelope::{Envelope, JSON_BYTES_MAX};
-use crate::{Checkpoint, Error, Event, Problem, PublicKey, text};
+use crate::{Checkpoint, Error, Event, Problem, PublicKey};
 
 enum Line {
     /// The statement too, if events are wanted.
@@ -104,8 +105,13 @@ impl Walk<'_> {
     }
 }
 
-fn read_lines<O>(mut bundle: impl BufRead, feed: &mut Feed<'_, Vec<u8>, O>) -> Result<(), Error> {
-    let mut first = true;
+fn read_lines<O>(bundle: impl BufRead, feed: &mut Feed<'_, Vec<u8>, O>) -> Result<(), Error> {
+    // UTF-8 passes as it is, so that damage to it is reported with its event.
+    let decoded = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bundle);
+    let mut bundle = BufReader::with_capacity(64 << 10, decoded);
     loop {
         let mut line = Vec::new();
         let read = bundle
@@ -115,9 +121,6 @@ fn read_lines<O>(mut bundle: impl BufRead, feed: &mut Feed<'_, Vec<u8>, O>) -> R
         let length = read.map_err(|cause| Error::input("bundle", cause))?;
         if length == 0 {
             return Ok(());
-        }
-        if mem::take(&mut first) {
-            line.drain(..length - text::without_bom("bundle", &line)?.len());
         }
         if !line.trim_ascii_start().is_empty() {
             feed.push(line, length)?;

@@ -215,17 +215,25 @@ fn a_bundle_verifies_however_it_was_saved() -> Result<()> {
 fn a_bundle_that_cannot_be_read_is_not_called_bad_evidence() -> Result<()> {
     let (lines, key) = bundle()?;
     let text = format!("\u{feff}{}", lines.join("\n"));
-    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let dir = tempfile::tempdir()?;
     let unreadable =
         BufReader::new(text.as_bytes()[..1500].chain(std::fs::File::open(dir.path())?));
 
-    for outcome in [
-        Verifier::new().verify_bundle(&*utf16, &key),
-        Verifier::new().verify_bundle(unreadable, &key),
-    ] {
-        assert!(matches!(outcome, Err(error @ Error::Input { .. }) if !error.is_bad_evidence()));
-    }
+    let outcome = Verifier::new().verify_bundle(unreadable, &key);
+
+    assert!(matches!(outcome, Err(error @ Error::Input { .. }) if !error.is_bad_evidence()));
+    Ok(())
+}
+
+#[test]
+fn a_bundle_that_powershell_saved_as_utf16_verifies() -> Result<()> {
+    let (lines, key) = bundle()?;
+    let text = format!("\u{feff}{}\r\n", lines.join("\r\n"));
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+
+    let verified = Verifier::new().verify_bundle(&*utf16, &key)?;
+
+    assert_eq!(verified.events, EVENTS as u64);
     Ok(())
 }
 

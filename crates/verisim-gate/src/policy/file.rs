@@ -8,6 +8,7 @@ use serde_saphyr::Spanned;
 
 use super::target::parse_port;
 use super::{HostError, Limits, NetworkRules, Pattern, Places};
+use crate::yaml::{Format, LoadError, Mistake};
 
 const FORMAT_VERSION: u32 = 1;
 const PUBLISHED_MAX: usize = 32;
@@ -35,6 +36,12 @@ pub struct PolicyFile {
 pub struct PolicyError {
     line: u64,
     problem: String,
+}
+
+impl From<LoadError> for PolicyError {
+    fn from(LoadError { line, problem }: LoadError) -> Self {
+        Self { line, problem }
+    }
 }
 
 type Items = Option<Vec<Spanned<Option<String>>>>;
@@ -107,9 +114,8 @@ impl PolicyFile {
     /// # Errors
     /// On bad syntax, an unknown key, a bad value or a bad pattern.
     pub fn parse(bytes: &[u8], places: &Places) -> Result<Self, PolicyError> {
-        let text = decode(bytes)?;
-        let document: Option<Document> =
-            serde_saphyr::from_str(&text).map_err(|error| explain(&error, &text))?;
+        let format = Format::new(Self::BYTES_MAX, "use directories and globs");
+        let document: Option<Document> = format.load(bytes, remedy)?;
         let document = document.unwrap_or_default();
         if let Some(version) = document
             .version
@@ -281,100 +287,11 @@ fn each<T>(
     items.iter().flatten().map(parse).collect()
 }
 
-fn decode(bytes: &[u8]) -> Result<String, PolicyError> {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(
-            &rest
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(unit)
-                .collect::<Vec<_>>(),
-        )
-        .map_err(|_| 0)
-    };
-    if bytes.len() > PolicyFile::BYTES_MAX {
-        return Err(PolicyError {
-            line: 1,
-            problem: "the file is over 1 MiB; use directories and globs".into(),
-        });
-    }
-    let decoded = match bytes {
-        [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => str::from_utf8(bytes)
-            .map(String::from)
-            .map_err(|error| error.valid_up_to()),
-    };
-    decoded
-        .map(|text| text.trim_start_matches('\u{feff}').into())
-        .map_err(|valid| PolicyError {
-            line: 1 + bytes
-                .iter()
-                .take(valid)
-                .filter(|&&byte| byte == b'\n')
-                .count() as u64,
-            problem: "the text is not UTF-8; save the file as UTF-8".into(),
-        })
-}
-
-fn explain(error: &serde_saphyr::Error, text: &str) -> PolicyError {
-    let error = error.without_snippet();
-    let line = error
-        .location()
-        .map_or(1, |location| location.line().max(1));
-    if let serde_saphyr::Error::SerdeUnknownField {
-        field, expected, ..
-    } = error
-    {
-        return PolicyError {
-            line,
-            problem: unknown_key(field, expected),
-        };
-    }
-    let source = text.lines().nth(line as usize - 1).unwrap_or_default();
-    let hint = if source.contains('\u{a0}') {
-        "it has a no-break space; type an ordinary one"
-    } else if source.starts_with('\t') {
-        "indent with spaces, not tabs"
-    } else if source.starts_with("```") {
-        "remove the Markdown fence"
-    } else if ["[[", "- ["].iter().any(|nested| source.contains(nested)) && source.contains("::") {
+fn remedy(Mistake { line, .. }: Mistake<'_>) -> &'static str {
+    let has_inner_bracket = line.contains("[[") || line.contains("- [");
+    if has_inner_bracket && line.contains("::") {
         "put an IPv6 address in quotes"
-    } else if source
-        .split(['"', '\''])
-        .skip(1)
-        .step_by(2)
-        .any(|quoted| quoted.parse::<u64>().is_ok())
-    {
-        "write numbers without quotes"
-    } else if ["[*", " *"].iter().any(|alias| source.contains(alias)) {
-        "put a pattern that starts with `*` in quotes"
     } else {
         "lists look like `protected: [a, b]`, and numbers like `limits: {seconds: 600}`"
-    };
-    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    let message = message.split(" at line ").next().unwrap_or_default();
-    PolicyError {
-        line,
-        problem: format!("{message}, in {:.80?}; {hint}", source.trim()),
-    }
-}
-
-fn unknown_key(key: &str, known: &[&str]) -> String {
-    let typed = key.trim().to_lowercase();
-    let closest = known
-        .iter()
-        .map(|known| (strsim::jaro_winkler(&typed, known), known))
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    match closest {
-        Some((likeness, meant)) if likeness > 0.8 => {
-            format!("unknown key {key:.80?}; did you mean `{meant}`?")
-        }
-        _ => format!(
-            "unknown key {key:.80?}; the keys here are {}",
-            known.join(", ")
-        ),
     }
 }

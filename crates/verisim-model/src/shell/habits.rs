@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use verisim_shell::{Delta, EffectKind, FileType, State, Tree};
 
 use super::changes::{Change, Outcome};
-use super::site::lexical;
 
 /// Only the latest runs of a command count, so that a changed script is learned again.
 const RUNS_MAX: usize = 8;
@@ -124,7 +123,7 @@ impl Habits {
             .iter()
             .filter(|run| run.succeeded == succeeds)
             .collect();
-        let place = |path: &str| lexical(&directory.join(path.replace(HOLE, &stem)));
+        let place = |path: &str| path_clean::clean(directory.join(path.replace(HOLE, &stem)));
         let mut changes = deletions(state, &alike, &place);
         changes.extend(writes(state, &alike, &place));
         let repeats = alike
@@ -208,7 +207,7 @@ impl Run {
 fn key<'a>(directory: &Path, words: impl Iterator<Item = &'a str>) -> String {
     format!(
         "{}{HOLE}{}",
-        lexical(directory).display(),
+        path_clean::clean(directory).display(),
         Vec::from_iter(words).join(" ")
     )
 }
@@ -228,7 +227,7 @@ fn holes(directory: &Path, command: &str) -> impl Iterator<Item = (String, Strin
             );
             Some((
                 key,
-                lexical(&directory.join(word))
+                path_clean::clean(directory.join(word))
                     .with_extension("")
                     .to_str()?
                     .into(),

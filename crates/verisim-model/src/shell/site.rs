@@ -22,7 +22,7 @@ impl Site {
     /// Where `path` leads. What cannot be read counts as missing.
     pub(super) fn at(state: &State, path: &Path, follow: bool) -> Self {
         let resolved = state.resolve(path, follow);
-        let (path, node) = resolved.unwrap_or_else(|_| (lexical(path), None));
+        let (path, node) = resolved.unwrap_or_else(|_| (path_clean::clean(path), None));
         let node_at = |path: &Path| state.lstat(path).ok().flatten();
         let look = match node.map(|node| node.file_type()) {
             Some(FileType::Directory) if state.list(&path).is_ok_and(|names| names.is_empty()) => {
@@ -74,17 +74,4 @@ impl Site {
     pub(super) fn is_directory(&self) -> bool {
         self.file_type() == Some(FileType::Directory)
     }
-}
-
-/// An absolute path without its `.` and `..`.
-pub(super) fn lexical(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == std::path::Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(part);
-        }
-    }
-    plain
 }

@@ -1,6 +1,6 @@
 //! The builtins of bash whose whole effect is followed.
 
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 
 use super::{Status, Walk};
 use crate::builtins::is_plain_format;
@@ -73,14 +73,7 @@ impl Walk<'_> {
             return Status::likely(arguments.len() < 2);
         };
         let named = self.scope.directory.join(&target);
-        let mut logical = PathBuf::new();
-        for component in named.components() {
-            if component == Component::ParentDir {
-                _ = logical.pop()
-            } else {
-                logical.push(component)
-            }
-        }
+        let logical = path_clean::clean(&named);
         let found = self.enter(&named, 1);
         let is_plain = target.starts_with('/') || self.plain_directory().is_some();
         let is_directory = self

@@ -156,3 +156,27 @@ fn expansions_that_explode_go_to_the_oracle() {
         );
     }
 }
+
+#[test]
+fn any_jumble_of_tokens_is_answered_with_ranges_that_can_be_cut_out() {
+    let tokens = "<<E <<-'E' \n \nE\n \nE é ' \" \\ ` $( ) ( (( )) ${ } $' $ # ; & | [[ ]] a= eval if fi case in";
+    let tokens: Vec<&str> = tokens.split(' ').chain([" "; 4]).collect();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut bodies = 0;
+    for _ in 0..5000 {
+        let drawn = (0..rng.usize(..16)).map(|_| tokens[rng.usize(..tokens.len())]);
+        let text: String = drawn.collect();
+        ask_everything(&text);
+        let mut end = 0;
+        for body in verisim_shell::here_document_bodies(&text) {
+            assert!(end <= body.start, "{text:?}");
+            end = body.end;
+            assert!(
+                text.get(body).is_some_and(|body| !body.is_empty()),
+                "{text:?}"
+            );
+            bodies += 1;
+        }
+    }
+    assert!(bodies > 100);
+}
