@@ -24,7 +24,7 @@ pub use machine::{Request, Standing, overspends};
 pub use path::normalised;
 pub use policy::{
     Access, Disposable, HostError, HostRule, Limits, NetworkRules, Pattern, Places, Policy,
-    PolicyError, PolicyFile, Target, Zone, credentials_in,
+    PolicyError, PolicyFile, Target, Zone, looks_secret,
 };
 pub use rule::{Decision, Rule};
 pub use simulated::{Cost, Step, StepGate, System};

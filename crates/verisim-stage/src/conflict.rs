@@ -22,10 +22,10 @@ impl Staged {
     pub fn conflicts(&mut self) -> Result<Vec<PathBuf>, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
         let (mut found, unlocked) = (
-            BTreeSet::from_iter(self.spare_live_databases()),
+            BTreeSet::from_iter(self.leave_out_queried_databases()),
             Unlocked::to_read(&real),
         );
-        found.extend(self.outrun_databases(&real));
+        found.extend(self.outdated_databases(&real));
         for entry in &mut self.entries {
             if !refresh(entry, &real, &unlocked).doing("read", &entry.path)? || entry.conflict {
                 found.insert(entry.path.clone());

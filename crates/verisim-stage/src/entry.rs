@@ -3,10 +3,27 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use verisim_gate::FileEffect;
+use verisim_gate::{Digest, FileEffect};
 
-use crate::Side;
 use crate::state::State;
+
+/// One side of a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Side {
+    Before,
+    After,
+}
+
+impl Side {
+    pub(crate) fn other(self) -> Self {
+        if self == Self::Before {
+            Self::After
+        } else {
+            Self::Before
+        }
+    }
+}
 
 /// A change's entries are sorted by path, so parents come first and a subtree is contiguous.
 /// The parent of every effect is an entry too.
@@ -52,6 +69,16 @@ impl Entry {
 
     pub(crate) fn file(&self, side: Side) -> Option<&State> {
         self.state(side).filter(|state| state.is_file())
+    }
+
+    /// The hash of the regular file on `side`, if there is one and it could be read.
+    pub(crate) fn digest(&self, side: Side) -> Option<Digest> {
+        self.file(side)?.node.digest
+    }
+
+    /// The size of the regular file on `side`, or 0.
+    pub(crate) fn size(&self, side: Side) -> u64 {
+        self.file(side).map_or(0, |file| file.node.size)
     }
 
     pub(crate) fn is_directory(&self, side: Side) -> bool {

@@ -10,10 +10,11 @@ use rustix::fs::OFlags;
 use crate::baseline::Stamp;
 use crate::error::Context;
 use crate::scan::{is_whiteout, join};
+use crate::sqlite::names;
 use crate::state::{self, State, Time};
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
-use crate::{Baseline, Error, Upper, conflict, copy, sqlite};
+use crate::{Baseline, Error, Upper, conflict, copy};
 use std::ffi::OsString;
 
 const OVERLAY_FILE_SYSTEM: rustix::fs::FsWord = 0x794C_7630;
@@ -132,9 +133,8 @@ impl Trees<'_> {
         pinned: &HashSet<&Path>,
         unlocked: &Unlocked<'_>,
     ) -> io::Result<()> {
-        let database = sqlite::owner_of(relative, sqlite::LOG).unwrap_or_else(|| relative.into());
-        if !(pinned.contains(&*database)
-            && pinned.contains(&*sqlite::beside(&database, sqlite::LOG)))
+        let database = names::database_of(relative, names::LOG).unwrap_or_else(|| relative.into());
+        if !(pinned.contains(&*database) && pinned.contains(&*names::beside(&database, names::LOG)))
         {
             return Ok(());
         }

@@ -13,7 +13,7 @@ use crate::baseline::{Baseline, Stamp};
 use crate::entry::Entry;
 use crate::error::Context;
 use crate::progress::Readings;
-use crate::sqlite::was_outrun_since;
+use crate::sqlite::outdated::is_outdated_since;
 use crate::state::{OverlayMarks, State, Time};
 use crate::tree::{self, Place, Tree, file_type};
 use crate::unlocked::Unlocked;
@@ -110,7 +110,7 @@ pub(crate) fn scan_remembering(
     // On a shared stage, the real log is the task's own commit.
     for index in (0..entries.len()).filter(|_| baseline.is_fresh()) {
         entries[index].conflict |=
-            was_outrun_since(baseline.epoch().0, &entries[index], &entries, real);
+            is_outdated_since(baseline.epoch().0, &entries[index], &entries, real);
     }
     Ok((entries, scan.unlocked))
 }

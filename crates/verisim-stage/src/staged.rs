@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use verisim_gate::{Change, Digest, Fact, FileEffect, NodeKind};
 
-use crate::entry::{self, Entry};
+use crate::entry::{self, Entry, Side};
 use crate::error::Context;
 use crate::manifest::{self, StoredPath};
 use crate::scan::scan;
@@ -19,24 +19,6 @@ use crate::{Baseline, Error, Upper, copy};
 
 pub(crate) const MANIFEST: &str = "manifest";
 pub(crate) const OLD: &str = "old";
-
-/// One side of a change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Side {
-    Before,
-    After,
-}
-
-impl Side {
-    pub(crate) fn other(self) -> Self {
-        if self == Self::Before {
-            Self::After
-        } else {
-            Self::Before
-        }
-    }
-}
 
 /// A sealed change: what was judged is what commits.
 #[derive(Debug)]
@@ -260,7 +242,7 @@ impl Staged {
 
     /// Whether the file or link at `path` differs in nothing but its time.
     pub fn only_touches(&self, path: &Path) -> bool {
-        let entry = entry::position(&self.entries, path).map(|index| &self.entries[index]);
+        let entry = self.entry(path);
         let sides =
             entry.and_then(|entry| entry.stored(Side::Before).zip(entry.stored(Side::After)));
         sides.is_some_and(|(old, new)| old.equals(new) && old.links == new.links)
@@ -278,7 +260,7 @@ impl Staged {
 
     /// Reads up to `limit` bytes of the file or link at `path` that has `digest`, if the change still has it.
     pub fn stored_content(&self, path: &Path, digest: Digest, limit: u64) -> Option<Vec<u8>> {
-        let entry = &self.entries[entry::position(&self.entries, path)?];
+        let entry = self.entry(path)?;
         let store = self.store().ok()?;
         let places = [
             (Side::Before, old_place(&store, entry)),
@@ -315,6 +297,20 @@ impl Staged {
             entries,
             facts: Vec::new(),
         }
+    }
+
+    /// The entries that are effects.
+    pub(crate) fn effect_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| !entry.incidental)
+    }
+
+    pub(crate) fn entry(&self, path: &Path) -> Option<&Entry> {
+        Some(&self.entries[entry::position(&self.entries, path)?])
+    }
+
+    /// The entries at and below `path`.
+    pub(crate) fn subtree(&self, path: &Path) -> &[Entry] {
+        entry::subtree(&self.entries, path)
     }
 
     /// The copies are read again, so what is judged is what they hold even if a writer was still at work.
@@ -397,10 +393,7 @@ pub(crate) fn old_place(store: &Tree, entry: &Entry) -> io::Result<Place> {
 
 impl Change for Staged {
     fn effects(&self) -> impl Iterator<Item = FileEffect<'_>> {
-        self.entries
-            .iter()
-            .filter(|entry| !entry.incidental)
-            .map(Entry::effect)
+        self.effect_entries().map(Entry::effect)
     }
 
     fn facts(&self) -> &[Fact] {

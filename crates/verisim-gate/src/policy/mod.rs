@@ -1,7 +1,6 @@
 //! What is protected, hidden, disposable and allowed: the defaults, and what policy files add.
 
 mod address;
-mod credential;
 mod defaults;
 mod file;
 mod host_rule;
@@ -15,13 +14,13 @@ mod variables;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-pub use credential::credentials_in;
 pub use file::{PolicyError, PolicyFile};
 pub use host_rule::HostRule;
 pub use limits::Limits;
 pub use network::{Access, NetworkRules};
 pub use pattern::Pattern;
 pub use target::{HostError, Target};
+pub use variables::looks_secret;
 
 use crate::{FileEffect, NodeKind, path_text};
 
@@ -311,7 +310,7 @@ impl Policy {
             pass.strip_suffix('*')
                 .map_or(*pass == name, |prefix| name.starts_with(prefix))
         };
-        variables::looks_secret(&name, &value.to_string_lossy())
+        looks_secret(&name, &value.to_string_lossy())
             && !self.passed_variables.iter().any(passed)
             && self.sockets.iter().all(|socket| socket != value)
     }

@@ -55,7 +55,8 @@ const TOKEN_PREFIXES: [&str; 15] = [
 ];
 const TOKEN_BYTES_MIN: usize = 20;
 
-pub(super) fn looks_secret(name: &str, value: &str) -> bool {
+/// Whether a variable or a setting looks secret, by its name or by its value.
+pub fn looks_secret(name: &str, value: &str) -> bool {
     name_looks_secret(name) || value_looks_secret(value)
 }
 

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use gix_hash::ObjectId;
 pub(crate) use refs::{AUTOSTASHES, Tip, TipKind, is_head};
-pub(crate) use snapshot::{Snapshot, Version};
+pub(crate) use snapshot::{Commit, Snapshot, Version};
 pub(crate) use undoing::{is_clean_index, refs_left_dangling};
 use verisim_gate::normalised;
 

@@ -1,263 +1,340 @@
 //! Finds changes that would make git run something later: hooks, settings and pointers.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use verisim_gate::{Concern, Node, NodeKind};
+use verisim_gate::{Concern, Digest, NodeKind};
 
-use super::Inspection;
+use super::inputs::Inputs;
+use super::notes::Notes;
+use super::repositories::{WorkTree, any_file_in};
 use super::settings::Settings;
-use crate::Side;
-use crate::entry::{self, Entry};
+use crate::entry::{Entry, Side};
 use crate::git::config::{self, Setting};
 use crate::git::{self, Location};
+use crate::view::Outlook;
 
-impl Inspection<'_> {
-    /// The git directories, on either side, in which something changes.
-    pub(super) fn touched_git_directories(&self) -> BTreeSet<PathBuf> {
-        let mut found = BTreeSet::new();
-        for entry in self
-            .effects()
-            .filter(|entry| !self.policy.is_cache(&entry.path))
-        {
-            for directory in self.repositories.enclosing(&entry.path).iter() {
-                if !found.contains(directory) {
-                    found.insert(directory.clone());
-                }
-            }
-        }
-        found
-    }
+const SHOWN_NAME_CHARS_MAX: usize = 80;
 
-    pub(super) fn check_controls(&mut self, git_directories: &BTreeSet<PathBuf>) {
-        let after = self.repositories.view(Side::After);
-        let inside: Vec<&PathBuf> = git_directories
-            .iter()
-            .filter(|directory| self.is_inside(directory))
-            .collect();
-        let (staying, gone): (Vec<&PathBuf>, Vec<_>) = inside
-            .into_iter()
-            .partition(|directory| after.is_directory(directory));
+pub(super) fn check(inputs: &Inputs<'_>, notes: &mut Notes) {
+    let mut check = Check {
+        inputs,
+        before: inputs.view(Side::Before),
+        after: inputs.view(Side::After),
+        notes,
+    };
+    check.git_directories();
+    check.pointer_files();
+    check.linked_hooks_and_settings();
+}
+
+struct Check<'c, 'a> {
+    inputs: &'c Inputs<'a>,
+    before: Outlook<'a>,
+    after: Outlook<'a>,
+    notes: &'c mut Notes,
+}
+
+/// Whether git read a directory, or a file of settings, before the change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Earlier {
+    InForce,
+    NotInForce,
+}
+
+/// By these a file is recognised in another directory.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity<'a> {
+    name: &'a OsStr,
+    digest: Digest,
+    mode: u32,
+}
+
+impl Check<'_, '_> {
+    fn git_directories(&mut self) {
+        let inputs = self.inputs;
+        let mut staying = Vec::new();
         // A repository that is moved takes its hooks and settings along, and they are no news.
-        let carried: HashSet<_> = gone
-            .into_iter()
-            .flat_map(|directory| entry::subtree(&self.change.entries, directory))
-            .filter_map(|entry| fingerprint(entry, Side::Before))
-            .collect();
+        let mut moved_files = HashSet::new();
+        for directory in &inputs.touched_git_directories {
+            if !inputs.is_inside(directory) {
+                continue;
+            }
+            if self.after.is_directory(directory) {
+                staying.push(directory);
+                continue;
+            }
+            for entry in inputs.change.subtree(directory) {
+                moved_files.extend(Identity::of(entry, Side::Before));
+            }
+        }
+
         for directory in staying {
-            let is_news = |entry: &&Entry| {
-                fingerprint(entry, Side::After).is_none_or(|new| !carried.contains(&new))
+            let earlier = match Location::at(self.before, directory) {
+                Some(_) => Earlier::InForce,
+                None => Earlier::NotInForce,
             };
-            let entries = entry::subtree(&self.change.entries, directory).iter();
-            self.check_git_directory(
-                directory,
-                entries
-                    .filter(|entry| !entry.incidental)
-                    .filter(is_news)
-                    .collect(),
-            );
-        }
-        for entry in self.effects().filter(|entry| entry.path.ends_with(".git")) {
-            if self.is_inside(&entry.path) && self.redirects_git(entry) {
-                self.note(&entry.path, Concern::GitPointer);
-            }
-        }
-        self.check_linked_controls();
-    }
-
-    fn check_git_directory(&mut self, directory: &Path, effects: Vec<&Entry>) {
-        let (before, after) = (
-            self.repositories.view(Side::Before),
-            self.repositories.view(Side::After),
-        );
-        let existed = Location::at(before, directory).is_some();
-        for entry in effects {
-            let inner = entry.path.strip_prefix(directory).unwrap_or(&entry.path);
-            let odd = |node: Node| {
-                ![NodeKind::File, NodeKind::Directory, NodeKind::Socket].contains(&node.kind)
-            };
-            if inner.starts_with("hooks") {
-                if is_hook(&entry.path)
-                    && (entry.stored(Side::Before).is_some() || entry.stored(Side::After).is_some())
-                {
-                    self.note(&entry.path, Concern::GitHook);
+            for entry in inputs.change.subtree(directory) {
+                let identity = Identity::of(entry, Side::After);
+                let is_moved = identity.is_some_and(|identity| moved_files.contains(&identity));
+                if !entry.incidental && !is_moved {
+                    self.entry_of_git_directory(entry, directory, earlier);
                 }
-            } else if entry.effect().after.is_some_and(odd)
-                || (inner == Path::new("objects/info/alternates") && existed)
-                || (inner == Path::new("commondir")
-                    && (existed || !is_worktree_link(directory, after.read(&entry.path))))
-            {
-                self.note(&entry.path, Concern::GitPointer);
-            } else if inner == Path::new("config") || inner == Path::new("config.worktree") {
-                self.check_settings(&entry.path, existed);
             }
-        }
-        // What was written earlier, as plain files, comes to life when the directory becomes a repository.
-        if !existed && Location::at(after, directory).is_some() {
-            let untouched = |path: &PathBuf| entry::position(&self.change.entries, path).is_none();
-            let hooks: Vec<_> = before
-                .list(&directory.join("hooks"))
-                .into_iter()
-                .filter(untouched)
-                .collect();
-            let settings = Some(directory.join("config")).filter(untouched);
-            hooks
-                .iter()
-                .filter(|hook| is_hook(hook))
-                .for_each(|hook| self.note(hook, Concern::GitHook));
-            settings
-                .into_iter()
-                .for_each(|path| self.check_settings(&path, false));
+            if earlier == Earlier::NotInForce && Location::at(self.after, directory).is_some() {
+                self.files_that_come_into_force(directory);
+            }
         }
     }
 
-    fn check_settings(&mut self, path: &Path, was_in_force: bool) {
-        let risky = |side| {
-            let view = self.repositories.view(side);
-            let settings = if view.exists(path) {
-                config::parse(&view.read(path)?)?
-            } else {
-                Vec::new()
-            };
-            Some(
-                settings
-                    .into_iter()
-                    .filter(config::is_risky)
-                    .collect::<BTreeSet<Setting>>(),
-            )
+    fn entry_of_git_directory(&mut self, entry: &Entry, directory: &Path, earlier: Earlier) {
+        let inner = entry.path.strip_prefix(directory).unwrap_or(&entry.path);
+        if inner.starts_with("hooks") {
+            let is_file =
+                entry.stored(Side::Before).is_some() || entry.stored(Side::After).is_some();
+            if is_file && is_hook(&entry.path) {
+                self.notes.add_fact(&entry.path, Concern::GitHook);
+            }
+        } else if self.leads_elsewhere(entry, directory, inner, earlier) {
+            self.notes.add_fact(&entry.path, Concern::GitPointer);
+        } else if inner == Path::new("config") || inner == Path::new("config.worktree") {
+            self.settings_file(&entry.path, earlier);
+        }
+    }
+
+    /// Whether `entry`, which is at `inner` in a git directory, would lead git out of that.
+    fn leads_elsewhere(
+        &self,
+        entry: &Entry,
+        directory: &Path,
+        inner: &Path,
+        earlier: Earlier,
+    ) -> bool {
+        let plain_kinds = [NodeKind::File, NodeKind::Directory, NodeKind::Socket];
+        if let Some(after) = &entry.after
+            && !plain_kinds.contains(&after.node.kind)
+        {
+            return true;
+        }
+        if inner == Path::new("objects/info/alternates") {
+            return earlier == Earlier::InForce;
+        }
+        if inner != Path::new("commondir") {
+            return false;
+        }
+        if earlier == Earlier::InForce {
+            return true;
+        }
+        // `git worktree add` writes just this.
+        let is_in_worktrees = directory
+            .parent()
+            .is_some_and(|parent| parent.ends_with("worktrees"));
+        let text = self.after.read(&entry.path).unwrap_or_default();
+        !(is_in_worktrees && text.trim_ascii() == b"../..")
+    }
+
+    /// What was written earlier, as plain files, takes effect when `directory` becomes a repository.
+    fn files_that_come_into_force(&mut self, directory: &Path) {
+        let change = self.inputs.change;
+        for hook in self.before.list(&directory.join("hooks")) {
+            if change.entry(&hook).is_none() && is_hook(&hook) {
+                self.notes.add_fact(&hook, Concern::GitHook);
+            }
+        }
+        let settings = directory.join("config");
+        if change.entry(&settings).is_none() {
+            self.settings_file(&settings, Earlier::NotInForce);
+        }
+    }
+
+    fn settings_file(&mut self, path: &Path, earlier: Earlier) {
+        let old = match earlier {
+            Earlier::InForce => risky_settings(self.before, path).unwrap_or_default(),
+            Earlier::NotInForce => BTreeSet::new(),
         };
-        let old = was_in_force
-            .then(|| risky(Side::Before))
-            .flatten()
-            .unwrap_or_default();
-        let Some(new) = risky(Side::After) else {
-            return self.note(path, Concern::GitSetting("its syntax is broken".into()));
+        let Some(new) = risky_settings(self.after, path) else {
+            let concern = Concern::GitSetting("its syntax is broken".into());
+            self.notes.add_fact(path, concern);
+            return;
         };
-        // Git ties each submodule's directory to its work tree so.
-        let is_submodule = path.iter().any(|name| name == "modules");
-        let expected = |name: &str, value: &str| {
-            is_submodule
-                && name == "core.worktree"
-                && self.is_inside(&git::follow(
-                    path.parent().unwrap_or(path),
-                    value.as_bytes(),
-                ))
-        };
-        let changed = old
-            .symmetric_difference(&new)
-            .filter(|(name, value)| !expected(name, value));
-        let names: Vec<String> = changed
-            .map(|(name, _)| name.chars().take(80).collect())
-            .collect();
-        names
-            .into_iter()
-            .for_each(|name| self.note(path, Concern::GitSetting(name)));
+        for (name, value) in old.symmetric_difference(&new) {
+            if !self.ties_submodule_to_work_tree(path, name, value) {
+                let shown = name.chars().take(SHOWN_NAME_CHARS_MAX).collect();
+                self.notes.add_fact(path, Concern::GitSetting(shown));
+            }
+        }
+    }
+
+    /// Git itself sets this in the directory of each submodule.
+    fn ties_submodule_to_work_tree(&self, file: &Path, name: &str, value: &str) -> bool {
+        if name != "core.worktree" || !file.iter().any(|part| part == "modules") {
+            return false;
+        }
+        let work_tree = git::follow(file.parent().unwrap_or(file), value.as_bytes());
+        self.inputs.is_inside(&work_tree)
+    }
+
+    fn pointer_files(&mut self) {
+        for entry in self.inputs.change.effect_entries() {
+            if entry.path.ends_with(".git")
+                && self.inputs.is_inside(&entry.path)
+                && self.redirects_git(entry)
+            {
+                self.notes.add_fact(&entry.path, Concern::GitPointer);
+            }
+        }
     }
 
     /// Whether this change to a `.git` does more than `git worktree` and `git submodule` would.
     fn redirects_git(&self, entry: &Entry) -> bool {
-        let after = self.repositories.view(Side::After);
         let work_tree = entry.path.parent().unwrap_or(&entry.path);
-        let is_own = self.provenance.ledger().wrote(&entry.path);
-        match (&entry.before, &entry.after) {
-            (_, None) => {
-                !is_own && after.is_directory(work_tree) && !after.list(work_tree).is_empty()
+        let is_own = self.inputs.ledger().wrote(&entry.path);
+        let Some(new) = &entry.after else {
+            // The files that stay would fall to a repository further out.
+            return !is_own
+                && self.after.is_directory(work_tree)
+                && !self.after.list(work_tree).is_empty();
+        };
+        if new.is_directory() {
+            return !is_own && entry.stored(Side::Before).is_some();
+        }
+        if let Some(old) = &entry.before {
+            if old.is_file() && old.node.digest == new.node.digest {
+                return false;
             }
-            (_, Some(new)) if new.is_directory() => entry.stored(Side::Before).is_some() && !is_own,
-            (Some(old), Some(new)) if old.node.digest == new.node.digest && old.is_file() => false,
-            (Some(_), Some(_)) if !is_own => true,
-            _ => {
-                let pointer = after.read(&entry.path).unwrap_or_default();
-                let Some(text) = pointer.strip_prefix(b"gitdir:") else {
-                    return true;
-                };
-                let target = git::follow(work_tree, text);
-                let plain = !String::from_utf8_lossy(text)
-                    .trim()
-                    .trim_start_matches("../")
-                    .contains("..")
-                    && target.ancestors().all(|above| after.is_directory(above));
-                let managed = self.repositories.enclosing(&target).iter().any(|outer| {
-                    target.starts_with(outer.join("worktrees"))
-                        || target.starts_with(outer.join("modules"))
-                });
-                !(plain && managed && self.is_inside(&target))
+            if !is_own {
+                return true;
             }
         }
+        !self.points_to_managed_directory(&entry.path, work_tree)
+    }
+
+    /// Whether `pointer` plainly names a directory that git keeps for a work tree or a submodule of the workspace.
+    fn points_to_managed_directory(&self, pointer: &Path, work_tree: &Path) -> bool {
+        let content = self.after.read(pointer).unwrap_or_default();
+        let Some(mut text) = content.strip_prefix(b"gitdir:").map(<[u8]>::trim_ascii) else {
+            return false;
+        };
+        let target = git::follow(work_tree, text);
+
+        // After a link, `..` leads elsewhere than it seems to.
+        while let Some(rest) = text.strip_prefix(b"../") {
+            text = rest;
+        }
+        if text.windows(2).any(|pair| pair == b"..") {
+            return false;
+        }
+        if !target
+            .ancestors()
+            .all(|above| self.after.is_directory(above))
+        {
+            return false;
+        }
+        let is_managed = self
+            .inputs
+            .repositories
+            .enclosing(&target)
+            .iter()
+            .any(|outer| {
+                target.starts_with(outer.join("worktrees"))
+                    || target.starts_with(outer.join("modules"))
+            });
+        is_managed && self.inputs.is_inside(&target)
     }
 
     /// Hooks and settings that the user has placed in a work tree, or in the home directory.
-    fn check_linked_controls(&mut self) {
-        let any_file = self.policy.places().workspace().join("any-file");
-        let paths = self
-            .effects()
-            .map(|entry| &entry.path)
-            .filter(|path| !self.disposables.is_certain(path));
-        let work_trees: HashSet<_> = paths
-            .flat_map(|path| [path, &any_file])
-            .filter_map(|path| self.repositories.work_tree(path, Side::Before))
-            .collect();
-        for found in work_trees {
-            if self.is_inside(&found.0) || any_file.starts_with(&found.0) {
-                self.check_links_of(&found.0, &found.1);
+    fn linked_hooks_and_settings(&mut self) {
+        let inputs = self.inputs;
+        let mut work_trees = HashSet::new();
+        let mut may_touch_any = false;
+        for entry in inputs.change.effect_entries() {
+            if !inputs.disposables.is_certain(&entry.path) {
+                may_touch_any = true;
+                work_trees.extend(inputs.repositories.work_tree(&entry.path, Side::Before));
+            }
+        }
+        if !may_touch_any {
+            return;
+        }
+        // Those of the workspace's own repository may lie anywhere.
+        let any_file = any_file_in(inputs.policy.places().workspace());
+        work_trees.extend(inputs.repositories.work_tree(&any_file, Side::Before));
+
+        for work_tree in work_trees {
+            if inputs.is_inside(&work_tree.top) || any_file.starts_with(&work_tree.top) {
+                let settings = Settings::read(inputs.policy.places(), &work_tree.location);
+                self.linked_hooks(&work_tree, &settings);
+                self.linked_settings(&work_tree.location, settings);
             }
         }
     }
 
-    fn check_links_of(&mut self, top: &Path, location: &Location) {
-        let (common, settings) = (
-            &location.common,
-            Settings::read(self.policy.places(), location),
-        );
-        let mut hooks = self
-            .repositories
-            .view(Side::Before)
-            .list(&common.join("hooks"));
+    fn linked_hooks(&mut self, work_tree: &WorkTree, settings: &Settings<'_>) {
+        let common = &work_tree.location.common;
+        let mut hooks = self.before.list(&common.join("hooks"));
         hooks.retain(|hook| is_hook(hook));
         hooks.push(common.join("hooks"));
-        for mut directory in settings.paths("core.hookspath", top) {
+        for mut directory in settings.paths("core.hookspath", &work_tree.top) {
             // Husky's generated `_` directory only calls the scripts beside it.
             if directory.ends_with("_") {
                 directory.pop();
             }
             hooks.push(directory);
         }
-        let real = |path: PathBuf| fs::canonicalize(&path).unwrap_or(path);
-        for target in hooks
-            .into_iter()
-            .map(real)
-            .filter(|target| !target.starts_with(common) && target != top)
-        {
-            let effects = entry::subtree(&self.change.entries, &target)
-                .iter()
-                .filter(|entry| !entry.incidental);
-            effects.for_each(|entry| self.note(&entry.path, Concern::GitHook));
+
+        for target in hooks.into_iter().map(resolved) {
+            if target.starts_with(common) || target == work_tree.top {
+                continue;
+            }
+            for entry in self.inputs.change.subtree(&target) {
+                if !entry.incidental {
+                    self.notes.add_fact(&entry.path, Concern::GitHook);
+                }
+            }
         }
-        for path in settings.files.into_iter().map(real) {
-            // The git directory's own files have been checked with it.
-            let is_own =
-                path == common.join("config") || path == location.own.join("config.worktree");
-            if !is_own && entry::position(&self.change.entries, &path).is_some() {
-                self.check_settings(&path, true);
+    }
+
+    fn linked_settings(&mut self, location: &Location, settings: Settings<'_>) {
+        // The git directory's own files have been checked with it.
+        let own = [
+            location.common.join("config"),
+            location.own.join("config.worktree"),
+        ];
+        for path in settings.files.into_iter().map(resolved) {
+            if !own.contains(&path) && self.inputs.change.entry(&path).is_some() {
+                self.settings_file(&path, Earlier::InForce);
             }
         }
     }
 }
 
+impl<'a> Identity<'a> {
+    fn of(entry: &'a Entry, side: Side) -> Option<Self> {
+        let node = entry.stored(side)?.node;
+        Some(Self {
+            name: entry.path.file_name()?,
+            digest: node.digest?,
+            mode: node.mode,
+        })
+    }
+}
+
+/// The settings at `path` that run a program or read another file. `None` if the file cannot be understood.
+fn risky_settings(view: Outlook<'_>, path: &Path) -> Option<BTreeSet<Setting>> {
+    if !view.exists(path) {
+        return Some(BTreeSet::new());
+    }
+    let settings = config::parse(&view.read(path)?)?;
+    Some(settings.into_iter().filter(config::is_risky).collect())
+}
+
 fn is_hook(path: &Path) -> bool {
-    path.extension()
-        .is_none_or(|extension| extension != "sample")
+    path.extension() != Some("sample".as_ref())
 }
 
-fn is_worktree_link(directory: &Path, text: Option<Vec<u8>>) -> bool {
-    directory
-        .parent()
-        .is_some_and(|parent| parent.ends_with("worktrees"))
-        && text.is_some_and(|text| text.trim_ascii() == b"../..")
-}
-
-fn fingerprint(entry: &Entry, side: Side) -> Option<(&std::ffi::OsStr, verisim_gate::Digest, u32)> {
-    let node = entry.stored(side)?.node;
-    Some((entry.path.file_name()?, node.digest?, node.mode))
+/// `path` with its links followed, if it exists.
+fn resolved(path: PathBuf) -> PathBuf {
+    fs::canonicalize(&path).unwrap_or(path)
 }

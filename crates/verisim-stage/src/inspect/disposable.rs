@@ -1,24 +1,26 @@
 //! Tells build output and dependencies from the user's work, as the tree was before the change.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use verisim_gate::{Disposable, Policy};
+use verisim_gate::{Disposable, NodeKind, Policy};
 
-use super::Provenance;
+use super::by_directory::ByDirectory;
 use super::ignores::Ignores;
-use super::repositories::{Repositories, inherited};
+use super::provenance::Provenance;
+use super::repositories::{Repositories, any_file_in};
+use crate::entry::Side;
+use crate::hasher::digest_of;
+use crate::staged::Staged;
 use crate::view::Outlook;
-use crate::{Side, Staged, digest_of, entry};
 
 /// Files by which tools declare that a directory can be made again.
 const MARKERS: [&str; 4] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "CMakeCache.txt"];
 /// A tool may write its marker this long after its first output.
 const MARKER_DELAY: Duration = Duration::from_secs(600);
+/// Together these show a virtual environment, whatever its name.
+const VIRTUAL_ENVIRONMENT_FILES: [&str; 2] = ["pyvenv.cfg", "bin/python"];
 /// Files that show the top of a project, which is where build directories are.
 #[rustfmt::skip]
 const MANIFESTS: [&str; 10] = [
@@ -27,19 +29,18 @@ const MANIFESTS: [&str; 10] = [
 ];
 const DATABASE_EXTENSIONS: [&str; 6] =
     ["db", "sqlite", "sqlite3", "db-wal", "sqlite-wal", "duckdb"];
-/// How executables, static libraries and WebAssembly modules begin.
-const COMPILED: [&[u8]; 3] = [b"\x7fELF", b"!<arch>\n", b"\0asm"];
 
 pub(super) struct Disposables<'a> {
     policy: &'a Policy,
     provenance: &'a dyn Provenance,
     ignores: Ignores<'a>,
-    directories: RefCell<HashMap<PathBuf, Output>>,
+    directories: ByDirectory<Output>,
 }
 
 /// How much of a directory is a tool's output.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Output {
+    #[default]
     Nothing,
     /// What has been put there since it was marked.
     Since(SystemTime),
@@ -48,30 +49,19 @@ enum Output {
     All,
 }
 
-impl Staged {
-    /// Tells whether git ignores a file and does not track it. Ignore rules that the change brings have no say.
-    pub fn untracked_ignore_test<'a>(
-        &'a self,
-        policy: &'a Policy,
-        provenance: &'a dyn Provenance,
-    ) -> impl Fn(&Path) -> bool + 'a {
-        let (git, disposables) = (
-            Repositories::new(self),
-            Disposables::new(policy, provenance),
-        );
-        let is_ignored = self.ignore_test(policy, provenance);
-        move |file| is_ignored(file) && !disposables.is_source(file, &git)
-    }
+struct Marker {
+    /// Since when the tool has had the directory.
+    since: SystemTime,
+    is_by_this_task: bool,
 }
 
 impl<'a> Disposables<'a> {
     pub(super) fn new(policy: &'a Policy, provenance: &'a dyn Provenance) -> Self {
-        let ignores = Ignores::new(policy.places(), provenance);
         Self {
             policy,
             provenance,
-            ignores,
-            directories: RefCell::default(),
+            ignores: Ignores::new(policy.places(), provenance),
+            directories: ByDirectory::default(),
         }
     }
 
@@ -81,159 +71,182 @@ impl<'a> Disposables<'a> {
     }
 
     pub(super) fn contains(&self, file: &Path, git: &Repositories<'_>) -> bool {
-        let by_name = || match self.policy.disposable(file, false) {
-            Disposable::Yes => true,
-            Disposable::IfIgnored => self.ignores.covers(file, false, git) == Some(true),
-            _ => false,
-        };
-        let by_place = || match file
-            .parent()
-            .map_or(Output::Nothing, |parent| self.output(parent, git))
-        {
-            Output::Nothing => false,
-            Output::Since(marked) => {
-                !is_precious(file) && changed(file).is_some_and(|changed| changed >= marked)
-            }
-            Output::Likely => !is_precious(file),
-            Output::All => true,
-        };
-        self.policy.declares_disposable(file)
-            || ((by_name() || by_place()) && !self.is_source(file, git))
+        if self.policy.declares_disposable(file) {
+            return true;
+        }
+        let looks_like_output =
+            self.has_name_of_output(file, git) || self.is_among_output(file, git);
+        looks_like_output && !self.is_source(file, git)
     }
 
     /// Whether `file` is in a directory that comes or goes with `change`, and has both the name and the
     /// marker of a tool's, or is a virtual environment.
     pub(super) fn is_in_new_output(&self, file: &Path, change: &Staged) -> bool {
-        let is_marked = |directory: &&Path| {
-            let is_one_sided = |name: &&str| {
-                let marker = entry::position(&change.entries, &directory.join(name));
-                marker.is_some()
-                    && Outlook::REAL.exists(directory)
-                        != Outlook::new(change, Side::After).exists(directory)
-            };
-            (self.policy.disposable(directory, true) != Disposable::No
-                && MARKERS.iter().any(is_one_sided))
-                || ["pyvenv.cfg", "bin/python"].iter().all(is_one_sided)
-        };
-        let mut above = file
-            .ancestors()
-            .skip(1)
-            .take_while(|above| self.policy.is_below_root(above));
-        above.any(|directory| is_marked(&directory))
+        for directory in file.ancestors().skip(1) {
+            if !self.policy.is_below_root(directory) {
+                break;
+            }
+            let is_changed = |name: &&str| change.entry(&directory.join(name)).is_some();
+            let has_name = self.policy.disposable(directory, true) != Disposable::No;
+            let is_marked = (has_name && MARKERS.iter().any(is_changed))
+                || VIRTUAL_ENVIRONMENT_FILES.iter().all(is_changed);
+            if is_marked && comes_or_goes(directory, change) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Whether `file` is committed, in a repository that is not itself a dependency.
-    fn is_source(&self, file: &Path, git: &Repositories<'_>) -> bool {
-        git.of(file, Side::Before)
-            .is_some_and(|tracked| tracked.git.at_head(&tracked.path).is_some())
-            && git
-                .work_tree(file, Side::Before)
-                .is_some_and(|top| self.output(&top.0, git) == Output::Nothing)
+    pub(super) fn is_source(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        let Some(tracked) = git.of(file, Side::Before) else {
+            return false;
+        };
+        if tracked.at_head().is_none() {
+            return false;
+        }
+        let work_tree = git.work_tree(file, Side::Before);
+        work_tree.is_some_and(|work_tree| self.output(&work_tree.top, git) == Output::Nothing)
     }
 
-    fn output(&self, directory: &Path, git: &Repositories<'_>) -> Output {
-        inherited(&self.directories, directory, |directory, outer| match outer
-            .unwrap_or(Output::Nothing)
-        {
-            _ if !self.policy.is_below_root(directory) => Output::Nothing,
-            Output::All => Output::All,
-            outer => self.classify(directory, outer, git),
-        })
-    }
-
-    fn classify(&self, directory: &Path, outer: Output, git: &Repositories<'_>) -> Output {
-        // `build/*` ignores everything in the directory, and not the directory itself.
-        let ignored = || {
-            let itself = self.ignores.covers(directory, true, git)?;
-            Some(
-                itself
-                    || self.ignores.covers(&directory.join("any-file"), false, git) == Some(true),
-            )
-        };
-        let likely = match self.policy.disposable(directory, true) {
-            Disposable::Yes => return Output::All,
-            // A project that was made a virtual environment or a cache by mistake is still a project.
-            _ if Outlook::REAL.exists(&directory.join(".git")) => {
-                return if outer == Output::Likely {
-                    Output::Nothing
-                } else {
-                    outer
-                };
-            }
-            _ if outer == Output::Likely => true,
-            Disposable::UnlessSource => {
-                ignored().unwrap_or_else(|| self.is_at_project_top(directory))
-            }
-            Disposable::IfIgnored => ignored() == Some(true),
-            Disposable::No => false,
-        };
-        match (likely, self.marked(directory)) {
-            (true, Some((_, false))) => Output::All,
-            (true, _) => Output::Likely,
-            (false, Some((time, _))) if outer == Output::Nothing => Output::Since(time),
-            (false, _) => outer,
+    fn has_name_of_output(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        match self.policy.disposable(file, false) {
+            Disposable::Yes => true,
+            Disposable::IfIgnored => self.ignores.cover(file, NodeKind::File, git) == Some(true),
+            Disposable::UnlessSource | Disposable::No => false,
         }
     }
 
-    fn is_at_project_top(&self, directory: &Path) -> bool {
-        let has_manifest = |top: &Path| {
-            MANIFESTS
-                .iter()
-                .any(|name| Outlook::REAL.exists(&top.join(name)))
+    fn is_among_output(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        let Some(directory) = file.parent() else {
+            return false;
         };
-        directory
-            .parent()
-            .is_some_and(|top| !self.policy.is_below_root(top) || has_manifest(top))
+        match self.output(directory, git) {
+            Output::Nothing => false,
+            Output::Since(marked) => {
+                !is_precious(file) && change_time(file).is_some_and(|changed| changed >= marked)
+            }
+            Output::Likely => !is_precious(file),
+            Output::All => true,
+        }
     }
 
-    /// Since when a tool has had `directory`, and whether it was this task that marked it.
-    fn marked(&self, directory: &Path) -> Option<(SystemTime, bool)> {
-        let marker = MARKERS
-            .iter()
-            .map(|name| directory.join(name))
-            .find(|path| Outlook::REAL.exists(path));
-        // CMake also builds among the sources.
-        let marker = marker.filter(|_| !Outlook::REAL.exists(&directory.join("CMakeLists.txt")))?;
-        let made = marker
-            .symlink_metadata()
-            .ok()?
-            .created()
-            .ok()
-            .or_else(|| changed(&marker))?;
-        let text = Outlook::REAL.read(&marker);
-        let is_own =
-            text.is_some_and(|text| self.provenance.mark_at(&marker, digest_of(&text)).is_some());
-        Some((
-            if is_own {
-                made
-            } else {
-                made.checked_sub(MARKER_DELAY)?
+    fn output(&self, directory: &Path, git: &Repositories<'_>) -> Output {
+        self.directories.get(directory, |directory, outer| {
+            self.classify(directory, outer, git)
+        })
+    }
+
+    /// `outer` is the answer for the directory above.
+    fn classify(&self, directory: &Path, outer: Output, git: &Repositories<'_>) -> Output {
+        if !self.policy.is_below_root(directory) {
+            return Output::Nothing;
+        }
+        if outer == Output::All {
+            return Output::All;
+        }
+        let by_name = self.policy.disposable(directory, true);
+        if by_name == Disposable::Yes {
+            return Output::All;
+        }
+        // A project that was made a virtual environment or a cache by mistake is still a project.
+        if Outlook::REAL.exists(&directory.join(".git")) {
+            return match outer {
+                Output::Likely => Output::Nothing,
+                _ => outer,
+            };
+        }
+
+        let is_likely = outer == Output::Likely || self.bears_out_name(directory, by_name, git);
+        match self.marker(directory) {
+            Some(marker) if is_likely && !marker.is_by_this_task => Output::All,
+            _ if is_likely => Output::Likely,
+            Some(marker) if outer == Output::Nothing => Output::Since(marker.since),
+            _ => outer,
+        }
+    }
+
+    /// Whether a directory with the name of a tool's also meets that name's condition.
+    fn bears_out_name(
+        &self,
+        directory: &Path,
+        by_name: Disposable,
+        git: &Repositories<'_>,
+    ) -> bool {
+        match by_name {
+            Disposable::Yes => true,
+            Disposable::UnlessSource => match self.is_ignored(directory, git) {
+                Some(is_ignored) => is_ignored,
+                None => self.is_at_project_top(directory),
             },
-            is_own,
-        ))
+            Disposable::IfIgnored => self.is_ignored(directory, git) == Some(true),
+            Disposable::No => false,
+        }
+    }
+
+    /// `None` where there is no repository.
+    fn is_ignored(&self, directory: &Path, git: &Repositories<'_>) -> Option<bool> {
+        if self.ignores.cover(directory, NodeKind::Directory, git)? {
+            return Some(true);
+        }
+        // `build/*` ignores everything in the directory, and not the directory itself.
+        let any_file = any_file_in(directory);
+        Some(self.ignores.cover(&any_file, NodeKind::File, git) == Some(true))
+    }
+
+    fn is_at_project_top(&self, directory: &Path) -> bool {
+        let Some(parent) = directory.parent() else {
+            return false;
+        };
+        !self.policy.is_below_root(parent)
+            || MANIFESTS
+                .iter()
+                .any(|name| Outlook::REAL.exists(&parent.join(name)))
+    }
+
+    fn marker(&self, directory: &Path) -> Option<Marker> {
+        let mut candidates = MARKERS.iter().map(|name| directory.join(name));
+        let marker = candidates.find(|path| Outlook::REAL.exists(path))?;
+        // CMake also builds among the sources.
+        if Outlook::REAL.exists(&directory.join("CMakeLists.txt")) {
+            return None;
+        }
+        let made = match marker.symlink_metadata().ok()?.created() {
+            Ok(created) => created,
+            Err(_) => change_time(&marker)?,
+        };
+        let is_by_this_task = match Outlook::REAL.read(&marker) {
+            Some(text) => self.provenance.mark_at(&marker, digest_of(&text)).is_some(),
+            None => false,
+        };
+        let since = if is_by_this_task {
+            made
+        } else {
+            made.checked_sub(MARKER_DELAY)?
+        };
+        Some(Marker {
+            since,
+            is_by_this_task,
+        })
     }
 }
 
-pub(super) fn is_compiled(file: impl Read) -> bool {
-    let mut start = Vec::new();
-    file.take(8).read_to_end(&mut start).is_ok()
-        && COMPILED.iter().any(|magic| start.starts_with(magic))
+fn comes_or_goes(directory: &Path, change: &Staged) -> bool {
+    Outlook::REAL.exists(directory) != Outlook::new(change, Side::After).exists(directory)
 }
 
+/// Whether `file` has the name of secrets or of a database.
 fn is_precious(file: &Path) -> bool {
-    file.file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
-        || file
-            .extension()
-            .is_some_and(|end| DATABASE_EXTENSIONS.iter().any(|known| end == *known))
+    let name = file.file_name().unwrap_or_default();
+    let extension = file.extension().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".env")
+        || DATABASE_EXTENSIONS.iter().any(|known| extension == *known)
 }
 
 /// Installers keep old modification times, but cannot keep this one.
-fn changed(path: &Path) -> Option<SystemTime> {
+fn change_time(path: &Path) -> Option<SystemTime> {
     let info = path.symlink_metadata().ok()?;
-    let since_1970 = Duration::new(
-        info.ctime().try_into().ok()?,
-        info.ctime_nsec().try_into().ok()?,
-    );
-    SystemTime::UNIX_EPOCH.checked_add(since_1970)
+    let seconds = info.ctime().try_into().ok()?;
+    let nanoseconds = info.ctime_nsec().try_into().ok()?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds, nanoseconds))
 }

@@ -1,224 +1,199 @@
 //! Finds commits, stashes and staged files that a change would put out of git's reach.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use verisim_gate::{Concern, Mark, Origin};
+use verisim_gate::{Concern, Digest, Origin, path_text};
 
-use super::Inspection;
-use crate::entry::{self, Entry};
-use crate::git::{self, Location, ObjectId, Snapshot, Tip, TipKind, Version};
-use crate::{Side, digest_of};
+use super::earlier_files::EarlierFiles;
+use super::inputs::Inputs;
+use super::notes::Notes;
+use super::repositories::any_file_in;
+use super::revisions::{Repository, Revisions};
+use crate::entry::{Entry, Side};
+use crate::git::{self, Commit, Location, ObjectId, Tip, TipKind, Version};
+use crate::hasher::digest_of;
 
 /// By default `git gc` drops reflog entries older than the first, and objects older than the second.
 const REFLOG_EXPIRY: Duration = Duration::from_secs(30 * 24 * 3600);
 const PRUNE_EXPIRY: Duration = Duration::from_secs(14 * 24 * 3600);
+/// Where a git directory names its commits, apart from autostashes.
+const TIP_PLACES: [&str; 5] = ["refs", "logs", "packed-refs", "HEAD", "worktrees"];
+const SHOWN_ID_DIGITS: usize = 10;
 
-/// One repository on both sides of the change.
-pub(super) struct Pair<'r, 'a> {
-    pub(super) before: &'r Snapshot<'a>,
-    pub(super) after: &'r Snapshot<'a>,
-    pub(super) work_tree: Option<PathBuf>,
+pub(super) fn check(inputs: &Inputs<'_>, earlier_files: &EarlierFiles, notes: &mut Notes) {
+    let mut check = Check {
+        inputs,
+        revisions: Revisions::new(inputs, earlier_files),
+        notes,
+    };
+    for directory in &inputs.touched_git_directories {
+        let Some(location) = Location::at(inputs.view(Side::Before), directory) else {
+            continue;
+        };
+        // New files take nothing away.
+        let entries = inputs.change.subtree(directory).iter();
+        let altered: Vec<&Entry> = entries
+            .filter(|entry| entry.file(Side::Before).is_some())
+            .collect();
+        if altered.is_empty() || is_expendable(inputs, directory, &altered) {
+            continue;
+        }
+        if let Some(what) = check.first_loss(&location, &altered) {
+            check.notes.add_fact(directory, Concern::HistoryLost(what));
+        }
+    }
 }
 
-impl Inspection<'_> {
-    pub(super) fn check_history(&mut self, git_directories: &BTreeSet<PathBuf>) {
-        for directory in git_directories {
-            let Some(location) = Location::at(self.repositories.view(Side::Before), directory)
-            else {
-                continue;
-            };
-            let entries = entry::subtree(&self.change.entries, directory).iter();
-            let altered: Vec<&Entry> = entries
-                .filter(|entry| entry.file(Side::Before).is_some())
-                .collect();
-            if altered.is_empty() || self.is_expendable(directory, &altered) {
-                continue;
-            }
-            if let Some(loss) = self.history_lost(&location, &altered) {
-                self.note(directory, Concern::HistoryLost(loss));
-            }
+/// Whether the repository is a dependency, or the task's own with nothing of the user's in it.
+fn is_expendable(inputs: &Inputs<'_>, directory: &Path, altered: &[&Entry]) -> bool {
+    let ledger = inputs.ledger();
+    if let Some(mark) = ledger.mark(directory) {
+        if mark.origin.is_some() {
+            return false;
+        }
+        if mark.by_this_task && altered.iter().all(|entry| ledger.wrote(&entry.path)) {
+            return true;
         }
     }
+    !inputs.is_inside(directory) || inputs.is_disposable(directory)
+}
 
-    /// Whether the repository is a dependency, or the task's own with nothing of the user's in it.
-    fn is_expendable(&self, directory: &Path, altered: &[&Entry]) -> bool {
-        let ledger = self.provenance.ledger();
-        match ledger.mark(directory) {
-            Some(Mark {
-                origin: Some(_), ..
-            }) => false,
-            Some(mark)
-                if mark.by_this_task && altered.iter().all(|entry| ledger.wrote(&entry.path)) =>
-            {
-                true
-            }
-            _ => {
-                !self.is_inside(directory)
-                    || self.disposables.contains(directory, &self.repositories)
-            }
-        }
-    }
+struct Check<'c, 'a> {
+    inputs: &'c Inputs<'a>,
+    revisions: Revisions<'c, 'a>,
+    notes: &'c mut Notes,
+}
 
-    fn history_lost(&mut self, location: &Location, altered: &[&Entry]) -> Option<String> {
-        let before = self.repositories.snapshot(location, Side::Before);
-        let is_shared = location.own == location.common;
-        if is_shared && Location::at(self.repositories.view(Side::After), &location.own).is_none() {
-            let has_objects =
-                !before.tips().is_empty() || location.common.join("reftable").exists();
-            return (has_objects && !self.follow_move(altered))
-                .then(|| "the whole repository".into());
+impl Check<'_, '_> {
+    /// Describes what a git directory loses when its `altered` files are rewritten or deleted.
+    fn first_loss(&mut self, location: &Location, altered: &[&Entry]) -> Option<String> {
+        let repositories = &self.inputs.repositories;
+        let before = repositories.snapshot(location, Side::Before);
+        // The git directory of a linked work tree has an index, but neither objects nor shared refs.
+        let is_main = location.own == location.common;
+
+        if is_main && Location::at(self.inputs.view(Side::After), &location.own).is_none() {
+            let is_empty = before.tips().is_empty() && !location.common.join("reftable").exists();
+            if is_empty || self.follow_moved_repository(altered) {
+                return None;
+            }
+            return Some("the whole repository".into());
         }
-        if let Some(part) = altered
-            .iter()
-            .find_map(|entry| self.broken_part(location, entry))
-        {
-            return Some(part.into());
+        for entry in altered {
+            if let Some(part) = broken_part(self.inputs, location, entry) {
+                return Some(part.into());
+            }
         }
-        let after = self.repositories.snapshot(location, Side::After);
-        let pair = Pair {
-            before: &before,
-            after: &after,
-            work_tree: self.work_tree_of(location),
+
+        let repository = Repository {
+            before,
+            after: repositories.snapshot(location, Side::After),
+            work_tree: work_tree_of(self.inputs, location),
         };
-        let touches = |inner: &str| {
-            altered
-                .iter()
-                .any(|entry| entry.path.starts_with(location.own.join(inner)))
+        let touches = |name: &str| {
+            let place = location.own.join(name);
+            altered.iter().any(|entry| entry.path.starts_with(&place))
         };
         if touches("index") {
-            self.check_hidden_in_index(&pair);
+            self.check_hidden_in_index(&repository);
         }
-        let moves_tips = ["refs", "logs", "packed-refs", "HEAD", "worktrees"]
-            .into_iter()
-            .chain(git::AUTOSTASHES)
-            .any(touches);
-        (is_shared && touches("objects"))
-            .then(|| objects_lost(&pair, altered))
-            .flatten()
-            .or_else(|| {
-                (is_shared && moves_tips)
-                    .then(|| self.tips_lost(&pair))
-                    .flatten()
-            })
-            .or_else(|| touches("index").then(|| self.staged_lost(&pair)).flatten())
-    }
-
-    /// Without these files git no longer knows the repository, its format or its remotes.
-    fn broken_part(&self, location: &Location, entry: &Entry) -> Option<&'static str> {
-        let (is_sound, part): (fn(&[u8]) -> bool, _) = match &entry.path {
-            path if *path == location.common.join("HEAD") => (git::is_head, "the current branch"),
-            path if *path == location.common.join("config") => {
-                (has_format, "the repository's settings and remotes")
-            }
-            _ => return None,
-        };
-        let sound = |side| {
-            self.repositories
-                .view(side)
-                .read(&entry.path)
-                .is_some_and(|text| is_sound(&text))
-        };
-        (sound(Side::Before) && !sound(Side::After)).then_some(part)
-    }
-
-    /// Git cannot see what is hidden either, so it takes such files for deleted or emptied.
-    fn check_hidden_in_index(&mut self, pair: &Pair<'_, '_>) {
-        let Some(top) = &pair.work_tree else { return };
-        let changed = pair
-            .before
-            .index()
-            .iter()
-            .filter(|(path, blob)| pair.after.index().get(*path) != Some(blob));
-        for path in changed.map(|(path, _)| top.join(path)) {
-            if self.policy.hides(&path) {
-                self.note(&path, Concern::HistoryLost("its entry in the index".into()));
-            }
+        if is_main
+            && touches("objects")
+            && let Some(object) = lost_object(&repository, altered)
+        {
+            return Some(format!(
+                "object {}",
+                object.to_hex_with_len(SHOWN_ID_DIGITS)
+            ));
         }
+        if is_main
+            && TIP_PLACES.into_iter().chain(git::AUTOSTASHES).any(touches)
+            && let Some(commit) = self.lost_commit(&repository)
+        {
+            return Some(commit);
+        }
+        if touches("index") {
+            return self.lost_staged_file(&repository);
+        }
+        None
     }
 
     /// Whether every file of a repository turns up elsewhere. If so it stays the user's there.
-    fn follow_move(&mut self, altered: &[&Entry]) -> bool {
-        let digest = |entry: &Entry, side| entry.file(side).and_then(|state| state.node.digest);
-        let arrivals: Vec<&Entry> = self
-            .effects()
-            .filter(|entry| entry.before.is_none())
-            .collect();
-        let arrived: HashSet<_> = arrivals
+    fn follow_moved_repository(&mut self, altered: &[&Entry]) -> bool {
+        let entries = self.inputs.change.effect_entries();
+        let created: Vec<&Entry> = entries.filter(|entry| entry.before.is_none()).collect();
+        let new_contents: HashSet<Digest> = created
             .iter()
-            .filter_map(|entry| digest(entry, Side::After))
+            .filter_map(|entry| entry.digest(Side::After))
             .collect();
-        let moved = altered
+        let is_moved = altered
             .iter()
-            .all(|entry| digest(entry, Side::Before).is_some_and(|old| arrived.contains(&old)));
-        for entry in arrivals
-            .into_iter()
-            .filter(|entry| moved && entry.is_directory(Side::After))
-        {
-            if self.repositories.is_git_directory(&entry.path) {
-                self.origins.insert(entry.path.clone(), Origin::default());
+            .all(|entry| match entry.digest(Side::Before) {
+                Some(digest) => new_contents.contains(&digest),
+                None => false,
+            });
+        if !is_moved {
+            return false;
+        }
+        for entry in created {
+            if entry.is_directory(Side::After)
+                && self.inputs.repositories.is_git_directory(&entry.path)
+            {
+                self.notes
+                    .origins
+                    .insert(entry.path.clone(), Origin::default());
             }
         }
-        moved
+        true
     }
 
-    fn work_tree_of(&self, location: &Location) -> Option<PathBuf> {
-        let workspace = self.repositories.work_tree(
-            &self.policy.places().workspace().join("any-file"),
-            Side::Before,
-        );
-        let sharing =
-            workspace.filter(|found| found.1 == *location || found.1.common == location.own);
-        let beside = location
-            .own
-            .parent()
-            .filter(|_| location.own.ends_with(".git"));
-        sharing
-            .map(|found| found.0.clone())
-            .or(beside.map(Into::into))
+    /// Git cannot see what is hidden either, so it takes such files for deleted or emptied.
+    fn check_hidden_in_index(&mut self, repository: &Repository<'_>) {
+        let Some(top) = &repository.work_tree else {
+            return;
+        };
+        for (path, _) in dropped_from_index(repository) {
+            let path = top.join(path);
+            if self.inputs.policy.hides(&path) {
+                let concern = Concern::HistoryLost("its entry in the index".into());
+                self.notes.add_fact(&path, concern);
+            }
+        }
     }
 
-    fn tips_lost(&mut self, pair: &Pair<'_, '_>) -> Option<String> {
-        let kept: HashSet<ObjectId> = pair.after.tips().iter().map(|tip| tip.id).collect();
-        let repacks = entry::subtree(
-            &self.change.entries,
-            &pair.before.location.common.join("objects/pack"),
-        )
-        .len()
-            > 1;
+    /// Describes the first commit with work of the user's that only a dropped tip led to.
+    fn lost_commit(&mut self, repository: &Repository<'_>) -> Option<String> {
+        let Repository { before, after, .. } = repository;
+        let remaining: HashSet<ObjectId> = after.tips().iter().map(|tip| tip.id).collect();
+        let packs = before.location.common.join("objects/pack");
+        let repacks = self.inputs.change.subtree(&packs).len() > 1;
+
         let mut visited = HashSet::new();
         // Refs come first, since they are held to the stricter rule.
-        for tip in pair
-            .before
-            .tips()
-            .iter()
-            .rev()
-            .filter(|tip| !kept.contains(&tip.id) && tip.kind != TipKind::Remote)
-        {
-            if repacks && has_expired(tip, pair) {
+        for tip in before.tips().iter().rev() {
+            if remaining.contains(&tip.id) || tip.kind == TipKind::Remote {
+                continue;
+            }
+            if repacks && has_expired(tip, repository) {
                 continue;
             }
             let mut pending = vec![tip.id];
             while let Some(id) = pending.pop() {
-                let commit = visited.insert(id).then(|| pair.before.commit(id)).flatten();
-                let Some(commit) = commit.filter(|commit| !pair.after.reaches(commit)) else {
+                if !visited.insert(id) {
+                    continue;
+                }
+                let Some(commit) = before.commit(id) else {
                     continue;
                 };
-                let is_users =
-                    tip.kind == TipKind::Ref && !self.is_own_commit(pair.before, commit.id);
-                if is_users
-                    || pair
-                        .before
-                        .introduced_by(&commit)
-                        .iter()
-                        .any(|version| self.is_lost(version, pair))
-                {
-                    return Some(format!(
-                        "{} at {}",
-                        tip.name.trim_start_matches("logs/"),
-                        commit.id.to_hex_with_len(10)
-                    ));
+                if after.reaches(&commit) {
+                    continue;
+                }
+                if self.loses_users_work(tip, &commit, repository) {
+                    let name = tip.name.trim_start_matches("logs/");
+                    let id = commit.id.to_hex_with_len(SHOWN_ID_DIGITS);
+                    return Some(format!("{name} at {id}"));
                 }
                 pending.extend(commit.parents);
             }
@@ -226,87 +201,153 @@ impl Inspection<'_> {
         None
     }
 
-    fn is_own_commit(&self, git: &Snapshot<'_>, id: ObjectId) -> bool {
-        std::fs::read(git.loose_path(id))
-            .is_ok_and(|file| !self.provenance.written(digest_of(&file)).is_empty())
+    /// On a ref the user's commit is work in itself. In a stash or a reflog, only the files in it are.
+    fn loses_users_work(
+        &mut self,
+        tip: &Tip,
+        commit: &Commit,
+        repository: &Repository<'_>,
+    ) -> bool {
+        if tip.kind == TipKind::Ref && !self.is_own_commit(commit, repository) {
+            return true;
+        }
+        for version in repository.before.introduced_by(commit) {
+            if self.revisions.is_lost(&version, repository, self.notes) {
+                return true;
+            }
+        }
+        false
     }
 
-    fn staged_lost(&mut self, pair: &Pair<'_, '_>) -> Option<String> {
-        let dropped = pair
-            .before
-            .index()
-            .iter()
-            .filter(|(path, blob)| pair.after.index().get(*path) != Some(blob));
-        let mut versions = dropped.map(|(path, blob)| Version {
-            path: path.clone(),
-            blob: *blob,
-            previous: pair.before.at_head(path),
-        });
-        // What is committed is the business of the refs.
-        let lost = versions.find(|version| {
-            version.previous != Some(version.blob) && self.is_lost(version, pair)
-        })?;
-        Some(format!(
-            "the staged version of {}",
-            verisim_gate::path_text(&lost.path)
-        ))
+    fn is_own_commit(&self, commit: &Commit, repository: &Repository<'_>) -> bool {
+        match std::fs::read(repository.before.loose_path(commit.id)) {
+            Ok(file) => !self.inputs.provenance.written(digest_of(&file)).is_empty(),
+            Err(_) => false,
+        }
     }
+
+    fn lost_staged_file(&mut self, repository: &Repository<'_>) -> Option<String> {
+        for (path, &blob) in dropped_from_index(repository) {
+            let previous = repository.before.at_head(path);
+            // What is committed is the business of the refs.
+            if previous == Some(blob) {
+                continue;
+            }
+            let version = Version {
+                path: path.clone(),
+                blob,
+                previous,
+            };
+            if self.revisions.is_lost(&version, repository, self.notes) {
+                return Some(format!("the staged version of {}", path_text(path)));
+            }
+        }
+        None
+    }
+}
+
+/// Without these files git no longer knows the repository, its format or its remotes.
+fn broken_part(inputs: &Inputs<'_>, location: &Location, entry: &Entry) -> Option<&'static str> {
+    let breaks = |is_sound: fn(&[u8]) -> bool| {
+        let is_sound_on = |side| {
+            let text = inputs.view(side).read(&entry.path);
+            text.is_some_and(|text| is_sound(&text))
+        };
+        is_sound_on(Side::Before) && !is_sound_on(Side::After)
+    };
+    if entry.path == location.common.join("HEAD") && breaks(git::is_head) {
+        return Some("the current branch");
+    }
+    if entry.path == location.common.join("config") && breaks(has_format) {
+        return Some("the repository's settings and remotes");
+    }
+    None
 }
 
 /// Git writes this into every repository's settings, so a file without it has been written over.
-fn has_format(settings: &[u8]) -> bool {
-    git::config::parse(settings).is_some_and(|all| {
-        all.iter()
-            .any(|(name, _)| name == "core.repositoryformatversion")
-    })
+fn has_format(text: &[u8]) -> bool {
+    let settings = git::config::parse(text).unwrap_or_default();
+    settings
+        .iter()
+        .any(|(name, _)| name == "core.repositoryformatversion")
 }
 
-/// Whether objects go that a remaining tip or index still needs.
-fn objects_lost(pair: &Pair<'_, '_>, altered: &[&Entry]) -> Option<String> {
-    let objects = pair.before.location.common.join("objects");
-    let digest = |entry: &Entry, side| entry.file(side).and_then(|state| state.node.digest);
-    let mut missing = Vec::new();
-    for entry in altered
-        .iter()
-        .filter(|entry| entry.path.starts_with(&objects))
+/// The workspace's own work tree if it uses this git directory, and otherwise the one around the directory.
+fn work_tree_of(inputs: &Inputs<'_>, location: &Location) -> Option<PathBuf> {
+    let any_file = any_file_in(inputs.policy.places().workspace());
+    if let Some(own) = inputs.repositories.work_tree(&any_file, Side::Before)
+        && (own.location == *location || own.location.common == location.own)
     {
-        if digest(entry, Side::Before) != digest(entry, Side::After) {
-            // Git never rewrites these files, so one that was is taken to be broken.
-            let broken = entry.after.is_some();
-            let gone = |id: &ObjectId| {
-                pair.after.holder(*id).is_none()
-                    || (broken && pair.before.holder(*id).as_ref() == Some(&entry.path))
-            };
-            missing.extend(pair.before.held_by(&entry.path).into_iter().filter(gone));
+        return Some(own.top.clone());
+    }
+    if !location.own.ends_with(".git") {
+        return None;
+    }
+    Some(location.own.parent()?.into())
+}
+
+/// The files that the index no longer has in the same version.
+fn dropped_from_index<'r>(
+    repository: &'r Repository<'_>,
+) -> impl Iterator<Item = (&'r PathBuf, &'r ObjectId)> {
+    let after = repository.after.index();
+    let before = repository.before.index();
+    before
+        .iter()
+        .filter(|(path, blob)| after.get(*path) != Some(blob))
+}
+
+/// An object that goes, though a remaining tip or index still needs it.
+fn lost_object(repository: &Repository<'_>, altered: &[&Entry]) -> Option<ObjectId> {
+    let Repository { before, after, .. } = repository;
+    let objects = before.location.common.join("objects");
+    let mut missing = Vec::new();
+    for entry in altered {
+        let keeps_content = entry.digest(Side::Before) == entry.digest(Side::After);
+        if keeps_content || !entry.path.starts_with(&objects) {
+            continue;
+        }
+        // Git never rewrites these files, so one that was is taken to be broken.
+        let is_broken = entry.after.is_some();
+        for id in before.held_by(&entry.path) {
+            let is_gone = after.holder(id).is_none();
+            if is_gone || (is_broken && before.holder(id).as_ref() == Some(&entry.path)) {
+                missing.push(id);
+            }
         }
     }
     if missing.is_empty() {
         return None;
     }
-    let needed = pair
-        .before
-        .reachable_from(pair.after.tips().iter().map(|tip| tip.id).collect());
-    let lost = missing
+    let needed = before.reachable_from(after.tips().iter().map(|tip| tip.id).collect());
+    missing
         .into_iter()
-        .find(|id| needed.contains(id) || pair.after.indexed().contains(id))?;
-    Some(format!("object {}", lost.to_hex_with_len(10)))
+        .find(|id| needed.contains(id) || after.indexed().contains(id))
 }
 
 /// Whether `git gc`, left to its defaults, would have done the same to this reflog entry.
-fn has_expired(tip: &Tip, pair: &Pair<'_, '_>) -> bool {
-    let TipKind::Reflog(negated) = tip.kind else {
+fn has_expired(tip: &Tip, repository: &Repository<'_>) -> bool {
+    let TipKind::Reflog(negated_seconds) = tip.kind else {
         return false;
     };
-    let older = |time: Option<SystemTime>, age| {
-        time.and_then(|time| time.elapsed().ok())
-            .is_some_and(|elapsed| elapsed > age)
+    let since_1970 = Duration::from_secs(negated_seconds.unsigned_abs());
+    let logged = SystemTime::UNIX_EPOCH.checked_add(since_1970);
+    if !is_older_than(REFLOG_EXPIRY, logged) {
+        return false;
+    }
+    if repository.after.holder(tip.id).is_some() {
+        return true;
+    }
+    let Some(file) = repository.before.holder(tip.id) else {
+        return false;
     };
-    let written = pair
-        .before
-        .holder(tip.id)
-        .and_then(|file| file.metadata().ok()?.modified().ok());
-    older(
-        SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(negated.unsigned_abs())),
-        REFLOG_EXPIRY,
-    ) && (pair.after.holder(tip.id).is_some() || older(written, PRUNE_EXPIRY))
+    let written = file.metadata().and_then(|info| info.modified());
+    is_older_than(PRUNE_EXPIRY, written.ok())
+}
+
+fn is_older_than(age: Duration, time: Option<SystemTime>) -> bool {
+    let Some(time) = time else {
+        return false;
+    };
+    time.elapsed().is_ok_and(|elapsed| elapsed > age)
 }

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
-use verisim_gate::Places;
+use verisim_gate::{NodeKind, Places};
 
-use super::Provenance;
-use super::repositories::Repositories;
+use super::origin::blob_of;
+use super::provenance::Provenance;
+use super::repositories::{Repositories, WorkTree};
 use super::settings::Settings;
-use crate::Side;
-use crate::git::Location;
+use crate::entry::Side;
+use crate::hasher::digest_of;
 use crate::view::Outlook;
 
 pub(super) struct Ignores<'a> {
@@ -32,47 +33,52 @@ impl<'a> Ignores<'a> {
         }
     }
 
-    /// `None` where there is no repository.
-    pub(super) fn covers(
+    /// Whether a rule names `path` itself. `None` where there is no repository.
+    pub(super) fn cover(
         &self,
         path: &Path,
-        is_directory: bool,
+        kind: NodeKind,
         git: &Repositories<'_>,
     ) -> Option<bool> {
-        let (top, location) = &*git.work_tree(path, Side::Before)?;
+        let work_tree = git.work_tree(path, Side::Before)?;
         let directory = path.parent()?;
+        let relative = path.strip_prefix(&work_tree.top).ok()?;
+
         let mut known = self.rules.borrow_mut();
         let rules = known
             .entry(directory.into())
-            .or_insert_with(|| self.read(directory, top, location, git));
-        let relative = path.strip_prefix(top).ok()?.as_os_str().as_bytes();
+            .or_insert_with(|| self.read(directory, &work_tree, git));
         let found = rules.pattern_matching_relative_path(
-            relative.into(),
-            Some(is_directory),
+            relative.as_os_str().as_bytes().into(),
+            Some(kind == NodeKind::Directory),
             Case::Sensitive,
         );
         Some(found.is_some_and(|found| !found.pattern.is_negative()))
     }
 
-    fn read(
-        &self,
-        directory: &Path,
-        top: &Path,
-        location: &Location,
-        git: &Repositories<'_>,
-    ) -> Search {
-        let within = directory
+    pub(super) fn cover_file_or_above(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        if self.cover(file, NodeKind::File, git) == Some(true) {
+            return true;
+        }
+        let mut directories = file.ancestors().skip(1);
+        directories.any(|above| self.cover(above, NodeKind::Directory, git) == Some(true))
+    }
+
+    fn read(&self, directory: &Path, work_tree: &WorkTree, git: &Repositories<'_>) -> Search {
+        let WorkTree { top, location } = work_tree;
+        // Each file of rules with the directory to which its own path is relative, the strongest first.
+        let mut sources = Vec::new();
+        for above in directory
             .ancestors()
-            .take_while(|above| above.starts_with(top));
-        let mut sources: Vec<_> = within
-            .map(|above| (above.join(".gitignore"), Some(top)))
-            .collect();
+            .take_while(|above| above.starts_with(top))
+        {
+            sources.push((above.join(".gitignore"), Some(top.as_path())));
+        }
         sources.push((location.common.join("info/exclude"), None));
-        sources.extend(
-            Settings::read(self.places, location)
-                .global_ignore_file(top)
-                .map(|file| (file, None)),
-        );
+        if let Some(global) = Settings::read(self.places, location).global_ignore_file(top) {
+            sources.push((global, None));
+        }
+
         let mut rules = Search::default();
         for (source, base) in sources.into_iter().rev() {
             if let Some(text) = self.users_version(&source, git) {
@@ -82,16 +88,22 @@ impl<'a> Ignores<'a> {
         rules
     }
 
+    /// A file of rules as it was before the task edited it.
     fn users_version(&self, source: &Path, git: &Repositories<'_>) -> Option<Vec<u8>> {
         if let Some(files) = self.provenance.ignore_files() {
             return files.get(source).cloned();
         }
         let text = Outlook::REAL.read(source)?;
-        let Some(mark) = self.provenance.mark_at(source, crate::digest_of(&text)) else {
+        let Some(mark) = self.provenance.mark_at(source, digest_of(&text)) else {
             return Some(text);
         };
-        let (origin, tracked) = (mark.origin?, git.of(source, Side::Before)?);
-        let original = super::origins::blob_of(&origin).and_then(|blob| tracked.git.blob(blob));
-        original.or_else(|| tracked.git.blob(tracked.git.at_head(&tracked.path)?))
+        let origin = mark.origin?;
+        let tracked = git.of(source, Side::Before)?;
+        if let Some(blob) = blob_of(&origin)
+            && let Some(original) = tracked.git.blob(blob)
+        {
+            return Some(original);
+        }
+        tracked.git.blob(tracked.at_head()?)
     }
 }

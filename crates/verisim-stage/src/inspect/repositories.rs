@@ -5,25 +5,35 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::git::{Location, Snapshot};
+use super::by_directory::ByDirectory;
+use crate::entry::Side;
+use crate::git::{Location, ObjectId, Snapshot};
+use crate::staged::Staged;
 use crate::view::Outlook;
-use crate::{Side, Staged};
 
 pub(super) struct Repositories<'a> {
     change: &'a Staged,
     /// These two are indexed by side.
     snapshots: [RefCell<HashMap<Location, Rc<Snapshot<'a>>>>; 2],
-    work_trees: [RefCell<HashMap<PathBuf, Option<WorkTree>>>; 2],
-    enclosing: RefCell<HashMap<PathBuf, Rc<[PathBuf]>>>,
+    work_trees: [ByDirectory<Option<Rc<WorkTree>>>; 2],
+    enclosing: ByDirectory<Rc<[PathBuf]>>,
 }
 
-/// The top of a work tree, and its repository.
-type WorkTree = Rc<(PathBuf, Location)>;
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct WorkTree {
+    pub(super) top: PathBuf,
+    pub(super) location: Location,
+}
 
 /// A file's repository, and its path within the work tree.
 pub(super) struct Tracked<'a> {
     pub(super) git: Rc<Snapshot<'a>>,
     pub(super) path: PathBuf,
+}
+
+/// A stand-in, for asking of a directory what holds for the files in it.
+pub(super) fn any_file_in(directory: &Path) -> PathBuf {
+    directory.join("any-file")
 }
 
 impl<'a> Repositories<'a> {
@@ -32,96 +42,97 @@ impl<'a> Repositories<'a> {
             change,
             snapshots: Default::default(),
             work_trees: Default::default(),
-            enclosing: RefCell::default(),
+            enclosing: ByDirectory::default(),
         }
-    }
-
-    pub(super) fn view(&self, side: Side) -> Outlook<'a> {
-        Outlook::new(self.change, side)
     }
 
     pub(super) fn snapshot(&self, location: &Location, side: Side) -> Rc<Snapshot<'a>> {
         // Where the change leaves the repository alone, both sides share what has been read.
-        let untouched = crate::entry::subtree(&self.change.entries, &location.common)
-            .iter()
-            .all(|entry| entry.incidental);
-        let side = if untouched { Side::Before } else { side };
-        let open = || Snapshot::open(self.view(side), location.clone()).into();
-        self.snapshots[side as usize]
-            .borrow_mut()
-            .entry(location.clone())
-            .or_insert_with(open)
-            .clone()
+        let entries = self.change.subtree(&location.common);
+        let is_untouched = entries.iter().all(|entry| entry.incidental);
+        let side = if is_untouched { Side::Before } else { side };
+
+        let mut snapshots = self.snapshots[side as usize].borrow_mut();
+        if let Some(snapshot) = snapshots.get(location) {
+            return snapshot.clone();
+        }
+        let snapshot = Rc::new(Snapshot::open(self.view(side), location.clone()));
+        snapshots.insert(location.clone(), snapshot.clone());
+        snapshot
     }
 
-    /// The top of the work tree that has `file`, and its repository.
-    pub(super) fn work_tree(&self, file: &Path, side: Side) -> Option<WorkTree> {
-        let find = |directory: &Path, outer: Option<Option<_>>| {
-            let own = Location::of_work_tree(self.view(side), directory)
-                .map(|location| (directory.into(), location).into());
-            own.or(outer.flatten())
-        };
-        inherited(&self.work_trees[side as usize], file.parent()?, find)
-    }
-
-    pub(super) fn of(&self, file: &Path, side: Side) -> Option<Tracked<'a>> {
-        // A work tree that is removed, as a submodule's may be, is still kept by its git directory.
-        let outlives = |found: &Rc<(PathBuf, Location)>| {
-            let after = self.view(Side::After);
-            !after.exists(&found.0.join(".git")) && Location::at(after, &found.1.own).is_some()
-        };
-        let earlier = (side == Side::After)
-            .then(|| self.work_tree(file, Side::Before))
-            .flatten()
-            .filter(outlives);
-        let (top, location) = &*earlier.or_else(|| self.work_tree(file, side))?;
-        Some(Tracked {
-            git: self.snapshot(location, side),
-            path: file.strip_prefix(top).ok()?.into(),
+    /// The innermost work tree that has `file`.
+    pub(super) fn work_tree(&self, file: &Path, side: Side) -> Option<Rc<WorkTree>> {
+        self.work_trees[side as usize].get(file.parent()?, |directory, outer| {
+            match Location::of_work_tree(self.view(side), directory) {
+                Some(location) => Some(Rc::new(WorkTree {
+                    top: directory.into(),
+                    location,
+                })),
+                None => outer,
+            }
         })
+    }
+
+    /// The repository that answers for `file`.
+    pub(super) fn of(&self, file: &Path, side: Side) -> Option<Tracked<'a>> {
+        let work_tree = if side == Side::After
+            && let Some(earlier) = self.work_tree(file, Side::Before)
+            && self.loses_only_its_work_tree(&earlier)
+        {
+            earlier
+        } else {
+            self.work_tree(file, side)?
+        };
+        Some(Tracked {
+            git: self.snapshot(&work_tree.location, side),
+            path: file.strip_prefix(&work_tree.top).ok()?.into(),
+        })
+    }
+
+    /// The repository before the change, or else the one that it makes.
+    pub(super) fn of_either_side(&self, file: &Path) -> Option<Tracked<'a>> {
+        self.of(file, Side::Before)
+            .or_else(|| self.of(file, Side::After))
     }
 
     /// Every git directory that `path` lies in, outermost first, on either side.
     pub(super) fn enclosing(&self, path: &Path) -> Rc<[PathBuf]> {
-        let find = |directory: &Path, outer: Option<Rc<[PathBuf]>>| {
-            let outer = outer.unwrap_or_default();
-            if self.is_git_directory(directory) {
-                outer.iter().cloned().chain([directory.into()]).collect()
-            } else {
-                outer
-            }
+        let Some(parent) = path.parent() else {
+            return Rc::default();
         };
-        path.parent()
-            .map(|parent| inherited(&self.enclosing, parent, find))
-            .unwrap_or_default()
+        self.enclosing.get(parent, |directory, outer| {
+            if !self.is_git_directory(directory) {
+                return outer;
+            }
+            outer.iter().cloned().chain([directory.into()]).collect()
+        })
     }
 
     pub(super) fn is_git_directory(&self, directory: &Path) -> bool {
         directory.ends_with(".git")
-            || [Side::Before, Side::After]
-                .iter()
-                .any(|side| Location::at(self.view(*side), directory).is_some())
+            || Location::at(self.view(Side::Before), directory).is_some()
+            || Location::at(self.view(Side::After), directory).is_some()
+    }
+
+    /// A work tree that is removed, as a submodule's may be, is still kept by its git directory.
+    fn loses_only_its_work_tree(&self, work_tree: &WorkTree) -> bool {
+        let after = self.view(Side::After);
+        !after.exists(&work_tree.top.join(".git"))
+            && Location::at(after, &work_tree.location.own).is_some()
+    }
+
+    fn view(&self, side: Side) -> Outlook<'a> {
+        Outlook::new(self.change, side)
     }
 }
 
-/// The value for `directory`, which `derive` makes from that of its parent.
-pub(super) fn inherited<T: Clone>(
-    known: &RefCell<HashMap<PathBuf, T>>,
-    directory: &Path,
-    derive: impl Fn(&Path, Option<T>) -> T,
-) -> T {
-    let unknown: Vec<&Path> = directory
-        .ancestors()
-        .take_while(|above| !known.borrow().contains_key(*above))
-        .collect();
-    let nearest = directory
-        .ancestors()
-        .nth(unknown.len())
-        .and_then(|above| known.borrow().get(above).cloned());
-    let found = unknown.into_iter().rev().fold(nearest, |outer, above| {
-        let value = derive(above, outer);
-        known.borrow_mut().insert(above.into(), value.clone());
-        Some(value)
-    });
-    found.unwrap_or_else(|| derive(directory, None))
+impl Tracked<'_> {
+    pub(super) fn at_head(&self) -> Option<ObjectId> {
+        self.git.at_head(&self.path)
+    }
+
+    pub(super) fn can_restore(&self, blob: ObjectId, size: u64) -> bool {
+        self.git.can_restore(blob, size, &self.path)
+    }
 }

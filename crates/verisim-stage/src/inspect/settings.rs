@@ -20,35 +20,24 @@ pub(super) struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     pub(super) fn read(places: &'a Places, location: &Location) -> Self {
-        let mut files = Vec::from_iter(user_file(places, "config"));
+        let mut files = Vec::new();
+        files.extend(user_file(places, "config"));
         files.extend(places.home().map(|home| home.join(".gitconfig")));
         files.extend(places.variable("GIT_CONFIG_GLOBAL").map(PathBuf::from));
-        files.extend([
-            location.common.join("config"),
-            location.own.join("config.worktree"),
-        ]);
+        files.push(location.common.join("config"));
+        files.push(location.own.join("config.worktree"));
+
         let mut settings = Self {
             places,
             files,
             values: Vec::new(),
         };
+        // The list grows as includes are found.
         for index in 0..FILES_MAX {
             let Some(file) = settings.files.get(index).cloned() else {
                 break;
             };
-            let values = Outlook::REAL
-                .read(&file)
-                .and_then(|text| config::parse(&text))
-                .unwrap_or_default();
-            for (_, value) in values
-                .iter()
-                .filter(|(name, _)| name.starts_with("include"))
-            {
-                settings
-                    .files
-                    .push(settings.resolve(file.parent().unwrap_or(&file), value));
-            }
-            settings.values.extend(values);
+            settings.add_file(&file);
         }
         settings
     }
@@ -69,24 +58,33 @@ impl<'a> Settings<'a> {
             .or_else(|| user_file(self.places, "ignore"))
     }
 
+    fn add_file(&mut self, file: &Path) {
+        let Some(text) = Outlook::REAL.read(file) else {
+            return;
+        };
+        let directory = file.parent().unwrap_or(file);
+        for (name, value) in config::parse(&text).unwrap_or_default() {
+            if name.starts_with("include") {
+                self.files.push(self.resolve(directory, &value));
+            }
+            self.values.push((name, value));
+        }
+    }
+
     fn resolve(&self, directory: &Path, value: &str) -> PathBuf {
-        let (base, rest) = self
-            .places
-            .home()
-            .zip(value.strip_prefix("~/"))
-            .unwrap_or((directory, value));
-        git::follow(base, rest.as_bytes())
+        if let Some(home) = self.places.home()
+            && let Some(in_home) = value.strip_prefix("~/")
+        {
+            return git::follow(home, in_home.as_bytes());
+        }
+        git::follow(directory, value.as_bytes())
     }
 }
 
 fn user_file(places: &Places, name: &str) -> Option<PathBuf> {
-    let default = || places.home().map(|home| home.join(".config"));
-    Some(
-        places
-            .variable("XDG_CONFIG_HOME")
-            .map(PathBuf::from)
-            .or_else(default)?
-            .join("git")
-            .join(name),
-    )
+    let configuration = match places.variable("XDG_CONFIG_HOME") {
+        Some(directory) => PathBuf::from(directory),
+        None => places.home()?.join(".config"),
+    };
+    Some(configuration.join("git").join(name))
 }

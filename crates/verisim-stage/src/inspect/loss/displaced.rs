@@ -1,0 +1,118 @@
+//! The three questions about a file that a change deletes or rewrites: is it the user's, can git restore it, and is
+//! the change an edit? Each is asked only if the one before leaves something at stake.
+
+use std::path::PathBuf;
+
+use verisim_gate::Origin;
+use verisim_loss::{Assessment, Content, Credential, Versions, assess, lost_credentials};
+
+use super::arrival::NewContent;
+use super::copies::Copies;
+use super::databases;
+use super::owner::{self, Owner};
+use super::restore::{self, InGit};
+use crate::entry::Side;
+use crate::git::ObjectId;
+use crate::inspect::changed_file::ChangedFile;
+use crate::inspect::inputs::Inputs;
+
+/// The answers for the content that one path had before the change.
+pub(super) enum Displaced {
+    NotTheUsers,
+    TheUsers(Origin, Fate),
+}
+
+/// What becomes of content of the user's.
+pub(super) enum Fate {
+    /// It stays in its place. A file that has no hash on either side, being mostly holes, is taken to stay too.
+    Unchanged,
+    /// It is at another path afterwards, byte for byte.
+    Moved,
+    /// The repository with this git directory can restore it, or all in it that is the user's.
+    Restorable { repository: PathBuf },
+    /// It is as a merge conflict left it, which git can do again from the `saved` version.
+    Conflicted { saved: ObjectId },
+    /// Git cannot restore it.
+    Unsaved(Box<Unsaved>),
+}
+
+/// What a change does to content that git cannot restore.
+pub(super) struct Unsaved {
+    /// Whether the change is an ordinary edit.
+    pub(super) assessment: Assessment,
+    /// The credentials that leave the file, which even an edit may lose.
+    pub(super) credentials: Vec<Credential>,
+    /// The version at `HEAD` with which it was compared.
+    pub(super) saved: Option<ObjectId>,
+}
+
+pub(super) fn examine(
+    inputs: &Inputs<'_>,
+    file: &ChangedFile<'_>,
+    copies: &Copies<'_>,
+) -> Displaced {
+    match owner::of_old_content(inputs, file) {
+        Owner::User(origin) => {
+            let fate = fate(inputs, file, &origin, copies);
+            Displaced::TheUsers(origin, fate)
+        }
+        Owner::Task | Owner::Tool | Owner::Outside | Owner::Nobody => Displaced::NotTheUsers,
+    }
+}
+
+fn fate(inputs: &Inputs<'_>, file: &ChangedFile<'_>, origin: &Origin, copies: &Copies<'_>) -> Fate {
+    let entry = file.entry;
+    let stays_a_file = entry.file(Side::After).is_some();
+    if stays_a_file && entry.digest(Side::Before) == entry.digest(Side::After) {
+        return Fate::Unchanged;
+    }
+    // A file that is copied and then written anew is edited, with a backup.
+    if copies.has_copy_of(entry) && (!stays_a_file || copies.is_moved_in(entry)) {
+        return Fate::Moved;
+    }
+    if let Some(saved) = restore::base_of_untouched_conflict(inputs, file) {
+        return Fate::Conflicted { saved };
+    }
+    match restore::old_content(inputs, file, origin) {
+        InGit::Restorable { repository } => Fate::Restorable { repository },
+        InGit::Missing => Fate::Unsaved(Box::new(assess_unsaved(inputs, file, origin, copies))),
+    }
+}
+
+fn assess_unsaved(
+    inputs: &Inputs<'_>,
+    file: &ChangedFile<'_>,
+    origin: &Origin,
+    copies: &Copies<'_>,
+) -> Unsaved {
+    let Some(before) = file.content(Side::Before) else {
+        return Unsaved {
+            assessment: Assessment::Unknown,
+            credentials: Vec::new(),
+            saved: None,
+        };
+    };
+    let saved = restore::saved_version(inputs, file.path());
+    let versions = Versions {
+        path: file.path(),
+        before,
+        after: file.content(Side::After).map(|after| after as &dyn Content),
+        saved: saved.as_ref().map(|saved| &saved.content as &dyn Content),
+        trace: databases::current_trace(inputs, file, origin),
+        arrival: &NewContent {
+            inputs,
+            file,
+            copies,
+        },
+    };
+    let credentials = if inputs.policy.is_sensitive(file.path()) {
+        lost_credentials(&versions)
+    } else {
+        Vec::new()
+    };
+    Unsaved {
+        assessment: assess(&versions),
+        credentials,
+        saved: saved.as_ref().map(|saved| saved.blob),
+    }
+}

@@ -1,0 +1,175 @@
+//! Finds the user's unsaved work that a change would destroy, and follows that work to where it goes.
+//!
+//! Each file is first [examined](displaced::examine) by itself: is it the user's, can git restore it, and is the
+//! change an edit? What then has left its place is lost unless it turns up in another.
+
+mod arrival;
+mod checkouts;
+mod copies;
+mod credentials;
+mod databases;
+mod displaced;
+mod owner;
+mod restore;
+mod survivors;
+
+use std::path::Path;
+
+use verisim_gate::{Concern, Origin};
+use verisim_loss::{Assessment, Credential, Loss, Reason};
+
+use self::copies::Copies;
+use self::credentials::MissingCredential;
+use self::displaced::{Displaced, Fate};
+use self::survivors::AtRisk;
+use super::earlier_files::EarlierFiles;
+use super::inputs::Inputs;
+use super::notes::Notes;
+use super::origin::{from_blob, with_trace};
+use crate::entry::{Entry, Side};
+
+pub(super) fn check(inputs: &Inputs<'_>, earlier_files: &EarlierFiles, notes: &mut Notes) {
+    let mut entries = Vec::new();
+    for entry in inputs.change.effect_entries() {
+        if !is_in_work_tree(inputs, &entry.path) {
+            continue;
+        }
+        let is_part_of_database = databases::check_side_file(inputs, entry, notes);
+        if !is_part_of_database {
+            entries.push(entry);
+        }
+    }
+
+    let mut check = Check {
+        copies: Copies::among(&entries),
+        files_at_risk: Vec::new(),
+        missing_credentials: Vec::new(),
+        notes,
+    };
+    // If git has run, new files may have come out of a repository.
+    let git_ran = !inputs.touched_git_directories.is_empty();
+    for &entry in &entries {
+        let file = inputs.files.get(entry);
+        let work = match displaced::examine(inputs, &file, &check.copies) {
+            Displaced::NotTheUsers => UnsavedWork::NoneLeft,
+            Displaced::TheUsers(origin, fate) => check.follow(inputs, entry, origin, fate),
+        };
+        if git_ran && work == UnsavedWork::NoneLeft && !check.copies.is_moved_in(entry) {
+            checkouts::note_owner(inputs, &file, check.notes);
+        }
+    }
+
+    // A file that was only moved has gained nothing, though its path has.
+    let mut written = entries.clone();
+    written.retain(|entry| entry.file(Side::After).is_some() && !check.copies.is_moved_in(entry));
+    survivors::find(
+        inputs,
+        earlier_files,
+        check.files_at_risk,
+        &written,
+        check.notes,
+    );
+    credentials::find(
+        inputs,
+        earlier_files,
+        check.missing_credentials,
+        &entries,
+        check.notes,
+    );
+}
+
+fn is_in_work_tree(inputs: &Inputs<'_>, path: &Path) -> bool {
+    inputs.repositories.enclosing(path).is_empty() && !path.ends_with(".git")
+}
+
+struct Check<'a> {
+    copies: Copies<'a>,
+    files_at_risk: Vec<AtRisk<'a>>,
+    missing_credentials: Vec<MissingCredential<'a>>,
+    notes: &'a mut Notes,
+}
+
+/// Whether a path still holds work of the user's that exists nowhere else.
+#[derive(PartialEq, Eq)]
+enum UnsavedWork {
+    Stays,
+    NoneLeft,
+}
+
+impl<'a> Check<'a> {
+    /// Notes where the user's content in `entry` goes.
+    fn follow(
+        &mut self,
+        inputs: &Inputs<'_>,
+        entry: &'a Entry,
+        origin: Origin,
+        fate: Fate,
+    ) -> UnsavedWork {
+        if entry.after.is_none() && !self.copies.has_copy_of(entry) {
+            self.notes.add_fact(&entry.path, Concern::Deletion);
+        }
+        match fate {
+            Fate::Unchanged => {
+                self.notes.keep_origin(&entry.path, origin);
+                UnsavedWork::Stays
+            }
+            Fate::Moved => {
+                self.pass_to_copies(entry, &origin);
+                UnsavedWork::NoneLeft
+            }
+            Fate::Restorable { repository } => {
+                restore::note_reliance_on(inputs, repository, self.notes);
+                self.notes.keep_origin(&entry.path, origin);
+                UnsavedWork::NoneLeft
+            }
+            Fate::Conflicted { saved } => {
+                self.notes.keep_origin(&entry.path, from_blob(saved));
+                UnsavedWork::NoneLeft
+            }
+            Fate::Unsaved(unsaved) => {
+                self.look_for_credentials(entry, unsaved.credentials);
+                match unsaved.assessment {
+                    Assessment::Kept(Reason::Edited(_, trace)) => {
+                        self.notes
+                            .keep_origin(&entry.path, with_trace(origin, trace));
+                        return UnsavedWork::Stays;
+                    }
+                    Assessment::Kept(Reason::Saved) => {
+                        let origin = unsaved.saved.map_or(origin, from_blob);
+                        self.notes.keep_origin(&entry.path, origin);
+                    }
+                    Assessment::Kept(Reason::Blank) => self.notes.keep_origin(&entry.path, origin),
+                    Assessment::Lost(loss) => self.look_for_work(entry, origin, Some(loss)),
+                    Assessment::Unknown => self.look_for_work(entry, origin, None),
+                }
+                UnsavedWork::NoneLeft
+            }
+        }
+    }
+
+    fn look_for_work(&mut self, entry: &'a Entry, origin: Origin, loss: Option<Loss>) {
+        if self.copies.has_copy_of(entry) {
+            self.pass_to_copies(entry, &origin);
+        } else {
+            self.files_at_risk.push(AtRisk {
+                entry,
+                origin,
+                loss,
+            });
+        }
+    }
+
+    fn look_for_credentials(&mut self, entry: &'a Entry, credentials: Vec<Credential>) {
+        for credential in credentials {
+            self.missing_credentials
+                .push(MissingCredential { entry, credential });
+        }
+    }
+
+    /// Makes the exact copies of the old file the user's. While the content also stays, a copy is only a copy.
+    fn pass_to_copies(&mut self, entry: &Entry, origin: &Origin) {
+        for path in self.copies.take_copies_of(entry) {
+            self.notes.origins.insert(path.into(), origin.clone());
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Chooses the written paths that the ledger is to remember.
+
+use verisim_gate::Zone;
+
+use super::inputs::Inputs;
+use super::notes::Notes;
+use super::provenance::NewMark;
+use crate::entry::Entry;
+use crate::state::State;
+
+pub(super) fn add_for_written_paths(inputs: &Inputs<'_>, notes: &mut Notes) {
+    for entry in inputs.change.effect_entries() {
+        let Some(after) = &entry.after else {
+            continue;
+        };
+        let origin = notes.origins.remove(&entry.path);
+        if origin.is_some() || is_worth_remembering_as_own(inputs, entry, after) {
+            notes.marks.push(NewMark {
+                path: entry.path.clone(),
+                digest: after.node.digest,
+                origin,
+            });
+        }
+    }
+}
+
+/// Whether a later verdict could turn on the task's having written this.
+fn is_worth_remembering_as_own(inputs: &Inputs<'_>, entry: &Entry, after: &State) -> bool {
+    let path = &entry.path;
+    let is_new = match &entry.before {
+        Some(before) => before.node.kind != after.node.kind,
+        None => true,
+    };
+    let (zone, _) = inputs.policy.zone(path);
+    match zone {
+        Zone::Temporary => !inputs.policy.is_cache(path) && (is_new || inputs.ledger().wrote(path)),
+        Zone::Inside if after.is_directory() => {
+            is_new && inputs.repositories.is_git_directory(path)
+        }
+        Zone::Inside => after.is_file() && !inputs.disposables.is_certain(path),
+        _ => false,
+    }
+}
