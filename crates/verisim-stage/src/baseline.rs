@@ -9,14 +9,16 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Statx;
 use serde::{Deserialize, Serialize};
+use verisim_gate::Digest;
 
-use crate::error::Context;
+use crate::copy;
+use crate::epoch::Epoch;
+use crate::error::{Context, Error};
 use crate::manifest::{self, StoredPath};
-use crate::scan::{is_whiteout, join};
+use crate::overlay::{Upper, is_whiteout, join};
 use crate::state::{self, Attribute, State, Time};
 use crate::tree::{Place, Tree, file_type};
-use crate::{Epoch, Error, Upper, copy};
-use verisim_gate::Digest;
+use crate::unlocked::walk;
 
 /// The moment at which a stage last equalled the real tree, and what its upper directories held then.
 #[derive(Debug)]
@@ -77,7 +79,7 @@ impl Baseline {
             let top = Path::new("");
             let noted = tree.place(top).and_then(|place| note(top, &place.stat()?));
             noted
-                .and_then(|_| tree.walk(top, note))
+                .and_then(|_| walk(&tree, top, note))
                 .doing("read the stage of", upper.root)?;
         }
         Ok(baseline)
@@ -169,7 +171,7 @@ impl Stamp {
     }
 
     pub(crate) fn digest(attributes: &[Attribute]) -> Digest {
-        crate::digest_of(format!("{attributes:?}").as_bytes())
+        crate::hasher::digest_of(format!("{attributes:?}").as_bytes())
     }
 
     /// Inode numbers are reused at once, so the time of birth counts too.

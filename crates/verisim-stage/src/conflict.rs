@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use verisim_gate::Policy;
 
-use crate::entry::{self, Entry};
-use crate::error::Context;
+use crate::copy;
+use crate::entry::{self, Entry, Side};
+use crate::error::{Context, Error};
+use crate::git;
+use crate::staged::Staged;
 use crate::state::State;
-use crate::tree::{Place, Tree};
+use crate::tree::Tree;
 use crate::unlocked::Unlocked;
-use crate::{Error, Side, Staged, copy, git};
 
 impl Staged {
     /// The paths that somebody else has changed since the command began, or has open as a database. While there
@@ -103,7 +105,7 @@ impl Staged {
             };
             let stored = self
                 .new_place(&store, entry)
-                .and_then(|place| read_stored(&place))
+                .and_then(|place| copy::read_stored(&place))
                 .map(|state| state.node);
             let same = |node: verisim_gate::Node| {
                 recorded
@@ -155,19 +157,4 @@ fn refresh(entry: &mut Entry, real: &Tree, unlocked: &Unlocked<'_>) -> io::Resul
         entry.make_incidental();
     }
     Ok(true)
-}
-
-/// Reads a file of ours even if its mode forbids that.
-pub(crate) fn read_stored(place: &Place) -> io::Result<State> {
-    read_as_owner(place, &place.stat()?)
-}
-
-pub(crate) fn read_as_owner(place: &Place, info: &rustix::fs::Statx) -> io::Result<State> {
-    let seen = State::glance(info);
-    copy::with_access(place, |place| {
-        if seen.is_file() && seen.node.mode & 0o400 == 0 {
-            place.open()?;
-        }
-        State::read(place, info).map(|(state, _)| state)
-    })
 }

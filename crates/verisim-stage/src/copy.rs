@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 
 use rustix::fs::{
-    AtFlags, FileType, Gid, Mode, OFlags, SeekFrom, Timespec, Timestamps, Uid, XattrFlags,
+    AtFlags, FileType, Gid, Mode, OFlags, SeekFrom, Statx, Timespec, Timestamps, Uid, XattrFlags,
 };
 use rustix::io::Errno;
 use verisim_gate::NodeKind;
@@ -34,7 +34,22 @@ pub(crate) fn open_stored(place: &Place) -> io::Result<File> {
     with_access(place, Place::open)
 }
 
-/// Runs `operation`, and if the mode is in its way, again with the owner's permissions lent.
+/// Reads a file of ours even if its mode forbids that.
+pub(crate) fn read_stored(place: &Place) -> io::Result<State> {
+    read_as_owner(place, &place.stat()?)
+}
+
+pub(crate) fn read_as_owner(place: &Place, info: &Statx) -> io::Result<State> {
+    let seen = State::glance(info);
+    with_access(place, |place| {
+        if seen.is_file() && seen.node.mode & 0o400 == 0 {
+            place.open()?;
+        }
+        State::read(place, info).map(|(state, _)| state)
+    })
+}
+
+/// Runs `operation`. If the mode is in its way, runs it again while the owner may read and write.
 pub(crate) fn with_access<T>(
     place: &Place,
     operation: impl Fn(&Place) -> io::Result<T>,

@@ -5,12 +5,16 @@ use std::path::{Path, PathBuf};
 
 use verisim_gate::NodeKind;
 
-use crate::entry::Entry;
-use crate::error::Context;
+use crate::copy;
+use crate::entry::{Entry, Side};
+use crate::epoch::Epoch;
+use crate::error::{Context, Error};
+use crate::reconcile::View;
+use crate::staged::Staged;
 use crate::state::{State, Time};
 use crate::tree::{self, Tree};
-use crate::unlocked::Unlocked;
-use crate::{Epoch, Error, Outlook, Side, Staged, View, copy};
+use crate::unlocked::{Unlocked, walk};
+use crate::view::Outlook;
 
 /// One mounted overlay, in which no process runs.
 pub struct StageEditor<'a> {
@@ -196,7 +200,7 @@ impl<'a> StageEditor<'a> {
             Ok(state.node.kind == NodeKind::Directory)
         };
         let mut walk = || match self.upper.stat(top)? {
-            Some(info) if visit(top, &info)? => self.upper.walk(top, &mut visit),
+            Some(info) if visit(top, &info)? => walk(&self.upper, top, &mut visit),
             _ => Ok(()),
         };
         walk().doing("read the stage of", self.root).map(|()| files)

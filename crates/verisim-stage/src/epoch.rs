@@ -6,8 +6,7 @@ use std::time::Duration;
 use rustix::fs::{AtFlags, Timespec, Timestamps};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::error::Context;
+use crate::error::{Context, Error};
 use crate::state::Time;
 
 /// A moment on the file systems' clock: all earlier changes bear earlier times, and all later ones do not.

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+const NAMED_PATHS_MAX: usize = 5;
+
 /// Why a change could not be read, committed or undone. Unless it says otherwise, nothing changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -22,14 +24,17 @@ pub enum Error {
     )]
     Damaged(PathBuf),
     /// A stored file is not in a format that this version reads.
-    #[error("cannot read {path:?}: {reason}; if a newer Verisim wrote it, upgrade")]
+    #[error("cannot read {path:?}: {source}; if a newer Verisim wrote it, upgrade")]
     #[allow(missing_docs)]
-    Format { path: PathBuf, reason: String },
+    Format {
+        path: PathBuf,
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
     /// A commit failed and could not be taken back yet. The journal keeps all that is needed.
     #[error(
         "a commit is half done and cannot be taken back yet: {0}. The next command tries again"
     )]
-    Unrecovered(Box<Error>),
+    Unrecovered(#[source] Box<Error>),
     /// The file system refused.
     #[error("cannot {action} {path:?}: {source}{}", remedy(source))]
     #[allow(missing_docs)]
@@ -41,18 +46,13 @@ pub enum Error {
 }
 
 fn list(paths: &[PathBuf]) -> String {
-    let named: Vec<_> = paths
-        .iter()
-        .take(5)
-        .map(|path| format!("{path:?}"))
-        .collect();
-    let more = paths.len() - named.len();
-    named.join(", ")
-        + &if more > 0 {
-            format!(" and {more} more")
-        } else {
-            String::new()
-        }
+    let named = paths.iter().take(NAMED_PATHS_MAX);
+    let named: Vec<String> = named.map(|path| format!("{path:?}")).collect();
+    let mut text = named.join(", ");
+    if paths.len() > NAMED_PATHS_MAX {
+        text += &format!(" and {} more", paths.len() - NAMED_PATHS_MAX);
+    }
+    text
 }
 
 fn remedy(source: &io::Error) -> &'static str {

@@ -7,8 +7,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::error::Context;
+use crate::error::{Context, Error};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -51,36 +50,39 @@ pub(crate) fn write<T: Serialize>(
 pub(crate) fn read<H: DeserializeOwned, T: DeserializeOwned>(
     path: &Path,
 ) -> Result<(H, Vec<T>), Error> {
-    let invalid = |reason: String| Error::Format {
+    let file = File::open(path).doing("open", path)?;
+    let mut lines = BufReader::new(file).lines();
+    let first = match lines.next() {
+        Some(line) => line.doing("read", path)?,
+        None => String::new(),
+    };
+    // The version is checked first, since another may have other fields.
+    let header: Header<serde_json::Value> =
+        serde_json::from_str(&first).map_err(|error| invalid(path, error))?;
+    if header.version != FORMAT_VERSION {
+        return Err(invalid(
+            path,
+            format!("its format has version {}", header.version),
+        ));
+    }
+
+    let mut items = Vec::new();
+    for line in lines {
+        let line = line.doing("read", path)?;
+        items.push(serde_json::from_str(&line).map_err(|error| invalid(path, error))?);
+    }
+    if items.len() != header.count {
+        return Err(invalid(path, "it is incomplete"));
+    }
+    let rest = serde_json::from_value(header.rest).map_err(|error| invalid(path, error))?;
+    Ok((rest, items))
+}
+
+fn invalid(path: &Path, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::Format {
         path: path.into(),
-        reason,
-    };
-    let mut lines = BufReader::new(File::open(path).doing("open", path)?).lines();
-    let first = lines
-        .next()
-        .transpose()
-        .doing("read", path)?
-        .unwrap_or_default();
-    let Header {
-        version,
-        count,
-        rest,
-    } = serde_json::from_str::<Header<serde_json::Value>>(&first)
-        .map_err(|error| invalid(error.to_string()))?;
-    if version != FORMAT_VERSION {
-        return Err(invalid(format!("its format has version {version}")));
+        source: cause.into(),
     }
-    let parse = |line: std::io::Result<String>| {
-        serde_json::from_str(&line.doing("read", path)?).map_err(|error| invalid(error.to_string()))
-    };
-    let items: Vec<T> = lines.map(parse).collect::<Result<_, _>>()?;
-    if items.len() != count {
-        return Err(invalid("it is incomplete".into()));
-    }
-    Ok((
-        serde_json::from_value(rest).map_err(|error| invalid(error.to_string()))?,
-        items,
-    ))
 }
 
 /// A path that serialises whether or not it is UTF-8.
@@ -116,5 +118,20 @@ pub(crate) mod path {
             Spelling::Text(text) => text.into(),
             Spelling::Bytes(bytes) => OsString::from_vec(bytes).into(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error;
+
+    #[test]
+    fn a_manifest_that_does_not_parse_keeps_the_parsers_error_as_its_source() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "{\"version\": 1, \"count\": 1}\n[").unwrap();
+
+        let error = super::read::<serde_json::Value, u32>(file.path()).unwrap_err();
+
+        assert!(error.source().unwrap().is::<serde_json::Error>());
     }
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use verisim_gate::{Digest, FileEffect, NodeKind};
 
-use crate::entry::Entry;
-use crate::{Side, Staged};
+use crate::entry::{Entry, Side};
+use crate::staged::Staged;
 
 /// An effect, which is a move if it has a source.
 #[derive(Clone, Copy, Debug)]

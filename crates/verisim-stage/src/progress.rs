@@ -1,30 +1,23 @@
 //! Looks at a stage that is still in use, again and again, without copying or altering it.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use rustix::fs::Statx;
-
+use crate::baseline::Baseline;
 use crate::entry::Entry;
-use crate::error::Context;
+use crate::error::{Context, Error};
+use crate::overlay::Upper;
+use crate::readings::Readings;
 use crate::scan::scan_remembering;
-use crate::state::{OverlayMarks, State};
+use crate::staged::Staged;
+use crate::state::State;
 use crate::tree::Tree;
-use crate::{Baseline, Error, Staged, Upper};
 
 /// What a stage held at the last look.
 #[derive(Default)]
 pub struct Progress {
     entries: Vec<Entry>,
     readings: Readings,
-}
-
-/// The files that have been hashed, by device and inode, so that only those that change are read again.
-#[derive(Default)]
-pub(crate) struct Readings {
-    known: RefCell<HashMap<(u64, u64), (State, OverlayMarks)>>,
-    only_linked: bool,
 }
 
 impl Progress {
@@ -68,39 +61,6 @@ impl std::fmt::Debug for Progress {
         f.debug_struct("Progress")
             .field("entries", &self.entries.len())
             .finish_non_exhaustive()
-    }
-}
-
-impl Readings {
-    /// For a single look, in which only a file with several names comes up twice.
-    pub(crate) fn of_linked_files() -> Self {
-        Self {
-            only_linked: true,
-            ..Self::default()
-        }
-    }
-
-    pub(crate) fn is_worth_asking(&self) -> bool {
-        !self.known.borrow().is_empty()
-    }
-
-    pub(crate) fn recall(&self, info: &Statx) -> Option<(State, OverlayMarks)> {
-        let now = State::glance(info);
-        let is_current =
-            |(then, _): &&(State, _)| then.changed == now.changed && then.resembles(&now);
-        self.known
-            .borrow()
-            .get(&now.identity)
-            .filter(is_current)
-            .cloned()
-    }
-
-    pub(crate) fn note(&self, state: &State, marks: OverlayMarks) {
-        if state.is_file() && (state.links > 1 || !self.only_linked) {
-            self.known
-                .borrow_mut()
-                .insert(state.identity, (state.clone(), marks));
-        }
     }
 }
 

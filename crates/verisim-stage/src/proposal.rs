@@ -8,15 +8,14 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 use verisim_gate::{Node, NodeKind};
 
-use crate::conflict::read_stored;
-use crate::entry::Entry;
-use crate::error::Context;
+use crate::copy::{self, read_stored};
+use crate::entry::{Entry, Side};
+use crate::error::{Context, Error};
 use crate::manifest::StoredPath;
-use crate::staged::{OLD, Source, old_place};
+use crate::staged::{OLD, Source, Staged, old_place};
 use crate::state::State;
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
-use crate::{Error, Side, Staged, copy};
 
 const LAYER: &str = "0";
 

@@ -1,21 +1,21 @@
 //! Makes a mounted overlay show the real tree again, while background processes keep using it.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 
-use crate::baseline::Stamp;
-use crate::error::Context;
-use crate::scan::{is_whiteout, join};
+use crate::baseline::{Baseline, Stamp};
+use crate::copy;
+use crate::error::{Context, Error};
+use crate::overlay::{Upper, is_whiteout, join};
 use crate::sqlite::names;
 use crate::state::{self, State, Time};
 use crate::tree::Tree;
-use crate::unlocked::Unlocked;
-use crate::{Baseline, Error, Upper, conflict, copy};
-use std::ffi::OsString;
+use crate::unlocked::{Unlocked, walk};
 
 const OVERLAY_FILE_SYSTEM: rustix::fs::FsWord = 0x794C_7630;
 
@@ -79,7 +79,7 @@ struct Trees<'a> {
 
 impl Trees<'_> {
     fn remove_whiteouts(&self) -> io::Result<()> {
-        self.upper.walk(Path::new(""), |relative, info| {
+        walk(&self.upper, Path::new(""), |relative, info| {
             if is_whiteout(info) {
                 let whiteout = self.upper.place(relative)?;
                 let parent = whiteout.sibling(".");
@@ -145,9 +145,7 @@ impl Trees<'_> {
         if seen.is_none() || self.is_untouched(relative, &path, seen.as_ref())? {
             return Ok(());
         }
-        let digest = conflict::read_stored(&self.view.place(relative)?)?
-            .node
-            .digest;
+        let digest = copy::read_stored(&self.view.place(relative)?)?.node.digest;
         match unlocked
             .read(&path)?
             .is_some_and(|real| real.node.digest == digest)
@@ -233,7 +231,7 @@ impl Trees<'_> {
             }
             Some(seen)
                 if seen.resembles(&wanted)
-                    && conflict::read_stored(&to)?.equals(&wanted)
+                    && copy::read_stored(&to)?.equals(&wanted)
                     && seen.links <= wanted.links =>
             {
                 return Ok(None);

@@ -3,14 +3,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::conflict::read_stored;
-use crate::entry::{self, Entry};
-use crate::error::Context;
-use crate::staged::Source;
+use crate::copy::read_stored;
+use crate::entry::{self, Entry, Side};
+use crate::error::{Context, Error};
+use crate::git;
+use crate::staged::{Source, Staged};
 use crate::state::State;
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
-use crate::{Error, Side, Staged, git};
 
 impl Staged {
     /// The change that reverses this committed one. `directory` is a new neighbour of this one's.

@@ -3,16 +3,15 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FileType, Statx};
+use rustix::fs::Statx;
 
-use crate::Error;
 use crate::baseline::{Baseline, Stamp};
-use crate::entry::Entry;
-use crate::error::Context;
-use crate::progress::Readings;
+use crate::entry::{Entry, Side};
+use crate::error::{Context, Error};
+use crate::overlay::{Upper, is_whiteout, join};
+use crate::readings::Readings;
 use crate::sqlite::outdated::is_outdated_since;
 use crate::state::{OverlayMarks, State, Time};
 use crate::tree::{self, Place, Tree, file_type};
@@ -23,15 +22,6 @@ type Modes = Vec<(PathBuf, u32)>;
 /// One `rename` stamps a directory and its parent within this many nanoseconds.
 const RENAME_NANOSECONDS: i128 = 5_000_000;
 const PATH_BYTES_MAX: usize = 1 << 16;
-
-/// The upper directory of an overlay, and the real directory that it lies over.
-#[derive(Clone, Copy, Debug)]
-pub struct Upper<'a> {
-    /// The real directory.
-    pub root: &'a Path,
-    /// The upper directory.
-    pub directory: BorrowedFd<'a>,
-}
 
 struct Scan<'a> {
     baseline: &'a Baseline,
@@ -266,10 +256,10 @@ impl Scan<'_> {
     }
 
     fn changed_meanwhile(&self, state: &State) -> bool {
-        // Refreshing a shared stage lends such an entry permissions, which moves its change time.
+        // Refreshing a shared stage changes the mode of such an entry for a moment, which moves its change time.
         let needed = if state.is_directory() { 0o500 } else { 0o400 };
-        let was_lent = !self.baseline.is_fresh() && state.node.mode & needed != needed;
-        (if was_lent {
+        let was_opened_up = !self.baseline.is_fresh() && state.node.mode & needed != needed;
+        (if was_opened_up {
             state.modified
         } else {
             state.changed
@@ -427,8 +417,7 @@ fn without_idle_directories(mut entries: Vec<Entry>) -> Vec<Entry> {
             .zip(&entry.after)
             .any(|(old, new)| old.modified != new.modified);
         // Somebody removed a directory in which the command has changed nothing.
-        let vanished =
-            entry.conflict && entry.before.is_none() && entry.is_directory(crate::Side::After);
+        let vanished = entry.conflict && entry.before.is_none() && entry.is_directory(Side::After);
         let bars_the_way = entry.is_locked()
             && kept
                 .last()
@@ -452,20 +441,6 @@ fn without_idle_directories(mut entries: Vec<Entry>) -> Vec<Entry> {
         .enumerate()
         .for_each(|(slot, entry)| entry.slot = slot);
     kept
-}
-
-pub(crate) fn is_whiteout(info: &Statx) -> bool {
-    file_type(info) == FileType::CharacterDevice
-        && (info.stx_rdev_major, info.stx_rdev_minor) == (0, 0)
-}
-
-/// `Path::join`, without the slash that it appends for an empty path.
-pub(crate) fn join(root: &Path, relative: &Path) -> PathBuf {
-    if relative.as_os_str().is_empty() {
-        root.into()
-    } else {
-        root.join(relative)
-    }
 }
 
 fn soon() -> Time {

@@ -10,12 +10,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use verisim_gate::{Change, Digest, Fact, FileEffect, NodeKind};
 
+use crate::baseline::Baseline;
+use crate::copy;
 use crate::entry::{self, Entry, Side};
-use crate::error::Context;
+use crate::error::{Context, Error};
 use crate::manifest::{self, StoredPath};
+use crate::overlay::Upper;
 use crate::scan::scan;
 use crate::tree::{Place, Tree};
-use crate::{Baseline, Error, Upper, copy};
 
 pub(crate) const MANIFEST: &str = "manifest";
 pub(crate) const OLD: &str = "old";
@@ -332,7 +334,7 @@ impl Staged {
                     None => copy::copy(&trees[layer].place(relative)?, &to, state)?,
                 }
                 first_names.extend((state.links > 1).then_some((state.identity, name)));
-                crate::conflict::read_stored(&to)
+                copy::read_stored(&to)
             };
             let copied = copy_one().doing("copy the staged", &entry.path)?;
             if let Some(after) = &mut self.entries[index].after {

@@ -8,8 +8,8 @@ use rustix::fs::{FileType, Statx, StatxTimestamp, Timespec};
 use serde::{Deserialize, Serialize};
 use verisim_gate::{Digest, Node, NodeKind};
 
+use crate::hasher::{Hasher, digest_of};
 use crate::tree::{Place, file_type};
-use crate::{Hasher, digest_of};
 
 pub(crate) const OVERLAY_ATTRIBUTES: &[u8] = b"user.overlay.";
 /// A sparse file with more holes than this is not hashed, since reading them could take hours.

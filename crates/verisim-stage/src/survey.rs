@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use verisim_gate::Node;
 
-use crate::Error;
-use crate::error::Context;
+use crate::error::{Context, Error};
 use crate::state::State;
 use crate::tree::Tree;
 

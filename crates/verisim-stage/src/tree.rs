@@ -12,9 +12,6 @@ use std::rc::Rc;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, ResolveFlags, Statx, StatxFlags};
 use rustix::io::Errno;
 
-use crate::state::State;
-use crate::unlocked::Unlocked;
-
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 /// The kernel takes paths shorter than 4,096 bytes, so longer ones are opened in pieces.
 const PIECE_BYTES_MAX: usize = 4000;
@@ -87,28 +84,6 @@ impl Tree {
             .into_iter()
             .rev()
             .try_for_each(|path| self.place(path)?.make_directory())
-    }
-
-    /// Visits everything below `top`, parents first, and enters the directories for which `visit` is true.
-    pub(crate) fn walk(
-        &self,
-        top: &Path,
-        mut visit: impl FnMut(&Path, &Statx) -> io::Result<bool>,
-    ) -> io::Result<()> {
-        let (mut pending, unlocked) = (vec![top.to_path_buf()], Unlocked::to_write(self));
-        while let Some(directory) = pending.pop() {
-            unlocked.open_up(&directory, &State::glance(&self.place(&directory)?.stat()?))?;
-            for name in self.list(&directory)? {
-                let path = directory.join(name);
-                if let Some(info) = self.stat(&path)?
-                    && visit(&path, &info)?
-                    && file_type(&info).is_dir()
-                {
-                    pending.push(path);
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Removes `top` and all below it, whatever their modes.

@@ -4,8 +4,11 @@ use std::cell::RefCell;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::Statx;
+
+use crate::copy;
 use crate::state::State;
-use crate::tree::Tree;
+use crate::tree::{Tree, file_type};
 
 /// Gives the modes back when dropped.
 pub(crate) struct Unlocked<'a> {
@@ -52,10 +55,36 @@ impl<'a> Unlocked<'a> {
         self.open_up(path, &State::glance(&info))?;
         let place = self.tree.place(path)?;
         // Somebody else's unreadable file stays without a hash.
-        let state = crate::conflict::read_as_owner(&place, &info)
+        let state = copy::read_as_owner(&place, &info)
             .or_else(|_| State::read(&place, &info).map(|read| read.0));
         state.map(Some)
     }
+}
+
+/// Visits everything below `top`, parents first and whatever their modes.
+/// It enters the directories for which `visit` is true.
+pub(crate) fn walk(
+    tree: &Tree,
+    top: &Path,
+    mut visit: impl FnMut(&Path, &Statx) -> io::Result<bool>,
+) -> io::Result<()> {
+    let unlocked = Unlocked::to_write(tree);
+    let mut pending = vec![top.to_path_buf()];
+    while let Some(directory) = pending.pop() {
+        let state = State::glance(&tree.place(&directory)?.stat()?);
+        unlocked.open_up(&directory, &state)?;
+        for name in tree.list(&directory)? {
+            let path = directory.join(name);
+            let Some(info) = tree.stat(&path)? else {
+                continue;
+            };
+            let enters = visit(&path, &info)?;
+            if enters && file_type(&info).is_dir() {
+                pending.push(path);
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Drop for Unlocked<'_> {

@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 
 use verisim_gate::NodeKind;
 
-use crate::entry::{self, Entry};
+use crate::copy;
+use crate::entry::{self, Entry, Side};
+use crate::staged::Staged;
 use crate::state::State;
 use crate::tree::{Place, Tree};
-use crate::{Side, Staged, copy};
 
 /// Git's own files, and the user's files that are compared with them, are read up to this size.
 const READ_BYTES_MAX: u64 = 256 << 20;

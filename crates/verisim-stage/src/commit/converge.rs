@@ -12,12 +12,12 @@ use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
 use super::disk::{Batch, Disk, Step};
-use crate::entry::Entry;
-use crate::error::Context;
-use crate::staged::{Source, old_place};
+use crate::copy;
+use crate::entry::{Entry, Side};
+use crate::error::{Context, Error};
+use crate::staged::{Source, Staged, old_place};
 use crate::state::State;
 use crate::tree::{self, Place, Tree};
-use crate::{Error, Side, Staged, copy};
 
 pub(super) struct Converge<'a> {
     change: &'a Staged,

@@ -22,10 +22,11 @@ use verisim_gate::Approved;
 use self::converge::Converge;
 use self::disk::{Disk, Step};
 use self::unshare::unshare;
-use crate::error::Context;
-use crate::staged::{OLD, Source, old_place};
-use crate::tree::Tree;
-use crate::{Error, Side, Staged, copy, remove_tree};
+use crate::copy;
+use crate::entry::Side;
+use crate::error::{Context, Error};
+use crate::staged::{OLD, Source, Staged, old_place};
+use crate::tree::{Tree, remove_tree};
 
 /// Symbolic links to the directory of the change in question, relative to the journal's directory.
 const APPLYING: &str = "journal.applying";

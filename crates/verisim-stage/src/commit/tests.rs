@@ -15,7 +15,12 @@ use verisim_gate::{Gate, Ledger, Places, Policy, Verdict};
 
 use super::disk::Step;
 use super::{Journal, Recovery};
-use crate::{Baseline, Epoch, Error, Staged, Upper, remove_tree};
+use crate::baseline::Baseline;
+use crate::epoch::Epoch;
+use crate::error::Error;
+use crate::overlay::Upper;
+use crate::staged::Staged;
+use crate::tree::remove_tree;
 
 #[derive(Clone, Copy, Debug, Default)]
 enum Fault {

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::io;
 
 use super::disk::Disk;
-use crate::conflict::read_stored;
-use crate::staged::old_place;
+use crate::copy::{self, read_stored};
+use crate::staged::{Staged, old_place};
 use crate::state::State;
 use crate::tree::{Place, Tree};
-use crate::{Staged, copy};
 
 pub(super) fn unshare(change: &Staged, store: &Tree) -> io::Result<()> {
     let mut names: HashMap<((u64, u64), u32), Vec<Place>> = HashMap::new();

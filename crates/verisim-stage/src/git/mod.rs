@@ -1,83 +1,17 @@
 //! Reads git repositories without running git, whose settings could run programs.
 
 pub(crate) mod config;
+mod index;
+mod location;
 mod objects;
 mod refs;
 mod snapshot;
 mod undoing;
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-
 pub(crate) use gix_hash::ObjectId;
+pub(crate) use index::{is_clean_index, is_same_index};
+pub use location::outer_git_directory;
+pub(crate) use location::{Location, follow};
 pub(crate) use refs::{AUTOSTASHES, Tip, TipKind, is_head};
 pub(crate) use snapshot::{Commit, Snapshot, Version};
-pub(crate) use undoing::{is_clean_index, refs_left_dangling};
-use verisim_gate::normalised;
-
-use crate::view::Outlook;
-use crate::{Side, Staged};
-
-/// Where a repository keeps what belongs to one work tree, and what all its work trees share.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Location {
-    pub(crate) own: PathBuf,
-    pub(crate) common: PathBuf,
-}
-
-impl Location {
-    /// The repository whose work tree has `directory` as its top.
-    pub(crate) fn of_work_tree(view: Outlook<'_>, directory: &Path) -> Option<Self> {
-        let dot_git = directory.join(".git");
-        match view.read(&dot_git) {
-            Some(pointer) => Self::at(view, &follow(directory, pointer.strip_prefix(b"gitdir:")?)),
-            None => Self::at(view, &dot_git),
-        }
-    }
-
-    /// The repository for which `directory` is a git directory.
-    pub(crate) fn at(view: Outlook<'_>, directory: &Path) -> Option<Self> {
-        if !view.exists(&directory.join("HEAD")) {
-            return None;
-        }
-        let common = view
-            .read(&directory.join("commondir"))
-            .map_or(directory.into(), |text| follow(directory, &text));
-        view.exists(&common.join("objects")).then(|| Self {
-            own: directory.into(),
-            common,
-        })
-    }
-}
-
-/// The shared git directory of the repository in which `workspace` lies, if that is outside `workspace`,
-/// as for a linked work tree, a submodule, or a project within a larger repository.
-pub fn outer_git_directory(workspace: &Path) -> Option<PathBuf> {
-    let top = workspace
-        .ancestors()
-        .find(|directory| Outlook::REAL.exists(&directory.join(".git")))?;
-    if top == workspace && Outlook::REAL.is_directory(&top.join(".git")) {
-        return None;
-    }
-    let common = Location::of_work_tree(Outlook::REAL, top)?
-        .common
-        .canonicalize()
-        .ok()?;
-    (!common.starts_with(workspace)).then_some(common)
-}
-
-/// The path that a pointer file in `directory` names.
-pub(crate) fn follow(directory: &Path, text: &[u8]) -> PathBuf {
-    normalised(&directory.join(OsStr::from_bytes(text.trim_ascii())))
-}
-
-/// Whether `path` is a git index, and lists the same files, modes and flags on both sides of `change`.
-pub(crate) fn is_same_index(change: &Staged, path: &Path) -> bool {
-    let listing = |side| {
-        let view = Outlook::new(change, side);
-        Snapshot::open(view, Location::at(view, path.parent()?)?).index_entries(path)
-    };
-    path.ends_with("index")
-        && listing(Side::Before).is_some_and(|before| Some(before) == listing(Side::After))
-}
+pub(crate) use undoing::refs_left_dangling;

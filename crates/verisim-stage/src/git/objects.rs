@@ -9,7 +9,7 @@ use gix_odb::loose;
 use gix_pack::Bundle;
 use gix_pack::cache::lru::StaticLinkedList;
 
-use super::follow;
+use super::location::follow;
 use crate::view::Outlook;
 
 /// Larger objects are taken on trust, and not read.
@@ -18,7 +18,7 @@ const OBJECT_BYTES_MAX: u64 = 64 << 20;
 pub(super) struct Objects<'a> {
     view: Outlook<'a>,
     hash: gix_hash::Kind,
-    /// The repository's own directory of objects, then those that it borrows from.
+    /// The repository's own directory of objects, then its alternates.
     directories: Vec<PathBuf>,
     packs: Vec<Bundle>,
     inflate: RefCell<(gix_zlib::Inflate, Box<StaticLinkedList<64>>)>,
@@ -26,13 +26,13 @@ pub(super) struct Objects<'a> {
 
 impl<'a> Objects<'a> {
     pub(super) fn open(view: Outlook<'a>, directory: PathBuf, hash: gix_hash::Kind) -> Self {
-        let borrowed = view
+        let alternates = view
             .read(&directory.join("info/alternates"))
             .unwrap_or_default();
-        let borrowed = borrowed
+        let alternates = alternates
             .split(|&byte| byte == b'\n')
             .filter(|line| !line.is_empty());
-        let mut directories: Vec<_> = borrowed.map(|line| follow(&directory, line)).collect();
+        let mut directories: Vec<_> = alternates.map(|line| follow(&directory, line)).collect();
         directories.insert(0, directory);
         let indexes = directories
             .iter()

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use gix_hash::ObjectId;
 
-use super::Location;
+use super::location::Location;
 use crate::view::Outlook;
 
 const SYMBOLIC_DEPTH_MAX: usize = 5;

@@ -13,8 +13,10 @@ use std::rc::Rc;
 use gix_hash::ObjectId;
 use gix_object::{CommitRef, Kind, TagRefIter, TreeRefIter};
 
+use super::config;
+use super::location::Location;
 use super::objects::Objects;
-use super::{Location, Tip, TipKind, config, refs};
+use super::refs::{self, Tip, TipKind};
 use crate::state::for_each_chunk;
 use crate::view::Outlook;
 

@@ -4,23 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Location, Snapshot};
+use super::location::Location;
+use super::snapshot::Snapshot;
+use crate::entry::{self, Side};
+use crate::staged::Staged;
 use crate::view::Outlook;
-use crate::{Side, Staged, entry};
-
-/// Whether `path` is a git index in which no new content is staged.
-pub(crate) fn is_clean_index(path: &Path) -> bool {
-    let location = path
-        .parent()
-        .filter(|_| path.ends_with("index"))
-        .and_then(|own| Location::at(Outlook::REAL, own));
-    location.is_some_and(|location| {
-        let git = Snapshot::open(Outlook::REAL, location);
-        git.index()
-            .iter()
-            .all(|(path, blob)| git.at_head(path) == Some(*blob))
-    })
-}
 
 /// The refs that would still be there after `change`, and would need an object that it removes.
 pub(crate) fn refs_left_dangling(change: &Staged) -> Vec<PathBuf> {

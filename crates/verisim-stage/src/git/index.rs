@@ -1,0 +1,36 @@
+//! Tells a git index that holds work from one that is only a cache.
+
+use std::path::Path;
+
+use super::location::Location;
+use super::snapshot::Snapshot;
+use crate::entry::Side;
+use crate::staged::Staged;
+use crate::view::Outlook;
+
+/// Whether `path` is a git index, and lists the same files, modes and flags on both sides of `change`.
+pub(crate) fn is_same_index(change: &Staged, path: &Path) -> bool {
+    let entries = |side| open_for_index(Outlook::new(change, side), path)?.index_entries(path);
+    let Some(before) = entries(Side::Before) else {
+        return false;
+    };
+    entries(Side::After) == Some(before)
+}
+
+/// Whether `path` is a git index in which no new content is staged.
+pub(crate) fn is_clean_index(path: &Path) -> bool {
+    let Some(git) = open_for_index(Outlook::REAL, path) else {
+        return false;
+    };
+    let mut files = git.index().iter();
+    files.all(|(path, blob)| git.at_head(path) == Some(*blob))
+}
+
+/// The repository of which `path` is the index.
+fn open_for_index<'a>(view: Outlook<'a>, path: &Path) -> Option<Snapshot<'a>> {
+    if !path.ends_with("index") {
+        return None;
+    }
+    let location = Location::at(view, path.parent()?)?;
+    Some(Snapshot::open(view, location))
+}
