@@ -130,6 +130,8 @@ rules! {
     TaskState: "task-state", Safe, "";
     /// Something became real, and not all of it could be recorded.
     UnfinishedRecords: "unfinished-records", Safe, "";
+    /// The gate objects to an agent's undo, so only a person can make it.
+    UsersUndo: "users-undo", Safe, "";
     /// An undone change had contacted other machines.
     Irreversible: "irreversible", Safe, "";
 

@@ -113,6 +113,8 @@ pub struct Policy {
     protected: Vec<Pattern>,
     hidden: Vec<Pattern>,
     revealed: Vec<Pattern>,
+    /// Hidden whatever is revealed.
+    always_hidden: Vec<PathBuf>,
     sensitive: Vec<Pattern>,
     sockets: Vec<PathBuf>,
     network: NetworkRules,
@@ -138,6 +140,7 @@ impl Policy {
             protected: expand(defaults::PROTECTED),
             hidden: expand(defaults::HIDDEN),
             revealed: Vec::new(),
+            always_hidden: Vec::new(),
             sensitive: Vec::new(),
             sockets: Vec::new(),
             network: NetworkRules::default(),
@@ -191,6 +194,16 @@ impl Policy {
         self.protected.push(Pattern::literal(path));
     }
 
+    /// Protects what `pattern` covers.
+    pub fn protect_matching(&mut self, pattern: Pattern) {
+        self.protected.push(pattern);
+    }
+
+    /// Hides `path` whatever is revealed, such as the state directory or the target of a hidden link.
+    pub fn always_hide(&mut self, path: PathBuf) {
+        self.always_hidden.push(path);
+    }
+
     /// Stages and allows `path`, such as the git directory of a linked worktree.
     pub fn add_root(&mut self, path: PathBuf) {
         self.roots.push(path);
@@ -237,6 +250,11 @@ impl Policy {
         &self.hidden
     }
 
+    /// What was given to [`Policy::always_hide`].
+    pub fn always_hidden(&self) -> &[PathBuf] {
+        &self.always_hidden
+    }
+
     /// The exceptions to what is [hidden](Policy::hidden).
     pub fn revealed(&self) -> &[Pattern] {
         &self.revealed
@@ -264,9 +282,7 @@ impl Policy {
 
     /// Whether a search for sensitive files has to enter `directory`.
     pub fn may_hold_sensitive(&self, directory: &Path) -> bool {
-        let reaches = |pattern: &Pattern| {
-            pattern.passes_through(directory) || pattern.may_match_in(directory)
-        };
+        let reaches = |pattern: &Pattern| pattern.may_match_below(directory);
         self.is_own_work(directory) || self.sensitive.iter().any(reaches)
     }
 
@@ -408,7 +424,9 @@ impl Policy {
     /// Whether commands cannot read `path`.
     pub fn hides(&self, path: &Path) -> bool {
         let covers = |pattern: &Pattern| pattern.covers(path);
-        self.hidden.iter().any(covers) && !self.revealed.iter().any(covers)
+        let is_within = |hidden: &PathBuf| pattern::is_within(path, hidden);
+        self.always_hidden.iter().any(is_within)
+            || (self.hidden.iter().any(covers) && !self.revealed.iter().any(covers))
     }
 
     /// Whether `directory` must exist for some cache to exist.

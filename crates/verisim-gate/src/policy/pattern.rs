@@ -1,11 +1,12 @@
 //! Paths and globs as people write them in a policy.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::Places;
-use crate::normalised;
+use crate::{normalised, path_text};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 const PATTERN_BYTES_MAX: usize = 4096;
@@ -32,7 +33,8 @@ enum Tail {
 }
 
 impl Pattern {
-    pub(super) fn literal(anchor: PathBuf) -> Self {
+    /// Names just `anchor`, whatever characters it has.
+    pub fn literal(anchor: PathBuf) -> Self {
         Self {
             anchor,
             tail: Tail::None,
@@ -46,8 +48,11 @@ impl Pattern {
         }
     }
 
-    /// The error says what is wrong and what to write instead.
-    pub(super) fn parse(text: &str, places: &Places) -> Result<Self, String> {
+    /// Reads a pattern as a policy file has it.
+    ///
+    /// # Errors
+    /// With what is wrong, and what to write instead.
+    pub fn parse(text: &str, places: &Places) -> Result<Self, String> {
         check(text)?;
         let (mut anchor, rest) = base(text, places)?;
         let mut names: Vec<&str> = rest
@@ -75,22 +80,9 @@ impl Pattern {
         if names.contains(&"..") {
             return Err("`..` cannot follow a wildcard; name the directory itself".into());
         }
-        let text = names.join("/");
-        let glob = GlobBuilder::new(&text)
-            .literal_separator(true)
-            .build()
-            .map_err(|error| {
-                format!(
-                    "{}; a literal `[`, `{{`, `*` or `?` takes a backslash before it",
-                    error.kind()
-                )
-            })?;
         Ok(Self {
             anchor,
-            tail: Tail::Glob {
-                matcher: glob.compile_matcher().into(),
-                text: text.into(),
-            },
+            tail: glob(&names.join("/"))?,
         })
     }
 
@@ -130,13 +122,32 @@ impl Pattern {
         }
     }
 
+    /// Whether a search for matches has to enter `directory`.
+    pub fn may_match_below(&self, directory: &Path) -> bool {
+        self.passes_through(directory) || self.may_match_in(directory)
+    }
+
+    /// The same pattern with each of its names passed through `spell`, such as into lower case.
+    pub fn respelt(&self, spell: impl Fn(&Path) -> PathBuf) -> Self {
+        let tail = match &self.tail {
+            Tail::Glob { text, .. } => {
+                glob(&spell(text).to_string_lossy()).unwrap_or(self.tail.clone())
+            }
+            other => other.clone(),
+        };
+        Self {
+            anchor: spell(&self.anchor),
+            tail,
+        }
+    }
+
     /// Whether every match is reached by way of `path`.
     pub(super) fn passes_through(&self, path: &Path) -> bool {
         is_within(&self.anchor, path)
     }
 
     /// Whether `directory`, at or below the anchor, is covered or shallow enough to hold a match.
-    pub(super) fn may_match_in(&self, directory: &Path) -> bool {
+    fn may_match_in(&self, directory: &Path) -> bool {
         let below = directory.strip_prefix(&self.anchor);
         below.is_ok_and(|below| below.iter().count() < self.depth() || self.covers(directory))
     }
@@ -146,6 +157,31 @@ impl Pattern {
             anchor,
             tail: self.tail.clone(),
         })
+    }
+}
+
+/// The whole path, with its wildcards.
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = match &self.tail {
+            Tail::None => self.anchor.clone(),
+            Tail::NamePrefix(prefix) => self.anchor.join(format!("{prefix}*")),
+            Tail::Glob { text, .. } => self.anchor.join(text),
+        };
+        f.write_str(&path_text(&path))
+    }
+}
+
+fn glob(text: &str) -> Result<Tail, String> {
+    match GlobBuilder::new(text).literal_separator(true).build() {
+        Ok(glob) => Ok(Tail::Glob {
+            matcher: glob.compile_matcher().into(),
+            text: text.into(),
+        }),
+        Err(error) => Err(format!(
+            "{}; a literal `[`, `{{`, `*` or `?` takes a backslash before it",
+            error.kind()
+        )),
     }
 }
 
