@@ -1,0 +1,45 @@
+//! What outlives a process. No sandbox can see it.
+//!
+//! A [`Store`] is one state directory. Opening it, or its [`Database`], brings what an earlier release
+//! wrote up to date, and refuses what a later one wrote.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `format` | the version of this layout, and the release that set it |
+//! | `evidence/` | the signed log and its keys |
+//! | `ledger.db` | who wrote what, what the log last said of each path, and the index of stored changes |
+//! | `changes/ID/` | a held change's files, or a committed one's undo data |
+//! | `tasks/KEY/` | a task's steps, directory and variables, and the stage of its background processes |
+//! | `lives/TASK.*` | what one task was granted and has read, and its index of sensitive files |
+//! | `workspaces/KEY` | grants for good, and where secrets were moved to |
+//! | `trust/KEY` | the hash of a trusted policy |
+//! | `conversations/KEY` | a link to the workspace in which a client's conversation began |
+//! | `models/KEY` | the shell model, adapted to a workspace |
+//! | `checked/KEY` | when a policy's patterns were last compared with a large tree |
+//! | `stages/`, `locks/`, `journal.*` | work under way |
+
+mod bytes;
+mod changes;
+mod database;
+mod error;
+mod files;
+mod format;
+mod known;
+mod marks;
+mod migrations;
+mod notes;
+mod recordings;
+mod store;
+mod task;
+
+pub use bytes::Bytes;
+pub use changes::{Booked, StoredChange};
+pub use database::Database;
+pub use error::{Doing, Error};
+pub use files::{entries, new_id, now};
+pub use known::Known;
+pub use marks::Memory;
+pub use notes::{Note, Notes, SecretRead};
+pub use recordings::StoredRecording;
+pub use store::Store;
+pub use task::{Task, TaskFile, TaskId};

@@ -1,0 +1,217 @@
+//! Who wrote what.
+//!
+//! A mark is about one version of one path, so it lapses when somebody edits the file, and holds again
+//! when an undo brings that version back.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use rusqlite::{OptionalExtension, params};
+use verisim_gate::{Change, Digest, Ledger, Mark};
+use verisim_stage::{NewMark, Provenance, Staged};
+
+use crate::database::{Database, Survives, blob, path_in};
+use crate::error::Error;
+use crate::task::TaskId;
+
+/// A task's ledger, as far as it bears on one change.
+#[derive(Debug)]
+pub struct Memory<'a> {
+    database: &'a Database,
+    task: &'a TaskId,
+    ledger: Ledger,
+    written: OnceCell<Versions>,
+}
+
+/// Everything that a task wrote, by its hash.
+type Versions = HashMap<Vec<u8>, Vec<(PathBuf, Mark)>>;
+
+impl Database {
+    /// What `task` has spent, and the marks of the paths that `change` touches in `workspace`.
+    pub fn recall<'a>(
+        &'a self,
+        task: &'a TaskId,
+        change: &Staged,
+        workspace: &Path,
+    ) -> Result<Memory<'a>, Error> {
+        // One read transaction, rather than one for each path.
+        let transaction = self.connection.unchecked_transaction()?;
+        let spent: Option<i64> = transaction
+            .query_one(
+                "SELECT deleted_files FROM spent WHERE task_id = ?1",
+                [task],
+                |row| row.get(0),
+            )
+            .optional()?;
+        let mut ledger = Ledger::new(0, spent.unwrap_or(0).unsigned_abs());
+
+        let mut query = transaction
+            .prepare("SELECT task_id = ?3, origin FROM marks WHERE path = ?1 AND digest = ?2")?;
+        let mut look_up = |path: &Path, digest: Option<Digest>| -> rusqlite::Result<()> {
+            let values = params![blob(path), key(&digest), task];
+            let found = query.query_one(values, |row| Ok(mark(row.get(0)?, row.get(1)?)));
+            if let Some(mark) = found.optional()? {
+                ledger.remember(path.into(), mark);
+            }
+            Ok(())
+        };
+        let mut directories = HashSet::new();
+        for effect in change.effects() {
+            if let Some(before) = effect.before {
+                look_up(effect.path, before.digest)?;
+            }
+            for above in effect.path.ancestors().skip(1) {
+                if !directories.insert(above) {
+                    break;
+                }
+            }
+        }
+        directories.insert(workspace);
+        // Temporary directories and repositories have marks of their own.
+        for directory in directories {
+            look_up(directory, None)?;
+            let repository = directory.join(".git");
+            if repository.is_dir() {
+                look_up(&repository, None)?;
+            }
+        }
+        Ok(Memory {
+            database: self,
+            task,
+            ledger,
+            written: OnceCell::new(),
+        })
+    }
+
+    /// Notes what `task` has written. Once a version is known to hold the user's content, writing the same
+    /// bytes again does not make it the writer's own.
+    pub fn remember(&self, task: &TaskId, marks: &[NewMark]) -> Result<(), Error> {
+        self.write(Survives::Kill, |connection| {
+            let mut insert = connection.prepare(
+                "INSERT INTO marks VALUES (?1, ?2, ?3, ?4)
+                 ON CONFLICT DO UPDATE SET task_id = ?3, origin = coalesce(?4, origin)",
+            )?;
+            for mark in marks {
+                let origin = mark
+                    .origin
+                    .as_ref()
+                    .map(|origin| serde_json::to_string(origin).unwrap_or_default());
+                insert.execute(params![blob(&mark.path), key(&mark.digest), task, origin])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Gives the version `to` of a file the mark of its version `from`.
+    pub fn copy_mark(&self, path: &Path, from: Digest, to: Digest) -> Result<(), Error> {
+        self.execute(
+            Survives::Kill,
+            "INSERT OR IGNORE INTO marks
+             SELECT path, ?3, task_id, origin FROM marks WHERE path = ?1 AND digest = ?2",
+            params![blob(path), from.as_bytes(), to.as_bytes()],
+        )
+    }
+
+    /// Forgets what ended tasks wrote, but not where they put the user's files while those are there.
+    pub fn forget_all_but(&self, living: &HashSet<TaskId>) -> Result<(), Error> {
+        self.write(Survives::Kill, |connection| {
+            let mut marks = connection
+                .prepare("SELECT path, digest, task_id, origin IS NOT NULL FROM marks")?;
+            let mut delete =
+                connection.prepare("DELETE FROM marks WHERE path = ?1 AND digest = ?2")?;
+            let mut rows = marks.query([])?;
+            while let Some(row) = rows.next()? {
+                if living.contains(&row.get::<_, TaskId>(2)?) {
+                    continue;
+                }
+                let path = path_in(row, 0)?;
+                let holds_users_content: bool = row.get(3)?;
+                if !(holds_users_content && path.symlink_metadata().is_ok()) {
+                    delete.execute([blob(&path), row.get_ref(1)?.as_blob()?])?;
+                }
+            }
+            connection.execute(
+                "DELETE FROM spent WHERE task_id NOT IN (SELECT value FROM json_each(?1))",
+                [serde_json::json!(living).to_string()],
+            )?;
+            Ok(())
+        })
+    }
+}
+
+impl Memory<'_> {
+    /// What the gate needs of it.
+    pub fn into_ledger(self) -> Ledger {
+        self.ledger
+    }
+
+    fn load_versions(&self) -> Result<Versions, Error> {
+        let rows = self.database.select(
+            "SELECT digest, path, origin FROM marks WHERE task_id = ?1",
+            [self.task],
+            |row| Ok((row.get(0)?, path_in(row, 1)?, mark(true, row.get(2)?))),
+        )?;
+        let mut versions = Versions::new();
+        for (digest, path, mark) in rows {
+            versions.entry(digest).or_default().push((path, mark));
+        }
+        Ok(versions)
+    }
+}
+
+/// Where the marks cannot be read, there are none, and so everything is the user's.
+impl Provenance for Memory<'_> {
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn written(&self, content: Digest) -> Vec<Mark> {
+        self.versions(content)
+            .into_iter()
+            .map(|(_, mark)| mark)
+            .collect()
+    }
+
+    fn mark_at(&self, path: &Path, content: Digest) -> Option<Mark> {
+        let found = self.database.connection.query_one(
+            "SELECT origin FROM marks WHERE path = ?1 AND digest = ?2 AND task_id = ?3",
+            params![blob(path), content.as_bytes(), self.task],
+            |row| Ok(mark(true, row.get(0)?)),
+        );
+        found.ok()
+    }
+
+    fn paths(&self) -> Vec<PathBuf> {
+        let select = "SELECT DISTINCT path FROM marks WHERE task_id = ?1";
+        let paths = self
+            .database
+            .select(select, [self.task], |row| path_in(row, 0));
+        paths.unwrap_or_default()
+    }
+
+    fn versions(&self, content: Digest) -> Vec<(PathBuf, Mark)> {
+        let all = self
+            .written
+            .get_or_init(|| self.load_versions().unwrap_or_default());
+        all.get(&content.as_bytes()[..])
+            .cloned()
+            .unwrap_or_default()
+    }
+}
+
+fn key(digest: &Option<Digest>) -> &[u8] {
+    match digest {
+        Some(digest) => digest.as_bytes(),
+        None => &[],
+    }
+}
+
+fn mark(by_this_task: bool, origin: Option<String>) -> Mark {
+    // An origin that cannot be read still says that the content is the user's.
+    let origin = origin.map(|text| serde_json::from_str(&text).unwrap_or_default());
+    Mark {
+        by_this_task,
+        origin,
+    }
+}
