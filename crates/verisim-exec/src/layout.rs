@@ -1,0 +1,205 @@
+//! Turns the policy into the layers and hidden paths of a sandbox, as the machine is at this moment.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use verisim_gate::{Digest, Pattern, Policy, Zone};
+use verisim_sandbox::{Host, Layer, Limits, Spec};
+
+use crate::error::Error;
+use crate::hidden::Hidden;
+use crate::job::Options;
+use crate::paths::real_directory;
+
+const CONFINEMENT: [&str; 10] = [
+    "user-namespace",
+    "mount-namespace",
+    "pid-namespace",
+    "ipc-namespace",
+    "network-namespace",
+    "read-only-root",
+    "landlock",
+    "no-capabilities",
+    "no-new-privileges",
+    "seccomp",
+];
+
+/// What a sandbox is to show, stage and hide.
+#[derive(Debug)]
+pub struct Layout {
+    pub(crate) host: Host,
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) hidden: Hidden,
+    sockets: Vec<PathBuf>,
+    memory_bytes: Option<u64>,
+    processes: Option<u64>,
+    /// Whether the workspace is shown as it really is, read-only.
+    pub(crate) is_for_reading: bool,
+}
+
+/// What the kernel enforced, as the log has it. A sandbox starts with all of it or not at all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Enforced {
+    confinement: Vec<Cow<'static, str>>,
+    landlock_abi: i32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    memory_limit: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    process_limit: Option<String>,
+}
+
+impl Layout {
+    /// The layout that `policy` asks for.
+    pub fn new(policy: &Policy) -> Result<Self, Error> {
+        Ok(Self {
+            hidden: Hidden::find(policy)?,
+            host: Host::probe()?,
+            layers: layers(policy)?,
+            sockets: policy.sockets().into(),
+            memory_bytes: policy.limits().memory_bytes(),
+            processes: policy.limits().processes(),
+            is_for_reading: false,
+        })
+    }
+
+    /// The same for a job with these options.
+    pub fn for_job(policy: &Policy, options: &Options) -> Result<Self, Error> {
+        let mut layout = Self::new(policy)?;
+        // What is said to a host's socket cannot be taken back.
+        if options.dry_run {
+            layout.sockets.clear();
+        }
+        Ok(layout)
+    }
+
+    /// Hides `paths` too.
+    pub fn hide(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        self.hidden.paths.extend(paths);
+    }
+
+    /// Shows what is hidden in `directory`, but for the `state`. Returns whether there was any.
+    pub fn reveal_within(&mut self, directory: &Path, state: &Path) -> bool {
+        let paths = &mut self.hidden.paths;
+        let before = paths.len();
+        paths.retain(|path| !path.starts_with(directory) || path == state);
+        paths.len() < before
+    }
+
+    /// What a sandbox with this layout enforces.
+    pub fn enforced(&self) -> Enforced {
+        let mut confinement = Vec::from(CONFINEMENT.map(Cow::from));
+        if self.is_for_reading {
+            confinement.push("read-only-workspace".into());
+        }
+        let memory = |bytes| format!("{bytes} bytes by {}", self.host.memory_mechanism());
+        let processes = |count| format!("{count} by {}", self.host.process_mechanism());
+        Enforced {
+            confinement,
+            landlock_abi: self.host.landlock_abi(),
+            memory_limit: self.memory_bytes.map(memory),
+            process_limit: self.processes.map(processes),
+        }
+    }
+
+    /// Leaves no layer but over the `staged` parts of the `workspace`. Returns whether that is possible.
+    pub(crate) fn narrow_to_reading(&mut self, workspace: &Path, staged: Vec<PathBuf>) -> bool {
+        if !self.layers.contains(&Layer::whole(workspace)) {
+            return false;
+        }
+        self.is_for_reading = true;
+        self.layers.clear();
+        if !staged.is_empty() {
+            self.layers.push(Layer::only_over(workspace, staged));
+        }
+        true
+    }
+
+    /// Returns whether there was one.
+    pub(crate) fn drop_vanished_layers(&mut self, workspace: &Path) -> bool {
+        let before = self.layers.len();
+        self.layers
+            .retain(|layer| layer.root() == workspace || layer.root().is_dir());
+        self.layers.len() < before
+    }
+
+    pub(crate) fn spec(&self, scratch: &Path) -> Spec {
+        Spec::new(scratch)
+            .layers(self.layers.clone())
+            .hide(self.hidden.paths.clone())
+            .sockets(self.sockets.clone())
+            .limits(Limits::new(self.memory_bytes, self.processes))
+    }
+
+    /// A running sandbox may serve another command only if this is unchanged. Layers that it lacks are
+    /// read-only in it, which is safe, so only those that the policy asks for count.
+    pub(crate) fn fingerprint(&self, policy: &Policy) -> Digest {
+        let reach = (
+            policy.roots(),
+            policy.places().home(),
+            &self.hidden.paths,
+            &self.sockets,
+            policy.network().published(),
+        );
+        let what = (reach, self.memory_bytes, self.processes);
+        verisim_stage::digest_of(format!("{} {what:?}", env!("CARGO_PKG_VERSION")).as_bytes())
+    }
+}
+
+fn layers(policy: &Policy) -> Result<Vec<Layer>, Error> {
+    let places = policy.places();
+    let mounts = verisim_sandbox::mount_points()?;
+    let leads_to_cache = |path: &Path| {
+        let mut caches = policy.caches().iter();
+        caches.any(|cache| cache.anchor().starts_with(path) || cache.covers(path))
+    };
+    let mut layers: Vec<Layer> = Vec::new();
+
+    let mut inside: Vec<&Path> = policy.roots().iter().map(PathBuf::as_path).collect();
+    inside.push(places.workspace());
+    inside.sort();
+    for root in inside {
+        let is_covered = layers
+            .iter()
+            .any(|outer| root.starts_with(outer.root()) && outer.is_whole());
+        // The workspace has a layer to itself, so that the owners of the directories above it do not matter.
+        if is_covered && root != places.workspace() {
+            continue;
+        }
+        let is_shared =
+            places.temporary().iter().any(|shared| shared == root) || places.home() == Some(root);
+        if is_shared || root.parent().is_none() {
+            layers.extend(Layer::around_mounts(root, &mounts, &leads_to_cache));
+        } else {
+            layers.push(Layer::exactly(root, &mounts)?);
+        }
+    }
+
+    let far_caches = far_caches(policy);
+    let outside = places.temporary().iter().chain(&far_caches);
+    for root in outside.map(PathBuf::as_path).chain(places.home()) {
+        let is_covered = layers.iter().any(|layer| root.starts_with(layer.root()));
+        if policy.zone(root).0 != Zone::Inside || !is_covered {
+            layers.extend(Layer::around_mounts(root, &mounts, &leads_to_cache));
+        }
+    }
+
+    layers.sort_by(|a, b| a.root().cmp(b.root()));
+    layers.dedup_by(|a, b| a.root() == b.root());
+    Ok(layers)
+}
+
+/// The caches that lie under no other layer, such as one that a variable has moved to another disk.
+fn far_caches(policy: &Policy) -> Vec<PathBuf> {
+    let mut caches: Vec<PathBuf> = policy
+        .caches()
+        .iter()
+        .map(Pattern::anchor)
+        .filter(|cache| policy.zone(cache).0 == Zone::Elsewhere)
+        .filter_map(real_directory)
+        .filter(|cache| cache.parent().is_some())
+        .collect();
+    caches.sort();
+    caches.dedup_by(|inner, outer| inner.starts_with(outer));
+    caches
+}

@@ -1,0 +1,40 @@
+//! Runs commands on a stage, and says what they did. It judges and commits nothing.
+//!
+//! A [`Runner`] holds what every command of a workspace needs. A [`Stage`] is a sandbox together with the
+//! directory that receives its writes, and [`perform`] carries a [`Job`] out on one. A [`TaskStage`] is the
+//! stage for a task's next command: that of its [`Background`] processes if it has any, or else a new one.
+
+mod background;
+mod error;
+mod file_action;
+mod hidden;
+mod job;
+mod layout;
+mod network;
+mod output;
+mod ownership;
+mod paths;
+mod perform;
+mod reading;
+mod runner;
+mod scratch;
+mod shell;
+mod spares;
+mod stage;
+mod task_stage;
+
+pub use background::{Background, Settle, Settlement, Writes};
+pub use error::{CallerError, Error};
+pub use hidden::Hidden;
+pub use job::{Input, Job, Options, Output, Work};
+pub use layout::{Enforced, Layout};
+pub use network::{
+    Caller, ContactLog, Exposure, Granted, Reads, Visibility, count_reads, follow_secrets, secrets,
+};
+pub use paths::{follow_links, follow_links_above, real_directory};
+pub use perform::{Ran, perform};
+pub use runner::Runner;
+pub use scratch::Scratch;
+pub use shell::{Parting, Session, ShellState, Start, Variables};
+pub use stage::{Sealed, Stage, too_large};
+pub use task_stage::{Scope, TaskStage};

@@ -1,0 +1,121 @@
+//! What a task may reach and what it has read, kept up to date with its other commands and with the user.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use verisim_gate::{Digest, NetworkRules, Policy};
+use verisim_store::{Error, Note, Notes, SecretRead, TaskId};
+
+use crate::runner::Runner;
+
+/// What a person has granted, for a task or for good.
+#[derive(Debug)]
+pub struct Granted {
+    /// Where that is written down.
+    pub notes: Notes,
+    /// Host rules, each with whether it is trusted.
+    pub hosts: BTreeMap<String, bool>,
+}
+
+/// The sum of a task's notes and its workspace's.
+#[derive(Debug)]
+pub struct Exposure {
+    /// What ends with the task.
+    pub task: Granted,
+    /// What holds for every task in the workspace.
+    pub workspace: Granted,
+    /// The first read of a secret since the network was last opened.
+    pub closed_by: Option<SecretRead>,
+    /// The policy's rules and the grants.
+    pub(super) rules: NetworkRules,
+    /// The present names of the files that have been read.
+    pub(super) read: BTreeSet<String>,
+    /// How many files those were.
+    pub(super) spent: u64,
+    /// Paths that commits have made sensitive, each with whether it has a secret's content.
+    pub(super) added: BTreeMap<PathBuf, bool>,
+    pub(super) moved_contents: BTreeSet<Digest>,
+}
+
+impl Exposure {
+    /// Reads the notes.
+    pub fn load(runner: &Runner, task: &TaskId) -> Result<Self, Error> {
+        let granted = |notes| Granted {
+            notes,
+            hosts: BTreeMap::new(),
+        };
+        let mut exposure = Self {
+            task: granted(runner.store.task_notes(task)),
+            workspace: granted(runner.store.workspace_notes(runner.root())),
+            closed_by: None,
+            rules: runner.policy.network().clone(),
+            read: BTreeSet::new(),
+            spent: 0,
+            added: BTreeMap::new(),
+            moved_contents: BTreeSet::new(),
+        };
+        exposure.refresh(&runner.policy)?;
+        Ok(exposure)
+    }
+
+    /// Takes in what has been noted since.
+    pub(super) fn refresh(&mut self, policy: &Policy) -> Result<(), Error> {
+        let mut news = self.workspace.news()?;
+        news.extend(self.task.news()?);
+        let mut grants_changed = false;
+        for note in news {
+            match note {
+                Note::Grant { .. } | Note::Revoke { .. } => grants_changed = true,
+                Note::Read(read) => {
+                    self.spent += u64::from(self.read.insert(read.file.clone()));
+                    self.closed_by.get_or_insert(read);
+                }
+                Note::Holds {
+                    file,
+                    is_read: true,
+                } => _ = self.read.insert(file),
+                Note::Holds {
+                    file,
+                    is_read: false,
+                } => _ = self.read.remove(&file),
+                Note::Reopen => self.closed_by = None,
+                Note::Secret { path, content } => {
+                    self.added.insert(path.to_path(), content.is_some());
+                    self.moved_contents.extend(content);
+                }
+                Note::NoSecret { path } => _ = self.added.remove(&path.to_path()),
+            }
+        }
+        if grants_changed {
+            self.rules = self.rules_with_grants(policy.clone());
+        }
+        Ok(())
+    }
+
+    fn rules_with_grants(&self, mut policy: Policy) -> NetworkRules {
+        for (hosts, &trusted) in self.task.hosts.iter().chain(&self.workspace.hosts) {
+            let Ok(rule) = hosts.parse() else { continue };
+            if trusted {
+                policy.trust_host(rule);
+            } else {
+                policy.allow_host(rule);
+            }
+        }
+        policy.network().clone()
+    }
+}
+
+impl Granted {
+    /// The new notes, whose grants it has taken in.
+    fn news(&mut self) -> Result<Vec<Note>, Error> {
+        let news = self.notes.news()?;
+        for note in &news {
+            match note {
+                Note::Grant { hosts, trusted } => _ = self.hosts.insert(hosts.clone(), *trusted),
+                Note::Revoke { hosts } => _ = self.hosts.remove(hosts),
+                _ => {}
+            }
+        }
+        Ok(news)
+    }
+}

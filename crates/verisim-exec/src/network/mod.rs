@@ -1,0 +1,23 @@
+//! A task's way out, and the secrets that close it.
+//!
+//! The `index` lists the sensitive files, and `renames` follows them. `opens` learns from the kernel which of
+//! them a sandbox opens, and `reads` counts those against the task's `exposure`. The `guard` answers the proxy
+//! from that, and a `link` joins it all to one command.
+
+mod exposure;
+mod guard;
+mod hints;
+mod index;
+mod link;
+mod opens;
+mod reads;
+mod renames;
+
+pub use exposure::{Exposure, Granted};
+pub use guard::ContactLog;
+pub use index::secrets;
+pub use link::Caller;
+pub(crate) use link::{Link, Traffic};
+pub use reads::{Reads, count_reads};
+pub(crate) use reads::{background_reads, refresh_view};
+pub use renames::{Visibility, follow_secrets};

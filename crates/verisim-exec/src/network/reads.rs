@@ -1,0 +1,145 @@
+//! Counts the sensitive files that are opened against the task, before anything of them can leave or show.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use verisim_gate::{Finding, Policy, Rule, overspends};
+use verisim_store::{Note, SecretRead, TaskId};
+
+use super::exposure::Exposure;
+use super::hints;
+use super::index::secrets_with;
+use super::opens::{Coverage, Opens, UNKNOWN};
+use crate::error::Error;
+use crate::runner::Runner;
+use crate::stage::Stage;
+
+const COMMAND_CHARS_MAX: usize = 120;
+
+/// The sensitive files that something has opened.
+#[derive(Debug, Default)]
+pub struct Reads {
+    /// Those within the budget, as users see them.
+    pub files: BTreeSet<String>,
+    /// Why nothing more of the reader may show anywhere.
+    pub overspent: Option<Finding>,
+}
+
+/// Counts the reads of one command.
+pub(super) struct Counter {
+    pub(super) opens: Opens,
+    pub(super) exposure: Exposure,
+    pub(super) reads: Reads,
+    /// The start of the command, for the notes.
+    command: String,
+}
+
+impl Counter {
+    pub(super) fn new(opens: Opens, exposure: Exposure, command: &str) -> Self {
+        let command = command.chars().take(COMMAND_CHARS_MAX).collect();
+        Self {
+            opens,
+            exposure,
+            reads: Reads::default(),
+            command,
+        }
+    }
+
+    /// Counts every file that has been opened so far.
+    pub(super) fn catch_up(&mut self, policy: &Policy) {
+        let opened = self.opens.take();
+        self.count(opened, policy);
+    }
+
+    pub(super) fn count(&mut self, opened: BTreeSet<String>, policy: &Policy) {
+        if opened.is_empty() || self.reads.overspent.is_some() {
+            return;
+        }
+        if let Err(error) = self.try_to_count(opened, policy) {
+            let message =
+                format!("It read a sensitive file, and that could not be recorded: {error}.");
+            self.reads.overspent = Some(Finding::worded(Rule::SensitiveReads, message));
+        }
+    }
+
+    fn try_to_count(&mut self, opened: BTreeSet<String>, policy: &Policy) -> Result<(), Error> {
+        let exposure = &mut self.exposure;
+        let _lock = exposure.task.notes.lock()?;
+        exposure.refresh(policy)?;
+        let new: BTreeSet<String> = opened.difference(&exposure.read).cloned().collect();
+        if let Some(budget) = policy.limits().sensitive_reads()
+            && (opened.contains(UNKNOWN)
+                || overspends(exposure.spent, new.len() as u64, Some(budget)))
+        {
+            self.reads.overspent = Some(hints::overspent(budget).about(new));
+            return Ok(());
+        }
+        // A file that was read before closes a network that has been reopened since.
+        let noted = if exposure.closed_by.is_some() {
+            &new
+        } else {
+            &opened
+        };
+        let note = |file: &String| {
+            Note::Read(SecretRead {
+                file: file.clone(),
+                command: self.command.clone(),
+            })
+        };
+        exposure
+            .task
+            .notes
+            .add(&noted.iter().map(note).collect::<Vec<_>>())?;
+        self.reads.files.extend(opened);
+        Ok(exposure.refresh(policy)?)
+    }
+}
+
+/// Counts `files` as read by something that no sandbox holds, which `command` describes.
+pub fn count_reads(
+    runner: &Runner,
+    task: &TaskId,
+    command: &str,
+    files: &[PathBuf],
+) -> Result<Reads, Error> {
+    let mut counter = Counter::new(Opens::default(), Exposure::load(runner, task)?, command);
+    let names = files.iter().map(|file| runner.policy.show(file));
+    counter.count(names.collect(), &runner.policy);
+    Ok(counter.reads)
+}
+
+/// Counts what the background processes on `stage` have opened.
+pub(crate) fn background_reads(
+    runner: &Runner,
+    stage: &Stage,
+    task: &TaskId,
+) -> Result<Reads, Error> {
+    let exposure = Exposure::load(runner, task)?;
+    let mut counter = Counter::new(Opens::resume(stage)?, exposure, "background processes");
+    counter.catch_up(&runner.policy);
+    Ok(counter.reads)
+}
+
+/// Makes the frozen processes' view equal the real tree, and watches its files for them to go on.
+pub(crate) fn refresh_view(runner: &Runner, stage: &mut Stage, task: &TaskId) -> Result<(), Error> {
+    if let Some(finding) = background_reads(runner, stage, task)?.overspent {
+        return Err(Error::Background(
+            finding.message().trim_end_matches('.').into(),
+        ));
+    }
+    stage.reconcile()?;
+    let exposure = Exposure::load(runner, task)?;
+    let mut opens = Opens::resume(stage)?;
+    // These opens were our own.
+    opens.take();
+    match opens.watch(
+        &secrets_with(runner, task, &exposure),
+        stage,
+        &runner.policy,
+    )? {
+        Coverage::Partial(problem) if exposure.closed_by.is_none() => {
+            Err(Error::Background(problem))
+        }
+        _ => opens.leave(stage),
+    }
+}

@@ -1,0 +1,301 @@
+//! Carries a job out inside a sandbox.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::Duration;
+
+use verisim_egress::Attempt;
+use verisim_gate::{Digest, Finding, Rule, Target};
+use verisim_sandbox::{Command, Ending, Exit, Sandbox};
+use verisim_store::{Doing, Task};
+
+use crate::error::Error;
+use crate::file_action::{self, EDITED_BYTES_MAX};
+use crate::job::{Input, Job, Output, Work};
+use crate::network::{Caller, Link, Reads, Traffic};
+use crate::output::Watcher;
+use crate::ownership;
+use crate::runner::Runner;
+use crate::shell::{Recorder, ShellState, Start};
+use crate::stage::{Stage, too_large};
+
+/// The kernel's limit on one argument.
+const SCRIPT_BYTES_MAX: usize = (128 << 10) - 1;
+/// Kept of a stream that is passed on, to explain its errors.
+const GLIMPSE_BYTES: usize = 4096;
+/// A file action on a FIFO would otherwise wait for ever.
+const FILE_TIME_LIMIT: Duration = Duration::from_secs(120);
+const KILLED: i32 = 128 + 9;
+
+/// What a job did, but for its files, which are on the stage.
+#[derive(Debug)]
+pub struct Ran {
+    /// How it ended.
+    pub exit: Exit,
+    /// Why it can never commit, if it did not run to its end.
+    pub cut_short: Option<Finding>,
+    /// Its standard output, if that was captured.
+    pub stdout: Vec<u8>,
+    /// Its standard error, if that was captured.
+    pub stderr: Vec<u8>,
+    /// Whether the middle of one of those was left out.
+    pub truncated: bool,
+    /// The hashes of the two whole streams.
+    pub output_digests: [Digest; 2],
+    /// The state in which its shell ended, if that was asked for and is known.
+    pub shell: Option<ShellState>,
+    /// Its connections through the proxy.
+    pub attempts: Vec<Attempt>,
+    /// The host's ports that it seems to have looked for on its own loopback.
+    pub missed_ports: Vec<Target>,
+    /// The sensitive files that it opened.
+    pub reads: Reads,
+    /// What the agent should know.
+    pub remarks: Vec<Finding>,
+}
+
+impl Ran {
+    /// Its exit status, or 128 plus the signal that interrupted it.
+    pub fn exit_code(&self) -> i32 {
+        match self.exit.ending {
+            Ending::Interrupted(signal) => 128 + signal,
+            _ => self.exit.status,
+        }
+    }
+}
+
+/// Runs `job` on `stage`. Without a `caller` it is Verisim's own: it has no network, and nothing that it reads
+/// is counted, since none of that reaches an agent.
+pub fn perform(
+    runner: &Runner,
+    stage: &mut Stage,
+    task: &Task,
+    job: &Job,
+    caller: Option<Caller>,
+) -> Result<Ran, Error> {
+    let is_captured = job.options.output == Output::Captured;
+    let kept_bytes = if is_captured {
+        job.options.output_bytes_max
+    } else {
+        GLIMPSE_BYTES
+    };
+    let staged_bytes_max = runner.policy.limits().staged_bytes();
+    let mut watcher = Watcher::new(kept_bytes, stage.upper_directories()?, staged_bytes_max);
+
+    let mut start = Start::of_job(runner, task, job)?;
+    if let Some(caller) = caller {
+        let link = Link::open(
+            runner,
+            stage,
+            &task.id,
+            &job.options,
+            caller,
+            &mut start.variables,
+        )?;
+        watcher.link = Some(link);
+    }
+    let sandbox = stage.sandbox.as_mut().ok_or(verisim_sandbox::Error::Gone)?;
+    let mut performer = Performer {
+        runner,
+        job,
+        sandbox,
+        start,
+        watcher: &mut watcher,
+    };
+    let (mut exit, shell) = performer.perform()?;
+
+    let traffic = match watcher.link.take() {
+        Some(link) => link.close(stage.live_sandbox()?, exit),
+        None => Traffic::default(),
+    };
+    if traffic.reads.overspent.is_some() {
+        // Any process may know what was read, and an exit status could tell some of it.
+        stage.kill()?;
+        exit.ending = Ending::Stopped;
+        exit.status = KILLED;
+        exit.survivors = false;
+    }
+
+    let truncated = is_captured && (watcher.stdout.is_truncated() || watcher.stderr.is_truncated());
+    let (stdout_digest, mut stdout) = watcher.stdout.finish();
+    let (stderr_digest, mut stderr) = watcher.stderr.finish();
+    let mut remarks = traffic.remarks;
+    // On a terminal, errors come with the output.
+    let errors = if stderr.is_empty() && exit.status != 0 {
+        &stdout
+    } else {
+        &stderr
+    };
+    remarks.extend(ownership::explain(&runner.policy, errors));
+    if !is_captured {
+        stdout.clear();
+        stderr.clear();
+    }
+    Ok(Ran {
+        cut_short: why_cut_short(exit, runner.time_limit(job.options.timeout), &traffic.reads),
+        exit,
+        stdout,
+        stderr,
+        truncated,
+        output_digests: [stdout_digest, stderr_digest],
+        shell,
+        attempts: traffic.attempts,
+        missed_ports: traffic.missed_ports,
+        reads: traffic.reads,
+        remarks,
+    })
+}
+
+fn why_cut_short(exit: Exit, time_limit: Option<Duration>, reads: &Reads) -> Option<Finding> {
+    let finding = match exit.ending {
+        Ending::Finished => return None,
+        Ending::TimedOut => {
+            let seconds = time_limit.unwrap_or(FILE_TIME_LIMIT).as_secs_f64();
+            Finding::new(
+                Rule::Timeout,
+                format!("It did not end within {seconds} s, so nothing was committed."),
+            )
+        }
+        Ending::Interrupted(_) => Finding::new(
+            Rule::Interrupted,
+            "It was interrupted, so nothing was committed.",
+        ),
+        Ending::OutOfMemory => Finding::new(
+            Rule::MemoryLimit,
+            "It needed more than `limits.memory_mib`, so nothing was committed.",
+        ),
+        Ending::Stopped => reads.overspent.clone().unwrap_or_else(too_large),
+    };
+    Some(finding)
+}
+
+/// One job on its way through the sandbox.
+struct Performer<'a> {
+    runner: &'a Runner,
+    job: &'a Job,
+    sandbox: &'a mut Sandbox,
+    start: Start,
+    watcher: &'a mut Watcher,
+}
+
+impl<'a> Performer<'a> {
+    fn perform(&mut self) -> Result<(Exit, Option<ShellState>), Error> {
+        let exit = match &self.job.work {
+            Work::Shell(script) => return self.shell(script),
+            Work::Program(arguments) if arguments.is_empty() => {
+                return Err(Error::Input("there is no program to run; name one".into()));
+            }
+            Work::Program(arguments) => self.run(arguments.clone(), self.input(), None)?,
+            Work::Read(path) => self.run(file_action::read(path), Some(&[]), None)?,
+            Work::Write(path, content) => {
+                self.run(file_action::write(path), Some(content), None)?
+            }
+            Work::Edit { path, old, new } => self.edit(path, old, new)?,
+            Work::Delete(path) => self.run(file_action::delete(path), Some(&[]), None)?,
+        };
+        Ok((exit, None))
+    }
+
+    fn shell(&mut self, script: &OsStr) -> Result<(Exit, Option<ShellState>), Error> {
+        if script.len() > SCRIPT_BYTES_MAX {
+            let problem = "the script is over 128 KiB, the kernel's limit for an argument; \
+                           write it to a file, or pipe it to `bash`";
+            return Err(Error::Input(problem.into()));
+        }
+        if !self.job.options.records_shell {
+            return Ok((self.bash(script.into(), None)?, None));
+        }
+        if let Some(unchanged) = ShellState::if_unchanged_by(script, &self.start) {
+            return Ok((self.bash(script.into(), None)?, Some(unchanged)));
+        }
+        let given = self.start.variables.clone();
+        let recorder = Recorder::new(&mut self.start.variables)
+            .doing("prepare bash in", &self.start.directory)?;
+        let exit = self.bash(Recorder::outlasting_traps(script), Some(&recorder))?;
+        Ok((exit, recorder.finish(&given)))
+    }
+
+    fn bash(&mut self, script: OsString, recorder: Option<&Recorder>) -> Result<Exit, Error> {
+        self.run(
+            vec!["bash".into(), "-c".into(), "--".into(), script],
+            self.input(),
+            recorder,
+        )
+    }
+
+    /// Reads and writes on one stage, so an edit made by somebody else in between is a conflict.
+    fn edit(&mut self, path: &Path, old: &str, new: &str) -> Result<Exit, Error> {
+        let mut reader = Watcher::new(EDITED_BYTES_MAX, Vec::new(), u64::MAX);
+        let command = self.command(file_action::read_to_edit(path));
+        let mut exit = self.sandbox.run(&command, &mut reader)?;
+        let problem = if exit.status != 0 || exit.ending != Ending::Finished {
+            reader.stderr.finish().1
+        } else if reader.stdout.is_truncated() {
+            "the file is over 64 MiB; edit it with a command\n".into()
+        } else {
+            match file_action::replace_once(&reader.stdout.finish().1, old, new) {
+                Ok(edited) => return self.run(file_action::write(path), Some(&edited), None),
+                Err(problem) => problem.into(),
+            }
+        };
+        self.watcher.stderr.push(&problem);
+        exit.status = 1;
+        Ok(exit)
+    }
+
+    /// With `input` of `None`, the command reads this process's own.
+    fn run(
+        &mut self,
+        arguments: Vec<OsString>,
+        input: Option<&[u8]>,
+        recorder: Option<&Recorder>,
+    ) -> Result<Exit, Error> {
+        let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+        let mut command = self.command(arguments).input(match input {
+            Some(bytes) => verisim_sandbox::Input::Bytes(bytes),
+            None => verisim_sandbox::Input::Descriptor(stdin.as_fd()),
+        });
+        command = match self.job.options.output {
+            Output::Captured => command,
+            Output::Inherited => command.mirror(stdout.as_fd(), stderr.as_fd()),
+            Output::InheritedAsErrors => command.mirror(stderr.as_fd(), stderr.as_fd()),
+        };
+        if let Some(recorder) = recorder {
+            command = command.extra(recorder.file().as_fd());
+        }
+        Ok(self.sandbox.run(&command, self.watcher)?)
+    }
+
+    fn input(&self) -> Option<&'a [u8]> {
+        match &self.job.options.input {
+            Input::Bytes(bytes) => Some(bytes),
+            Input::Inherited => None,
+        }
+    }
+
+    fn command(&self, arguments: Vec<OsString>) -> Command<'a> {
+        let Job { work, options } = self.job;
+        let time_left = options
+            .timeout
+            .map(|limit| limit.saturating_sub(options.time_spent));
+        let mut time_limit = self.runner.time_limit(time_left);
+        if !work.is_command() {
+            time_limit.get_or_insert(FILE_TIME_LIMIT);
+        }
+        let variables = self.start.variables.clone().into_iter().collect();
+        let mut command = Command::new(arguments, self.start.directory.clone(), variables)
+            .time_limit(time_limit)
+            .handles_keys(options.handles_keys);
+        if matches!(work, Work::Shell(_)) {
+            // The caller's, so that bash is found whatever the task has exported.
+            let own_path = self.runner.policy.places().variable("PATH");
+            command = command.search_in(own_path.map(Path::as_os_str));
+        }
+        if let Some(signals) = &options.signals {
+            command = command.signals(signals);
+        }
+        command
+    }
+}

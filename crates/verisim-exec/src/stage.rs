@@ -1,0 +1,344 @@
+//! A sandbox together with the directory that receives its writes.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+use verisim_gate::{Finding, Rule};
+use verisim_sandbox::{FileInUse, LiveLayer, Sandbox, Spare};
+use verisim_stage::{Baseline, Epoch, Progress, StageEditor, Staged, Upper, View};
+use verisim_store::Doing;
+
+use crate::error::Error;
+use crate::layout::Layout;
+use crate::runner::Runner;
+use crate::scratch::Scratch;
+
+/// A sandbox together with the directory that receives its writes.
+#[derive(Debug)]
+pub struct Stage {
+    /// `None` once background processes have ended and taken it with them. It is dropped before the files.
+    pub(crate) sandbox: Option<Sandbox>,
+    pub(crate) directory: PathBuf,
+    pub(crate) roots: Vec<PathBuf>,
+    pub(crate) baseline: Baseline,
+    pub(crate) in_memory: bool,
+    pub(crate) owner: Owner,
+    /// The sensitive files to watch, if the layers were chosen for just these.
+    pub(crate) secrets: Option<BTreeSet<PathBuf>>,
+}
+
+/// Whose the stage is.
+#[derive(Debug)]
+pub(crate) enum Owner {
+    /// This process made it.
+    Process(#[expect(dead_code, reason = "removes the directory when dropped")] Scratch),
+    /// The task's background processes run on it, and this process has locked it.
+    Task(#[expect(dead_code, reason = "unlocks the directory when dropped")] File),
+}
+
+/// A change that no process can alter any more.
+#[derive(Debug)]
+pub struct Sealed {
+    /// The change.
+    pub change: Staged,
+    /// Holds its files, if they are a copy. Otherwise they last as long as the stage.
+    pub scratch: Option<Scratch>,
+}
+
+impl Stage {
+    /// Builds a sandbox. Nothing runs that could not be recorded, so the log is opened meanwhile.
+    pub fn start(runner: &Runner, layout: &mut Layout) -> Result<Self, Error> {
+        Self::start_from(runner.spares.take()?, runner, layout)
+    }
+
+    pub(crate) fn start_from(
+        mut spare: Spare,
+        runner: &Runner,
+        layout: &mut Layout,
+    ) -> Result<Self, Error> {
+        loop {
+            match Self::try_to_start(spare, runner, layout) {
+                // Where a mount splits a directory, somebody else's subdirectory may go before it is staged.
+                Err(_) if layout.drop_vanished_layers(runner.root()) => {}
+                // The spare may have been killed while it waited.
+                Err(_) if runner.spares.give_up_nursery() => {}
+                started => return started,
+            }
+            spare = runner.spares.take()?;
+        }
+    }
+
+    fn try_to_start(spare: Spare, runner: &Runner, layout: &Layout) -> Result<Self, Error> {
+        let scratch = Scratch::new(&runner.store)?;
+        let epoch = Epoch::now(scratch.path())?;
+        let starting = spare.start(layout.spec(scratch.path()), layout.host)?;
+        // This needs no sandbox, so it is done while the kernel builds one.
+        Scratch::sweep(&runner.store);
+        runner.store.with_log(|_| Ok(()))?;
+        let sandbox = starting.ready()?;
+        Ok(Self {
+            in_memory: sandbox.in_memory(),
+            sandbox: Some(sandbox),
+            directory: scratch.path().into(),
+            roots: layout
+                .layers
+                .iter()
+                .map(|layer| layer.root().into())
+                .collect(),
+            baseline: Baseline::empty(epoch),
+            owner: Owner::Process(scratch),
+            secrets: None,
+        })
+    }
+
+    /// Whether it lies in memory, since the state's file system cannot hold one.
+    pub fn is_in_memory(&self) -> bool {
+        self.in_memory
+    }
+
+    /// Fixes the change on a stage on which no process is left. `None` if it is [too large](too_large).
+    pub fn seal(&mut self, runner: &Runner) -> Result<Option<Sealed>, Error> {
+        if self.in_memory || self.is_shared() {
+            return self.snapshot(runner, None);
+        }
+        if let Some(sandbox) = &self.sandbox {
+            sandbox.begin_stopping();
+        }
+        let directories = self.upper_directories()?;
+        let uppers = self.uppers(&directories);
+        let bytes_max = runner.policy.limits().staged_bytes();
+        let Some(change) = within_limit(Staged::seal(
+            &self.directory,
+            &uppers,
+            &self.baseline,
+            bytes_max,
+        ))?
+        else {
+            return Ok(None);
+        };
+        // A change is kept or committed from this very directory, which must be rid of the sandbox first.
+        if !change.is_empty() {
+            self.sandbox = None;
+            verisim_sandbox::release(&self.directory);
+        }
+        Ok(Some(Sealed {
+            change,
+            scratch: None,
+        }))
+    }
+
+    /// Copies the change out, or with `only` the new content of those files, and leaves the processes frozen.
+    /// A survivor's open descriptor would write into a committed file, so beside one only copies commit.
+    pub(crate) fn snapshot(
+        &self,
+        runner: &Runner,
+        only: Option<&[PathBuf]>,
+    ) -> Result<Option<Sealed>, Error> {
+        self.freeze()?;
+        let scratch = Scratch::new(&runner.store)?;
+        let directories = self.upper_directories()?;
+        let uppers = self.uppers(&directories);
+        let bytes_max = runner.policy.limits().staged_bytes();
+        let change = within_limit(Staged::snapshot(
+            scratch.path(),
+            &uppers,
+            &self.baseline,
+            bytes_max,
+            only,
+        ))?;
+        Ok(change.map(|change| Sealed {
+            change,
+            scratch: Some(scratch),
+        }))
+    }
+
+    /// Shows `look` the whole change and its latest part where they lie. `None` if it is too large.
+    /// Any processes must be frozen.
+    pub fn look<T>(
+        &self,
+        runner: &Runner,
+        progress: &mut Progress,
+        look: impl FnOnce(Staged, Staged) -> T,
+    ) -> Result<Option<T>, Error> {
+        let directories = self.upper_directories()?;
+        let holder = match directories.first() {
+            Some(upper) if self.in_memory => {
+                format!("/proc/self/fd/{}/..", upper.as_raw_fd()).into()
+            }
+            _ => self.directory.clone(),
+        };
+        let uppers = self.uppers(&directories);
+        let bytes_max = runner.policy.limits().staged_bytes();
+        let seen = within_limit(progress.look(&holder, &uppers, &self.baseline, bytes_max, look))?;
+        self.epoch()?;
+        Ok(seen)
+    }
+
+    /// Lets `edit` change the files of the layer over `root`. No process may be running.
+    pub fn edit<T>(
+        &self,
+        root: &Path,
+        edit: impl FnOnce(&StageEditor<'_>) -> Result<T, verisim_stage::Error>,
+    ) -> Result<T, Error> {
+        let layer = self.layer_at(root)?;
+        let editor = StageEditor::new(view_of(root, &layer))?;
+        Ok(edit(&editor)?)
+    }
+
+    /// A moment before which nothing that is written from now on will seem to lie.
+    pub fn epoch(&self) -> Result<Epoch, Error> {
+        Ok(Epoch::now(&self.directory)?)
+    }
+
+    /// The directories that have a layer.
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.roots
+    }
+
+    /// The root of the innermost layer that has `path`.
+    pub fn root_of(&self, path: &Path) -> Option<&Path> {
+        let roots = self.roots.iter().map(PathBuf::as_path);
+        roots.filter(|root| path.starts_with(root)).max()
+    }
+
+    /// Pauses every process. Returns whether there is any.
+    pub fn freeze(&self) -> Result<bool, Error> {
+        self.ask(Sandbox::freeze)
+    }
+
+    /// Lets frozen processes go on.
+    pub fn thaw(&self) -> Result<(), Error> {
+        self.ask(Sandbox::thaw)
+    }
+
+    /// Kills every process.
+    pub fn kill(&self) -> Result<(), Error> {
+        self.ask(Sandbox::kill_processes)
+    }
+
+    /// Kills what the last command has started. Returns whether older processes remain.
+    pub fn abort_command(&self) -> Result<bool, Error> {
+        self.ask(Sandbox::abort_command)
+    }
+
+    /// The files and directories that its processes have open.
+    pub fn files_in_use(&self) -> Result<Vec<FileInUse>, Error> {
+        self.ask(Sandbox::files_in_use)
+    }
+
+    pub(crate) fn has_processes(&self) -> Result<bool, Error> {
+        self.ask(Sandbox::has_processes)
+    }
+
+    /// What the sandbox keeps for its hosts.
+    pub(crate) fn deposited(&self) -> Result<Option<OwnedFd>, Error> {
+        self.ask(Sandbox::deposited)
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self.owner, Owner::Task(_))
+    }
+
+    pub(crate) fn live_sandbox(&self) -> Result<&Sandbox, Error> {
+        Ok(self.sandbox.as_ref().ok_or(verisim_sandbox::Error::Gone)?)
+    }
+
+    pub(crate) fn layer_at(&self, root: &Path) -> Result<LiveLayer, Error> {
+        let index = self.roots.iter().position(|known| known == root);
+        Ok(self
+            .live_sandbox()?
+            .layer(index.ok_or(verisim_sandbox::Error::Gone)?)?)
+    }
+
+    /// Makes the frozen sandbox's view equal the real tree, and takes a new baseline.
+    pub(crate) fn reconcile(&mut self) -> Result<(), Error> {
+        let Some(sandbox) = &self.sandbox else {
+            return Ok(());
+        };
+        let epoch = self.epoch()?;
+        let in_use: Vec<PathBuf> = self
+            .files_in_use()?
+            .into_iter()
+            .map(|file| file.path)
+            .collect();
+        for (index, root) in self.roots.iter().enumerate() {
+            let layer = sandbox.layer(index)?;
+            let forget_cache = || layer.forget_cache().map_err(io::Error::other);
+            view_of(root, &layer).reconcile(&self.baseline, &in_use, &forget_cache)?;
+        }
+        let directories = self.upper_directories()?;
+        self.baseline = Baseline::record(epoch, &self.uppers(&directories))?;
+        // Whatever the processes write after this bears a later time than the baseline has noted.
+        self.epoch()?;
+        Ok(())
+    }
+
+    pub(crate) fn upper_directories(&self) -> Result<Vec<OwnedFd>, Error> {
+        (0..self.roots.len())
+            .map(|index| self.upper_directory(index))
+            .collect()
+    }
+
+    fn upper_directory(&self, index: usize) -> Result<OwnedFd, Error> {
+        if self.in_memory
+            && let Some(sandbox) = &self.sandbox
+        {
+            let upper = sandbox.layer(index)?.upper().try_clone_to_owned();
+            return Ok(upper.doing("open", &self.directory)?);
+        }
+        let path = Sandbox::upper_on_disk(&self.directory, index);
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        Ok(rustix::fs::open(&path, flags, Mode::empty()).doing("open", &path)?)
+    }
+
+    fn uppers<'a>(&'a self, directories: &'a [OwnedFd]) -> Vec<Upper<'a>> {
+        let pairs = self.roots.iter().zip(directories);
+        pairs
+            .map(|(root, directory)| Upper {
+                root,
+                directory: directory.as_fd(),
+            })
+            .collect()
+    }
+
+    /// A sandbox that has ended has no processes, so it answers with nothing.
+    fn ask<T: Default>(
+        &self,
+        question: impl FnOnce(&Sandbox) -> Result<T, verisim_sandbox::Error>,
+    ) -> Result<T, Error> {
+        match &self.sandbox {
+            Some(sandbox) => Ok(question(sandbox)?),
+            None => Ok(T::default()),
+        }
+    }
+}
+
+/// Why a stage could not be sealed.
+pub fn too_large() -> Finding {
+    Finding::new(
+        Rule::StagedSize,
+        "It wrote more than `limits.staged_mib`, so nothing was committed.",
+    )
+}
+
+fn view_of<'a>(root: &'a Path, layer: &'a LiveLayer) -> View<'a> {
+    View {
+        upper: Upper {
+            root,
+            directory: layer.upper(),
+        },
+        mount: layer.view(),
+    }
+}
+
+fn within_limit<T>(result: Result<T, verisim_stage::Error>) -> Result<Option<T>, Error> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(verisim_stage::Error::TooLarge) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}

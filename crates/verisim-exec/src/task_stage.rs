@@ -1,0 +1,193 @@
+//! The stage for a task's next command, from choosing it to leaving it to the processes that survive.
+
+use std::time::{Duration, Instant};
+
+use verisim_gate::{Finding, Rule};
+use verisim_store::{Task, TaskFile};
+
+use crate::background::{Background, Writers};
+use crate::error::Error;
+use crate::hidden::Hidden;
+use crate::job::Job;
+use crate::layout::{Enforced, Layout};
+use crate::perform::Ran;
+use crate::reading::Reading;
+use crate::shell::ShellState;
+use crate::stage::{Sealed, Stage};
+
+/// After a command this long, the task is noted as in use again.
+const LONG_COMMAND: Duration = Duration::from_secs(1);
+
+/// What is to run on a stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The job and nothing else, so a script that only reads can do without layers.
+    Job,
+    /// Any number of jobs like it.
+    Steps,
+}
+
+/// The stage of the task's background processes if there are any, or else a new one.
+///
+/// Use it in this order: [perform](crate::perform) on its `stage`, [`finish`](TaskStage::finish),
+/// [`seal`](TaskStage::seal) if the change is wanted, and once that is settled, [`leave`](TaskStage::leave).
+#[derive(Debug)]
+pub struct TaskStage {
+    /// Where the jobs run.
+    pub stage: Stage,
+    /// What the agent should know about its background processes.
+    pub remarks: Vec<Finding>,
+    background: Background,
+    task: Task,
+    layout: Layout,
+    writers: Writers,
+    started: Instant,
+    has_survivors: bool,
+    carries: bool,
+}
+
+impl TaskStage {
+    /// Gets a stage ready for `job`. What background processes have written so far is settled first.
+    pub fn open(
+        background: Background,
+        task: &Task,
+        job: &Job,
+        scope: Scope,
+    ) -> Result<Self, Error> {
+        let mut remarks = Vec::new();
+        let (stage, layout) = choose(&background, task, job, scope, &mut remarks)?;
+        Ok(Self {
+            writers: Writers::before_command(&stage)?,
+            stage,
+            remarks,
+            background,
+            task: task.clone(),
+            layout,
+            started: Instant::now(),
+            has_survivors: false,
+            carries: job.options.carries,
+        })
+    }
+
+    /// What its sandbox enforces.
+    pub fn enforced(&self) -> Enforced {
+        self.layout.enforced()
+    }
+
+    /// What its sandbox hides.
+    pub fn hidden(&self) -> &Hidden {
+        &self.layout.hidden
+    }
+
+    /// Says that `last` was the last job. What older processes have added to their logs is settled now, so
+    /// that it is no part of the jobs' change.
+    pub fn finish(&mut self, last: &Ran) -> Result<(), Error> {
+        self.has_survivors = last.exit.survivors;
+        if self.has_survivors && self.layout.is_for_reading {
+            // Git has started a monitor. No later command could work on this stage.
+            self.stage.kill()?;
+            self.has_survivors = false;
+        }
+        if last.reads.overspent.is_some() {
+            // It may have put what it read into their files.
+            self.writers = Writers::default();
+        }
+        self.writers
+            .settle_appends(&self.background, &self.stage, &self.task)
+    }
+
+    /// Fixes the change. `None` if it is [too large](crate::too_large).
+    pub fn seal(&mut self) -> Result<Option<Sealed>, Error> {
+        let runner = &self.background.runner;
+        if self.has_survivors {
+            self.stage.snapshot(runner, None)
+        } else {
+            self.stage.seal(runner)
+        }
+    }
+
+    /// Leaves the stage to the processes that survive, and has the task carry `shell` to its next command.
+    /// If the change has not `committed`, what its jobs started is stopped and nothing is carried.
+    ///
+    /// The verdict stands and may be real already, so what fails here is only a remark.
+    pub fn leave(self, committed: bool, shell: Option<ShellState>) -> Vec<Finding> {
+        let Self {
+            stage,
+            background,
+            task,
+            layout,
+            writers,
+            started,
+            carries,
+            ..
+        } = self;
+        let mut remarks = Vec::new();
+        let keep_processes = || {
+            if !committed {
+                remarks.extend(writers.spare(&background, &stage, &task)?);
+            }
+            remarks.extend(background.keep(stage, &layout, &task, committed)?);
+            Ok(())
+        };
+        let kept = keep_processes();
+
+        let shell = shell.filter(|shell| committed && carries && shell.differs_from(&task));
+        let carried = if shell.is_some() || started.elapsed() > LONG_COMMAND {
+            carry(&background, &task, shell)
+        } else {
+            Ok(())
+        };
+        for error in [kept, carried].into_iter().filter_map(Result::err) {
+            let cause = format!(
+                "The task's background processes, directory or variables were not kept: {error}."
+            );
+            remarks.push(Finding::new(Rule::TaskState, cause));
+        }
+        remarks
+    }
+}
+
+fn choose(
+    background: &Background,
+    task: &Task,
+    job: &Job,
+    scope: Scope,
+    remarks: &mut Vec<Finding>,
+) -> Result<(Stage, Layout), Error> {
+    let runner = &background.runner;
+    // A dry run has a stage of its own, so that it cannot disturb background processes.
+    if !job.options.dry_run && background.exists() {
+        let layout = Layout::new(&runner.policy)?;
+        let patience = runner.time_limit(job.options.timeout);
+        if let Some(stage) = background.resume(&layout, task, patience, remarks)? {
+            return Ok((stage, layout));
+        }
+    }
+    // First, since init has a network to make meanwhile.
+    let spare = runner.spares.take()?;
+    let mut layout = Layout::for_job(&runner.policy, &job.options)?;
+    let mut secrets = None;
+    // A dry run is there to show writes, even those that the locator has missed.
+    if scope == Scope::Job
+        && !job.options.dry_run
+        && let Some(reading) = Reading::of(runner, task, job)?
+        && layout.narrow_to_reading(runner.root(), reading.staged)
+    {
+        secrets = Some(reading.secrets);
+    }
+    let mut stage = Stage::start_from(spare, runner, &mut layout)?;
+    stage.secrets = secrets;
+    Ok((stage, layout))
+}
+
+fn carry(background: &Background, running: &Task, shell: Option<ShellState>) -> Result<(), Error> {
+    let mut file = TaskFile::lock(&background.runner.task_directory())?;
+    // It may have been ended meanwhile.
+    let Some(mut task) = file.read()?.filter(|task| task.id == running.id) else {
+        return Ok(());
+    };
+    if let Some(shell) = shell {
+        shell.carry_into(&mut task);
+    }
+    Ok(file.write(&mut task)?)
+}
