@@ -4,8 +4,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ArgAction, ArgMatches, Args, value_parser};
 use verisim_runtime::Signals;
 use verisim_runtime::clients::KnownClient;
 use verisim_runtime::plan::{Plan, PlanOptions};
@@ -18,9 +18,9 @@ pub(crate) struct Common {
     /// Act as if started in DIR
     #[arg(short = 'C', value_name = "DIR", global = true)]
     pub(crate) directory: Option<PathBuf>,
-    /// Add a trusted policy file
-    #[arg(long, value_name = "FILE", global = true)]
-    pub(crate) policy: Option<PathBuf>,
+    /// See [`with_policy_option`].
+    #[arg(skip)]
+    pub(crate) policies: Vec<PathBuf>,
     /// Share directory, variables, background processes and budgets with commands of this name
     #[arg(long, value_name = "NAME", global = true)]
     pub(crate) task: Option<String>,
@@ -76,6 +76,32 @@ impl PlanLimits {
         }
         Ok(options)
     }
+}
+
+/// Adds `--policy` to `command` and all below it. As a global option, one after the subcommand would silently
+/// take the place of one before it.
+pub(crate) fn with_policy_option(command: clap::Command) -> clap::Command {
+    let option = Arg::new("policy")
+        .long("policy")
+        .value_name("FILE")
+        .value_parser(value_parser!(PathBuf))
+        .action(ArgAction::Append)
+        .help_heading("Common options")
+        .help("Add a trusted policy file; can be repeated");
+    command.arg(option).mut_subcommands(with_policy_option)
+}
+
+/// Every `--policy`, in order.
+pub(crate) fn policies_in(matches: &ArgMatches) -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> = matches
+        .get_many("policy")
+        .unwrap_or_default()
+        .cloned()
+        .collect();
+    if let Some((_, below)) = matches.subcommand() {
+        files.extend(policies_in(below));
+    }
+    files
 }
 
 pub(crate) fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {

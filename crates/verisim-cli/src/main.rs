@@ -16,7 +16,7 @@ mod signals;
 use std::env;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::args::Common;
 use crate::command::Context;
@@ -34,15 +34,26 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => return print_usage(&error),
     };
     let context = Context {
         common: cli.common,
-        command_line: Cli::command,
+        command_line,
     };
     ExitCode::from(cli.command.execute(&context))
+}
+
+fn command_line() -> clap::Command {
+    args::with_policy_option(Cli::command())
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let matches = command_line().try_get_matches()?;
+    let mut cli = Cli::from_arg_matches(&matches)?;
+    cli.common.policies = args::policies_in(&matches);
+    Ok(cli)
 }
 
 fn print_usage(error: &clap::Error) -> ExitCode {

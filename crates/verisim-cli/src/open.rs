@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use verisim_runtime::clients::quote;
-use verisim_runtime::{Builder, Workspace};
+use verisim_runtime::{Actor, Builder, Workspace};
 
 use crate::args::Common;
 use crate::error::Result;
@@ -40,7 +40,7 @@ pub(crate) fn builder(common: &Common) -> Builder {
 
 pub(crate) fn builder_in(directory: &Path, common: &Common) -> Builder {
     let mut builder = Workspace::builder(directory);
-    if let Some(file) = &common.policy {
+    for file in &common.policies {
         builder = builder.policy_file(file);
     }
     if let Some(name) = &common.task {
@@ -55,6 +55,8 @@ pub(crate) fn builder_in(directory: &Path, common: &Common) -> Builder {
 
 fn last_active_task(workspace: &Workspace) -> Option<String> {
     let history = workspace.history(RECENT_CHANGES).ok()?;
-    let record = history.iter().find(|record| record.actor() == "agent")?;
+    let record = history
+        .iter()
+        .find(|record| record.actor() == Actor::Agent)?;
     record.task().map(String::from)
 }

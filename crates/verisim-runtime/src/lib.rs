@@ -80,10 +80,10 @@ pub use verisim_gate::{Decision, Digest, Finding, NodeKind, Rule, printable};
 #[cfg(feature = "async")]
 pub use verisim_task::Running;
 pub use verisim_task::{
-    Action, Answer, Attestation, Builder, Collected, Comparison, Connection, Diagnosis, Effect,
-    EffectKind, Error, ErrorKind, FileAccess, Grant, Grants, Initialised, Outcome, Record,
-    Recording, Review, Signals, Status, Tool, ToolDefinition, ToolError, Verification, Workspace,
-    is_inside_stage,
+    Action, ActionKind, Actor, Answer, Attestation, Builder, Collected, Comparison, Connection,
+    ConnectionDecision, Diagnosis, Effect, EffectKind, Error, ErrorKind, FileAccess, Grant, Grants,
+    Initialised, Outcome, Record, Recording, Review, Signals, Status, Tool, ToolDefinition,
+    ToolError, Verification, Workspace, is_inside_stage,
 };
 
 /// Plans: preview one, run one all or nothing, choose among many, or make one from words.

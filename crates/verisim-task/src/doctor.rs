@@ -1,13 +1,15 @@
 //! Diagnoses the machine by doing for real what a command needs.
 
 use serde::Serialize;
+use verisim_exec::{Job, Layout, Stage, Work};
 use verisim_sandbox::{Host, LimitMechanism};
+use verisim_store::Task;
 
-use crate::error::Lift;
-use crate::store::Database;
-use crate::{Builder, Error, Workspace};
+use crate::context::Context;
+use crate::error::{Error, ErrorKind};
+use crate::ledger;
 
-/// One finding of [`Builder::diagnose`].
+/// One finding of [`Builder::diagnose`](crate::Builder::diagnose).
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnosis {
     name: &'static str,
@@ -41,44 +43,37 @@ impl Diagnosis {
     }
 }
 
-impl Builder {
-    /// Checks the policy, the state and the kernel, by running a command that changes and records nothing.
-    pub fn diagnose(self) -> Vec<Diagnosis> {
-        let host = Host::probe().lift();
-        let limits = host
-            .as_ref()
-            .ok()
-            .map(|host| Diagnosis::new("limits", Ok::<_, Error>(describe_limits(host))));
-        let mut checks = vec![Diagnosis::new(
-            "landlock",
-            host.map(|host| describe_landlock(&host)),
-        )];
-        checks.extend(limits);
-        match self.open() {
-            Err(error) => checks.push(Diagnosis::new("workspace", Err(error))),
-            Ok(workspace) => checks.extend([
-                Diagnosis::new(
-                    "workspace",
-                    workspace
-                        .policies
-                        .check_workspace()
-                        .map(|()| format!("{:?}", workspace.root())),
-                ),
-                Diagnosis::new("policy", Ok::<_, Error>(describe_policy(&workspace))),
-                Diagnosis::new("state", check_state(&workspace)),
-                Diagnosis::new("sandbox", workspace.try_sandbox()),
-            ]),
-        }
-        checks
+/// `opened` is the workspace, or why it could not be opened.
+pub(crate) fn diagnose(opened: Result<Context, Error>) -> Vec<Diagnosis> {
+    let passed = |name, message| Diagnosis {
+        name,
+        passed: true,
+        message,
+    };
+    let mut checks = match Host::probe() {
+        Ok(host) => vec![
+            passed("landlock", describe_landlock(&host)),
+            passed("limits", describe_limits(&host)),
+        ],
+        Err(error) => vec![Diagnosis::new("landlock", Err(error))],
+    };
+    match opened {
+        Ok(context) => checks.extend([
+            Diagnosis::new("workspace", check_workspace(&context)),
+            passed("policy", describe_policy(&context)),
+            Diagnosis::new("state", check_state(&context)),
+            Diagnosis::new("sandbox", check_sandbox(&context)),
+        ]),
+        Err(error) => checks.push(Diagnosis::new("workspace", Err(error))),
     }
+    checks
 }
 
 fn describe_landlock(host: &Host) -> String {
-    let sockets = match host.landlock_guards_sockets() {
-        true => "host sockets are closed",
-        false => {
-            "host sockets that exist when a command starts are hidden; from ABI 9 all are closed"
-        }
+    let sockets = if host.landlock_guards_sockets() {
+        "host sockets are closed"
+    } else {
+        "host sockets that exist when a command starts are hidden; from ABI 9 all are closed"
     };
     format!("ABI {} enforced; {sockets}", host.landlock_abi())
 }
@@ -96,29 +91,58 @@ fn describe_limits(host: &Host) -> String {
     )
 }
 
-fn describe_policy(workspace: &Workspace) -> String {
-    let files = workspace
-        .policies
-        .files()
-        .map(|path| format!(" and {path:?}"));
-    let remarks = workspace
-        .policies
-        .remarks()
-        .into_iter()
-        .map(|remark| format!(". {}", remark.message().trim_end_matches('.')));
-    ["the defaults".into()]
-        .into_iter()
-        .chain(files)
-        .chain(remarks)
-        .collect()
+fn describe_policy(context: &Context) -> String {
+    let mut text = String::from("the defaults");
+    for path in context.policies.files() {
+        text += &format!(" and {path:?}");
+    }
+    for remark in context.policies.remarks() {
+        text += &format!(". {}", remark.message().trim_end_matches('.'));
+    }
+    text
 }
 
-fn check_state(workspace: &Workspace) -> Result<String, Error> {
-    workspace.recover()?;
-    Database::open(&workspace.state)?;
-    let events = workspace.with_log(|log| log.size())?;
+fn check_workspace(context: &Context) -> Result<String, Error> {
+    context.policies.check_workspace()?;
+    Ok(format!("{:?}", context.root()))
+}
+
+fn check_state(context: &Context) -> Result<String, Error> {
+    ledger::recover(context)?;
+    context.store().database()?;
+    let events = context.store().with_log(|log| log.size())?;
     Ok(format!(
         "{:?}, with {events} signed events",
-        workspace.state.root()
+        context.store().root()
+    ))
+}
+
+/// Runs a command that does nothing.
+fn check_sandbox(context: &Context) -> Result<String, Error> {
+    let runner = &context.runner;
+    let mut stage = Stage::start(runner, &mut Layout::new(context.policy())?)?;
+    let job = Job::new(Work::Shell("true".into()));
+    let ran = verisim_exec::perform(
+        runner,
+        &mut stage,
+        &Task::new(context.root(), None)?,
+        &job,
+        None,
+    )?;
+    if ran.exit.status != 0 {
+        let errors = String::from_utf8_lossy(&ran.stderr);
+        let problem = format!(
+            "bash does not run inside: {}; install it, and check PATH",
+            errors.trim()
+        );
+        return Err(Error::new(ErrorKind::Sandbox, problem));
+    }
+    let place = if stage.is_in_memory() {
+        "in memory, since the state's file system cannot hold one"
+    } else {
+        "on disk"
+    };
+    Ok(format!(
+        "namespaces, overlays, Landlock and seccomp all work; stages lie {place}"
     ))
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use verisim_egress::{Attempt, Outcome};
-use verisim_gate::{Digest, FileEffect, NodeKind, Policy, Target};
+use verisim_gate::{Digest, FileEffect, Node, NodeKind, Policy, Target};
+use verisim_stage::Staged;
 
 /// What an action does to one path, or its attempts to reach one host.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,11 +33,26 @@ pub struct Effect {
 pub struct Connection {
     host: String,
     port: u16,
-    decision: String,
+    decision: ConnectionDecision,
     irreversible: bool,
     connections: u64,
     bytes_sent: u64,
     bytes_received: u64,
+}
+
+/// What became of a [`Connection`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ConnectionDecision {
+    /// It was made.
+    Allowed,
+    /// It was not granted.
+    Refused,
+    /// It was allowed, and could not be made.
+    Failed,
+    /// It would have been made.
+    DryRun,
 }
 
 /// The kind of an [`Effect`].
@@ -59,90 +75,69 @@ pub enum EffectKind {
 }
 
 impl Effect {
+    /// What `change` does, with moves recognised.
+    pub(crate) fn list(change: &Staged, policy: &Policy) -> Vec<Self> {
+        change
+            .listed()
+            .map(|listed| Self::new(&listed.effect, listed.from, policy))
+            .collect()
+    }
+
     pub(crate) fn new(effect: &FileEffect<'_>, from: Option<&Path>, policy: &Policy) -> Self {
-        let (before, after) = (effect.before, effect.after);
-        let kind = match (before, after) {
-            _ if from.is_some() => EffectKind::Move,
-            (None, _) => EffectKind::Create,
-            (_, None) => EffectKind::Delete,
-            (Some(old), Some(new))
-                if (old.kind, old.digest, old.size) == (new.kind, new.digest, new.size) =>
-            {
-                EffectKind::Metadata
+        let FileEffect {
+            path,
+            before,
+            after,
+        } = *effect;
+        let mode = match after {
+            Some(new) if new.kind == NodeKind::Symlink => None,
+            Some(new) if before.is_none_or(|old| old.mode != new.mode) => {
+                Some(format!("{:o}", new.mode).into())
             }
-            _ => EffectKind::Modify,
+            _ => None,
         };
-        let new_mode = after.filter(|new| {
-            new.kind != NodeKind::Symlink && before.map(|old| old.mode) != Some(new.mode)
-        });
         Self {
-            kind,
-            path: policy.show(effect.path),
+            kind: EffectKind::of(effect, from),
+            path: policy.show(path),
             from: from.map(|source| policy.show(source)),
             node: after.or(before).map_or(NodeKind::File, |node| node.kind),
             before: before.and_then(|node| node.digest),
             after: after.and_then(|node| node.digest),
-            mode: new_mode.map(|node| format!("{:o}", node.mode).into()),
+            mode,
             connection: None,
         }
     }
 
     pub(crate) fn of_attempt(attempt: &Attempt) -> Self {
         let decision = match attempt.outcome {
-            Outcome::Allowed => "allowed",
-            Outcome::DryRun => "dry_run",
-            Outcome::Failed(_) => "failed",
-            _ => "refused",
+            Outcome::Allowed => ConnectionDecision::Allowed,
+            Outcome::DryRun => ConnectionDecision::DryRun,
+            Outcome::Failed(_) => ConnectionDecision::Failed,
+            _ => ConnectionDecision::Refused,
         };
-        let (connections, bytes) = (
-            attempt.connections,
-            [attempt.bytes_sent, attempt.bytes_received],
-        );
-        Self::connect(
-            attempt.target.as_ref(),
-            decision,
-            attempt.left,
-            connections,
-            bytes,
-        )
+        let target = attempt.target.as_ref();
+        let connection = Connection {
+            irreversible: attempt.left,
+            connections: attempt.connections,
+            bytes_sent: attempt.bytes_sent,
+            bytes_received: attempt.bytes_received,
+            ..Connection::one(target, decision)
+        };
+        Self::connect(target, connection)
     }
 
     pub(crate) fn refused(target: &Target) -> Self {
-        Self::connect(Some(target), "refused", false, 1, [0; 2])
+        Self::connect(
+            Some(target),
+            Connection::one(Some(target), ConnectionDecision::Refused),
+        )
     }
 
-    fn connect(
-        target: Option<&Target>,
-        decision: &str,
-        left: bool,
-        connections: u64,
-        bytes: [u64; 2],
-    ) -> Self {
-        let connection = Connection {
-            host: target.map(|target| target.host()).unwrap_or_default(),
-            port: target.map_or(0, |target| target.port()),
-            decision: decision.into(),
-            irreversible: left,
-            connections,
-            bytes_sent: bytes[0],
-            bytes_received: bytes[1],
-        };
+    fn connect(target: Option<&Target>, connection: Connection) -> Self {
         let path = target.map_or("(no valid host)".into(), ToString::to_string);
-        let (from, before, after, mode) = Default::default();
-        let (kind, node, connection) = (
-            EffectKind::Connect,
-            NodeKind::Socket,
-            Some(connection.into()),
-        );
         Self {
-            kind,
-            path,
-            from,
-            node,
-            before,
-            after,
-            mode,
-            connection,
+            connection: Some(connection.into()),
+            ..Self::expected(EffectKind::Connect, path, None, NodeKind::Socket)
         }
     }
 
@@ -165,11 +160,15 @@ impl Effect {
         }
     }
 
+    /// The files that it is about.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
-        self.is_to_file()
-            .then_some(self.path())
-            .into_iter()
-            .chain(self.from())
+        let own = self.is_to_file().then_some(self.path());
+        own.into_iter().chain(self.from())
+    }
+
+    /// Whether a packet has left the machine.
+    pub(crate) fn is_irreversible(&self) -> bool {
+        self.connection().is_some_and(Connection::irreversible)
     }
 
     /// Whether it is about a path.
@@ -218,7 +217,33 @@ impl Effect {
     }
 }
 
+impl EffectKind {
+    pub(crate) fn of(effect: &FileEffect<'_>, from: Option<&Path>) -> Self {
+        let content = |node: Node| (node.kind, node.digest, node.size);
+        match (effect.before, effect.after) {
+            _ if from.is_some() => Self::Move,
+            (None, _) => Self::Create,
+            (_, None) => Self::Delete,
+            (Some(old), Some(new)) if content(old) == content(new) => Self::Metadata,
+            _ => Self::Modify,
+        }
+    }
+}
+
 impl Connection {
+    /// A single connection, of which nothing left.
+    fn one(target: Option<&Target>, decision: ConnectionDecision) -> Self {
+        Self {
+            host: target.map(Target::host).unwrap_or_default(),
+            port: target.map_or(0, Target::port),
+            decision,
+            irreversible: false,
+            connections: 1,
+            bytes_sent: 0,
+            bytes_received: 0,
+        }
+    }
+
     /// The name or address that was asked for. Empty if the request named none that is valid.
     pub fn host(&self) -> &str {
         &self.host
@@ -229,9 +254,9 @@ impl Connection {
         self.port
     }
 
-    /// `allowed`, `refused`, `failed` if it was allowed and could not be made, or `dry_run`.
-    pub fn decision(&self) -> &str {
-        &self.decision
+    /// What became of them.
+    pub fn decision(&self) -> ConnectionDecision {
+        self.decision
     }
 
     /// Whether any packet left, be it only a DNS query. Nothing can take that back.
@@ -282,7 +307,7 @@ impl fmt::Display for Effect {
                 )
             }
             (_, Some(Connection { decision, .. })) => {
-                write!(f, "connect {} ({})", self.path, decision.replace('_', " "))
+                write!(f, "connect {} ({decision})", self.path)
             }
             (None, None) => write!(f, "{} {}{slash}", self.kind, self.path),
         }
@@ -298,6 +323,17 @@ impl fmt::Display for EffectKind {
             Self::Move => "move",
             Self::Metadata => "metadata",
             Self::Connect => "connect",
+        })
+    }
+}
+
+impl fmt::Display for ConnectionDecision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Allowed => "allowed",
+            Self::Refused => "refused",
+            Self::Failed => "failed",
+            Self::DryRun => "dry run",
         })
     }
 }

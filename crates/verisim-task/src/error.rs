@@ -1,8 +1,8 @@
 //! Why Verisim could not do its job.
 
 use std::fmt;
-use std::io;
-use std::path::Path;
+
+type Source = Box<dyn std::error::Error + Send + Sync>;
 
 /// Verisim could not do its job, and changed nothing. The message gives the cause and the remedy.
 ///
@@ -11,6 +11,7 @@ use std::path::Path;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    source: Option<Source>,
 }
 
 /// The broad cause of an [`Error`].
@@ -40,6 +41,20 @@ impl Error {
         Self {
             kind,
             message: message.to_string(),
+            source: None,
+        }
+    }
+
+    /// An error that says what `source` says.
+    pub(crate) fn wrap(kind: ErrorKind, source: impl Into<Source>) -> Self {
+        let source = source.into();
+        Self::new(kind, &source).because(source)
+    }
+
+    pub(crate) fn because(self, source: impl Into<Source>) -> Self {
+        Self {
+            source: Some(source.into()),
+            ..self
         }
     }
 
@@ -55,66 +70,72 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
-
-/// Converts the errors of the crates below without `From`, which would put their types in our interface.
-pub(crate) trait Lift<T> {
-    fn lift(self) -> Result<T, Error>;
-}
-
-impl<T> Lift<T> for Result<T, verisim_sandbox::Error> {
-    fn lift(self) -> Result<T, Error> {
-        self.map_err(|error| match error {
-            verisim_sandbox::Error::NulByte => Error::new(ErrorKind::Input, error),
-            _ => Error::new(ErrorKind::Sandbox, error),
-        })
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
     }
 }
 
-impl<T> Lift<T> for Result<T, verisim_stage::Error> {
-    fn lift(self) -> Result<T, Error> {
-        self.map_err(|error| match error {
-            verisim_stage::Error::Conflict(_) => Error::new(ErrorKind::Conflict, error),
-            _ => Error::new(ErrorKind::Storage, error),
-        })
+// The types below are no part of the interface.
+
+#[doc(hidden)]
+impl From<verisim_sandbox::Error> for Error {
+    fn from(error: verisim_sandbox::Error) -> Self {
+        match error {
+            verisim_sandbox::Error::NulByte => Self::wrap(ErrorKind::Input, error),
+            _ => Self::wrap(ErrorKind::Sandbox, error),
+        }
     }
 }
 
-impl<T> Lift<T> for Result<T, verisim_evidence::Error> {
-    fn lift(self) -> Result<T, Error> {
-        self.map_err(|error| Error::new(ErrorKind::Storage, error))
+#[doc(hidden)]
+impl From<verisim_stage::Error> for Error {
+    fn from(error: verisim_stage::Error) -> Self {
+        match error {
+            verisim_stage::Error::Conflict(_) => Self::wrap(ErrorKind::Conflict, error),
+            _ => Self::wrap(ErrorKind::Storage, error),
+        }
     }
 }
 
-impl<T> Lift<T> for Result<T, rusqlite::Error> {
-    fn lift(self) -> Result<T, Error> {
-        self.map_err(|error| {
-            let remedy =
-                "check the free space, or restore ledger.db in the state directory from a backup";
-            Error::new(
-                ErrorKind::Storage,
-                format!("cannot use the ledger: {error}; {remedy}"),
-            )
-        })
+#[doc(hidden)]
+impl From<verisim_store::Error> for Error {
+    fn from(error: verisim_store::Error) -> Self {
+        match error {
+            verisim_store::Error::Misplaced(_) => Self::wrap(ErrorKind::Input, error),
+            _ => Self::wrap(ErrorKind::Storage, error),
+        }
     }
 }
 
-pub(crate) trait Doing<T> {
-    fn doing(self, action: &str, path: &Path) -> Result<T, Error>;
+#[doc(hidden)]
+impl From<verisim_exec::Error> for Error {
+    fn from(error: verisim_exec::Error) -> Self {
+        match error {
+            verisim_exec::Error::Sandbox(error) => error.into(),
+            verisim_exec::Error::Stage(error) => error.into(),
+            verisim_exec::Error::Store(error) => error.into(),
+            verisim_exec::Error::Input(problem) => Self::new(ErrorKind::Input, problem),
+            verisim_exec::Error::Policy(problem) => Self::new(ErrorKind::Policy, problem),
+            verisim_exec::Error::Background(problem) => Self::new(ErrorKind::Unavailable, problem),
+            verisim_exec::Error::Caller(error) => match error.downcast::<Self>() {
+                Ok(own) => *own,
+                Err(other) => Self::wrap(ErrorKind::Storage, other),
+            },
+        }
+    }
 }
 
-impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
-    fn doing(self, action: &str, path: &Path) -> Result<T, Error> {
-        self.map_err(|error| {
-            let error = error.into();
-            let remedy = match error.kind() {
-                io::ErrorKind::ReadOnlyFilesystem => {
-                    "Verisim does not run inside itself; elsewhere, set VERISIM_HOME to a writable directory"
-                }
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some space",
-                _ => "check that path and its permissions",
-            };
-            Error::new(ErrorKind::Storage, format!("cannot {action} {path:?}: {error}; {remedy}"))
-        })
+#[doc(hidden)]
+impl From<verisim_evidence::Error> for Error {
+    fn from(error: verisim_evidence::Error) -> Self {
+        Self::wrap(ErrorKind::Storage, error)
+    }
+}
+
+#[doc(hidden)]
+impl From<verisim_world::Error> for Error {
+    fn from(error: verisim_world::Error) -> Self {
+        Self::wrap(ErrorKind::Input, error)
     }
 }

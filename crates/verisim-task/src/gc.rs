@@ -1,22 +1,26 @@
-//! Keeps the state directory bounded. Held changes and the log are never touched.
+//! Ends tasks, and keeps the state directory bounded. Held changes and the log are never touched.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
+use verisim_exec::{Background, Scratch};
+use verisim_gate::Standing;
+use verisim_store::{Task, TaskFile, TaskId, entries};
 
-use crate::settle::Turn;
-use crate::store::{Kept, Scratch, Standing, TaskFile, entries, now};
-use crate::{Error, Workspace};
+use crate::context::Context;
+use crate::error::Error;
+use crate::ledger::{self, Lock, retention};
+use crate::log::{ActionKind, sign};
+use crate::outcome::Outcome;
+use crate::ways::background;
 
-/// Retention is enforced at every this many commits, and at each one that keeps this much.
-const PRUNE_EVERY: i64 = 32;
-const PRUNE_AT_BYTES: i64 = 1 << 20;
 /// A task that nobody has ended is forgotten after this long.
-const TASK_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+const IDLE_MAX: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// What [`Workspace::gc`] removed.
+/// What [`Workspace::gc`](crate::Workspace::gc) removed.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Collected {
     changes: u64,
@@ -41,119 +45,104 @@ impl Collected {
     }
 }
 
-impl Workspace {
-    /// Removes undo data past its age in any workspace, or past this one's size, and what killed commands
-    /// and forgotten tasks have left.
-    ///
-    /// # Errors
-    /// If the state cannot be written.
-    pub fn gc(&self) -> Result<Collected, Error> {
-        self.recover()?;
-        let stages = Scratch::sweep(&self.state) + self.collect_ended_background()?;
-        let turn = self.take_turn()?;
-        let kept: HashSet<OsString> = turn
-            .database
-            .all_kept()?
-            .into_iter()
-            .map(|kept| kept.id.into())
-            .collect();
-        let is_orphan =
-            |path: &std::path::PathBuf| path.file_name().is_some_and(|id| !kept.contains(id));
-        entries(&self.state.changes())
-            .filter(is_orphan)
-            .for_each(|path| Scratch::remove(&path));
-        let mut collected = turn.prune(false)?;
-        turn.forget_ended_tasks()?;
-        collected.stages = stages as u64;
-        Ok(collected)
-    }
+pub(crate) fn collect(context: &Context) -> Result<Collected, Error> {
+    ledger::recover(context)?;
+    let stages = Scratch::sweep(context.store()) + background::of(context).collect_ended()?;
+    let lock = ledger::lock(context)?;
+    remove_orphans(&lock)?;
+    let pruned = retention::prune(&lock)?;
+    forget_ended_tasks(&lock)?;
+    Ok(Collected {
+        changes: pruned.len() as u64,
+        bytes: pruned.values().sum(),
+        stages,
+    })
 }
 
-impl Turn<'_> {
-    pub(crate) fn prune_if_due(&self, position: i64, bytes: i64) -> Result<(), Error> {
-        if position % PRUNE_EVERY == 0 || bytes >= PRUNE_AT_BYTES {
-            self.prune(true).map(drop)
-        } else {
-            Ok(())
-        }
+/// Returns the outcome of the background processes' last writes, if there were any.
+pub(crate) fn end_task(context: &Context) -> Result<Option<Outcome>, Error> {
+    ledger::recover(context)?;
+    let directory = context.runner.task_directory();
+    // Ending is the remedy for a damaged task file, so that is no error here.
+    let stored = TaskFile::lock(&directory)?.read().ok().flatten();
+    let has_begun = stored.is_some();
+    let task = match stored {
+        Some(task) => task,
+        None => Task::new(context.root(), context.task_name())?,
+    };
+    let last_writes = match background::of(context).stop(&task)? {
+        Some(writes) => Some(background::settle(context, &task, writes)?),
+        None => None,
+    };
+    TaskFile::lock(&directory)?.remove()?;
+    Scratch::sweep(context.store());
+    if has_begun {
+        sign::decision(
+            context,
+            ActionKind::End,
+            context.task_name().unwrap_or_default().into(),
+        )?;
+        forget_ended_tasks(&*ledger::lock(context)?)?;
     }
+    Ok(last_writes)
+}
 
-    pub(crate) fn forget_ended_tasks(&self) -> Result<(), Error> {
-        // Listed first, so that the files of a task that begins meanwhile are not among them.
-        let (files, mut living): (Vec<_>, _) = (
-            entries(&self.workspace.state.lives()).collect(),
-            HashSet::new(),
-        );
-        for directory in entries(&self.workspace.state.tasks()) {
-            let mut file = TaskFile::lock(&directory)?;
-            match file.read() {
-                Ok(Some(task)) if !task.is_idle_for(TASK_LIFE) => drop(living.insert(task.life)),
-                Ok(_) => {
-                    crate::run::remove_if_ended(&directory);
-                    file.remove()?;
-                }
-                // Its marks cannot be told from the others, so all stay.
-                Err(_) => return Ok(()),
+/// Removes the files of changes that a killed process never entered into the ledger.
+fn remove_orphans(lock: &Lock) -> Result<(), Error> {
+    let store = lock.context.store();
+    let stored = lock.database.all_changes()?;
+    let known: HashSet<PathBuf> = stored
+        .iter()
+        .map(|change| store.change(&change.id))
+        .collect();
+    for path in entries(&store.changes()).filter(|path| !known.contains(path)) {
+        Scratch::remove(&path);
+    }
+    Ok(())
+}
+
+/// What cannot be removed now is tried again next time.
+fn forget_ended_tasks(lock: &Lock) -> Result<(), Error> {
+    let store = lock.context.store();
+    // Listed first, so that the files of a task that begins meanwhile are not among them.
+    let files: Vec<PathBuf> = entries(&store.files_of_tasks()).collect();
+    let mut living = HashSet::new();
+    for directory in entries(&store.tasks()) {
+        let mut file = TaskFile::lock(&directory)?;
+        match file.read() {
+            Ok(Some(task)) if !task.is_idle_for(IDLE_MAX) => {
+                living.insert(task.id);
             }
+            Ok(_) => {
+                Background::remove_forgotten(&directory);
+                file.remove()?;
+            }
+            // Its marks cannot be told from the others, so all stay.
+            Err(_) => return Ok(()),
         }
-        let is_living = |file: &std::path::PathBuf| {
-            file.file_stem()
-                .is_some_and(|life| living.contains(&*life.to_string_lossy()))
-        };
-        files
-            .iter()
-            .filter(|file| !is_living(file))
-            .for_each(|file| _ = std::fs::remove_file(file));
-        let is_old = |pin: &std::path::PathBuf| {
-            pin.symlink_metadata()
-                .and_then(|info| info.modified())
-                .is_ok_and(|made| made.elapsed().is_ok_and(|age| age > TASK_LIFE))
-        };
-        entries(&self.workspace.state.conversations())
-            .filter(is_old)
-            .for_each(|pin| _ = std::fs::remove_file(pin));
-        // A held change is judged again with its task's marks.
-        let waiting = self
-            .database
-            .all_kept()?
-            .into_iter()
-            .filter(|kept| kept.standing == Standing::Waiting);
-        living.extend(waiting.map(|kept| kept.life));
-        self.database.forget_all_but(&living)
     }
+    for file in files
+        .iter()
+        .filter(|file| !living.contains(&TaskId::of_file(file)))
+    {
+        let _ = fs::remove_file(file);
+    }
+    for file in entries(&store.conversations())
+        .chain(entries(&store.checks()))
+        .filter(|file| is_old(file))
+    {
+        let _ = fs::remove_file(file);
+    }
+    // A held change is judged again with its task's marks.
+    for change in lock.database.all_changes()? {
+        if change.standing == Standing::Waiting {
+            living.insert(change.task_id);
+        }
+    }
+    Ok(lock.database.forget_all_but(&living)?)
+}
 
-    /// With `spare_newest`, the change just made stays however large it is.
-    fn prune(&self, spare_newest: bool) -> Result<Collected, Error> {
-        let is_prunable = |kept: &Kept| kept.standing != Standing::Waiting;
-        let limits = self.workspace.policy().limits();
-        let here = self.database.kept_in(self.workspace.root())?;
-        let newest = here
-            .first()
-            .filter(|_| spare_newest)
-            .map(|kept| kept.id.clone());
-        // Refused changes are counted apart, so that they never push out what can be undone.
-        let mut totals = [0_u64; 2];
-        let over_size = here.into_iter().filter(is_prunable).filter(|kept| {
-            let total = &mut totals[usize::from(kept.standing == Standing::Refused)];
-            *total = total.saturating_add(kept.bytes.unsigned_abs());
-            *total > limits.retained_bytes()
-        });
-        // No commit is under way while we have the turn, so one that says so was cut short.
-        let is_over = |kept: &Kept| kept.expires <= now() || kept.standing == Standing::Committing;
-        let over_age = self
-            .database
-            .all_kept()?
-            .into_iter()
-            .filter(|kept| is_prunable(kept) && is_over(kept));
-        let (mut collected, mut seen) = (Collected::default(), HashSet::new());
-        for kept in over_size
-            .chain(over_age)
-            .filter(|kept| Some(&kept.id) != newest.as_ref() && seen.insert(kept.id.clone()))
-        {
-            self.drop_change(&kept.id)?;
-            collected.changes += 1;
-            collected.bytes += kept.bytes.unsigned_abs();
-        }
-        Ok(collected)
-    }
+fn is_old(file: &Path) -> bool {
+    let made = file.symlink_metadata().and_then(|info| info.modified());
+    made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > IDLE_MAX))
 }

@@ -1,48 +1,63 @@
-//! A task's life: run, hold, approve, undo and record.
+//! Takes every change along one path: admit, produce, judge, settle.
 //!
-//! This crate joins the sandbox, the stage, the gate and the evidence log behind [`Workspace`].
-//! Programs use it through `verisim-runtime`.
+//! Programs use this crate through `verisim-runtime`. Imports point down this list only:
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `builder`, `running`, `workspace` | The handle, which delegates |
+//! | `toolbox`, `doctor`, `gc`, `grants`, `page`, `compare` | What is no change |
+//! | `ways`, `contracts`, `history` | Each way in, as a small producer; goals; reading the past |
+//! | `path` | The four steps |
+//! | `ledger` | The lock, under which changes commit and the books are kept |
+//! | `log` | What is signed, and what is read back |
+//! | `context`, `policies`, and the public types | What all of those work with |
 
 mod action;
+mod attestation;
+mod builder;
+mod compare;
+mod context;
 mod contracts;
-mod conversations;
 mod doctor;
 mod effect;
 mod error;
-mod evidence;
 mod gc;
-mod network;
+mod grants;
+mod history;
+mod ledger;
+mod log;
 mod outcome;
-mod permits;
-mod plan;
+mod page;
+mod path;
 mod policies;
-mod review;
-mod run;
 #[cfg(feature = "async")]
 mod running;
-mod settle;
-mod store;
+mod signals;
+mod tool;
 mod toolbox;
-mod tools;
-mod undo;
+mod ways;
 mod workspace;
 
-pub use action::{Action, Signals};
-pub use contracts::{Attestation, Initialised, Recording, Verification};
+pub use action::Action;
+pub use attestation::Attestation;
+pub use builder::{Builder, is_inside_stage};
+pub use compare::Comparison;
+pub use contracts::{Initialised, Verification};
 pub use doctor::Diagnosis;
-pub use effect::{Connection, Effect, EffectKind};
+pub use effect::{Connection, ConnectionDecision, Effect, EffectKind};
 pub use error::{Error, ErrorKind};
-pub use evidence::{Comparison, Record};
 pub use gc::Collected;
-pub use network::{Grant, Grants};
-pub use outcome::{Outcome, Status};
-pub use permits::FileAccess;
-#[cfg(feature = "model")]
-pub use plan::Training;
-pub use plan::{Choice, Drift, PlanOptions, PlanOutcome, PlanStep};
-pub use review::Review;
+pub use grants::{Grant, Grants};
+pub use log::{ActionKind, Actor, Record};
+pub use outcome::{Outcome, Review, Status};
 #[cfg(feature = "async")]
 pub use running::Running;
+pub use signals::Signals;
+pub use tool::{Tool, ToolError};
 pub use toolbox::{Answer, ToolDefinition};
-pub use tools::{Tool, ToolError};
-pub use workspace::{Builder, Workspace, is_inside_stage};
+pub use ways::client::FileAccess;
+#[cfg(feature = "model")]
+pub use ways::plan::Training;
+pub use ways::plan::{Choice, Drift, PlanOptions, PlanOutcome, PlanStep};
+pub use ways::recording::Recording;
+pub use workspace::Workspace;

@@ -8,7 +8,7 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 use verisim_gate::{Decision, Finding};
 
-use crate::Effect;
+use crate::effect::Effect;
 
 /// The verdict, effects, findings and output of an action, an approval or an undo.
 ///
@@ -60,33 +60,24 @@ pub enum Status {
     Open,
     /// Its commit failed or was cut short, and was taken back whole.
     RolledBack,
-    /// A plan ended at a step that failed or that the gate objected to, and nothing of it is kept.
+    /// A plan ended at a step that failed or that the gate objected to, or the gate objected to an agent's
+    /// undo. Nothing of it is kept.
     Stopped,
 }
 
+/// A person's answer about a held change; see [`Builder::on_hold`](crate::Builder::on_hold).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Review {
+    /// Commit it.
+    Approve,
+    /// Throw it away.
+    Discard,
+    /// Leave it held.
+    Later,
+}
+
 impl Outcome {
-    pub(crate) fn new(id: String, verdict: Decision, status: Status) -> Self {
-        let (stdout, stderr, effects, findings) = Default::default();
-        Self {
-            id,
-            verdict,
-            status,
-            exit_code: None,
-            stdout,
-            stderr,
-            truncated: false,
-            directory: None,
-            effects,
-            findings,
-        }
-    }
-
-    /// Replaces the effects on files, and keeps the connections.
-    pub(crate) fn set_file_effects(&mut self, effects: impl IntoIterator<Item = Effect>) {
-        self.effects.retain(|effect| !effect.is_to_file());
-        self.effects.splice(0..0, effects);
-    }
-
     /// Names the change for `show`, `approve`, `discard` and `undo`.
     pub fn id(&self) -> &str {
         &self.id

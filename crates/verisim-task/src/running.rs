@@ -5,7 +5,12 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 
-use crate::{Action, Answer, Error, ErrorKind, Outcome, Signals, Workspace};
+use crate::action::Action;
+use crate::error::{Error, ErrorKind};
+use crate::outcome::Outcome;
+use crate::signals::Signals;
+use crate::toolbox::Answer;
+use crate::workspace::Workspace;
 
 type Work<T> = Box<dyn FnOnce(&Signals) -> Result<T, Error> + Send>;
 
@@ -35,7 +40,8 @@ impl Workspace {
         tool: impl Into<String>,
         input: impl Into<String>,
     ) -> Running<Answer> {
-        let (tool, input) = (tool.into(), input.into());
+        let tool = tool.into();
+        let input = input.into();
         self.spawn(move |workspace, signals| Ok(workspace.answer(&tool, &input, Some(signals))))
     }
 
@@ -44,13 +50,11 @@ impl Workspace {
         &self,
         call: impl FnOnce(&Self, &Signals) -> Result<T, Error> + Send + 'static,
     ) -> Running<T> {
-        let (workspace, shared) = (
-            self.clone(),
-            Shared {
-                result: None,
-                waker: None,
-            },
-        );
+        let workspace = self.clone();
+        let shared = Shared {
+            result: None,
+            waker: None,
+        };
         Running {
             work: Some(Box::new(move |signals| call(&workspace, signals))),
             signals: None,
@@ -61,29 +65,26 @@ impl Workspace {
 
 impl<T: Send + 'static> Running<T> {
     fn start(&mut self, work: Work<T>) -> Result<(), Error> {
-        let (signals, shared) = (
-            self.signals.insert(Signals::new()?).clone(),
-            self.shared.clone(),
-        );
+        let signals = self.signals.insert(Signals::new()?).clone();
+        let shared = self.shared.clone();
         let finish = move || {
             let result = catch_unwind(AssertUnwindSafe(|| work(&signals)));
             let mut shared = shared.lock().unwrap_or_else(PoisonError::into_inner);
             shared.result = Some(result);
             let waker = shared.waker.take();
             drop(shared);
-            waker.into_iter().for_each(Waker::wake);
+            if let Some(waker) = waker {
+                waker.wake();
+            }
         };
-        let failed = |error| {
-            Error::new(
-                ErrorKind::Sandbox,
-                format!("cannot start a thread: {error}; run less at once"),
-            )
-        };
-        std::thread::Builder::new()
+        if let Err(error) = std::thread::Builder::new()
             .name("verisim-call".into())
             .spawn(finish)
-            .map(drop)
-            .map_err(failed)
+        {
+            let problem = format!("cannot start a thread: {error}; run less at once");
+            return Err(Error::new(ErrorKind::Sandbox, problem).because(error));
+        }
+        Ok(())
     }
 }
 
@@ -91,7 +92,9 @@ impl<T: Send + 'static> Future for Running<T> {
     type Output = Result<T, Error>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.work.take().map(|work| self.start(work)).transpose()?;
+        if let Some(work) = self.work.take() {
+            self.start(work)?;
+        }
         let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
         match shared.result.take() {
             Some(result) => {
@@ -107,7 +110,9 @@ impl<T: Send + 'static> Future for Running<T> {
 
 impl<T> Drop for Running<T> {
     fn drop(&mut self) {
-        self.signals.iter().for_each(Signals::interrupt);
+        if let Some(signals) = &self.signals {
+            signals.interrupt();
+        }
     }
 }
 

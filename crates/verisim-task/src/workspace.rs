@@ -1,24 +1,30 @@
-//! Opening a workspace: where it is, where the state is, and which policy holds.
+//! The handle that embedders hold. Every method only delegates.
 
-use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 
-use verisim_contracts::Contract;
-use verisim_evidence::Log;
-use verisim_gate::{Places, Policy};
+use verisim_exec::follow_links_above;
+use verisim_intent::{Plan, Planner};
 
-use crate::contracts::GoalSource;
-use crate::error::Lift;
-use crate::policies::Policies;
-use crate::run::Spares;
-use crate::store::State;
-use crate::{Error, ErrorKind, Outcome, Review, Tool};
-
-const TASK_NAME_BYTES_MAX: usize = 256;
-
-type Reviewer = Arc<dyn Fn(&Outcome) -> Review + Send + Sync>;
+use crate::action::Action;
+use crate::compare::{Comparison, Versions};
+use crate::context::Context;
+use crate::contracts::{self, Initialised, Verification};
+use crate::effect::Effect;
+use crate::error::Error;
+use crate::gc::{self, Collected};
+use crate::grants::{self, Grant, Grants};
+use crate::history::{self, Gaps, Query};
+use crate::log::Record;
+use crate::outcome::Outcome;
+use crate::page;
+use crate::signals::Signals;
+use crate::toolbox::{self, Answer};
+use crate::ways::approval::{self, Without};
+use crate::ways::client::{self, FileAccess};
+use crate::ways::plan::{self, Choice, PlanOptions, PlanOutcome};
+use crate::ways::recording::{self, Recording};
+use crate::ways::{command, undo};
 
 /// A directory in which an agent works on one task, behind the gate.
 ///
@@ -29,68 +35,375 @@ type Reviewer = Arc<dyn Fn(&Outcome) -> Review + Send + Sync>;
 /// processes that end when the last clone is dropped.
 #[derive(Clone)]
 pub struct Workspace {
-    /// Where commands start, unless their task is elsewhere.
-    pub(crate) start: PathBuf,
-    pub(crate) task: Option<String>,
-    pub(crate) policies: Policies,
-    pub(crate) state: State,
-    pub(crate) reviewer: Option<Reviewer>,
-    pub(crate) tools: Vec<Arc<dyn Tool>>,
-    pub(crate) goal: GoalSource,
-    pub(crate) spares: Arc<Spares>,
-    log: Arc<Mutex<Option<Log>>>,
-}
-
-/// The choices for opening a [`Workspace`].
-#[derive(Clone)]
-#[must_use]
-pub struct Builder {
-    directory: PathBuf,
-    task: Option<String>,
-    policy_file: Option<PathBuf>,
-    state: Option<PathBuf>,
-    variables: Option<Vec<(OsString, OsString)>>,
-    protected: Vec<PathBuf>,
-    reviewer: Option<Reviewer>,
-    tools: Vec<Arc<dyn Tool>>,
-    goal: GoalSource,
+    pub(crate) context: Context,
 }
 
 impl Workspace {
-    /// Opens the workspace around `directory` with every default; see [`Workspace::builder`].
-    ///
-    /// # Errors
-    /// As [`Builder::open`].
-    pub fn open(directory: impl Into<PathBuf>) -> Result<Self, Error> {
-        Self::builder(directory).open()
-    }
-
-    /// The workspace is the nearest directory at or above `directory` that has `.verisim` or `.git`, or else
-    /// `directory` itself. Commands start in `directory`.
-    pub fn builder(directory: impl Into<PathBuf>) -> Builder {
-        let (task, policy_file, state, variables, protected, reviewer, tools, goal) =
-            Default::default();
-        Builder {
-            directory: directory.into(),
-            task,
-            policy_file,
-            state,
-            variables,
-            protected,
-            reviewer,
-            tools,
-            goal,
-        }
-    }
-
     /// The workspace's directory.
     pub fn root(&self) -> &Path {
-        self.policy().places().workspace()
+        self.context.root()
     }
 
     /// The directory of the signed log, which all workspaces of one state directory share.
     pub fn evidence_directory(&self) -> PathBuf {
-        self.state.evidence()
+        self.context.store().evidence()
+    }
+
+    // What the agent does.
+
+    /// Runs `action` once on a stage, judges what it really did, commits that if it is safe, and records it.
+    ///
+    /// A command that fails still commits, as it would have when run directly.
+    ///
+    /// # Errors
+    /// If Verisim itself could not do its job. Nothing has changed then.
+    pub fn run(&self, action: Action) -> Result<Outcome, Error> {
+        command::run(&self.context, action)
+    }
+
+    /// Calls one of the [standard tools](crate::ToolDefinition::all) with a JSON object, as a model wrote it.
+    /// Whatever goes wrong is in the answer, worded for the model. `signals` can interrupt the call.
+    pub fn answer(&self, tool: &str, input: &str, signals: Option<&Signals>) -> Answer {
+        toolbox::answer(&self.context, tool, input, signals)
+    }
+
+    /// Judges `access` by the same policy as commands, and records it. The caller may go on only if the
+    /// outcome's status is [`Status::Permitted`](crate::Status::Permitted). Prefer [`Workspace::run`], where
+    /// the kernel enforces what is judged.
+    ///
+    /// A permitted write becomes a change that can be undone once it is found in the tree. One that is held
+    /// is kept, and a person's approval commits it.
+    ///
+    /// # Errors
+    /// If a path is no regular file, or Verisim could not do its job.
+    pub fn permit(&self, access: FileAccess) -> Result<Outcome, Error> {
+        client::permit(&self.context, access)
+    }
+
+    /// Says that the client has now written `paths`, as it was [permitted](Workspace::permit) to. Without this,
+    /// a write that differs in any byte from the one that was judged shows as a gap.
+    ///
+    /// # Errors
+    /// If the state cannot be written.
+    pub fn confirm(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), Error> {
+        let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
+        client::confirm(&self.context, &paths)
+    }
+
+    // Plans.
+
+    /// Runs the steps on one stage, judges after each, and commits all of them as one change, or none.
+    ///
+    /// It stops at the first step that fails or that the gate objects to. Only a plan whose steps have all
+    /// succeeded is kept for [approval](Workspace::approve); any other is [stopped](crate::Status::Stopped).
+    ///
+    /// # Errors
+    /// If Verisim itself could not do its job. Nothing has changed then.
+    pub fn run_plan(&self, plan: &Plan, options: &PlanOptions) -> Result<PlanOutcome, Error> {
+        plan::run(&self.context, plan, options)
+    }
+
+    /// Says what each step would do, and who vouches for that. Nothing changes and nothing is sent.
+    ///
+    /// The model predicts every step. Where the locator cannot prove one harmless, the oracle runs it on a
+    /// stage, after the steps before it, and the gate judges. The preview is recorded in the log.
+    ///
+    /// # Errors
+    /// If rho is not from 0 to 1, or Verisim itself could not do its job.
+    pub fn preview(&self, plan: &Plan, options: &PlanOptions) -> Result<PlanOutcome, Error> {
+        plan::preview(&self.context, plan, options)
+    }
+
+    /// The indices of `plans`, the most promising first, by the model alone. Nothing runs.
+    ///
+    /// `goal` says whether a whole plan's effects are what is wanted. Plans rank by whether they are expected
+    /// to leave protected paths alone, to succeed and to meet it; then by how little they are expected to
+    /// destroy, and how sure the model is.
+    ///
+    /// # Errors
+    /// If the model or the task cannot be read.
+    pub fn rank(
+        &self,
+        plans: &[Plan],
+        goal: impl Fn(&[Effect]) -> bool,
+    ) -> Result<Vec<usize>, Error> {
+        plan::rank(&self.context, plans, &goal)
+    }
+
+    /// The first of the [ranked](Workspace::rank) plans that the oracle finds to be safe, to succeed and to meet
+    /// `goal`. The model decides only the order, so its mistakes cost time and nothing else.
+    ///
+    /// Each plan tried is a [preview](Workspace::preview) with every step executed. Nothing changes.
+    /// There is no choice if no plan passes, or one is interrupted.
+    ///
+    /// # Errors
+    /// If Verisim itself could not do its job.
+    pub fn choose(
+        &self,
+        plans: &[Plan],
+        goal: impl Fn(&[Effect]) -> bool,
+        options: &PlanOptions,
+    ) -> Result<Option<Choice>, Error> {
+        plan::choose(&self.context, plans, &goal, options)
+    }
+
+    /// Has `planner` turn `intent` into a plan, and [runs](Workspace::run_plan) that. If it fails or is
+    /// stopped, the planner is told why and asked again, up to the options' number of attempts. It is not
+    /// asked again once a request has left the machine, since the next plan might repeat that.
+    ///
+    /// Returns every attempt. Only the last can have committed or be held for approval. The planner sees the
+    /// names of files that are neither hidden nor sensitive, and never their content or a step's output.
+    ///
+    /// # Errors
+    /// If the planner has no usable plan, or Verisim itself could not do its job. Nothing has changed then.
+    pub fn pursue(
+        &self,
+        intent: &str,
+        planner: &mut dyn Planner,
+        options: &PlanOptions,
+    ) -> Result<Vec<PlanOutcome>, Error> {
+        plan::pursue(&self.context, intent, planner, options)
+    }
+
+    /// Adapts the built-in model to what commands really did in this workspace, committed or not, so that it
+    /// learns what `make clean` does here. Previews use the result from then on. It replaces any earlier one.
+    ///
+    /// # Errors
+    /// If the log cannot be read, or the model cannot be stored.
+    #[cfg(feature = "model")]
+    pub fn train(&self) -> Result<plan::Training, Error> {
+        plan::train(&self.context)
+    }
+
+    // Contracts.
+
+    /// Writes a commented goal and policy that suit the project. It overwrites nothing.
+    ///
+    /// # Errors
+    /// If the workspace cannot be written.
+    pub fn init(&self) -> Result<Initialised, Error> {
+        contracts::init(&self.context)
+    }
+
+    /// Whether there is a goal to judge work by.
+    pub fn has_goal(&self) -> bool {
+        contracts::has_goal(&self.context)
+    }
+
+    /// Runs a whole agent on one stage. When it stops, the gate judges the change and the goal's contracts
+    /// judge the result. Work that passes both commits; any other is kept to inspect, resume or approve.
+    ///
+    /// # Errors
+    /// If the goal cannot be used, the agent cannot start, or Verisim itself could not do its job.
+    /// Nothing has changed then.
+    pub fn record(&self, recording: Recording) -> Result<Verification, Error> {
+        recording::record(&self.context, recording)
+    }
+
+    /// Judges the last recorded work again, by the goal and the tree as they are now. It commits nothing.
+    ///
+    /// # Errors
+    /// If there is no such work, it was discarded or undone, it conflicts with the tree, or the goal cannot
+    /// be used.
+    pub fn verify(&self) -> Result<Verification, Error> {
+        contracts::verify(&self.context)
+    }
+
+    /// Judges the tree as it is now, with all that this task has committed as the work. Nothing changes.
+    ///
+    /// Disposable output is not told from the tree that the task found, so a `clean` check sees it too.
+    /// Changes whose undo data has been pruned count as part of that tree.
+    ///
+    /// # Errors
+    /// If the goal cannot be used.
+    pub fn verify_task(&self) -> Result<Verification, Error> {
+        contracts::verify_task(&self.context, None)
+    }
+
+    /// Judges the working tree, committed or not, by the goal that the git commit `reference` has.
+    /// The work is all that differs from where the two histories part. Nothing changes.
+    ///
+    /// # Errors
+    /// If git does not know the commit, or that has no usable goal.
+    pub fn verify_against(&self, reference: &str) -> Result<Verification, Error> {
+        contracts::verify_against(&self.context, reference)
+    }
+
+    /// Whether the contracts' result in `record` still speaks for the goal and the tree as they are.
+    ///
+    /// Any later commit, undo or gap makes it stale. The work's own files and the read-only ones are read
+    /// now; to find a change made outside Verisim to any other, call [`Workspace::scan`] first.
+    ///
+    /// # Errors
+    /// If the log cannot be read.
+    pub fn is_current(&self, record: &Record) -> Result<bool, Error> {
+        contracts::is_current(&self.context, record)
+    }
+
+    // The past.
+
+    /// The newest `count` changes of the named task, or without a name of the whole workspace, newest first.
+    ///
+    /// # Errors
+    /// If the log cannot be read.
+    pub fn history(&self, count: usize) -> Result<Vec<Record>, Error> {
+        history::list(&self.context, &Query::newest(count, Gaps::Own))
+    }
+
+    /// As [`Workspace::history`], but only changes with an effect on `path` or below it.
+    /// A relative path starts where commands do. If it has changed outside Verisim, that gap comes first;
+    /// below a directory, the first 1,000 files that the log knows are read. A move is followed back.
+    ///
+    /// # Errors
+    /// If the log cannot be read.
+    pub fn history_of(&self, path: impl AsRef<Path>, count: usize) -> Result<Vec<Record>, Error> {
+        history::of_path(&self.context, path.as_ref(), count)
+    }
+
+    /// The change of this workspace, by any task, whose id starts with `id`.
+    ///
+    /// # Errors
+    /// If there is none, or more than one.
+    pub fn find(&self, id: &str) -> Result<Record, Error> {
+        history::find(&self.context, id)
+    }
+
+    /// Each `wanted` effect of a change with the content on both sides, read as the iterator advances.
+    ///
+    /// # Errors
+    /// If the index of changes cannot be read.
+    pub fn compare<'a>(
+        &'a self,
+        record: &'a Record,
+        wanted: impl Fn(&Effect) -> bool + 'a,
+    ) -> Result<impl Iterator<Item = Comparison> + 'a, Error> {
+        let versions = Versions::of(&self.context, record)?;
+        let effects = record.effects().iter().filter(move |effect| wanted(effect));
+        Ok(effects.map(move |effect| versions.compare(effect)))
+    }
+
+    /// Compares every file in the workspace and its `roots` with what the log last said of it, and records
+    /// each difference as a gap. Returns the gaps. It reads every file that is not hidden.
+    ///
+    /// The first scan also records, as a baseline, the files that no event has named.
+    ///
+    /// # Errors
+    /// If the state cannot be written.
+    pub fn scan(&self) -> Result<Vec<Record>, Error> {
+        history::scan(&self.context)
+    }
+
+    /// A page with the task's timeline, verdicts, effects and gaps; without a named task, the workspace's.
+    /// It holds the newest 5,000 changes.
+    ///
+    /// # Errors
+    /// If the log cannot be read, or has nothing of a named task.
+    pub fn report(&self) -> Result<String, Error> {
+        page::report(&self.context)
+    }
+}
+
+/// These are a person's powers. Never offer them to the agent.
+impl Workspace {
+    /// The changes that wait for a person, newest first. With a named task, only its own.
+    ///
+    /// # Errors
+    /// If the state cannot be read.
+    pub fn waiting(&self) -> Result<Vec<Record>, Error> {
+        history::waiting(&self.context)
+    }
+
+    /// Commits the staged bytes of a held change, without running anything again.
+    /// A change that is unsafe under the present policy stays uncommitted, and the outcome says why.
+    ///
+    /// # Errors
+    /// If the change is not waiting, or one of its paths has changed since.
+    pub fn approve(&self, id: &str) -> Result<Outcome, Error> {
+        approval::approve(&self.context, id)
+    }
+
+    /// Takes what is left of a held, unsafe or conflicting change without the paths that were objected to,
+    /// and judges that anew as a change of its own. The original is gone afterwards.
+    ///
+    /// # Errors
+    /// If the change is no longer kept, or nothing would be left of it.
+    pub fn approve_rest(&self, id: &str) -> Result<Outcome, Error> {
+        approval::approve_part(&self.context, id, Without::Objections)
+    }
+
+    /// As [`Workspace::approve_rest`], but leaves out exactly `paths` and what is below them.
+    /// Relative paths start at the workspace, as in findings.
+    ///
+    /// # Errors
+    /// As there, and if the change does nothing to one of the paths.
+    pub fn approve_without(
+        &self,
+        id: &str,
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<Outcome, Error> {
+        let paths = paths
+            .into_iter()
+            .map(|path| follow_links_above(&self.root().join(path)));
+        approval::approve_part(&self.context, id, Without::Paths(paths.collect()))
+    }
+
+    /// Throws away a change that has not committed.
+    ///
+    /// # Errors
+    /// If it is no longer kept, or has committed.
+    pub fn discard(&self, id: &str) -> Result<Outcome, Error> {
+        approval::discard(&self.context, id)
+    }
+
+    /// Reverses a committed change. The undo is a change too, and can be undone by its id.
+    ///
+    /// # Errors
+    /// If later work would be lost, the change's undo data has been pruned, or it is not the named task's.
+    pub fn undo(&self, id: &str) -> Result<Outcome, Error> {
+        undo::named(&self.context, id)
+    }
+
+    /// Reverses the newest change that is neither an undo nor undone, so each call goes one further back.
+    /// Newer ones in which git only refreshed its index, as `git status` may, go with it. With a named task,
+    /// only its own changes count.
+    ///
+    /// # Errors
+    /// If there is none, or later work would be lost.
+    pub fn undo_last(&self) -> Result<Outcome, Error> {
+        undo::last(&self.context)
+    }
+
+    /// Lets commands reach these hosts, and records that. Commands that are running obey grants at once, but
+    /// for a newly granted loopback port, which the next command gets.
+    ///
+    /// # Errors
+    /// If they are not written as a rule.
+    pub fn grant(&self, grant: Grant) -> Result<(), Error> {
+        grants::grant(&self.context, grant)
+    }
+
+    /// Takes back a [grant](Workspace::grant), whether for this task or for good.
+    ///
+    /// # Errors
+    /// If there is none for exactly these hosts.
+    pub fn revoke(&self, hosts: &str) -> Result<(), Error> {
+        grants::revoke(&self.context, hosts)
+    }
+
+    /// Makes the allowed hosts reachable again, though the task has read a secret, until it next reads one.
+    ///
+    /// # Errors
+    /// If the task's network is not closed.
+    pub fn reopen(&self) -> Result<(), Error> {
+        grants::reopen(&self.context)
+    }
+
+    /// The grants in force.
+    ///
+    /// # Errors
+    /// If the state cannot be read.
+    pub fn grants(&self) -> Result<Grants, Error> {
+        grants::list(&self.context)
     }
 
     /// Accepts the workspace's `.verisim/policy.yaml` as it was read, so that it may loosen the defaults.
@@ -99,228 +412,35 @@ impl Workspace {
     /// # Errors
     /// If there is no such file, or one of its `roots` is missing.
     pub fn trust(&mut self) -> Result<Vec<&'static str>, Error> {
-        let (policies, keys) = self.policies.with_trust()?;
-        self.sign_trust(&policies, &keys)?;
-        policies.store_trust(&self.state)?;
-        self.policies = policies;
+        let (context, keys) = grants::trust(&self.context)?;
+        self.context = context;
         Ok(keys)
     }
 
-    pub(crate) fn policy(&self) -> &Policy {
-        self.policies.policy()
-    }
-
-    /// The same workspace under a further policy, given by its name and text.
-    pub(crate) fn with_policy(&self, more: Option<(&str, String)>) -> Result<Self, Error> {
-        let policies = more
-            .map(|(name, text)| self.policies.with_built_in(name, &text))
-            .transpose()?;
-        Ok(Self {
-            policies: policies.unwrap_or_else(|| self.policies.clone()),
-            ..self.clone()
-        })
-    }
-
-    /// The log is opened on first use, which a command overlaps with the building of its sandbox.
-    pub(crate) fn with_log<T>(
-        &self,
-        work: impl FnOnce(&Log) -> Result<T, verisim_evidence::Error>,
-    ) -> Result<T, Error> {
-        let mut slot = self.log.lock().unwrap_or_else(PoisonError::into_inner);
-        let log = match slot.take() {
-            Some(log) => log,
-            None => Log::open(&self.state.evidence()).lift()?,
-        };
-        work(slot.insert(log)).lift()
-    }
-}
-
-impl Builder {
-    /// Names the task. Its commands share a working directory, exported variables and budgets, across
-    /// processes, until [`Workspace::end`]. Unnamed commands share only a ledger, which expires when idle.
-    pub fn task(mut self, name: impl Into<String>) -> Self {
-        self.task = Some(name.into());
-        self
-    }
-
-    /// Adds a policy file, which is trusted.
-    pub fn policy_file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.policy_file = Some(path.into());
-        self
-    }
-
-    /// Keeps keys, log, stages and undo data here. The default is `$VERISIM_HOME`, else
-    /// `$XDG_STATE_HOME/verisim`, else `~/.local/state/verisim`.
-    pub fn state_directory(mut self, path: impl Into<PathBuf>) -> Self {
-        self.state = Some(path.into());
-        self
-    }
-
-    /// Uses these variables instead of this process's, both to find the home, temporary and state
-    /// directories and as the commands' environment. Those that look secret are still withheld.
-    pub fn environment(
-        mut self,
-        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
-    ) -> Self {
-        self.variables = Some(
-            variables
-                .into_iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
-        );
-        self
-    }
-
-    /// Makes any change to `path`, relative to the workspace, unsafe.
-    pub fn protect(mut self, path: impl Into<PathBuf>) -> Self {
-        self.protected.push(path.into());
-        self
-    }
-
-    /// Asks `reviewer` about each held change before [`Workspace::run`] returns. It must speak for a person.
-    pub fn on_hold(
-        mut self,
-        reviewer: impl Fn(&Outcome) -> Review + Send + Sync + 'static,
-    ) -> Self {
-        self.reviewer = Some(Arc::new(reviewer));
-        self
-    }
-
-    /// Offers a tool of your own to [`Action::tool`](crate::Action::tool), in place of any of the same name.
-    pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
-        self.tools.retain(|other| other.name() != tool.name());
-        self.tools.push(Arc::new(tool));
-        self
-    }
-
-    /// Takes the goal from this file instead of the workspace's `.verisim/goal.yaml`.
-    pub fn goal_file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.goal.file = Some(path.into());
-        self
-    }
-
-    /// Adds a contract of your own to the goal. With one, there need be no goal file.
-    pub fn contract(mut self, contract: impl Contract + 'static) -> Self {
-        self.goal.contracts.push(Arc::new(contract));
-        self
-    }
-
-    pub(crate) fn in_directory(self, directory: PathBuf) -> Self {
-        Self { directory, ..self }
-    }
-
-    /// Finds the workspace, reads its policy, and makes the state directory if need be.
+    /// Ends the task: stops its background processes, judges what they wrote, and closes its ledger.
+    /// Returns the outcome of those last writes, if there were any. Held changes stay.
     ///
     /// # Errors
-    /// If a policy is broken, the state is unusable, or the workspace would be the home directory or one
-    /// above it and no trusted policy names that among its `roots`.
-    pub fn open(self) -> Result<Workspace, Error> {
-        let input = |message: String| Error::new(ErrorKind::Input, message);
-        if self
-            .task
-            .as_ref()
-            .is_some_and(|name| name.is_empty() || name.len() > TASK_NAME_BYTES_MAX)
-        {
-            return Err(input(format!(
-                "a task's name must have 1 to {TASK_NAME_BYTES_MAX} bytes; choose another"
-            )));
-        }
-        let start = real_directory(&self.directory).ok_or_else(|| {
-            input(format!(
-                "{:?} is not a directory; name one that exists",
-                self.directory
-            ))
-        })?;
-        let places = find_places(
-            &start,
-            self.variables
-                .unwrap_or_else(|| std::env::vars_os().collect()),
-        );
-        let state = State::open(self.state, &places)?;
-        let protected = self
-            .protected
-            .iter()
-            .map(|path| places.workspace().join(path).components().collect());
-        let goal = self
-            .goal
-            .file
-            .iter()
-            .filter_map(|path| path.canonicalize().ok());
-        let protected = protected.chain(goal).chain([state.root().into()]).collect();
-        let policies = Policies::load(places, self.policy_file.as_deref(), protected, &state)?;
-        Ok(Workspace {
-            start,
-            task: self.task,
-            policies,
-            state,
-            reviewer: self.reviewer,
-            tools: self.tools,
-            goal: self.goal,
-            spares: Arc::default(),
-            log: Arc::default(),
-        })
+    /// If the state cannot be written.
+    pub fn end(&self) -> Result<Option<Outcome>, Error> {
+        gc::end_task(&self.context)
     }
-}
 
-/// Whether this process is on a stage already. That stage judges all that it does, and no workspace can run
-/// anything there.
-pub fn is_inside_stage() -> bool {
-    verisim_sandbox::is_inside()
-}
-
-fn find_places(start: &Path, variables: Vec<(OsString, OsString)>) -> Places {
-    let is_marked = |directory: &&Path| {
-        [".verisim", ".git"]
-            .iter()
-            .any(|mark| directory.join(mark).symlink_metadata().is_ok())
-    };
-    let named = |wanted: &str| {
-        let value = variables
-            .iter()
-            .find(|(name, _)| name == wanted)
-            .map(|(_, value)| Path::new(value));
-        // A service account's home is often `/`, which is nobody's.
-        value
-            .filter(|path| path.is_absolute())
-            .and_then(real_directory)
-            .filter(|path| path.parent().is_some())
-    };
-    let mut temporary: Vec<PathBuf> = real_directory(Path::new("/tmp"))
-        .into_iter()
-        .chain(named("TMPDIR"))
-        .collect();
-    temporary.dedup();
-    // Any command may leave a marker in a temporary directory, which must not make all of it a workspace.
-    let marked = start
-        .ancestors()
-        .take_while(|above| !temporary.iter().any(|shared| shared == above))
-        .find(is_marked);
-    Places::new(
-        marked.unwrap_or(start).into(),
-        named("HOME"),
-        temporary,
-        variables,
-    )
-}
-
-pub(crate) fn real_directory(path: &Path) -> Option<PathBuf> {
-    path.canonicalize().ok().filter(|path| path.is_dir())
+    /// Removes undo data past its age in any workspace, or past this one's size, and what killed commands
+    /// and forgotten tasks have left.
+    ///
+    /// # Errors
+    /// If the state cannot be written.
+    pub fn gc(&self) -> Result<Collected, Error> {
+        gc::collect(&self.context)
+    }
 }
 
 impl fmt::Debug for Workspace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Workspace")
             .field("root", &self.root())
-            .field("task", &self.task)
-            .finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for Builder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder")
-            .field("directory", &self.directory)
-            .field("task", &self.task)
+            .field("task", &self.context.task_name())
             .finish_non_exhaustive()
     }
 }

@@ -39,7 +39,7 @@ impl Command for Install {
         let has_changed = if self.remove {
             file.remove_hooks()?
         } else {
-            file.add_hooks(&Program::new(&own_path()?, common.policy.as_deref())?)?
+            file.add_hooks(&Program::new(&own_path()?, &common.policies)?)?
         };
         let problems = if self.remove {
             Vec::new()
@@ -81,7 +81,7 @@ impl Install {
             Err(error) => error,
         };
         // A hook with a policy that cannot be used would refuse every tool.
-        let adds_policy = common.policy.is_some() && !self.remove;
+        let adds_policy = !common.policies.is_empty() && !self.remove;
         if self.project || (adds_policy && error.kind() == ErrorKind::Policy) {
             return Err(error.into());
         }

@@ -11,7 +11,7 @@ use crate::render::history;
 use crate::render::terminal::{PLAIN, Screen, print_json};
 use crate::{exit, open};
 
-/// List what has been done in this workspace, newest first
+/// List what has been done in this workspace, or with --task in that task, newest first
 #[derive(Debug, Args)]
 pub(crate) struct Log {
     /// Only changes to this file or directory

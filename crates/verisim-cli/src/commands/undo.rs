@@ -11,7 +11,7 @@ use crate::{exit, open};
 /// Reverse a committed change
 #[derive(Debug, Args)]
 pub(crate) struct Undo {
-    /// The change's id; by default, the newest that is neither an undo nor undone
+    /// The change's id; by default, the newest that is neither an undo nor undone, with --task of that task
     id: Option<String>,
 }
 

@@ -1,6 +1,6 @@
 //! Shows a change from the log.
 
-use verisim_runtime::Record;
+use verisim_runtime::{ActionKind, Record};
 
 use super::outcome::{short_id, status_style};
 use super::terminal::{MARKER, PLAIN, STRONG, Screen, WARNING, plural};
@@ -63,13 +63,15 @@ fn describe(record: &Record) -> String {
     let action = record.action();
     let command = record.command();
     match action {
-        "shell" | "program" => command.into(),
-        "plan" | "preview" => format!("({action}) {command}"),
-        "gap" => {
+        ActionKind::Shell | ActionKind::Program => command.into(),
+        ActionKind::Plan | ActionKind::Preview => format!("({action}) {command}"),
+        ActionKind::Gap => {
             let what = format!("{command} changed");
             format!("({} outside Verisim)", what.trim_start())
         }
-        "undo" | "approve-part" | "verify" => format!("({action} {})", short_id(command)),
+        ActionKind::Undo | ActionKind::ApprovePart | ActionKind::Verify => {
+            format!("({action} {})", short_id(command))
+        }
         _ => {
             let what = format!("{action} {command}");
             format!("({})", what.trim_end())

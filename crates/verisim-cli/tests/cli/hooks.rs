@@ -410,3 +410,14 @@ fn a_path_that_gemini_would_read_otherwise_is_refused() {
         .for_each(|path| assert_refused(&write(path), "another path"));
     assert_eq!(["@types/a", "100%"].map(write), [json!({}), json!({})]);
 }
+
+#[test]
+fn an_edit_takes_one_step_of_the_budget() {
+    let session = Session::new();
+    session.run("echo 'budgets: {steps: 1}' > .verisim/policy.yaml");
+    let edit =
+        json!({"file_path": session.path("notes"), "old_string": "one", "new_string": "first"});
+
+    assert_eq!(tool(&session, "claude", "Edit", edit.clone()), json!({}));
+    assert_refused(&tool(&session, "claude", "Edit", edit), "step-budget");
+}

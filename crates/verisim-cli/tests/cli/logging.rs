@@ -62,3 +62,19 @@ fn the_requests_to_the_mcp_server_are_not_logged() {
     assert!(transcript.contains("serverInfo"), "{transcript}");
     assert!(!transcript.contains("hunter2"), "{transcript}");
 }
+
+#[test]
+fn each_of_the_four_steps_has_a_span_and_none_has_a_secret() {
+    let transcript = Session::new().run(
+        "API_TOKEN=hunter2 VERISIM_LOG=trace verisim exec -c 'echo hunter3 > hunter4; rm notes' 2>&1 | grep close",
+    );
+
+    let steps = ["admit{", "produce{", "judge{", "settle{"];
+    let closed: Vec<_> = transcript
+        .lines()
+        .filter_map(|line| steps.iter().find(|step| line.contains(**step)))
+        .collect();
+    assert_eq!(closed, steps.each_ref(), "{transcript}");
+    assert!(transcript.contains("status=held"), "{transcript}");
+    assert!(!transcript.contains("hunter"), "{transcript}");
+}

@@ -169,3 +169,12 @@ fn the_signed_log_verifies_and_an_altered_or_rolled_back_bundle_does_not() {
         "verified: 3 events\n[0]\n[0]\n[1]\n[1]\n"
     );
 }
+
+#[test]
+fn every_policy_option_counts_wherever_it_stands() {
+    let transcript = Session::new().run(
+        "for name in a b c; do echo \"protected: [$name]\" > ../$name.yaml; done
+         verisim --policy ../a.yaml --policy ../b.yaml exec --policy ../c.yaml -c 'touch a b c d' 2>&1 | grep '^    '",
+    );
+    assert_eq!(transcript, "    a\n    b\n    c\n");
+}

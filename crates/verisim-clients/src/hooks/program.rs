@@ -24,14 +24,14 @@ pub(super) struct Exec {
 }
 
 impl Program {
-    /// The program at `path`, with the file for its `--policy`.
+    /// The program at `path`, with the files for its `--policy`.
     ///
     /// # Errors
     ///
     /// If a path is not UTF-8.
-    pub fn new(path: &Path, policy: Option<&Path>) -> Result<Self> {
+    pub fn new(path: &Path, policies: &[PathBuf]) -> Result<Self> {
         let mut words = quote_path(path)?;
-        if let Some(policy) = policy {
+        for policy in policies {
             words = format!("{words} --policy {}", quote_path(policy)?);
         }
         Ok(Self { words })
@@ -134,7 +134,7 @@ mod tests {
     #[test]
     fn every_hook_that_is_written_is_known_again_with_its_program() {
         let path = Path::new("/it's a/\"$strange\" ((place))/verisim");
-        let program = Program::new(path, Some(Path::new("/my policy.yaml"))).unwrap();
+        let program = Program::new(path, &["/my policy.yaml".into()]).unwrap();
         for KnownClient(client) in KnownClient::all() {
             for moment in Moment::ALL {
                 let entry = client.hook_entry(moment, &program.hook(client), Duration::ZERO);

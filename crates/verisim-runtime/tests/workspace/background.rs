@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use verisim_runtime::{Action, Status};
+use verisim_runtime::{Action, ActionKind, Status};
 
 use crate::fixture::{Fixture, rules};
 
@@ -129,7 +129,7 @@ fn what_a_finished_job_wrote_commits_before_the_next_command() {
     assert_eq!(fixture.output("cat result"), "done\n");
     assert_eq!(
         fixture.workspace().history(9).unwrap()[1].action(),
-        "background"
+        ActionKind::Background
     );
 }
 

@@ -2,8 +2,8 @@
 
 use ring::digest::{SHA256, digest};
 use serde_json::value::RawValue;
-use verisim_runtime::Record;
 use verisim_runtime::evidence::{Log, Verifier};
+use verisim_runtime::{ActionKind, Record};
 
 use crate::fixture::Fixture;
 
@@ -126,7 +126,7 @@ fn asking_what_made_a_file_so_finds_its_gap() {
 
     assert_eq!(
         history.iter().map(Record::action).collect::<Vec<_>>(),
-        ["gap", "shell"]
+        [ActionKind::Gap, ActionKind::Shell]
     );
     assert_eq!(
         history[0].effects()[0].before(),

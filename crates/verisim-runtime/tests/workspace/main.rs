@@ -30,3 +30,4 @@ mod toolbox;
 mod toolchains;
 mod tools;
 mod undo;
+mod ways;

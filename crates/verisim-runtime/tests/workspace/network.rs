@@ -4,12 +4,12 @@ use std::io::Read;
 use std::net::{TcpListener, TcpStream};
 
 use verisim_runtime::evidence::Log;
-use verisim_runtime::{Action, ErrorKind, Grant, Outcome};
+use verisim_runtime::{Action, ActionKind, ConnectionDecision, ErrorKind, Grant, Outcome};
 
 use crate::fixture::{Fixture, rules};
 use crate::server::Server;
 
-fn connections(outcome: &Outcome) -> Vec<(&str, bool)> {
+fn connections(outcome: &Outcome) -> Vec<(ConnectionDecision, bool)> {
     let all = outcome
         .effects()
         .iter()
@@ -33,7 +33,7 @@ fn only_the_granted_port_answers_and_the_other_is_explained() {
     let connection = outcome.effects()[1].connection().unwrap();
     assert_eq!(
         (&*outcome.stdout(), connections(&outcome)),
-        ("pong", vec![("allowed", true)])
+        ("pong", vec![(ConnectionDecision::Allowed, true)])
     );
     assert_eq!(
         (
@@ -49,7 +49,7 @@ fn only_the_granted_port_answers_and_the_other_is_explained() {
     )));
     assert_eq!(
         (connections(&refused), &*other.received()),
-        (vec![("refused", false)], "")
+        (vec![(ConnectionDecision::Refused, false)], "")
     );
 }
 
@@ -84,7 +84,10 @@ fn with_no_grant_a_name_is_refused_with_the_command_that_grants_it() {
     let outcome = Fixture::bare().commit(ask);
     assert_eq!(
         (connections(&outcome), rules(&outcome)),
-        (vec![("refused", false)], vec!["network-not-granted"])
+        (
+            vec![(ConnectionDecision::Refused, false)],
+            vec!["network-not-granted"]
+        )
     );
     assert!(
         outcome
@@ -105,7 +108,7 @@ fn a_dry_run_lists_what_it_would_have_contacted() {
         .unwrap();
     assert_eq!(
         (connections(&outcome), &*server.received()),
-        (vec![("dry_run", false)], "")
+        (vec![(ConnectionDecision::DryRun, false)], "")
     );
 }
 
@@ -136,7 +139,7 @@ fn a_grant_lasts_for_the_task_or_until_it_is_revoked() {
     assert_eq!(
         history
             .iter()
-            .filter(|record| ["grant", "revoke"].contains(&record.action()))
+            .filter(|record| [ActionKind::Grant, ActionKind::Revoke].contains(&record.action()))
             .count(),
         3
     );

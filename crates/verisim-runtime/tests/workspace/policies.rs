@@ -131,3 +131,77 @@ fn home_is_no_workspace_unless_a_policy_names_it() {
             .committed()
     );
 }
+
+const NAMES: &str = "mkdir -p conf/live caf\u{e9}; touch conf/live/prod.yaml caf\u{e9}/menu";
+
+#[test]
+fn a_pattern_that_misses_by_letter_case_or_unicode_form_is_refused_with_the_near_miss() {
+    for (key, pattern, near_miss) in [
+        ("protected", "Conf", "`conf`"),
+        ("protected", "conf/LIVE/prod.yaml", "`conf/live/prod.yaml`"),
+        ("protected", "CONF/live/*.yaml", "`conf/live/prod.yaml`"),
+        ("protected", "*.YAML", "`conf/live/prod.yaml`"),
+        ("protected", "cafe\u{301}/menu", "`caf\u{e9}/menu`"),
+        ("hidden", "~/Letters", "/home/letters`"),
+        ("sensitive", "Plan.txt", "`plan.txt`"),
+    ] {
+        let fixture = Fixture::new(NAMES);
+        let by_builder = fixture.builder().protect(pattern).open().unwrap_err();
+        let fixture = fixture.with_policy(&format!("{key}: ['{pattern}']"));
+        let by_file = fixture.builder().open().unwrap_err();
+
+        for error in [by_builder, by_file] {
+            assert_eq!(error.kind(), ErrorKind::Policy);
+            assert!(error.to_string().contains(near_miss), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_pattern_that_matches_or_is_far_from_everything_is_accepted() {
+    let fixture = Fixture::new(&format!(
+        "{NAMES}; touch lib/A.YAML; mkdir node_modules; touch node_modules/a.pem"
+    ))
+    .with_policy("protected: [conf, '*.YAML', not/yet/there, '*.PEM']");
+
+    assert_eq!(fixture.output("echo ran"), "ran\n");
+}
+
+#[test]
+fn the_builder_protects_by_the_policys_patterns() {
+    let fixture = Fixture::new("");
+    let builder = fixture
+        .builder()
+        .protect("*.c")
+        .protect("./checks/")
+        .protect("~/.cache/pinned");
+    let workspace = builder.open().unwrap();
+
+    for script in [
+        "echo >> lib/sort.c",
+        "touch checks/new",
+        "mkdir -p ~/.cache/pinned",
+    ] {
+        let outcome = workspace.run(Action::shell(script)).unwrap();
+        assert_eq!(rules(&outcome), ["protected-path"], "{script}");
+    }
+    let error = fixture.builder().protect("!lib").open().unwrap_err();
+    assert!(error.to_string().contains("cannot be negated"), "{error}");
+}
+
+#[test]
+fn a_second_policy_file_adds_to_the_first() {
+    let fixture = Fixture::new("echo 'protected: [README]' > ../second.yaml")
+        .with_policy("protected: [checks]");
+    let workspace = fixture
+        .builder()
+        .policy_file(fixture.path("../second.yaml"))
+        .open()
+        .unwrap();
+
+    let outcome = workspace
+        .run(Action::shell("echo | tee -a README checks/run.sh"))
+        .unwrap();
+
+    assert_eq!(outcome.findings()[0].paths(), ["README", "checks/run.sh"]);
+}

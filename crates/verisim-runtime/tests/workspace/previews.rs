@@ -2,7 +2,7 @@
 
 use verisim_runtime::plan::Source::{Locator, Model, Oracle};
 use verisim_runtime::plan::{PlanOptions, PlanOutcome, Source};
-use verisim_runtime::{Decision, Effect, ErrorKind, Status};
+use verisim_runtime::{ActionKind, Decision, Effect, ErrorKind, Status};
 
 use crate::fixture::{Fixture, assert_same, rules};
 use crate::plans::{HIDDEN_LOSS, TIDY, effects, plan};
@@ -36,7 +36,7 @@ fn at_rho_1_the_oracle_vouches_for_every_step_and_the_log_has_it() {
     let record = fixture.workspace().find(outcome.outcome().id()).unwrap();
     assert_eq!(
         (record.action(), record.status(), record.effects().len()),
-        ("preview", Status::DryRun, 2)
+        (ActionKind::Preview, Status::DryRun, 2)
     );
 }
 

@@ -1,7 +1,7 @@
 //! The standard tools, and calls as futures.
 
 use serde_json::{Value, json};
-use verisim_runtime::{Action, Status, ToolDefinition};
+use verisim_runtime::{Action, Actor, Status, ToolDefinition};
 
 use crate::fixture::Fixture;
 
@@ -111,7 +111,10 @@ fn an_agent_undoes_only_its_own_changes() {
         fixture.workspace().find(second.id()).unwrap().status(),
         Status::Undone
     );
-    assert_eq!(fixture.workspace().history(1).unwrap()[0].actor(), "agent");
+    assert_eq!(
+        fixture.workspace().history(1).unwrap()[0].actor(),
+        Actor::Agent
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use verisim_runtime::{Action, ErrorKind, Record, Status, Tool, ToolError, Workspace};
+use verisim_runtime::{Action, ActionKind, ErrorKind, Record, Status, Tool, ToolError, Workspace};
 
 use crate::fixture::{Fixture, rules};
 
@@ -142,7 +142,7 @@ fn a_crash_leaves_an_open_event_and_then_a_gap() {
     assert!(std::thread::scope(|scope| scope.spawn(|| call("crash")).join()).is_err());
     call("").unwrap();
 
-    let history = fixture.workspace().history(3).unwrap();
+    let history = counting(&fixture, &count).history(3).unwrap();
 
     let seen: Vec<_> = history
         .iter()
@@ -151,9 +151,9 @@ fn a_crash_leaves_an_open_event_and_then_a_gap() {
     assert_eq!(
         seen,
         [
-            ("tool", Status::Committed),
-            ("gap", Status::Committed),
-            ("tool", Status::Open)
+            (ActionKind::Tool, Status::Committed),
+            (ActionKind::Gap, Status::Committed),
+            (ActionKind::Tool, Status::Open)
         ]
     );
 }

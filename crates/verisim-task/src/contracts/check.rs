@@ -1,186 +1,239 @@
-//! Runs a contract's command in a fresh sandbox, on a state that is built for it and then thrown away.
+//! Answers the contracts' questions about recorded work. A check runs in a fresh sandbox, on a state that is
+//! built for it and then thrown away.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
 
-use verisim_contracts::{Changed, Check, Ran, Side, Work};
+use verisim_contracts::{Changed, Check, Entry, Ran, Side, Work};
+use verisim_exec::{Job, Layout, Stage, follow_links_above};
+use verisim_gate::NodeKind;
 use verisim_sandbox::Ending;
 use verisim_stage::{Epoch, StageEditor};
 
 use super::work::Recorded;
-use crate::error::Lift;
-use crate::run::Layout;
-use crate::settle::follow_links_above;
-use crate::{Action, Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
+use crate::log::{self, ActionKind, Actor, Heading, Summary, Trace, observe, sign};
+use crate::outcome::Status;
 
-impl Recorded<'_> {
-    pub(super) fn run_check(&self, check: &Check) -> Result<Ran, Error> {
-        let interrupted = || {
-            Error::new(
-                ErrorKind::Unavailable,
-                "it was interrupted; run `verisim verify`",
-            )
-        };
-        if self.interrupted.get() {
-            return Err(interrupted());
-        }
-        let workspace = self.workspace;
-        self.refuse_hidden_sources(check)?;
-        let mut stage = workspace.start_stage(&mut Layout::new(workspace)?)?;
-        stage.paint(|root, editor| match root == workspace.root() {
-            true => self.prepare(editor, check),
-            false => Ok(()),
-        })?;
-        let epoch = Epoch::now(&stage.directory).lift()?;
-        let mut action = Action::shell(format!("exec 2>&1; {}", check.command()))
-            .in_directory(workspace.root())
-            .timeout(check.time_limit())
-            .output_limit(2 * Check::OUTPUT_BYTES_MAX);
-        action.signals = self.signals.cloned();
-        let (exit, outcome) = workspace.perform_aside(&action, self.task, &mut stage)?;
-        stage.kill()?;
-        let output = [outcome.stdout, outcome.stderr].concat();
-        let mut ran = match exit.ending {
-            Ending::Finished => Ran::exited(exit.status, &output),
-            Ending::TimedOut => {
-                let shorter = workspace
-                    .policy()
-                    .limits()
-                    .time()
-                    .filter(|limit| *limit < check.time_limit());
-                return Ok(shorter
-                    .into_iter()
-                    .fold(Ran::timed_out(&output), Ran::limited_to));
-            }
-            Ending::Interrupted(_) => {
-                self.interrupted.set(true);
-                return Err(interrupted());
-            }
-            Ending::OutOfMemory | Ending::Stopped => {
-                let problem =
-                    "it needed more than the policy's `limits` or `budgets` allow; raise those";
-                return Err(Error::new(ErrorKind::Sandbox, problem));
-            }
-        };
-        let mut files = Vec::new();
-        stage.paint(|root, editor| match root == workspace.root() {
-            true => self
-                .collect(editor, check, epoch)
-                .map(|found| files = found),
-            false => Ok(()),
-        })?;
-        for (path, content) in files {
-            ran = ran.with_file(path, content);
-        }
-        Ok(ran)
+impl Work for Recorded<'_> {
+    fn changes(&self) -> &[Changed] {
+        &self.changes
     }
 
-    /// A goal that came with a clone must not have a secret copied in under another name.
-    fn refuse_hidden_sources(&self, check: &Check) -> Result<(), Error> {
-        let (root, policy) = (self.workspace.root(), self.workspace.policy());
-        let mut pending: Vec<_> = check
-            .laid_in()
-            .iter()
-            .map(|(source, _)| follow_links_above(&root.join(source)))
-            .collect();
-        while let Some(path) = pending.pop() {
-            if policy.hides(&path)
-                || policy.is_sensitive(&path)
-                || !path.starts_with(root)
-                || path == self.workspace.state.root()
-            {
-                let problem = format!(
-                    "{path:?} is hidden, sensitive or outside the workspace, so it cannot be a held-out test"
-                );
-                return Err(Error::new(ErrorKind::Goal, problem));
-            }
-            pending.extend(
-                self.outlook(Side::Before)
-                    .list(&path)
-                    .into_iter()
-                    .filter(|_| !path.is_symlink()),
-            );
-        }
-        Ok(())
+    fn entry(&self, side: Side, path: &Path) -> io::Result<Option<Entry>> {
+        Ok(match self.outlook(side).kind(&self.absolute(path))? {
+            None => None,
+            Some((_, Some(target))) => Some(Entry::Link(target)),
+            Some((NodeKind::Directory, _)) => Some(Entry::Directory),
+            Some(_) => Some(Entry::File),
+        })
     }
 
-    fn prepare(&self, editor: &StageEditor<'_>, check: &Check) -> Result<(), verisim_stage::Error> {
-        let (root, policy) = (self.workspace.root(), self.workspace.policy());
-        let side_of = |relative: &Path| {
-            if check.left_out().contains(relative) {
-                Side::Before
-            } else {
-                check.side()
-            }
-        };
-        editor.lay(self.change, |path| {
-            path.strip_prefix(root)
-                .is_ok_and(|relative| side_of(relative) != self.real)
-                && !policy.hides(path)
-        })?;
-        if check.side() == Side::After {
-            let sources = self
-                .changes()
-                .iter()
-                .filter(|change| !change.is_disposable())
-                .map(Changed::path);
-            let shown = sources.filter(|path| side_of(path) == Side::After);
-            let shown: HashSet<_> = shown.map(|path| self.absolute(path)).collect();
-            editor.renew(self.change, self.side_of_change(Side::After), |path| {
-                shown.contains(path)
-            })?;
+    fn list(&self, side: Side, directory: &Path) -> io::Result<Vec<PathBuf>> {
+        if self.entry(side, directory)? != Some(Entry::Directory) {
+            return Ok(Vec::new());
         }
-        // A baseline that cannot run knows no tests, so it borrows the dependencies that are installed.
-        let is_borrowed =
-            |path: &Path| check.side() == Side::Before && holds_dependencies(&root.join(path));
-        let unlisted = self
-            .unlisted
+        let paths = self.outlook(side).list(&self.absolute(directory));
+        Ok(paths
             .iter()
-            .filter(|path| side_of(path) == Side::Before && !is_borrowed(path));
-        unlisted
-            .chain(&self.empty)
-            .chain(check.removed())
-            .try_for_each(|path| editor.remove(&self.absolute(path)))?;
-        check
-            .laid_in()
-            .iter()
-            .try_for_each(|(source, destination)| {
-                let source = follow_links_above(&root.join(source));
-                editor.copy_in(
-                    self.outlook(Side::Before),
-                    &source,
-                    &self.absolute(destination),
-                )
-            })
+            .filter_map(|path| path.file_name())
+            .map(Into::into)
+            .collect())
     }
 
-    fn collect(
-        &self,
-        editor: &StageEditor<'_>,
-        check: &Check,
-        epoch: Epoch,
-    ) -> Result<Vec<(std::path::PathBuf, Vec<u8>)>, verisim_stage::Error> {
-        let (mut files, mut bytes_left) = (Vec::new(), Check::COLLECTED_BYTES_MAX as u64 + 1);
-        for top in check.collected_below() {
-            for path in editor.written_since(epoch, &self.absolute(top))? {
-                let relative = path.strip_prefix(self.workspace.root()).unwrap_or(&path);
-                if bytes_left > 0
-                    && check.collects(relative)
-                    && files.iter().all(|(seen, _)| seen != relative)
-                {
-                    let content = editor.read_written(&path, bytes_left)?;
-                    bytes_left -= content.len() as u64;
-                    files.push((relative.into(), content));
-                }
-            }
-        }
-        Ok(files)
+    fn read(&self, side: Side, path: &Path, bytes_max: usize) -> io::Result<Option<Vec<u8>>> {
+        self.outlook(side)
+            .read_start(&self.absolute(path), bytes_max as u64)
+    }
+
+    fn check(&self, check: &Check) -> io::Result<Ran> {
+        run(self, check).map_err(io::Error::other)
     }
 }
 
-fn holds_dependencies(directory: &Path) -> bool {
-    ["node_modules", "vendor"]
+fn run(work: &Recorded<'_>, check: &Check) -> Result<Ran, Error> {
+    let interrupted = || {
+        Error::new(
+            ErrorKind::Unavailable,
+            "it was interrupted; run `verisim verify`",
+        )
+    };
+    if work.interrupted.get() {
+        return Err(interrupted());
+    }
+    refuse_hidden_sources(work, check)?;
+    let context = work.context;
+    let mut stage = Stage::start(&context.runner, &mut Layout::new(context.policy())?)?;
+    stage.edit(context.root(), |editor| prepare(work, editor, check))?;
+    let epoch = stage.epoch()?;
+
+    let (exit, output) = perform(work, check, &mut stage)?;
+    stage.kill()?;
+    let mut ran = match exit.ending {
+        Ending::Finished => Ran::exited(exit.status, &output),
+        Ending::TimedOut => {
+            return Ok(match work.policy.limits().time() {
+                Some(shorter) if shorter < check.time_limit() => {
+                    Ran::timed_out(&output).limited_to(shorter)
+                }
+                _ => Ran::timed_out(&output),
+            });
+        }
+        Ending::Interrupted(_) => {
+            work.interrupted.set(true);
+            return Err(interrupted());
+        }
+        Ending::OutOfMemory | Ending::Stopped => {
+            let problem =
+                "it needed more than the policy's `limits` or `budgets` allow; raise those";
+            return Err(Error::new(ErrorKind::Sandbox, problem));
+        }
+    };
+    for (path, content) in
+        stage.edit(context.root(), |editor| collect(work, editor, check, epoch))?
+    {
+        ran = ran.with_file(path, content);
+    }
+    Ok(ran)
+}
+
+/// A check is no change, so it has an event only if it tries the network or reads a secret.
+fn perform(
+    work: &Recorded<'_>,
+    check: &Check,
+    stage: &mut Stage,
+) -> Result<(verisim_sandbox::Exit, Vec<u8>), Error> {
+    let mut job = Job::new(verisim_exec::Work::Shell(
+        format!("exec 2>&1; {}", check.command()).into(),
+    ));
+    job.options.directory = Some(work.context.root().into());
+    job.options.timeout = Some(check.time_limit());
+    job.options.output_bytes_max = 2 * Check::OUTPUT_BYTES_MAX;
+    job.options.signals.clone_from(&work.signals);
+
+    let heading = Heading::new(
+        Actor::Automation,
+        Summary::of_work(&job.work).with_kind(ActionKind::Check),
+    )?;
+    let mut trace = Trace::default();
+    let ran = observe(work.context, &heading, stage, work.task, &job, &mut trace)?;
+    let output = [&trace.stdout[..], &trace.stderr].concat();
+    if !trace.effects.is_empty() || !trace.reads.is_empty() {
+        sign::action(
+            work.context,
+            &log::Entry {
+                heading,
+                status: Status::Checked,
+                trace,
+            },
+        )?;
+    }
+    Ok((ran.exit, output))
+}
+
+/// A goal that came with a clone must not have a secret copied in under another name.
+fn refuse_hidden_sources(work: &Recorded<'_>, check: &Check) -> Result<(), Error> {
+    let root = work.context.root();
+    let sources = check
+        .laid_in()
         .iter()
-        .any(|name| directory.ends_with(name))
+        .map(|(source, _)| follow_links_above(&root.join(source)));
+    let mut pending: Vec<PathBuf> = sources.collect();
+    while let Some(path) = pending.pop() {
+        if work.policy.hides(&path) || work.policy.is_sensitive(&path) || !path.starts_with(root) {
+            let problem = format!(
+                "{path:?} is hidden, sensitive or outside the workspace, so it cannot be a held-out test"
+            );
+            return Err(Error::new(ErrorKind::Goal, problem));
+        }
+        if !path.is_symlink() {
+            pending.extend(work.outlook(Side::Before).list(&path));
+        }
+    }
+    Ok(())
+}
+
+/// Turns the real tree into the one that `check` asks for.
+fn prepare(
+    work: &Recorded<'_>,
+    editor: &StageEditor<'_>,
+    check: &Check,
+) -> Result<(), verisim_stage::Error> {
+    let root = work.context.root();
+    let side_of = |relative: &Path| {
+        if check.left_out().contains(relative) {
+            Side::Before
+        } else {
+            check.side()
+        }
+    };
+    let must_differ = |path: &Path| {
+        path.strip_prefix(root)
+            .is_ok_and(|relative| side_of(relative) != work.real)
+    };
+    editor.lay(work.change, |path| {
+        must_differ(path) && !work.policy.hides(path)
+    })?;
+
+    if check.side() == Side::After {
+        let sources: HashSet<PathBuf> = work
+            .changes
+            .iter()
+            .filter(|change| !change.is_disposable() && side_of(change.path()) == Side::After)
+            .map(|change| work.absolute(change.path()))
+            .collect();
+        editor.renew(work.change, work.side_of_change(Side::After), |path| {
+            sources.contains(path)
+        })?;
+    }
+
+    // A baseline that cannot run knows no tests, so it borrows the dependencies that are installed.
+    let is_borrowed =
+        |path: &Path| check.side() == Side::Before && holds_dependencies(&root.join(path));
+    let unlisted = work
+        .unlisted
+        .iter()
+        .filter(|path| side_of(path) == Side::Before && !is_borrowed(path));
+    for path in unlisted.chain(&work.empty).chain(check.removed()) {
+        editor.remove(&work.absolute(path))?;
+    }
+    for (source, destination) in check.laid_in() {
+        let source = follow_links_above(&root.join(source));
+        editor.copy_in(
+            work.outlook(Side::Before),
+            &source,
+            &work.absolute(destination),
+        )?;
+    }
+    Ok(())
+}
+
+/// The files that `check` wants back, such as reports, of those that it has written since `epoch`.
+fn collect(
+    work: &Recorded<'_>,
+    editor: &StageEditor<'_>,
+    check: &Check,
+    epoch: Epoch,
+) -> Result<BTreeMap<PathBuf, Vec<u8>>, verisim_stage::Error> {
+    let mut files = BTreeMap::new();
+    // One byte more than is allowed, so that the contract can tell.
+    let mut bytes_left = Check::COLLECTED_BYTES_MAX as u64 + 1;
+    for top in check.collected_below() {
+        for path in editor.written_since(epoch, &work.absolute(top))? {
+            let relative = path.strip_prefix(work.context.root()).unwrap_or(&path);
+            if bytes_left > 0 && check.collects(relative) && !files.contains_key(relative) {
+                let content = editor.read_written(&path, bytes_left)?;
+                bytes_left -= content.len() as u64;
+                files.insert(relative.to_path_buf(), content);
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn holds_dependencies(directory: &Path) -> bool {
+    directory.ends_with("node_modules")
+        || directory.ends_with("vendor")
         || directory.join("pyvenv.cfg").exists()
 }

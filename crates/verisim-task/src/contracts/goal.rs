@@ -5,92 +5,107 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use verisim_contracts::{Context, Contract, Goal, Outcome, Work};
+use verisim_contracts::{Contract, Goal, Outcome, Work};
 use verisim_gate::{Digest, path_text};
 use verisim_stage::Hasher;
 
-use crate::{Error, ErrorKind, Workspace};
+use crate::attestation::Attestation;
+use crate::context::Context;
+use crate::error::{Error, ErrorKind};
 
-/// What the embedder has said of the goal.
-#[derive(Clone, Default)]
-pub(crate) struct GoalSource {
-    pub(crate) file: Option<PathBuf>,
-    pub(crate) contracts: Vec<Arc<dyn Contract>>,
-}
-
-pub(super) struct Pinned {
-    pub(super) goal: Goal,
+pub(crate) struct Pinned {
+    pub(crate) goal: Goal,
     /// Of the file, followed by the names of the embedder's contracts.
     pub(super) digest: Digest,
 }
 
+/// One of the embedder's contracts, which every goal of the workspace gets.
 struct Shared(Arc<dyn Contract>);
 
-impl Workspace {
-    pub(super) fn pin_goal(&self) -> Result<Pinned, Error> {
-        let own = Goal::FILES
-            .iter()
-            .map(|name| self.root().join(name))
-            .find(|path| path.symlink_metadata().is_ok());
-        let Some(path) = self.goal.file.clone().or(own) else {
-            if !self.goal.contracts.is_empty() {
-                return Ok(self.complete(Goal::new(""), &[]));
-            }
-            let misnamed = self.root().join(Goal::FILES[0]).with_extension("yml");
-            let problem = match misnamed.exists() {
-                true => format!("{misnamed:?} would be ignored; rename it to goal.yaml"),
-                false => {
-                    format!(
-                        "there is no {} in {:?}; `verisim init` writes one",
-                        Goal::FILES[0],
-                        self.root()
-                    )
-                }
-            };
-            return Err(Error::new(ErrorKind::Goal, problem));
-        };
-        let bytes = read(&path).map_err(|error| {
-            let problem =
-                format!("cannot read the goal {path:?}: {error}; check its path and permissions");
-            Error::new(ErrorKind::Goal, problem)
-        })?;
-        self.parse_goal(&bytes, &path_text(&path))
+pub(crate) fn has_goal(context: &Context) -> bool {
+    goal_file(context).is_some() || !context.additions.contracts.is_empty()
+}
+
+impl Pinned {
+    /// The workspace's goal, as it is now.
+    pub(crate) fn find(context: &Context) -> Result<Self, Error> {
+        if let Some(path) = goal_file(context) {
+            let bytes = read(&path).map_err(|error| {
+                unusable(format!(
+                    "cannot read the goal {path:?}: {error}; check its path and permissions"
+                ))
+                .because(error)
+            })?;
+            return Self::parse(context, &bytes, &path_text(&path));
+        }
+        if !context.additions.contracts.is_empty() {
+            return Ok(Self::with_own_contracts(context, Goal::new(""), &[]));
+        }
+        let root = context.root();
+        let misnamed = root.join(Goal::FILES[0]).with_extension("yml");
+        if misnamed.exists() {
+            return Err(unusable(format!(
+                "{misnamed:?} would be ignored; rename it to goal.yaml"
+            )));
+        }
+        Err(unusable(format!(
+            "there is no {} in {root:?}; `verisim init` writes one",
+            Goal::FILES[0]
+        )))
     }
 
-    pub(super) fn parse_goal(&self, bytes: &[u8], source: &str) -> Result<Pinned, Error> {
+    /// `source` names the bytes in an error.
+    pub(super) fn parse(context: &Context, bytes: &[u8], source: &str) -> Result<Self, Error> {
         let goal = Goal::parse(bytes)
-            .map_err(|error| Error::new(ErrorKind::Goal, format!("{source}, {error}")))?;
-        Ok(self.complete(goal, bytes))
+            .map_err(|error| unusable(format!("{source}, {error}")).because(error))?;
+        Ok(Self::with_own_contracts(context, goal, bytes))
     }
 
-    fn complete(&self, mut goal: Goal, bytes: &[u8]) -> Pinned {
+    /// Refuses a goal that no work could meet, or that would guard nothing.
+    pub(crate) fn check(&self, work: &dyn Work) -> Result<(), Error> {
+        let mistakes = self
+            .goal
+            .mistakes(work)
+            .unwrap_or_else(|error| vec![error.to_string()]);
+        if mistakes.is_empty() {
+            return Ok(());
+        }
+        Err(unusable(format!(
+            "the goal cannot be used: {}",
+            mistakes.join("\n")
+        )))
+    }
+
+    /// Has the contracts judge `work`, which leads to the state `tree`.
+    pub(crate) fn judge(&self, work: &dyn Work, tree: Digest) -> Attestation {
+        Attestation::new(self.goal.judge(work), self.digest, tree)
+    }
+
+    fn with_own_contracts(context: &Context, mut goal: Goal, bytes: &[u8]) -> Self {
         let mut hasher = Hasher::default();
         hasher.update(bytes);
-        for contract in &self.goal.contracts {
+        for contract in &context.additions.contracts {
             hasher.update(format!("\0{}", contract.name()).as_bytes());
             goal = goal.with(Shared(contract.clone()));
         }
-        Pinned {
+        Self {
             goal,
             digest: hasher.finish(),
         }
     }
 }
 
-impl Pinned {
-    /// Refuses a goal that no work could meet, or that would guard nothing.
-    pub(super) fn check(&self, work: &dyn Work) -> Result<(), Error> {
-        let mistakes = self
-            .goal
-            .mistakes(work)
-            .unwrap_or_else(|error| vec![error.to_string()]);
-        match mistakes.is_empty() {
-            true => Ok(()),
-            false => Err(Error::new(
-                ErrorKind::Goal,
-                format!("the goal cannot be used: {}", mistakes.join("\n")),
-            )),
-        }
+/// The name of the workspace's own goal file, if it has one.
+pub(super) fn own_goal_file(root: &Path) -> Option<&'static str> {
+    Goal::FILES
+        .into_iter()
+        .find(|name| root.join(name).symlink_metadata().is_ok())
+}
+
+fn goal_file(context: &Context) -> Option<PathBuf> {
+    match &context.additions.goal_file {
+        Some(path) => Some(path.clone()),
+        None => Some(context.root().join(own_goal_file(context.root())?)),
     }
 }
 
@@ -102,8 +117,12 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?
         .take(Goal::BYTES_MAX as u64 + 1)
-        .read_to_end(&mut bytes)
-        .map(|_| bytes)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn unusable(problem: String) -> Error {
+    Error::new(ErrorKind::Goal, problem)
 }
 
 impl Contract for Shared {
@@ -111,7 +130,7 @@ impl Contract for Shared {
         self.0.name()
     }
 
-    fn judge(&self, work: &dyn Work, context: &Context) -> io::Result<Outcome> {
+    fn judge(&self, work: &dyn Work, context: &verisim_contracts::Context) -> io::Result<Outcome> {
         self.0.judge(work, context)
     }
 }

@@ -2,15 +2,18 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::path::Path;
 
 use serde::Serialize;
 use verisim_contracts::Goal;
+use verisim_store::Doing;
 
-use crate::error::Doing;
+use super::goal::own_goal_file;
+use crate::context::Context;
+use crate::error::Error;
 use crate::policies::POLICY_FILE;
-use crate::{Error, Workspace};
 
-/// What [`Workspace::init`] did.
+/// What [`Workspace::init`](crate::Workspace::init) did.
 #[derive(Clone, Debug, Serialize)]
 pub struct Initialised {
     directory: String,
@@ -19,48 +22,6 @@ pub struct Initialised {
     guards_tests: bool,
     written: Vec<&'static str>,
     kept: Vec<&'static str>,
-}
-
-impl Workspace {
-    /// Writes a commented goal and policy that suit the project. It overwrites nothing.
-    ///
-    /// # Errors
-    /// If the workspace cannot be written.
-    pub fn init(&self) -> Result<Initialised, Error> {
-        self.policies.check_workspace()?;
-        let starter = verisim_contracts::starter(self.root());
-        let mut done = Initialised {
-            directory: self.scope(),
-            project: starter.kind(),
-            counts_tests: starter.counts_tests(),
-            guards_tests: starter.guards_tests(),
-            written: Vec::new(),
-            kept: Vec::new(),
-        };
-        // A new goal would take the place of VERA's.
-        let goal = Goal::FILES
-            .into_iter()
-            .find(|name| self.root().join(name).symlink_metadata().is_ok());
-        for (name, text) in [
-            (goal.unwrap_or(Goal::FILES[0]), starter.goal()),
-            (POLICY_FILE, starter.policy()),
-        ] {
-            let path = self.root().join(name);
-            let made = path
-                .parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .doing("create the directory of", &path);
-            match made.map(|()| File::create_new(&path))? {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => done.kept.push(name),
-                file => {
-                    file.and_then(|mut file| file.write_all(text.as_bytes()))
-                        .doing("write", &path)?;
-                    done.written.push(name);
-                }
-            }
-        }
-        Ok(done)
-    }
 }
 
 impl Initialised {
@@ -93,4 +54,41 @@ impl Initialised {
     pub fn kept(&self) -> &[&str] {
         &self.kept
     }
+}
+
+pub(crate) fn init(context: &Context) -> Result<Initialised, Error> {
+    context.policies.check_workspace()?;
+    let starter = verisim_contracts::starter(context.root());
+    let mut done = Initialised {
+        directory: context.scope(),
+        project: starter.kind(),
+        counts_tests: starter.counts_tests(),
+        guards_tests: starter.guards_tests(),
+        written: Vec::new(),
+        kept: Vec::new(),
+    };
+    // A new goal would take the place of VERA's.
+    let goal_file = own_goal_file(context.root()).unwrap_or(Goal::FILES[0]);
+    for (name, text) in [(goal_file, starter.goal()), (POLICY_FILE, starter.policy())] {
+        let path = context.root().join(name);
+        if write_unless_there(&path, text)? {
+            done.written.push(name);
+        } else {
+            done.kept.push(name);
+        }
+    }
+    Ok(done)
+}
+
+/// Returns whether it was written.
+fn write_unless_there(path: &Path, text: &str) -> Result<bool, Error> {
+    if let Some(directory) = path.parent() {
+        fs::create_dir_all(directory).doing("create the directory of", path)?;
+    }
+    let mut file = match File::create_new(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
+        file => file.doing("write", path)?,
+    };
+    file.write_all(text.as_bytes()).doing("write", path)?;
+    Ok(true)
 }

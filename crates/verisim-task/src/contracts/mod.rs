@@ -1,18 +1,25 @@
-//! Whole agents under contracts: record the work, judge it, and judge it again.
+//! Is the task done? Finds the goal, shows work to its contracts, and runs their checks.
 
 mod base;
 mod check;
+pub(crate) mod feedback;
+mod git;
 mod goal;
 mod init;
 mod profile;
 mod readonly;
-mod record;
 mod task;
 mod verification;
 mod verify;
 mod work;
 
-pub(crate) use goal::GoalSource;
+pub(crate) use base::verify_against;
+pub(crate) use goal::{Pinned, has_goal};
 pub use init::Initialised;
-pub use record::Recording;
-pub use verification::{Attestation, Verification};
+pub(crate) use init::init;
+pub(crate) use profile::Profile;
+pub(crate) use readonly::readonly_digest;
+pub(crate) use task::verify_task;
+pub use verification::Verification;
+pub(crate) use verify::{find_recording, is_current, verify};
+pub(crate) use work::Recorded;

@@ -8,7 +8,7 @@ use serde_json::json;
 use verisim_clients::KnownClient;
 use verisim_gate::Places;
 
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 
 /// What interactive programs note down as they end. The paths are written like those of a profile.
 const HISTORIES: &[&str] = &[
@@ -30,16 +30,16 @@ const HISTORIES: &[&str] = &[
 static PROFILES: LazyLock<Vec<Profile>> =
     LazyLock::new(|| KnownClient::all().map(Profile::of).collect());
 
-pub(super) struct Profile {
-    pub(super) name: &'static str,
+pub(crate) struct Profile {
+    pub(crate) name: &'static str,
     /// Adds feedback to the client's arguments.
-    pub(super) tell: fn(&mut Vec<OsString>, &str),
+    pub(crate) tell: fn(&mut Vec<OsString>, &str),
     needs: &'static verisim_clients::Profile,
 }
 
 impl Profile {
     /// The profile that was asked for, or else that of the program.
-    pub(super) fn find(
+    pub(crate) fn find(
         named: Option<&str>,
         program: Option<&OsStr>,
     ) -> Result<Option<&'static Self>, Error> {
@@ -51,7 +51,7 @@ impl Profile {
     }
 
     /// What it adds to the policy, as a file would say it.
-    pub(super) fn policy(&self, places: &Places) -> String {
+    pub(crate) fn policy(&self, places: &Places) -> String {
         let mut hosts: Vec<String> = self.needs.hosts.iter().copied().map(String::from).collect();
         for name in self.needs.endpoint_variables {
             let url = places.variable(name).and_then(Path::to_str);
@@ -69,7 +69,7 @@ impl Profile {
     }
 
     /// Tells the client's own files, and the histories of shells, from the work.
-    pub(super) fn owns(profile: Option<&Self>, places: &Places) -> impl Fn(&Path) -> bool + use<> {
+    pub(crate) fn owns(profile: Option<&Self>, places: &Places) -> impl Fn(&Path) -> bool + use<> {
         let own_files = match profile {
             Some(profile) => profile.needs.own_files,
             None => &[],
@@ -83,7 +83,7 @@ impl Profile {
         move |path| patterns.iter().any(|pattern| covers(pattern, path))
     }
 
-    pub(super) fn is_of(&self, program: &OsStr) -> bool {
+    pub(crate) fn is_of(&self, program: &OsStr) -> bool {
         Path::new(program).ends_with(self.name)
     }
 

@@ -6,96 +6,93 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use verisim_contracts::{Context, Contract, Goal, Outcome, Work};
-use verisim_gate::{Digest, Disposable};
+use verisim_gate::{Digest, Disposable, Policy};
 use verisim_stage::Hasher;
-
-use crate::Workspace;
 
 /// Larger files, and files past this number, are known by their size and time.
 const READ_BYTES_MAX: u64 = 256 << 10;
 const READ_FILES_MAX: usize = 1000;
+const PROGRAM_MAGIC: &[u8] = b"\x7fELF";
 
 /// Fails work whose tests are no longer those that it was judged by.
 pub(super) struct EditedSince;
 
-impl Workspace {
-    /// A hash of the files under the goal's `readonly` paths, less caches and compiled programs.
-    pub(super) fn readonly_digest(&self, goal: &Goal) -> Option<Digest> {
-        goal.readonly_roots().next()?;
-        let (mut hasher, mut counted) = (Hasher::default(), 0);
-        for path in self.readonly_files(goal) {
-            let real = self.root().join(&path);
-            let Ok(info) = real.metadata().or_else(|_| real.symlink_metadata()) else {
-                continue;
-            };
-            let is_read = info.len() <= READ_BYTES_MAX && counted < READ_FILES_MAX;
-            let start = info
-                .is_file()
-                .then(|| read(&real, if is_read { READ_BYTES_MAX } else { 4 }).ok())
-                .flatten();
-            if start
-                .as_ref()
-                .is_some_and(|start| start.starts_with(b"\x7fELF"))
-            {
-                continue;
+/// A hash of the files under the goal's `readonly` paths, if it has any, less caches and compiled programs.
+pub(crate) fn readonly_digest(policy: &Policy, goal: &Goal) -> Option<Digest> {
+    goal.readonly_roots().next()?;
+    let mut hasher = Hasher::default();
+    let mut counted = 0;
+    for path in readonly_files(policy, goal) {
+        let real = policy.places().workspace().join(&path);
+        let Ok(info) = real.metadata().or_else(|_| real.symlink_metadata()) else {
+            continue;
+        };
+        let mut start = Vec::new();
+        let mut time = None;
+        if info.is_file() {
+            let mut bytes_max = READ_BYTES_MAX;
+            if info.len() > READ_BYTES_MAX || counted >= READ_FILES_MAX {
+                bytes_max = PROGRAM_MAGIC.len() as u64;
+                time = Some((info.mtime(), info.mtime_nsec()));
             }
-            let time = (info.is_file() && !is_read).then(|| (info.mtime(), info.mtime_nsec()));
+            start = read(&real, bytes_max).unwrap_or_default();
+        }
+        if !start.starts_with(PROGRAM_MAGIC) {
+            // Signed results hold this hash, so the text must stay as it is.
             hasher.update(format!("{path:?} {} {time:?}\0", info.len()).as_bytes());
-            hasher.update(&start.unwrap_or_default());
+            hasher.update(&start);
             counted += 1;
         }
-        Some(hasher.finish())
     }
+    Some(hasher.finish())
+}
 
-    fn readonly_files(&self, goal: &Goal) -> Vec<PathBuf> {
-        let mut roots: Vec<_> = goal.readonly_roots().collect();
-        roots.sort();
-        roots.dedup_by(|inner, outer| {
-            inner.starts_with(outer) && !self.root().join(inner).is_symlink()
-        });
-        let (mut pending, mut files): (Vec<PathBuf>, Vec<PathBuf>) = roots
+/// Relative to the workspace, and sorted.
+fn readonly_files(policy: &Policy, goal: &Goal) -> Vec<PathBuf> {
+    let workspace = policy.places().workspace();
+    let mut roots: Vec<_> = goal.readonly_roots().collect();
+    roots.sort();
+    roots.dedup_by(|inner, outer| inner.starts_with(outer) && !workspace.join(inner).is_symlink());
+    let (mut pending, mut files): (Vec<PathBuf>, Vec<PathBuf>) = roots
+        .into_iter()
+        .map(PathBuf::from)
+        .partition(|root| workspace.join(root).is_dir());
+    while let Some(directory) = pending.pop() {
+        for entry in fs::read_dir(workspace.join(&directory))
             .into_iter()
-            .map(PathBuf::from)
-            .partition(|root| self.root().join(root).is_dir());
-        let kind = |path: &Path, is_directory| {
-            self.policy()
-                .disposable(&self.root().join(path), is_directory)
-        };
-        while let Some(directory) = pending.pop() {
-            for entry in fs::read_dir(self.root().join(&directory))
-                .into_iter()
-                .flatten()
-                .flatten()
-            {
-                let path = directory.join(entry.file_name());
-                if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    files.extend(
-                        (goal.is_readonly(&path) && kind(&path, false) != Disposable::Yes)
-                            .then_some(path),
-                    );
-                    continue;
+            .flatten()
+            .flatten()
+        {
+            let path = directory.join(entry.file_name());
+            let is_directory = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            match policy.disposable(&workspace.join(&path), is_directory) {
+                Disposable::Yes => {}
+                Disposable::No if is_directory => {
+                    let is_state = policy.always_hidden().contains(&entry.path());
+                    if !path.ends_with(".git") && !is_state {
+                        pending.push(path);
+                    }
                 }
-                let is_output = match kind(&path, true) {
-                    Disposable::Yes => true,
-                    Disposable::No => path.ends_with(".git") || entry.path() == self.state.root(),
-                    _ => !goal.is_readonly(&path),
-                };
-                pending.extend((!is_output).then_some(path));
+                _ if !goal.is_readonly(&path) => {}
+                _ if is_directory => pending.push(path),
+                _ => files.push(path),
             }
         }
-        files.retain(|path| !self.policy().hides(&self.root().join(path)));
-        files.sort();
-        files
     }
+    files.retain(|path| !policy.hides(&workspace.join(path)));
+    files.sort();
+    files
 }
 
 fn read(path: &Path, bytes_max: u64) -> io::Result<Vec<u8>> {
-    let (mut start, nonblocking) = (Vec::new(), rustix::fs::OFlags::NONBLOCK.bits() as i32);
+    let nonblocking = rustix::fs::OFlags::NONBLOCK.bits() as i32;
     let file = File::options()
         .read(true)
         .custom_flags(nonblocking)
         .open(path)?;
-    file.take(bytes_max).read_to_end(&mut start).map(|_| start)
+    let mut start = Vec::new();
+    file.take(bytes_max).read_to_end(&mut start)?;
+    Ok(start)
 }
 
 impl Contract for EditedSince {

@@ -4,7 +4,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use verisim_gate::Decision;
 
-use crate::{Error, Outcome, PlanOutcome, Status, Verification};
+use crate::contracts::Verification;
+use crate::error::Error;
+use crate::outcome::{Outcome, Status};
+use crate::ways::plan::PlanOutcome;
 
 /// A longer list of effects is cut, and `effects_left_out` says by how much.
 const LISTED_MAX: usize = 100;
@@ -36,23 +39,23 @@ impl Answer {
         )
     }
 
-    pub(super) fn of_outcome(outcome: &Outcome, must_succeed: bool) -> Self {
-        if must_succeed
-            && outcome.committed()
-            && outcome.exit_code != Some(0)
-            && outcome.effects().is_empty()
-        {
+    pub(super) fn of_outcome(outcome: &Outcome) -> Self {
+        let is_safe_dry_run = outcome.status == Status::DryRun && outcome.verdict == Decision::Safe;
+        Self::new(outcome, !outcome.committed() && !is_safe_dry_run)
+    }
+
+    /// Unlike a command, a file action that exits with a failure is an error.
+    pub(super) fn of_file_action(outcome: &Outcome) -> Self {
+        if outcome.exit_code == Some(0) {
+            return Self::of_outcome(outcome);
+        }
+        if outcome.committed() && outcome.effects().is_empty() {
             return Self::new(
                 &json!({"error": outcome.stderr().trim_end(), "committed": false}),
                 true,
             );
         }
-        let went_through = outcome.committed()
-            || (outcome.status == Status::DryRun && outcome.verdict == Decision::Safe);
-        Self::new(
-            outcome,
-            !went_through || (must_succeed && outcome.exit_code != Some(0)),
-        )
+        Self::new(outcome, true)
     }
 
     pub(super) fn of_plan(plan: &PlanOutcome) -> Self {
@@ -91,11 +94,10 @@ fn shorten(value: &mut Value) {
             text.push_str("\n[verisim: the rest is left out]\n");
         }
         Value::Object(fields) => {
-            let effects = fields
-                .get_mut("effects")
-                .and_then(Value::as_array_mut)
-                .filter(|all| all.len() > LISTED_MAX);
-            if let Some(left_out) = effects.map(|all| all.split_off(LISTED_MAX).len()) {
+            if let Some(Value::Array(effects)) = fields.get_mut("effects")
+                && effects.len() > LISTED_MAX
+            {
+                let left_out = effects.split_off(LISTED_MAX).len();
                 fields.insert("effects_left_out".into(), left_out.into());
             }
             fields.values_mut().for_each(shorten);

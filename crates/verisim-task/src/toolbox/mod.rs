@@ -3,6 +3,7 @@
 mod answer;
 mod definitions;
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -10,7 +11,13 @@ use verisim_intent::Plan;
 
 pub use self::answer::Answer;
 pub use self::definitions::ToolDefinition;
-use crate::{Action, Error, ErrorKind, PlanOptions, Signals, Workspace};
+use crate::action::Action;
+use crate::context::Context;
+use crate::contracts;
+use crate::error::{Error, ErrorKind};
+use crate::signals::Signals;
+use crate::ways::plan::{self, PlanOptions};
+use crate::ways::{command, undo};
 
 /// A model has no use for more of each stream, and pays for it.
 const OUTPUT_BYTES_MAX: usize = 64 << 10;
@@ -56,81 +63,93 @@ enum Call {
     Verify {},
 }
 
-impl Workspace {
-    /// Calls one of the [standard tools](ToolDefinition::all) with a JSON object, as a model wrote it.
-    /// Whatever goes wrong is in the answer, worded for the model. `signals` can interrupt the call.
-    pub fn answer(&self, tool: &str, input: &str, signals: Option<&Signals>) -> Answer {
-        self.try_to_answer(tool, input, signals)
-            .unwrap_or_else(|error| Answer::failure(&error))
+pub(crate) fn answer(
+    context: &Context,
+    tool: &str,
+    input: &str,
+    signals: Option<&Signals>,
+) -> Answer {
+    match try_to_answer(context, tool, input, signals) {
+        Ok(answer) => answer,
+        Err(error) => Answer::failure(&error),
     }
+}
 
-    fn try_to_answer(
-        &self,
-        tool: &str,
-        input: &str,
-        signals: Option<&Signals>,
-    ) -> Result<Answer, Error> {
-        let unusable = |cause: &dyn std::fmt::Display| {
-            Error::new(
-                ErrorKind::Input,
-                format!("cannot call {tool:.40?}: {cause:.400}; follow the tool's schema"),
-            )
-        };
-        let input = serde_json::from_str(if input.trim().is_empty() { "{}" } else { input });
-        let input: serde_json::Value = input.map_err(|error| unusable(&error))?;
-        let call = serde_json::from_value(serde_json::json!({"name": tool, "input": input}));
-        let plan = |steps: Vec<String>| {
-            Plan::new(steps).map_err(|error| Error::new(ErrorKind::Input, error))
-        };
-        let options = || {
-            signals
-                .into_iter()
-                .fold(PlanOptions::new(), PlanOptions::signals)
-        };
-        let action = match call.map_err(|error| unusable(&error))? {
+fn try_to_answer(
+    context: &Context,
+    tool: &str,
+    input: &str,
+    signals: Option<&Signals>,
+) -> Result<Answer, Error> {
+    let mut options = PlanOptions::new();
+    if let Some(signals) = signals {
+        options = options.signals(signals);
+    }
+    let run = |action: Action| match signals {
+        Some(signals) => command::run(context, action.signals(signals)),
+        None => command::run(context, action),
+    };
+    let plan_of =
+        |steps: Vec<String>| Plan::new(steps).map_err(|error| Error::wrap(ErrorKind::Input, error));
+
+    Ok(
+        match parse(tool, input).map_err(|error| unusable(tool, error))? {
             Call::Exec {
                 command,
                 timeout_seconds,
                 dry_run,
             } => {
-                let limit = timeout_seconds
-                    .map(Duration::try_from_secs_f64)
-                    .transpose()
-                    .map_err(|error| unusable(&error))?;
-                let action = limit.into_iter().fold(
-                    Action::shell(command).output_limit(OUTPUT_BYTES_MAX),
-                    Action::timeout,
-                );
-                if dry_run == Some(true) {
-                    action.dry_run()
-                } else {
-                    action
+                let mut action = Action::shell(command).output_limit(OUTPUT_BYTES_MAX);
+                if let Some(seconds) = timeout_seconds {
+                    action = action.timeout(
+                        Duration::try_from_secs_f64(seconds)
+                            .map_err(|error| unusable(tool, error))?,
+                    );
                 }
+                if dry_run == Some(true) {
+                    action = action.dry_run();
+                }
+                Answer::of_outcome(&run(action)?)
+            }
+            Call::ReadFile { path } => {
+                Answer::of_file_action(&run(Action::read(path).output_limit(READ_BYTES_MAX))?)
             }
             // It would make a directory called `~`, whose removal is a famous accident.
             Call::WriteFile { path, .. } if path.starts_with("~/") => {
                 return Err(unusable(
-                    &"`~` is not expanded, so the path must be written in full",
+                    tool,
+                    "`~` is not expanded, so the path must be written in full",
                 ));
             }
-            Call::ReadFile { path } => Action::read(path).output_limit(READ_BYTES_MAX),
-            Call::WriteFile { path, content } => Action::write(path, content),
-            Call::EditFile { path, old, new } => Action::edit(path, old, new),
-            Call::DeleteFile { path } => Action::delete(path),
+            Call::WriteFile { path, content } => {
+                Answer::of_file_action(&run(Action::write(path, content))?)
+            }
+            Call::EditFile { path, old, new } => {
+                Answer::of_file_action(&run(Action::edit(path, old, new))?)
+            }
+            Call::DeleteFile { path } => Answer::of_file_action(&run(Action::delete(path))?),
             Call::Preview { steps } => {
-                return Ok(Answer::of_plan(&self.preview(&plan(steps)?, &options())?));
+                Answer::of_plan(&plan::preview(context, &plan_of(steps)?, &options)?)
             }
             Call::Run { steps } => {
-                return Ok(Answer::of_plan(&self.run_plan(&plan(steps)?, &options())?));
+                Answer::of_plan(&plan::run(context, &plan_of(steps)?, &options)?)
             }
-            Call::Undo { id } => {
-                return Ok(Answer::of_outcome(&self.undo_own(id.as_deref())?, false));
-            }
-            Call::Verify {} => {
-                return Ok(Answer::of_verification(&self.verify_task_until(signals)?));
-            }
-        };
-        let outcome = self.run(signals.into_iter().fold(action, Action::signals))?;
-        Ok(Answer::of_outcome(&outcome, tool != "exec"))
-    }
+            Call::Undo { id } => Answer::of_outcome(&undo::own(context, id.as_deref())?),
+            Call::Verify {} => Answer::of_verification(&contracts::verify_task(context, signals)?),
+        },
+    )
+}
+
+fn parse(tool: &str, input: &str) -> serde_json::Result<Call> {
+    // Models often give nothing at all to a tool that needs nothing.
+    let input = if input.trim().is_empty() { "{}" } else { input };
+    let input: serde_json::Value = serde_json::from_str(input)?;
+    serde_json::from_value(serde_json::json!({"name": tool, "input": input}))
+}
+
+fn unusable(tool: &str, cause: impl Display) -> Error {
+    Error::new(
+        ErrorKind::Input,
+        format!("cannot call {tool:.40?}: {cause:.400}; follow the tool's schema"),
+    )
 }

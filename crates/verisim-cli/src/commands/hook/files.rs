@@ -40,7 +40,7 @@ pub(super) fn judge_writing(call: &Call<'_>, writing: &Writing<'_>) -> Result<St
     let mut sources = BTreeMap::new();
     for path in writing.sources() {
         // Clients show the agent what surrounds an edit, so it counts as a read.
-        let outcome = workspace.permit(FileAccess::read(path))?;
+        let outcome = workspace.permit(FileAccess::read_to_edit(path))?;
         if outcome.status() != Status::Permitted {
             return Ok(deny(call, &outcome));
         }

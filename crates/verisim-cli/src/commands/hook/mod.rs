@@ -110,7 +110,7 @@ fn answer(client: KnownClient, common: &Common) -> Result<String> {
 
 fn rewrite(call: &Call<'_>, shell: &ShellCall<'_>) -> Result<String> {
     let workspace = call.workspace()?;
-    let program = Program::new(&env::current_exe()?, call.common.policy.as_deref())?;
+    let program = Program::new(&env::current_exe()?, &call.common.policies)?;
     let answer = call
         .hook
         .rewrite(shell, &program, workspace.root(), call.task())?;

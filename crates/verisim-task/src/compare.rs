@@ -1,0 +1,133 @@
+//! What a change in the history looks like: the content of its files on both sides.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use verisim_gate::Digest;
+use verisim_stage::{Staged, digest_of};
+
+use crate::context::Context;
+use crate::effect::Effect;
+use crate::error::Error;
+use crate::log::Record;
+
+/// Larger files are listed, and not compared.
+const COMPARED_BYTES_MAX: u64 = 2 << 20;
+/// How many later changes are searched for a version that has left the tree.
+const LATER_CHANGES_MAX: usize = 64;
+
+/// One effect, with the content on both sides.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    effect: Effect,
+    before: Option<Vec<u8>>,
+    after: Option<Vec<u8>>,
+}
+
+/// Where the versions that one change names can be: in the tree, or with it or a later change that displaced them.
+pub(crate) struct Versions {
+    root: PathBuf,
+    /// Oldest first. Each is loaded when it is first asked.
+    changes: Vec<(PathBuf, OnceCell<Option<Staged>>)>,
+}
+
+impl Comparison {
+    /// What happens to the path.
+    pub fn effect(&self) -> &Effect {
+        &self.effect
+    }
+
+    /// The old content or link target, unless there is none, it is over 2 MiB, or it is no longer kept.
+    pub fn before(&self) -> Option<&[u8]> {
+        self.before.as_deref()
+    }
+
+    /// The new content or link target, with the same exceptions.
+    pub fn after(&self) -> Option<&[u8]> {
+        self.after.as_deref()
+    }
+}
+
+impl Versions {
+    pub(crate) fn of(context: &Context, record: &Record) -> Result<Self, Error> {
+        let stored = context.store().database()?.changes_in(context.root())?;
+        let since = stored.iter().rev().skip_while(|row| row.id != record.id());
+        let changes = since
+            .take(LATER_CHANGES_MAX)
+            .map(|row| (context.store().change(&row.id), OnceCell::new()));
+        Ok(Self {
+            root: context.root().into(),
+            changes: changes.collect(),
+        })
+    }
+
+    pub(crate) fn compare(&self, effect: &Effect) -> Comparison {
+        let path = self.root.join(unescaped(effect.path()));
+        Comparison {
+            before: effect
+                .before()
+                .and_then(|digest| self.content(&path, digest)),
+            after: effect
+                .after()
+                .and_then(|digest| self.content(&path, digest)),
+            effect: effect.clone(),
+        }
+    }
+
+    fn content(&self, path: &Path, digest: Digest) -> Option<Vec<u8>> {
+        let is_it = |content: &Vec<u8>| digest_of(content) == digest;
+        if let Some(content) = read_small(path).filter(is_it) {
+            return Some(content);
+        }
+        for (directory, change) in &self.changes {
+            if let Some(change) = change.get_or_init(|| Staged::load(directory).ok())
+                && let Some(content) = change
+                    .stored_content(path, digest, COMPARED_BYTES_MAX)
+                    .filter(is_it)
+            {
+                return Some(content);
+            }
+        }
+        None
+    }
+}
+
+fn read_small(path: &Path) -> Option<Vec<u8>> {
+    let info = path.symlink_metadata().ok()?;
+    if info.is_symlink() {
+        return Some(path.read_link().ok()?.into_os_string().into_vec());
+    }
+    if !info.is_file() || info.len() > COMPARED_BYTES_MAX {
+        return None;
+    }
+    let mut content = Vec::new();
+    File::open(path)
+        .ok()?
+        .take(COMPARED_BYTES_MAX)
+        .read_to_end(&mut content)
+        .ok()?;
+    Some(content)
+}
+
+/// Reverses the `\xNN` that stands for bytes that are not UTF-8.
+fn unescaped(text: &str) -> OsString {
+    let mut pieces = text.split("\\x");
+    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        match piece.get(..2).map(|digits| u8::from_str_radix(digits, 16)) {
+            Some(Ok(byte)) if !byte.is_ascii() => {
+                bytes.push(byte);
+                bytes.extend(&piece.as_bytes()[2..]);
+            }
+            _ => {
+                bytes.extend(b"\\x");
+                bytes.extend(piece.as_bytes());
+            }
+        }
+    }
+    OsString::from_vec(bytes)
+}

@@ -1,0 +1,157 @@
+//! What a person may do about the network and the policy. Each event comes before its effect.
+
+use serde::Serialize;
+use verisim_exec::Exposure;
+use verisim_gate::HostRule;
+use verisim_store::{Note, SecretRead};
+
+use crate::context::Context;
+use crate::error::{Error, ErrorKind};
+use crate::log::{ActionKind, sign};
+
+/// Hosts to be given to [`Workspace::grant`](crate::Workspace::grant).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[must_use]
+pub struct Grant {
+    hosts: String,
+    trusted: bool,
+    always: bool,
+}
+
+/// What a person has granted beside the policy, and what has closed the network.
+#[derive(Clone, Debug, Serialize)]
+pub struct Grants {
+    grants: Vec<Grant>,
+    closed_by: Option<SecretRead>,
+}
+
+impl Grant {
+    /// `hosts` is written as in the policy's `network.allow`. The grant ends with the task.
+    pub fn new(hosts: impl Into<String>) -> Self {
+        Self {
+            hosts: hosts.into(),
+            trusted: false,
+            always: false,
+        }
+    }
+
+    /// The hosts stay reachable after a secret has been read.
+    pub fn trusted(self, trusted: bool) -> Self {
+        Self { trusted, ..self }
+    }
+
+    /// It holds for every task in this workspace, until it is revoked.
+    pub fn always(self, always: bool) -> Self {
+        Self { always, ..self }
+    }
+}
+
+impl std::fmt::Display for Grant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let how = if self.trusted { "trusted" } else { "allowed" };
+        let long = if self.always { "good" } else { "this task" };
+        write!(f, "{} is {how} for {long}", self.hosts)
+    }
+}
+
+impl Grants {
+    /// Those for the task, then those for good.
+    pub fn list(&self) -> &[Grant] {
+        &self.grants
+    }
+
+    /// The sensitive file and the command that read it, if only trusted hosts are reachable.
+    pub fn closed_by(&self) -> Option<(&str, &str)> {
+        self.closed_by
+            .as_ref()
+            .map(|reading| (&*reading.file, &*reading.command))
+    }
+}
+
+pub(crate) fn grant(context: &Context, grant: Grant) -> Result<(), Error> {
+    let grant = Grant {
+        hosts: normalised(&grant.hosts)?,
+        ..grant
+    };
+    let exposure = exposure(context)?;
+    sign::decision(context, ActionKind::Grant, grant.to_string())?;
+    let granted = if grant.always {
+        exposure.workspace
+    } else {
+        exposure.task
+    };
+    Ok(granted.notes.add(&[Note::Grant {
+        hosts: grant.hosts,
+        trusted: grant.trusted,
+    }])?)
+}
+
+pub(crate) fn revoke(context: &Context, hosts: &str) -> Result<(), Error> {
+    let hosts = normalised(hosts)?;
+    let exposure = exposure(context)?;
+    let mut places = vec![exposure.task, exposure.workspace];
+    places.retain(|granted| granted.hosts.contains_key(&hosts));
+    if places.is_empty() {
+        let problem = format!(
+            "{hosts} has not been granted here; `verisim allow` lists the grants; edit the policy for its own"
+        );
+        return Err(Error::new(ErrorKind::Unavailable, problem));
+    }
+    for granted in places {
+        sign::decision(context, ActionKind::Revoke, hosts.clone())?;
+        granted.notes.add(&[Note::Revoke {
+            hosts: hosts.clone(),
+        }])?;
+    }
+    Ok(())
+}
+
+pub(crate) fn reopen(context: &Context) -> Result<(), Error> {
+    let exposure = exposure(context)?;
+    let Some(read) = &exposure.closed_by else {
+        let problem = "this task's network is not closed; name the right task with `--task`";
+        return Err(Error::new(ErrorKind::Unavailable, problem));
+    };
+    sign::decision(context, ActionKind::Reopen, format!("after {}", read.file))?;
+    Ok(exposure.task.notes.add(&[Note::Reopen])?)
+}
+
+pub(crate) fn list(context: &Context) -> Result<Grants, Error> {
+    let exposure = exposure(context)?;
+    let mut grants = Vec::new();
+    for (granted, always) in [(exposure.task, false), (exposure.workspace, true)] {
+        for (hosts, trusted) in granted.hosts {
+            grants.push(Grant {
+                hosts,
+                trusted,
+                always,
+            });
+        }
+    }
+    Ok(Grants {
+        grants,
+        closed_by: exposure.closed_by,
+    })
+}
+
+/// Trusts the workspace's own policy. Returns the workspace under it, and the keys that take effect by this.
+pub(crate) fn trust(context: &Context) -> Result<(Context, Vec<&'static str>), Error> {
+    let (policies, keys) = context.policies.with_trust()?;
+    let trusting = context.with_policies(policies);
+    sign::decision(&trusting, ActionKind::Trust, keys.join(", "))?;
+    trusting.policies.store_trust(context.store())?;
+    Ok((trusting, keys))
+}
+
+fn exposure(context: &Context) -> Result<Exposure, Error> {
+    Ok(Exposure::load(&context.runner, &context.begin_task()?.id)?)
+}
+
+fn normalised(hosts: &str) -> Result<String, Error> {
+    match hosts.trim().parse::<HostRule>() {
+        Ok(rule) => Ok(rule.to_string()),
+        Err(error) => {
+            Err(Error::new(ErrorKind::Input, format!("{hosts:.80?}: {error}")).because(error))
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Writes that a client makes itself: stored when they are permitted, and committed once they are in the tree.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use verisim_exec::{Visibility, follow_secrets};
+use verisim_gate::{Change, Digest, Policy};
+use verisim_stage::{NewMark, Staged};
+use verisim_store::{StoredChange, now};
+
+use super::lock::Lock;
+use super::{commit, gaps};
+use crate::effect::Effect;
+use crate::error::Error;
+use crate::log::{ActionKind, Actor, Entry, Heading, Summary, sign};
+use crate::outcome::Status;
+
+/// A write that has not come by then never will, as when the user has declined it.
+const PATIENCE_SECONDS: i64 = 3600;
+
+/// Why no more is to be expected of the writes to some paths.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Over {
+    /// The client says that it has made them, so whatever is there now is theirs.
+    Confirmed,
+    /// A newer write takes their place.
+    Replaced,
+}
+
+/// Stores what `change` will displace, so that it can be undone once the client has made it.
+pub(crate) fn expect(
+    lock: &Lock,
+    change: &Staged,
+    row: StoredChange,
+    marks: &[NewMark],
+    entry: &Entry,
+    policy: &Policy,
+) -> Result<(), Error> {
+    gaps::note_before(lock, change, policy)?;
+    sign::action(&lock.context, entry)?;
+    follow_secrets(
+        &lock.context.runner,
+        &row.task_id,
+        change,
+        Visibility::Tentative,
+    )?;
+    lock.database.remember(&row.task_id, marks)?;
+    change.keep_originals()?;
+    Ok(lock.database.put_change(&StoredChange {
+        expires: now() + PATIENCE_SECONDS,
+        ..row
+    })?)
+}
+
+/// Commits the permitted writes that are in the tree just as they were judged.
+pub(super) fn adopt_arrived(lock: &Lock) -> Result<(), Error> {
+    close(lock, &[], Over::Replaced)
+}
+
+/// As [`adopt_arrived`], and has done with the writes to `paths`.
+pub(crate) fn close(lock: &Lock, paths: &[PathBuf], over: Over) -> Result<(), Error> {
+    for row in lock.database.permitted_in(lock.context.root())? {
+        let mut change = match Staged::load(&lock.context.store().change(&row.id)) {
+            Ok(change) if row.expires > now() => change,
+            _ => {
+                lock.drop_change(&row.id)?;
+                continue;
+            }
+        };
+        let is_over = change
+            .effects()
+            .any(|effect| paths.iter().any(|path| path == effect.path));
+        let must_be_exact = !(is_over && over == Over::Confirmed);
+        let judged = new_digests(&change);
+        if change.adopt(must_be_exact)? {
+            // The marks were written for the bytes that were judged.
+            for (path, found) in new_digests(&change) {
+                if let Some(&judged) = judged.get(&path) {
+                    lock.database.copy_mark(&path, judged, found)?;
+                }
+            }
+            adopt(lock, row, change)?;
+        } else if is_over {
+            lock.drop_change(&row.id)?;
+        }
+    }
+    Ok(())
+}
+
+fn adopt(lock: &Lock, row: StoredChange, change: Staged) -> Result<(), Error> {
+    let summary = Summary::new(ActionKind::Adopt, &row.id);
+    let heading = Heading {
+        id: row.id.clone(),
+        actor: Actor::Automation,
+        summary,
+    };
+    let mut entry = Entry::bare(heading, Status::Committed);
+    entry.trace.effects = Effect::list(&change, lock.context.policy());
+    sign::intent(&lock.context, &entry)?;
+    lock.database.put_change(&StoredChange {
+        expires: lock.expiry(),
+        ..row
+    })?;
+    commit::book(lock, change)?;
+    Ok(())
+}
+
+fn new_digests(change: &Staged) -> BTreeMap<PathBuf, Digest> {
+    change
+        .effects()
+        .filter_map(|effect| Some((effect.path.into(), effect.after?.digest?)))
+        .collect()
+}

@@ -1,0 +1,63 @@
+//! Loads and discards the changes that have not committed.
+
+use std::path::PathBuf;
+
+use verisim_gate::{Policy, Standing};
+use verisim_stage::Staged;
+use verisim_store::StoredChange;
+
+use super::lock::Lock;
+use crate::error::{Error, ErrorKind};
+use crate::log::{ActionKind, Actor, Entry, Heading, Record, Summary, sign};
+use crate::outcome::Status;
+
+/// The row of a change that is held, in conflict or unsafe.
+pub(crate) fn uncommitted(lock: &Lock, record: &Record) -> Result<StoredChange, Error> {
+    match lock.database.change(record.id())? {
+        Some(stored) if matches!(stored.standing, Standing::Waiting | Standing::Refused) => {
+            Ok(stored)
+        }
+        _ => Err(record.unavailable(format!(
+            "it is not waiting for a decision; its state is: {}",
+            record.status()
+        ))),
+    }
+}
+
+/// The files of an [`uncommitted`] change, which are still those that were judged.
+pub(crate) fn load(lock: &Lock, stored: &StoredChange) -> Result<Staged, Error> {
+    let change = Staged::load(&lock.context.store().change(&stored.id))?;
+    change.check_intact()?;
+    Ok(change)
+}
+
+/// Throws the change `id` away, and returns the entry that says so.
+pub(crate) fn discard(lock: &Lock, id: &str, reason: ActionKind) -> Result<Entry, Error> {
+    // The files go first, since a full disk may be the reason for discarding them.
+    lock.drop_change(id)?;
+    let heading = Heading {
+        id: id.into(),
+        actor: Actor::Person,
+        summary: Summary::new(reason, id),
+    };
+    let entry = Entry::bare(heading, Status::Discarded);
+    sign::action(&lock.context, &entry)?;
+    Ok(entry)
+}
+
+/// Fails if there are any `conflicts`.
+pub(crate) fn refuse_conflicts(
+    conflicts: &[PathBuf],
+    policy: &Policy,
+    remedy: &str,
+) -> Result<(), Error> {
+    if conflicts.is_empty() {
+        return Ok(());
+    }
+    let shown = conflicts.iter().map(|path| policy.show(path).into());
+    let cause = verisim_stage::Error::Conflict(shown.collect());
+    Err(Error::new(
+        ErrorKind::Conflict,
+        format!("{cause}; {remedy}"),
+    ))
+}

@@ -1,0 +1,277 @@
+//! The third step: effects, facts, policy and ledger give a verdict.
+//!
+//! A change that may become real is judged under the lock, which it keeps until it is settled, so that the
+//! tree and the ledger are still those that it was judged by.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use tracing::info_span;
+use verisim_exec::{Scratch, Sealed};
+use verisim_gate::{
+    Change, Decision, FileEffect, Finding, Gate, Ledger, Policy, Rule, Verdict, Zone,
+};
+use verisim_stage::{Journal, NewMark, Staged};
+use verisim_store::{Database, TaskId};
+
+use super::admit::{Admitted, Authority};
+use super::produce::{Ending, Produced, Product, Proposal, Purpose, Subject};
+use crate::effect::Effect;
+use crate::error::Error;
+use crate::ledger::{self, Lock};
+use crate::log::Trace;
+
+pub(super) struct Judged<'a> {
+    pub(super) admitted: Admitted<'a>,
+    /// With all findings and effects.
+    pub(super) trace: Trace,
+    pub(super) ruling: Ruling,
+}
+
+pub(super) enum Ruling {
+    Nothing(Ending),
+    Change(Box<JudgedChange>),
+}
+
+pub(super) struct JudgedChange {
+    pub(super) verdict: Verdict<Staged>,
+    pub(super) purpose: Purpose,
+    pub(super) has_conflicts: bool,
+    /// `None` for a dry run, and for a change without effects.
+    pub(super) custody: Option<Custody>,
+    _scratch: Option<Scratch>,
+}
+
+/// A change among the stored ones, and what settling it needs. Unless it is released, dropping it removes
+/// the change's files.
+pub(super) struct Custody {
+    pub(super) lock: Rc<Lock>,
+    pub(super) policy: Policy,
+    pub(super) marks: Vec<NewMark>,
+    /// The change's id, until it is released.
+    to_remove: Option<String>,
+}
+
+/// A change with the facts about it.
+pub(crate) struct Examined {
+    pub(crate) change: Staged,
+    pub(crate) ledger: Ledger,
+    /// What the ledger is to remember if it commits.
+    marks: Vec<NewMark>,
+}
+
+pub(super) fn judge(produced: Produced<'_>) -> Result<Judged<'_>, Error> {
+    let Produced {
+        admitted,
+        product: Product { subject, mut trace },
+    } = produced;
+    let _span = info_span!("judge", id = admitted.heading.id).entered();
+    let ruling = match subject {
+        Subject::Nothing(ending) => {
+            if let Ending::Refused(reason) = &ending {
+                trace.findings.insert(0, reason.clone());
+            }
+            Ruling::Nothing(ending)
+        }
+        Subject::Change(proposal) => {
+            Ruling::Change(judge_change(&admitted, proposal, &mut trace)?.into())
+        }
+    };
+    Ok(Judged {
+        admitted,
+        trace,
+        ruling,
+    })
+}
+
+fn judge_change(
+    admitted: &Admitted<'_>,
+    proposal: Proposal,
+    trace: &mut Trace,
+) -> Result<JudgedChange, Error> {
+    let context = admitted.context;
+    let Proposal {
+        sealed: Sealed {
+            mut change,
+            scratch,
+        },
+        purpose,
+        hidden,
+    } = proposal;
+    let is_stored = matches!(purpose, Purpose::Approve(_) | Purpose::Undo(_));
+    let is_from_stage = !is_stored && !matches!(purpose, Purpose::Permit);
+    if is_from_stage {
+        change.keep_times_only(|path| is_fair_game(context.policy(), path));
+    }
+
+    // Most commands change nothing, and need neither the lock nor the ledger.
+    let mut policy = None;
+    if is_stored || !change.is_empty() {
+        let current = match &hidden {
+            Some(hidden) => context.runner.policy_hiding(hidden),
+            None => context.current_policy()?,
+        };
+        if is_from_stage {
+            leave_out_protected_bytecode(&mut change, &current);
+        }
+        policy = (is_stored || !change.is_empty()).then_some(current);
+    }
+    let mut conflicts = Vec::new();
+    let (verdict, custody) = match (policy, &purpose) {
+        (None, _) => (Examined::unread(change).verdict(context.policy()), None),
+        (Some(policy), Purpose::Try) => {
+            let database = context.store().database()?;
+            (
+                examine(&database, &admitted.task.id, change, &policy)?.verdict(&policy),
+                None,
+            )
+        }
+        (Some(policy), _) => {
+            let mut custody = Custody::take(admitted, &purpose, policy)?;
+            if !is_stored {
+                conflicts = change.conflicts_beyond_caches(&custody.policy)?;
+                change.move_to(&context.store().change(&admitted.heading.id))?;
+            }
+            (custody.judge(admitted, &purpose, change)?, Some(custody))
+        }
+    };
+
+    let mut findings = verdict.findings().to_vec();
+    match (&purpose, admitted.authority) {
+        (Purpose::Withhold(reason), _) => findings.push(reason.clone()),
+        // The person asks for exactly this, and what it removes can be brought back.
+        (Purpose::Undo(_), Authority::Person) => {
+            findings.retain(|finding| finding.severity() == Decision::Unsafe)
+        }
+        _ => {}
+    }
+    if !conflicts.is_empty() {
+        findings.push(conflict_finding(&conflicts, context.policy()));
+    }
+    trace.findings.retain(|finding| !findings.contains(finding));
+    trace.findings.splice(0..0, findings);
+    trace
+        .effects
+        .splice(0..0, Effect::list(verdict.change(), context.policy()));
+    Ok(JudgedChange {
+        verdict,
+        purpose,
+        has_conflicts: !conflicts.is_empty(),
+        custody,
+        _scratch: scratch,
+    })
+}
+
+/// Reads contents, git's files and the ledger, to find the facts about `change`.
+pub(crate) fn examine(
+    database: &Database,
+    task: &TaskId,
+    mut change: Staged,
+    policy: &Policy,
+) -> Result<Examined, Error> {
+    let memory = database.recall(task, &change, policy.places().workspace())?;
+    let marks = change.inspect(policy, &memory)?;
+    Ok(Examined {
+        change,
+        ledger: memory.into_ledger(),
+        marks,
+    })
+}
+
+impl Examined {
+    /// For a change about which no fact could matter.
+    fn unread(change: Staged) -> Self {
+        Self {
+            change,
+            ledger: Ledger::default(),
+            marks: Vec::new(),
+        }
+    }
+
+    /// The one place where the gate is asked about files.
+    pub(crate) fn verdict(self, policy: &Policy) -> Verdict<Staged> {
+        Gate::new(policy).judge(self.change, &self.ledger)
+    }
+}
+
+impl Custody {
+    fn take(admitted: &Admitted<'_>, purpose: &Purpose, policy: Policy) -> Result<Self, Error> {
+        let lock = match &admitted.lock {
+            Some(lock) => lock.clone(),
+            None => ledger::lock(admitted.context)?,
+        };
+        let to_remove = match purpose {
+            Purpose::Approve(_) => None,
+            _ => Some(admitted.heading.id.clone()),
+        };
+        Ok(Self {
+            lock,
+            policy,
+            marks: Vec::new(),
+            to_remove,
+        })
+    }
+
+    fn judge(
+        &mut self,
+        admitted: &Admitted<'_>,
+        purpose: &Purpose,
+        change: Staged,
+    ) -> Result<Verdict<Staged>, Error> {
+        let is_undo = matches!(purpose, Purpose::Undo(_));
+        // No fact makes a change unsafe, and nothing less stops a person's undo.
+        if is_undo && admitted.authority == Authority::Person {
+            return Ok(Examined::unread(change).verdict(&self.policy));
+        }
+        let mut examined = examine(&self.lock.database, &admitted.task.id, change, &self.policy)?;
+        // What an undo brings back has the marks that it had, and is not the task's own for that.
+        if !is_undo {
+            self.marks = std::mem::take(&mut examined.marks);
+        }
+        Ok(examined.verdict(&self.policy))
+    }
+
+    /// The change's files stay.
+    pub(super) fn release(&mut self) {
+        self.to_remove = None;
+    }
+}
+
+impl Drop for Custody {
+    fn drop(&mut self) {
+        // An open journal still needs them. Whatever is left here, `gc` removes.
+        if let Some(id) = &self.to_remove
+            && !Journal::is_open(self.lock.context.store().root())
+        {
+            let _ = self.lock.drop_unless_waiting(id);
+        }
+    }
+}
+
+/// Python writes bytecode beside the tests that it runs. Under a protected path that is dropped, so that
+/// protecting tests does not forbid running them.
+pub(crate) fn leave_out_protected_bytecode(change: &mut Staged, policy: &Policy) {
+    let is_unwanted =
+        |effect: &FileEffect<'_>| is_bytecode(effect.path) && policy.is_protected(effect.path);
+    if change.effects().any(|effect| is_unwanted(&effect)) {
+        change.leave_out(is_unwanted);
+        change.keep_times_only(|path| !policy.is_protected(path));
+    }
+}
+
+pub(crate) fn is_bytecode(path: &Path) -> bool {
+    path.ends_with("__pycache__")
+        || path
+            .parent()
+            .is_some_and(|parent| parent.ends_with("__pycache__"))
+}
+
+fn is_fair_game(policy: &Policy, path: &Path) -> bool {
+    policy.zone(path).0 == Zone::Inside && !policy.is_protected(path)
+}
+
+fn conflict_finding(conflicts: &[PathBuf], policy: &Policy) -> Finding {
+    let cause = "Somebody else changed these paths while the command ran, or has them open as a database, so \
+                 nothing was committed.";
+    Finding::new(Rule::Conflict, cause).about(conflicts.iter().map(|path| policy.show(path)))
+}

@@ -1,0 +1,8 @@
+//! The policy files that apply, and which of them the user has vouched for.
+
+mod combined;
+mod near_miss;
+mod source;
+
+pub(crate) use combined::{Choices, Policies};
+pub(crate) use source::POLICY_FILE;

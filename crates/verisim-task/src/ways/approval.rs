@@ -1,0 +1,162 @@
+//! A person's decision about a stored change: all of it, a part of it, or none.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use verisim_exec::{Scratch, Sealed};
+use verisim_gate::{Change, Decision, Gate, Standing};
+use verisim_stage::Staged;
+use verisim_store::StoredChange;
+
+use super::background;
+use crate::context::Context;
+use crate::error::Error;
+use crate::history;
+use crate::ledger::{self, Lock, stored};
+use crate::log::{ActionKind, Record, Summary, Trace};
+use crate::outcome::{Outcome, Review, Status};
+use crate::path::{self, Authority, Charge, Product, Purpose, Request, judge};
+
+/// Which paths to leave out of a change.
+pub(crate) enum Without {
+    /// Those that the gate objects to, or that are in conflict.
+    Objections,
+    /// These, and what is below them.
+    Paths(Vec<PathBuf>),
+}
+
+/// Commits the stored bytes of a held change.
+pub(crate) fn approve(context: &Context, id: &str) -> Result<Outcome, Error> {
+    let record = history::find(context, id)?;
+    let lock = ledger::lock(context)?;
+    let row = stored::uncommitted(&lock, &record)?;
+    let summary = Summary::new(ActionKind::Approve, &row.id);
+    let request = Request::new(Authority::Person, summary, Charge::continuing(&row))?;
+    let outcome = path::follow(context, request.continuing(&row.id).under(&lock), |_| {
+        let mut change = stored::load(&lock, &row)?;
+        let mut trace = Trace::default();
+        if row.standing == Standing::Waiting {
+            let conflicts = change.conflicts_beyond_caches(context.policy())?;
+            let remedy =
+                "run the command again, or commit the other paths with `verisim approve --rest`";
+            stored::refuse_conflicts(&conflicts, context.policy(), remedy)?;
+        } else {
+            // What was unsafe stays so, though the policy may have been loosened since.
+            trace.findings = record.findings().to_vec();
+            trace
+                .findings
+                .retain(|finding| finding.severity() == Decision::Unsafe);
+        }
+        Ok(Product::change(
+            Sealed {
+                change,
+                scratch: None,
+            },
+            Purpose::Approve(row.standing),
+            trace,
+        ))
+    })?;
+    drop(lock);
+    background::show(context, &outcome);
+    Ok(outcome)
+}
+
+/// Has the rest of a change judged anew as a change of its own, which takes the original's place.
+pub(crate) fn approve_part(
+    context: &Context,
+    id: &str,
+    without: Without,
+) -> Result<Outcome, Error> {
+    let record = history::find(context, id)?;
+    let lock = ledger::lock(context)?;
+    let row = stored::uncommitted(&lock, &record)?;
+    let summary = Summary::new(ActionKind::ApprovePart, &row.id);
+    let request = Request::new(Authority::Person, summary, Charge::continuing(&row))?;
+    let outcome = path::follow(context, request.under(&lock), |_| {
+        let rest = rest_of(&lock, &row, &record, without)?;
+        // The original must outlive a commit that fails.
+        let scratch = Scratch::new(context.store())?;
+        let sealed = Sealed {
+            change: rest.copy_to(scratch.path())?,
+            scratch: Some(scratch),
+        };
+        Ok(Product::change(sealed, Purpose::Commit, Trace::default()))
+    })?;
+    stored::discard(&lock, &row.id, ActionKind::Split)?;
+    drop(lock);
+    background::show(context, &outcome);
+    Ok(outcome)
+}
+
+pub(crate) fn discard(context: &Context, id: &str) -> Result<Outcome, Error> {
+    let record = history::find(context, id)?;
+    let lock = ledger::lock(context)?;
+    let row = stored::uncommitted(&lock, &record)?;
+    let entry = stored::discard(&lock, &row.id, ActionKind::Discard)?;
+    Ok(Outcome {
+        verdict: record.verdict(),
+        ..entry.into_outcome()
+    })
+}
+
+/// Asks the embedder's reviewer, if there is one, about a held outcome.
+pub(super) fn offer(context: &Context, outcome: Outcome) -> Result<Outcome, Error> {
+    let (Some(reviewer), Status::Held) = (&context.additions.reviewer, outcome.status) else {
+        return Ok(outcome);
+    };
+    let decided = match reviewer(&outcome) {
+        Review::Approve => approve(context, &outcome.id)?,
+        Review::Discard => discard(context, &outcome.id)?,
+        Review::Later => return Ok(outcome),
+    };
+    Ok(Outcome {
+        status: decided.status,
+        ..outcome
+    })
+}
+
+fn rest_of(
+    lock: &Lock,
+    row: &StoredChange,
+    record: &Record,
+    without: Without,
+) -> Result<Staged, Error> {
+    let mut change = stored::load(lock, row)?;
+    let conflicts = change.conflicts()?;
+    let unwanted = match without {
+        Without::Paths(paths) => {
+            for path in &paths {
+                if !change.effects().any(|effect| effect.path.starts_with(path)) {
+                    return Err(record.unavailable(format!(
+                        "it does nothing to {path:?}; `verisim show` lists its paths"
+                    )));
+                }
+            }
+            paths
+        }
+        Without::Objections => {
+            let policy = lock.context.current_policy()?;
+            let examined = judge::examine(&lock.database, &row.task_id, change, &policy)?;
+            change = examined.change;
+            [
+                Gate::new(&policy).offending_paths(&change, &examined.ledger),
+                conflicts,
+            ]
+            .concat()
+        }
+    };
+    let unwanted: HashSet<PathBuf> = unwanted.into_iter().collect();
+    change.leave_out(|effect| {
+        effect
+            .path
+            .ancestors()
+            .any(|above| unwanted.contains(above))
+    });
+    change.keep_times_only(|_| false);
+    if change.is_empty() {
+        return Err(
+            record.unavailable("nothing would be left of it; throw it away with `verisim discard`")
+        );
+    }
+    Ok(change)
+}

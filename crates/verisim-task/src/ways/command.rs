@@ -1,0 +1,58 @@
+//! A command or a file action: it runs once on a stage, and what it wrote there is the change.
+
+use verisim_exec::{Job, Scope, TaskStage};
+
+use super::{approval, background, staging, tool};
+use crate::action::{Action, What};
+use crate::context::Context;
+use crate::error::Error;
+use crate::log::{Summary, observe};
+use crate::outcome::Outcome;
+use crate::path::{self, Product, Request};
+
+pub(crate) fn run(context: &Context, action: Action) -> Result<Outcome, Error> {
+    let Action { what, mut options } = action;
+    let work = match what {
+        What::Staged(work) => work,
+        What::Tool { name, input } => return tool::call(context, &name, &input, &options),
+    };
+    options.records_shell = context.task_name().is_some();
+    let job = Job { work, options };
+
+    // The stage holds the change's files until that is settled.
+    let mut used_stage = None;
+    let mut shell = None;
+    let request = Request::step(Summary::of_work(&job.work))?;
+    let mut outcome = path::follow(context, request, |admitted| {
+        let mut task = admitted.task.clone();
+        if !job.options.carries {
+            task = task.without_shell();
+        }
+        let stage = used_stage.insert(TaskStage::open(
+            background::of(context),
+            &task,
+            &job,
+            Scope::Job,
+        )?);
+        let mut trace = staging::begin_trace(stage);
+        let mut ran = observe(
+            context,
+            &admitted.heading,
+            &mut stage.stage,
+            &task,
+            &job,
+            &mut trace,
+        )?;
+        stage.finish(&ran)?;
+        shell = ran.shell.take();
+        match ran.cut_short {
+            Some(reason) => Ok(Product::refused(reason, trace)),
+            None => staging::seal(stage, &job.options, trace),
+        }
+    })?;
+
+    if let Some(stage) = used_stage {
+        staging::leave(stage, shell, &mut outcome);
+    }
+    approval::offer(context, outcome)
+}

@@ -1,0 +1,11 @@
+//! The ways in. Each asks for something, and produces it; [`path`](crate::path) does the rest.
+
+pub(crate) mod approval;
+pub(crate) mod background;
+pub(crate) mod client;
+pub(crate) mod command;
+pub(crate) mod plan;
+pub(crate) mod recording;
+mod staging;
+mod tool;
+pub(crate) mod undo;
