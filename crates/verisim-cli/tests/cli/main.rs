@@ -13,6 +13,7 @@ mod installs;
 mod logging;
 mod mcp;
 mod plans;
+mod releases;
 mod session;
 mod streams;
 mod transcripts;
