@@ -3,7 +3,8 @@
 //! A new ledger takes the same steps as an old one, so the two cannot differ. A released step never changes.
 //! All steps and the new version are one transaction: after a kill the ledger is as it was.
 
-use std::fs::File;
+use std::collections::HashMap;
+use std::fs::{self, File};
 use std::path::Path;
 
 use rusqlite::{Connection, Transaction, TransactionBehavior};
@@ -11,6 +12,7 @@ use serde::Deserialize;
 use verisim_evidence::Log;
 
 use crate::error::{Doing, Error};
+use crate::files::entries;
 
 /// Gets the state directory.
 type Step = fn(&Transaction<'_>, &Path) -> Result<(), Error>;
@@ -68,44 +70,77 @@ fn create(transaction: &Transaction<'_>, _: &Path) -> Result<(), Error> {
     )?)
 }
 
-/// Gives each change the name of its task, which version 1 has only in the log.
+/// Gives each change the name of its task.
 fn name_tasks(transaction: &Transaction<'_>, root: &Path) -> Result<(), Error> {
-    #[derive(Deserialize)]
-    struct Data {
-        actor: Actor,
-    }
-    #[derive(Deserialize)]
-    struct Actor {
-        task: Option<String>,
-    }
-
     transaction.execute_batch(
         "ALTER TABLE marks RENAME COLUMN life TO task_id;
         ALTER TABLE spent RENAME COLUMN life TO task_id;
         ALTER TABLE changes RENAME COLUMN life TO task_id;
         ALTER TABLE changes ADD COLUMN task_name TEXT;",
     )?;
-    // An undo has its original's task, but may have been asked for under another name.
-    let mut query = transaction.prepare(
-        "SELECT task_id, id, min(position) FROM changes WHERE undoes IS NULL GROUP BY task_id",
-    )?;
-    let firsts: Vec<(String, String)> = query
+    let mut query = transaction.prepare("SELECT task_id, id FROM changes ORDER BY position")?;
+    let changes: Vec<(String, String)> = query
         .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
         .collect::<Result<_, _>>()?;
-    if firsts.is_empty() {
+    if changes.is_empty() {
         return Ok(());
     }
-    let Some(log) = Log::open_existing(&root.join("evidence"))? else {
-        return Ok(());
-    };
-    for (task_id, change) in firsts {
-        if let Some(event) = log.events_of_change(&change)?.first() {
-            let name = event.predicate::<Data>()?.actor.task;
-            transaction.execute(
-                "UPDATE changes SET task_name = ?1 WHERE task_id = ?2",
-                (name, task_id),
-            )?;
+    let mut names = names_of_living_tasks(root);
+    let log = Log::open_existing(&root.join("evidence"))?;
+    for (task_id, change) in changes {
+        if let Some(log) = &log
+            && !names.contains_key(&task_id)
+            && let Some(actor) = task_that_made(log, &change)?
+        {
+            names.insert(task_id, actor.task);
         }
     }
+    let mut update = transaction.prepare("UPDATE changes SET task_name = ?2 WHERE task_id = ?1")?;
+    for (task_id, name) in names {
+        update.execute((task_id, name))?;
+    }
     Ok(())
+}
+
+/// By their ids.
+fn names_of_living_tasks(root: &Path) -> HashMap<String, Option<String>> {
+    #[derive(Deserialize)]
+    struct Task {
+        life: String,
+        name: Option<String>,
+    }
+
+    entries(&root.join("tasks"))
+        .filter_map(|directory| fs::read(directory.join("task.json")).ok())
+        .filter_map(|text| serde_json::from_slice::<Task>(&text).ok())
+        .map(|task| (task.life, task.name))
+        .collect()
+}
+
+#[derive(Deserialize)]
+struct Actor {
+    task: Option<String>,
+}
+
+/// `None` for the kinds of change that version 1 signed with the name of whoever settled them.
+fn task_that_made(log: &Log, change: &str) -> Result<Option<Actor>, Error> {
+    #[derive(Deserialize)]
+    struct Data {
+        actor: Actor,
+        action: Action,
+    }
+    #[derive(Deserialize)]
+    struct Action {
+        kind: String,
+    }
+
+    let events = log.events_of_change(change)?;
+    let Some(first) = events.first() else {
+        return Ok(None);
+    };
+    let data: Data = first.predicate()?;
+    match data.action.kind.as_str() {
+        "approve-part" | "background" | "undo" => Ok(None),
+        _ => Ok(Some(data.actor)),
+    }
 }

@@ -70,6 +70,15 @@ fn committed_changes_can_still_be_undone_each_by_its_task() {
 }
 
 #[test]
+fn a_part_that_was_approved_under_another_name_is_still_its_own_tasks() {
+    assert_on_each(
+        "verisim --task fourth undo > /dev/null; ls part afterwards 2> /dev/null
+         verisim --task fourth undo > /dev/null; test -e part; echo $?",
+        "part\n1\n",
+    );
+}
+
+#[test]
 fn a_task_keeps_its_shell_and_its_authorship() {
     assert_on_each(
         "verisim --task first exec -c 'echo $MOOD $PWD'
