@@ -233,6 +233,15 @@ impl Policy {
         self.protected.extend(aliases);
         let aliases: Vec<_> = self.sensitive.iter().filter_map(moved).collect();
         self.sensitive.extend(aliases);
+        // For files that are yet to be made. Those that exist are found one by one, wherever they are.
+        let workspace = self.places.workspace();
+        for patterns in [&mut self.hidden, &mut self.revealed] {
+            let own = patterns
+                .iter()
+                .filter(|one| one.anchor().starts_with(workspace));
+            let aliases: Vec<_> = own.filter_map(moved).collect();
+            patterns.extend(aliases);
+        }
     }
 
     /// The directories that this policy was made for.

@@ -168,6 +168,26 @@ fn a_pattern_that_matches_or_is_far_from_everything_is_accepted() {
 }
 
 #[test]
+fn a_near_miss_that_the_agent_makes_locks_nobody_out() {
+    let fixture = Fixture::new("").with_policy("protected: [secrets]\nsensitive: ['*.pem']");
+
+    fixture.output("mkdir Secrets; echo a > lib/CA.PEM");
+
+    assert_eq!(fixture.output("echo ran"), "ran\n");
+}
+
+#[test]
+fn a_hidden_pattern_follows_links_to_files_that_are_yet_to_be_made() {
+    let fixture = Fixture::new("mkdir real; ln -s real keys; ln -s absent token")
+        .with_policy("hidden: ['keys/*.key', token]");
+
+    for script in ["echo a > real/new.key", "echo a > absent"] {
+        let outcome = fixture.workspace().run(Action::shell(script)).unwrap();
+        assert!(!outcome.committed(), "{script}");
+    }
+}
+
+#[test]
 fn the_builder_protects_by_the_policys_patterns() {
     let fixture = Fixture::new("");
     let builder = fixture

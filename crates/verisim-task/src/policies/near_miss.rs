@@ -1,15 +1,20 @@
 //! Finds a pattern that guards nothing by a slip: it would match in another letter case or Unicode form.
 //!
-//! A pattern that matches nothing at all is fine, since its file may come later.
+//! A pattern that matches nothing at all is fine, since its file may come later. What an agent has made is no slip
+//! of the user's, and must not let one `mkdir` lock everybody out.
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
-use verisim_gate::{Disposable, Pattern, Policy};
+use verisim_evidence::Log;
+use verisim_gate::{Disposable, Pattern, Policy, path_text};
 use verisim_store::Store;
+
+use crate::effect::{Effect, EffectKind};
 
 /// The search gives up past this many entries, the shallowest first.
 const VISITED_MAX: usize = 100_000;
@@ -27,7 +32,7 @@ pub(super) fn check(pattern: &Pattern, policy: &Policy, store: &Store) -> Result
     if is_recent(&stamp) {
         return Ok(());
     }
-    let (near_miss, visited) = search(pattern, policy);
+    let (near_miss, visited) = search(pattern, policy, store);
     if let Some(path) = near_miss {
         let written = policy.show(name.as_ref());
         let found = policy.show(&path);
@@ -44,7 +49,7 @@ pub(super) fn check(pattern: &Pattern, policy: &Policy, store: &Store) -> Result
 }
 
 /// The first near miss, unless there is a real match, and how many entries were visited.
-fn search(pattern: &Pattern, policy: &Policy) -> (Option<PathBuf>, usize) {
+fn search(pattern: &Pattern, policy: &Policy, store: &Store) -> (Option<PathBuf>, usize) {
     let loose = pattern.respelt(folded);
     let top = pattern.anchor().ancestors().find(|above| above.is_dir());
     let mut pending = VecDeque::from_iter(top.map(Path::to_path_buf));
@@ -60,7 +65,9 @@ fn search(pattern: &Pattern, policy: &Policy) -> (Option<PathBuf>, usize) {
             }
             let folded_path = folded(&path);
             if loose.covers(&folded_path) {
-                near_miss.get_or_insert(path);
+                if near_miss.is_none() && !is_agents(&path, store) {
+                    near_miss = Some(path);
+                }
                 continue;
             }
             // A link or a tool's output is entered only if the pattern names it.
@@ -76,6 +83,29 @@ fn search(pattern: &Pattern, policy: &Policy) -> (Option<PathBuf>, usize) {
         }
     }
     (near_miss, visited)
+}
+
+/// Whether the log of some workspace above `path` says that a change brought it about.
+fn is_agents(path: &Path, store: &Store) -> bool {
+    #[derive(Deserialize)]
+    struct Data {
+        #[serde(default)]
+        effects: Vec<Effect>,
+    }
+
+    let is_made_in = |log: &Log, workspace: &Path| {
+        let name = path_text(path.strip_prefix(workspace).unwrap_or(path));
+        let makes_it = |effect: &Effect| {
+            effect.path() == name && matches!(effect.kind(), EffectKind::Create | EffectKind::Move)
+        };
+        log.history_of_path(&path_text(workspace), &name)
+            .flatten()
+            .filter(|event| event.kind() == "intent")
+            .filter_map(|event| event.predicate::<Data>().ok())
+            .any(|data| data.effects.iter().any(makes_it))
+    };
+    let search = |log: &Log| Ok(path.ancestors().skip(1).any(|above| is_made_in(log, above)));
+    store.with_log(search).unwrap_or(false)
 }
 
 fn folded(path: &Path) -> PathBuf {
