@@ -126,6 +126,27 @@ fn a_named_task_lists_and_undoes_only_its_own_changes() {
 }
 
 #[test]
+fn a_part_that_a_person_approves_is_listed_with_its_task() {
+    let fixture = Fixture::new("");
+    let held = fixture.run("rm plan.txt; echo 1 > a");
+    let everybody = fixture.builder().open().unwrap();
+
+    let rest = everybody.approve_rest(held.id()).unwrap();
+
+    let listed = fixture.workspace().history(9).unwrap();
+    assert!(listed.iter().any(|record| record.id() == rest.id()));
+}
+
+#[test]
+fn the_agents_undo_takes_a_step() {
+    let fixture = Fixture::new("").with_policy("budgets: {steps: 1}");
+    fixture.commit("echo 1 > a");
+
+    assert_eq!(agents_undo(&fixture)["findings"][0]["rule"], "step-budget");
+    assert!(fixture.path("a").exists());
+}
+
+#[test]
 fn an_edit_is_one_step_whoever_makes_it() {
     let fixture = Fixture::new("").with_policy("budgets: {steps: 1}");
     let workspace = fixture.workspace();

@@ -88,6 +88,7 @@ pub(crate) fn verify_against(context: &Context, reference: &str) -> Result<Verif
 
     let heading = Heading::new(
         Actor::Person,
+        context.task_name(),
         Summary::new(ActionKind::VerifyBase, reference),
     )?;
     let mut entry = Entry::bare(heading, Status::Checked);

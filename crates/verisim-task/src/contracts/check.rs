@@ -114,6 +114,7 @@ fn perform(
 
     let heading = Heading::new(
         Actor::Automation,
+        work.context.task_name(),
         Summary::of_work(&job.work).with_kind(ActionKind::Check),
     )?;
     let mut trace = Trace::default();

@@ -43,7 +43,11 @@ pub(crate) fn verify_task(
     pinned.check(&work)?;
     let attestation = pinned.judge(&work, sign::state_after(context, &[])?);
 
-    let heading = Heading::new(Actor::Automation, Summary::new(ActionKind::VerifyTask, ""))?;
+    let heading = Heading::new(
+        Actor::Automation,
+        context.task_name(),
+        Summary::new(ActionKind::VerifyTask, ""),
+    )?;
     let mut entry = Entry::bare(heading, Status::Checked);
     entry.trace.contracts = Some(attestation.for_the_log());
     sign::action(context, &entry)?;

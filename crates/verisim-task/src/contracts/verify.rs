@@ -70,7 +70,11 @@ pub(crate) fn verify(context: &Context) -> Result<Verification, Error> {
     let mut attestation = pinned.judge(&work, sign::state_after(context, pending)?);
     attestation.readonly = readonly;
 
-    let heading = Heading::new(Actor::Person, Summary::new(ActionKind::Verify, record.id()))?;
+    let heading = Heading::new(
+        Actor::Person,
+        context.task_name(),
+        Summary::new(ActionKind::Verify, record.id()),
+    )?;
     let mut entry = Entry::bare(heading, Status::Checked);
     entry.trace.contracts = Some(attestation.for_the_log());
     sign::action(context, &entry)?;

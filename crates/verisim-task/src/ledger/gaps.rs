@@ -93,7 +93,11 @@ fn sign_found(
     let policy = lock.context.policy();
     let mut ids = Vec::new();
     for part in effects.chunks(PATHS_AT_ONCE as usize) {
-        let heading = Heading::new(Actor::Automation, Summary::new(kind, ""))?;
+        let heading = Heading::new(
+            Actor::Automation,
+            lock.context.task_name(),
+            Summary::new(kind, ""),
+        )?;
         let mut entry = Entry::bare(heading, Status::Committed);
         entry.trace.effects = part
             .iter()

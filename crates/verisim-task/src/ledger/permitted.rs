@@ -92,6 +92,7 @@ fn adopt(lock: &Lock, row: StoredChange, change: Staged) -> Result<(), Error> {
     let heading = Heading {
         id: row.id.clone(),
         actor: Actor::Automation,
+        task: row.task_name.clone(),
         summary,
     };
     let mut entry = Entry::bare(heading, Status::Committed);

@@ -33,11 +33,13 @@ pub(crate) fn load(lock: &Lock, stored: &StoredChange) -> Result<Staged, Error> 
 
 /// Throws the change `id` away, and returns the entry that says so.
 pub(crate) fn discard(lock: &Lock, id: &str, reason: ActionKind) -> Result<Entry, Error> {
+    let task = lock.database.change(id)?.and_then(|row| row.task_name);
     // The files go first, since a full disk may be the reason for discarding them.
     lock.drop_change(id)?;
     let heading = Heading {
         id: id.into(),
         actor: Actor::Person,
+        task,
         summary: Summary::new(reason, id),
     };
     let entry = Entry::bare(heading, Status::Discarded);

@@ -18,6 +18,8 @@ use crate::outcome::{Outcome, Status};
 pub(crate) struct Heading {
     pub(crate) id: String,
     pub(crate) actor: Actor,
+    /// The name of the task that it belongs to, whoever has asked.
+    pub(crate) task: Option<String>,
     pub(crate) summary: Summary,
 }
 
@@ -61,10 +63,11 @@ pub(crate) struct Entry {
 
 impl Heading {
     /// For a new change.
-    pub(crate) fn new(actor: Actor, summary: Summary) -> Result<Self, Error> {
+    pub(crate) fn new(actor: Actor, task: Option<&str>, summary: Summary) -> Result<Self, Error> {
         Ok(Self {
             id: new_id()?,
             actor,
+            task: task.map(Into::into),
             summary,
         })
     }

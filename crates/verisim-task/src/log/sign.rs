@@ -26,6 +26,7 @@ struct Event {
 /// The part of an intent that its outcome needs.
 #[derive(Deserialize)]
 struct Promise {
+    actor: Identity,
     leads_to: Option<Digest>,
 }
 
@@ -40,7 +41,7 @@ pub(crate) fn action(context: &Context, entry: &Entry) -> Result<(), Error> {
 
 /// For a person's decision that is no change to files, such as a grant.
 pub(crate) fn decision(context: &Context, kind: ActionKind, text: String) -> Result<(), Error> {
-    let heading = Heading::new(Actor::Person, Summary::new(kind, text))?;
+    let heading = Heading::new(Actor::Person, context.task_name(), Summary::new(kind, text))?;
     action(context, &Entry::bare(heading, Status::Committed))
 }
 
@@ -129,13 +130,15 @@ fn close_intent(
         .with_log(|log| log.events_of_change(id))?
         .pop();
     if let Some(intent) = last.filter(|event| event.kind() == EventKind::Intent.name()) {
+        let promise: Promise = intent.predicate()?;
         let (kind, reached) = match status {
-            Status::Committed => (ActionKind::Commit, intent.predicate::<Promise>()?.leads_to),
+            Status::Committed => (ActionKind::Commit, promise.leads_to),
             _ => (ActionKind::RollBack, None),
         };
         let heading = Heading {
             id: id.into(),
             actor: Actor::Automation,
+            task: promise.actor.task,
             summary: Summary::new(kind, id),
         };
         let entry = Entry {
@@ -171,7 +174,7 @@ fn append(context: &Context, entry: &Entry, event: Event) -> Result<(), Error> {
         actor: Identity {
             kind: heading.actor,
             uid: rustix::process::geteuid().as_raw(),
-            task: context.runner.task_name.clone(),
+            task: heading.task.clone(),
         },
         action: Summary {
             directory: trace.directory.clone(),

@@ -60,7 +60,7 @@ impl Request {
             Authority::Person => Actor::Person,
         };
         Ok(Self {
-            heading: Heading::new(actor, summary)?,
+            heading: Heading::new(actor, None, summary)?,
             authority,
             charge,
             lock: None,
@@ -131,7 +131,10 @@ pub(super) fn admit(context: &Context, request: Request) -> Result<Admitted<'_>,
     };
     Ok(Admitted {
         context,
-        heading,
+        heading: Heading {
+            task: task.name.clone(),
+            ..heading
+        },
         task,
         authority,
         lock,

@@ -92,7 +92,11 @@ fn note_gap(context: &Context, tool: &dyn Tool, lineage: &str) -> Result<(), Err
         Some(_) => ActionKind::Gap,
         None => ActionKind::Baseline,
     };
-    let heading = Heading::new(Actor::Automation, Summary::new(kind, tool.resource()))?;
+    let heading = Heading::new(
+        Actor::Automation,
+        context.task_name(),
+        Summary::new(kind, tool.resource()),
+    )?;
     sign::gap(
         context,
         &Entry {

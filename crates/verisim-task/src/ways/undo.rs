@@ -103,7 +103,11 @@ fn newest(
 fn reverse(lock: &Rc<Lock>, row: &StoredChange, authority: Authority) -> Result<Outcome, Error> {
     let context = &lock.context;
     let summary = Summary::new(ActionKind::Undo, &row.id);
-    let request = Request::new(authority, summary, Charge::continuing(row))?;
+    let charge = match authority {
+        Authority::Agent => Charge::Step,
+        Authority::Person => Charge::continuing(row),
+    };
+    let request = Request::new(authority, summary, charge)?;
     let mut outcome = path::follow(context, request.under(lock), |admitted| {
         let original = Staged::load(&context.store().change(&row.id))?;
         let findings = Vec::from_iter(irreversible(&Record::load(
