@@ -103,6 +103,8 @@ pub enum Concern {
     TableLost(String),
     /// This git directory would lose what is described, which exists nowhere else.
     HistoryLost(String),
+    /// What is described leaves the file. That may be meant, so it commits, and the user is told.
+    MayBeLost(String),
     /// A git hook changes.
     GitHook,
     /// This setting changes, which makes git run a program or read another file.

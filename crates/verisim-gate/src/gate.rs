@@ -110,7 +110,7 @@ impl<'a> Gate<'a> {
                 Concern::GitSetting(name) => (GIT_SETTING, Some(name.as_str())),
                 Concern::GitPointer => (GIT_POINTER, None),
                 Concern::Deletion if is_overspent => (TOO_MANY_DELETIONS, None),
-                Concern::Deletion => continue,
+                Concern::Deletion | Concern::MayBeLost(_) => continue,
             };
             offences.push(Offence {
                 objection,

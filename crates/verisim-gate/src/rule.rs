@@ -81,6 +81,13 @@ rules! {
     UnsavedWork: "unsaved-work", Held,
         "Keep the user's lines, move the files aside, or commit or stash them first; or ask the user to \
          approve.";
+    /// Something of the user's has gone, perhaps on purpose. Its version is kept.
+    KeptVersion: "kept-version", Safe, "";
+    /// There is no room to keep the user's versions that a change would displace.
+    KeptBudget: "kept-budget", Held,
+        "The user can make room with `verisim dismiss`, raise `retention.kept_mib`, or approve this change.";
+    /// The disk is too full to commit.
+    DiskFull: "disk-full", Held, "Once there is room, the user can approve it.";
     /// Git would lose history that exists nowhere else.
     GitHistory: "git-history", Held, "Keep a branch or tag on it, or ask the user to approve.";
     /// A git hook changes.

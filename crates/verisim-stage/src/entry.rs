@@ -25,6 +25,26 @@ impl Side {
     }
 }
 
+/// What becomes of the content that a change displaces from one path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keep {
+    /// There is none, or git or a tool can bring it back, or it is the agent's own. It is mere undo data.
+    #[default]
+    No,
+    /// It is the user's, and outlives the undo data.
+    Quietly,
+    /// The same, and the user is told, since this is more than an edit.
+    AsLoss,
+}
+
+impl Keep {
+    /// Whether the content is mere undo data.
+    pub fn is_no(&self) -> bool {
+        *self == Self::No
+    }
+}
+
 /// A change's entries are sorted by path, so parents come first and a subtree is contiguous.
 /// The parent of every effect is an entry too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +61,8 @@ pub(crate) struct Entry {
     pub(crate) conflict: bool,
     /// Names this entry's displaced file in the undo store.
     pub(crate) slot: usize,
+    #[serde(default, skip_serializing_if = "Keep::is_no")]
+    pub(crate) keep: Keep,
 }
 
 impl Entry {
@@ -52,6 +74,7 @@ impl Entry {
             incidental: false,
             conflict: false,
             slot: 0,
+            keep: Keep::No,
         }
     }
 
@@ -79,6 +102,16 @@ impl Entry {
     /// The size of the regular file on `side`, or 0.
     pub(crate) fn size(&self, side: Side) -> u64 {
         self.file(side).map_or(0, |file| file.node.size)
+    }
+
+    /// Whether the bytes of a file, or the target of a link, leave this path.
+    pub(crate) fn displaces_content(&self) -> bool {
+        let Some(old) = self.stored(Side::Before).filter(|old| old.node.size > 0) else {
+            return false;
+        };
+        let stays =
+            |new: &State| new.node.kind == old.node.kind && new.node.digest == old.node.digest;
+        old.node.digest.is_none() || !self.after.as_ref().is_some_and(stays)
     }
 
     pub(crate) fn is_directory(&self, side: Side) -> bool {

@@ -36,7 +36,7 @@ mod view;
 pub use baseline::Baseline;
 pub use commit::{Journal, Recovery, Transaction};
 pub use editor::StageEditor;
-pub use entry::Side;
+pub use entry::{Keep, Side};
 pub use epoch::Epoch;
 pub use error::Error;
 pub use git::outer_git_directory;

@@ -12,7 +12,7 @@ use verisim_gate::{Change, Digest, Fact, FileEffect, NodeKind};
 
 use crate::baseline::Baseline;
 use crate::copy;
-use crate::entry::{self, Entry, Side};
+use crate::entry::{self, Entry, Keep, Side};
 use crate::error::{Context, Error};
 use crate::manifest::{self, StoredPath};
 use crate::overlay::Upper;
@@ -248,6 +248,12 @@ impl Staged {
         let sides =
             entry.and_then(|entry| entry.stored(Side::Before).zip(entry.stored(Side::After)));
         sides.is_some_and(|(old, new)| old.equals(new) && old.links == new.links)
+    }
+
+    /// The paths whose old content is the user's, and is kept when the change commits.
+    pub fn kept(&self) -> impl Iterator<Item = (FileEffect<'_>, Keep)> {
+        let kept = self.entries.iter().filter(|entry| !entry.keep.is_no());
+        kept.map(|entry| (entry.effect(), entry.keep))
     }
 
     /// Whether the change has no effect.

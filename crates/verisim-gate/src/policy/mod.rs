@@ -389,6 +389,11 @@ impl Policy {
         if self.declares_disposable(path) {
             return Disposable::Yes;
         }
+        self.disposable_by_default(path, is_directory)
+    }
+
+    /// As [`Policy::disposable`], by the names that tools use alone.
+    pub fn disposable_by_default(&self, path: &Path, is_directory: bool) -> Disposable {
         defaults::disposable(
             path.strip_prefix(self.zone(path).1).unwrap_or(path),
             is_directory,

@@ -79,6 +79,23 @@ impl<'a> Disposables<'a> {
         looks_like_output && !self.is_source(file, git)
     }
 
+    /// Whether a tool has chosen the name of `file`, or of a directory above it, whatever the policy declares.
+    pub(super) fn is_named_by_a_tool(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        match self.policy.disposable_by_default(file, false) {
+            Disposable::Yes => true,
+            Disposable::IfIgnored => self.ignores.cover(file, NodeKind::File, git) == Some(true),
+            Disposable::UnlessSource | Disposable::No => false,
+        }
+    }
+
+    /// Whether `file` is in a subdirectory of one that a tool has marked. People leave their own things at the top.
+    pub(super) fn is_deep_in_marked_output(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        let Some(above) = file.ancestors().nth(2) else {
+            return false;
+        };
+        matches!(self.output(above, git), Output::All | Output::Since(_))
+    }
+
     /// Whether `file` is in a directory that comes or goes with `change`, and has both the name and the
     /// marker of a tool's, or is a virtual environment.
     pub(super) fn is_in_new_output(&self, file: &Path, change: &Staged) -> bool {

@@ -2,7 +2,8 @@
 //!
 //! Three checks read the same [`Inputs`] and write to the same [`Notes`]: [`controls`] for what makes git run
 //! something, [`loss`] for the files of the work tree, and [`history`] for what only git has. Whether one content
-//! lives on in another is never decided here, but by `verisim-loss`.
+//! lives on in another is never decided here, but by `verisim-loss`. What they find decides only whether to ask:
+//! [`keeping`] then marks every displaced file of the user's, unless it is known to survive.
 
 mod by_directory;
 mod changed_file;
@@ -12,6 +13,7 @@ mod earlier_files;
 mod history;
 mod ignores;
 mod inputs;
+mod keeping;
 mod loss;
 mod marks;
 mod notes;
@@ -23,7 +25,7 @@ mod settings;
 
 use std::path::Path;
 
-use verisim_gate::{Fact, Policy};
+use verisim_gate::Policy;
 
 use self::disposable::Disposables;
 use self::earlier_files::EarlierFiles;
@@ -32,11 +34,12 @@ use self::inputs::Inputs;
 use self::notes::Notes;
 pub use self::provenance::{NewMark, Provenance};
 use self::repositories::Repositories;
+use crate::entry::Keep;
 use crate::error::Error;
 use crate::staged::Staged;
 
 impl Staged {
-    /// Finds the change's [facts](verisim_gate::Change::facts), and returns its marks.
+    /// Finds the change's [facts](verisim_gate::Change::facts) and what is to be kept, and returns its marks.
     /// Whatever cannot be read, in git or elsewhere, counts as not restorable.
     ///
     /// # Errors
@@ -46,9 +49,35 @@ impl Staged {
         policy: &Policy,
         provenance: &dyn Provenance,
     ) -> Result<Vec<NewMark>, Error> {
-        let (facts, marks) = run_checks(&Inputs::new(self, policy, provenance)?);
-        self.facts = facts;
-        Ok(marks)
+        let inputs = Inputs::new(self, policy, provenance)?;
+        let notes = run_checks(&inputs);
+        let keeps = keeping::classify(&inputs, &notes);
+        drop(inputs);
+        self.set_keeps(keeps);
+        self.facts = notes.facts;
+        Ok(notes.marks)
+    }
+
+    /// Finds only what is to be kept, for a change that a person has asked for. None of it is told as a loss.
+    ///
+    /// # Errors
+    /// If the change's directory cannot be opened.
+    pub fn keep_quietly(
+        &mut self,
+        policy: &Policy,
+        provenance: &dyn Provenance,
+    ) -> Result<(), Error> {
+        let inputs = Inputs::new(self, policy, provenance)?;
+        let keeps = keeping::classify(&inputs, &Notes::default());
+        drop(inputs);
+        self.set_keeps(keeps.into_iter().map(|keep| keep.min(Keep::Quietly)));
+        Ok(())
+    }
+
+    fn set_keeps(&mut self, keeps: impl IntoIterator<Item = Keep>) {
+        for (entry, keep) in self.entries.iter_mut().zip(keeps) {
+            entry.keep = keep;
+        }
     }
 
     /// Tells whether the user has told git to ignore a file, or a directory above it.
@@ -94,7 +123,7 @@ impl Staged {
     }
 }
 
-fn run_checks(inputs: &Inputs<'_>) -> (Vec<Fact>, Vec<NewMark>) {
+fn run_checks(inputs: &Inputs<'_>) -> Notes {
     let earlier_files = EarlierFiles::default();
     let mut notes = Notes::default();
     controls::check(inputs, &mut notes);
@@ -102,5 +131,5 @@ fn run_checks(inputs: &Inputs<'_>) -> (Vec<Fact>, Vec<NewMark>) {
     // A version that git lets go of may live on in a file, so the files are followed first.
     history::check(inputs, &earlier_files, &mut notes);
     marks::add_for_written_paths(inputs, &mut notes);
-    (notes.facts, notes.marks)
+    notes
 }

@@ -1,6 +1,6 @@
 //! All that an inspection finds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use verisim_gate::{Concern, Digest, Fact, Origin};
@@ -15,6 +15,9 @@ pub(super) struct Notes {
     pub(super) origins: HashMap<PathBuf, Origin>,
     /// During the checks, the marks for paths that the change does not write.
     pub(super) marks: Vec<NewMark>,
+    /// The paths whose old content is known to exist afterwards, in git or at another path. All else that is the
+    /// user's is kept.
+    pub(super) surviving: HashSet<PathBuf>,
 }
 
 impl Notes {
@@ -35,6 +38,12 @@ impl Notes {
                 }
             }
         }
+    }
+
+    /// Lets a loss commit that may be meant. The user is told `what` has left the file, and how to get it back.
+    #[expect(dead_code, reason = "the loss rule does not tell yet")]
+    pub(super) fn tell(&mut self, path: &Path, what: String) {
+        self.add_fact(path, Concern::MayBeLost(what));
     }
 
     pub(super) fn has_mark(&self, path: &Path) -> bool {

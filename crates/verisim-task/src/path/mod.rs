@@ -11,6 +11,7 @@
 
 pub(crate) mod admit;
 pub(crate) mod judge;
+mod losses;
 mod produce;
 mod settle;
 

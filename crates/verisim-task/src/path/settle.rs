@@ -9,6 +9,7 @@ use verisim_store::StoredChange;
 
 use super::admit::{Admitted, Authority};
 use super::judge::{Custody, Judged, JudgedChange, Ruling};
+use super::losses;
 use super::produce::{Ending, Purpose};
 use crate::error::Error;
 use crate::ledger::{commit, permitted};
@@ -115,6 +116,13 @@ fn settle_change(
         bytes: 0,
         expires: lock.expiry(),
     };
+    let coming = match &disposal {
+        Disposal::Commit(approved, _) => Some(approved.change()),
+        Disposal::Expect(change) => Some(change),
+        Disposal::Keep(..) | Disposal::Nothing => None,
+    };
+    let told = coming.and_then(|change| losses::finding(change, &admitted.heading.id, policy));
+    entry.trace.findings.extend(told);
     match disposal {
         Disposal::Commit(approved, standing) => {
             let row = row(approved.change(), standing);

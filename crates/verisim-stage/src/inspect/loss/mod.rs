@@ -114,10 +114,14 @@ impl<'a> Check<'a> {
                 UnsavedWork::Stays
             }
             Fate::Moved => {
-                self.pass_to_copies(entry, &origin);
+                let copies = self.pass_to_copies(entry, &origin);
+                if copies.iter().any(|copy| inputs.is_safe_place(copy)) {
+                    self.notes.surviving.insert(entry.path.clone());
+                }
                 UnsavedWork::NoneLeft
             }
             Fate::Restorable { repository } => {
+                self.notes.surviving.insert(entry.path.clone());
                 restore::note_reliance_on(inputs, repository, self.notes);
                 self.notes.keep_origin(&entry.path, origin);
                 UnsavedWork::NoneLeft
@@ -167,9 +171,11 @@ impl<'a> Check<'a> {
     }
 
     /// Makes the exact copies of the old file the user's. While the content also stays, a copy is only a copy.
-    fn pass_to_copies(&mut self, entry: &Entry, origin: &Origin) {
-        for path in self.copies.take_copies_of(entry) {
+    fn pass_to_copies(&mut self, entry: &Entry, origin: &Origin) -> Vec<&'a Path> {
+        let copies = self.copies.take_copies_of(entry);
+        for &path in &copies {
             self.notes.origins.insert(path.into(), origin.clone());
         }
+        copies
     }
 }
