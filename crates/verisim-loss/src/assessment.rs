@@ -8,7 +8,10 @@ use crate::trace::{Tables, Trace};
 pub enum Assessment {
     /// Nothing is lost, or no more than an edit loses.
     Kept(Reason),
-    /// Work leaves the file. A [`Search`](crate::Search) may yet find it in another.
+    /// A part of the work leaves the file, and nothing takes its place. That may be meant.
+    /// The text says what has gone.
+    Reduced(String, Loss),
+    /// Most of the work leaves the file. A [`Search`](crate::Search) may yet find it in another.
     Lost(Loss),
     /// A version cannot be read.
     Unknown,

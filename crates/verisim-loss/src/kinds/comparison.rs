@@ -8,6 +8,10 @@ use crate::likeness::{Fingerprint, Lines, Sampling, are_rewritten};
 use crate::trace::Trace;
 use crate::versions::{Arrival, Versions};
 
+/// A smaller removal is an ordinary edit, unless it is a third of the work.
+const TOLD_LINES_MIN: u64 = 5;
+const TOLD_BYTES_MIN: u64 = 400;
+
 /// The versions of a file as lines, and what each side has that the saved version lacks.
 pub(super) struct Comparison {
     before: Fingerprint,
@@ -110,7 +114,23 @@ impl Comparison {
             let work_bytes = self.missing.bytes();
             return self.lose_lines(work_bytes, trace);
         }
+        if edit == Edit::HalfRemains && self.drops_lines() {
+            let what = format!("{} unsaved lines", self.missing.count());
+            return Assessment::Reduced(what, Loss::new(Part::Lines, self.missing, trace));
+        }
         Assessment::Kept(Reason::Edited(edit, trace))
+    }
+
+    /// Whether more than a few lines go, and far less comes than goes.
+    fn drops_lines(&self) -> bool {
+        let added = self.added();
+        if added.bytes() * 2 >= self.missing.bytes() {
+            return false;
+        }
+        let dropped_bytes = self.missing.bytes() - added.bytes();
+        self.missing.count() >= added.count() + TOLD_LINES_MIN
+            || dropped_bytes >= TOLD_BYTES_MIN
+            || dropped_bytes * 3 >= self.unsaved_before.lines.bytes()
     }
 
     /// A loss that only all of the old file can make good.

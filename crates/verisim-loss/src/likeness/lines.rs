@@ -29,8 +29,11 @@ impl Lines {
 
     /// Whether there are too many for another file to have gained them all by chance.
     pub fn are_distinctive(&self) -> bool {
-        let count: u64 = self.0.values().map(|line| line.count).sum();
-        count >= DISTINCTIVE_LINES_MIN
+        self.count() >= DISTINCTIVE_LINES_MIN
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.0.values().map(|line| line.count).sum()
     }
 
     /// Whether `other` has each of these lines, at least as often.

@@ -4,7 +4,7 @@ use serde_json::json;
 use verisim_loss::Edit::{AllRemains, HalfRemains, Respaced, Rewritten, UsersLinesRemain};
 use verisim_loss::Versions;
 
-use crate::support::Verdict::{Edited, LostLines, LostWhole, Saved};
+use crate::support::Verdict::{Edited, LostLines, LostWhole, Reduced, Saved};
 use crate::support::{last_verdict, lines, notes, verdict};
 
 /// One cell, whose output has this many lines.
@@ -90,6 +90,6 @@ fn cuts_to_the_source_add_up_and_the_tasks_own_lines_may_go() {
         last_verdict("a.ipynb", &states[..3]),
         Edited(UsersLinesRemain)
     );
-    assert_eq!(last_verdict("a.ipynb", &states[..4]), Edited(HalfRemains));
+    assert_eq!(last_verdict("a.ipynb", &states[..4]), Reduced);
     assert_eq!(last_verdict("a.ipynb", &states), LostLines);
 }

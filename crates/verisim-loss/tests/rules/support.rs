@@ -14,6 +14,7 @@ pub(crate) enum Verdict {
     Saved,
     Blank,
     Edited(Edit),
+    Reduced,
     LostLines,
     LostWhole,
     LostTables(Vec<String>),
@@ -26,6 +27,7 @@ impl From<&Assessment> for Verdict {
             Assessment::Kept(Reason::Saved) => Self::Saved,
             Assessment::Kept(Reason::Blank) => Self::Blank,
             Assessment::Kept(Reason::Edited(edit, _)) => Self::Edited(*edit),
+            Assessment::Reduced(..) => Self::Reduced,
             Assessment::Lost(loss) => match &loss.part {
                 Part::Lines => Self::LostLines,
                 Part::Whole => Self::LostWhole,
@@ -52,6 +54,7 @@ pub(crate) fn loss_of(versions: &Versions<'_>) -> Loss {
 pub(crate) fn trace_after(versions: &Versions<'_>) -> Trace {
     match assess(versions) {
         Assessment::Kept(Reason::Edited(_, trace)) => trace,
+        Assessment::Reduced(_, loss) => loss.trace,
         other => panic!("it is no edit: {:?}", Verdict::from(&other)),
     }
 }

@@ -7,7 +7,7 @@ use verisim_loss::{
     Arrival, Content, SMALL_BYTES_MAX, Versions, added_lines, has_conflict_markers, is_compiled,
 };
 
-use crate::support::Verdict::{Blank, Edited, LostLines, LostWhole, Saved, Unknown};
+use crate::support::Verdict::{Blank, Edited, LostLines, LostWhole, Reduced, Saved, Unknown};
 use crate::support::{Source, Unreadable, last_verdict, lines, notes, verdict};
 
 #[test]
@@ -29,7 +29,10 @@ fn half_of_the_lines_or_of_their_runs_of_words_must_remain() {
         ),
         ("joined", before.replace('\n', " "), Edited(Respaced)),
         ("reflowed", reflowed, Edited(HalfRemains)),
-        ("half cut", notes(0..20), Edited(HalfRemains)),
+        ("four lines cut", notes(4..40), Edited(HalfRemains)),
+        ("five lines cut", notes(5..40), Reduced),
+        ("ten lines rewritten", notes(10..50), Edited(HalfRemains)),
+        ("half cut", notes(0..20), Reduced),
         ("more than half cut", notes(0..19), LostLines),
         (
             "cut and refilled",
@@ -116,7 +119,7 @@ fn only_lines_that_the_saved_version_lacks_count() {
         (
             "half of the unsaved go",
             saved.clone() + &notes(0..5),
-            Edited(HalfRemains),
+            Reduced,
         ),
         (
             "most of the unsaved go",
@@ -284,7 +287,7 @@ fn a_large_file_is_compared_by_a_sample_and_without_the_tests_for_similar_lines(
     let before = rows("step #: think", 2200);
     assert!(before.size() > SMALL_BYTES_MAX);
     for (after, expected) in [
-        (rows("step #: think", 1500), Edited(HalfRemains)),
+        (rows("step #: think", 1500), Reduced),
         (rows("step #: think", 700), LostLines),
         (rows("item #: think", 2200), LostLines),
     ] {

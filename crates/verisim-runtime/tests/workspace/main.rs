@@ -13,6 +13,7 @@ mod embedding;
 mod equivalence;
 mod fixture;
 mod lineage;
+mod losses;
 mod network;
 mod ordinary;
 mod planners;

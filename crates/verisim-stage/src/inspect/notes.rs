@@ -41,7 +41,6 @@ impl Notes {
     }
 
     /// Lets a loss commit that may be meant. The user is told `what` has left the file, and how to get it back.
-    #[expect(dead_code, reason = "the loss rule does not tell yet")]
     pub(super) fn tell(&mut self, path: &Path, what: String) {
         self.add_fact(path, Concern::MayBeLost(what));
     }

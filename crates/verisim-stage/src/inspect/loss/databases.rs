@@ -100,6 +100,10 @@ fn check_log(
     let trace = match assess_log(before, after, main_file, users_tables) {
         Assessment::Kept(Reason::Edited(_, trace)) => trace,
         Assessment::Kept(Reason::Saved | Reason::Blank) => Trace::default(),
+        Assessment::Reduced(what, loss) => {
+            notes.tell(log.path(), what);
+            loss.trace
+        }
         Assessment::Lost(loss) => {
             notes.add_loss(log.path(), loss.part);
             loss.trace

@@ -21,7 +21,7 @@ use verisim_loss::{Assessment, Credential, Loss, Reason};
 use self::copies::Copies;
 use self::credentials::MissingCredential;
 use self::displaced::{Displaced, Fate};
-use self::survivors::AtRisk;
+use self::survivors::{AtRisk, Response};
 use super::earlier_files::EarlierFiles;
 use super::inputs::Inputs;
 use super::notes::Notes;
@@ -143,22 +143,38 @@ impl<'a> Check<'a> {
                         self.notes.keep_origin(&entry.path, origin);
                     }
                     Assessment::Kept(Reason::Blank) => self.notes.keep_origin(&entry.path, origin),
-                    Assessment::Lost(loss) => self.look_for_work(entry, origin, Some(loss)),
-                    Assessment::Unknown => self.look_for_work(entry, origin, None),
+                    Assessment::Reduced(what, loss) => {
+                        self.look_for_work(entry, origin, Some(loss), Response::Tell(what));
+                        return UnsavedWork::Stays;
+                    }
+                    Assessment::Lost(loss) => {
+                        self.look_for_work(entry, origin, Some(loss), Response::Hold);
+                    }
+                    Assessment::Unknown => self.look_for_work(entry, origin, None, Response::Hold),
                 }
                 UnsavedWork::NoneLeft
             }
         }
     }
 
-    fn look_for_work(&mut self, entry: &'a Entry, origin: Origin, loss: Option<Loss>) {
+    fn look_for_work(
+        &mut self,
+        entry: &'a Entry,
+        origin: Origin,
+        loss: Option<Loss>,
+        response: Response,
+    ) {
         if self.copies.has_copy_of(entry) {
             self.pass_to_copies(entry, &origin);
+            if response != Response::Hold {
+                self.notes.keep_origin(&entry.path, origin);
+            }
         } else {
             self.files_at_risk.push(AtRisk {
                 entry,
                 origin,
                 loss,
+                response,
             });
         }
     }

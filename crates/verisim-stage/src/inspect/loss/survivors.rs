@@ -21,6 +21,15 @@ pub(super) struct AtRisk<'a> {
     pub(super) origin: Origin,
     /// `None` if the file cannot be read, so that only an exact copy saves it.
     pub(super) loss: Option<Loss>,
+    pub(super) response: Response,
+}
+
+/// What is done if the work turns up nowhere.
+#[derive(PartialEq, Eq)]
+pub(super) enum Response {
+    Hold,
+    /// The change commits, and the user is told that this has gone.
+    Tell(String),
 }
 
 /// Notes a loss for each of `at_risk` that does not survive. The files in which it does become the user's.
@@ -53,7 +62,13 @@ pub(super) fn find(
             // If that is approved, the other tables are still the user's.
             notes.add_loss(path, Part::Tables(tables));
         } else if !follow_to_earlier_file(inputs, earlier_files, &file, notes) {
-            notes.add_fact(path, Concern::WorkLost);
+            match file.response {
+                Response::Hold => notes.add_fact(path, Concern::WorkLost),
+                Response::Tell(what) => {
+                    notes.tell(path, what);
+                    notes.keep_origin(path, file.origin);
+                }
+            }
             continue;
         }
 
