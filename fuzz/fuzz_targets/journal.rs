@@ -5,16 +5,18 @@
 use std::path::Path;
 
 use verisim_gate::Change;
-use verisim_stage::Staged;
+use verisim_stage::{Reversal, Staged};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("manifest"), bytes).unwrap();
-    let Ok(change) = Staged::load(directory.path()) else {
+    let Ok(mut change) = Staged::load(directory.path()) else {
         return;
     };
     assert!(change.listed().count() <= change.effects().count());
-    let mut reversal = change.into_reversal(Path::new("other"));
-    reversal.leave_out(|effect| effect.after.is_none());
-    reversal.keep_times_only(|_| false);
+    change.set_workspace(Path::new("/moved"));
+    change.leave_out(|effect| effect.before.is_none());
+    change.keep_times_only(|_| false);
+    let reversal = Reversal::of(change).as_recorded(Path::new("other"));
+    assert!(reversal.change().listed().count() <= reversal.change().effects().count());
 });

@@ -123,6 +123,15 @@ impl<'a> Events<'a> {
         }
     }
 
+    /// Only their indexes, which spares reading them.
+    pub fn indexes(mut self) -> Result<Vec<u64>, Error> {
+        let mut indexes = Vec::new();
+        while let Some(index) = self.next_index()? {
+            indexes.push(index);
+        }
+        Ok(indexes)
+    }
+
     fn new(log: &'a Log, filter: Filter) -> Self {
         let page = Vec::new().into_iter();
         Self {
@@ -135,6 +144,12 @@ impl<'a> Events<'a> {
     }
 
     fn advance(&mut self) -> Result<Option<Event>, Error> {
+        self.next_index()?
+            .map(|index| self.log.stored_event(index))
+            .transpose()
+    }
+
+    fn next_index(&mut self) -> Result<Option<u64>, Error> {
         if self.page.len() == 0 && !self.exhausted {
             self.page = self.fetch_page()?.into_iter();
             self.exhausted = matches!(self.filter, Filter::Subtree { .. }) || self.page.len() == 0;
@@ -143,7 +158,7 @@ impl<'a> Events<'a> {
             return Ok(None);
         };
         self.before = index;
-        self.log.stored_event(index).map(Some)
+        Ok(Some(index))
     }
 
     fn fetch_page(&self) -> Result<Vec<u64>, Error> {

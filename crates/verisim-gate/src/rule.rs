@@ -86,8 +86,8 @@ rules! {
     /// There is no room to keep the user's versions that a change would displace.
     KeptBudget: "kept-budget", Held,
         "The user can make room with `verisim dismiss`, raise `retention.kept_mib`, or approve this change.";
-    /// The disk is too full to commit.
-    DiskFull: "disk-full", Held, "Once there is room, the user can approve it.";
+    /// The commit failed, as on a full disk.
+    CommitFailed: "commit-failed", Held, "Once that is mended, the user can approve it.";
     /// Git would lose history that exists nowhere else.
     GitHistory: "git-history", Held, "Keep a branch or tag on it, or ask the user to approve.";
     /// A git hook changes.
@@ -139,6 +139,8 @@ rules! {
     UnfinishedRecords: "unfinished-records", Safe, "";
     /// The gate objects to an agent's undo, so only a person can make it.
     UsersUndo: "users-undo", Safe, "";
+    /// Some files could not be brought back with the others.
+    NotRestored: "not-restored", Safe, "";
     /// An undone change had contacted other machines.
     Irreversible: "irreversible", Safe, "";
 

@@ -12,6 +12,9 @@ pub enum Error {
     /// Somebody else has changed these paths.
     #[error("{} changed meanwhile or is in use, so nothing was overwritten", list(.0))]
     Conflict(Vec<PathBuf>),
+    /// A reversal would lose later work at these paths.
+    #[error("{} changed since, so nothing was overwritten", list(&paths_of(.0)))]
+    Clash(Vec<Clash>),
     /// The change takes more disk space than it may.
     #[error("the change is larger than `limits.staged_mib`")]
     TooLarge,
@@ -43,6 +46,28 @@ pub enum Error {
         path: PathBuf,
         source: io::Error,
     },
+}
+
+/// A path at which a later edit and a reversal cannot both have their way.
+#[derive(Clone, Debug)]
+pub struct Clash {
+    /// Where.
+    pub path: PathBuf,
+    /// The first lines in dispute, as they are and as they would be, if it is a text.
+    pub lines: Option<String>,
+}
+
+impl Clash {
+    pub(crate) fn at(path: &Path) -> Self {
+        Self {
+            path: path.into(),
+            lines: None,
+        }
+    }
+}
+
+fn paths_of(clashes: &[Clash]) -> Vec<PathBuf> {
+    clashes.iter().map(|clash| clash.path.clone()).collect()
 }
 
 fn list(paths: &[PathBuf]) -> String {

@@ -2,12 +2,13 @@
 //!
 //! [`Staged::seal`] reads the upper directories of overlays, at a cost that follows the change and without
 //! following any symbolic link. [`Staged::inspect`] finds the facts that the gate needs. A [`Journal`]
-//! commits an approved change whole or not at all.
+//! commits an approved change whole or not at all. A [`Reversal`] makes the change that takes others back.
 
 mod baseline;
 mod commit;
 mod conflict;
 mod content;
+mod copies;
 mod copy;
 mod editor;
 mod entry;
@@ -34,11 +35,12 @@ mod unlocked;
 mod view;
 
 pub use baseline::Baseline;
-pub use commit::{Journal, Recovery, Transaction};
+pub use commit::{Failure, Journal, Recovery, Transaction};
+pub use copies::{StoredCopy, Vault};
 pub use editor::StageEditor;
 pub use entry::{Keep, Side};
 pub use epoch::Epoch;
-pub use error::Error;
+pub use error::{Clash, Error};
 pub use git::outer_git_directory;
 pub use hasher::{Hasher, digest_of};
 pub use inspect::{NewMark, Provenance};
@@ -46,7 +48,8 @@ pub use moves::Listed;
 pub use overlay::Upper;
 pub use progress::Progress;
 pub use reconcile::View;
-pub use staged::Staged;
+pub use reversal::{LaterEdits, Planned, Reversal};
+pub use staged::{Staged, rebased};
 pub use survey::{is_missing, read_nodes};
 pub use tree::{allocated_bytes, remove_tree};
 pub use view::Outlook;

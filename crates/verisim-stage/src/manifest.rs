@@ -1,7 +1,7 @@
 //! Stored lists: JSON Lines, of which the first gives the format's version.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error};
 
-const FORMAT_VERSION: u32 = 1;
+/// Version 1 named no workspace, and did not say which displaced files are the user's.
+const FORMAT_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Header<T> {
@@ -27,31 +28,58 @@ pub(crate) fn write<T: Serialize>(
     items: impl ExactSizeIterator<Item = T>,
 ) -> Result<(), Error> {
     let temporary = path.with_extension("part");
-    let write = || -> std::io::Result<()> {
+    let write = || -> io::Result<()> {
         let mut file = BufWriter::new(File::create(&temporary)?);
-        serde_json::to_writer(
-            &mut file,
-            &Header {
-                version: FORMAT_VERSION,
-                count: items.len(),
-                rest: header,
-            },
-        )?;
-        for item in items {
-            file.write_all(b"\n")?;
-            serde_json::to_writer(&mut file, &item)?;
-        }
+        encode(&mut file, header, items)?;
         file.flush()?;
         std::fs::rename(&temporary, path)
     };
     write().doing("write", path)
 }
 
+/// Replaces `path` so that a power loss leaves the old text or the new.
+pub(crate) fn replace(path: &Path, text: &[u8]) -> Result<(), Error> {
+    let temporary = path.with_extension("part");
+    let write = || -> io::Result<()> {
+        let mut file = File::create(&temporary)?;
+        file.write_all(text)?;
+        file.sync_data()?;
+        std::fs::rename(&temporary, path)
+    };
+    write().doing("write", path)
+}
+
+pub(crate) fn encode<T: Serialize>(
+    mut output: impl Write,
+    header: &impl Serialize,
+    items: impl ExactSizeIterator<Item = T>,
+) -> io::Result<()> {
+    let header = Header {
+        version: FORMAT_VERSION,
+        count: items.len(),
+        rest: header,
+    };
+    serde_json::to_writer(&mut output, &header)?;
+    for item in items {
+        output.write_all(b"\n")?;
+        serde_json::to_writer(&mut output, &item)?;
+    }
+    Ok(())
+}
+
 pub(crate) fn read<H: DeserializeOwned, T: DeserializeOwned>(
     path: &Path,
 ) -> Result<(H, Vec<T>), Error> {
     let file = File::open(path).doing("open", path)?;
-    let mut lines = BufReader::new(file).lines();
+    decode(BufReader::new(file), path)
+}
+
+/// `path` is for messages.
+pub(crate) fn decode<H: DeserializeOwned, T: DeserializeOwned>(
+    input: impl BufRead,
+    path: &Path,
+) -> Result<(H, Vec<T>), Error> {
+    let mut lines = input.lines();
     let first = match lines.next() {
         Some(line) => line.doing("read", path)?,
         None => String::new(),
@@ -59,7 +87,7 @@ pub(crate) fn read<H: DeserializeOwned, T: DeserializeOwned>(
     // The version is checked first, since another may have other fields.
     let header: Header<serde_json::Value> =
         serde_json::from_str(&first).map_err(|error| invalid(path, error))?;
-    if header.version != FORMAT_VERSION {
+    if !(1..=FORMAT_VERSION).contains(&header.version) {
         return Err(invalid(
             path,
             format!("its format has version {}", header.version),

@@ -11,8 +11,7 @@ use verisim_gate::{Node, NodeKind};
 use crate::copy::{self, read_stored};
 use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
-use crate::manifest::StoredPath;
-use crate::staged::{OLD, Source, Staged, old_place};
+use crate::staged::{MANIFEST, OLD, Staged, old_place};
 use crate::state::State;
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
@@ -29,14 +28,8 @@ impl Staged {
         directory: &Path,
         files: &BTreeMap<PathBuf, Option<Vec<u8>>>,
     ) -> Result<Self, Error> {
-        let source = Source::Layers(vec![StoredPath("/".into())]);
-        let mut change = Self {
-            directory: directory.into(),
-            source,
-            entries: Vec::new(),
-            facts: Vec::new(),
-        };
-        let (real, store) = (Tree::real().doing("open", Path::new("/"))?, change.store()?);
+        let real = Tree::real().doing("open", Path::new("/"))?;
+        let store = Tree::open(directory).doing("open", directory)?;
         let mut entries = BTreeMap::new();
         for (path, content) in files {
             let mut propose_one = || {
@@ -62,12 +55,7 @@ impl Staged {
             };
             propose_one().doing("write", path)?;
         }
-        change.entries = entries
-            .into_values()
-            .enumerate()
-            .map(|(slot, entry)| Entry { slot, ..entry })
-            .collect();
-        Ok(change)
+        Ok(Self::over_root(directory, entries.into_values()))
     }
 
     /// Copies the files that the change will displace, which their writer may overwrite in place.
@@ -88,7 +76,35 @@ impl Staged {
                 .transpose()
                 .doing("keep a copy of", &entry.path)?;
         }
-        self.save()
+        self.save()?;
+        self.sync_kept(&store).doing("sync", &self.directory)
+    }
+
+    /// The user's versions must be on the disk before the client writes over them.
+    fn sync_kept(&self, store: &Tree) -> io::Result<()> {
+        if self.kept().next().is_none() {
+            return Ok(());
+        }
+        for entry in self.entries.iter().filter(|entry| !entry.keep.is_no()) {
+            copy::sync(&old_place(store, entry)?)?;
+        }
+        for name in [MANIFEST, OLD, "."] {
+            copy::sync(&store.place(Path::new(name))?)?;
+        }
+        Ok(())
+    }
+
+    /// Whether something that is to be kept has left the real tree, or may have.
+    pub fn has_displaced_kept(&self) -> bool {
+        let Ok(real) = Tree::real() else {
+            return true;
+        };
+        let is_displaced = |entry: &Entry| match Unlocked::to_read(&real).read(&entry.path) {
+            Ok(Some(now)) => now.node.digest != entry.digest(Side::Before),
+            _ => true,
+        };
+        let mut kept = self.entries.iter().filter(|entry| !entry.keep.is_no());
+        kept.any(is_displaced)
     }
 
     /// If the real tree now has the change, makes it a committed one, which can be undone, and returns true.

@@ -1,14 +1,14 @@
 //! A change that no process can alter any more.
 //!
 //! Its directory holds `manifest`, one numbered tree of new files for each layer, and once it has been
-//! committed, the displaced files in `old` instead of those trees.
+//! committed, its [copies](crate::copies) instead of those trees.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use verisim_gate::{Change, Digest, Fact, FileEffect, NodeKind};
+use verisim_gate::{Change, Fact, FileEffect, NodeKind};
 
 use crate::baseline::Baseline;
 use crate::copy;
@@ -26,19 +26,22 @@ pub(crate) const OLD: &str = "old";
 #[derive(Debug)]
 pub struct Staged {
     pub(crate) directory: PathBuf,
-    pub(crate) source: Source,
+    pub(crate) header: Header,
     pub(crate) entries: Vec<Entry>,
     pub(crate) facts: Vec<Fact>,
 }
 
-/// Where the new files are.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Source {
-    /// In the numbered trees, which lie over these roots.
-    Layers(Vec<StoredPath>),
-    /// Among the displaced files of the neighbouring directory with this name.
-    Undoes(String),
+/// What a manifest says of the change as a whole.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Header {
+    /// The roots over which the numbered trees lie.
+    pub(crate) layers: Vec<StoredPath>,
+    /// The workspace, as the entries name it.
+    workspace: Option<StoredPath>,
+    /// The workspace as the layers name it, if it has moved since they were written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    staged_in: Option<StoredPath>,
 }
 
 impl Staged {
@@ -102,7 +105,7 @@ impl Staged {
         for (path, mode) in unlocked.iter().rev() {
             let place = staged
                 .layer_of(path)
-                .and_then(|(layer, relative)| trees[layer].place(relative));
+                .and_then(|(layer, relative)| trees[layer].place(&relative));
             place
                 .and_then(|place| place.set_mode(*mode))
                 .doing("restore the mode of the staged", path)?;
@@ -120,13 +123,43 @@ impl Staged {
     /// # Errors
     /// If it is missing, damaged or of a newer format.
     pub fn load(directory: &Path) -> Result<Self, Error> {
-        let (source, entries) = manifest::read(&directory.join(MANIFEST))?;
-        Ok(Self {
-            directory: directory.into(),
-            source,
-            entries,
-            facts: Vec::new(),
-        })
+        let (header, entries) = manifest::read(&directory.join(MANIFEST))?;
+        Ok(Self::of(directory, header, entries))
+    }
+
+    /// Reads a [manifest](Staged::manifest). What files the change still has are in `directory`.
+    ///
+    /// # Errors
+    /// If it is damaged or of a newer format.
+    pub fn from_manifest(directory: &Path, manifest: &[u8]) -> Result<Self, Error> {
+        let (header, entries) = manifest::decode(manifest, &directory.join(MANIFEST))?;
+        Ok(Self::of(directory, header, entries))
+    }
+
+    /// What [`Staged::save`] writes.
+    pub fn manifest(&self) -> Vec<u8> {
+        let mut text = Vec::new();
+        // Writing to memory does not fail.
+        let _ = manifest::encode(&mut text, &self.header, self.entries.iter());
+        text
+    }
+
+    /// Where the change's workspace is, unless nobody has said.
+    pub fn workspace(&self) -> Option<&Path> {
+        Some(&self.header.workspace.as_ref()?.0)
+    }
+
+    /// Says where the change's workspace is. If it was elsewhere, the change's paths follow it.
+    pub fn set_workspace(&mut self, workspace: &Path) {
+        let earlier = self.header.workspace.replace(StoredPath(workspace.into()));
+        let Some(earlier) = earlier.filter(|earlier| earlier.0 != workspace) else {
+            return;
+        };
+        for entry in &mut self.entries {
+            entry.path = rebased(&entry.path, &earlier.0, workspace);
+        }
+        self.entries.sort_by(|a, b| a.path.cmp(&b.path));
+        self.header.staged_in.get_or_insert(earlier);
     }
 
     /// Stores the list of effects beside the files, so that the change can be approved later.
@@ -136,9 +169,17 @@ impl Staged {
     pub fn save(&self) -> Result<(), Error> {
         manifest::write(
             &self.directory.join(MANIFEST),
-            &self.source,
+            &self.header,
             self.entries.iter(),
         )
+    }
+
+    /// As [`Staged::save`], for a manifest that is the only index of the user's versions already.
+    ///
+    /// # Errors
+    /// If the disk is full.
+    pub fn save_durably(&self) -> Result<(), Error> {
+        manifest::replace(&self.directory.join(MANIFEST), &self.manifest())
     }
 
     /// Renames the change's directory, and clears it of all but the change's own files.
@@ -164,11 +205,7 @@ impl Staged {
     /// # Errors
     /// If the disk is full.
     pub fn copy_to(mut self, directory: &Path) -> Result<Self, Error> {
-        let layers = if let Source::Layers(roots) = &self.source {
-            roots.len()
-        } else {
-            0
-        };
+        let layers = self.header.layers.len();
         // A layer in which nothing was written has no directory, and is never asked.
         let open = |layer: usize| {
             Tree::open(&self.directory.join(layer.to_string()))
@@ -266,42 +303,32 @@ impl Staged {
         &self.directory
     }
 
-    /// Reads up to `limit` bytes of the file or link at `path` that has `digest`, if the change still has it.
-    pub fn stored_content(&self, path: &Path, digest: Digest, limit: u64) -> Option<Vec<u8>> {
-        let entry = self.entry(path)?;
-        let store = self.store().ok()?;
-        let places = [
-            (Side::Before, old_place(&store, entry)),
-            (Side::After, self.new_place(&store, entry)),
-        ];
-        places.into_iter().find_map(|(side, place)| {
-            let node = entry.state(side)?.node;
-            let (place, mut content) = (
-                place.ok().filter(|_| node.digest == Some(digest))?,
-                Vec::new(),
-            );
-            match node.kind {
-                NodeKind::Symlink => place.link_target().ok(),
-                _ => copy::open_stored(&place)
-                    .ok()?
-                    .take(limit)
-                    .read_to_end(&mut content)
-                    .ok()
-                    .map(|_| content),
-            }
-        })
+    pub(crate) fn new(directory: &Path, uppers: &[Upper<'_>], entries: Vec<Entry>) -> Self {
+        let layers = uppers.iter().map(|upper| StoredPath(upper.root.into()));
+        let header = Header {
+            layers: layers.collect(),
+            ..Header::default()
+        };
+        Self::of(directory, header, entries)
     }
 
-    pub(crate) fn new(directory: &Path, uppers: &[Upper<'_>], entries: Vec<Entry>) -> Self {
-        let source = Source::Layers(
-            uppers
-                .iter()
-                .map(|upper| StoredPath(upper.root.into()))
-                .collect(),
-        );
+    /// A change whose new files Verisim writes itself, in one tree that lies over `/`.
+    pub(crate) fn over_root(directory: &Path, entries: impl IntoIterator<Item = Entry>) -> Self {
+        let header = Header {
+            layers: vec![StoredPath("/".into())],
+            ..Header::default()
+        };
+        let numbered = entries
+            .into_iter()
+            .enumerate()
+            .map(|(slot, entry)| Entry { slot, ..entry });
+        Self::of(directory, header, numbered.collect())
+    }
+
+    fn of(directory: &Path, header: Header, entries: Vec<Entry>) -> Self {
         Self {
             directory: directory.into(),
-            source,
+            header,
             entries,
             facts: Vec::new(),
         }
@@ -337,7 +364,7 @@ impl Staged {
                 let to = store.place(&name)?;
                 match first_names.get(&state.identity) {
                     Some(first) => store.place(first)?.link(&to)?,
-                    None => copy::copy(&trees[layer].place(relative)?, &to, state)?,
+                    None => copy::copy(&trees[layer].place(&relative)?, &to, state)?,
                 }
                 first_names.extend((state.links > 1).then_some((state.identity, name)));
                 copy::read_stored(&to)
@@ -350,7 +377,8 @@ impl Staged {
         Ok(())
     }
 
-    pub(crate) fn name(&self) -> String {
+    /// The change's id, once it is among the stored ones.
+    pub fn name(&self) -> String {
         self.directory
             .file_name()
             .unwrap_or_default()
@@ -368,30 +396,31 @@ impl Staged {
 
     /// Where the new file of `entry` is, relative to the change's directory.
     pub(crate) fn new_name(&self, entry: &Entry) -> io::Result<PathBuf> {
-        match &self.source {
-            Source::Undoes(other) => {
-                Ok(["..", other, OLD, &entry.slot.to_string()].iter().collect())
-            }
-            Source::Layers(_) => self
-                .layer_of(&entry.path)
-                .map(|(layer, rest)| Path::new(&layer.to_string()).join(rest)),
-        }
+        let (layer, rest) = self.layer_of(&entry.path)?;
+        Ok(Path::new(&layer.to_string()).join(rest))
     }
 
     /// The innermost layer that has `path`, and the path within it.
-    fn layer_of<'a>(&self, path: &'a Path) -> io::Result<(usize, &'a Path)> {
-        let roots = if let Source::Layers(roots) = &self.source {
-            &roots[..]
-        } else {
-            &[]
+    fn layer_of(&self, path: &Path) -> io::Result<(usize, PathBuf)> {
+        let path = match (&self.header.workspace, &self.header.staged_in) {
+            (Some(now), Some(then)) => &rebased(path, &now.0, &then.0),
+            _ => path,
         };
-        let within = roots
-            .iter()
-            .enumerate()
-            .filter_map(|(layer, root)| Some((layer, path.strip_prefix(&root.0).ok()?)));
-        within
-            .min_by_key(|(_, rest)| rest.as_os_str().len())
-            .ok_or_else(|| io::ErrorKind::NotFound.into())
+        let roots = self.header.layers.iter().enumerate();
+        let within =
+            roots.filter_map(|(layer, root)| Some((layer, path.strip_prefix(&root.0).ok()?)));
+        match within.min_by_key(|(_, rest)| rest.as_os_str().len()) {
+            Some((layer, rest)) => Ok((layer, rest.into())),
+            None => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+}
+
+/// Where `path` is once `from` has become `to`.
+pub fn rebased(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    match path.strip_prefix(from) {
+        Ok(rest) => to.iter().chain(rest).collect(),
+        Err(_) => path.into(),
     }
 }
 

@@ -1,23 +1,24 @@
-//! The index of the changes whose files are stored.
+//! The index of the changes whose files are stored. It can be rebuilt from those files and the log.
 
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use verisim_gate::Standing;
 
+use crate::change_files::Sizes;
 use crate::database::{Database, Survives, blob, path_in};
 use crate::error::Error;
 use crate::task::TaskId;
 
-const COLUMNS: &str =
-    "id, workspace, task_id, task_name, standing, undoes, deleted_files, bytes, expires";
+const COLUMNS: &str = "id, workspace, task_id, task_name, standing, undoes, deleted_files, expires, storage, \
+                       bytes, kept_bytes, kept_since";
 
-/// A change that waits, or that has committed and can still be undone.
+/// A change that waits, or that has committed and can still be undone or has versions of the user's.
 #[derive(Clone, Debug)]
 pub struct StoredChange {
     /// Also the name of its directory.
     pub id: String,
-    /// The workspace in which it was made.
+    /// The workspace to which it belongs.
     pub workspace: PathBuf,
     /// The task that made it.
     pub task_id: TaskId,
@@ -29,27 +30,56 @@ pub struct StoredChange {
     pub undoes: Option<String>,
     /// What it takes from its task's budget of deletions.
     pub deleted_files: u64,
-    /// The disk space that it takes.
-    pub bytes: u64,
-    /// When it may be pruned, in seconds since 1970.
+    /// When its undo data may be pruned, in seconds since 1970.
     pub expires: i64,
+    /// What it has on disk.
+    pub holding: Holding,
 }
 
-/// What [`Database::mark_committed`] did.
-#[derive(Clone, Copy, Debug)]
-pub enum Booked {
-    /// It noted the commit, which has this position among all changes.
-    At(i64),
-    /// A process that was killed had come this far.
-    Already,
+/// What a change has on disk.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Holding {
+    /// In which form.
+    pub storage: Storage,
+    /// How much.
+    pub sizes: Sizes,
+    /// Since when it has had versions of the user's, if it has any, in seconds since 1970.
+    pub kept_since: Option<i64>,
 }
+
+/// The form of a change's files. It says what is left to do with them; readers look everywhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Storage {
+    /// It has not committed.
+    #[default]
+    Staged,
+    /// Stored by a release that did not mark the user's versions. Nothing of it may go until they are marked.
+    Unsorted,
+    /// In its directory, until the next batch is packed.
+    Loose,
+    /// In its directory, and too much to pack. It is the first to be pruned.
+    Bulky,
+    /// In the archive.
+    Packed,
+    /// Only its manifest and the user's versions are left.
+    Pruned,
+    /// The same, and it goes with the last of those.
+    Expired,
+}
+
+/// A change's place in the order of all.
+pub type Position = i64;
 
 impl Database {
     /// Adds `change` as the newest, in place of any with its id.
     pub fn put_change(&self, change: &StoredChange) -> Result<(), Error> {
-        let insert = format!(
-            "INSERT OR REPLACE INTO changes ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        );
+        let insert =
+            format!("INSERT INTO changes ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+        let Holding {
+            storage,
+            sizes,
+            kept_since,
+        } = change.holding;
         let values = params![
             change.id,
             blob(&change.workspace),
@@ -58,10 +88,23 @@ impl Database {
             name_of(change.standing),
             change.undoes,
             change.deleted_files.cast_signed(),
-            change.bytes.cast_signed(),
             change.expires,
+            storage.name(),
+            sizes.undo_bytes.cast_signed(),
+            sizes.kept_bytes.cast_signed(),
+            kept_since,
         ];
-        self.execute(Survives::Kill, &insert, values)
+        self.write(Survives::Kill, |connection| {
+            // A replacement would not run the trigger that keeps the totals.
+            if connection
+                .prepare("SELECT 1 FROM changes WHERE id = ?1")?
+                .exists([&change.id])?
+            {
+                connection.execute("DELETE FROM changes WHERE id = ?1", [&change.id])?;
+            }
+            connection.execute(&insert, values)?;
+            Ok(())
+        })
     }
 
     /// The change with this id, if it is stored.
@@ -69,44 +112,110 @@ impl Database {
         Ok(find(&self.connection, id)?)
     }
 
-    /// The changes of one workspace, newest first.
-    pub fn changes_in(&self, workspace: &Path) -> Result<Vec<StoredChange>, Error> {
-        let select =
-            format!("SELECT {COLUMNS} FROM changes WHERE workspace = ?1 ORDER BY position DESC");
-        self.select(&select, [blob(workspace)], read)
+    /// Its place among the others.
+    pub fn position_of(&self, id: &str) -> Result<Option<Position>, Error> {
+        let select = "SELECT position FROM changes WHERE id = ?1";
+        Ok(self
+            .connection
+            .query_one(select, [id], |row| row.get(0))
+            .optional()?)
+    }
+
+    /// The newest change of one workspace before `position`.
+    pub fn change_before(
+        &self,
+        workspace: &Path,
+        position: Position,
+    ) -> Result<Option<(Position, StoredChange)>, Error> {
+        let select = format!(
+            "SELECT {COLUMNS}, position FROM changes WHERE workspace = ?1 AND position < ?2
+             ORDER BY position DESC LIMIT 1"
+        );
+        let read = |row: &Row<'_>| Ok((row.get("position")?, read(row)?));
+        Ok(self
+            .select(&select, params![blob(workspace), position], read)?
+            .pop())
+    }
+
+    /// Up to `count` changes of one workspace from `position` on, oldest first.
+    pub fn changes_from(
+        &self,
+        workspace: &Path,
+        position: Position,
+        count: u32,
+    ) -> Result<Vec<StoredChange>, Error> {
+        self.changes_where(
+            "WHERE workspace = ?1 AND position >= ?2 ORDER BY position LIMIT ?3",
+            params![blob(workspace), position, count],
+        )
+    }
+
+    /// The changes of one task, oldest first.
+    pub fn changes_of_task(
+        &self,
+        workspace: &Path,
+        task: &TaskId,
+    ) -> Result<Vec<StoredChange>, Error> {
+        self.changes_where(
+            "WHERE workspace = ?1 AND task_id = ?2 ORDER BY position",
+            params![blob(workspace), task],
+        )
+    }
+
+    /// The changes of one workspace that wait for a person, newest first.
+    pub fn waiting_in(&self, workspace: &Path) -> Result<Vec<StoredChange>, Error> {
+        self.changes_where(
+            "INDEXED BY by_storage WHERE storage = 'staged' AND workspace = ?1
+             AND standing = 'waiting' ORDER BY position DESC",
+            [blob(workspace)],
+        )
     }
 
     /// The writes that clients in one workspace are about to make, oldest first.
     pub fn permitted_in(&self, workspace: &Path) -> Result<Vec<StoredChange>, Error> {
-        let select = format!(
-            "SELECT {COLUMNS} FROM changes INDEXED BY permitted
-             WHERE standing = 'permitted' AND workspace = ?1 ORDER BY position"
-        );
-        self.select(&select, [blob(workspace)], read)
+        self.changes_where(
+            "INDEXED BY permitted WHERE standing = 'permitted' AND storage = 'staged' AND workspace = ?1
+             ORDER BY position",
+            [blob(workspace)],
+        )
     }
 
-    /// The changes of every workspace.
+    /// The changes of every workspace that have not committed, newest first.
+    pub fn uncommitted(&self) -> Result<Vec<StoredChange>, Error> {
+        self.changes_where(
+            "INDEXED BY by_storage WHERE storage = 'staged' ORDER BY position DESC",
+            [],
+        )
+    }
+
+    /// The changes of every workspace, oldest first.
     pub fn all_changes(&self) -> Result<Vec<StoredChange>, Error> {
-        self.select(&format!("SELECT {COLUMNS} FROM changes"), [], read)
+        self.changes_where("ORDER BY position", [])
     }
 
-    /// Notes for good that a change has committed, and now takes `bytes`. Doing so twice does no harm.
-    pub fn mark_committed(&self, id: &str, bytes: u64) -> Result<Booked, Error> {
+    /// Notes for good that a change has committed, with these `losses`. Doing so twice does no harm.
+    pub fn mark_committed(
+        &self,
+        id: &str,
+        holding: Holding,
+        losses: &[&Path],
+    ) -> Result<(), Error> {
         self.write(Survives::PowerLoss, |connection| {
             let change = match find(connection, id)? {
                 Some(change) if !change.standing.is_booked() => change,
-                _ => return Ok(Booked::Already),
+                _ => return Ok(()),
             };
             connection.execute(
                 "INSERT INTO spent VALUES (?1, ?2) ON CONFLICT DO UPDATE SET deleted_files = deleted_files + ?2",
                 params![change.task_id, change.deleted_files.cast_signed()],
             )?;
             mark_undone(connection, change.undoes)?;
-            connection.query_one(
-                "UPDATE changes SET standing = 'committed', bytes = ?2 WHERE id = ?1 RETURNING position",
-                params![id, bytes.cast_signed()],
-                |row| row.get(0).map(Booked::At),
-            )
+            set_holding(connection, id, holding, Some(Standing::Committed))?;
+            for path in losses {
+                let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO losses VALUES (?1, ?2)")?;
+                insert.execute(params![id, blob(path)])?;
+            }
+            Ok(())
         })
     }
 
@@ -117,10 +226,100 @@ impl Database {
         })
     }
 
-    /// Takes a change out of the index.
-    pub fn forget_change(&self, id: &str) -> Result<(), Error> {
-        self.execute(Survives::Kill, "DELETE FROM changes WHERE id = ?1", [id])
+    /// Notes what each of these changes has on disk now.
+    pub fn set_holdings(&self, holdings: &[(String, Holding)]) -> Result<(), Error> {
+        self.write(Survives::Kill, |connection| {
+            for (id, holding) in holdings {
+                set_holding(connection, id, *holding, None)?;
+            }
+            Ok(())
+        })
     }
+
+    /// Takes changes out of the index.
+    pub fn forget_changes(&self, ids: &[&str]) -> Result<(), Error> {
+        self.write(Survives::Kill, |connection| {
+            let mut note = connection.prepare(
+                "INSERT INTO forgotten SELECT workspace, position FROM changes
+                 WHERE id = ?1 AND standing IN ('committed', 'undone')
+                 ON CONFLICT DO UPDATE SET position = max(position, excluded.position)",
+            )?;
+            let mut delete = connection.prepare("DELETE FROM changes WHERE id = ?1")?;
+            let mut delete_losses = connection.prepare("DELETE FROM losses WHERE change = ?1")?;
+            for id in ids {
+                note.execute([id])?;
+                delete.execute([id])?;
+                delete_losses.execute([id])?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn changes_where(
+        &self,
+        condition: &str,
+        values: impl Params,
+    ) -> Result<Vec<StoredChange>, Error> {
+        self.select(
+            &format!("SELECT {COLUMNS} FROM changes {condition}"),
+            values,
+            read,
+        )
+    }
+}
+
+impl Storage {
+    /// Whether the change's undo data has gone.
+    pub fn is_pruned(self) -> bool {
+        matches!(self, Self::Pruned | Self::Expired)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Staged => "staged",
+            Self::Unsorted => "unsorted",
+            Self::Loose => "loose",
+            Self::Bulky => "bulky",
+            Self::Packed => "packed",
+            Self::Pruned => "pruned",
+            Self::Expired => "expired",
+        }
+    }
+
+    fn named(name: &str) -> Self {
+        let all = [
+            Self::Staged,
+            Self::Loose,
+            Self::Bulky,
+            Self::Packed,
+            Self::Pruned,
+            Self::Expired,
+        ];
+        all.into_iter()
+            .find(|storage| storage.name() == name)
+            .unwrap_or(Self::Unsorted)
+    }
+}
+
+fn set_holding(
+    connection: &Connection,
+    id: &str,
+    holding: Holding,
+    standing: Option<Standing>,
+) -> rusqlite::Result<()> {
+    let mut update = connection.prepare_cached(
+        "UPDATE changes SET storage = ?2, bytes = ?3, kept_bytes = ?4, kept_since = ?5,
+         standing = coalesce(?6, standing), noticed = iif(?5 IS NULL, NULL, noticed) WHERE id = ?1",
+    )?;
+    update.execute(params![
+        id,
+        holding.storage.name(),
+        holding.sizes.undo_bytes.cast_signed(),
+        holding.sizes.kept_bytes.cast_signed(),
+        holding.kept_since,
+        standing.map(name_of),
+    ])?;
+    Ok(())
 }
 
 /// Undoing an undo brings back what that had undone, and so on down the chain.
@@ -147,10 +346,14 @@ fn set_standing(connection: &Connection, id: &str, standing: Standing) -> rusqli
 
 fn find(connection: &Connection, id: &str) -> rusqlite::Result<Option<StoredChange>> {
     let select = format!("SELECT {COLUMNS} FROM changes WHERE id = ?1");
-    connection.query_one(&select, [id], read).optional()
+    connection
+        .prepare_cached(&select)?
+        .query_one([id], read)
+        .optional()
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<StoredChange> {
+    let count = |column: usize| row.get(column).map(i64::unsigned_abs);
     Ok(StoredChange {
         id: row.get(0)?,
         workspace: path_in(row, 1)?,
@@ -158,9 +361,16 @@ fn read(row: &Row<'_>) -> rusqlite::Result<StoredChange> {
         task_name: row.get(3)?,
         standing: standing_named(row.get_ref(4)?.as_str()?),
         undoes: row.get(5)?,
-        deleted_files: row.get::<_, i64>(6)?.unsigned_abs(),
-        bytes: row.get::<_, i64>(7)?.unsigned_abs(),
-        expires: row.get(8)?,
+        deleted_files: count(6)?,
+        expires: row.get(7)?,
+        holding: Holding {
+            storage: Storage::named(row.get_ref(8)?.as_str()?),
+            sizes: Sizes {
+                undo_bytes: count(9)?,
+                kept_bytes: count(10)?,
+            },
+            kept_since: row.get(11)?,
+        },
     })
 }
 

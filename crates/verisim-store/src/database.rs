@@ -41,6 +41,18 @@ impl Database {
         Ok(Self { connection })
     }
 
+    /// Reads every page. The error says whether the ledger [is damaged](Error::is_damage).
+    pub fn check(&self) -> Result<(), Error> {
+        let answer: String = self
+            .connection
+            .query_one("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        if answer == "ok" {
+            return Ok(());
+        }
+        let code = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+        Err(rusqlite::Error::SqliteFailure(code, Some(answer)).into())
+    }
+
     /// Runs `work` as one transaction.
     pub(crate) fn write<T>(
         &self,

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rusqlite::ErrorCode;
+
 /// Why the state could not be read or written. The message gives the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -18,9 +20,17 @@ pub enum Error {
     },
     /// SQLite refused.
     #[error(
-        "cannot use the ledger: {0}; check the free space, or restore ledger.db in the state directory from a backup"
+        "cannot use the ledger: {0}; check the free space, or have `verisim doctor` rebuild it"
     )]
     Ledger(#[from] rusqlite::Error),
+    /// SQLite refused.
+    #[error(
+        "cannot use archive.db in the state directory: {0}; check the free space, or restore it from a backup"
+    )]
+    Archive(#[source] rusqlite::Error),
+    /// A stored change cannot be read or written.
+    #[error(transparent)]
+    Change(#[from] verisim_stage::Error),
     /// The signed log refused.
     #[error(transparent)]
     Log(#[from] verisim_evidence::Error),
@@ -60,6 +70,17 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the ledger's file is not a sound database.
+    pub fn is_damage(&self) -> bool {
+        let Self::Ledger(error) = self else {
+            return false;
+        };
+        matches!(
+            error.sqlite_error_code(),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+        )
+    }
+
     /// For a file that has a version and does not name its writer.
     pub(crate) fn newer(path: &Path, version: u64) -> Self {
         Self::Newer {

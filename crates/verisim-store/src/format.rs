@@ -16,13 +16,14 @@ use crate::files::new_id;
 const FILE: &str = "format";
 /// Version 1 had no such file.
 const VERSION: u64 = 2;
-const DIRECTORIES: [&str; 10] = [
+const DIRECTORIES: [&str; 11] = [
     "changes",
     "checked",
     "conversations",
     "lives",
     "locks",
     "models",
+    "places",
     "stages",
     "tasks",
     "trust",

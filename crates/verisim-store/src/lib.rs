@@ -8,7 +8,9 @@
 //! | `format` | the version of this layout, and the release that set it |
 //! | `evidence/` | the signed log and its keys |
 //! | `ledger.db` | who wrote what, what the log last said of each path, and the index of stored changes |
-//! | `changes/ID/` | a held change's files, or a committed one's undo data |
+//! | `changes/ID/` | a held change's files, or a committed one's undo data and kept versions |
+//! | `archive.db` | the same of committed changes, once they are packed |
+//! | `places/KEY` | a link to where a workspace's directory was last seen |
 //! | `tasks/KEY/` | a task's steps, directory and variables, and the stage of its background processes |
 //! | `lives/TASK.*` | what one task was granted and has read, and its index of sensitive files |
 //! | `workspaces/KEY` | grants for good, and where secrets were moved to |
@@ -16,30 +18,41 @@
 //! | `conversations/KEY` | a link to the workspace in which a client's conversation began |
 //! | `models/KEY` | the shell model, adapted to a workspace |
 //! | `checked/KEY` | when a policy's patterns were last compared with a large tree |
-//! | `stages/`, `locks/`, `journal.*` | work under way |
+//! | `stages/`, `locks/`, `journal.*`, `reserve` | work under way, and room to record it |
 
+mod archive;
 mod bytes;
+mod change_files;
 mod changes;
 mod database;
 mod error;
 mod files;
 mod format;
+mod kept;
 mod known;
 mod marks;
 mod migrations;
+mod moments;
+mod moves;
 mod notes;
 mod recordings;
+mod reserve;
 mod store;
 mod task;
+mod usage;
 
 pub use bytes::Bytes;
-pub use changes::{Booked, StoredChange};
+pub use change_files::{ChangeFiles, Packing, Removal, Sizes};
+pub use changes::{Holding, Position, Storage, StoredChange};
 pub use database::Database;
 pub use error::{Doing, Error};
 pub use files::{entries, new_id, now};
+pub use kept::StoredLoss;
 pub use known::Known;
 pub use marks::Memory;
+pub use moves::FormerPlace;
 pub use notes::{Note, Notes, SecretRead};
 pub use recordings::StoredRecording;
 pub use store::Store;
 pub use task::{Task, TaskFile, TaskId};
+pub use usage::Usage;

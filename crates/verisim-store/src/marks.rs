@@ -115,6 +115,11 @@ impl Database {
 
     /// Forgets what ended tasks wrote, but not where they put the user's files while those are there.
     pub fn forget_all_but(&self, living: &HashSet<TaskId>) -> Result<(), Error> {
+        // Every task that has committed has a row there, which spares reading all marks when none has ended.
+        let tasks: Vec<TaskId> = self.select("SELECT task_id FROM spent", [], |row| row.get(0))?;
+        if tasks.iter().all(|task| living.contains(task)) {
+            return Ok(());
+        }
         self.write(Survives::Kill, |connection| {
             let mut marks = connection
                 .prepare("SELECT path, digest, task_id, origin IS NOT NULL FROM marks")?;

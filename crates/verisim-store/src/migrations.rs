@@ -18,7 +18,7 @@ use crate::files::entries;
 type Step = fn(&Transaction<'_>, &Path) -> Result<(), Error>;
 
 /// The step at index `n` leads from version `n` to the next.
-const STEPS: &[Step] = &[create, name_tasks];
+const STEPS: &[Step] = &[create, keep_versions];
 
 /// Brings the ledger at `path`, in the state directory `root`, to the present version.
 pub(crate) fn run(connection: &mut Connection, path: &Path, root: &Path) -> Result<(), Error> {
@@ -70,14 +70,56 @@ fn create(transaction: &Transaction<'_>, _: &Path) -> Result<(), Error> {
     )?)
 }
 
-/// Gives each change the name of its task.
-fn name_tasks(transaction: &Transaction<'_>, root: &Path) -> Result<(), Error> {
+/// Version 2 knows the user's versions, and what each workspace's changes take without adding them up.
+fn keep_versions(transaction: &Transaction<'_>, root: &Path) -> Result<(), Error> {
     transaction.execute_batch(
         "ALTER TABLE marks RENAME COLUMN life TO task_id;
         ALTER TABLE spent RENAME COLUMN life TO task_id;
-        ALTER TABLE changes RENAME COLUMN life TO task_id;
-        ALTER TABLE changes ADD COLUMN task_name TEXT;",
+        DROP INDEX permitted;
+        DROP INDEX changes_by_workspace;
+        ALTER TABLE changes RENAME TO old_changes;
+        CREATE TABLE changes (
+            position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, workspace BLOB NOT NULL,
+            task_id TEXT NOT NULL, task_name TEXT, standing TEXT NOT NULL, undoes TEXT,
+            deleted_files INTEGER NOT NULL, expires INTEGER NOT NULL, storage TEXT NOT NULL,
+            bytes INTEGER NOT NULL, kept_bytes INTEGER NOT NULL, kept_since INTEGER, noticed INTEGER
+        );
+        CREATE INDEX by_workspace ON changes (workspace);
+        CREATE INDEX by_storage ON changes (storage, workspace);
+        CREATE INDEX by_age ON changes (expires) WHERE storage IN ('loose', 'bulky', 'packed', 'pruned');
+        CREATE INDEX permitted ON changes (workspace) WHERE standing = 'permitted' AND storage = 'staged';
+        CREATE INDEX keeping ON changes (workspace, kept_since) WHERE kept_since IS NOT NULL;
+        CREATE INDEX noticed ON changes (workspace) WHERE noticed IS NOT NULL;
+        CREATE TABLE totals (
+            workspace BLOB, storage TEXT, changes INTEGER, bytes INTEGER, kept_bytes INTEGER,
+            PRIMARY KEY (workspace, storage)
+        ) WITHOUT ROWID;
+        CREATE TABLE losses (change TEXT, path BLOB, PRIMARY KEY (change, path)) WITHOUT ROWID;
+        CREATE TABLE moments (workspace BLOB, name TEXT, position INTEGER, PRIMARY KEY (workspace, name)) WITHOUT ROWID;
+        CREATE TABLE forgotten (workspace BLOB PRIMARY KEY, position INTEGER) WITHOUT ROWID;
+        CREATE TABLE former_places (
+            workspace BLOB, path BLOB, until_event INTEGER, PRIMARY KEY (workspace, path)
+        ) WITHOUT ROWID;",
     )?;
+    let add = "INSERT INTO totals VALUES (new.workspace, new.storage, 1, new.bytes, new.kept_bytes)
+        ON CONFLICT DO UPDATE SET changes = changes + 1, bytes = bytes + new.bytes, kept_bytes = kept_bytes + new.kept_bytes;";
+    let subtract = "UPDATE totals SET changes = changes - 1, bytes = bytes - old.bytes, kept_bytes = kept_bytes - old.kept_bytes
+        WHERE workspace = old.workspace AND storage = old.storage;";
+    transaction.execute_batch(&format!(
+        "CREATE TRIGGER added AFTER INSERT ON changes BEGIN {add} END;
+        CREATE TRIGGER removed AFTER DELETE ON changes BEGIN {subtract} END;
+        CREATE TRIGGER altered AFTER UPDATE OF workspace, storage, bytes, kept_bytes ON changes BEGIN {subtract} {add} END;
+        INSERT INTO changes SELECT
+            position, id, workspace, life, NULL, standing, undoes, deleted_files, expires,
+            iif(standing IN ('committed', 'undone'), 'unsorted', 'staged'), bytes, 0, NULL, NULL
+        FROM old_changes;
+        DROP TABLE old_changes;"
+    ))?;
+    name_tasks(transaction, root)
+}
+
+/// Gives each change the name of its task.
+fn name_tasks(transaction: &Transaction<'_>, root: &Path) -> Result<(), Error> {
     let mut query = transaction.prepare("SELECT task_id, id FROM changes ORDER BY position")?;
     let changes: Vec<(String, String)> = query
         .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?

@@ -119,6 +119,10 @@ impl Notes {
         self.append(notes).doing("write", &self.path)
     }
 
+    pub(crate) fn remove(self) -> Result<(), Error> {
+        std::fs::remove_file(&self.path).doing("remove", &self.path)
+    }
+
     fn append(&self, notes: &[Note]) -> io::Result<()> {
         // The first line break ends any line that was torn.
         let mut text = vec![b'\n'];

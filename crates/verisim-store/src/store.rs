@@ -10,8 +10,10 @@ use verisim_evidence::Log;
 use verisim_gate::{Digest, Places};
 use verisim_stage::digest_of;
 
+use crate::change_files::ChangeFiles;
 use crate::database::Database;
 use crate::error::{Doing, Error};
+use crate::files::now;
 use crate::format;
 use crate::notes::Notes;
 use crate::task::TaskId;
@@ -58,6 +60,19 @@ impl Store {
         Database::open(&self.root)
     }
 
+    /// Renames a ledger that cannot be used, so that a new one is made. Returns its new name.
+    pub fn set_ledger_aside(&self) -> Result<PathBuf, Error> {
+        let aside = format!("damaged-{}-ledger.db", now());
+        for ending in ["-wal", "-shm", ""] {
+            let path = self.root.join(format!("ledger.db{ending}"));
+            if path.exists() {
+                fs::rename(&path, self.root.join(format!("{aside}{ending}")))
+                    .doing("rename", &path)?;
+            }
+        }
+        Ok(self.root.join(aside))
+    }
+
     /// Lends the signed log. It is opened on first use, which a command overlaps with building its sandbox.
     pub fn with_log<T>(
         &self,
@@ -81,14 +96,19 @@ impl Store {
         self.root.join("stages")
     }
 
-    /// The directory of all stored changes.
-    pub fn changes(&self) -> PathBuf {
-        self.root.join("changes")
+    /// The files of all stored changes.
+    pub fn change_files(&self) -> ChangeFiles {
+        ChangeFiles::new(&self.root)
+    }
+
+    /// The directory of the links to where workspaces were last seen.
+    pub fn places(&self) -> PathBuf {
+        self.root.join("places")
     }
 
     /// The directory of one stored change.
     pub fn change(&self, id: &str) -> PathBuf {
-        self.changes().join(id)
+        self.root.join("changes").join(id)
     }
 
     /// The directory of all tasks.
@@ -145,13 +165,13 @@ impl Store {
 
     /// Whether the user has vouched for the policy file at `path` with just this content.
     pub fn is_trusted(&self, path: &Path, content: Digest) -> bool {
-        let receipt = fs::read_to_string(self.keyed("trust", bytes_of(path)));
+        let receipt = fs::read_to_string(self.trust_file(path));
         receipt.is_ok_and(|receipt| receipt == trust_receipt(content))
     }
 
     /// Notes that the user vouches for the policy file at `path` with this content.
     pub fn trust(&self, path: &Path, content: Digest) -> Result<(), Error> {
-        let file = self.keyed("trust", bytes_of(path));
+        let file = self.trust_file(path);
         fs::write(&file, trust_receipt(content)).doing("write", &file)
     }
 
@@ -176,6 +196,10 @@ impl Store {
             }
             _ => Ok(workspace.into()),
         }
+    }
+
+    pub(crate) fn trust_file(&self, policy: &Path) -> PathBuf {
+        self.keyed("trust", bytes_of(policy))
     }
 
     fn keyed(&self, directory: &str, name: &[u8]) -> PathBuf {

@@ -13,6 +13,7 @@ use verisim_store::Store;
 use crate::context::{Additions, Context};
 use crate::doctor::{self, Diagnosis};
 use crate::error::{Error, ErrorKind};
+use crate::ledger::{self, moves};
 use crate::outcome::{Outcome, Review};
 use crate::policies::{Choices, Policies};
 use crate::tool::Tool;
@@ -162,6 +163,21 @@ impl Builder {
     }
 
     fn into_context(self) -> Result<Context, Error> {
+        let context = self.clone().read_context()?;
+        let store = context.store();
+        if store.moved_from(context.root()).is_none() {
+            return Ok(context);
+        }
+        let lock = ledger::lock(&context)?;
+        // Another process may have been quicker.
+        if let Some(from) = store.moved_from(context.root()) {
+            moves::take_over(&lock, &from)?;
+        }
+        // The trust in its policy has moved with it.
+        self.read_context()
+    }
+
+    fn read_context(self) -> Result<Context, Error> {
         if self
             .task
             .as_ref()

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use verisim_gate::Digest;
 use verisim_stage::{Staged, digest_of};
+use verisim_store::ChangeFiles;
 
 use crate::context::Context;
 use crate::effect::Effect;
@@ -18,7 +19,7 @@ use crate::log::Record;
 /// Larger files are listed, and not compared.
 const COMPARED_BYTES_MAX: u64 = 2 << 20;
 /// How many later changes are searched for a version that has left the tree.
-const LATER_CHANGES_MAX: usize = 64;
+const LATER_CHANGES_MAX: u32 = 64;
 
 /// One effect, with the content on both sides.
 #[derive(Clone, Debug)]
@@ -31,8 +32,9 @@ pub struct Comparison {
 /// Where the versions that one change names can be: in the tree, or with it or a later change that displaced them.
 pub(crate) struct Versions {
     root: PathBuf,
-    /// Oldest first. Each is loaded when it is first asked.
-    changes: Vec<(PathBuf, OnceCell<Option<Staged>>)>,
+    files: ChangeFiles,
+    /// Oldest first, by their ids. Each is loaded when it is first asked.
+    changes: Vec<(String, OnceCell<Option<Staged>>)>,
 }
 
 impl Comparison {
@@ -54,14 +56,18 @@ impl Comparison {
 
 impl Versions {
     pub(crate) fn of(context: &Context, record: &Record) -> Result<Self, Error> {
-        let stored = context.store().database()?.changes_in(context.root())?;
-        let since = stored.iter().rev().skip_while(|row| row.id != record.id());
-        let changes = since
-            .take(LATER_CHANGES_MAX)
-            .map(|row| (context.store().change(&row.id), OnceCell::new()));
+        let database = context.store().database()?;
+        let mut rows = Vec::new();
+        if let Some(position) = database.position_of(record.id())? {
+            rows = database.changes_from(context.root(), position, LATER_CHANGES_MAX)?;
+        }
         Ok(Self {
             root: context.root().into(),
-            changes: changes.collect(),
+            files: context.store().change_files(),
+            changes: rows
+                .into_iter()
+                .map(|row| (row.id, OnceCell::new()))
+                .collect(),
         })
     }
 
@@ -83,11 +89,13 @@ impl Versions {
         if let Some(content) = read_small(path).filter(is_it) {
             return Some(content);
         }
-        for (directory, change) in &self.changes {
-            if let Some(change) = change.get_or_init(|| Staged::load(directory).ok())
-                && let Some(content) = change
-                    .stored_content(path, digest, COMPARED_BYTES_MAX)
-                    .filter(is_it)
+        for (id, change) in &self.changes {
+            let Some(change) = change.get_or_init(|| self.files.load_in(id, &self.root).ok())
+            else {
+                continue;
+            };
+            if let Some(content) =
+                change.stored_content(path, digest, COMPARED_BYTES_MAX, &self.files)
             {
                 return Some(content);
             }

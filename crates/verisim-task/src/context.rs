@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use verisim_contracts::Contract;
-use verisim_exec::Runner;
-use verisim_gate::{Policy, path_text};
+use verisim_exec::{Runner, follow_links_above};
+use verisim_gate::{Policy, normalised, path_text};
 use verisim_store::{Store, Task, TaskFile};
 
 use crate::error::Error;
@@ -44,6 +44,12 @@ impl Context {
 
     pub(crate) fn root(&self) -> &Path {
         self.runner.root()
+    }
+
+    /// What a person may mean by `path`: as it is spelt, and where the links above it lead now.
+    pub(crate) fn spellings_of(&self, path: &Path) -> [PathBuf; 2] {
+        let path = self.runner.start.join(path);
+        [normalised(&path), normalised(&follow_links_above(&path))]
     }
 
     /// Names this workspace, and its lineage, in the log.

@@ -1,5 +1,7 @@
 //! Diagnoses the machine by doing for real what a command needs.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 use verisim_exec::{Job, Layout, Stage, Work};
 use verisim_sandbox::{Host, LimitMechanism};
@@ -7,7 +9,9 @@ use verisim_store::Task;
 
 use crate::context::Context;
 use crate::error::{Error, ErrorKind};
-use crate::ledger;
+use crate::ledger::{self, repair};
+
+const DAMAGED_SHOWN_MAX: usize = 10;
 
 /// One finding of [`Builder::diagnose`](crate::Builder::diagnose).
 #[derive(Clone, Debug, Serialize)]
@@ -107,14 +111,47 @@ fn check_workspace(context: &Context) -> Result<String, Error> {
     Ok(format!("{:?}", context.root()))
 }
 
+/// Reads all that is stored, and repairs what it can.
 fn check_state(context: &Context) -> Result<String, Error> {
-    ledger::recover(context)?;
-    context.store().database()?;
+    let (lock, aside) = ledger::lock_soundly(context)?;
+    let found = repair::check_and_repair(&lock)?;
     let events = context.store().with_log(|log| log.size())?;
-    Ok(format!(
-        "{:?}, with {events} signed events",
-        context.store().root()
-    ))
+    let mut text = format!("{:?}, with {events} signed events", context.store().root());
+    if let Some(aside) = aside {
+        text += &format!("; the ledger was damaged, and is now {aside:?}");
+    }
+    if found.indexed > 0 {
+        text += &format!(
+            "; {} stored changes are in the ledger again, and marks are forgotten",
+            found.indexed
+        );
+    }
+    if found.pruned > 0 {
+        text += &format!(
+            "; the damaged undo data of {} changes was dropped",
+            found.pruned
+        );
+    }
+    if found.damaged.is_empty() {
+        return Ok(text);
+    }
+    let describe = |(id, path): &(String, Option<PathBuf>)| match path {
+        Some(path) => format!("{:?} in change {id}", context.policy().show(path)),
+        None => format!("the manifest of change {id}"),
+    };
+    let shown: Vec<String> = found
+        .damaged
+        .iter()
+        .take(DAMAGED_SHOWN_MAX)
+        .map(describe)
+        .collect();
+    let problem = format!(
+        "{text}; {} held or kept files are damaged, such as {}. Restore the state directory from a backup, or give \
+         them up with `verisim discard ID` or `verisim dismiss ID`",
+        found.damaged.len(),
+        shown.join(", ")
+    );
+    Err(Error::new(ErrorKind::Storage, problem))
 }
 
 /// Runs a command that does nothing.

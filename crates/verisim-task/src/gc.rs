@@ -1,4 +1,5 @@
-//! Ends tasks, and keeps the state directory bounded. Held changes and the log are never touched.
+//! Ends tasks, and keeps the state directory bounded. Held changes, the log, and what the ledger
+//! does not know are never touched.
 
 use std::collections::HashSet;
 use std::fs;
@@ -8,11 +9,11 @@ use std::time::Duration;
 use serde::Serialize;
 use verisim_exec::{Background, Scratch};
 use verisim_gate::Standing;
-use verisim_store::{Task, TaskFile, TaskId, entries};
+use verisim_store::{Position, Task, TaskFile, TaskId, entries};
 
 use crate::context::Context;
 use crate::error::Error;
-use crate::ledger::{self, Lock, retention};
+use crate::ledger::{self, Lock, packing, repair, retention};
 use crate::log::{ActionKind, sign};
 use crate::outcome::Outcome;
 use crate::ways::background;
@@ -26,6 +27,7 @@ pub struct Collected {
     changes: u64,
     bytes: u64,
     stages: u64,
+    unindexed: u64,
 }
 
 impl Collected {
@@ -43,19 +45,27 @@ impl Collected {
     pub fn stages(&self) -> u64 {
         self.stages
     }
+
+    /// Stored changes that the ledger lacks. They were left alone, and `verisim doctor` enters them again.
+    pub fn unindexed(&self) -> u64 {
+        self.unindexed
+    }
 }
 
 pub(crate) fn collect(context: &Context) -> Result<Collected, Error> {
     ledger::recover(context)?;
     let stages = Scratch::sweep(context.store()) + background::of(context).collect_ended()?;
     let lock = ledger::lock(context)?;
-    remove_orphans(&lock)?;
-    let pruned = retention::prune(&lock)?;
+    repair::remove_unstored(&lock)?;
+    let pruned = retention::prune(&lock, None)?;
     forget_ended_tasks(&lock)?;
+    // Packing takes room before it frees any, and on a full disk what was freed above is what counts.
+    let _ = packing::compact(&lock);
     Ok(Collected {
-        changes: pruned.len() as u64,
-        bytes: pruned.values().sum(),
+        changes: pruned.changes,
+        bytes: pruned.bytes,
         stages,
+        unindexed: repair::strays(&lock)?.len() as u64,
     })
 }
 
@@ -85,20 +95,6 @@ pub(crate) fn end_task(context: &Context) -> Result<Option<Outcome>, Error> {
         forget_ended_tasks(&*ledger::lock(context)?)?;
     }
     Ok(last_writes)
-}
-
-/// Removes the files of changes that a killed process never entered into the ledger.
-fn remove_orphans(lock: &Lock) -> Result<(), Error> {
-    let store = lock.context.store();
-    let stored = lock.database.all_changes()?;
-    let known: HashSet<PathBuf> = stored
-        .iter()
-        .map(|change| store.change(&change.id))
-        .collect();
-    for path in entries(&store.changes()).filter(|path| !known.contains(path)) {
-        Scratch::remove(&path);
-    }
-    Ok(())
 }
 
 /// What cannot be removed now is tried again next time.
@@ -133,8 +129,16 @@ fn forget_ended_tasks(lock: &Lock) -> Result<(), Error> {
     {
         let _ = fs::remove_file(file);
     }
+    for link in entries(&store.places()) {
+        let has_changes = |place: PathBuf| {
+            !matches!(lock.database.change_before(&place, Position::MAX), Ok(None))
+        };
+        if is_old(&link) && !link.exists() && !link.read_link().is_ok_and(has_changes) {
+            let _ = fs::remove_file(link);
+        }
+    }
     // A held change is judged again with its task's marks.
-    for change in lock.database.all_changes()? {
+    for change in lock.database.uncommitted()? {
         if change.standing == Standing::Waiting {
             living.insert(change.task_id);
         }

@@ -1,14 +1,14 @@
 //! Reads the past: the workspace's changes, or with a named task that task's, and the gaps between them.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use verisim_evidence::{ChangeMatch, Event};
+use verisim_evidence::{ChangeMatch, Event, Events, Log};
 use verisim_exec::follow_links_above;
-use verisim_gate::{Policy, Standing};
-use verisim_store::entries;
+use verisim_gate::{Policy, path_text};
+use verisim_store::{Database, entries};
 
 use crate::context::Context;
 use crate::error::{Error, ErrorKind};
@@ -74,34 +74,99 @@ impl Query<'_> {
 /// Newest first.
 pub(crate) fn list(context: &Context, query: &Query<'_>) -> Result<Vec<Record>, Error> {
     ledger::recover(context)?;
-    let scope = context.scope();
     let database = context.store().database()?;
-    let read = |log: &verisim_evidence::Log| -> Result<Vec<Record>, Error> {
-        let mut events = match query.path {
-            Some(path) => log.history_of_path(&scope, path),
-            None => log.history(&scope),
+    let mut records = Vec::new();
+    for (scope, until) in scopes(context, &database)? {
+        let read = |log: &Log| {
+            let events = match query.path {
+                Some(path) => log.history_of_path(&scope, path),
+                None => log.history(&scope),
+            };
+            Ok(read_records(
+                context,
+                &database,
+                log,
+                events.before(until),
+                query,
+            ))
         };
-        let mut seen = HashSet::new();
-        let mut records = Vec::new();
-        while records.len() < query.count
-            && let Some(event) = events.next().transpose()?
-        {
-            let Some(id) = event.change() else { continue };
-            if !may_be_wanted(context, query, &event)? || !seen.insert(id.to_owned()) {
-                continue;
+        records.extend(context.store().with_log(read)??);
+    }
+    // One that was held before a move and approved after it is in both places' histories.
+    records.sort_by_key(|record| Reverse(record.events().last().copied()));
+    records.dedup_by(|a, b| a.id() == b.id());
+    records.truncate(query.count);
+    Ok(records)
+}
+
+fn read_records(
+    context: &Context,
+    database: &Database,
+    log: &Log,
+    mut events: Events<'_>,
+    query: &Query<'_>,
+) -> Result<Vec<Record>, Error> {
+    let mut seen = HashSet::new();
+    let mut records = Vec::new();
+    while records.len() < query.count
+        && let Some(event) = events.next().transpose()?
+    {
+        let Some(id) = event.change() else { continue };
+        if !may_be_wanted(context, query, &event)? || !seen.insert(id.to_owned()) {
+            continue;
+        }
+        let record = Record::of_events(&log.events_of_change(id)?, database)?;
+        let is_earlier = record
+            .events()
+            .first()
+            .is_some_and(|first| *first < query.before);
+        if is_earlier && query.wants(context, record.task(), record.action()) {
+            records.push(record);
+        }
+    }
+    Ok(records)
+}
+
+/// The names that the log has had for this workspace, each with the first event that is no longer its own.
+fn scopes(context: &Context, database: &Database) -> Result<Vec<(String, u64)>, Error> {
+    let mut scopes = vec![(context.scope(), u64::MAX)];
+    for place in database.former_places(context.root())? {
+        scopes.push((path_text(&place.path), place.until_event));
+    }
+    Ok(scopes)
+}
+
+/// The ids of the changes, by any task, with an effect at or below one of `paths`, oldest first.
+pub(crate) fn ids_of_changes_to<'a>(
+    context: &Context,
+    database: &Database,
+    paths: impl IntoIterator<Item = &'a Path>,
+) -> Result<Vec<String>, Error> {
+    let scopes = scopes(context, database)?;
+    let mut indexes = BTreeSet::new();
+    let read = |log: &Log| {
+        for path in paths {
+            // The log names what is in the workspace relatively.
+            let mut names = vec![context.policy().show(path)];
+            if context.root().starts_with(path) {
+                names.push(".".into());
             }
-            let record = Record::of_events(&log.events_of_change(id)?, &database)?;
-            let is_earlier = record
-                .events()
-                .first()
-                .is_some_and(|first| *first < query.before);
-            if is_earlier && query.wants(context, record.task(), record.action()) {
-                records.push(record);
+            for (name, (scope, until)) in names
+                .iter()
+                .flat_map(|name| scopes.iter().map(move |scope| (name, scope)))
+            {
+                indexes.extend(log.history_of_path(scope, name).before(*until).indexes()?);
             }
         }
-        Ok(records)
+        let mut seen = HashSet::new();
+        let mut ids = Vec::new();
+        for index in indexes {
+            ids.extend(log.event(index)?.change().map(String::from));
+        }
+        ids.retain(|id| seen.insert(id.clone()));
+        Ok(ids)
     };
-    context.store().with_log(|log| Ok(read(log)))?
+    Ok(context.store().with_log(read)?)
 }
 
 /// The changes with an effect on `path` or below it, and on its earlier names, newest first.
@@ -152,8 +217,8 @@ pub(crate) fn waiting(context: &Context) -> Result<Vec<Record>, Error> {
     ledger::recover(context)?;
     let database = context.store().database()?;
     let mut records = Vec::new();
-    for stored in database.changes_in(context.root())? {
-        if stored.standing == Standing::Waiting && context.sees(stored.task_name.as_deref()) {
+    for stored in database.waiting_in(context.root())? {
+        if context.sees(stored.task_name.as_deref()) {
             records.push(Record::load(context, &database, &stored.id)?);
         }
     }
@@ -179,10 +244,18 @@ pub(crate) fn find(context: &Context, start: &str) -> Result<Record, Error> {
             ));
         }
     };
+    let database = store.database()?;
+    let scopes = scopes(context, &database)?;
+    let is_ours = |event: &Event| {
+        let is_in =
+            |(scope, until): &(String, u64)| event.scope() == Some(scope) && event.index() < *until;
+        scopes.iter().any(is_in)
+    };
     match events.first().and_then(Event::scope) {
-        Some(scope) if scope == context.scope() => Record::of_events(&events, &store.database()?),
+        Some(_) if events.iter().any(is_ours) => Record::of_events(&events, &database),
         Some(other) => unavailable(format!(
-            "change {start} belongs to the workspace {other:?}; run this there"
+            "change {start} belongs to the workspace {other:?}; run this there, or if that has become this one, \
+             say so with `verisim moved`"
         )),
         None => unavailable(format!(
             "there is no change {start:.40?}; `verisim log` lists them"

@@ -5,26 +5,32 @@ use std::path::{Path, PathBuf};
 
 use verisim_exec::follow_links_above;
 use verisim_intent::{Plan, Planner};
+use verisim_stage::LaterEdits;
 
 use crate::action::Action;
 use crate::compare::{Comparison, Versions};
 use crate::context::Context;
 use crate::contracts::{self, Initialised, Verification};
+use crate::dismiss;
 use crate::effect::Effect;
 use crate::error::Error;
 use crate::gc::{self, Collected};
 use crate::grants::{self, Grant, Grants};
 use crate::history::{self, Gaps, Query};
+use crate::ledger::{self, moves};
 use crate::log::Record;
 use crate::outcome::Outcome;
+use crate::overview::{self, Overview};
 use crate::page;
 use crate::signals::Signals;
 use crate::toolbox::{self, Answer};
 use crate::ways::approval::{self, Without};
 use crate::ways::client::{self, FileAccess};
+use crate::ways::command;
 use crate::ways::plan::{self, Choice, PlanOptions, PlanOutcome};
 use crate::ways::recording::{self, Recording};
-use crate::ways::{command, undo};
+use crate::ways::reversal::restore::{self, Restore};
+use crate::ways::reversal::{rewind, undo};
 
 /// A directory in which an agent works on one task, behind the gate.
 ///
@@ -305,6 +311,15 @@ impl Workspace {
 
 /// These are a person's powers. Never offer them to the agent.
 impl Workspace {
+    /// What needs the user. With a named task, only its own. Show it to a person: the kept versions that it lists
+    /// as expiring may be removed once their time has come, and no others.
+    ///
+    /// # Errors
+    /// If the state cannot be read.
+    pub fn status(&self) -> Result<Overview, Error> {
+        overview::of(&self.context)
+    }
+
     /// The changes that wait for a person, newest first. With a named task, only its own.
     ///
     /// # Errors
@@ -360,7 +375,7 @@ impl Workspace {
     /// # Errors
     /// If later work would be lost, the change's undo data has been pruned, or it is not the named task's.
     pub fn undo(&self, id: &str) -> Result<Outcome, Error> {
-        undo::named(&self.context, id)
+        undo::named(&self.context, id, LaterEdits::Refuse)
     }
 
     /// Reverses the newest change that is neither an undo nor undone, so each call goes one further back.
@@ -370,7 +385,78 @@ impl Workspace {
     /// # Errors
     /// If there is none, or later work would be lost.
     pub fn undo_last(&self) -> Result<Outcome, Error> {
-        undo::last(&self.context)
+        undo::last(&self.context, LaterEdits::Refuse)
+    }
+
+    /// As [`Workspace::undo`], or without an id as [`Workspace::undo_last`], but later edits of the same files stay.
+    ///
+    /// # Errors
+    /// As there. Only edits of the very lines that the change wrote are a conflict, and the error shows them.
+    pub fn undo_merging(&self, id: Option<&str>) -> Result<Outcome, Error> {
+        match id {
+            Some(id) => undo::named(&self.context, id, LaterEdits::Merge),
+            None => undo::last(&self.context, LaterEdits::Merge),
+        }
+    }
+
+    /// Puts back a version that a change displaced, whatever has happened since. That is a change too: what is
+    /// there now is kept, and it can be undone.
+    ///
+    /// # Errors
+    /// If the change displaced nothing there, or no whole copy is left.
+    pub fn restore(&self, version: &Restore) -> Result<Outcome, Error> {
+        restore::restore(&self.context, version)
+    }
+
+    /// Names this moment, to [rewind](Workspace::rewind) to. A name that is in use moves here.
+    ///
+    /// # Errors
+    /// If the name is empty or over 256 bytes.
+    pub fn mark(&self, name: &str) -> Result<(), Error> {
+        rewind::mark(&self.context, name)
+    }
+
+    /// Returns to the mark `point`, or else to just before the change whose id starts with it. What every task
+    /// has committed since is taken back as one change, or nothing is. Files that no change touched stay.
+    ///
+    /// # Errors
+    /// If somebody else's edits would be lost, or undo data has been pruned that no tool can make again.
+    pub fn rewind(&self, point: &str) -> Result<Outcome, Error> {
+        rewind::rewind(&self.context, point, LaterEdits::Refuse)
+    }
+
+    /// As [`Workspace::rewind`], but somebody else's edits stay, as in [`Workspace::undo_merging`].
+    ///
+    /// # Errors
+    /// As there.
+    pub fn rewind_merging(&self, point: &str) -> Result<Outcome, Error> {
+        rewind::rewind(&self.context, point, LaterEdits::Merge)
+    }
+
+    /// Removes for good the user's versions that the change `id` displaced, and returns how many there were.
+    ///
+    /// # Errors
+    /// If it keeps none.
+    pub fn dismiss(&self, id: &str) -> Result<u64, Error> {
+        dismiss::change(&self.context, id)
+    }
+
+    /// Removes for good every stored version of the file at `path`, or of those below it, undo data included.
+    /// Returns how many were the user's. A relative path starts where commands do.
+    ///
+    /// # Errors
+    /// If no stored change has touched it.
+    pub fn dismiss_path(&self, path: impl AsRef<Path>) -> Result<u64, Error> {
+        dismiss::path(&self.context, path.as_ref())
+    }
+
+    /// Takes over the history, held changes, kept versions and grants of the workspace that was at `path`.
+    /// A directory that was renamed within its file system does so by itself.
+    ///
+    /// # Errors
+    /// If the log has nothing of such a workspace.
+    pub fn moved_from(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        moves::declare(&*ledger::lock(&self.context)?, path.as_ref())
     }
 
     /// Lets commands reach these hosts, and records that. Commands that are running obey grants at once, but
@@ -427,7 +513,7 @@ impl Workspace {
     }
 
     /// Removes undo data past its age in any workspace, or past this one's size, and what killed commands
-    /// and forgotten tasks have left.
+    /// and forgotten tasks have left. A kept version goes only once [`Workspace::status`] has given notice.
     ///
     /// # Errors
     /// If the state cannot be written.

@@ -103,6 +103,8 @@ struct Resources {
 struct Retention {
     mib: Option<u64>,
     days: Option<u64>,
+    kept_mib: Option<u64>,
+    kept_days: Option<u64>,
 }
 
 impl PolicyFile {
@@ -202,6 +204,14 @@ impl Document {
             idle_seconds: resource(|limits| limits.idle_seconds),
             retained_mib: self.retention.as_ref().and_then(|retention| retention.mib),
             retained_days: self.retention.as_ref().and_then(|retention| retention.days),
+            kept_mib: self
+                .retention
+                .as_ref()
+                .and_then(|retention| retention.kept_mib),
+            kept_days: self
+                .retention
+                .as_ref()
+                .and_then(|retention| retention.kept_days),
         }
     }
 

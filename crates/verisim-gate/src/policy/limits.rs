@@ -6,6 +6,8 @@ const STAGED_MIB: u64 = 32 * 1024;
 const IDLE_SECONDS: u64 = 3600;
 const RETAINED_MIB: u64 = 2048;
 const RETAINED_DAYS: u64 = 14;
+const KEPT_MIB: u64 = 10 * 1024;
+const KEPT_DAYS: u64 = 90;
 
 /// Budgets of a task, limits of a command, and how long changes can be undone. `None` is unbounded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,6 +22,8 @@ pub struct Limits {
     pub(super) idle_seconds: Option<u64>,
     pub(super) retained_mib: Option<u64>,
     pub(super) retained_days: Option<u64>,
+    pub(super) kept_mib: Option<u64>,
+    pub(super) kept_days: Option<u64>,
 }
 
 impl Limits {
@@ -70,11 +74,17 @@ impl Limits {
 
     /// How long a change can be undone.
     pub fn retained_time(&self) -> Duration {
-        Duration::from_secs(
-            self.retained_days
-                .unwrap_or(RETAINED_DAYS)
-                .saturating_mul(24 * 3600),
-        )
+        days(self.retained_days.unwrap_or(RETAINED_DAYS))
+    }
+
+    /// Disk space for the user's versions in a workspace.
+    pub fn kept_bytes(&self) -> u64 {
+        bytes(self.kept_mib.unwrap_or(KEPT_MIB))
+    }
+
+    /// How long a version of the user's is kept at least.
+    pub fn kept_time(&self) -> Duration {
+        days(self.kept_days.unwrap_or(KEPT_DAYS))
     }
 
     pub(super) fn tighten(&mut self, file: &Self) {
@@ -99,6 +109,8 @@ impl Limits {
         self.idle_seconds = file.idle_seconds.or(self.idle_seconds);
         self.retained_mib = file.retained_mib.or(self.retained_mib);
         self.retained_days = file.retained_days.or(self.retained_days);
+        self.kept_mib = file.kept_mib.or(self.kept_mib);
+        self.kept_days = file.kept_days.or(self.kept_days);
     }
 
     /// The keys that take effect only in a trusted file.
@@ -111,7 +123,12 @@ impl Limits {
             ("limits.idle_seconds", self.idle_seconds.is_some()),
             (
                 "retention",
-                self.retained_mib.or(self.retained_days).is_some(),
+                [
+                    self.retained_mib,
+                    self.retained_days,
+                    self.kept_mib,
+                    self.kept_days,
+                ] != [None; 4],
             ),
         ]
     }
@@ -119,4 +136,8 @@ impl Limits {
 
 fn bytes(mib: u64) -> u64 {
     mib.saturating_mul(1 << 20)
+}
+
+fn days(count: u64) -> Duration {
+    Duration::from_secs(count.saturating_mul(24 * 3600))
 }

@@ -15,7 +15,7 @@ use super::disk::{Batch, Disk, Step};
 use crate::copy;
 use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
-use crate::staged::{Source, Staged, old_place};
+use crate::staged::{Staged, old_place};
 use crate::state::State;
 use crate::tree::{self, Place, Tree};
 
@@ -177,10 +177,7 @@ impl<'a> Converge<'a> {
         }
         let (from, temporary) = (self.source(entry)?, self.temporary(entry));
         let to = self.real.place(&temporary)?;
-        if entry.state(self.goal.other()).is_none()
-            && self.may_link()
-            && self.same_mount(from, to)?
-        {
+        if entry.state(self.goal.other()).is_none() && self.same_mount(from, to)? {
             return Ok(());
         }
         self.write_temporary(entry, wanted)
@@ -209,10 +206,10 @@ impl<'a> Converge<'a> {
             .map(|first| self.real.place(first))
             .transpose()?;
         let copied = self.disk.run(Step::Prepare, || {
-            match twin.as_ref().or(self.may_link().then_some(&from)) {
-                Some(original) if original.link(&to).is_ok() => Ok(false),
-                _ => copy::copy(&from, &to, wanted).map(|()| true),
+            if twin.as_ref().unwrap_or(&from).link(&to).is_ok() {
+                return Ok(false);
             }
+            copy::copy(&from, &to, wanted).map(|()| true)
         })?;
         if copied {
             self.copies
@@ -349,11 +346,6 @@ impl<'a> Converge<'a> {
             Side::After => self.change.new_place(&self.store, entry),
             Side::Before => old_place(&self.store, entry),
         }
-    }
-
-    /// An undo copies, so that the change that it reverses keeps its store.
-    fn may_link(&self) -> bool {
-        self.goal == Side::Before || matches!(self.change.source, Source::Layers(_))
     }
 
     /// The outermost path at or above `path` that is a directory on one side only.

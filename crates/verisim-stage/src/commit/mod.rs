@@ -25,7 +25,7 @@ use self::unshare::unshare;
 use crate::copy;
 use crate::entry::Side;
 use crate::error::{Context, Error};
-use crate::staged::{OLD, Source, Staged, old_place};
+use crate::staged::{OLD, Staged, old_place};
 use crate::tree::{Tree, remove_tree};
 
 /// Symbolic links to the directory of the change in question, relative to the journal's directory.
@@ -48,6 +48,15 @@ pub struct Journal {
 pub struct Transaction<'a> {
     journal: &'a Journal,
     change: Staged,
+}
+
+/// A commit that could not begin.
+#[derive(Debug)]
+pub struct Failure {
+    /// The change, which is whole.
+    pub change: Staged,
+    /// Why.
+    pub cause: Error,
 }
 
 /// A commit that has been brought to one end or the other, and that [`Journal::close`] will forget.
@@ -117,19 +126,21 @@ impl Journal {
     ///
     /// # Errors
     /// If the disk is full. The real tree is untouched.
-    pub fn begin(&self, approved: Approved<Staged>) -> Result<Transaction<'_>, Error> {
+    pub fn begin(&self, approved: Approved<Staged>) -> Result<Transaction<'_>, Box<Failure>> {
         let change = approved.into_change();
-        match self.prepare(&change) {
-            Ok(()) => Ok(Transaction {
+        let Err(cause) = self.prepare(&change) else {
+            return Ok(Transaction {
                 journal: self,
                 change,
-            }),
-            Err(error) => {
-                // Whatever remains is a journal with nothing to roll back, or links that `gc` removes.
-                let _ = self.close().and_then(|()| self.drop_backups(&change));
-                Err(error)
-            }
-        }
+            });
+        };
+        self.give_up(&change);
+        Err(Box::new(Failure { change, cause }))
+    }
+
+    /// Whatever remains is a journal with nothing to roll back, or links that go with the change.
+    fn give_up(&self, change: &Staged) {
+        let _ = self.close().and_then(|()| self.drop_backups(change));
     }
 
     /// Forgets the last commit, once its outcome is safely recorded elsewhere.
@@ -262,11 +273,7 @@ impl Journal {
     /// Leaves the undo store sharing no inode with the real tree.
     fn settle(&self, change: Staged) -> Result<Recovery, Error> {
         let store = change.store()?;
-        let layers = if let Source::Layers(roots) = &change.source {
-            roots.len()
-        } else {
-            0
-        };
+        let layers = change.header.layers.len();
         let tidy = || {
             (0..layers).try_for_each(|layer| store.remove(Path::new(&layer.to_string())))?;
             unshare(&change, &store)
@@ -283,6 +290,12 @@ impl Journal {
 }
 
 impl Transaction<'_> {
+    /// Leaves the real tree alone, and gives the change back whole.
+    pub fn abandon(self) -> Staged {
+        self.journal.give_up(&self.change);
+        self.change
+    }
+
     /// Changes the real tree, or if that fails, changes it back.
     ///
     /// # Errors

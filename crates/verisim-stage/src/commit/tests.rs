@@ -149,6 +149,7 @@ impl Fixture {
         let journal = self.journal(fault);
         let outcome = journal
             .begin(approved)
+            .map_err(|failure| failure.cause)
             .and_then(|transaction| transaction.commit());
         (outcome, journal.disk.faults.steps.take())
     }

@@ -17,15 +17,6 @@ pub(crate) fn is_same_index(change: &Staged, path: &Path) -> bool {
     entries(Side::After) == Some(before)
 }
 
-/// Whether `path` is a git index in which no new content is staged.
-pub(crate) fn is_clean_index(path: &Path) -> bool {
-    let Some(git) = open_for_index(Outlook::REAL, path) else {
-        return false;
-    };
-    let mut files = git.index().iter();
-    files.all(|(path, blob)| git.at_head(path) == Some(*blob))
-}
-
 /// The repository of which `path` is the index.
 fn open_for_index<'a>(view: Outlook<'a>, path: &Path) -> Option<Snapshot<'a>> {
     if !path.ends_with("index") {

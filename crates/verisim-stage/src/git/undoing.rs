@@ -4,11 +4,41 @@ use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use gix_hash::ObjectId;
+
 use super::location::Location;
 use super::snapshot::Snapshot;
 use crate::entry::{self, Side};
 use crate::staged::Staged;
 use crate::view::Outlook;
+
+/// The indexes from which `change` would drop content that was staged later than what it takes back.
+pub(crate) fn indexes_losing_work(change: &Staged) -> Vec<PathBuf> {
+    let mut losing = Vec::new();
+    for entry in change
+        .effect_entries()
+        .filter(|entry| entry.path.ends_with("index"))
+    {
+        let Some(location) = entry
+            .path
+            .parent()
+            .and_then(|own| Location::at(Outlook::REAL, own))
+        else {
+            continue;
+        };
+        let before = Snapshot::open(Outlook::REAL, location.clone());
+        let after = Snapshot::open(Outlook::new(change, Side::After), location);
+        let is_later_work = |(path, blob): (&PathBuf, &ObjectId)| {
+            before.at_head(path) != Some(*blob)
+                && !after.indexed().contains(blob)
+                && change.entry(&before.loose_path(*blob)).is_none()
+        };
+        if before.index().iter().any(is_later_work) {
+            losing.push(entry.path.clone());
+        }
+    }
+    losing
+}
 
 /// The refs that would still be there after `change`, and would need an object that it removes.
 pub(crate) fn refs_left_dangling(change: &Staged) -> Vec<PathBuf> {

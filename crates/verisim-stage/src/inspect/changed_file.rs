@@ -8,7 +8,7 @@ use crate::content::OpenFile;
 use crate::copy;
 use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
-use crate::staged::Staged;
+use crate::staged::{OLD, Staged, old_place};
 use crate::tree::Tree;
 use crate::view::Outlook;
 
@@ -17,6 +17,8 @@ pub(super) struct ChangedFiles<'a> {
     change: &'a Staged,
     real: Tree,
     store: Tree,
+    /// The old files have left the real tree.
+    is_committed: bool,
 }
 
 pub(super) struct ChangedFile<'a> {
@@ -32,6 +34,7 @@ impl<'a> ChangedFiles<'a> {
             change,
             real: Tree::real().doing("open", Path::new("/"))?,
             store: change.store()?,
+            is_committed: change.directory.join(OLD).exists(),
         })
     }
 
@@ -58,6 +61,7 @@ impl<'a> ChangedFiles<'a> {
 
     fn open_without_following(&self, entry: &Entry, side: Side) -> io::Result<std::fs::File> {
         match side {
+            Side::Before if self.is_committed => copy::open_stored(&old_place(&self.store, entry)?),
             Side::Before => self.real.place(&entry.path)?.open(),
             Side::After => copy::open_stored(&self.change.new_place(&self.store, entry)?),
         }

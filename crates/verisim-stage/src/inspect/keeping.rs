@@ -6,16 +6,20 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use verisim_gate::{Concern, Zone};
+use verisim_gate::{Concern, Policy, Zone};
 use verisim_loss::is_compiled;
 
+use super::disposable::Disposables;
 use super::inputs::Inputs;
 use super::notes::Notes;
+use super::repositories::Repositories;
 use crate::entry::{Entry, Keep, Side};
 use crate::sqlite::names::{SHARED_MEMORY, database_of};
 
 /// What people write by hand in a git directory.
 const GIT_SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "info", "description"];
+/// What git notes in passing, and editors make it rewrite all day.
+const GIT_SCRATCH: [&str; 3] = ["FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG"];
 /// What people make with effort and put among build output: models, data, state and documents.
 #[rustfmt::skip]
 const PRECIOUS_EXTENSIONS: &[&str] = &[
@@ -59,6 +63,33 @@ pub(super) fn classify(inputs: &Inputs<'_>, notes: &Notes) -> Vec<Keep> {
         }
     };
     inputs.change.entries.iter().map(classify).collect()
+}
+
+/// Whether a tool writes `file` again, as far as its name and place tell.
+pub(super) fn is_rebuilt(
+    file: &Path,
+    policy: &Policy,
+    disposables: &Disposables<'_>,
+    git: &Repositories<'_>,
+) -> bool {
+    if policy.is_cache(file) || database_of(file, SHARED_MEMORY).is_some() {
+        return true;
+    }
+    if GIT_SCRATCH.iter().any(|name| file.ends_with(name)) {
+        return !git.enclosing(file).is_empty();
+    }
+    if !disposables.contains(file, git) {
+        return false;
+    }
+    if disposables.is_named_by_a_tool(file, git) {
+        return true;
+    }
+    !is_precious(file, policy)
+        && (disposables.is_deep_in_marked_output(file, git) || looks_built(file))
+}
+
+fn is_precious(path: &Path, policy: &Policy) -> bool {
+    has_extension(path, PRECIOUS_EXTENSIONS) || policy.is_sensitive(path)
 }
 
 fn is_within(path: &Path, places: &HashSet<&Path>) -> bool {
@@ -105,7 +136,7 @@ fn among_output(inputs: &Inputs<'_>, entry: &Entry) -> Keep {
     if inputs.policy.declares_disposable(path) {
         return Keep::Quietly;
     }
-    if has_extension(path, PRECIOUS_EXTENSIONS) || inputs.policy.is_sensitive(path) {
+    if is_precious(path, inputs.policy) {
         return Keep::AsLoss;
     }
     if inputs

@@ -103,6 +103,17 @@ impl Staged {
         move |file| ignores.cover_file_or_above(file, &git) && !disposables.is_source(file, &git)
     }
 
+    /// Tells whether a file is plainly one that a tool writes again, so that nobody minds which version is there.
+    pub fn rebuilt_test<'a>(
+        &'a self,
+        policy: &'a Policy,
+        provenance: &'a dyn Provenance,
+    ) -> impl Fn(&Path) -> bool + 'a {
+        let git = Repositories::new(self);
+        let disposables = Disposables::new(policy, provenance);
+        move |file| keeping::is_rebuilt(file, policy, &disposables, &git)
+    }
+
     /// Tells whether a path, a directory or not, is a tool's output. Ignore rules that the change brings
     /// have no say.
     pub fn output_test<'a>(

@@ -11,7 +11,7 @@ use super::names::{LOG, PAGE_BYTES_MIN, SHARED_MEMORY, beside, database_of};
 use super::outdated::is_outdated_since;
 use crate::content::OpenFile;
 use crate::entry::{Entry, Side};
-use crate::staged::{Source, Staged};
+use crate::staged::Staged;
 use crate::tree::Tree;
 use crate::view::Outlook;
 
@@ -42,13 +42,9 @@ impl Staged {
 
     /// The databases and logs whose counterpart has been written since their staged version was.
     pub(crate) fn outdated_databases(&self, real: &Tree) -> Vec<PathBuf> {
-        let written_side = match self.source {
-            Source::Undoes(_) => Side::Before,
-            Source::Layers(_) => Side::After,
-        };
         let mut outdated = Vec::new();
         for entry in &self.entries {
-            if let Some(written) = entry.file(written_side)
+            if let Some(written) = entry.file(Side::After)
                 && is_outdated_since(written.changed, entry, &self.entries, real)
             {
                 outdated.push(entry.path.clone());

@@ -1,15 +1,15 @@
 //! Judges all that a task has committed, for an agent that works command by command.
 //!
-//! Its changes are taken back on a stage, newest first. Our diff of that stage is the work in reverse.
+//! Its changes are taken back on a stage. Our diff of that stage is the work in reverse.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use verisim_contracts::Side;
-use verisim_exec::{Layout, Stage};
+use verisim_exec::{Layout, Scratch, Stage};
 use verisim_gate::{Change, FileEffect, NodeKind};
-use verisim_stage::Staged;
-use verisim_store::Task;
+use verisim_stage::Reversal;
+use verisim_store::{Storage, Task};
 
 use super::goal::Pinned;
 use super::verification::Verification;
@@ -63,26 +63,33 @@ pub(crate) fn verify_task(
 fn take_back(context: &Context, task: &Task, stage: &Stage) -> Result<(), Error> {
     let policy = context.current_policy()?;
     let lock = ledger::lock(context)?;
-    for row in lock.database.changes_in(context.root())? {
-        if row.task_id != task.id || !row.standing.is_booked() {
-            continue;
+    let mut reversal = Reversal::default();
+    for row in lock.database.changes_of_task(context.root(), &task.id)? {
+        if row.standing.is_booked() && row.holding.storage != Storage::Expired {
+            reversal.add(lock.load(&row)?);
         }
-        let directory = context.store().change(&row.id);
-        let change = Staged::load(&directory)?.into_reversal(&directory);
-        let memory = lock.database.recall(&task.id, &change, context.root())?;
-        let is_output = change.output_test(&policy, &memory);
-        let directories: HashSet<&Path> = change
-            .effects()
-            .filter(is_directory)
-            .map(|effect| effect.path)
-            .collect();
-        let is_work = |path: &Path| {
-            path.iter().all(|name| name != ".git")
-                && !policy.hides(path)
-                && !is_output(path, directories.contains(path))
-        };
-        stage.edit(context.root(), |editor| editor.lay(&change, is_work))?;
     }
+    let scratch = Scratch::new(context.store())?;
+    let planned = reversal.as_recorded(scratch.path());
+    let work: HashSet<PathBuf> = {
+        let change = planned.change();
+        let memory = lock.database.recall(&task.id, change, context.root())?;
+        let is_output = change.output_test(&policy, &memory);
+        let is_work = |effect: &FileEffect<'_>| {
+            effect.path.iter().all(|name| name != ".git")
+                && !policy.hides(effect.path)
+                && !is_output(effect.path, is_directory(effect))
+        };
+        change
+            .effects()
+            .filter(is_work)
+            .map(|effect| effect.path.into())
+            .collect()
+    };
+    let (change, _) = planned.write(&lock.files, |path| work.contains(path))?;
+    stage.edit(context.root(), |editor| {
+        editor.lay(&change, |path| work.contains(path))
+    })?;
     Ok(())
 }
 

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use verisim_contracts::Side;
+use verisim_exec::Scratch;
 use verisim_gate::{Change, Standing};
-use verisim_stage::Staged;
+use verisim_stage::{Reversal, Staged};
 use verisim_store::TaskId;
 
 use super::feedback;
@@ -28,6 +29,8 @@ struct Loaded {
     real: Side,
     /// The task that made it, unless it changed nothing.
     task: Option<TaskId>,
+    /// Holds the files of a change that was made for this.
+    scratch: Option<Scratch>,
 }
 
 pub(crate) fn verify(context: &Context) -> Result<Verification, Error> {
@@ -38,6 +41,7 @@ pub(crate) fn verify(context: &Context) -> Result<Verification, Error> {
         mut change,
         real,
         task: maker,
+        scratch: _scratch,
     } = load(context, &record)?;
     let readonly = readonly_digest(&policy, &pinned.goal);
     if record.status() != Status::Committed {
@@ -135,23 +139,32 @@ pub(crate) fn find_recording(
 }
 
 fn load(context: &Context, record: &Record) -> Result<Loaded, Error> {
-    let directory = context.store().change(record.id());
+    let files = context.store().change_files();
     let fate = match context.store().database()?.change(record.id())? {
-        Some(row) if row.standing == Standing::Committed => {
-            let change = Staged::load(&directory)?.into_reversal(&directory);
-            return Ok(Loaded {
-                change,
-                real: Side::After,
-                task: Some(row.task_id),
-            });
+        Some(row) if row.standing == Standing::Committed && !row.holding.storage.is_pruned() => {
+            let scratch = Scratch::new(context.store())?;
+            let reversal = Reversal::of(files.load_in(&row.id, context.root())?);
+            let (change, missing) = reversal
+                .as_recorded(scratch.path())
+                .write(&files, |_| true)?;
+            if missing.is_empty() {
+                return Ok(Loaded {
+                    change,
+                    real: Side::After,
+                    task: Some(row.task_id),
+                    scratch: Some(scratch),
+                });
+            }
+            "dismissed in part, or is damaged".into()
         }
         Some(row) if matches!(row.standing, Standing::Waiting | Standing::Refused) => {
-            let change = Staged::load(&directory)?;
+            let change = files.load_in(&row.id, context.root())?;
             change.check_intact()?;
             return Ok(Loaded {
                 change,
                 real: Side::Before,
                 task: Some(row.task_id),
+                scratch: None,
             });
         }
         None if !record.changes_files() => {
@@ -159,6 +172,7 @@ fn load(context: &Context, record: &Record) -> Result<Loaded, Error> {
                 change: Staged::empty(context.store().root()),
                 real: Side::Before,
                 task: None,
+                scratch: None,
             });
         }
         _ if matches!(record.status(), Status::Undone | Status::Discarded) => {

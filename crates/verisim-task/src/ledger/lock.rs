@@ -1,10 +1,7 @@
 //! The sole right to judge and commit, with the ledger open.
 
-use std::fs::File;
-use std::os::fd::AsFd;
-
-use verisim_stage::{Journal, Staged, allocated_bytes, remove_tree};
-use verisim_store::{Database, Doing, now};
+use verisim_stage::{Journal, Staged};
+use verisim_store::{ChangeFiles, Database, StoredChange, now};
 
 use crate::context::Context;
 use crate::error::Error;
@@ -12,15 +9,18 @@ use crate::error::Error;
 pub(crate) struct Lock {
     pub(crate) context: Context,
     pub(crate) database: Database,
+    pub(crate) files: ChangeFiles,
     pub(super) journal: Journal,
 }
 
 impl Lock {
     pub(super) fn acquire(context: &Context) -> Result<Self, Error> {
         let journal = Journal::lock(context.store().root())?;
+        let database = with_room(context, || Ok(context.store().database()?))?;
         Ok(Self {
             context: context.clone(),
-            database: context.store().database()?,
+            database,
+            files: context.store().change_files(),
             journal,
         })
     }
@@ -30,23 +30,32 @@ impl Lock {
         now().saturating_add_unsigned(self.context.policy().limits().retained_time().as_secs())
     }
 
+    pub(crate) fn load(&self, row: &StoredChange) -> Result<Staged, Error> {
+        Ok(self.files.load_in(&row.id, &row.workspace)?)
+    }
+
     /// Removes what is stored of a change that has failed, unless a person is still to decide about it.
     pub(crate) fn drop_unless_waiting(&self, id: &str) -> Result<(), Error> {
         match self.database.change(id)? {
             Some(stored) if stored.standing.survives_failure() => Ok(()),
-            _ => self.drop_change(id),
+            _ => self.drop_uncommitted(id),
         }
     }
 
     /// The files go before the row, which frees the space that the database may need.
-    pub(crate) fn drop_change(&self, id: &str) -> Result<(), Error> {
-        let directory = self.context.store().change(id);
-        remove_tree(&directory).doing("remove", &directory)?;
-        Ok(self.database.forget_change(id)?)
+    pub(crate) fn drop_uncommitted(&self, id: &str) -> Result<(), Error> {
+        self.files.remove_directory(id)?;
+        Ok(self.database.forget_changes(&[id])?)
     }
 }
 
-/// The disk space that a change's files take.
-pub(super) fn stored_bytes(change: &Staged) -> u64 {
-    File::open(change.directory()).map_or(0, |directory| allocated_bytes(directory.as_fd()))
+/// If `work` fails, the disk may be full, so it is tried once more with the space that was set aside for that.
+pub(super) fn with_room<T>(
+    context: &Context,
+    mut work: impl FnMut() -> Result<T, Error>,
+) -> Result<T, Error> {
+    work().or_else(|_| {
+        context.store().free_space_set_aside();
+        work()
+    })
 }

@@ -2,11 +2,16 @@
 
 pub(crate) mod commit;
 pub(crate) mod gaps;
+pub(crate) mod kept;
 mod lock;
+pub(crate) mod moves;
+pub(crate) mod packing;
 pub(crate) mod permitted;
+pub(crate) mod repair;
 pub(crate) mod retention;
 pub(crate) mod stored;
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 pub(crate) use lock::Lock;
@@ -24,6 +29,18 @@ pub(crate) fn lock(context: &Context) -> Result<Rc<Lock>, Error> {
     }
     permitted::adopt_arrived(&lock)?;
     Ok(lock.into())
+}
+
+/// As [`lock`], but a ledger that is no sound database is set aside first. Returns where it was put.
+pub(crate) fn lock_soundly(context: &Context) -> Result<(Rc<Lock>, Option<PathBuf>), Error> {
+    let store = context.store();
+    let journal = Journal::lock(store.root())?;
+    let aside = match store.database().and_then(|database| database.check()) {
+        Err(error) if error.is_damage() => Some(store.set_ledger_aside()?),
+        _ => None,
+    };
+    drop(journal);
+    Ok((lock(context)?, aside))
 }
 
 /// Ends a commit that some process left unfinished. Every use of the workspace starts with this.

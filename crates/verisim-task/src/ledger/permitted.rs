@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use verisim_exec::{Visibility, follow_secrets};
 use verisim_gate::{Change, Digest, Policy};
 use verisim_stage::{NewMark, Staged};
-use verisim_store::{StoredChange, now};
+use verisim_store::{Holding, Storage, StoredChange, now};
 
 use super::lock::Lock;
-use super::{commit, gaps};
+use super::{commit, gaps, packing, retention};
 use crate::effect::Effect;
 use crate::error::Error;
 use crate::log::{ActionKind, Actor, Entry, Heading, Summary, sign};
@@ -60,13 +60,14 @@ pub(super) fn adopt_arrived(lock: &Lock) -> Result<(), Error> {
 /// As [`adopt_arrived`], and has done with the writes to `paths`.
 pub(crate) fn close(lock: &Lock, paths: &[PathBuf], over: Over) -> Result<(), Error> {
     for row in lock.database.permitted_in(lock.context.root())? {
-        let mut change = match Staged::load(&lock.context.store().change(&row.id)) {
-            Ok(change) if row.expires > now() => change,
-            _ => {
-                lock.drop_change(&row.id)?;
-                continue;
-            }
+        let Ok(mut change) = lock.load(&row) else {
+            lock.drop_uncommitted(&row.id)?;
+            continue;
         };
+        if row.expires <= now() {
+            lapse(lock, &row, &change)?;
+            continue;
+        }
         let is_over = change
             .effects()
             .any(|effect| paths.iter().any(|path| path == effect.path));
@@ -81,10 +82,30 @@ pub(crate) fn close(lock: &Lock, paths: &[PathBuf], over: Over) -> Result<(), Er
             }
             adopt(lock, row, change)?;
         } else if is_over {
-            lock.drop_change(&row.id)?;
+            lapse(lock, &row, &change)?;
         }
     }
     Ok(())
+}
+
+/// The write never came as it was judged. Whoever has changed the file instead, the user's version of it stays.
+fn lapse(lock: &Lock, row: &StoredChange, change: &Staged) -> Result<(), Error> {
+    if !change.has_displaced_kept() {
+        return lock.drop_uncommitted(&row.id);
+    }
+    let holding = Holding {
+        storage: Storage::Expired,
+        ..packing::first_holding(change)
+    };
+    lock.database.set_holdings(&[(row.id.clone(), holding)])?;
+    retention::drop_undo_data(
+        lock,
+        &[StoredChange {
+            holding,
+            ..row.clone()
+        }],
+        Storage::Expired,
+    )
 }
 
 fn adopt(lock: &Lock, row: StoredChange, change: Staged) -> Result<(), Error> {
@@ -102,7 +123,10 @@ fn adopt(lock: &Lock, row: StoredChange, change: Staged) -> Result<(), Error> {
         expires: lock.expiry(),
         ..row
     })?;
-    commit::book(lock, change)?;
+    let id = change.name();
+    let storage = commit::book(lock, change)?;
+    // The write is on record. Whatever stops the tidying, `gc` reports.
+    let _ = retention::after_commit(lock, &id, storage);
     Ok(())
 }
 

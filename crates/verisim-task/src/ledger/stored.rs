@@ -14,7 +14,11 @@ use crate::outcome::Status;
 /// The row of a change that is held, in conflict or unsafe.
 pub(crate) fn uncommitted(lock: &Lock, record: &Record) -> Result<StoredChange, Error> {
     match lock.database.change(record.id())? {
-        Some(stored) if matches!(stored.standing, Standing::Waiting | Standing::Refused) => {
+        // A ledger that has lost its last writes may take a committed change for one that waits.
+        Some(stored)
+            if matches!(stored.standing, Standing::Waiting | Standing::Refused)
+                && record.status() != Status::Committed =>
+        {
             Ok(stored)
         }
         _ => Err(record.unavailable(format!(
@@ -26,7 +30,7 @@ pub(crate) fn uncommitted(lock: &Lock, record: &Record) -> Result<StoredChange, 
 
 /// The files of an [`uncommitted`] change, which are still those that were judged.
 pub(crate) fn load(lock: &Lock, stored: &StoredChange) -> Result<Staged, Error> {
-    let change = Staged::load(&lock.context.store().change(&stored.id))?;
+    let change = lock.load(stored)?;
     change.check_intact()?;
     Ok(change)
 }
@@ -35,7 +39,7 @@ pub(crate) fn load(lock: &Lock, stored: &StoredChange) -> Result<Staged, Error> 
 pub(crate) fn discard(lock: &Lock, id: &str, reason: ActionKind) -> Result<Entry, Error> {
     let task = lock.database.change(id)?.and_then(|row| row.task_name);
     // The files go first, since a full disk may be the reason for discarding them.
-    lock.drop_change(id)?;
+    lock.drop_uncommitted(id)?;
     let heading = Heading {
         id: id.into(),
         actor: Actor::Person,

@@ -93,7 +93,12 @@ impl Record {
         let ending: Data<'_> = last.predicate()?;
         self.state = ending.state;
         self.exit_code = self.exit_code.or(ending.exit_code);
-        if last.kind() == EventKind::Outcome.name() {
+        // A commit that failed is held after its intent.
+        if self.state == Status::Held {
+            self.verdict = ending.verdict;
+            self.findings.clear();
+        }
+        if last.kind() == EventKind::Outcome.name() || self.state == Status::Held {
             for finding in ending.findings.into_owned() {
                 if !self.findings.contains(&finding) {
                     self.findings.push(finding);
@@ -144,6 +149,14 @@ impl Record {
             return None;
         }
         moved.from().map(Into::into)
+    }
+
+    /// Whether it is real, has been, or was left to a client to make.
+    pub(crate) fn may_have_displaced(&self) -> bool {
+        matches!(
+            self.state,
+            Status::Committed | Status::Undone | Status::Permitted
+        )
     }
 
     pub(crate) fn changes_files(&self) -> bool {

@@ -67,6 +67,18 @@ pub enum ActionKind {
     Resume,
     /// A change was reversed.
     Undo,
+    /// Versions that a change had displaced were put back.
+    Restore,
+    /// All changes since some moment were reversed.
+    Rewind,
+    /// A moment was named.
+    Mark,
+    /// Kept versions were let go.
+    Dismiss,
+    /// The workspace was found at a new place.
+    Moved,
+    /// A stored change was found of which the log knew nothing.
+    Found,
     /// A client's permitted write was found in the tree.
     Adopt,
     /// A commit came to its end.

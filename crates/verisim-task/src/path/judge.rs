@@ -18,7 +18,7 @@ use super::admit::{Admitted, Authority};
 use super::produce::{Ending, Produced, Product, Proposal, Purpose, Subject};
 use crate::effect::Effect;
 use crate::error::Error;
-use crate::ledger::{self, Lock};
+use crate::ledger::{self, Lock, kept};
 use crate::log::Trace;
 
 pub(super) struct Judged<'a> {
@@ -95,10 +95,11 @@ fn judge_change(
             mut change,
             scratch,
         },
-        purpose,
+        mut purpose,
         hidden,
     } = proposal;
-    let is_stored = matches!(purpose, Purpose::Approve(_) | Purpose::Undo(_));
+    // These were made from stored changes, under the lock.
+    let is_stored = matches!(purpose, Purpose::Approve(_) | Purpose::Reverse { .. });
     let is_from_stage = !is_stored && !matches!(purpose, Purpose::Permit);
     if is_from_stage {
         change.keep_times_only(|path| is_fair_game(context.policy(), path));
@@ -130,17 +131,30 @@ fn judge_change(
             let mut custody = Custody::take(admitted, &purpose, policy)?;
             if !is_stored {
                 conflicts = change.conflicts_beyond_caches(&custody.policy)?;
+            }
+            if !matches!(purpose, Purpose::Approve(_)) {
+                change.set_workspace(context.root());
                 change.move_to(&context.store().change(&admitted.heading.id))?;
             }
             (custody.judge(admitted, &purpose, change)?, Some(custody))
         }
     };
 
+    let would_commit =
+        matches!(purpose, Purpose::Commit | Purpose::Permit) && verdict.findings().is_empty();
+    if let Some(custody) = &custody
+        && would_commit
+        && admitted.authority == Authority::Agent
+        && let Some(reason) = kept::lack_of_room(&custody.lock, verdict.change())?
+    {
+        purpose = Purpose::Withhold(reason);
+    }
+
     let mut findings = verdict.findings().to_vec();
     match (&purpose, admitted.authority) {
         (Purpose::Withhold(reason), _) => findings.push(reason.clone()),
         // The person asks for exactly this, and what it removes can be brought back.
-        (Purpose::Undo(_), Authority::Person) => {
+        (Purpose::Reverse { .. }, Authority::Person) => {
             findings.retain(|finding| finding.severity() == Decision::Unsafe)
         }
         _ => {}
@@ -216,11 +230,16 @@ impl Custody {
         &mut self,
         admitted: &Admitted<'_>,
         purpose: &Purpose,
-        change: Staged,
+        mut change: Staged,
     ) -> Result<Verdict<Staged>, Error> {
-        let is_undo = matches!(purpose, Purpose::Undo(_));
+        let is_undo = matches!(purpose, Purpose::Reverse { .. });
         // No fact makes a change unsafe, and nothing less stops a person's undo.
         if is_undo && admitted.authority == Authority::Person {
+            let memory =
+                self.lock
+                    .database
+                    .recall(&admitted.task.id, &change, admitted.context.root())?;
+            change.keep_quietly(&self.policy, &memory)?;
             return Ok(Examined::unread(change).verdict(&self.policy));
         }
         let mut examined = examine(&self.lock.database, &admitted.task.id, change, &self.policy)?;

@@ -44,8 +44,8 @@ pub(crate) enum Purpose {
     Permit,
     /// To commit although the gate holds it. It is stored already, with this standing.
     Approve(Standing),
-    /// To commit as the reversal of the change with this id. It has its directory among the stored ones.
-    Undo(String),
+    /// To commit as a reversal, which `undoes` one change if it is an undo. It is free of conflicts under the lock.
+    Reverse { undoes: Option<String> },
 }
 
 /// How something ended that left no change to judge.

@@ -5,14 +5,15 @@ use verisim_gate::{
     Approved, Change, Concern, Decision, Fate, Finding, Request, Rule, Standing, Verdict,
 };
 use verisim_stage::{Journal, Staged};
-use verisim_store::StoredChange;
+use verisim_store::{Holding, StoredChange};
 
 use super::admit::{Admitted, Authority};
 use super::judge::{Custody, Judged, JudgedChange, Ruling};
 use super::losses;
 use super::produce::{Ending, Purpose};
 use crate::error::Error;
-use crate::ledger::{commit, permitted};
+use crate::ledger::commit::{self, Attempt};
+use crate::ledger::permitted;
 use crate::log::{Entry, Trace, sign};
 use crate::outcome::Status;
 
@@ -101,7 +102,8 @@ fn settle_change(
         return Ok(entry);
     };
     let marks = std::mem::take(&mut custody.marks);
-    let Custody { lock, policy, .. } = &custody;
+    let lock = custody.lock.clone();
+    let policy = &custody.policy;
     let row = |change: &Staged, standing| StoredChange {
         id: admitted.heading.id.clone(),
         workspace: admitted.context.root().into(),
@@ -109,12 +111,12 @@ fn settle_change(
         task_name: admitted.task.name.clone(),
         standing,
         undoes: match &purpose {
-            Purpose::Undo(id) => Some(id.clone()),
+            Purpose::Reverse { undoes } => undoes.clone(),
             _ => None,
         },
         deleted_files: deleted_files(change),
-        bytes: 0,
         expires: lock.expiry(),
+        holding: Holding::default(),
     };
     let coming = match &disposal {
         Disposal::Commit(approved, _) => Some(approved.change()),
@@ -126,15 +128,22 @@ fn settle_change(
     match disposal {
         Disposal::Commit(approved, standing) => {
             let row = row(approved.change(), standing);
-            let remark = commit::commit(lock, approved, &row, marks, &entry, policy)?;
-            entry.trace.findings.extend(remark);
+            match commit::commit(&lock, approved, &row, marks, &entry, policy)? {
+                Attempt::Committed(remark) => entry.trace.findings.extend(remark),
+                Attempt::Failed(change, cause) => {
+                    return Err(after_failure(custody, &change, row, entry, &purpose, cause));
+                }
+            }
         }
         Disposal::Expect(change) => {
             let row = row(&change, Standing::Permitted);
-            permitted::expect(lock, &change, row, &marks, &entry, policy)?;
+            permitted::expect(&lock, &change, row, &marks, &entry, policy)?;
         }
         Disposal::Keep(change, standing) => {
-            commit::keep(lock, &change, row(&change, standing), &entry)?
+            let row = row(&change, standing);
+            // If not all of it can be recorded, `doctor` finds its files.
+            custody.release();
+            commit::keep(&lock, &change, row, &entry)?;
         }
         Disposal::Nothing => {
             sign::action(admitted.context, &entry)?;
@@ -143,6 +152,45 @@ fn settle_change(
     }
     custody.release();
     Ok(entry)
+}
+
+/// Finished work that could not commit, as on a full disk, is held. Returns the error to report.
+fn after_failure(
+    mut custody: Custody,
+    change: &Staged,
+    mut row: StoredChange,
+    mut entry: Entry,
+    purpose: &Purpose,
+    cause: Error,
+) -> Error {
+    let lock = custody.lock.clone();
+    let id = row.id.clone();
+    lock.context.store().free_space_set_aside();
+    // An intent that stays open only says that nobody knows; the tree is as it was.
+    let _ = sign::rolled_back(&lock.context, &id, Vec::new());
+    if !matches!(purpose, Purpose::Commit) {
+        // The one still waits, and the other can be asked for again.
+        return cause;
+    }
+    custody.release();
+    row.standing = Standing::Waiting;
+    entry.status = Status::Held;
+    entry
+        .trace
+        .findings
+        .retain(|finding| !finding.is(Rule::KeptVersion));
+    let reason = Finding::new(
+        Rule::CommitFailed,
+        format!("It could not be committed: {cause}."),
+    );
+    entry.trace.findings.insert(0, reason);
+    let remedy = match commit::keep(&lock, change, row, &entry) {
+        Ok(()) => format!("The work is held: once that is mended, run `verisim approve {id}`"),
+        Err(_) => {
+            "Once that is mended, `verisim doctor` recovers the work if it could be stored".into()
+        }
+    };
+    Error::new(cause.kind(), format!("{cause}. {remedy}")).because(cause)
 }
 
 /// The proved machine says whether the change commits. This only names the result.
@@ -155,7 +203,7 @@ fn decide(
     let request = match (purpose, authority) {
         (Purpose::Try, _) => return (Status::DryRun, Disposal::Nothing),
         (Purpose::Approve(standing), Authority::Person) => Request::Approval(*standing),
-        (Purpose::Undo(_), Authority::Person) => Request::Undo,
+        (Purpose::Reverse { .. }, Authority::Person) => Request::Undo,
         (Purpose::Withhold(_) | Purpose::Reject, _) => Request::Unattended { hindered: true },
         _ => Request::Unattended {
             hindered: has_conflicts,
@@ -174,14 +222,14 @@ fn decide(
         Purpose::Approve(_) => Status::Refused,
         _ if standing == Standing::Refused => Status::Refused,
         _ if has_conflicts => Status::Conflict,
-        Purpose::Undo(_) => Status::Stopped,
+        Purpose::Reverse { .. } => Status::Stopped,
         Purpose::Withhold(reason) => status_for(reason),
         Purpose::Reject => Status::Rejected,
         _ => Status::Held,
     };
     match purpose {
         // The one stays stored as it is, and the other can be asked for again at any time.
-        Purpose::Approve(_) | Purpose::Undo(_) => (status, Disposal::Nothing),
+        Purpose::Approve(_) | Purpose::Reverse { .. } => (status, Disposal::Nothing),
         _ => (status, Disposal::Keep(change, standing)),
     }
 }

@@ -16,8 +16,9 @@ use crate::context::Context;
 use crate::contracts;
 use crate::error::{Error, ErrorKind};
 use crate::signals::Signals;
+use crate::ways::command;
 use crate::ways::plan::{self, PlanOptions};
-use crate::ways::{command, undo};
+use crate::ways::reversal::undo;
 
 /// A model has no use for more of each stream, and pays for it.
 const OUTPUT_BYTES_MAX: usize = 64 << 10;

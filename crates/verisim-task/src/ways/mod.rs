@@ -6,6 +6,6 @@ pub(crate) mod client;
 pub(crate) mod command;
 pub(crate) mod plan;
 pub(crate) mod recording;
+pub(crate) mod reversal;
 mod staging;
 mod tool;
-pub(crate) mod undo;

@@ -1,29 +1,30 @@
-//! Takes a committed change back, as a change of its own.
+//! Takes one committed change back.
 //!
 //! A person may undo any change that the workspace [sees](Context::sees), and only protection stops that. The
 //! agent may undo its own, and its undo is judged like anything else that it does.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::Path;
 use std::rc::Rc;
 
-use verisim_exec::{Scratch, Sealed};
-use verisim_gate::{Finding, Policy, Rule};
-use verisim_stage::Staged;
-use verisim_store::{Doing, StoredChange};
+use verisim_gate::{Finding, Rule};
+use verisim_stage::{LaterEdits, Reversal};
+use verisim_store::{Position, StoredChange};
 
-use super::background;
+use super::stage::{Ready, stage};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind};
 use crate::history;
-use crate::ledger::{self, Lock, stored};
-use crate::log::{ActionKind, Record, Summary, Trace};
+use crate::ledger::{self, Lock};
+use crate::log::{ActionKind, Record, Summary};
 use crate::outcome::{Outcome, Status};
-use crate::path::{self, Authority, Charge, Product, Purpose, Request};
+use crate::path::{self, Authority, Charge, Request};
+use crate::ways::background;
+
+const PRUNED: &str = "its undo data has been pruned; raise `retention` to keep such data longer. \
+                      `verisim restore` brings back any version of yours that it displaced";
 
 /// A person's undo of the change `id`.
-pub(crate) fn named(context: &Context, id: &str) -> Result<Outcome, Error> {
+pub(crate) fn named(context: &Context, id: &str, later: LaterEdits) -> Result<Outcome, Error> {
     let record = history::find(context, id)?;
     let lock = ledger::lock(context)?;
     let row = match lock.database.change(record.id())? {
@@ -33,16 +34,17 @@ pub(crate) fn named(context: &Context, id: &str) -> Result<Outcome, Error> {
     if !context.sees(row.task_name.as_deref()) && !context.sees(record.task()) {
         return Err(record.unavailable("it is another task's; name that task, or none"));
     }
-    let outcome = reverse(&lock, &row, Authority::Person)?;
+    let ready = stage(&lock, &row.task_id, reversal_of(&lock, &row)?, later)?;
+    let outcome = reverse(&lock, &row, ready, Authority::Person)?;
     drop(lock);
     background::show(context, &outcome);
     Ok(outcome)
 }
 
 /// A person's undo of the newest change that is neither an undo nor undone.
-pub(crate) fn last(context: &Context) -> Result<Outcome, Error> {
+pub(crate) fn last(context: &Context, later: LaterEdits) -> Result<Outcome, Error> {
     let is_seen = |row: &StoredChange| context.sees(row.task_name.as_deref());
-    newest(context, Authority::Person, is_seen)?.ok_or_else(|| {
+    newest(context, Authority::Person, later, is_seen)?.ok_or_else(|| {
         let place = if context.task_name().is_some() {
             "task"
         } else {
@@ -64,31 +66,33 @@ pub(crate) fn own(context: &Context, id: Option<&str>) -> Result<Outcome, Error>
     };
     let problem =
         "this task has no such change of its own left to undo; any other is the user's to undo";
-    let outcome = newest(context, Authority::Agent, is_wanted)?;
+    let outcome = newest(context, Authority::Agent, LaterEdits::Refuse, is_wanted)?;
     outcome.ok_or_else(|| Error::new(ErrorKind::Unavailable, problem))
 }
 
 fn newest(
     context: &Context,
     authority: Authority,
+    later: LaterEdits,
     is_wanted: impl Fn(&StoredChange) -> bool,
 ) -> Result<Option<Outcome>, Error> {
     let lock = ledger::lock(context)?;
     let mut last = None;
-    for row in lock.database.changes_in(context.root())? {
+    let mut position = Position::MAX;
+    while let Some((earlier, row)) = lock.database.change_before(context.root(), position)? {
+        position = earlier;
         if !row.standing.can_be_undone() || row.undoes.is_some() || !is_wanted(&row) {
             continue;
         }
-        let directory = context.store().change(&row.id);
+        let reversal = reversal_of(&lock, &row)?;
+        let may_be_refresh = reversal.only_touches_git_index();
+        let ready = match stage(&lock, &row.task_id, reversal, later) {
+            Err(error) if may_be_refresh && error.kind() == ErrorKind::Conflict => continue,
+            ready => ready?,
+        };
         // A refresh of git's index is undone, not skipped, so that an older change finds the index as it left it.
-        let is_refresh = Staged::load(&directory)?
-            .into_reversal(&directory)
-            .only_refreshes_git();
-        match reverse(&lock, &row, authority) {
-            Ok(outcome) => last = Some(outcome),
-            Err(error) if is_refresh && error.kind() == ErrorKind::Conflict => {}
-            Err(error) => return Err(error),
-        }
+        let is_refresh = may_be_refresh && ready.sealed.change.only_refreshes_git();
+        last = Some(reverse(&lock, &row, ready, authority)?);
         if !is_refresh {
             break;
         }
@@ -100,38 +104,42 @@ fn newest(
     Ok(last)
 }
 
-fn reverse(lock: &Rc<Lock>, row: &StoredChange, authority: Authority) -> Result<Outcome, Error> {
+fn reversal_of(lock: &Lock, row: &StoredChange) -> Result<Reversal, Error> {
+    if row.holding.storage.is_pruned() {
+        return Err(Error::new(
+            ErrorKind::Unavailable,
+            format!("change {}: {PRUNED}", row.id),
+        ));
+    }
+    Ok(Reversal::of(lock.load(row)?))
+}
+
+fn reverse(
+    lock: &Rc<Lock>,
+    row: &StoredChange,
+    mut ready: Ready,
+    authority: Authority,
+) -> Result<Outcome, Error> {
     let context = &lock.context;
-    let summary = Summary::new(ActionKind::Undo, &row.id);
     let charge = match authority {
         Authority::Agent => Charge::Step,
         Authority::Person => Charge::continuing(row),
     };
-    let request = Request::new(authority, summary, charge)?;
-    let mut outcome = path::follow(context, request.under(lock), |admitted| {
-        let original = Staged::load(&context.store().change(&row.id))?;
-        let findings = Vec::from_iter(irreversible(&Record::load(
-            context,
-            &lock.database,
-            &row.id,
-        )?));
-        let directory = context.store().change(&admitted.heading.id);
-        fs::create_dir(&directory).doing("create", &directory)?;
-        let change = reversal(original, &directory, context.policy())
-            .inspect_err(|_| Scratch::remove(&directory))?;
-        let trace = Trace {
-            findings,
-            ..Trace::default()
-        };
-        Ok(Product::change(
-            Sealed {
-                change,
-                scratch: None,
-            },
-            Purpose::Undo(row.id.clone()),
-            trace,
-        ))
+    let request = Request::new(authority, Summary::new(ActionKind::Undo, &row.id), charge)?;
+    ready.findings.extend(irreversible(&Record::load(
+        context,
+        &lock.database,
+        &row.id,
+    )?));
+    let mut outcome = path::follow(context, request.under(lock), |_| {
+        Ok(ready.into_product(Some(row.id.clone())))
     })?;
+    if outcome.committed() {
+        // If this fails, `status` lists one loss too many.
+        let _ = lock
+            .database
+            .settle_losses(context.root(), |loss| loss.change == row.id);
+    }
     if outcome.status == Status::Stopped {
         let cause = format!(
             "Nothing waits for approval: the user can run `verisim undo {}`.",
@@ -140,15 +148,6 @@ fn reverse(lock: &Rc<Lock>, row: &StoredChange, authority: Authority) -> Result<
         outcome.findings.push(Finding::new(Rule::UsersUndo, cause));
     }
     Ok(outcome)
-}
-
-fn reversal(original: Staged, directory: &Path, policy: &Policy) -> Result<Staged, Error> {
-    let mut change = original.into_reversal(directory);
-    let remedy =
-        "undoing would lose that work. Undo the later changes first, or move those files aside";
-    stored::refuse_conflicts(&change.later_work()?, policy, remedy)?;
-    change.check_intact()?;
-    Ok(change)
 }
 
 fn why_not(record: &Record) -> String {
@@ -162,9 +161,7 @@ fn why_not(record: &Record) -> String {
         Status::Committed if !record.changes_files() => {
             "it changed no file, so there is nothing to undo".into()
         }
-        Status::Committed => {
-            "its undo data has been pruned; raise `retention` to keep such data longer".into()
-        }
+        Status::Committed => PRUNED.into(),
         status => format!("it is not committed but {status}, so there is nothing to undo"),
     }
 }

@@ -1,0 +1,231 @@
+//! Decides what each path is to become, given what is there now.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use verisim_gate::Digest;
+
+use super::directories::{Directories, Goal, Goals, InTheWay};
+use super::merge;
+use super::steps::{Reversal, Step, Version, are_same, is_in_git};
+use super::write::Planned;
+use crate::copies::Vault;
+use crate::entry::Entry;
+use crate::error::{Clash, Context, Error};
+use crate::sqlite::outdated::is_outdated_since;
+use crate::state::State;
+use crate::tree::Tree;
+use crate::unlocked::Unlocked;
+
+/// What becomes of work that was done after the changes, or between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LaterEdits {
+    /// Any is a clash.
+    Refuse,
+    /// It stays, unless it is to the very lines that would change.
+    Merge,
+    /// It gives way.
+    Replace,
+}
+
+impl Reversal {
+    /// The change from the real tree, for the empty `directory`. Files that are `rebuilt` by tools give way.
+    ///
+    /// # Errors
+    /// With the clashes, if there are any.
+    pub fn plan(
+        mut self,
+        directory: &Path,
+        later: LaterEdits,
+        vault: &dyn Vault,
+        is_rebuilt: &dyn Fn(&Path) -> bool,
+    ) -> Result<Planned, Error> {
+        let real = Tree::real().doing("open", Path::new("/"))?;
+        let unlocked = Unlocked::to_read(&real);
+        let mut present = BTreeMap::new();
+        for path in self.paths.keys() {
+            let state = unlocked.read(path).doing("read", path)?;
+            present.insert(path.clone(), state.map(|state| Version::real(path, state)));
+        }
+        if later == LaterEdits::Merge {
+            self.follow_moves(&present);
+        }
+
+        let mut goals = Goals::new();
+        let mut clashes = Vec::new();
+        for ((path, steps), now) in self.paths.iter().zip(present.into_values()) {
+            let gives_way =
+                || later == LaterEdits::Replace || is_git_index(path) || is_rebuilt(path);
+            let wanted = if steps.iter().all(|step| step.incidental) {
+                Ok(with_earlier_time(steps, now.clone()))
+            } else {
+                match walk_back(path, steps, now.clone(), later, vault) {
+                    _ if later == LaterEdits::Replace => Ok(steps[0].before.clone()),
+                    Err(_) if gives_way() => Ok(steps[0].before.clone()),
+                    found => found,
+                }
+            };
+            let wanted = wanted.unwrap_or_else(|clash| {
+                clashes.push(clash);
+                now.clone()
+            });
+            let recorded = steps[0]
+                .before
+                .as_ref()
+                .filter(|old| old.state.is_directory());
+            let goal = Goal {
+                now: now.map(|now| now.state),
+                wanted,
+                as_directory: recorded.cloned(),
+            };
+            goals.insert(path.clone(), goal);
+        }
+
+        let in_the_way = match later {
+            LaterEdits::Refuse => InTheWay::Clashes,
+            LaterEdits::Merge => InTheWay::Stays,
+            LaterEdits::Replace => InTheWay::Goes,
+        };
+        let directories = Directories {
+            real: &real,
+            unlocked: &unlocked,
+            in_the_way,
+            is_rebuilt,
+        };
+        clashes.extend(directories.settle(&mut goals)?);
+        let planned = Planned::new(directory, goals);
+        if later != LaterEdits::Replace {
+            clashes.extend(self.outdated_databases(&planned.change.entries, &real));
+        }
+        if clashes.is_empty() {
+            return Ok(planned);
+        }
+        clashes.sort_by(|a, b| a.path.cmp(&b.path));
+        clashes.dedup_by(|a, b| a.path == b.path);
+        Err(Error::Clash(clashes))
+    }
+
+    /// The change from the last of the changes to before the first, whatever the real tree has.
+    pub fn as_recorded(self, directory: &Path) -> Planned {
+        let mut goals = Goals::new();
+        for (path, mut steps) in self.paths {
+            let last = steps.last().and_then(|step| step.after.as_ref());
+            let goal = Goal {
+                now: last.map(|version| version.state.clone()),
+                wanted: steps.swap_remove(0).before,
+                as_directory: None,
+            };
+            goals.insert(path, goal);
+        }
+        Planned::new(directory, goals)
+    }
+
+    /// A file that was moved, and edited since, goes back to its old name as it is now.
+    fn follow_moves(&mut self, present: &BTreeMap<PathBuf, Option<Version>>) {
+        let digest = |version: &Option<Version>| version.as_ref()?.state.node.digest;
+        let mut sources: HashMap<Digest, PathBuf> = HashMap::new();
+        for (path, steps) in &self.paths {
+            if let [
+                Step {
+                    before,
+                    after: None,
+                    ..
+                },
+            ] = &steps[..]
+                && let Some(content) = digest(before)
+                && present[path].is_none()
+            {
+                sources.insert(content, path.clone());
+            }
+        }
+        let mut moved = Vec::new();
+        for (path, steps) in &mut self.paths {
+            let now = &present[path];
+            if let [
+                Step {
+                    before: None,
+                    after,
+                    ..
+                },
+            ] = &mut steps[..]
+                && now.as_ref().is_some_and(|now| now.state.is_file())
+                && let Some(source) = digest(after).and_then(|content| sources.remove(&content))
+                && !are_same(now, after)
+            {
+                after.clone_from(now);
+                moved.push((source, now.clone()));
+            }
+        }
+        for (source, now) in moved {
+            if let Some([step]) = self.paths.get_mut(&source).map(Vec::as_mut_slice) {
+                step.before = now;
+            }
+        }
+    }
+
+    /// The parts of databases of which another part has been written since.
+    fn outdated_databases(&self, entries: &[Entry], real: &Tree) -> Vec<Clash> {
+        let mut outdated = Vec::new();
+        for entry in entries {
+            let last = self.paths.get(&entry.path).and_then(|steps| steps.last());
+            if let Some(written) = last.and_then(|step| step.after.as_ref())
+                && written.state.is_file()
+                && is_outdated_since(written.state.changed, entry, entries, real)
+            {
+                outdated.push(Clash::at(&entry.path));
+            }
+        }
+        outdated
+    }
+}
+
+fn walk_back(
+    path: &Path,
+    steps: &[Step],
+    mut version: Option<Version>,
+    later: LaterEdits,
+    vault: &dyn Vault,
+) -> Result<Option<Version>, Clash> {
+    for step in steps.iter().rev() {
+        if are_same(&version, &step.after) {
+            version.clone_from(&step.before);
+            continue;
+        }
+        if are_same(&version, &step.before) || are_same(&step.before, &step.after) {
+            continue;
+        }
+        version = match (&step.before, &step.after, &version) {
+            (Some(before), Some(after), Some(now)) if later == LaterEdits::Merge => {
+                Some(merge::take_out(path, [before, after, now], vault)?)
+            }
+            _ => return Err(Clash::at(path)),
+        };
+    }
+    Ok(version)
+}
+
+/// A directory gets its old time back, unless something else has happened in it.
+fn with_earlier_time(steps: &[Step], now: Option<Version>) -> Option<Version> {
+    let mut now = now?;
+    if let [
+        Step {
+            before: Some(before),
+            after: Some(after),
+            ..
+        },
+    ] = steps
+        && now.state.is_directory()
+        && now.state.modified == after.state.modified
+    {
+        now.state = State {
+            modified: before.state.modified,
+            ..now.state
+        };
+    }
+    Some(now)
+}
+
+/// Git rewrites it when it only looks. Whether work was staged in it is asked once the old one is at hand.
+fn is_git_index(path: &Path) -> bool {
+    path.ends_with("index") && is_in_git(path) && path.with_file_name("HEAD").is_file()
+}
