@@ -4,10 +4,11 @@ use clap::Args;
 
 use crate::command::{Command, Context};
 use crate::error::Result;
+use crate::render::overview;
 use crate::render::terminal::{PLAIN, Screen, plural, print_json};
 use crate::{exit, open};
 
-/// Remove old undo data and abandoned stages; held changes stay
+/// Remove old undo data and abandoned stages; held changes stay, and so do kept versions until `status` has given notice
 #[derive(Debug, Args)]
 pub(crate) struct Gc;
 
@@ -25,6 +26,7 @@ impl Command for Gc {
             PLAIN,
             format!("Removed {changes} ({kib} KiB) and {stages}."),
         );
+        overview::unindexed(&mut Screen::errors(), collected.unindexed());
         Ok(exit::SUCCESS)
     }
 }

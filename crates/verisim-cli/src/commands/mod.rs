@@ -5,6 +5,7 @@ mod approve;
 mod audit;
 mod completions;
 mod discard;
+mod dismiss;
 mod r#do;
 mod doctor;
 mod end;
@@ -16,12 +17,17 @@ mod init;
 mod install;
 mod log;
 mod man;
+mod mark;
 mod mcp;
+mod moved;
 mod preview;
 mod record;
 mod reopen;
+mod restore;
+mod rewind;
 mod run;
 mod show;
+mod status;
 mod train;
 mod trust;
 mod undo;
@@ -63,11 +69,16 @@ commands! {
     install::Install,
     hook::Hook,
     mcp::Mcp,
+    status::Status,
     log::Log,
     show::Show,
     approve::Approve,
     discard::Discard,
     undo::Undo,
+    restore::Restore,
+    mark::Mark,
+    rewind::Rewind,
+    dismiss::Dismiss,
     allow::Allow,
     reopen::Reopen,
     end::End,
@@ -75,6 +86,7 @@ commands! {
     doctor::Doctor,
     trust::Trust,
     gc::Gc,
+    moved::Moved,
     evidence::Evidence,
     completions::Completions,
     man::Man,

@@ -4,5 +4,6 @@ pub(crate) mod contracts;
 pub(crate) mod diff;
 pub(crate) mod history;
 pub(crate) mod outcome;
+pub(crate) mod overview;
 pub(crate) mod plans;
 pub(crate) mod terminal;

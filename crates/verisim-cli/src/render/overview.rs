@@ -1,0 +1,114 @@
+//! Shows what needs the user, each with its next command.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime};
+
+use verisim_runtime::{Decision, Expiring, Loss, Overview, Record};
+
+use super::history;
+use super::outcome::short_id;
+use super::terminal::{GOOD, MARKER, PLAIN, Screen, WARNING, plural};
+
+pub(crate) fn draw(screen: &mut Screen, status: &Overview) {
+    unindexed(screen, status.unindexed);
+    if status.held.is_empty() && status.losses.is_empty() && status.expiring.is_empty() {
+        screen.line(GOOD, "Nothing needs you.");
+    }
+    held(screen, &status.held);
+    losses(screen, &status.losses);
+    expiring(screen, &status.expiring);
+
+    for task in &status.tasks {
+        let name = match &task.name {
+            Some(name) => format!("Task {name:?}"),
+            None => "The unnamed task".into(),
+        };
+        let steps = plural(task.steps, "step");
+        screen.line(
+            PLAIN,
+            format!(
+                "{name} has taken {steps}, the last at {}.",
+                date(task.last_used)
+            ),
+        );
+    }
+    if !status.marks.is_empty() {
+        screen.line(PLAIN, "Marks, for `verisim rewind MARK`:");
+        screen.list(&status.marks, "  ");
+    }
+    if status.kept_bytes > 0 {
+        let used = status.kept_bytes.div_ceil(1 << 20);
+        let budget = status.kept_bytes_max >> 20;
+        screen.line(PLAIN, format!("Kept versions take {used} of {budget} MiB."));
+    }
+}
+
+pub(crate) fn unindexed(screen: &mut Screen, count: u64) {
+    if count > 0 {
+        let changes = plural(count, "stored change");
+        screen.warning(format!(
+            "the ledger lacks {changes}. All are kept: run `verisim doctor` to enter them again."
+        ));
+    }
+}
+
+fn held(screen: &mut Screen, records: &[Record]) {
+    if records.is_empty() {
+        return;
+    }
+    screen.line(
+        WARNING,
+        "Held. Look with `verisim show ID`, then `verisim approve ID` or `verisim discard ID`.",
+    );
+    for record in records {
+        history::summary(screen.put(PLAIN, "  "), record);
+        let objections = record
+            .findings()
+            .iter()
+            .filter(|finding| finding.severity() != Decision::Safe);
+        for finding in objections {
+            screen.line(PLAIN, format!("    {}", finding.rule()));
+            screen.list(finding.paths(), "      ");
+        }
+    }
+}
+
+fn losses(screen: &mut Screen, losses: &[Loss]) {
+    if losses.is_empty() {
+        return;
+    }
+    screen.line(WARNING, "Lost, and kept. Use `verisim restore PATH --from ID`, or let go with `verisim dismiss ID`.");
+    for group in losses.chunk_by(|a, b| a.id == b.id) {
+        screen
+            .put(MARKER, format!("  {}", short_id(&group[0].id)))
+            .line(PLAIN, format!("  {}", date(group[0].time)));
+        let paths: Vec<&str> = group.iter().map(|loss| loss.path.as_str()).collect();
+        screen.list(&paths, "    ");
+    }
+}
+
+fn expiring(screen: &mut Screen, expiring: &[Expiring]) {
+    let Some(first) = expiring.iter().map(|change| change.time).min() else {
+        return;
+    };
+    let count: usize = expiring.iter().map(|change| change.paths.len()).sum();
+    let versions = plural(count, "old version");
+    screen.line(
+        WARNING,
+        format!(
+            "From {}, age removes {versions} of these files:",
+            date(first)
+        ),
+    );
+    // This is the notice, so none is left out.
+    let paths: BTreeSet<&String> = expiring.iter().flat_map(|change| &change.paths).collect();
+    for path in paths {
+        screen.put(PLAIN, "  ").line(PLAIN, path);
+    }
+    screen.line(PLAIN, "To keep one, raise `retention.kept_days`, or find it with `verisim log PATH` and restore it.");
+}
+
+fn date(seconds: i64) -> String {
+    let time = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.unsigned_abs());
+    humantime::format_rfc3339_seconds(time).to_string()
+}
