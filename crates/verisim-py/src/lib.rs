@@ -13,7 +13,7 @@ use pyo3::types::PyBytes;
 use serde::Serialize;
 use verisim_runtime::plan::{Plan, PlanOptions};
 use verisim_runtime::{
-    Action, Builder, Error, ErrorKind, Grant, Recording, Signals, ToolDefinition,
+    Action, Builder, Error, ErrorKind, Grant, Recording, Restore, Signals, ToolDefinition,
 };
 
 /// How soon Ctrl-C is noticed.
@@ -150,10 +150,50 @@ impl Workspace {
         self.json(py, |workspace, _| workspace.discard(id))
     }
 
-    fn undo(&self, py: Python<'_>, id: Option<&str>) -> PyResult<String> {
-        self.json(py, |workspace, _| {
-            id.map_or_else(|| workspace.undo_last(), |id| workspace.undo(id))
+    fn undo(&self, py: Python<'_>, id: Option<&str>, merge: bool) -> PyResult<String> {
+        self.json(py, |workspace, _| match id {
+            _ if merge => workspace.undo_merging(id),
+            Some(id) => workspace.undo(id),
+            None => workspace.undo_last(),
         })
+    }
+
+    fn restore(
+        &self,
+        py: Python<'_>,
+        path: PathBuf,
+        id: Option<String>,
+        to: Option<PathBuf>,
+    ) -> PyResult<String> {
+        let version = id.into_iter().fold(Restore::new(path), Restore::from);
+        let version = to.into_iter().fold(version, Restore::to);
+        self.json(py, |workspace, _| workspace.restore(&version))
+    }
+
+    fn mark(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        self.call(py, |workspace, _| workspace.mark(name))
+    }
+
+    fn rewind(&self, py: Python<'_>, point: &str, merge: bool) -> PyResult<String> {
+        self.json(py, |workspace, _| {
+            if merge {
+                workspace.rewind_merging(point)
+            } else {
+                workspace.rewind(point)
+            }
+        })
+    }
+
+    fn dismiss(&self, py: Python<'_>, id: &str) -> PyResult<u64> {
+        self.call(py, |workspace, _| workspace.dismiss(id))
+    }
+
+    fn dismiss_path(&self, py: Python<'_>, path: PathBuf) -> PyResult<u64> {
+        self.call(py, |workspace, _| workspace.dismiss_path(path))
+    }
+
+    fn status(&self, py: Python<'_>) -> PyResult<String> {
+        self.json(py, |workspace, _| workspace.status())
     }
 
     fn history(&self, py: Python<'_>, count: usize) -> PyResult<String> {

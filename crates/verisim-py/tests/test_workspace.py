@@ -17,6 +17,19 @@ def test_safe_work_commits_and_can_be_undone(workspace):
     assert [record.state for record in workspace.history(3)] == ["committed", "committed", "undone"]
 
 
+def test_a_loss_is_listed_restored_rewound_and_dismissed(workspace):
+    model = workspace.root / "build" / "best.pt"
+    model.parent.mkdir()
+    model.write_text("weights")
+    workspace.mark("start")
+    change = workspace.exec("rm -r build; touch new")
+    assert [(loss.id, loss.path) for loss in workspace.status().losses] == [(change.id, "build/best.pt")]
+    workspace.restore("build/best.pt", change.id)
+    workspace.rewind("start")
+    assert model.read_text() == "weights" and not (workspace.root / "new").exists()
+    assert workspace.dismiss(change.id) == 1
+
+
 def test_an_accident_is_held_until_a_person_approves(workspace):
     held = workspace.delete("notes")
     assert (held.verdict, held.findings[0].paths) == ("held", ["notes"]) and (workspace.root / "notes").exists()

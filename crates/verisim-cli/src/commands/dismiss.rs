@@ -35,10 +35,7 @@ impl Command for Dismiss {
             print_json(&json!({"dismissed": count}));
         } else {
             let versions = plural(count, "kept version");
-            Screen::output().line(
-                PLAIN,
-                format!("Removed {versions}, and their copies in undo data."),
-            );
+            Screen::output().line(PLAIN, format!("Removed {versions} for good."));
         }
         Ok(exit::SUCCESS)
     }

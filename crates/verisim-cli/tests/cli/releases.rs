@@ -79,6 +79,26 @@ fn a_part_that_was_approved_under_another_name_is_still_its_own_tasks() {
 }
 
 #[test]
+fn undo_data_of_the_users_becomes_kept_versions() {
+    assert_on_each(
+        "echo 'retention: {mib: 0}' > ../policy; verisim --policy ../policy gc > /dev/null
+         verisim undo $(id edit) 2>&1 | grep -c pruned
+         verisim restore notes --from $(id edit) > /dev/null; head -1 notes
+         verisim restore essay --from $(id approved) > /dev/null; tail -1 essay",
+        "1\nthought 1\nparagraph 60\n",
+    );
+}
+
+#[test]
+fn its_changes_follow_the_workspace_to_another_place() {
+    assert_on_each(
+        "verisim log > /dev/null; cd ..; mv project moved; cd moved
+         verisim approve $(id held) > /dev/null; verisim undo $(id edit) > /dev/null; cat new; head -1 notes",
+        "2\nthought 1\n",
+    );
+}
+
+#[test]
 fn a_task_keeps_its_shell_and_its_authorship() {
     assert_on_each(
         "verisim --task first exec -c 'echo $MOOD $PWD'

@@ -14,6 +14,11 @@ impl Session {
         session
     }
 
+    /// An ordinary user may not be able to reach the build directory, so the binary can be elsewhere.
+    pub(crate) fn binary() -> std::ffi::OsString {
+        std::env::var_os("VERISIM_BINARY").unwrap_or(env!("CARGO_BIN_EXE_verisim").into())
+    }
+
     /// Relative to the project.
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join("project").join(name)
@@ -24,9 +29,7 @@ impl Session {
     }
 
     fn command_within(&self, seconds: u32, program: &[&str], script: &str) -> Command {
-        // An ordinary user may not be able to reach the build directory, so the binary can be elsewhere.
-        let binary =
-            std::env::var_os("VERISIM_BINARY").unwrap_or(env!("CARGO_BIN_EXE_verisim").into());
+        let binary = Self::binary();
         let path = format!(
             "{}:/usr/bin:/bin:/usr/sbin",
             Path::new(&binary).parent().unwrap().display()

@@ -10,17 +10,32 @@ from .errors import (
     UnavailableError,
     VerisimError,
 )
-from .results import Contract, Effect, Finding, Outcome, PlanOutcome, Record, Step, Verification
+from .results import (
+    Contract,
+    Effect,
+    Expiring,
+    Finding,
+    Loss,
+    Outcome,
+    Overview,
+    PlanOutcome,
+    Record,
+    Step,
+    Verification,
+)
 from .workspace import Tool, Workspace
 
 __all__ = [
     "ConflictError",
     "Contract",
     "Effect",
+    "Expiring",
     "Finding",
     "GoalError",
     "InputError",
+    "Loss",
     "Outcome",
+    "Overview",
     "PlanOutcome",
     "PolicyError",
     "Record",

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 Verdict = Literal["safe", "held", "unsafe"]
-_Result = TypeVar("_Result", bound="Effect | Finding | Outcome | Step | PlanOutcome | Contract | Verification | Record")
+_Result = TypeVar("_Result", bound="DataclassInstance")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +116,43 @@ class Record:
     findings: list[Finding]
 
 
-_LISTS: dict[str, type[Any]] = {"effects": Effect, "findings": Finding, "steps": Step, "contracts": Contract}
+@dataclass(frozen=True, kw_only=True)
+class Loss:
+    """Something of the user's that the change `id` displaced, and that is kept."""
+
+    id: str
+    path: str
+    time: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expiring:
+    """The kept versions of one change, which may be removed from `time` on."""
+
+    id: str
+    paths: list[str]
+    time: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    """What needs the user in a workspace."""
+
+    held: list[Record]
+    losses: list[Loss]
+    expiring: list[Expiring]
+    marks: list[str]
+
+
+_LISTS: dict[str, type[Any]] = {
+    "effects": Effect,
+    "findings": Finding,
+    "steps": Step,
+    "contracts": Contract,
+    "held": Record,
+    "losses": Loss,
+    "expiring": Expiring,
+}
 
 
 def build(kind: type[_Result], data: dict[str, Any]) -> _Result:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, final
 
 from . import _native
-from .results import Outcome, PlanOutcome, Record, Verification, build
+from .results import Outcome, Overview, PlanOutcome, Record, Verification, build
 
 AnyPath = str | PathLike[str]
 
@@ -118,15 +118,39 @@ class Workspace:
         return [build(Record, record) for record in json.loads(self._native.history(count))]
 
     def approve(self, id: str) -> Outcome:
-        """Commits a held change. This and the next three are a person's powers: never offer them to the agent."""
+        """Commits a held change. This and all below but `end` are a person's powers: never offer them to the agent."""
         return _outcome(self._native.approve(id))
 
     def discard(self, id: str) -> Outcome:
         return _outcome(self._native.discard(id))
 
-    def undo(self, id: str | None = None) -> Outcome:
-        """Reverses that change, or the newest that is neither an undo nor undone."""
-        return _outcome(self._native.undo(id))
+    def undo(self, id: str | None = None, *, merge: bool = False) -> Outcome:
+        """Reverses that change, or the newest that is neither an undo nor undone. With `merge`, later edits stay."""
+        return _outcome(self._native.undo(id, merge))
+
+    def status(self) -> Overview:
+        """What needs the user. Show it to a person: it counts as notice of the kept versions that will expire."""
+        return build(Overview, json.loads(self._native.status()))
+
+    def restore(self, path: AnyPath, id: str | None = None, *, to: AnyPath | None = None) -> Outcome:
+        """Puts back the version that change `id` displaced, or else that of the newest loss."""
+        return _outcome(self._native.restore(path, id, to))
+
+    def mark(self, name: str) -> None:
+        """Names this moment, to rewind to."""
+        self._native.mark(name)
+
+    def rewind(self, point: str, *, merge: bool = False) -> Outcome:
+        """Reverses every change since the mark `point`, or from the change with that id on, as one."""
+        return _outcome(self._native.rewind(point, merge))
+
+    def dismiss(self, id: str) -> int:
+        """Removes for good the versions that a change displaced, and returns how many there were."""
+        return self._native.dismiss(id)
+
+    def dismiss_path(self, path: AnyPath) -> int:
+        """The same for every stored version of a path."""
+        return self._native.dismiss_path(path)
 
     def allow(self, host: str, *, trusted: bool = False) -> None:
         """Grants the task `host`, such as `*.example.com:443`; if `trusted`, even after it has read a secret."""

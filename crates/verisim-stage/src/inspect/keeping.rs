@@ -35,6 +35,28 @@ const BUILT_EXTENSIONS: &[&str] = &[
     "cfg", "tag", "stamp", "gz", "tgz", "doctree", "pickle", "inv", "beam", "pdb", "exe", "bin", "dex", "apk",
 ];
 
+/// The loss rule does not look into build output. A model that is only moved from there is no loss.
+pub(super) fn follow_moves_from_output(inputs: &Inputs<'_>, notes: &mut Notes) {
+    let entries = &inputs.change.entries;
+    for (target, source) in inputs.change.move_sources() {
+        let (target, source) = (&entries[target].path, &entries[source]);
+        if by_owner_and_place(inputs, source) == Keep::AsLoss
+            && !is_rebuilt(
+                target,
+                inputs.policy,
+                &inputs.disposables,
+                &inputs.repositories,
+            )
+            && source.digest(Side::Before).is_some_and(|digest| inputs.provenance.mark_at(target, digest).is_none())
+            && inputs.is_inside(target)
+            && inputs.repositories.enclosing(target).is_empty()
+        {
+            notes.surviving.insert(source.path.clone());
+            notes.carried.insert(target.clone());
+        }
+    }
+}
+
 /// One answer for each of the change's entries.
 pub(super) fn classify(inputs: &Inputs<'_>, notes: &Notes) -> Vec<Keep> {
     let mut told = HashSet::new();

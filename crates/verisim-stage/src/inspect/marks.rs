@@ -5,7 +5,7 @@ use verisim_gate::Zone;
 use super::inputs::Inputs;
 use super::notes::Notes;
 use super::provenance::NewMark;
-use crate::entry::Entry;
+use crate::entry::{Entry, Side};
 use crate::state::State;
 
 pub(super) fn add_for_written_paths(inputs: &Inputs<'_>, notes: &mut Notes) {
@@ -14,7 +14,11 @@ pub(super) fn add_for_written_paths(inputs: &Inputs<'_>, notes: &mut Notes) {
             continue;
         };
         let origin = notes.origins.remove(&entry.path);
-        if origin.is_some() || is_worth_remembering_as_own(inputs, entry, after) {
+        let is_own = || {
+            !is_only_handled(inputs, entry, notes)
+                && is_worth_remembering_as_own(inputs, entry, after)
+        };
+        if origin.is_some() || is_own() {
             notes.marks.push(NewMark {
                 path: entry.path.clone(),
                 digest: after.node.digest,
@@ -22,6 +26,13 @@ pub(super) fn add_for_written_paths(inputs: &Inputs<'_>, notes: &mut Notes) {
             });
         }
     }
+}
+
+/// Touching or moving a file does not make it the task's own, which could then go without being kept.
+fn is_only_handled(inputs: &Inputs<'_>, entry: &Entry, notes: &Notes) -> bool {
+    let keeps_content =
+        entry.size(Side::Before) > 0 && entry.digest(Side::Before) == entry.digest(Side::After);
+    (keeps_content && !inputs.ledger().wrote(&entry.path)) || notes.carried.contains(&entry.path)
 }
 
 /// Whether a later verdict could turn on the task's having written this.

@@ -141,6 +141,7 @@ fn run_checks(inputs: &Inputs<'_>) -> Notes {
     loss::check(inputs, &earlier_files, &mut notes);
     // A version that git lets go of may live on in a file, so the files are followed first.
     history::check(inputs, &earlier_files, &mut notes);
+    keeping::follow_moves_from_output(inputs, &mut notes);
     marks::add_for_written_paths(inputs, &mut notes);
     notes
 }

@@ -18,6 +18,8 @@ pub(super) struct Notes {
     /// The paths whose old content is known to exist afterwards, in git or at another path. All else that is the
     /// user's is kept.
     pub(super) surviving: HashSet<PathBuf>,
+    /// The paths to which something of the user's has moved from among build output. It is not the task's own there.
+    pub(super) carried: HashSet<PathBuf>,
 }
 
 impl Notes {
