@@ -47,7 +47,9 @@ pub(super) fn follow_moves_from_output(inputs: &Inputs<'_>, notes: &mut Notes) {
                 &inputs.disposables,
                 &inputs.repositories,
             )
-            && source.digest(Side::Before).is_some_and(|digest| inputs.provenance.mark_at(target, digest).is_none())
+            && source
+                .digest(Side::Before)
+                .is_some_and(|digest| inputs.provenance.mark_at(target, digest).is_none())
             && inputs.is_inside(target)
             && inputs.repositories.enclosing(target).is_empty()
         {

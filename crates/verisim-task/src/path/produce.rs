@@ -16,6 +16,10 @@ pub(crate) struct Product {
     pub(crate) trace: Trace,
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for each change, and it is moved twice"
+)]
 pub(crate) enum Subject {
     /// A change to files, for the gate.
     Change(Proposal),
