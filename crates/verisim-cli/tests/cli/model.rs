@@ -4,6 +4,8 @@
 //! The model knows nothing of the loss rule. It only compares the tree before and after each step.
 //! `VERISIM_MODEL_STEPS` and `VERISIM_MODEL_SEED` choose a longer or another run.
 
+#![allow(clippy::print_stdout)]
+
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::process::{Command, Stdio};
