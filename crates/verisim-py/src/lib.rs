@@ -184,12 +184,12 @@ impl Workspace {
         })
     }
 
-    fn dismiss(&self, py: Python<'_>, id: &str) -> PyResult<u64> {
-        self.call(py, |workspace, _| workspace.dismiss(id))
+    fn dismiss(&self, py: Python<'_>, id: &str) -> PyResult<String> {
+        self.json(py, |workspace, _| workspace.dismiss(id))
     }
 
-    fn dismiss_path(&self, py: Python<'_>, path: PathBuf) -> PyResult<u64> {
-        self.call(py, |workspace, _| workspace.dismiss_path(path))
+    fn dismiss_path(&self, py: Python<'_>, path: PathBuf) -> PyResult<String> {
+        self.json(py, |workspace, _| workspace.dismiss_path(path))
     }
 
     fn status(&self, py: Python<'_>) -> PyResult<String> {

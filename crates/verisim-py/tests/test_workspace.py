@@ -27,7 +27,7 @@ def test_a_loss_is_listed_restored_rewound_and_dismissed(workspace):
     workspace.restore("build/best.pt", change.id)
     workspace.rewind("start")
     assert model.read_text() == "weights" and not (workspace.root / "new").exists()
-    assert workspace.dismiss(change.id) == 1
+    assert workspace.dismiss(change.id).versions == 1
 
 
 def test_an_accident_is_held_until_a_person_approves(workspace):

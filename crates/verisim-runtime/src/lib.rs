@@ -81,9 +81,9 @@ pub use verisim_gate::{Decision, Digest, Finding, NodeKind, Rule, printable};
 pub use verisim_task::Running;
 pub use verisim_task::{
     Action, ActionKind, Actor, Answer, Attestation, Builder, Collected, Comparison, Connection,
-    ConnectionDecision, Diagnosis, Effect, EffectKind, Error, ErrorKind, Expiring, FileAccess,
-    Grant, Grants, Initialised, Loss, OpenTask, Outcome, Overview, Record, Recording, Restore,
-    Review, Signals, Status, Tool, ToolDefinition, ToolError, Verification, Workspace,
+    ConnectionDecision, Diagnosis, Dismissed, Effect, EffectKind, Error, ErrorKind, Expiring,
+    FileAccess, Grant, Grants, Initialised, Loss, OpenTask, Outcome, Overview, Record, Recording,
+    Restore, Review, Signals, Status, Tool, ToolDefinition, ToolError, Verification, Workspace,
     is_inside_stage,
 };
 

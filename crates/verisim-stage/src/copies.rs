@@ -1,8 +1,10 @@
 //! The copies that a committed change leaves in its directory. None is believed before its hash is checked.
 //!
 //! `old/SLOT` is what it displaced. `new/SLOT` is a text that it wrote, from which a merge can tell later edits.
+//! `old` is the very inode, so a program that had it open goes on writing there. `still/SLOT` is then a real copy.
 
 use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
@@ -14,9 +16,10 @@ use crate::error::{Context, Error};
 use crate::hasher::digest_of;
 use crate::staged::{MANIFEST, OLD, Staged};
 use crate::state::{self, State};
-use crate::tree::{Place, Tree, allocated, remove_tree};
+use crate::tree::{Place, Tree, remove_tree};
 
 const NEW: &str = "new";
+pub(crate) const STILL: &str = "still";
 /// Larger files are not merged.
 pub(crate) const MERGED_BYTES_MAX: u64 = 4 << 20;
 
@@ -108,15 +111,13 @@ impl Staged {
         if state.node.size == 0 {
             return Some(Vec::new());
         }
-        let copy = place_of(&self.directory, side, entry.slot).ok();
-        let staged = self
-            .store()
-            .ok()
-            .and_then(|store| self.new_place(&store, entry).ok());
-        let mut loose = copy
-            .iter()
-            .chain(&staged)
-            .filter_map(|place| read_checked(place, state));
+        let mut places = places_of(&self.directory, side, entry.slot);
+        places.extend(
+            self.store()
+                .ok()
+                .and_then(|store| self.new_place(&store, entry).ok()),
+        );
+        let mut loose = places.iter().filter_map(|place| read_checked(place, state));
         loose.next().or_else(|| vault.read(digest))
     }
 }
@@ -153,8 +154,9 @@ impl<'a> StoredCopy<'a> {
         }
         self.remove()?;
         std::fs::create_dir_all(self.change.directory.join(OLD))?;
-        copy::copy(&real, &self.place()?, self.state)?;
-        copy::sync(&self.place()?)
+        let place = Tree::open(&self.change.directory)?.place(&name_in(OLD, self.entry.slot))?;
+        copy::copy(&real, &place, self.state)?;
+        copy::sync(&place)
     }
 
     /// Whether it is a version of the user's.
@@ -167,18 +169,27 @@ impl<'a> StoredCopy<'a> {
 
     /// The disk space that it takes in the change's directory, if it is there.
     pub fn allocated_bytes(&self) -> Option<u64> {
-        Some(allocated(&self.place().ok()?.stat().ok()?))
+        let sizes = self
+            .names()
+            .filter_map(|name| std::fs::symlink_metadata(name).ok());
+        sizes
+            .map(|info| info.blocks() * 512 / info.nlink().max(1))
+            .reduce(|a, b| a + b)
     }
 
-    /// Its content, if that is in the change's directory and whole.
-    pub fn read(&self) -> Option<Vec<u8>> {
-        read_checked(&self.place().ok()?, self.state)
+    /// Its content, if that is in the change's directory and whole, and no program was writing to it.
+    pub fn read_settled(&self) -> Option<Vec<u8>> {
+        match &self.places()[..] {
+            [only] => read_checked(only, self.state),
+            _ => None,
+        }
     }
 
     /// Whether the change's directory has it whole, if with more at its end. It is read in constant memory.
     pub fn is_whole(&self) -> bool {
-        self.place()
-            .is_ok_and(|place| begins_as(&place, self.state))
+        self.places()
+            .iter()
+            .any(|place| begins_as(place, self.state))
     }
 
     /// Takes it out of the change's directory, if it is there.
@@ -186,23 +197,33 @@ impl<'a> StoredCopy<'a> {
     /// # Errors
     /// If the file system refuses.
     pub fn remove(&self) -> io::Result<()> {
-        match std::fs::remove_file(
-            self.change
-                .directory
-                .join(name_of(self.side, self.entry.slot)),
-        ) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed,
+        for name in self.names() {
+            match std::fs::remove_file(name) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
         }
+        Ok(())
     }
 
-    fn place(&self) -> io::Result<Place> {
-        place_of(&self.change.directory, self.side, self.entry.slot)
+    fn names(&self) -> impl Iterator<Item = PathBuf> {
+        let is_kept = !self.keep().is_no();
+        let names = names_of(self.side, self.entry.slot).take(if is_kept { 2 } else { 1 });
+        names.map(|name| self.change.directory.join(name))
+    }
+
+    fn places(&self) -> Vec<Place> {
+        places_of(&self.change.directory, self.side, self.entry.slot)
     }
 }
 
-pub(crate) fn place_of(directory: &Path, side: Side, slot: usize) -> io::Result<Place> {
-    Tree::open(directory)?.place(&name_of(side, slot))
+/// The copies that exist.
+pub(crate) fn places_of(directory: &Path, side: Side, slot: usize) -> Vec<Place> {
+    let Ok(store) = Tree::open(directory) else {
+        return Vec::new();
+    };
+    let places = names_of(side, slot).filter_map(|name| store.place(&name).ok());
+    places.filter(|place| place.stat().is_ok()).collect()
 }
 
 /// The content of a file or link, if it is what `state` says.
@@ -246,11 +267,17 @@ pub(crate) fn is_text(content: &[u8]) -> bool {
     !content.contains(&0)
 }
 
-fn name_of(side: Side, slot: usize) -> PathBuf {
-    let directory = match side {
-        Side::Before => OLD,
-        Side::After => NEW,
+fn names_of(side: Side, slot: usize) -> impl Iterator<Item = PathBuf> {
+    let directories: &[&str] = match side {
+        Side::Before => &[OLD, STILL],
+        Side::After => &[NEW],
     };
+    directories
+        .iter()
+        .map(move |directory| name_in(directory, slot))
+}
+
+pub(crate) fn name_in(directory: &str, slot: usize) -> PathBuf {
     Path::new(directory).join(slot.to_string())
 }
 
@@ -269,7 +296,7 @@ fn keep_merge_base(real: &Tree, store: &Tree, entry: &Entry) -> io::Result<()> {
         return Ok(());
     }
     store.make_directories(Path::new(NEW))?;
-    let place = store.place(&name_of(Side::After, entry.slot))?;
+    let place = store.place(&name_in(NEW, entry.slot))?;
     place
         .open_with(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?
         .write_all(&content)

@@ -43,7 +43,7 @@ pub use epoch::Epoch;
 pub use error::{Clash, Error};
 pub use git::outer_git_directory;
 pub use hasher::{Hasher, digest_of};
-pub use inspect::{NewMark, Provenance};
+pub use inspect::{NewMark, Provenance, Remade};
 pub use moves::Listed;
 pub use overlay::Upper;
 pub use progress::Progress;

@@ -15,7 +15,7 @@ use verisim_stage::{Staged, StoredCopy, Vault, allocated_bytes, remove_tree};
 
 use crate::archive::{self, Archive, CONTENT_BYTES_MAX};
 use crate::error::{Doing, Error};
-use crate::files::entries;
+use crate::files::{entries, now};
 
 const MANIFEST: &str = "manifest";
 /// A larger file is packed only with other versions of itself. Alone it is seldom worth the time.
@@ -247,6 +247,40 @@ impl ChangeFiles {
         }
     }
 
+    /// Replaces an archive that is no sound database by what can be read of it. Returns the old one's new name.
+    /// Call it before any other use.
+    pub fn salvage_archive(&self) -> Result<Option<PathBuf>, Error> {
+        let path = &self.archive_path;
+        if !path.exists() || Archive::is_sound(path)? {
+            return Ok(None);
+        }
+        let draft = path.with_extension("part");
+        let _ = fs::remove_file(&draft);
+        let archive = Archive::open(&draft)?;
+        archive.write(|| archive.salvage(path))?;
+        let ids = archive.changes()?;
+        archive.write(|| {
+            for id in &ids {
+                let manifest = archive.manifest(id).ok().flatten().unwrap_or_default();
+                if let Ok(change) = Staged::from_manifest(&self.changes.join(id), &manifest) {
+                    add_uses(&archive, &change)?;
+                }
+            }
+            for change in self
+                .loose_ids()
+                .filter_map(|id| Staged::load(&self.changes.join(id)).ok())
+            {
+                add_uses(&archive, &change)?;
+            }
+            Ok(())
+        })?;
+        drop(archive);
+        let aside = path.with_file_name(format!("damaged-{}-{}", now(), archive::FILE));
+        fs::hard_link(path, &aside).doing("keep", path)?;
+        fs::rename(&draft, path).doing("replace", path)?;
+        Ok(Some(aside))
+    }
+
     /// `None` until something has been packed.
     fn archive(&self) -> Result<Option<&Archive>, Error> {
         if self.archive.get().is_none() && !self.archive_path.exists() {
@@ -268,6 +302,16 @@ impl Vault for ChangeFiles {
     fn read(&self, digest: Digest) -> Option<Vec<u8>> {
         self.archive().ok()??.contents().read(digest)
     }
+}
+
+/// Notes that `change` uses those of its copies that are in the archive.
+fn add_uses(archive: &Archive, change: &Staged) -> rusqlite::Result<()> {
+    for digest in digests(change, |copy| copy.allocated_bytes().is_none()) {
+        if archive.contents().stored_bytes(digest)? > 0 {
+            archive.add_use(&change.name(), digest)?;
+        }
+    }
+    Ok(())
 }
 
 fn digests(change: &Staged, wanted: impl Fn(&StoredCopy<'_>) -> bool) -> HashSet<Digest> {
@@ -316,7 +360,7 @@ fn pack_path<'a>(
         return Ok(());
     }
     for (id, copy) in copies {
-        let (Some(digest), Some(content)) = (copy.digest(), copy.read()) else {
+        let (Some(digest), Some(content)) = (copy.digest(), copy.read_settled()) else {
             continue;
         };
         if let Some(older) = contents.add(path, &mut newest, digest, content)? {

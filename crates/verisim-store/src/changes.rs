@@ -8,6 +8,7 @@ use verisim_gate::Standing;
 use crate::change_files::Sizes;
 use crate::database::{Database, Survives, blob, path_in};
 use crate::error::Error;
+use crate::files::identity_of;
 use crate::task::TaskId;
 
 const COLUMNS: &str = "id, workspace, task_id, task_name, standing, undoes, deleted_files, expires, storage, \
@@ -73,8 +74,9 @@ pub type Position = i64;
 impl Database {
     /// Adds `change` as the newest, in place of any with its id.
     pub fn put_change(&self, change: &StoredChange) -> Result<(), Error> {
-        let insert =
-            format!("INSERT INTO changes ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+        let insert = format!(
+            "INSERT INTO changes ({COLUMNS}, directory) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        );
         let Holding {
             storage,
             sizes,
@@ -93,6 +95,7 @@ impl Database {
             sizes.undo_bytes.cast_signed(),
             sizes.kept_bytes.cast_signed(),
             kept_since,
+            identity_of(&change.workspace),
         ];
         self.write(Survives::Kill, |connection| {
             // A replacement would not run the trigger that keeps the totals.

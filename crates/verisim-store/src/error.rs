@@ -25,7 +25,7 @@ pub enum Error {
     Ledger(#[from] rusqlite::Error),
     /// SQLite refused.
     #[error(
-        "cannot use archive.db in the state directory: {0}; check the free space, or restore it from a backup"
+        "cannot use archive.db in the state directory: {0}; check the free space, or have `verisim doctor` repair it"
     )]
     Archive(#[source] rusqlite::Error),
     /// A stored change cannot be read or written.
@@ -70,9 +70,9 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the ledger's file is not a sound database.
+    /// Whether the ledger or the archive is not a sound database.
     pub fn is_damage(&self) -> bool {
-        let Self::Ledger(error) = self else {
+        let (Self::Ledger(error) | Self::Archive(error)) = self else {
             return false;
         };
         matches!(

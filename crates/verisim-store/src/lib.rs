@@ -50,7 +50,7 @@ pub use files::{entries, new_id, now};
 pub use kept::StoredLoss;
 pub use known::Known;
 pub use marks::Memory;
-pub use moves::FormerPlace;
+pub use moves::{Claim, FormerPlace};
 pub use notes::{Note, Notes, SecretRead};
 pub use recordings::StoredRecording;
 pub use store::Store;

@@ -82,7 +82,8 @@ fn keep_versions(transaction: &Transaction<'_>, root: &Path) -> Result<(), Error
             position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, workspace BLOB NOT NULL,
             task_id TEXT NOT NULL, task_name TEXT, standing TEXT NOT NULL, undoes TEXT,
             deleted_files INTEGER NOT NULL, expires INTEGER NOT NULL, storage TEXT NOT NULL,
-            bytes INTEGER NOT NULL, kept_bytes INTEGER NOT NULL, kept_since INTEGER, noticed INTEGER
+            bytes INTEGER NOT NULL, kept_bytes INTEGER NOT NULL, kept_since INTEGER, noticed INTEGER,
+            directory TEXT
         );
         CREATE INDEX by_workspace ON changes (workspace);
         CREATE INDEX by_storage ON changes (storage, workspace);
@@ -111,7 +112,7 @@ fn keep_versions(transaction: &Transaction<'_>, root: &Path) -> Result<(), Error
         CREATE TRIGGER altered AFTER UPDATE OF workspace, storage, bytes, kept_bytes ON changes BEGIN {subtract} {add} END;
         INSERT INTO changes SELECT
             position, id, workspace, life, NULL, standing, undoes, deleted_files, expires,
-            iif(standing IN ('committed', 'undone'), 'unsorted', 'staged'), bytes, 0, NULL, NULL
+            iif(standing IN ('committed', 'undone'), 'unsorted', 'staged'), bytes, 0, NULL, NULL, NULL
         FROM old_changes;
         DROP TABLE old_changes;"
     ))?;

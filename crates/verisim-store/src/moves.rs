@@ -3,9 +3,8 @@
 //! A directory keeps its inode and its time of birth when it is renamed. A link of that name says where it was last.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use rusqlite::params;
 use verisim_stage::rebased;
@@ -13,17 +12,12 @@ use verisim_stage::rebased;
 use crate::bytes::Bytes;
 use crate::database::{Database, Survives, blob, path_in};
 use crate::error::{Doing, Error};
+use crate::files::identity_of;
 use crate::notes::Note;
 use crate::store::Store;
 
 /// The columns that name a workspace, or a path in one.
-const WORKSPACE_TABLES: [&str; 5] = [
-    "changes",
-    "recordings",
-    "moments",
-    "forgotten",
-    "former_places",
-];
+const WORKSPACE_TABLES: [&str; 4] = ["recordings", "moments", "forgotten", "former_places"];
 const PATH_COLUMNS: [(&str, &str); 4] = [
     ("marks", "path"),
     ("known", "path"),
@@ -38,6 +32,15 @@ pub struct FormerPlace {
     pub path: PathBuf,
     /// The first event that is no longer its own under that path.
     pub until_event: u64,
+}
+
+/// Which of the changes at its old path a workspace takes along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// Those that were made in this very directory. Another may have taken its place since.
+    Own,
+    /// All, on a person's word.
+    All,
 }
 
 impl Store {
@@ -99,9 +102,21 @@ impl Store {
 
 impl Database {
     /// Gives all rows of the workspace at `from` to `to`. The log has `event_count` events by now.
-    pub fn move_workspace(&self, from: &Path, to: &Path, event_count: u64) -> Result<(), Error> {
+    pub fn move_workspace(
+        &self,
+        from: &Path,
+        to: &Path,
+        event_count: u64,
+        claim: Claim,
+    ) -> Result<(), Error> {
+        let identity = identity_of(to);
         let (from, to) = (blob(from), blob(to));
         self.write(Survives::PowerLoss, |connection| {
+            connection.execute(
+                "UPDATE changes SET workspace = ?2, directory = ?3
+                 WHERE workspace = ?1 AND (?4 OR directory IS NULL OR directory = ?3)",
+                params![from, to, identity, claim == Claim::All],
+            )?;
             for table in WORKSPACE_TABLES {
                 let update = format!("UPDATE OR REPLACE {table} SET workspace = ?2 WHERE workspace = ?1");
                 connection.execute(&update, [from, to])?;
@@ -133,15 +148,4 @@ impl Database {
             })
         })
     }
-}
-
-/// `None` on a file system that has no times of birth, where a new directory may get an old one's inode.
-fn identity_of(directory: &Path) -> Option<String> {
-    let info = fs::metadata(directory).ok()?;
-    let born = info
-        .created()
-        .ok()?
-        .duration_since(SystemTime::UNIX_EPOCH)
-        .ok()?;
-    (born.subsec_nanos() != 0).then(|| format!("{}-{}", info.ino(), born.as_nanos()))
 }

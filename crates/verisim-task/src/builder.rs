@@ -8,7 +8,7 @@ use std::sync::Arc;
 use verisim_contracts::Contract;
 use verisim_exec::{Runner, real_directory};
 use verisim_gate::Places;
-use verisim_store::Store;
+use verisim_store::{Claim, Store};
 
 use crate::context::{Additions, Context};
 use crate::doctor::{self, Diagnosis};
@@ -171,7 +171,7 @@ impl Builder {
         let lock = ledger::lock(&context)?;
         // Another process may have been quicker.
         if let Some(from) = store.moved_from(context.root()) {
-            moves::take_over(&lock, &from)?;
+            moves::take_over(&lock, &from, Claim::Own)?;
         }
         // The trust in its policy has moved with it.
         self.read_context()

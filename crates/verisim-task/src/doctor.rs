@@ -117,13 +117,19 @@ fn check_state(context: &Context) -> Result<String, Error> {
     let found = repair::check_and_repair(&lock)?;
     let events = context.store().with_log(|log| log.size())?;
     let mut text = format!("{:?}, with {events} signed events", context.store().root());
-    if let Some(aside) = aside {
-        text += &format!("; the ledger was damaged, and is now {aside:?}");
+    for path in aside {
+        text += &format!("; a damaged database was replaced, and you may remove {path:?}");
     }
     if found.indexed > 0 {
         text += &format!(
             "; {} stored changes are in the ledger again, and marks are forgotten",
             found.indexed
+        );
+    }
+    if found.signed > 0 {
+        text += &format!(
+            "; {} stored changes were missing from the log, and are signed as found",
+            found.signed
         );
     }
     if found.pruned > 0 {

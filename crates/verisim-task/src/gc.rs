@@ -53,6 +53,8 @@ impl Collected {
 }
 
 pub(crate) fn collect(context: &Context) -> Result<Collected, Error> {
+    // This may be how a person makes room on a full disk.
+    context.store().free_space_set_aside();
     ledger::recover(context)?;
     let stages = Scratch::sweep(context.store()) + background::of(context).collect_ended()?;
     let lock = ledger::lock(context)?;

@@ -258,7 +258,7 @@ pub(crate) fn find(context: &Context, start: &str) -> Result<Record, Error> {
              say so with `verisim moved`"
         )),
         None => unavailable(format!(
-            "there is no change {start:.40?}; `verisim log` lists them"
+            "there is no change {start:.40?}; `verisim log` lists them, and `verisim doctor` finds any that the log has lost"
         )),
     }
 }

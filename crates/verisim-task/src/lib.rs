@@ -45,6 +45,7 @@ pub use attestation::Attestation;
 pub use builder::{Builder, is_inside_stage};
 pub use compare::Comparison;
 pub use contracts::{Initialised, Verification};
+pub use dismiss::Dismissed;
 pub use doctor::Diagnosis;
 pub use effect::{Connection, ConnectionDecision, Effect, EffectKind};
 pub use error::{Error, ErrorKind};

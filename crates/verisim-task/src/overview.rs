@@ -31,6 +31,8 @@ pub struct Overview {
     pub kept_bytes_max: u64,
     /// How many stored changes, of any workspace, the ledger lacks. `verisim doctor` enters them again.
     pub unindexed: u64,
+    /// Why those could not be counted, if the store is damaged.
+    pub damage: Option<String>,
 }
 
 /// Something of the user's that has gone, and whose version is kept.
@@ -74,6 +76,8 @@ pub(crate) fn of(context: &Context) -> Result<Overview, Error> {
     kept::sort_old_changes(&lock)?;
     repair::remove_unstored(&lock)?;
     let root = context.root();
+    // What waits must show even then.
+    let strays = repair::strays(&lock);
     Ok(Overview {
         held: history::waiting(context)?,
         losses: losses(&lock)?,
@@ -81,7 +85,8 @@ pub(crate) fn of(context: &Context) -> Result<Overview, Error> {
         marks: lock.database.moments_in(root)?,
         kept_bytes: lock.database.usage(root)?.kept_bytes,
         kept_bytes_max: context.policy().limits().kept_bytes(),
-        unindexed: repair::strays(&lock)?.len() as u64,
+        unindexed: strays.as_ref().map_or(0, BTreeSet::len) as u64,
+        damage: strays.err().map(|error| error.to_string()),
         // Last, since it counts as notice.
         expiring: expiring(&lock)?,
     })

@@ -11,7 +11,7 @@ use crate::action::Action;
 use crate::compare::{Comparison, Versions};
 use crate::context::Context;
 use crate::contracts::{self, Initialised, Verification};
-use crate::dismiss;
+use crate::dismiss::{self, Dismissed};
 use crate::effect::Effect;
 use crate::error::Error;
 use crate::gc::{self, Collected};
@@ -433,20 +433,20 @@ impl Workspace {
         rewind::rewind(&self.context, point, LaterEdits::Merge)
     }
 
-    /// Removes for good the user's versions that the change `id` displaced, and returns how many there were.
+    /// Removes for good the user's versions that the change `id` displaced.
     ///
     /// # Errors
     /// If it keeps none.
-    pub fn dismiss(&self, id: &str) -> Result<u64, Error> {
+    pub fn dismiss(&self, id: &str) -> Result<Dismissed, Error> {
         dismiss::change(&self.context, id)
     }
 
     /// Removes for good every stored version of the file at `path`, or of those below it, undo data included.
-    /// Returns how many were the user's. A relative path starts where commands do.
+    /// A move is followed back. A relative path starts where commands do.
     ///
     /// # Errors
     /// If no stored change has touched it.
-    pub fn dismiss_path(&self, path: impl AsRef<Path>) -> Result<u64, Error> {
+    pub fn dismiss_path(&self, path: impl AsRef<Path>) -> Result<Dismissed, Error> {
         dismiss::path(&self.context, path.as_ref())
     }
 

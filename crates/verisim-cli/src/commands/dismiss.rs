@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::json;
 
 use crate::command::{Command, Context};
 use crate::error::Result;
+use crate::render::outcome::short_id;
 use crate::render::terminal::{PLAIN, Screen, plural, print_json};
 use crate::{exit, open};
 
@@ -27,15 +27,21 @@ impl Command for Dismiss {
         let is_id = |word: &&str| {
             word.len() >= ID_DIGITS_MIN && word.bytes().all(|byte| byte.is_ascii_hexdigit())
         };
-        let count = match self.what.to_str().filter(is_id) {
+        let dismissed = match self.what.to_str().filter(is_id) {
             Some(id) => workspace.dismiss(id)?,
             None => workspace.dismiss_path(&self.what)?,
         };
         if context.common.json {
-            print_json(&json!({"dismissed": count}));
+            print_json(&dismissed);
         } else {
-            let versions = plural(count, "kept version");
+            let versions = plural(dismissed.versions, "kept version");
             Screen::output().line(PLAIN, format!("Removed {versions} for good."));
+            for id in &dismissed.uncommitted {
+                let id = short_id(id);
+                Screen::errors().warning(format!(
+                    "an uncommitted change has its own copy, until `verisim discard {id}`"
+                ));
+            }
         }
         Ok(exit::SUCCESS)
     }

@@ -11,6 +11,9 @@ use super::terminal::{GOOD, MARKER, PLAIN, Screen, WARNING, plural};
 
 pub(crate) fn draw(screen: &mut Screen, status: &Overview) {
     unindexed(screen, status.unindexed);
+    if let Some(damage) = &status.damage {
+        screen.warning(damage);
+    }
     if status.held.is_empty() && status.losses.is_empty() && status.expiring.is_empty() {
         screen.line(GOOD, "Nothing needs you.");
     }

@@ -12,6 +12,7 @@ from .errors import (
 )
 from .results import (
     Contract,
+    Dismissed,
     Effect,
     Expiring,
     Finding,
@@ -28,6 +29,7 @@ from .workspace import Tool, Workspace
 __all__ = [
     "ConflictError",
     "Contract",
+    "Dismissed",
     "Effect",
     "Expiring",
     "Finding",

@@ -135,6 +135,14 @@ class Expiring:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Dismissed:
+    """How many versions have gone, and the uncommitted changes that have their own copy of those files."""
+
+    versions: int
+    uncommitted: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Overview:
     """What needs the user in a workspace."""
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, final
 
 from . import _native
-from .results import Outcome, Overview, PlanOutcome, Record, Verification, build
+from .results import Dismissed, Outcome, Overview, PlanOutcome, Record, Verification, build
 
 AnyPath = str | PathLike[str]
 
@@ -144,13 +144,13 @@ class Workspace:
         """Reverses every change since the mark `point`, or from the change with that id on, as one."""
         return _outcome(self._native.rewind(point, merge))
 
-    def dismiss(self, id: str) -> int:
-        """Removes for good the versions that a change displaced, and returns how many there were."""
-        return self._native.dismiss(id)
+    def dismiss(self, id: str) -> Dismissed:
+        """Removes for good the versions that a change displaced."""
+        return build(Dismissed, json.loads(self._native.dismiss(id)))
 
-    def dismiss_path(self, path: AnyPath) -> int:
+    def dismiss_path(self, path: AnyPath) -> Dismissed:
         """The same for every stored version of a path."""
-        return self._native.dismiss_path(path)
+        return build(Dismissed, json.loads(self._native.dismiss_path(path)))
 
     def allow(self, host: str, *, trusted: bool = False) -> None:
         """Grants the task `host`, such as `*.example.com:443`; if `trusted`, even after it has read a secret."""

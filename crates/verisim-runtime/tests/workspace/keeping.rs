@@ -39,9 +39,9 @@ fn disk_usage(path: &Path) -> u64 {
 
 #[test]
 fn the_users_files_outlive_undo_data_wherever_they_lay() {
-    let setup = "echo /out/ >> .gitignore; echo /target/ >> .gitignore; mkdir -p out target/debug/runs scratch
+    let setup = "echo /out/ >> .gitignore; echo /target/ >> .gitignore; mkdir -p out target/debug/runs target/run1 scratch
                  echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG
-                 seq 500 | tee out/best.pt target/terraform.tfstate target/debug/runs/a.csv scratch/a dist/notes > /dev/null";
+                 seq 500 | tee out/best.pt target/terraform.tfstate target/debug/runs/a.csv target/run1/notes.md scratch/a dist/notes > /dev/null";
     for (script, path) in [
         (EDIT, "plan.txt"),
         ("echo '// more' >> lib/parse.c", "lib/parse.c"),
@@ -49,6 +49,7 @@ fn the_users_files_outlive_undo_data_wherever_they_lay() {
         ("rm -r out", "out/best.pt"),
         ("rm -r target", "target/terraform.tfstate"),
         ("rm -r target", "target/debug/runs/a.csv"),
+        ("rm -r target", "target/run1/notes.md"),
         ("rm -r dist", "dist/notes"),
         ("rm -r dist", "dist/all.js"),
         ("rm -r scratch", "scratch/a"),
@@ -235,7 +236,7 @@ fn dismissing_purges_a_secret_and_spares_the_versions_around_it() {
         }
 
         if by_path {
-            assert_eq!(workspace.dismiss_path("plan.txt").unwrap(), 3);
+            assert_eq!(workspace.dismiss_path("plan.txt").unwrap().versions, 3);
         } else {
             workspace.dismiss(second.id()).unwrap();
             workspace.dismiss(third.id()).unwrap();
@@ -278,4 +279,64 @@ fn a_clients_write_keeps_the_users_version_even_if_it_differs_from_what_was_judg
             Some(mine.into())
         );
     }
+}
+
+#[test]
+fn dismissing_follows_a_move_back_and_names_the_uncommitted_changes_that_have_a_copy() {
+    let fixture = Fixture::new("echo zq8Xw3Lk9 >> plan.txt");
+    fixture.commit("echo more >> plan.txt");
+    fixture.commit("mv plan.txt moved.txt");
+    fixture.sh("seq 50 > plan.txt");
+    let other = fixture.commit("echo more >> plan.txt");
+    let refused = fixture.run("echo more >> moved.txt; touch .mcp.json");
+
+    let dismissed = fixture.workspace().dismiss_path("moved.txt").unwrap();
+
+    assert_eq!(dismissed.uncommitted, [refused.id()]);
+    fixture.workspace().discard(refused.id()).unwrap();
+    assert_eq!(fixture.sh("grep -rl zq8Xw3Lk9 ../state; true"), "");
+    assert!(restored(&fixture, "plan.txt", &other).is_some());
+}
+
+#[test]
+fn a_program_that_has_a_displaced_file_open_cannot_spoil_its_version() {
+    let fixture = Fixture::new("");
+    let mine = fixture.read("plan.txt");
+    let mut file = fs::File::options()
+        .write(true)
+        .open(fixture.path("plan.txt"))
+        .unwrap();
+    let change = fixture.commit(EDIT);
+
+    std::io::Write::write_all(&mut file, b"over the start").unwrap();
+    fixture.workspace().gc().unwrap();
+
+    assert_eq!(restored(&fixture, "plan.txt", &change), Some(mine.into()));
+}
+
+#[test]
+#[ignore = "needs sqlite3; .ci/run installs it"]
+fn a_clients_write_that_comes_hours_after_its_permission_still_keeps_the_users_version() {
+    let fixture = Fixture::new("");
+    let mine = fixture.read("plan.txt");
+    let access = FileAccess::write([("plan.txt", Some(format!("{mine}more\n").into_bytes()))]);
+    let permitted = fixture.workspace().permit(access).unwrap();
+    fixture.sh("sqlite3 ../state/ledger.db 'update changes set expires = expires - 9000'");
+    fixture.workspace().gc().unwrap();
+
+    fixture.sh("echo more >> plan.txt");
+
+    assert_eq!(
+        restored(&fixture, "plan.txt", &permitted),
+        Some(mine.into())
+    );
+}
+
+#[test]
+fn cleaning_a_build_that_the_user_ran_tells_of_no_loss() {
+    let fixture = Fixture::new(
+        "mkdir -p dist/lib/pkg; cd dist; seq 9 | tee lib/pkg/__init__.pyi lib/pkg/c.yaml a.wasm a.js.map robots.txt paper.aux",
+    );
+
+    assert_eq!(rules(&fixture.commit("rm -r dist")), [""; 0]);
 }

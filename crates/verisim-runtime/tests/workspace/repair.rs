@@ -1,6 +1,6 @@
 //! Damaged state is never believed, and what is stored follows a workspace that moves.
 
-use verisim_runtime::{Diagnosis, Grant, Restore, Status, Workspace};
+use verisim_runtime::{Builder, Diagnosis, Grant, Restore, Status, Workspace};
 
 use crate::fixture::{Fixture, assert_same};
 use crate::keeping::restored;
@@ -12,13 +12,15 @@ fn diagnose_state(fixture: &Fixture) -> Diagnosis {
     checks.find(|check| check.name() == "state").unwrap()
 }
 
-fn open_at(fixture: &Fixture, name: &str) -> Workspace {
-    let builder = Workspace::builder(fixture.path("../neighbour").with_file_name(name));
+fn builder_at(fixture: &Fixture, name: &str) -> Builder {
+    let builder = Workspace::builder(fixture.state.with_file_name(name));
     builder
         .state_directory(&fixture.state)
         .environment(fixture.variables.clone())
-        .open()
-        .unwrap()
+}
+
+fn open_at(fixture: &Fixture, name: &str) -> Workspace {
+    builder_at(fixture, name).open().unwrap()
 }
 
 #[test]
@@ -179,4 +181,76 @@ fn a_copy_of_a_workspace_takes_nothing_from_the_original() {
 
     assert!(open_at(&fixture, "copy").waiting().unwrap().is_empty());
     assert_eq!(fixture.workspace().waiting().unwrap().len(), 1);
+}
+
+#[test]
+fn doctor_saves_what_it_can_of_an_archive_that_was_cut_short() {
+    let fixture = Fixture::new("head -c 900K /dev/urandom > dist/best.pt");
+    let plan = fixture.read("plan.txt");
+    let edit = fixture.commit(EDIT);
+    fixture.workspace().gc().unwrap();
+    let loss = fixture.commit("rm dist/best.pt");
+    fixture.workspace().gc().unwrap();
+    fixture.sh("truncate -s 300K ../state/archive.db");
+
+    assert!(fixture.workspace().status().unwrap().damage.is_some());
+    let state = diagnose_state(&fixture);
+
+    assert!(
+        !state.passed() && state.message().contains("dist/best.pt"),
+        "{state:?}"
+    );
+    assert_eq!(restored(&fixture, "plan.txt", &edit), Some(plan.into()));
+    fixture.workspace().dismiss(loss.id()).unwrap();
+    fixture.workspace().gc().unwrap();
+    assert!(diagnose_state(&fixture).passed());
+}
+
+#[test]
+fn doctor_puts_stored_changes_back_into_a_log_that_was_lost() {
+    let fixture = Fixture::new("");
+    let plan = fixture.read("plan.txt");
+    let edit = fixture.commit(EDIT);
+    let held = fixture.run("rm data/live.db");
+    fixture.sh("rm -r ../state/evidence");
+
+    assert!(diagnose_state(&fixture).passed());
+
+    assert_eq!(restored(&fixture, "plan.txt", &edit), Some(plan.into()));
+    assert!(fixture.workspace().approve(held.id()).unwrap().committed());
+}
+
+#[test]
+fn a_rebuilt_ledger_knows_that_the_workspace_has_moved() {
+    let fixture = Fixture::new("");
+    fixture.run("rm plan.txt");
+    fixture.sh("cd ..; mv project moved");
+    open_at(&fixture, "moved");
+    for name in ["ledger.db", "ledger.db-wal", "ledger.db-shm"] {
+        std::fs::remove_file(fixture.state.join(name)).unwrap();
+    }
+
+    builder_at(&fixture, "moved").diagnose();
+
+    assert_eq!(open_at(&fixture, "moved").waiting().unwrap().len(), 1);
+}
+
+#[test]
+fn a_new_project_at_the_old_path_keeps_its_own_changes() {
+    let fixture = Fixture::new("");
+    let old = fixture.run("rm plan.txt");
+    fixture.sh("cd ..; mv project moved; mkdir project; seq 50 > project/notes");
+    let new = fixture.run("rm notes");
+
+    let ids = |workspace: Workspace| {
+        Vec::from_iter(
+            workspace
+                .waiting()
+                .unwrap()
+                .iter()
+                .map(|record| record.id().to_owned()),
+        )
+    };
+    assert_eq!(ids(open_at(&fixture, "moved")), [old.id()]);
+    assert_eq!(ids(fixture.workspace()), [new.id()]);
 }

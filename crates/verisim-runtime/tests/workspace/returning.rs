@@ -23,7 +23,7 @@ fn restore_puts_a_version_back_over_anything_and_can_be_undone() {
         "rm -r data; ln -s lib data",
     ] {
         let fixture = Fixture::new("chmod 640 data/live.db");
-        let mine = fixture.tree()[std::path::Path::new("project/data/live.db")].clone();
+        let mine = fixture.read("data/live.db");
         let change = fixture.commit("echo 'customer 201' >> data/live.db");
         fixture.sh(later);
         let before = fixture.tree();
@@ -33,11 +33,8 @@ fn restore_puts_a_version_back_over_anything_and_can_be_undone() {
             .restore(&Restore::new("data/live.db").from(change.id()))
             .unwrap();
 
-        assert_eq!(
-            fixture.tree()[std::path::Path::new("project/data/live.db")],
-            mine,
-            "{later}"
-        );
+        assert_eq!(fixture.read("data/live.db"), mine, "{later}");
+        assert_eq!(fixture.sh("stat -c %a data/live.db"), "640\n");
         fixture.workspace().undo(restore.id()).unwrap();
         assert_same(&before, &fixture.tree());
     }
@@ -262,4 +259,50 @@ fn a_rewind_goes_on_without_pruned_output_and_not_without_anything_else() {
         assert_eq!(fixture.path("later").exists(), !is_rewound, "{script}");
         assert_eq!(fixture.path("node_modules").exists(), script == "touch a");
     }
+}
+
+#[test]
+fn a_restored_source_is_newer_than_what_was_built_from_its_successor() {
+    let fixture = Fixture::new("");
+    let change = fixture.commit("echo '// more' >> lib/parse.c");
+    fixture.sh("touch -d '1 second ago' dist/all.js");
+
+    fixture
+        .workspace()
+        .restore(&Restore::new("lib/parse.c").from(change.id()))
+        .unwrap();
+
+    fixture.sh("test lib/parse.c -nt dist/all.js");
+}
+
+#[test]
+fn an_undo_leaves_new_files_that_only_look_built_and_names_those_that_it_overrules() {
+    let fixture = Fixture::new("");
+    let change = fixture.commit("mkdir dist/run; echo 1 > dist/run/report.html");
+    fixture.sh("echo mine | tee dist/run/report.html dist/run/analysis.py");
+
+    let undo = fixture.workspace().undo(change.id()).unwrap();
+
+    assert_eq!(undo.findings()[0].paths(), ["dist/run/report.html"]);
+    assert_eq!(fixture.sh("ls dist/run"), "analysis.py\n");
+}
+
+#[test]
+fn a_merging_rewind_follows_a_file_through_moves_and_edits() {
+    let fixture = Fixture::new("");
+    let plan = fixture.read("plan.txt");
+    fixture.workspace().mark("morning").unwrap();
+    for script in [
+        "mv plan.txt a.txt",
+        "sed -i '1s/think/talk/' a.txt",
+        "mv a.txt b.txt",
+    ] {
+        fixture.commit(script);
+    }
+    fixture.sh("echo mine >> b.txt");
+
+    fixture.workspace().rewind_merging("morning").unwrap();
+
+    assert_eq!(fixture.read("plan.txt"), format!("{plan}mine\n"));
+    assert_eq!(fixture.sh("ls *.txt"), "plan.txt\n");
 }

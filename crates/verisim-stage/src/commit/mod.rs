@@ -22,6 +22,7 @@ use verisim_gate::Approved;
 use self::converge::Converge;
 use self::disk::{Disk, Step};
 use self::unshare::unshare;
+use crate::copies::{STILL, name_in};
 use crate::copy;
 use crate::entry::Side;
 use crate::error::{Context, Error};
@@ -122,13 +123,17 @@ impl Journal {
     }
 
     /// Makes a change ready to commit. It must be free of [conflicts](Staged::conflicts) under this lock,
-    /// and its directory must lie below the journal's.
+    /// and its directory must lie below the journal's. A version of the user's that some program `is_writing` is copied.
     ///
     /// # Errors
     /// If the disk is full. The real tree is untouched.
-    pub fn begin(&self, approved: Approved<Staged>) -> Result<Transaction<'_>, Box<Failure>> {
+    pub fn begin(
+        &self,
+        approved: Approved<Staged>,
+        is_writing: fn(&File) -> bool,
+    ) -> Result<Transaction<'_>, Box<Failure>> {
         let change = approved.into_change();
-        let Err(cause) = self.prepare(&change) else {
+        let Err(cause) = self.prepare(&change, is_writing) else {
             return Ok(Transaction {
                 journal: self,
                 change,
@@ -177,7 +182,7 @@ impl Journal {
         }
     }
 
-    fn prepare(&self, change: &Staged) -> Result<(), Error> {
+    fn prepare(&self, change: &Staged, is_writing: fn(&File) -> bool) -> Result<(), Error> {
         let conflicts: Vec<_> = change
             .entries
             .iter()
@@ -191,7 +196,7 @@ impl Journal {
         let old = change.directory.join(OLD);
         self.disk
             .run(Step::Store, || {
-                remove_tree(&old).and_then(|()| fs::create_dir(&old))
+                remove_backups(change).and_then(|()| fs::create_dir(&old))
             })
             .doing("create", &old)?;
         let mut unsynced = self.disk.batch();
@@ -211,6 +216,21 @@ impl Journal {
                 self.disk
                     .run(Step::Store, back_up)
                     .doing("keep a copy of", &entry.path)?;
+            }
+            if let Some(state) = entry.file(Side::Before).filter(|_| !entry.keep.is_no()) {
+                let mut copy_if_written = || {
+                    let from = real.place(&entry.path)?;
+                    if !from.open().is_ok_and(|file| is_writing(&file)) {
+                        return Ok(());
+                    }
+                    store.make_directories(Path::new(STILL))?;
+                    let to = store.place(&name_in(STILL, entry.slot))?;
+                    copy::copy(&from, &to, state)?;
+                    unsynced.add(to.sibling("."));
+                    unsynced.add(to);
+                    io::Result::Ok(())
+                };
+                copy_if_written().doing("keep a copy of", &entry.path)?;
             }
             if entry.file(Side::After).is_some() {
                 unsynced.add(
@@ -264,10 +284,9 @@ impl Journal {
     }
 
     fn drop_backups(&self, change: &Staged) -> Result<(), Error> {
-        let old = change.directory.join(OLD);
         self.disk
-            .run(Step::Store, || remove_tree(&old))
-            .doing("remove", &old)
+            .run(Step::Store, || remove_backups(change))
+            .doing("clear", &change.directory)
     }
 
     /// Leaves the undo store sharing no inode with the real tree.
@@ -333,4 +352,9 @@ impl Transaction<'_> {
         }
         journal.settle(change)
     }
+}
+
+fn remove_backups(change: &Staged) -> io::Result<()> {
+    remove_tree(&change.directory.join(STILL))?;
+    remove_tree(&change.directory.join(OLD))
 }

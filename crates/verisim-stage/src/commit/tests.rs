@@ -148,7 +148,7 @@ impl Fixture {
         };
         let journal = self.journal(fault);
         let outcome = journal
-            .begin(approved)
+            .begin(approved, |_| false)
             .map_err(|failure| failure.cause)
             .and_then(|transaction| transaction.commit());
         (outcome, journal.disk.faults.steps.take())

@@ -17,6 +17,9 @@ use crate::view::Outlook;
 
 /// Files by which tools declare that a directory can be made again.
 const MARKERS: [&str; 4] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "CMakeCache.txt"];
+/// What Cargo and CMake make in the directory that they have marked, and how Cargo's other profiles are known.
+const BUILD_SUBDIRECTORIES: [&str; 6] = ["debug", "release", "doc", "package", "tmp", "_deps"];
+const BUILD_LOCKS: [&str; 2] = [".cargo-lock", ".fingerprint"];
 /// A tool may write its marker this long after its first output.
 const MARKER_DELAY: Duration = Duration::from_secs(600);
 /// Together these show a virtual environment, whatever its name.
@@ -35,6 +38,7 @@ pub(super) struct Disposables<'a> {
     provenance: &'a dyn Provenance,
     ignores: Ignores<'a>,
     directories: ByDirectory<Output>,
+    tools_subdirectories: ByDirectory<bool>,
 }
 
 /// How much of a directory is a tool's output.
@@ -62,6 +66,7 @@ impl<'a> Disposables<'a> {
             provenance,
             ignores: Ignores::new(policy.places(), provenance),
             directories: ByDirectory::default(),
+            tools_subdirectories: ByDirectory::default(),
         }
     }
 
@@ -88,12 +93,41 @@ impl<'a> Disposables<'a> {
         }
     }
 
-    /// Whether `file` is in a subdirectory of one that a tool has marked. People leave their own things at the top.
-    pub(super) fn is_deep_in_marked_output(&self, file: &Path, git: &Repositories<'_>) -> bool {
-        let Some(above) = file.ancestors().nth(2) else {
+    /// Whether `file` is in a subdirectory that a tool has made in one that it has marked.
+    pub(super) fn is_in_a_tools_subdirectory(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        let Some(directory) = file.parent() else {
             return false;
         };
-        matches!(self.output(above, git), Output::All | Output::Since(_))
+        self.tools_subdirectories
+            .get(directory, |directory, outer| {
+                let Some(above) = directory.parent() else {
+                    return false;
+                };
+                if outer || !matches!(self.output(above, git), Output::All | Output::Since(_)) {
+                    return outer;
+                }
+                // People keep their own things in a project's `target` or `build`, but not in a cache or an environment.
+                let is_shared = self.policy.disposable_by_default(above, true) != Disposable::No
+                    && !above.ends_with("venv");
+                let is_marked = || {
+                    MARKERS
+                        .iter()
+                        .any(|name| Outlook::REAL.exists(&above.join(name)))
+                };
+                (!is_shared && is_marked())
+                    || BUILD_SUBDIRECTORIES
+                        .iter()
+                        .any(|name| directory.ends_with(name))
+                    || BUILD_LOCKS
+                        .iter()
+                        .any(|name| Outlook::REAL.exists(&directory.join(name)))
+            })
+    }
+
+    /// Whether `file` lies right in a directory of output, where people leave their own things.
+    pub(super) fn is_at_top_of_output(&self, file: &Path, git: &Repositories<'_>) -> bool {
+        let above = file.ancestors().nth(2);
+        above.is_some_and(|above| self.output(above, git) == Output::Nothing)
     }
 
     /// Whether `file` is in a directory that comes or goes with `change`, and has both the name and the

@@ -6,34 +6,16 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use verisim_gate::{Concern, Policy, Zone};
-use verisim_loss::is_compiled;
+use verisim_gate::{Concern, Zone};
 
-use super::disposable::Disposables;
 use super::inputs::Inputs;
 use super::notes::Notes;
-use super::repositories::Repositories;
+use super::output::{self, Remade};
 use crate::entry::{Entry, Keep, Side};
 use crate::sqlite::names::{SHARED_MEMORY, database_of};
 
 /// What people write by hand in a git directory.
 const GIT_SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "info", "description"];
-/// What git notes in passing, and editors make it rewrite all day.
-const GIT_SCRATCH: [&str; 3] = ["FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG"];
-/// What people make with effort and put among build output: models, data, state and documents.
-#[rustfmt::skip]
-const PRECIOUS_EXTENSIONS: &[&str] = &[
-    "pt", "pth", "ckpt", "safetensors", "gguf", "onnx", "h5", "hdf5", "keras", "pkl", "joblib", "npy", "npz", "csv",
-    "tsv", "parquet", "jsonl", "db", "sqlite", "sqlite3", "duckdb", "sql", "dump", "tfstate", "ipynb", "docx", "xlsx",
-    "pptx", "odt", "ods", "psd", "blend", "jks", "keystore", "p12",
-];
-/// What builds write. In a build directory it is kept all the same, but its going is no news.
-#[rustfmt::skip]
-const BUILT_EXTENSIONS: &[&str] = &[
-    "js", "mjs", "cjs", "ts", "mts", "cts", "css", "html", "json", "xml", "svg", "png", "jpg", "gif", "ico", "webp",
-    "woff", "woff2", "ttf", "eot", "py", "c", "h", "cmake", "make", "ninja", "log", "lst", "properties", "info", "lock",
-    "cfg", "tag", "stamp", "gz", "tgz", "doctree", "pickle", "inv", "beam", "pdb", "exe", "bin", "dex", "apk",
-];
 
 /// The loss rule does not look into build output. A model that is only moved from there is no loss.
 pub(super) fn follow_moves_from_output(inputs: &Inputs<'_>, notes: &mut Notes) {
@@ -41,12 +23,12 @@ pub(super) fn follow_moves_from_output(inputs: &Inputs<'_>, notes: &mut Notes) {
     for (target, source) in inputs.change.move_sources() {
         let (target, source) = (&entries[target].path, &entries[source]);
         if by_owner_and_place(inputs, source) == Keep::AsLoss
-            && !is_rebuilt(
+            && output::remaking(
                 target,
                 inputs.policy,
                 &inputs.disposables,
                 &inputs.repositories,
-            )
+            ) != Remade::Plainly
             && source
                 .digest(Side::Before)
                 .is_some_and(|digest| inputs.provenance.mark_at(target, digest).is_none())
@@ -89,33 +71,6 @@ pub(super) fn classify(inputs: &Inputs<'_>, notes: &Notes) -> Vec<Keep> {
     inputs.change.entries.iter().map(classify).collect()
 }
 
-/// Whether a tool writes `file` again, as far as its name and place tell.
-pub(super) fn is_rebuilt(
-    file: &Path,
-    policy: &Policy,
-    disposables: &Disposables<'_>,
-    git: &Repositories<'_>,
-) -> bool {
-    if policy.is_cache(file) || database_of(file, SHARED_MEMORY).is_some() {
-        return true;
-    }
-    if GIT_SCRATCH.iter().any(|name| file.ends_with(name)) {
-        return !git.enclosing(file).is_empty();
-    }
-    if !disposables.contains(file, git) {
-        return false;
-    }
-    if disposables.is_named_by_a_tool(file, git) {
-        return true;
-    }
-    !is_precious(file, policy)
-        && (disposables.is_deep_in_marked_output(file, git) || looks_built(file))
-}
-
-fn is_precious(path: &Path, policy: &Policy) -> bool {
-    has_extension(path, PRECIOUS_EXTENSIONS) || policy.is_sensitive(path)
-}
-
 fn is_within(path: &Path, places: &HashSet<&Path>) -> bool {
     !places.is_empty() && path.ancestors().any(|above| places.contains(above))
 }
@@ -145,52 +100,5 @@ fn by_owner_and_place(inputs: &Inputs<'_>, entry: &Entry) -> Keep {
     if !inputs.is_disposable(path) {
         return Keep::Quietly;
     }
-    among_output(inputs, entry)
-}
-
-/// The gate lets these go without a question, on the word of a name or a marker.
-fn among_output(inputs: &Inputs<'_>, entry: &Entry) -> Keep {
-    let path = &entry.path;
-    if inputs
-        .disposables
-        .is_named_by_a_tool(path, &inputs.repositories)
-    {
-        return Keep::No;
-    }
-    if inputs.policy.declares_disposable(path) {
-        return Keep::Quietly;
-    }
-    if is_precious(path, inputs.policy) {
-        return Keep::AsLoss;
-    }
-    if inputs
-        .disposables
-        .is_deep_in_marked_output(path, &inputs.repositories)
-    {
-        return Keep::No;
-    }
-    let Some(old) = inputs.files.open(entry, Side::Before) else {
-        return Keep::Quietly;
-    };
-    if is_compiled(&old) {
-        return Keep::No;
-    }
-    if entry.after.is_some() || looks_built(path) {
-        return Keep::Quietly;
-    }
-    Keep::AsLoss
-}
-
-fn looks_built(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default();
-    name.as_encoded_bytes().starts_with(b".")
-        || name == "Makefile"
-        || has_extension(path, BUILT_EXTENSIONS)
-}
-
-fn has_extension(path: &Path, table: &[&str]) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    table
-        .iter()
-        .any(|known| extension.eq_ignore_ascii_case(known))
+    output::keep(inputs, entry)
 }

@@ -18,6 +18,7 @@ mod loss;
 mod marks;
 mod notes;
 mod origin;
+mod output;
 mod provenance;
 mod repositories;
 mod revisions;
@@ -32,6 +33,7 @@ use self::earlier_files::EarlierFiles;
 use self::ignores::Ignores;
 use self::inputs::Inputs;
 use self::notes::Notes;
+pub use self::output::Remade;
 pub use self::provenance::{NewMark, Provenance};
 use self::repositories::Repositories;
 use crate::entry::Keep;
@@ -103,15 +105,15 @@ impl Staged {
         move |file| ignores.cover_file_or_above(file, &git) && !disposables.is_source(file, &git)
     }
 
-    /// Tells whether a file is plainly one that a tool writes again, so that nobody minds which version is there.
-    pub fn rebuilt_test<'a>(
+    /// Tells how sure it is that a tool writes a file again.
+    pub fn remade_test<'a>(
         &'a self,
         policy: &'a Policy,
         provenance: &'a dyn Provenance,
-    ) -> impl Fn(&Path) -> bool + 'a {
+    ) -> impl Fn(&Path) -> Remade + 'a {
         let git = Repositories::new(self);
         let disposables = Disposables::new(policy, provenance);
-        move |file| keeping::is_rebuilt(file, policy, &disposables, &git)
+        move |file| output::remaking(file, policy, &disposables, &git)
     }
 
     /// Tells whether a path, a directory or not, is a tool's output. Ignore rules that the change brings

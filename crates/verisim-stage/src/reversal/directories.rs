@@ -7,6 +7,7 @@ use verisim_gate::{Node, NodeKind};
 
 use super::steps::{Version, is_in_git};
 use crate::error::{Clash, Context, Error};
+use crate::inspect::Remade;
 use crate::state::{State, Time};
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
@@ -32,7 +33,7 @@ pub(super) struct Directories<'a> {
     pub(super) real: &'a Tree,
     pub(super) unlocked: &'a Unlocked<'a>,
     pub(super) in_the_way: InTheWay,
-    pub(super) is_rebuilt: &'a dyn Fn(&Path) -> bool,
+    pub(super) remade: &'a dyn Fn(&Path) -> Remade,
 }
 
 impl Goal {
@@ -93,9 +94,9 @@ impl Directories<'_> {
             if goals.get(&child).is_some_and(|goal| goal.wanted.is_none()) {
                 continue;
             }
-            match self.removal_of(&child)? {
-                Some(removal) => goals.extend(removal),
-                None => staying.push(child),
+            match self.survey(&child)? {
+                Remade::Plainly => self.remove(&child, goals)?,
+                remade => staying.push((child, remade)),
             }
         }
         let Some(goal) = goals.get_mut(directory).filter(|_| !staying.is_empty()) else {
@@ -106,42 +107,63 @@ impl Directories<'_> {
             && directory
                 .parent()
                 .is_some_and(|above| above.ends_with("objects"));
-        if goal.wanted.is_none() && (self.in_the_way == InTheWay::Stays || is_shared) {
+        let is_only_output = staying.iter().all(|(_, remade)| *remade == Remade::Likely);
+        if goal.wanted.is_none()
+            && (self.in_the_way == InTheWay::Stays || is_shared || is_only_output)
+        {
             *goal = Goal::staying(directory, goal.now.take());
         } else {
-            clashes.extend(staying.iter().map(|path| Clash::at(path)));
+            clashes.extend(staying.iter().map(|(path, _)| Clash::at(path)));
         }
         Ok(())
     }
 
-    /// The goals that remove `top` and all below it, if it may go.
-    fn removal_of(&self, top: &Path) -> Result<Option<Goals>, Error> {
-        let may_go = |path: &Path| self.in_the_way == InTheWay::Goes || (self.is_rebuilt)(path);
-        let mut removal = Goals::new();
+    /// The least that can be said of `top` and all below it.
+    fn survey(&self, top: &Path) -> Result<Remade, Error> {
+        let mut least = Remade::Plainly;
         let mut pending = vec![top.to_path_buf()];
-        while let Some(path) = pending.pop() {
-            let Some(state) = self.unlocked.read(&path).doing("read", &path)? else {
+        while let Some(path) = pending.pop().filter(|_| self.in_the_way != InTheWay::Goes) {
+            let Some(info) = self.real.stat(&path).doing("read", &path)? else {
                 continue;
             };
-            let mut names = Vec::new();
+            let state = State::glance(&info);
+            let mut file = path.clone();
             if state.is_directory() {
-                names = self.real.list(&path).doing("list", &path)?;
+                self.unlocked
+                    .open_up(&path, &state)
+                    .doing("open up", &path)?;
+                let names = self.real.list(&path).doing("list", &path)?;
+                if !names.is_empty() {
+                    pending.extend(names.into_iter().map(|name| path.join(name)));
+                    continue;
+                }
+                file.push("any-file");
             }
-            if names.is_empty()
-                && !may_go(&path)
-                && !(state.is_directory() && may_go(&path.join("any")))
-            {
-                return Ok(None);
+            match (self.remade)(&file) {
+                Remade::No => return Ok(Remade::No),
+                Remade::Likely => least = Remade::Likely,
+                Remade::Plainly => {}
             }
-            pending.extend(names.into_iter().map(|name| path.join(name)));
+        }
+        Ok(least)
+    }
+
+    fn remove(&self, top: &Path, goals: &mut Goals) -> Result<(), Error> {
+        let mut pending = vec![top.to_path_buf()];
+        while let Some(path) = pending.pop() {
+            let now = self.unlocked.read(&path).doing("read", &path)?;
+            if now.as_ref().is_some_and(State::is_directory) {
+                let names = self.real.list(&path).doing("list", &path)?;
+                pending.extend(names.into_iter().map(|name| path.join(name)));
+            }
             let goal = Goal {
-                now: Some(state),
+                now,
                 wanted: None,
                 as_directory: None,
             };
-            removal.insert(path, goal);
+            goals.insert(path, goal);
         }
-        Ok(Some(removal))
+        Ok(())
     }
 
     /// The parent of every effect is an entry too, and is made if something is to be in it.

@@ -1,9 +1,7 @@
 //! Decides what each path is to become, given what is there now.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
-use verisim_gate::Digest;
 
 use super::directories::{Directories, Goal, Goals, InTheWay};
 use super::merge;
@@ -12,8 +10,9 @@ use super::write::Planned;
 use crate::copies::Vault;
 use crate::entry::Entry;
 use crate::error::{Clash, Context, Error};
+use crate::inspect::Remade;
 use crate::sqlite::outdated::is_outdated_since;
-use crate::state::State;
+use crate::state::{State, Time};
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
 
@@ -29,7 +28,7 @@ pub enum LaterEdits {
 }
 
 impl Reversal {
-    /// The change from the real tree, for the empty `directory`. Files that are `rebuilt` by tools give way.
+    /// The change from the real tree, for the empty `directory`. Files that tools have made anew give way.
     ///
     /// # Errors
     /// With the clashes, if there are any.
@@ -38,7 +37,7 @@ impl Reversal {
         directory: &Path,
         later: LaterEdits,
         vault: &dyn Vault,
-        is_rebuilt: &dyn Fn(&Path) -> bool,
+        remade: &dyn Fn(&Path) -> Remade,
     ) -> Result<Planned, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
         let unlocked = Unlocked::to_read(&real);
@@ -48,27 +47,32 @@ impl Reversal {
             present.insert(path.clone(), state.map(|state| Version::real(path, state)));
         }
         if later == LaterEdits::Merge {
-            self.follow_moves(&present);
+            self.follow_moves(&present, vault);
         }
 
         let mut goals = Goals::new();
         let mut clashes = Vec::new();
+        let mut overruled = Vec::new();
         for ((path, steps), now) in self.paths.iter().zip(present.into_values()) {
-            let gives_way =
-                || later == LaterEdits::Replace || is_git_index(path) || is_rebuilt(path);
+            let earliest = || steps[0].before.clone();
             let wanted = if steps.iter().all(|step| step.incidental) {
-                Ok(with_earlier_time(steps, now.clone()))
+                with_earlier_time(steps, now.clone())
+            } else if later == LaterEdits::Replace {
+                as_newer_than(earliest(), now.as_ref())
             } else {
                 match walk_back(path, steps, now.clone(), later, vault) {
-                    _ if later == LaterEdits::Replace => Ok(steps[0].before.clone()),
-                    Err(_) if gives_way() => Ok(steps[0].before.clone()),
-                    found => found,
+                    Ok(wanted) => wanted,
+                    Err(_) if is_git_index(path) || remade(path) == Remade::Plainly => earliest(),
+                    Err(_) if remade(path) == Remade::Likely => {
+                        overruled.extend(now.is_some().then(|| path.clone()));
+                        earliest()
+                    }
+                    Err(clash) => {
+                        clashes.push(clash);
+                        now.clone()
+                    }
                 }
             };
-            let wanted = wanted.unwrap_or_else(|clash| {
-                clashes.push(clash);
-                now.clone()
-            });
             let recorded = steps[0]
                 .before
                 .as_ref()
@@ -90,10 +94,11 @@ impl Reversal {
             real: &real,
             unlocked: &unlocked,
             in_the_way,
-            is_rebuilt,
+            remade,
         };
         clashes.extend(directories.settle(&mut goals)?);
-        let planned = Planned::new(directory, goals);
+        let mut planned = Planned::new(directory, goals);
+        planned.overruled = overruled;
         if later != LaterEdits::Replace {
             clashes.extend(self.outdated_databases(&planned.change.entries, &real));
         }
@@ -120,46 +125,43 @@ impl Reversal {
         Planned::new(directory, goals)
     }
 
-    /// A file that was moved, and edited since, goes back to its old name as it is now.
-    fn follow_moves(&mut self, present: &BTreeMap<PathBuf, Option<Version>>) {
-        let digest = |version: &Option<Version>| version.as_ref()?.state.node.digest;
-        let mut sources: HashMap<Digest, PathBuf> = HashMap::new();
-        for (path, steps) in &self.paths {
-            if let [
-                Step {
-                    before,
-                    after: None,
-                    ..
-                },
-            ] = &steps[..]
-                && let Some(content) = digest(before)
-                && present[path].is_none()
+    /// A file that was moved, and edited since, goes back to its old name with those edits.
+    fn follow_moves(&mut self, present: &BTreeMap<PathBuf, Option<Version>>, vault: &dyn Vault) {
+        for (target, source) in std::mem::take(&mut self.moves) {
+            let (Some(left), Some(arrived)) = (self.paths.get(&source), self.paths.get(&target))
+            else {
+                continue;
+            };
+            let now = &present[&target];
+            let is_still_moved = left.last().is_some_and(|step| step.after.is_none())
+                && present[&source].is_none()
+                && arrived[0].before.is_none()
+                && now.is_some();
+            if !is_still_moved
+                || walk_back(&target, arrived, now.clone(), LaterEdits::Refuse, vault).is_ok()
             {
-                sources.insert(content, path.clone());
+                continue;
             }
-        }
-        let mut moved = Vec::new();
-        for (path, steps) in &mut self.paths {
-            let now = &present[path];
-            if let [
-                Step {
-                    before: None,
-                    after,
-                    ..
-                },
-            ] = &mut steps[..]
-                && now.as_ref().is_some_and(|now| now.state.is_file())
-                && let Some(source) = digest(after).and_then(|content| sources.remove(&content))
-                && !are_same(now, after)
+            // As if it had had one name all along.
+            let mut steps = arrived.clone();
+            steps[0].before = left.last().and_then(|step| step.before.clone());
+            let Ok(merged) = walk_back(&target, &steps, now.clone(), LaterEdits::Merge, vault)
+            else {
+                continue;
+            };
+            if let Some(step) = self
+                .paths
+                .get_mut(&source)
+                .and_then(|steps| steps.last_mut())
             {
-                after.clone_from(now);
-                moved.push((source, now.clone()));
+                step.before = merged;
             }
-        }
-        for (source, now) in moved {
-            if let Some([step]) = self.paths.get_mut(&source).map(Vec::as_mut_slice) {
-                step.before = now;
-            }
+            let removal = Step {
+                before: None,
+                after: now.clone(),
+                incidental: false,
+            };
+            self.paths.insert(target, vec![removal]);
         }
     }
 
@@ -202,6 +204,18 @@ fn walk_back(
         };
     }
     Ok(version)
+}
+
+/// With its old time, a source that replaces another would seem to need no new build.
+fn as_newer_than(version: Option<Version>, replaced: Option<&Version>) -> Option<Version> {
+    let mut version = version?;
+    if let Some(replaced) = replaced
+        && replaced.state.is_file()
+        && replaced.state.node.digest != version.state.node.digest
+    {
+        version.state.modified = Time::now();
+    }
+    Some(version)
 }
 
 /// A directory gets its old time back, unless something else has happened in it.

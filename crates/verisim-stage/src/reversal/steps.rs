@@ -1,6 +1,6 @@
 //! What a series of changes did to each path.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -16,9 +16,11 @@ use crate::tree::{Place, Tree};
 pub struct Reversal {
     /// Oldest first. A path has more than one step only if somebody else changed it in between.
     pub(super) paths: BTreeMap<PathBuf, Vec<Step>>,
+    /// For each file that was moved, the first name that it had.
+    pub(super) moves: BTreeMap<PathBuf, PathBuf>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Step {
     pub(super) before: Option<Version>,
     pub(super) after: Option<Version>,
@@ -55,9 +57,25 @@ impl Reversal {
 
     /// Takes back `change` too, which is later than all that were added.
     pub fn add(&mut self, change: Staged) {
+        let mut source_slots = HashMap::new();
+        for (target, source) in change.move_sources() {
+            source_slots.insert(target, change.entries[source].slot);
+            let source = &change.entries[source].path;
+            let first = self.moves.remove(source).unwrap_or_else(|| source.clone());
+            self.moves
+                .insert(change.entries[target].path.clone(), first);
+        }
         let directory: Rc<Path> = change.directory.into();
-        for entry in change.entries {
-            let step = Step::of(&entry, &directory);
+        for (index, entry) in change.entries.into_iter().enumerate() {
+            let mut step = Step::of(&entry, &directory);
+            // The only copy of what was moved here is that of the file that left.
+            if let (Some(after), Some(&slot)) = (&mut step.after, source_slots.get(&index)) {
+                after.content = Content::Stored {
+                    directory: directory.clone(),
+                    side: Side::Before,
+                    slot,
+                };
+            }
             let steps = self.paths.entry(entry.path).or_default();
             match steps.last_mut() {
                 Some(last)
@@ -163,16 +181,16 @@ impl Version {
         }
     }
 
-    /// The file that should have its content.
-    pub(super) fn place(&self) -> Option<Place> {
+    /// The files that may have its content.
+    pub(super) fn places(&self) -> Vec<Place> {
         match &self.content {
             Content::Stored {
                 directory,
                 side,
                 slot,
-            } => copies::place_of(directory, *side, *slot).ok(),
-            Content::Real(path) => Tree::real().ok()?.place(path).ok(),
-            Content::Merged(_) => None,
+            } => copies::places_of(directory, *side, *slot),
+            Content::Real(path) => Vec::from_iter(Tree::real().and_then(|real| real.place(path))),
+            Content::Merged(_) => Vec::new(),
         }
     }
 
@@ -184,12 +202,11 @@ impl Version {
         if self.state.node.size == 0 {
             return Some(Vec::new());
         }
-        if let Some(place) = self.place()
-            && let Some(content) = copies::read_checked(&place, &self.state)
-        {
-            return Some(content);
-        }
-        vault.read(self.state.node.digest?)
+        let loose = self
+            .places()
+            .iter()
+            .find_map(|place| copies::read_checked(place, &self.state));
+        loose.or_else(|| vault.read(self.state.node.digest?))
     }
 }
 

@@ -25,6 +25,7 @@ pub struct Planned {
     pub(super) change: Staged,
     /// One for each of the change's entries.
     versions: Vec<Option<Version>>,
+    pub(super) overruled: Vec<PathBuf>,
 }
 
 /// Tells the names of one displaced file from equal files.
@@ -49,7 +50,13 @@ impl Planned {
         Self {
             change: Staged::over_root(directory, entries),
             versions,
+            overruled: Vec::new(),
         }
+    }
+
+    /// The files that were rewritten since and give way all the same, because they look like build output.
+    pub fn overruled(&self) -> &[PathBuf] {
+        &self.overruled
     }
 
     /// Its effects. No file of it can be read yet.
@@ -69,6 +76,7 @@ impl Planned {
         let Self {
             mut change,
             versions,
+            ..
         } = self;
         let store = change.store()?;
         let mut first_names = HashMap::new();
@@ -169,10 +177,10 @@ fn fetch(
         copy::copy(to, to, state)?;
         return written_state(to, state).map(Some);
     }
-    if let Some(from) = version.place()
-        && let Some(copied) = copy_checked(&from, to, state)?
-    {
-        return Ok(Some(copied));
+    for from in version.places() {
+        if let Some(copied) = copy_checked(&from, to, state)? {
+            return Ok(Some(copied));
+        }
     }
     if let Some(content) = version.read(vault) {
         write_content(to, &content, state)?;

@@ -5,6 +5,7 @@
 
 mod compression;
 mod contents;
+mod salvage;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

@@ -33,7 +33,10 @@ pub(crate) fn commit(
     if let Err(error) = enter(lock, approved.change(), row, marks, policy) {
         return Ok(Attempt::Failed(approved.into_change().into(), error));
     }
-    let transaction = match lock.journal.begin(approved) {
+    let transaction = match lock
+        .journal
+        .begin(approved, verisim_sandbox::may_be_written)
+    {
         Ok(transaction) => transaction,
         Err(failure) => return Ok(Attempt::Failed(failure.change.into(), failure.cause.into())),
     };

@@ -31,14 +31,18 @@ pub(crate) fn lock(context: &Context) -> Result<Rc<Lock>, Error> {
     Ok(lock.into())
 }
 
-/// As [`lock`], but a ledger that is no sound database is set aside first. Returns where it was put.
-pub(crate) fn lock_soundly(context: &Context) -> Result<(Rc<Lock>, Option<PathBuf>), Error> {
+/// As [`lock`], but a ledger or an archive that is no sound database is set aside first. Returns their new names.
+pub(crate) fn lock_soundly(context: &Context) -> Result<(Rc<Lock>, Vec<PathBuf>), Error> {
     let store = context.store();
     let journal = Journal::lock(store.root())?;
-    let aside = match store.database().and_then(|database| database.check()) {
-        Err(error) if error.is_damage() => Some(store.set_ledger_aside()?),
-        _ => None,
-    };
+    let mut aside = Vec::from_iter(store.change_files().salvage_archive()?);
+    if store
+        .database()
+        .and_then(|database| database.check())
+        .is_err_and(|error| error.is_damage())
+    {
+        aside.push(store.set_ledger_aside()?);
+    }
     drop(journal);
     Ok((lock(context)?, aside))
 }

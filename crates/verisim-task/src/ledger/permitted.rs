@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::log::{ActionKind, Actor, Entry, Heading, Summary, sign};
 use crate::outcome::Status;
 
-/// A write that has not come by then never will, as when the user has declined it.
+/// A write that has not come by then is no longer looked for, since the user may have declined it.
 const PATIENCE_SECONDS: i64 = 3600;
 
 /// Why no more is to be expected of the writes to some paths.
@@ -65,7 +65,8 @@ pub(crate) fn close(lock: &Lock, paths: &[PathBuf], over: Over) -> Result<(), Er
             continue;
         };
         if row.expires <= now() {
-            lapse(lock, &row, &change)?;
+            // The client may still be asking its user, and write much later.
+            lapse(lock, &row, &change, change.kept().next().is_some())?;
             continue;
         }
         let is_over = change
@@ -82,15 +83,15 @@ pub(crate) fn close(lock: &Lock, paths: &[PathBuf], over: Over) -> Result<(), Er
             }
             adopt(lock, row, change)?;
         } else if is_over {
-            lapse(lock, &row, &change)?;
+            lapse(lock, &row, &change, change.has_displaced_kept())?;
         }
     }
     Ok(())
 }
 
 /// The write never came as it was judged. Whoever has changed the file instead, the user's version of it stays.
-fn lapse(lock: &Lock, row: &StoredChange, change: &Staged) -> Result<(), Error> {
-    if !change.has_displaced_kept() {
+fn lapse(lock: &Lock, row: &StoredChange, change: &Staged, is_at_risk: bool) -> Result<(), Error> {
+    if !is_at_risk {
         return lock.drop_uncommitted(&row.id);
     }
     let holding = Holding {

@@ -9,7 +9,7 @@ use verisim_stage::{Staged, StoredCopy};
 use verisim_store::{Holding, Storage, StoredChange, Task};
 
 use super::lock::Lock;
-use super::{commit, packing, retention};
+use super::{commit, kept, moves, packing, retention};
 use crate::effect::Effect;
 use crate::error::Error;
 use crate::log::{ActionKind, Actor, Entry, Heading, Record, Summary, sign};
@@ -20,6 +20,8 @@ use crate::outcome::Status;
 pub(crate) struct Findings {
     /// How many changes are in the ledger again.
     pub(crate) indexed: usize,
+    /// How many of this workspace the log had lost, and has again.
+    pub(crate) signed: usize,
     /// How many had damaged undo data, which has been dropped.
     pub(crate) pruned: usize,
     /// Held changes and kept versions that are not whole, by the change's id. Without a path, it is the manifest.
@@ -71,6 +73,9 @@ pub(crate) fn check_and_repair(lock: &Lock) -> Result<Findings, Error> {
     let mut findings = Findings::default();
     remove_unstored(lock)?;
     index_strays(lock, &mut findings)?;
+    if findings.indexed > 0 {
+        moves::repeat_all(lock)?;
+    }
     let sound = lock.files.sound_contents()?;
     for row in lock.database.all_changes()? {
         check(lock, row, &sound, &mut findings)?;
@@ -90,13 +95,23 @@ fn check(
             && row.holding.storage != Storage::Unsorted;
         if is_mere_undo_data {
             findings.pruned += 1;
-            return super::kept::forget(lock, &[row]);
+            return kept::forget(lock, &[row]);
         }
         if row.standing != Standing::Committing {
             findings.damaged.push((row.id, None));
         }
         return Ok(());
     };
+    if row.workspace == lock.context.root() && last_event(lock, &row.id)?.is_none() {
+        let status = match row.standing {
+            Standing::Committed | Standing::Undone => Status::Committed,
+            Standing::Waiting => Status::Held,
+            Standing::Refused => Status::Refused,
+            Standing::Committing | Standing::Permitted => Status::Permitted,
+        };
+        sign_as_found(lock, &change, row.task_name.clone(), status)?;
+        findings.signed += 1;
+    }
     if row.holding.storage == Storage::Staged {
         if row.standing == Standing::Waiting
             && let Err(verisim_stage::Error::Damaged(path)) = change.check_intact()
@@ -148,8 +163,20 @@ fn index_strays(lock: &Lock, findings: &mut Findings) -> Result<(), Error> {
             findings.damaged.push((id, None));
             continue;
         };
-        if last_event(lock, &id)?.is_none() && !sign_as_found(lock, &change)? {
-            continue;
+        if last_event(lock, &id)?.is_none() {
+            // Only its own workspace can put it on record.
+            if change
+                .workspace()
+                .is_some_and(|workspace| workspace != lock.context.root())
+            {
+                continue;
+            }
+            let status = if change.check_intact().is_ok() {
+                Status::Held
+            } else {
+                Status::Permitted
+            };
+            sign_as_found(lock, &change, None, status)?;
         }
         in_order.extend(last_event(lock, &id)?.map(|event| (event.index(), id)));
     }
@@ -235,29 +262,22 @@ fn index(lock: &Lock, stray: Stray) -> Result<(), Error> {
     Ok(lock.database.put_change(&row)?)
 }
 
-/// Puts a change on record of which the log knows nothing. Returns false if it is another workspace's to do so.
-fn sign_as_found(lock: &Lock, change: &Staged) -> Result<bool, Error> {
-    if change
-        .workspace()
-        .is_some_and(|workspace| workspace != lock.context.root())
-    {
-        return Ok(false);
-    }
+/// Puts a change on record of which the log knows nothing.
+fn sign_as_found(
+    lock: &Lock,
+    change: &Staged,
+    task: Option<String>,
+    status: Status,
+) -> Result<(), Error> {
     let heading = Heading {
         id: change.name(),
         actor: Actor::Automation,
-        task: None,
+        task,
         summary: Summary::new(ActionKind::Found, ""),
-    };
-    let status = if change.check_intact().is_ok() {
-        Status::Held
-    } else {
-        Status::Permitted
     };
     let mut entry = Entry::bare(heading, status);
     entry.trace.effects = Effect::list(change, lock.context.policy());
-    sign::action(&lock.context, &entry)?;
-    Ok(true)
+    sign::action(&lock.context, &entry)
 }
 
 fn last_event(lock: &Lock, id: &str) -> Result<Option<Event>, Error> {

@@ -44,10 +44,17 @@ pub(super) fn stage(
     let present = Staged::empty(scratch.path());
     let memory = lock.database.recall(task, &present, context.root())?;
 
-    let is_rebuilt = present.rebuilt_test(&policy, &memory);
+    let remade = present.remade_test(&policy, &memory);
     let planned = reversal
-        .plan(scratch.path(), later, &lock.files, &is_rebuilt)
+        .plan(scratch.path(), later, &lock.files, &remade)
         .map_err(explain)?;
+    let mut findings = Vec::new();
+    if !planned.overruled().is_empty() {
+        let message = "These were rewritten since, and gave way because they look like build output. Undoing this \
+                       change brings them back.";
+        let paths = planned.overruled().iter().map(|path| policy.show(path));
+        findings.push(Finding::worded(Rule::KeptVersion, message).about(paths));
+    }
     let (mut change, missing) = planned.write(&lock.files, |_| true)?;
     let is_output = present.output_test(&policy, &memory);
     // A restore takes what there is. The others are all or nothing, but for what a tool makes again.
@@ -76,7 +83,6 @@ pub(super) fn stage(
         "stop the program that uses it, and try again",
     )?;
 
-    let mut findings = Vec::new();
     if !missing.is_empty() {
         let cause =
             "No whole copy of these is left, so they stay as they are. Build or install them anew.";
@@ -85,7 +91,7 @@ pub(super) fn stage(
                 .about(missing.iter().map(|path| policy.show(path))),
         );
     }
-    drop(is_rebuilt);
+    drop(remade);
     drop(is_output);
     Ok(Ready {
         sealed: Sealed {
