@@ -273,16 +273,19 @@ const TABLE_LOST: Objection = Objection {
 };
 const HISTORY_LOST: Objection = objection(
     Rule::GitHistory,
-    "This would destroy git history that exists nowhere else ({}).",
+    "This would destroy a repository's history, which exists nowhere else ({}).",
 );
-const GIT_HOOK: Objection = objection(Rule::GitHook, "Git runs hooks later, outside the sandbox.");
+const GIT_HOOK: Objection = objection(
+    Rule::GitHook,
+    "Version control runs hooks later, outside the sandbox.",
+);
 const GIT_SETTING: Objection = objection(
     Rule::GitSetting,
-    "These settings make git run a program or read another file, outside the sandbox ({}).",
+    "These settings make version control run a program or read another file, outside the sandbox ({}).",
 );
 const GIT_POINTER: Objection = objection(
     Rule::GitPointer,
-    "This would lead git to another directory, with other hooks and settings.",
+    "This would lead version control to another directory, with other hooks and settings.",
 );
 const OUTSIDE: Objection = objection(
     Rule::OutsideWorkspace,

@@ -95,7 +95,7 @@ rules! {
         "Put the script elsewhere for the user to install, or ask the user to approve.";
     /// A setting changes that makes git run a program or read another file.
     GitSetting: "git-setting", Held,
-        "Pass them for one command with `git -c`, or ask the user to approve.";
+        "Pass them for one command with `git -c` or `--config`, or ask the user to approve.";
     /// Git would be led to another directory.
     GitPointer: "git-pointer", Held,
         "Use `git clone` or `git worktree add`, or ask the user to approve.";

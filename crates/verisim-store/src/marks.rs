@@ -71,9 +71,11 @@ impl Database {
         // Temporary directories and repositories have marks of their own.
         for directory in directories {
             look_up(directory, None)?;
-            let repository = directory.join(".git");
-            if repository.is_dir() {
-                look_up(&repository, None)?;
+            for name in [".git", ".hg", ".jj"] {
+                let repository = directory.join(name);
+                if repository.is_dir() {
+                    look_up(&repository, None)?;
+                }
             }
         }
         Ok(Memory {

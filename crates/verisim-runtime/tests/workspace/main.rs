@@ -24,6 +24,7 @@ mod previews;
 mod reading;
 mod recordings;
 mod repair;
+mod repositories;
 mod returning;
 mod review;
 mod secrets;

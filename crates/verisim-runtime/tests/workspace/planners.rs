@@ -102,7 +102,7 @@ fn the_planner_learns_nothing_of_hidden_and_sensitive_files() {
     assert!(
         prompts[2].contains("lib/sort.c")
             && prompts[2].contains("outside-workspace")
-            && prompts[2].contains("git-setting: These settings make git")
+            && prompts[2].contains("git-setting: These settings make version control")
     );
     for secret in [
         "combination",

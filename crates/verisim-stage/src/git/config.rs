@@ -63,68 +63,81 @@ pub(crate) type Setting = (String, String);
 
 /// `None` if git's syntax is broken.
 pub(crate) fn parse(bytes: &[u8]) -> Option<Vec<Setting>> {
-    let file = gix_config::File::from_bytes_no_includes(
-        bytes,
-        gix_config::file::Metadata::api(),
-        Default::default(),
-    )
-    .ok()?;
+    let metadata = gix_config::file::Metadata::api();
+    let file =
+        gix_config::File::from_bytes_no_includes(bytes, metadata, Default::default()).ok()?;
     let mut settings = Vec::new();
     for section in file.sections() {
         let header = section.header();
-        let subsection = header
-            .subsection_name()
-            .map(|name| format!(".{name}"))
-            .unwrap_or_default();
-        let prefix = header.name().to_string().to_lowercase() + &subsection;
-        for key in section
+        let mut prefix = header.name().to_string().to_lowercase();
+        if let Some(subsection) = header.subsection_name() {
+            prefix = format!("{prefix}.{subsection}");
+        }
+        let keys: BTreeSet<String> = section
             .value_names()
             .map(|key| key.to_lowercase())
-            .collect::<BTreeSet<_>>()
-        {
-            settings.extend(
-                section
-                    .values(&key)
-                    .iter()
-                    .map(|value| (format!("{prefix}.{key}"), value.to_string())),
-            );
+            .collect();
+        for key in keys {
+            let mut values = section.values(&key);
+            // A name with no `=` after it is true.
+            if section.value_implicit(&key) == Some(None) {
+                values.pop();
+                values.push("true".into());
+            }
+            for value in values {
+                settings.push((format!("{prefix}.{key}"), value.to_string()));
+            }
         }
     }
     Some(settings)
 }
 
+/// The value that counts for `name`.
+pub(super) fn last<'s>(settings: &'s [Setting], name: &str) -> Option<&'s str> {
+    let (_, value) = settings.iter().rfind(|(key, _)| key == name)?;
+    Some(value)
+}
+
+pub(super) fn is_true(value: &str) -> bool {
+    let boolean = gix_config::Boolean::try_from(gix_object::bstr::BStr::new(value));
+    boolean.is_ok_and(|boolean| boolean.is_true())
+}
+
 pub(crate) fn is_risky((name, value): &Setting) -> bool {
     let section = name.split('.').next().unwrap_or_default();
     let key = name.rsplit('.').next().unwrap_or_default();
-    let switched_off =
-        ["false", "no", "off", "0", "never"].contains(&value.to_lowercase().as_str());
-    let runs = || {
-        value
-            .split_whitespace()
-            .any(|word| ALIAS_OPTIONS.iter().any(|option| word.starts_with(option)))
-    };
+    if runs_nothing(section, key, value) {
+        return false;
+    }
     let hands_over = value.trim_start().starts_with('!')
         || value.starts_with("ext::")
         || name.contains(".ext::");
     match section {
-        "alias" => hands_over || runs(),
+        "alias" => hands_over || value.split_whitespace().any(is_option_that_runs),
         "color" | "advice" => false,
-        _ if switched_off && (["pager", "protocol"].contains(&section) || key == "fsmonitor") => {
-            false
-        }
-        _ if (section == "pager" || name == "core.pager")
-            && ["", "cat"].contains(&value.as_str()) =>
-        {
-            false
-        }
         "remote" | "submodule" | "url" if hands_over || key == "vcs" => true,
         "difftool" | "mergetool" if key == "path" => true,
+        "lfs" if ["path", "args", "clean", "smudge"].contains(&key) => true,
         _ => {
             PROGRAM_SECTIONS.contains(&section)
                 || OTHERS.contains(&name.as_str())
                 || PROGRAM_ENDINGS.iter().any(|ending| key.ends_with(ending))
         }
     }
+}
+
+/// Whether a setting that could name a program is switched off.
+fn runs_nothing(section: &str, key: &str, value: &str) -> bool {
+    let is_pager = section == "pager" || (section == "core" && key == "pager");
+    if is_pager && ["", "cat"].contains(&value) {
+        return true;
+    }
+    let has_switch = ["pager", "protocol"].contains(&section) || key == "fsmonitor";
+    has_switch && ["false", "no", "off", "0", "never"].contains(&value.to_lowercase().as_str())
+}
+
+fn is_option_that_runs(word: &str) -> bool {
+    ALIAS_OPTIONS.iter().any(|option| word.starts_with(option))
 }
 
 #[cfg(test)]
@@ -145,6 +158,7 @@ mod tests {
             "[includeIf \"gitdir:/\"]\npath = x",
             "[diff \"a\"]\ntextconv = x",
             "[filter.a]\nclean = x",
+            "[lfs \"customtransfer.a\"]\npath = x",
             "[credential \"https://h\"]\nhelper = x",
             "[submodule \"a\"]\nupdate = !x",
             "[remote \"a\"]\nurl = ext::sh",

@@ -10,11 +10,14 @@ use crate::view::Outlook;
 
 /// Whether `path` is a git index, and lists the same files, modes and flags on both sides of `change`.
 pub(crate) fn is_same_index(change: &Staged, path: &Path) -> bool {
-    let entries = |side| open_for_index(Outlook::new(change, side), path)?.index_entries(path);
-    let Some(before) = entries(Side::Before) else {
+    let open = |side| open_for_index(Outlook::new(change, side), path);
+    let (Some(before), Some(after)) = (open(Side::Before), open(Side::After)) else {
         return false;
     };
-    entries(Side::After) == Some(before)
+    match (before.index_file(), after.index_file()) {
+        (Some(before), Some(after)) => before.lists_the_same(after),
+        _ => false,
+    }
 }
 
 /// The repository of which `path` is the index.

@@ -19,10 +19,21 @@ impl Location {
     /// The repository whose work tree has `directory` as its top.
     pub(crate) fn of_work_tree(view: Outlook<'_>, directory: &Path) -> Option<Self> {
         let dot_git = directory.join(".git");
-        match view.read(&dot_git) {
-            Some(pointer) => Self::at(view, &follow(directory, pointer.strip_prefix(b"gitdir:")?)),
-            None => Self::at(view, &dot_git),
+        if !view.exists(&dot_git) {
+            return None;
         }
+        if view.is_directory(&dot_git) {
+            return Self::at(view, &dot_git);
+        }
+        let target = match view.kind(&dot_git).ok()?? {
+            (_, Some(link)) => resolved(&directory.join(link)),
+            (_, None) => dot_git,
+        };
+        let Some(pointer) = view.read(&target) else {
+            return Self::at(view, &target);
+        };
+        let named = follow(directory, pointer.strip_prefix(b"gitdir:")?);
+        Self::at(view, &resolved(&named))
     }
 
     /// The repository for which `directory` is a git directory.
@@ -30,33 +41,26 @@ impl Location {
         if !view.exists(&directory.join("HEAD")) {
             return None;
         }
-        let common = view
-            .read(&directory.join("commondir"))
-            .map_or(directory.into(), |text| follow(directory, &text));
-        view.exists(&common.join("objects")).then(|| Self {
+        let common = match view.read(&directory.join("commondir")) {
+            Some(text) => resolved(&follow(directory, &text)),
+            None => directory.into(),
+        };
+        if !view.exists(&common.join("objects")) {
+            return None;
+        }
+        Some(Self {
             own: directory.into(),
             common,
         })
     }
 }
 
-/// The shared git directory of the repository in which `workspace` lies, if that is outside `workspace`,
-/// as for a linked work tree, a submodule, or a project within a larger repository.
-pub fn outer_git_directory(workspace: &Path) -> Option<PathBuf> {
-    let top = workspace
-        .ancestors()
-        .find(|directory| Outlook::REAL.exists(&directory.join(".git")))?;
-    if top == workspace && Outlook::REAL.is_directory(&top.join(".git")) {
-        return None;
-    }
-    let common = Location::of_work_tree(Outlook::REAL, top)?
-        .common
-        .canonicalize()
-        .ok()?;
-    (!common.starts_with(workspace)).then_some(common)
-}
-
 /// The path that a pointer file in `directory` names.
 pub(crate) fn follow(directory: &Path, text: &[u8]) -> PathBuf {
     normalised(&directory.join(OsStr::from_bytes(text.trim_ascii())))
+}
+
+/// `path` with its links followed, if it exists. A change knows each file by that name only.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| normalised(path))
 }

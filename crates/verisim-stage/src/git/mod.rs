@@ -1,17 +1,30 @@
 //! Reads git repositories without running git, whose settings could run programs.
+//!
+//! A [`Snapshot`] is one repository on one side of a change, and says which blobs something leads to. [`checkout`]
+//! says which bytes git would write for a blob. What cannot be read or understood restores nothing.
 
+mod ancestry;
+pub(crate) mod checkout;
+mod conditions;
 pub(crate) mod config;
+mod expiry;
+mod graph;
 mod index;
+mod index_file;
 mod location;
 mod objects;
 mod refs;
+mod settings;
 mod snapshot;
+mod tips;
 mod undoing;
 
 pub(crate) use gix_hash::ObjectId;
+pub(crate) use graph::{Commit, Version};
 pub(crate) use index::is_same_index;
-pub use location::outer_git_directory;
-pub(crate) use location::{Location, follow};
-pub(crate) use refs::{AUTOSTASHES, Tip, TipKind, is_head};
-pub(crate) use snapshot::{Commit, Snapshot, Version};
+pub(crate) use location::{Location, follow, resolved};
+pub(crate) use refs::is_head;
+pub(crate) use settings::Settings;
+pub(crate) use snapshot::Snapshot;
+pub(crate) use tips::{AUTOSTASHES, Life, Reach, Tip, TipKind};
 pub(crate) use undoing::{indexes_losing_work, refs_left_dangling};

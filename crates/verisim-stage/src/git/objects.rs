@@ -1,6 +1,7 @@
-//! A repository's objects on one side of a change.
+//! A repository's objects on one side of a change, with those that it borrows from alternates.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use gix_hash::ObjectId;
@@ -9,54 +10,39 @@ use gix_odb::loose;
 use gix_pack::Bundle;
 use gix_pack::cache::lru::StaticLinkedList;
 
-use super::location::follow;
+use super::location::{follow, resolved};
 use crate::view::Outlook;
 
 /// Larger objects are taken on trust, and not read.
-const OBJECT_BYTES_MAX: u64 = 64 << 20;
+pub(super) const OBJECT_BYTES_MAX: u64 = 64 << 20;
+/// Git follows alternates of alternates so far, and ignores the rest.
+const ALTERNATE_DEPTH_MAX: usize = 6;
+const DIRECTORIES_MAX: usize = 256;
 
 pub(super) struct Objects<'a> {
     view: Outlook<'a>,
-    hash: gix_hash::Kind,
-    /// The repository's own directory of objects, then its alternates.
-    directories: Vec<PathBuf>,
-    packs: Vec<Bundle>,
-    inflate: RefCell<(gix_zlib::Inflate, Box<StaticLinkedList<64>>)>,
+    pub(super) hash: gix_hash::Kind,
+    own: PathBuf,
+    directories: OnceCell<Vec<PathBuf>>,
+    packs: OnceCell<Vec<Bundle>>,
+    inflate: OnceCell<RefCell<(gix_zlib::Inflate, Box<StaticLinkedList<64>>)>>,
 }
 
 impl<'a> Objects<'a> {
-    pub(super) fn open(view: Outlook<'a>, directory: PathBuf, hash: gix_hash::Kind) -> Self {
-        let alternates = view
-            .read(&directory.join("info/alternates"))
-            .unwrap_or_default();
-        let alternates = alternates
-            .split(|&byte| byte == b'\n')
-            .filter(|line| !line.is_empty());
-        let mut directories: Vec<_> = alternates.map(|line| follow(&directory, line)).collect();
-        directories.insert(0, directory);
-        let indexes = directories
-            .iter()
-            .flat_map(|directory| view.list(&directory.join("pack")));
-        let open = |index: PathBuf| {
-            let index_file = gix_pack::index::File::at(view.file(&index)?, hash).ok()?;
-            let pack =
-                gix_pack::data::File::at(view.file(&index.with_extension("pack"))?, hash).ok()?;
-            Some(Bundle {
-                pack,
-                index: index_file,
-            })
-        };
-        let packs = indexes
-            .filter(|path| path.extension().is_some_and(|end| end == "idx"))
-            .filter_map(open)
-            .collect();
+    pub(super) fn new(view: Outlook<'a>, directory: PathBuf, hash: gix_hash::Kind) -> Self {
         Self {
             view,
             hash,
-            directories,
-            packs,
-            inflate: RefCell::default(),
+            own: directory,
+            directories: OnceCell::new(),
+            packs: OnceCell::new(),
+            inflate: OnceCell::new(),
         }
+    }
+
+    /// The repository's own directory of objects, then its alternates.
+    pub(super) fn directories(&self) -> &[PathBuf] {
+        self.directories.get_or_init(|| self.find_directories())
     }
 
     /// The file that holds `id`.
@@ -64,76 +50,47 @@ impl<'a> Objects<'a> {
         if id.kind() != self.hash {
             return None;
         }
-        let packed = self
-            .packs
-            .iter()
-            .find(|pack| pack.index.lookup(id).is_some());
-        packed
-            .map(|pack| pack.pack.path().into())
-            .or_else(|| self.loose(id))
+        match self.pack_with(id) {
+            Some(pack) => Some(pack.pack.path().into()),
+            None => self.loose_file(id),
+        }
     }
 
     pub(super) fn read(&self, id: ObjectId) -> Option<(Kind, Vec<u8>)> {
         if id.kind() != self.hash {
             return None;
         }
-        let mut buffer = Vec::new();
-        let (inflate, cache) = &mut *self.inflate.borrow_mut();
-        if let Some(pack) = self
-            .packs
-            .iter()
-            .find(|pack| pack.index.lookup(id).is_some())
-        {
-            let entry = pack
-                .pack
-                .entry(pack.index.pack_offset_at_index(pack.index.lookup(id)?))
-                .ok()?;
-            (entry.decompressed_size <= OBJECT_BYTES_MAX).then_some(())?;
-            let (object, _) = pack.find(&id, &mut buffer, inflate, &mut **cache).ok()??;
-            return Some((object.kind, object.data.into()));
+        match self.pack_with(id) {
+            Some(pack) => self.read_packed(pack, id),
+            None => self.read_loose(id),
         }
-        let store = loose::Store::at(self.loose(id)?.parent()?.parent()?, self.hash);
-        store
-            .try_header(&id)
-            .ok()?
-            .filter(|(size, _)| *size <= OBJECT_BYTES_MAX)?;
-        let object = store.try_find(&id, &mut buffer).ok()??;
-        // The command may have written this file, so its name proves nothing.
-        (gix_object::compute_hash(self.hash, object.kind, object.data).ok()? == id)
-            .then(|| (object.kind, object.data.into()))
     }
 
     /// Whether git could really produce the blob `id`, of `size` bytes.
     pub(super) fn has_intact(&self, id: ObjectId, size: u64) -> bool {
-        let staged = |holder: &Path| {
-            !self
-                .directories
-                .iter()
-                .any(|directory| holder.starts_with(directory))
+        let Some(holder) = self.holder(id) else {
+            return false;
         };
-        self.holder(id).is_some_and(|holder| {
-            size > OBJECT_BYTES_MAX || !staged(&holder) || self.read(id).is_some()
-        })
+        let is_real = self
+            .directories()
+            .iter()
+            .any(|directory| holder.starts_with(directory));
+        if is_real {
+            // A crash leaves git's newest objects empty.
+            return holder.extension().is_some()
+                || holder.metadata().is_ok_and(|info| info.len() > 0);
+        }
+        size > OBJECT_BYTES_MAX || self.read(id).is_some()
     }
 
     /// The objects that `file`, a loose object or a pack, holds.
     pub(super) fn held_by(&self, file: &Path) -> Vec<ObjectId> {
-        if let Some(pack) = self
-            .packs
-            .iter()
-            .find(|pack| pack.pack.path() == file || pack.index.path() == file)
-        {
-            return pack.index.iter().map(|entry| entry.oid).collect();
+        for pack in self.packs() {
+            if pack.pack.path() == file || pack.index.path() == file {
+                return pack.index.iter().map(|entry| entry.oid).collect();
+            }
         }
-        let name = |path: Option<&Path>| {
-            path.and_then(Path::file_name)
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
-        };
-        Vec::from_iter(ObjectId::from_hex(
-            (name(file.parent()) + &name(Some(file))).as_bytes(),
-        ))
+        Vec::from_iter(id_of_loose(file))
     }
 
     pub(super) fn loose_path(directory: &Path, id: ObjectId) -> PathBuf {
@@ -141,9 +98,109 @@ impl<'a> Objects<'a> {
         directory.join(&hex[..2]).join(&hex[2..])
     }
 
-    fn loose(&self, id: ObjectId) -> Option<PathBuf> {
-        self.directories
-            .iter()
-            .find_map(|directory| self.view.file(&Self::loose_path(directory, id)))
+    fn find_directories(&self) -> Vec<PathBuf> {
+        let own = if self.view.is_directory(&self.own) {
+            self.own.clone()
+        } else {
+            resolved(&self.own)
+        };
+        let mut found = Vec::new();
+        let mut pending = VecDeque::from([(own, 0)]);
+        while let Some((directory, depth)) = pending.pop_front()
+            && found.len() < DIRECTORIES_MAX
+        {
+            if found.contains(&directory) {
+                continue;
+            }
+            if depth < ALTERNATE_DEPTH_MAX {
+                for alternate in alternates(self.view, &directory) {
+                    pending.push_back((alternate, depth + 1));
+                }
+            }
+            found.push(directory);
+        }
+        found
     }
+
+    fn packs(&self) -> &[Bundle] {
+        self.packs.get_or_init(|| {
+            let mut packs = Vec::new();
+            for directory in self.directories() {
+                for file in self.view.list(&directory.join("pack")) {
+                    if file.extension() == Some("idx".as_ref()) {
+                        packs.extend(self.open_pack(&file));
+                    }
+                }
+            }
+            packs
+        })
+    }
+
+    fn open_pack(&self, index: &Path) -> Option<Bundle> {
+        let data = self.view.file(&index.with_extension("pack"))?;
+        Some(Bundle {
+            index: gix_pack::index::File::at(self.view.file(index)?, self.hash).ok()?,
+            pack: gix_pack::data::File::at(data, self.hash).ok()?,
+        })
+    }
+
+    fn pack_with(&self, id: ObjectId) -> Option<&Bundle> {
+        let mut packs = self.packs().iter();
+        packs.find(|pack| pack.index.lookup(id).is_some())
+    }
+
+    fn read_packed(&self, pack: &Bundle, id: ObjectId) -> Option<(Kind, Vec<u8>)> {
+        let offset = pack.index.pack_offset_at_index(pack.index.lookup(id)?);
+        if pack.pack.entry(offset).ok()?.decompressed_size > OBJECT_BYTES_MAX {
+            return None;
+        }
+        let mut buffer = Vec::new();
+        let (inflate, cache) = &mut *self.inflate.get_or_init(RefCell::default).borrow_mut();
+        let (object, _) = pack.find(&id, &mut buffer, inflate, &mut **cache).ok()??;
+        Some((object.kind, object.data.into()))
+    }
+
+    fn read_loose(&self, id: ObjectId) -> Option<(Kind, Vec<u8>)> {
+        let file = self.loose_file(id)?;
+        let store = loose::Store::at(file.parent()?.parent()?, self.hash);
+        let (size, _) = store.try_header(&id).ok()??;
+        if size > OBJECT_BYTES_MAX {
+            return None;
+        }
+        let mut buffer = Vec::new();
+        let object = store.try_find(&id, &mut buffer).ok()??;
+        // The command may have written this file, so its name proves nothing.
+        if gix_object::compute_hash(self.hash, object.kind, object.data).ok()? != id {
+            return None;
+        }
+        Some((object.kind, object.data.into()))
+    }
+
+    fn loose_file(&self, id: ObjectId) -> Option<PathBuf> {
+        let mut directories = self.directories().iter();
+        directories.find_map(|directory| self.view.file(&Self::loose_path(directory, id)))
+    }
+}
+
+/// Each line that is no comment is a path, which may be relative to `directory` and may be quoted.
+fn alternates(view: Outlook<'_>, directory: &Path) -> Vec<PathBuf> {
+    let text = view
+        .read(&directory.join("info/alternates"))
+        .unwrap_or_default();
+    let mut paths = Vec::new();
+    for line in text.split(|&byte| byte == b'\n').take(DIRECTORIES_MAX) {
+        if line.is_empty() || line.starts_with(b"#") {
+            continue;
+        }
+        if let Ok((path, _)) = gix_quote::ansi_c::undo(line.into()) {
+            paths.push(resolved(&follow(directory, &path)));
+        }
+    }
+    paths
+}
+
+fn id_of_loose(file: &Path) -> Option<ObjectId> {
+    let start = file.parent()?.file_name()?.as_encoded_bytes();
+    let rest = file.file_name()?.as_encoded_bytes();
+    ObjectId::from_hex(&[start, rest].concat()).ok()
 }

@@ -64,7 +64,7 @@ impl<'a> Disposables<'a> {
         Self {
             policy,
             provenance,
-            ignores: Ignores::new(policy.places(), provenance),
+            ignores: Ignores::new(provenance),
             directories: ByDirectory::default(),
             tools_subdirectories: ByDirectory::default(),
         }

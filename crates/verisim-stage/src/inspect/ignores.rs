@@ -7,27 +7,24 @@ use std::path::{Path, PathBuf};
 
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
-use verisim_gate::{NodeKind, Places};
+use verisim_gate::NodeKind;
 
 use super::origin::blob_of;
 use super::provenance::Provenance;
 use super::repositories::{Repositories, WorkTree};
-use super::settings::Settings;
 use crate::entry::Side;
 use crate::hasher::digest_of;
 use crate::view::Outlook;
 
 pub(super) struct Ignores<'a> {
-    places: &'a Places,
     provenance: &'a dyn Provenance,
     /// The rules for the entries of each directory.
     rules: RefCell<HashMap<PathBuf, Search>>,
 }
 
 impl<'a> Ignores<'a> {
-    pub(super) fn new(places: &'a Places, provenance: &'a dyn Provenance) -> Self {
+    pub(super) fn new(provenance: &'a dyn Provenance) -> Self {
         Self {
-            places,
             provenance,
             rules: RefCell::default(),
         }
@@ -65,7 +62,7 @@ impl<'a> Ignores<'a> {
     }
 
     fn read(&self, directory: &Path, work_tree: &WorkTree, git: &Repositories<'_>) -> Search {
-        let WorkTree { top, location } = work_tree;
+        let WorkTree { top, location, .. } = work_tree;
         // Each file of rules with the directory to which its own path is relative, the strongest first.
         let mut sources = Vec::new();
         for above in directory
@@ -75,7 +72,8 @@ impl<'a> Ignores<'a> {
             sources.push((above.join(".gitignore"), Some(top.as_path())));
         }
         sources.push((location.common.join("info/exclude"), None));
-        if let Some(global) = Settings::read(self.places, location).global_ignore_file(top) {
+        let snapshot = git.snapshot(location, Side::Before);
+        if let Some(global) = snapshot.settings().global_ignore_file(top) {
             sources.push((global, None));
         }
 

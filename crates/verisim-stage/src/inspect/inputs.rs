@@ -11,6 +11,7 @@ use super::provenance::Provenance;
 use super::repositories::Repositories;
 use crate::entry::Side;
 use crate::error::Error;
+use crate::repository_names::System;
 use crate::staged::Staged;
 use crate::view::Outlook;
 
@@ -21,8 +22,8 @@ pub(super) struct Inputs<'a> {
     pub(super) files: ChangedFiles<'a>,
     pub(super) repositories: Repositories<'a>,
     pub(super) disposables: Disposables<'a>,
-    /// The git directories, on either side, in which something changes.
-    pub(super) touched_git_directories: BTreeSet<PathBuf>,
+    /// The directories of version control, on either side, in which something changes.
+    pub(super) touched_repositories: BTreeSet<PathBuf>,
 }
 
 impl<'a> Inputs<'a> {
@@ -31,13 +32,13 @@ impl<'a> Inputs<'a> {
         policy: &'a Policy,
         provenance: &'a dyn Provenance,
     ) -> Result<Self, Error> {
-        let repositories = Repositories::new(change);
+        let repositories = Repositories::new(change, policy.places());
         Ok(Self {
             change,
             policy,
             provenance,
             files: ChangedFiles::new(change)?,
-            touched_git_directories: touched_git_directories(change, policy, &repositories),
+            touched_repositories: touched_repositories(change, policy, &repositories),
             repositories,
             disposables: Disposables::new(policy, provenance),
         })
@@ -60,20 +61,22 @@ impl<'a> Inputs<'a> {
         self.disposables.contains(path, &self.repositories)
     }
 
-    /// Whether `path` is a file inside the workspace that this change leaves alone.
+    /// Whether `path` is a file inside the workspace that this change leaves alone, and no repository's own.
     pub(super) fn is_untouched_file(&self, path: &Path) -> bool {
         self.change.entry(path).is_none()
             && self.is_inside(path)
+            && self.repositories.enclosing(path).is_empty()
             && path.symlink_metadata().is_ok_and(|info| info.is_file())
     }
 
-    /// Whether the user's work is safe at `path`. What is in git's directory or in build output is not kept for long.
+    /// Whether the user's work is safe at `path`. What is in a repository's directory or in build output is not kept for long.
     pub(super) fn is_safe_place(&self, path: &Path) -> bool {
-        self.is_inside(path) && path.iter().all(|name| name != ".git") && !self.is_disposable(path)
+        let is_in_repository = path.iter().any(|name| System::by_name(name).is_some());
+        self.is_inside(path) && !is_in_repository && !self.is_disposable(path)
     }
 }
 
-fn touched_git_directories(
+fn touched_repositories(
     change: &Staged,
     policy: &Policy,
     repositories: &Repositories<'_>,

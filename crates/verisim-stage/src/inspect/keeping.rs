@@ -12,10 +12,8 @@ use super::inputs::Inputs;
 use super::notes::Notes;
 use super::output::{self, Remade};
 use crate::entry::{Entry, Keep, Side};
+use crate::repository_names::System;
 use crate::sqlite::names::{SHARED_MEMORY, database_of};
-
-/// What people write by hand in a git directory.
-const GIT_SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "info", "description"];
 
 /// The loss rule does not look into build output. A model that is only moved from there is no loss.
 pub(super) fn follow_moves_from_output(inputs: &Inputs<'_>, notes: &mut Notes) {
@@ -92,10 +90,14 @@ fn by_owner_and_place(inputs: &Inputs<'_>, entry: &Entry) -> Keep {
     if let Some(directory) = inputs.repositories.enclosing(path).last()
         && !inputs.is_disposable(path)
     {
-        let is_setting = GIT_SETTINGS
-            .iter()
-            .any(|name| path.starts_with(directory.join(name)));
-        return if is_setting { Keep::Quietly } else { Keep::No };
+        // What a repository loses by its own bookkeeping has been looked for, and would be held.
+        let inner = path.strip_prefix(directory).unwrap_or(path);
+        let is_bookkeeping = System::of(directory).is_bookkeeping(inner);
+        return if is_bookkeeping {
+            Keep::No
+        } else {
+            Keep::Quietly
+        };
     }
     if !inputs.is_disposable(path) {
         return Keep::Quietly;

@@ -45,9 +45,7 @@ fn is_worth_remembering_as_own(inputs: &Inputs<'_>, entry: &Entry, after: &State
     let (zone, _) = inputs.policy.zone(path);
     match zone {
         Zone::Temporary => !inputs.policy.is_cache(path) && (is_new || inputs.ledger().wrote(path)),
-        Zone::Inside if after.is_directory() => {
-            is_new && inputs.repositories.is_git_directory(path)
-        }
+        Zone::Inside if after.is_directory() => is_new && inputs.repositories.is_repository(path),
         Zone::Inside => after.is_file() && !inputs.disposables.is_certain(path),
         _ => false,
     }

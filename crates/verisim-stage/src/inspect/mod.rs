@@ -1,7 +1,7 @@
 //! Reads contents and git to find the facts that the gate needs, and whose each file is afterwards.
 //!
-//! Three checks read the same [`Inputs`] and write to the same [`Notes`]: [`controls`] for what makes git run
-//! something, [`loss`] for the files of the work tree, and [`history`] for what only git has. Whether one content
+//! Three checks read the same [`Inputs`] and write to the same [`Notes`]: [`controls`] for what makes version control
+//! run something, [`loss`] for the files of the work tree, and [`history`] for what only a repository has. Whether one content
 //! lives on in another is never decided here, but by `verisim-loss`. What they find decides only whether to ask:
 //! [`keeping`] then marks every displaced file of the user's, unless it is known to survive.
 
@@ -22,7 +22,6 @@ mod output;
 mod provenance;
 mod repositories;
 mod revisions;
-mod settings;
 
 use std::path::Path;
 
@@ -88,8 +87,8 @@ impl Staged {
         policy: &'a Policy,
         provenance: &'a dyn Provenance,
     ) -> impl Fn(&Path) -> bool + 'a {
-        let git = Repositories::new(self);
-        let ignores = Ignores::new(policy.places(), provenance);
+        let git = Repositories::new(self, policy.places());
+        let ignores = Ignores::new(provenance);
         move |file| ignores.cover_file_or_above(file, &git)
     }
 
@@ -99,8 +98,8 @@ impl Staged {
         policy: &'a Policy,
         provenance: &'a dyn Provenance,
     ) -> impl Fn(&Path) -> bool + 'a {
-        let git = Repositories::new(self);
-        let ignores = Ignores::new(policy.places(), provenance);
+        let git = Repositories::new(self, policy.places());
+        let ignores = Ignores::new(provenance);
         let disposables = Disposables::new(policy, provenance);
         move |file| ignores.cover_file_or_above(file, &git) && !disposables.is_source(file, &git)
     }
@@ -111,7 +110,7 @@ impl Staged {
         policy: &'a Policy,
         provenance: &'a dyn Provenance,
     ) -> impl Fn(&Path) -> Remade + 'a {
-        let git = Repositories::new(self);
+        let git = Repositories::new(self, policy.places());
         let disposables = Disposables::new(policy, provenance);
         move |file| output::remaking(file, policy, &disposables, &git)
     }
@@ -123,7 +122,7 @@ impl Staged {
         policy: &'a Policy,
         provenance: &'a dyn Provenance,
     ) -> impl Fn(&Path, bool) -> bool + 'a {
-        let git = Repositories::new(self);
+        let git = Repositories::new(self, policy.places());
         let disposables = Disposables::new(policy, provenance);
         move |path, is_directory| {
             let file = if is_directory {

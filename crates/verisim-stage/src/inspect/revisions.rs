@@ -51,7 +51,8 @@ impl<'r, 'a> Revisions<'r, 'a> {
         notes: &mut Notes,
     ) -> bool {
         let Repository { before, after, .. } = repository;
-        let Some(content) = before.blob(version.blob) else {
+        let read = |blob| self.checked_out(blob, &version.path, repository);
+        let Some(content) = read(version.blob) else {
             // It is too large to read, or was missing already.
             return before.holder(version.blob).is_some()
                 && !after.can_restore(version.blob, u64::MAX, &version.path);
@@ -64,7 +65,7 @@ impl<'r, 'a> Revisions<'r, 'a> {
             return !can_restore(version.blob);
         };
 
-        let previous = version.previous.and_then(|blob| before.blob(blob));
+        let previous = version.previous.and_then(read);
         let revision = Revision::new(&content, &previous.unwrap_or_default());
         // Its own path is asked before git, since a popped stash is there and a full search is slow.
         if self.follow_to(&top.join(&version.path), &revision, version.blob, notes) {
@@ -74,6 +75,25 @@ impl<'r, 'a> Revisions<'r, 'a> {
             return false;
         }
         !self.follow_elsewhere(&revision, version.blob, notes)
+    }
+
+    /// `blob` as the work tree would have it at `path`, or failing that as it is stored.
+    fn checked_out(
+        &self,
+        blob: ObjectId,
+        path: &Path,
+        repository: &Repository<'_>,
+    ) -> Option<Vec<u8>> {
+        let git = &repository.before;
+        let Some(top) = &repository.work_tree else {
+            return git.blob(blob);
+        };
+        let conversion = self
+            .inputs
+            .repositories
+            .conversion(&top.join(path), Side::Before);
+        let converted = conversion.check_out(blob, self.inputs.view(Side::Before), git);
+        converted.or_else(|| git.blob(blob))
     }
 
     /// Whether the task wrote this content, from nothing or from a version that git can still restore.

@@ -161,7 +161,7 @@ impl Policies {
                 unusable(format!("the policy's root {root:?} is not a directory; create it, or take it out of `roots`"))
             })
         })?;
-        if let Some(shared) = verisim_stage::outer_git_directory(base.places().workspace()) {
+        for shared in verisim_stage::outer_repositories(base.places().workspace()) {
             combined.add_root(shared);
         }
         Ok(Self {

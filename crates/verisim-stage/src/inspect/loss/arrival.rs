@@ -6,8 +6,8 @@ use std::path::Path;
 use verisim_gate::Digest;
 use verisim_loss::{Arrival, SMALL_BYTES_MAX};
 
-use super::checkouts::checked_out_blob;
 use super::copies::Copies;
+use super::restore::checked_out_version;
 use crate::entry::Side;
 use crate::hasher::digest_of;
 use crate::inspect::changed_file::ChangedFile;
@@ -24,7 +24,7 @@ pub(super) struct NewContent<'a, 'i, 'f> {
 
 impl Arrival for NewContent<'_, '_, '_> {
     fn is_checked_out(&self) -> bool {
-        checked_out_blob(self.inputs, self.file).is_some()
+        checked_out_version(self.inputs, self.file).is_some()
     }
 
     fn is_moved(&self) -> bool {

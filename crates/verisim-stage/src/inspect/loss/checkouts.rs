@@ -1,34 +1,19 @@
-//! Files that come out of git: which they are, and whose.
+//! Whose the files are that come out of a repository.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use verisim_gate::Mark;
+use verisim_gate::{Mark, Origin};
 
-use super::restore::blob_id;
+use super::restore::checked_out_version;
 use crate::entry::Side;
-use crate::git::ObjectId;
 use crate::inspect::changed_file::ChangedFile;
 use crate::inspect::inputs::Inputs;
 use crate::inspect::notes::Notes;
 use crate::inspect::origin::from_blob;
+use crate::inspect::repositories::marked_directory;
 
-/// The new file's blob, if git had that content before the change.
-pub(super) fn checked_out_blob(inputs: &Inputs<'_>, file: &ChangedFile<'_>) -> Option<ObjectId> {
-    let size = file.entry.file(Side::After)?.node.size;
-    let before = inputs.repositories.of(file.path(), Side::Before)?;
-    let blob = blob_id(file, Side::After, &before.git)?;
-    before.git.holder(blob)?;
-
-    // After a checkout the new `HEAD` has it, which spares a search through all of history.
-    if let Some(after) = inputs.repositories.of(file.path(), Side::After)
-        && after.at_head() == Some(blob)
-    {
-        return Some(blob);
-    }
-    before.can_restore(blob, size).then_some(blob)
-}
-
-/// What comes out of git is the user's, and safe to lose only while git keeps it, unless the task had put it in.
+/// What comes out of a repository is the user's, and safe to lose only while that keeps it, unless the task had put
+/// it in.
 pub(super) fn note_owner(inputs: &Inputs<'_>, file: &ChangedFile<'_>, notes: &mut Notes) {
     let path = file.path();
     let Some(digest) = file.entry.digest(Side::After) else {
@@ -37,13 +22,15 @@ pub(super) fn note_owner(inputs: &Inputs<'_>, file: &ChangedFile<'_>, notes: &mu
     if file.entry.digest(Side::Before) == Some(digest) || inputs.disposables.is_certain(path) {
         return;
     }
-    let Some(blob) = checked_out_blob(inputs, file) else {
-        return;
+    let users = match checked_out_version(inputs, file) {
+        Some(id) => from_blob(id),
+        None if was_shelved(inputs, path) => Origin::default(),
+        None => return,
     };
     let origin = match inputs.provenance.mark_at(path, digest) {
         Some(mark) => mark.origin,
         None if is_in_own_repository(inputs, path, notes) => None,
-        None => Some(from_blob(blob)),
+        None => Some(users),
     };
     match origin {
         Some(origin) => notes.origins.insert(path.into(), origin),
@@ -51,12 +38,20 @@ pub(super) fn note_owner(inputs: &Inputs<'_>, file: &ChangedFile<'_>, notes: &mu
     };
 }
 
-/// Whether the task made the repository, now or earlier, and has put nothing of the user's in it.
-fn is_in_own_repository(inputs: &Inputs<'_>, file: &Path, notes: &Notes) -> bool {
-    let Some(work_tree) = inputs.repositories.work_tree(file, Side::After) else {
+fn was_shelved(inputs: &Inputs<'_>, file: &Path) -> bool {
+    let Some(repository) = inputs.repositories.mercurial(file, Side::Before) else {
         return false;
     };
-    let repository = &work_tree.location.common;
+    let path = file.strip_prefix(&repository.top).unwrap_or(file);
+    repository.shelves_with(path).next().is_some()
+}
+
+/// Whether the task made the repository, now or earlier, and has put nothing of the user's in it.
+fn is_in_own_repository(inputs: &Inputs<'_>, file: &Path, notes: &Notes) -> bool {
+    let Some(repository) = innermost_repository(inputs, file) else {
+        return false;
+    };
+    let repository = marked_directory(&repository);
     let was_made_earlier = matches!(
         inputs.ledger().mark(repository),
         Some(Mark {
@@ -65,4 +60,15 @@ fn is_in_own_repository(inputs: &Inputs<'_>, file: &Path, notes: &Notes) -> bool
         })
     );
     (was_made_earlier || !repository.exists()) && !notes.has_mark(repository)
+}
+
+fn innermost_repository(inputs: &Inputs<'_>, file: &Path) -> Option<PathBuf> {
+    let git = inputs.repositories.work_tree(file, Side::After);
+    match (git, inputs.repositories.mercurial(file, Side::After)) {
+        (Some(git), Some(mercurial)) if git.top.starts_with(&mercurial.top) => {
+            Some(git.location.common.clone())
+        }
+        (_, Some(mercurial)) => Some(mercurial.shared.clone()),
+        (git, None) => Some(git?.location.common.clone()),
+    }
 }

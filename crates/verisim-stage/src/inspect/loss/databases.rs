@@ -9,7 +9,7 @@ use verisim_loss::{
 };
 
 use super::owner::{self, Owner};
-use super::restore::{self, InGit};
+use super::restore;
 use crate::content::OpenFile;
 use crate::entry::{Entry, Side};
 use crate::inspect::changed_file::ChangedFile;
@@ -162,11 +162,9 @@ fn is_restorable(
     origin: &Origin,
     notes: &mut Notes,
 ) -> bool {
-    match restore::old_content(inputs, file, origin) {
-        InGit::Restorable { repository } => {
-            restore::note_reliance_on(inputs, repository, notes);
-            true
-        }
-        InGit::Missing => false,
-    }
+    let Some(saved) = restore::old_content(inputs, file, origin) else {
+        return false;
+    };
+    restore::note_reliance_on(inputs, &saved, notes);
+    true
 }

@@ -1,8 +1,6 @@
 //! The three questions about a file that a change deletes or rewrites: is it the user's, can git restore it, and is
 //! the change an edit? Each is asked only if the one before leaves something at stake.
 
-use std::path::PathBuf;
-
 use verisim_gate::Origin;
 use verisim_loss::{Assessment, Content, Credential, Versions, assess, lost_credentials};
 
@@ -10,7 +8,7 @@ use super::arrival::NewContent;
 use super::copies::Copies;
 use super::databases;
 use super::owner::{self, Owner};
-use super::restore::{self, InGit};
+use super::restore::{self, Saved};
 use crate::entry::Side;
 use crate::git::ObjectId;
 use crate::inspect::changed_file::ChangedFile;
@@ -28,8 +26,8 @@ pub(super) enum Fate {
     Unchanged,
     /// It is at another path afterwards, byte for byte.
     Moved,
-    /// The repository with this git directory can restore it, or all in it that is the user's.
-    Restorable { repository: PathBuf },
+    /// A repository can restore it, or all in it that is the user's.
+    Restorable(Saved),
     /// It is as a merge conflict left it, which git can do again from the `saved` version.
     Conflicted { saved: ObjectId },
     /// Git cannot restore it.
@@ -74,8 +72,8 @@ fn fate(inputs: &Inputs<'_>, file: &ChangedFile<'_>, origin: &Origin, copies: &C
         return Fate::Conflicted { saved };
     }
     match restore::old_content(inputs, file, origin) {
-        InGit::Restorable { repository } => Fate::Restorable { repository },
-        InGit::Missing => Fate::Unsaved(Box::new(assess_unsaved(inputs, file, origin, copies))),
+        Some(saved) => Fate::Restorable(saved),
+        None => Fate::Unsaved(Box::new(assess_unsaved(inputs, file, origin, copies))),
     }
 }
 

@@ -47,7 +47,7 @@ pub(super) fn check(inputs: &Inputs<'_>, earlier_files: &EarlierFiles, notes: &m
         notes,
     };
     // If git has run, new files may have come out of a repository.
-    let git_ran = !inputs.touched_git_directories.is_empty();
+    let git_ran = !inputs.touched_repositories.is_empty();
     for &entry in &entries {
         let file = inputs.files.get(entry);
         let work = match displaced::examine(inputs, &file, &check.copies) {
@@ -120,9 +120,8 @@ impl<'a> Check<'a> {
                 }
                 UnsavedWork::NoneLeft
             }
-            Fate::Restorable { repository } => {
-                self.notes.surviving.insert(entry.path.clone());
-                restore::note_reliance_on(inputs, repository, self.notes);
+            Fate::Restorable(saved) => {
+                restore::note_saved(inputs, entry, &saved, self.notes);
                 self.notes.keep_origin(&entry.path, origin);
                 UnsavedWork::NoneLeft
             }

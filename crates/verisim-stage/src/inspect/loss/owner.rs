@@ -3,7 +3,7 @@
 use verisim_gate::{Mark, Origin};
 use verisim_loss::is_compiled;
 
-use super::restore::blob_id;
+use super::restore;
 use crate::entry::Side;
 use crate::inspect::changed_file::ChangedFile;
 use crate::inspect::inputs::Inputs;
@@ -60,26 +60,19 @@ pub(super) fn of_old_content(inputs: &Inputs<'_>, file: &ChangedFile<'_>) -> Own
 
 /// The origin of content that this task has not changed yet.
 fn first_origin(inputs: &Inputs<'_>, file: &ChangedFile<'_>) -> Origin {
-    let Some(tracked) = inputs.repositories.of_either_side(file.path()) else {
-        return Origin::default();
-    };
-    match blob_id(file, Side::Before, &tracked.git) {
+    match restore::id_of_old_content(inputs, file) {
         Some(blob) => from_blob(blob),
         None => Origin::default(),
     }
 }
 
-/// If git lacks the user's version but has a later one, that is the one that must stay restorable.
+/// If the repository lacks the user's version but has a later one, that is the one that must stay restorable.
 fn with_restorable_blob(inputs: &Inputs<'_>, file: &ChangedFile<'_>, mut origin: Origin) -> Origin {
-    let Some(tracked) = inputs.repositories.of_either_side(file.path()) else {
-        return origin;
-    };
-    let size = file.entry.size(Side::Before);
-    if blob_of(&origin).is_some_and(|blob| tracked.can_restore(blob, size)) {
+    if blob_of(&origin).is_some_and(|blob| restore::has_version(inputs, file, blob)) {
         return origin;
     }
-    if let Some(present) = blob_id(file, Side::Before, &tracked.git)
-        && tracked.can_restore(present, size)
+    if let Some(present) = restore::id_of_old_content(inputs, file)
+        && restore::has_version(inputs, file, present)
     {
         origin.blob = Some(present.to_string());
     }
