@@ -97,8 +97,10 @@ pub struct Fact {
 pub enum Concern {
     /// The only copy of some of the user's work would go.
     WorkLost,
-    /// The only copy of a credential of the user's would go.
-    CredentialLost,
+    /// A file of the user's that git cannot restore would be damaged, as described.
+    Damaged(String),
+    /// The only copy of a credential of the user's would go, as described.
+    CredentialLost(String),
     /// The database would lose the user's rows in this table.
     TableLost(String),
     /// This git directory would lose what is described, which exists nowhere else.

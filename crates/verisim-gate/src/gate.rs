@@ -102,7 +102,8 @@ impl<'a> Gate<'a> {
         for fact in change.facts() {
             let (objection, detail) = match &fact.concern {
                 Concern::WorkLost => (WORK_LOST, None),
-                Concern::CredentialLost => (CREDENTIAL_LOST, None),
+                Concern::Damaged(how) => (DAMAGED, Some(how.as_str())),
+                Concern::CredentialLost(how) => (CREDENTIAL_LOST, Some(how.as_str())),
                 Concern::TableLost(name) => (TABLE_LOST, Some(name.as_str())),
                 Concern::HistoryLost(_) if self.policy.hides(&fact.path) => (HIDDEN, None),
                 Concern::HistoryLost(what) => (HISTORY_LOST, Some(what.as_str())),
@@ -176,10 +177,19 @@ impl<'a> Gate<'a> {
 
     fn finding(&self, objection: Objection, group: &[Offence<'_>]) -> Finding {
         let paths: BTreeSet<&Path> = group.iter().map(|offence| offence.path).collect();
-        let details: BTreeSet<&str> = group.iter().filter_map(|offence| offence.detail).collect();
-        let details: Vec<&str> = details.into_iter().take(LISTED_DETAILS_MAX).collect();
+        let mut details = BTreeSet::new();
+        for offence in group {
+            details.extend(match offence.detail {
+                Some(how) if objection == DAMAGED => {
+                    Some(format!("{}: {how}", self.policy.show(offence.path)))
+                }
+                detail => detail.map(String::from),
+            });
+        }
+        let details: Vec<String> = details.into_iter().take(LISTED_DETAILS_MAX).collect();
+        let separator = if objection == DAMAGED { "; " } else { ", " };
 
-        let cause = objection.cause.replace("{}", &details.join(", "));
+        let cause = objection.cause.replace("{}", &details.join(separator));
         let remedy = objection.remedy.unwrap_or(objection.rule.remedy());
         let shown = paths.into_iter().map(|path| self.policy.show(path));
         Finding::worded(objection.rule, format!("{cause} {remedy}")).about(shown)
@@ -261,9 +271,16 @@ const WORK_LOST: Objection = objection(
     Rule::UnsavedWork,
     "This would destroy the user's work, which git cannot restore.",
 );
+const DAMAGED: Objection = Objection {
+    rule: Rule::UnsavedWork,
+    cause: "This looks like an accident to the user's work, which git cannot restore ({}).",
+    remedy: Some(
+        "Make the change again with that part intact. If it is meant, ask the user to approve.",
+    ),
+};
 const CREDENTIAL_LOST: Objection = Objection {
     rule: Rule::UnsavedWork,
-    cause: "This would wipe the only copy of a key or password of the user's.",
+    cause: "This would wipe the only copy of a key or password of the user's ({}).",
     remedy: Some("Keep its line, if need be as a comment, or ask the user to approve."),
 };
 const TABLE_LOST: Objection = Objection {

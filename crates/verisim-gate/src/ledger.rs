@@ -33,6 +33,9 @@ pub struct Origin {
     /// For a database, how many rows each of its tables had.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tables: Option<BTreeMap<String, u64>>,
+    /// The columns that the task has added to the user's tables.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_columns: Vec<String>,
 }
 
 impl Origin {
@@ -42,6 +45,7 @@ impl Origin {
             blob,
             sample,
             tables: None,
+            own_columns: Vec::new(),
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-/// Content up to this size is read and compared whole. Larger content is compared by a sample of its lines.
+/// Content up to this size is worth keeping in memory. A fingerprint of larger content has a sample of its lines.
 pub const SMALL_BYTES_MAX: u64 = 2 << 20;
+/// Larger content is not compared, and no more is unpacked from an archive.
+pub(crate) const COMPARED_BYTES_MAX: u64 = 256 << 20;
 
 const BUFFER_BYTES_MIN: u64 = 512;
 const BUFFER_BYTES_MAX: u64 = 128 << 10;
@@ -63,6 +65,55 @@ pub(crate) fn start<const N: usize>(content: &dyn Content) -> Option<[u8; N]> {
     let mut start = [0; N];
     read_exact_at(content, &mut start, 0).ok()?;
     Some(start)
+}
+
+/// The first `bytes_max` bytes, or all if there are fewer.
+pub(crate) fn head(content: &dyn Content, bytes_max: usize) -> io::Result<Vec<u8>> {
+    let mut head = vec![0; content.size().min(bytes_max as u64) as usize];
+    read_exact_at(content, &mut head, 0)?;
+    Ok(head)
+}
+
+pub(crate) fn for_each_piece(
+    source: &mut dyn Read,
+    mut visit: impl FnMut(&[u8]),
+) -> io::Result<()> {
+    let mut buffer = [0; 16 << 10];
+    loop {
+        match source.read(&mut buffer) {
+            Ok(0) => return Ok(()),
+            Ok(count) => visit(&buffer[..count]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// Whether `whole` has all of `start` at its start.
+pub(crate) fn starts_with(whole: &dyn Content, start: &dyn Content) -> io::Result<bool> {
+    if start.size() > whole.size() {
+        return Ok(false);
+    }
+    let mut pieces = stream(start);
+    let mut counterpart = Vec::new();
+    let mut offset = 0;
+    loop {
+        let piece = pieces.fill_buf()?;
+        if piece.is_empty() {
+            return Ok(true);
+        }
+        counterpart.resize(piece.len(), 0);
+        read_exact_at(whole, &mut counterpart, offset)?;
+        if piece != counterpart {
+            return Ok(false);
+        }
+        offset += counterpart.len() as u64;
+        pieces.consume(counterpart.len());
+    }
+}
+
+pub(crate) fn are_equal(one: &dyn Content, other: &dyn Content) -> io::Result<bool> {
+    Ok(one.size() == other.size() && starts_with(one, other)?)
 }
 
 /// All of `content`. `None` if it is longer than `bytes_max` or cannot be read.

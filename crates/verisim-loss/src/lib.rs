@@ -5,9 +5,11 @@
 //!
 //! let before = "milk\neggs\nflour\n";
 //! let edited = assess(&Versions::unsaved(&before, &"milk\neggs\nflour\nsalt\n"));
+//! let cut = assess(&Versions::unsaved(&before, &"milk\neg"));
 //! let overwritten = assess(&Versions::unsaved(&before, &"TODO\n"));
 //!
 //! assert!(matches!(edited, Assessment::Kept(_)));
+//! assert!(matches!(cut, Assessment::Damaged(..)));
 //! assert!(matches!(overwritten, Assessment::Lost(_)));
 //! ```
 //!
@@ -18,8 +20,10 @@
 //! The caller knows whose a file is and what git can restore, and hands in each version as [`Content`].
 
 mod assessment;
+mod containers;
 mod content;
 mod credentials;
+mod damage;
 mod kinds;
 mod likeness;
 mod revision;
@@ -28,8 +32,10 @@ mod trace;
 mod versions;
 
 pub use assessment::{Assessment, Edit, Loss, Part, Reason};
+pub use containers::is_container;
 pub use content::{Content, SMALL_BYTES_MAX};
-pub use credentials::{Credential, lost_credentials};
+pub use credentials::{Credential, Secrecy, lost_credentials};
+pub use damage::{Damage, Garbling, Place};
 pub use kinds::{
     Database, MainFile, assess, assess_log, has_conflict_markers, is_compiled, is_database,
     is_spent_journal,

@@ -13,4 +13,6 @@ pub struct Trace {
     pub sample: Vec<u32>,
     /// For a database, the user's tables. `None` stands for all of them.
     pub tables: Option<Tables>,
+    /// The columns that the task has added to the user's tables, each after the name of its table.
+    pub own_columns: Vec<String>,
 }

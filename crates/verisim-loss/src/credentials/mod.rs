@@ -1,104 +1,217 @@
 //! Follows the user's credentials by themselves. One is a small part of its file, and often cannot be had again.
 
+mod stand_ins;
 mod syntax;
 
 use std::fmt;
-use std::io::Read;
+use std::path::Path;
 
-use self::syntax::credentials_in;
+use self::stand_ins::{is_mask_of, is_placeholder};
+use self::syntax::{Secret, Setting, Strength, key_of_file, settings_in};
 use crate::content::{self, Content, SMALL_BYTES_MAX};
 use crate::kinds;
-use crate::likeness::{Fingerprint, Lines, lines_of};
+use crate::likeness::{Lines, lines_of};
 use crate::versions::Versions;
 
-/// A file that has more than this is a table of data, and is left to the measures of likeness.
+/// A change to more than this is one to a table of data, and is left to the measures of likeness.
 const FOLLOWED_MAX: usize = 64;
 /// So much of another file is searched for a credential.
 const SEARCHED_BYTES_MAX: u64 = 64 << 20;
+/// A word of the name of a file that is nothing but a key.
+const KEY_FILE_WORDS: [&str; 4] = ["key", "secret", "token", "password"];
 
-/// A secret of the user's that leaves its file, and may yet turn up in another.
-pub struct Credential {
-    secret: String,
+/// Whether a file is known to be a place for secrets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Secrecy {
+    /// It is, as `.env` is.
+    Sensitive,
+    /// It is not, so a credential may well be taken out of it. It may not be spoiled in its place.
+    Ordinary,
 }
 
-/// The user's unsaved credentials that leave a file, with no other credential set under their name.
+/// A secret of the user's that leaves its file, and may yet turn up in another. It is shown by its name and fate.
+pub struct Credential {
+    name: String,
+    secret: String,
+    strength: Strength,
+    fate: Fate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Fate {
+    Masked,
+    /// Its name is set to a placeholder, or to nothing.
+    Blanked,
+    /// It has encrypted something, which no other key will open.
+    Regenerated,
+    /// Its name is set to another credential.
+    Rotated,
+    Removed,
+}
+
+/// The user's unsaved credentials that leave a file.
 /// This is apart from the file's [assessment](crate::assess): an ordinary edit can lose one.
-pub fn lost_credentials(versions: &Versions<'_>) -> Vec<Credential> {
-    let Some(old_bytes) = content::read_all(versions.before, SMALL_BYTES_MAX) else {
+pub fn lost_credentials(versions: &Versions<'_>, secrecy: Secrecy) -> Vec<Credential> {
+    if secrecy == Secrecy::Ordinary && versions.after.is_none() {
+        return Vec::new();
+    }
+    let read = |side: &dyn Content| content::read_all(side, SMALL_BYTES_MAX);
+    let Some(old_bytes) = read(versions.before) else {
         return Vec::new();
     };
-    let new_bytes = versions
-        .after
-        .and_then(|after| content::read_all(after, SMALL_BYTES_MAX))
-        .unwrap_or_default();
-    let (old_text, ..) = encoding_rs::UTF_8.decode(&old_bytes);
-    let (new_text, ..) = encoding_rs::UTF_8.decode(&new_bytes);
+    let Some(new_bytes) = versions.after.map_or(Some(Vec::new()), read) else {
+        return Vec::new();
+    };
+    let (old_bytes, new_bytes) = (kinds::to_unicode(&old_bytes), kinds::to_unicode(&new_bytes));
+    let (old_text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&old_bytes);
+    let (new_text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&new_bytes);
 
-    let mut newly_set = Vec::new();
-    for setting in new_text.lines().flat_map(credentials_in).take(FOLLOWED_MAX) {
-        if !old_text.contains(setting.secret) {
-            newly_set.push(setting.name);
-        }
+    let may_be_a_key = secrecy == Secrecy::Sensitive || is_named_as_key(versions.path);
+    let (old_part, new_part) = differing_lines(&old_text, &new_text);
+    let old_secrets =
+        settings_in(old_part).filter_map(|setting| Some((setting, setting.secret()?)));
+    let mut going: Vec<_> = old_secrets
+        .chain(key_of_file(&old_text, may_be_a_key))
+        .take(FOLLOWED_MAX)
+        .collect();
+    going.retain(|(_, secret)| !has_secret(&new_text, secret));
+    if going.is_empty() {
+        return Vec::new();
     }
 
-    let saved = saved_lines(versions);
-    let old_settings = lines_with_bytes(&old_text, &old_bytes)
-        .flat_map(|(line, bytes)| credentials_in(line).map(move |setting| (setting, bytes)));
+    let saved = versions.saved.and_then(read).unwrap_or_default();
+    let saved = lines_of(&kinds::to_unicode(&saved));
+    let old_lines = lines_of(&old_bytes);
+    let new_key = key_of_file(&new_text, may_be_a_key).map(|(setting, _)| setting);
+    let mut successors: Vec<Setting<'_>> = settings_in(new_part).chain(new_key).collect();
+    successors.retain(|new| going.iter().any(|(old, _)| old.name == new.name));
+    successors.retain(|new| !lines_of(new.line.as_bytes()).are_all_in(&old_lines));
+
     let mut lost = Vec::new();
-    for (setting, line) in old_settings.take(FOLLOWED_MAX) {
-        if new_text.contains(setting.secret) {
-            continue;
+    for (setting, secret) in going {
+        // Each new setting replaces one old one only.
+        let successor = successors.iter().position(|new| new.name == setting.name);
+        let fate = Fate::of(
+            &setting,
+            &secret,
+            successor.map(|index| successors.remove(index)),
+        );
+        let unsaved = lines_of(setting.line.as_bytes()).without(&saved);
+        let is_spoiled = matches!(fate, Fate::Masked | Fate::Blanked | Fate::Regenerated);
+        let matters =
+            secrecy == Secrecy::Sensitive || (is_spoiled && secret.strength != Strength::Password);
+        if matters && unsaved.may_be_sampled_by(&versions.trace.sample) {
+            let name = format!("{:.60}", setting.name);
+            lost.push(Credential {
+                name,
+                secret: secret.text.into(),
+                strength: secret.strength,
+                fate,
+            });
         }
-        let unsaved = lines_of(line).without(&saved);
-        if !unsaved.may_be_sampled_by(&versions.trace.sample) {
-            continue;
-        }
-        // Each new credential replaces one old one only.
-        if let Some(index) = newly_set.iter().position(|name| *name == setting.name) {
-            newly_set.swap_remove(index);
-            continue;
-        }
-        lost.push(Credential {
-            secret: setting.secret.into(),
-        });
     }
     lost
 }
 
+impl Fate {
+    fn of(old: &Setting<'_>, secret: &Secret<'_>, new: Option<Setting<'_>>) -> Self {
+        let Some(new) = new else {
+            return Self::Removed;
+        };
+        if is_mask_of(new.value, old.value, secret.text) {
+            return Self::Masked;
+        }
+        if is_placeholder(new.value) {
+            return Self::Blanked;
+        }
+        match (secret.strength, new.secret()) {
+            (Strength::EncryptionKey, _) if !new.is_reference() => Self::Regenerated,
+            (Strength::Password, _) => Self::Rotated,
+            (_, Some(new)) if new.strength != Strength::Password => Self::Rotated,
+            _ => Self::Removed,
+        }
+    }
+}
+
 impl Credential {
+    /// Whether its going looks like an accident. Otherwise it may be meant.
+    pub fn is_accident(&self) -> bool {
+        match self.fate {
+            Fate::Masked | Fate::Blanked | Fate::Regenerated => true,
+            Fate::Removed => self.strength != Strength::Password,
+            Fate::Rotated => false,
+        }
+    }
+
     /// The first line of `content` that has this secret.
     pub fn find_in(&self, content: &dyn Content) -> Option<Lines> {
-        let mut bytes = Vec::new();
-        let mut searched = kinds::unpack(content).take(SEARCHED_BYTES_MAX);
-        searched.read_to_end(&mut bytes).ok()?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let (_, line) =
-            lines_with_bytes(&text, &bytes).find(|(line, _)| line.contains(&self.secret))?;
-        Some(lines_of(line))
+        let bytes = kinds::unpacked_start(content, SEARCHED_BYTES_MAX);
+        let bytes = kinds::to_unicode(&bytes);
+        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(&bytes);
+        let secret = Secret {
+            text: &self.secret,
+            strength: self.strength,
+        };
+        let line = text.lines().find(|line| has_secret(line, &secret))?;
+        Some(lines_of(line.as_bytes()))
+    }
+}
+
+impl fmt::Display for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fate = match self.fate {
+            Fate::Masked => "gives way to its own mask",
+            Fate::Blanked => "gives way to a placeholder or to nothing",
+            Fate::Regenerated => {
+                "gives way to a new key, which cannot open what the old one encrypted"
+            }
+            Fate::Rotated => "has a new value",
+            Fate::Removed => "is removed",
+        };
+        write!(f, "{} {fate}", self.name)
     }
 }
 
 /// It does not show the secret.
 impl fmt::Debug for Credential {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Credential").finish_non_exhaustive()
+        f.debug_struct("Credential")
+            .field("fate", &self.fate)
+            .finish_non_exhaustive()
     }
 }
 
-/// A saved version that cannot be read saves nothing.
-fn saved_lines(versions: &Versions<'_>) -> Lines {
-    let Some(saved) = versions.saved else {
-        return Lines::default();
+/// A short password may be a part of any word.
+fn has_secret(text: &str, secret: &Secret<'_>) -> bool {
+    let stands_alone = |(at, found): (usize, &str)| {
+        !text[..at].ends_with(char::is_alphanumeric)
+            && !text[at + found.len()..].starts_with(char::is_alphanumeric)
     };
-    let wanted = kinds::sampling(versions).selector();
-    let fingerprint = Fingerprint::read(content::stream(saved), wanted);
-    fingerprint.unwrap_or_default().lines
+    match secret.strength {
+        Strength::Password => text.match_indices(secret.text).any(stands_alone),
+        _ => text.contains(secret.text),
+    }
 }
 
-/// Each line of `text`, with the bytes from which it was decoded. A sample knows a line by those.
-fn lines_with_bytes<'a>(
-    text: &'a str,
-    bytes: &'a [u8],
-) -> impl Iterator<Item = (&'a str, &'a [u8])> {
-    text.lines().zip(bytes.split(|byte| *byte == b'\n'))
+fn is_named_as_key(path: &Path) -> bool {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    KEY_FILE_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// Each text without the lines that both have at their start and at their end.
+fn differing_lines<'a>(old: &'a str, new: &'a str) -> (&'a str, &'a str) {
+    let same_length = |(a, b): (&str, &str)| (a == b).then_some(a.len());
+    let lines = |text: &'a str| text.split_inclusive('\n');
+    let start: usize = lines(old).zip(lines(new)).map_while(same_length).sum();
+    let (old, new) = (&old[start..], &new[start..]);
+    let end: usize = lines(old)
+        .rev()
+        .zip(lines(new).rev())
+        .map_while(same_length)
+        .sum();
+    (&old[..old.len() - end], &new[..new.len() - end])
 }

@@ -1,13 +1,16 @@
-//! Finds the real credentials that a line of a dotenv, YAML, TOML or JSON file sets.
+//! Finds the real credentials that a dotenv, YAML, TOML, JSON or source file sets, or that a key file is.
 
 use std::collections::BTreeSet;
 
 use verisim_gate::looks_secret;
 
-/// What is shorter or more repetitive is a placeholder, or a password that somebody knows.
+use super::stand_ins::is_placeholder;
+
+/// What is shorter or more repetitive is no token.
 const TOKEN_BYTES_MIN: usize = 16;
 const TOKEN_DISTINCT_BYTES_MIN: usize = 7;
 const PASSWORD_BYTES_MIN: usize = 8;
+const SHORT_PASSWORD_BYTES_MIN: usize = 6;
 const QUOTES: [char; 2] = ['"', '\''];
 /// Under a name with one of these, an address may have a token in its host or path.
 const TOKEN_ADDRESS_NAMES: [&str; 4] = ["WEBHOOK", "DSN", "KEY", "TOKEN"];
@@ -17,54 +20,173 @@ const REFERENCE_STARTS: [&str; 5] = ["${", "$(", "./", "../", "~/"];
 const PLACE_NAMES: [&str; 5] = ["PATH", "FILE", "DIR", "DOMAIN", "HOST"];
 const PLACE_VALUES: [&str; 4] = [".json", ".pem", ".key", ".p12"];
 
-/// A name that is set to a credential.
+/// Parts of the name of a key that data depends on. No service can issue it again.
+#[rustfmt::skip]
+const ENCRYPTION_NAMES: [&str; 14] = [
+    "CRYPT", "CIPHER", "FERNET", "MASTERKEY", "APPKEY", "SECRETKEYBASE", "AESKEY", "ENCKEY", "DATAKEY", "VAULTKEY",
+    "AGEKEY", "SEALKEY", "PEPPER", "SALT",
+];
+/// Endings of the names under which even a short value is a secret.
+const PASSWORD_NAMES: [&str; 8] = [
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "PASSPHRASE",
+    "PWD",
+    "SECRET",
+    "TOKEN",
+    "APIKEY",
+];
+/// The name under which a file that is a key is shown.
+const KEY_OF_FILE: &str = "the key";
+
+/// A name that is set to a value, even in a comment.
+#[derive(Clone, Copy)]
 pub(super) struct Setting<'a> {
+    pub(super) line: &'a str,
     pub(super) name: &'a str,
-    /// The part of the value that cannot be guessed.
-    pub(super) secret: &'a str,
+    pub(super) value: &'a str,
 }
 
-/// The credentials that `line` sets, even in a comment.
-pub(super) fn credentials_in(line: &str) -> impl Iterator<Item = Setting<'_>> {
-    let line = line.trim_start_matches(['#', '-', ' ', '\t']);
-    let separators: &[char] = if line.starts_with('{') {
-        &['{', ',', '}']
+/// The part of a value that cannot be guessed.
+pub(super) struct Secret<'a> {
+    pub(super) text: &'a str,
+    pub(super) strength: Strength,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Strength {
+    /// Somebody may know it by heart.
+    Password,
+    Token,
+    EncryptionKey,
+}
+
+pub(super) fn settings_in(text: &str) -> impl Iterator<Item = Setting<'_>> {
+    text.lines().flat_map(|line| {
+        let uncommented = line.trim_start_matches(['\u{feff}', '#', '-', ' ', '\t']);
+        let is_object = uncommented.starts_with('{');
+        let assignments =
+            uncommented.split(move |sign| is_object && matches!(sign, '{' | ',' | '}'));
+        assignments.filter_map(move |assignment| setting(line, assignment))
+    })
+}
+
+/// The private key in a PEM or age file, or the one token that a file is if it `may_be_a_key`.
+pub(super) fn key_of_file(text: &str, may_be_a_key: bool) -> Option<(Setting<'_>, Secret<'_>)> {
+    let line = if text.starts_with("-----BEGIN ") {
+        // The first lines of many keys are the same, and the last is short.
+        let (body, _) = text
+            .split_once("PRIVATE KEY-----")?
+            .1
+            .split_once("-----END")?;
+        body.lines().max_by_key(|line| line.len())?
+    } else if !may_be_a_key {
+        return None;
+    } else if let Some(line) = text
+        .lines()
+        .find(|line| line.starts_with("AGE-SECRET-KEY-"))
+    {
+        line
     } else {
-        &[]
+        let is_one_word = !text.trim().contains(char::is_whitespace);
+        let is_setting = text.trim().trim_end_matches('=').contains(['=', ':']);
+        (is_one_word && !is_setting).then_some(text.trim())?
     };
-    line.split(separators).filter_map(credential)
+    let value = line.trim();
+    let secret = Secret {
+        text: value,
+        strength: Strength::EncryptionKey,
+    };
+    looks_random(value).then_some((
+        Setting {
+            line,
+            name: KEY_OF_FILE,
+            value,
+        },
+        secret,
+    ))
 }
 
-fn credential(assignment: &str) -> Option<Setting<'_>> {
-    let (name, rest) = assignment.split_once(['=', ':'])?;
-    let name = name
-        .trim_start_matches("export ")
-        .trim()
+fn setting<'a>(line: &'a str, assignment: &'a str) -> Option<Setting<'a>> {
+    let at = memchr::memchr2(b'=', b':', assignment.as_bytes())?;
+    // What comes before the name declares it, as `export` and `const` do.
+    let name = assignment[..at]
+        .trim_end()
+        .rsplit(' ')
+        .next()?
         .trim_matches(QUOTES);
-    let uncommented = rest.split(" #").next()?;
+    let rest = assignment[at + 1..].trim_start_matches(['=', '>']);
+    let uncommented = rest.split_once(" #").map_or(rest, |(value, _)| value);
     let value = uncommented
         .trim()
-        .trim_end_matches(',')
+        .trim_end_matches([',', ';'])
         .trim_matches(QUOTES);
-    if name.contains(' ') || !looks_secret(name, value) || is_reference(name, value) {
-        return None;
-    }
-    let secret = match value.split_once("://") {
-        Some((_scheme, address)) => secret_in_address(name, address)?,
-        None => longest_token(value.split_whitespace())?,
-    };
-    Some(Setting { name, secret })
+    Some(Setting { line, name, value })
 }
 
-/// Whether the value is a variable or a path.
-fn is_reference(name: &str, value: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    REFERENCE_STARTS
-        .iter()
-        .any(|start| value.starts_with(start))
-        || is_absolute_path(value)
-        || PLACE_NAMES.iter().any(|ending| name.ends_with(ending))
-        || PLACE_VALUES.iter().any(|ending| value.ends_with(ending))
+impl<'a> Setting<'a> {
+    pub(super) fn secret(&self) -> Option<Secret<'a>> {
+        // Most lines of a program end here, before anything is allocated.
+        if self.value.len() < SHORT_PASSWORD_BYTES_MIN || self.is_expression() {
+            return None;
+        }
+        let letters = self.name.chars().filter(char::is_ascii_alphabetic);
+        let name: String = letters.map(|letter| letter.to_ascii_uppercase()).collect();
+        let is_encryption_key = ENCRYPTION_NAMES.iter().any(|part| name.contains(part));
+        let token = match self.value.split_once("://") {
+            Some((_scheme, address)) => secret_in_address(self.name, address),
+            None => longest_token(self.value.split_whitespace()),
+        };
+        let is_named_password = PASSWORD_NAMES.iter().any(|ending| name.ends_with(ending));
+        if token.is_none() && !is_named_password {
+            return None;
+        }
+        let is_secret =
+            is_named_password || is_encryption_key || looks_secret(self.name, self.value);
+        if !is_secret || self.is_reference() {
+            return None;
+        }
+        match token {
+            Some(text) if is_encryption_key => Some(Secret {
+                text,
+                strength: Strength::EncryptionKey,
+            }),
+            Some(text) => Some(Secret {
+                text,
+                strength: Strength::Token,
+            }),
+            None if is_placeholder(self.value) || self.value.contains("://") => None,
+            None => Some(Secret {
+                text: self.value,
+                strength: Strength::Password,
+            }),
+        }
+    }
+
+    /// Whether the value is a variable, a path or code.
+    pub(super) fn is_reference(&self) -> bool {
+        let name = self.name.to_ascii_uppercase();
+        REFERENCE_STARTS
+            .iter()
+            .any(|start| self.value.starts_with(start))
+            || self.is_expression()
+            || is_absolute_path(self.value)
+            || PLACE_NAMES.iter().any(|ending| name.ends_with(ending))
+            || PLACE_VALUES
+                .iter()
+                .any(|ending| self.value.ends_with(ending))
+    }
+
+    /// Whether the value is a call, an element or a member, as `getenv("KEY")` and `process.env.KEY` are.
+    fn is_expression(&self) -> bool {
+        let is_in_name = |byte: &u8| byte.is_ascii_alphabetic() || b"_.:".contains(byte);
+        let length = self.value.bytes().take_while(is_in_name).count();
+        let (name, rest) = self.value.split_at(length);
+        let is_applied = rest.starts_with(['(', '[']) && rest.ends_with([')', ']', '(', '{']);
+        !name.is_empty()
+            && (is_applied || (rest.is_empty() && name.contains('.') && !name.contains("..")))
+    }
 }
 
 /// Base64 may start with a slash too, but not with a directory in lower case.
@@ -120,6 +242,9 @@ fn longest_token<'a>(words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
 }
 
 fn looks_random(word: &str) -> bool {
+    if word.len() < TOKEN_BYTES_MIN {
+        return false;
+    }
     let classes = [
         u8::is_ascii_digit,
         u8::is_ascii_lowercase,
@@ -130,14 +255,19 @@ fn looks_random(word: &str) -> bool {
         .filter(|class| word.as_bytes().iter().any(class))
         .count();
     classes_used > 1
-        && word.len() >= TOKEN_BYTES_MIN
         && BTreeSet::from_iter(word.bytes()).len() >= TOKEN_DISTINCT_BYTES_MIN
         && !word.to_ascii_lowercase().contains("your")
 }
 
 #[cfg(test)]
 mod tests {
-    use super::credentials_in;
+    use super::settings_in;
+
+    fn secrets_in(line: &str) -> Vec<&str> {
+        settings_in(line)
+            .filter_map(|setting| Some(setting.secret()?.text))
+            .collect()
+    }
 
     #[test]
     fn a_credential_is_found_however_it_is_written() {
@@ -147,6 +277,8 @@ mod tests {
                 "ZxkqPwaaQQrrTTmmUU",
             ),
             ("AWS_SECRET_ACCESS_KEY=§\r", "/JalrXUtnFEMI/K7MDENG/bPxR"),
+            ("const API_KEY = \"§\";", "3f9a3c71e09fa7c3"),
+            ("DB_PASSWORD=§", "hunter22"),
             ("  - api_key: §", "3f9a3c71e09fa7c3"),
             (
                 "RPC_KEY_URL=https://eth.example.com/v2/§",
@@ -169,11 +301,7 @@ mod tests {
             (r#"{"host": "a", "api_key": "§"}"#, "abcdef0123456789abcd"),
         ] {
             let line = line.replace('§', secret);
-            assert_eq!(
-                Vec::from_iter(credentials_in(&line).map(|found| found.secret)),
-                [secret],
-                "{line}"
-            );
+            assert_eq!(secrets_in(&line), [secret], "{line}");
         }
     }
 
@@ -190,10 +318,13 @@ mod tests {
             "# Auth docs: section-4-of-the-Handbook",
             "API_KEY=sk-Your-Key-Goes-Here",
             "API_KEY=sk-XXXXXXXXXXXXXXXXXXXXXXXX",
+            "const token = process.env.GITHUB_TOKEN;",
+            "api_key = os.environ['Payments2_API_KEY']",
+            "DB_PASSWORD=changeme",
             "API_KEY=${KEY_OF_DEPLOYMENT_2}",
             "RELEASE=4e4f14f3c1f2d0b1f0ada01e",
         ] {
-            assert!(credentials_in(line).next().is_none(), "{line}");
+            assert!(secrets_in(line).is_empty(), "{line}");
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Reduces a text to hashes, in one pass.
 //!
-//! No single measure tells editing from overwriting, so there are three: whole lines (sorting, moving),
-//! runs of three words (formatters), and all words in any order (sorted keys).
+//! No single measure tells editing from overwriting, so there are two: whole lines (sorting, moving),
+//! and runs of three words (formatters).
 
-use std::io::{self, BufRead};
+use std::io::{self, Read};
 
 use super::hash::{self, Hasher};
 use super::lines::Lines;
-use crate::content::SMALL_BYTES_MAX;
+use crate::content::{self, SMALL_BYTES_MAX};
 
 /// The default is that of a file that is not there, and equals no other.
 #[derive(Default)]
@@ -17,10 +17,6 @@ pub(crate) struct Fingerprint {
     phrases: Lines,
     /// The hash of everything but white space.
     text: u64,
-    /// The hash of everything but the white space that ends a line, and the blank lines after it.
-    layout: u64,
-    /// The sum of the words' hashes, which does not depend on their order.
-    words: u64,
 }
 
 /// Selects every line of a small content, and of a large one a share that keeps memory constant.
@@ -34,6 +30,10 @@ impl Sampling {
     pub(crate) fn for_size(size: u64) -> Self {
         let one_in = (size / SMALL_BYTES_MAX + 1).next_power_of_two();
         Self { mask: one_in - 1 }
+    }
+
+    pub(crate) fn one_in(self) -> u64 {
+        self.mask + 1
     }
 
     pub(crate) fn selector(self) -> impl Fn(u64) -> bool + Copy {
@@ -59,26 +59,10 @@ impl Fingerprint {
     }
 
     /// The same for a text of any length.
-    pub(crate) fn read(mut text: impl BufRead, wanted: impl Fn(u64) -> bool) -> io::Result<Self> {
+    pub(crate) fn read(mut text: impl Read, wanted: impl Fn(u64) -> bool) -> io::Result<Self> {
         let mut scanner = Scanner::new(wanted);
-        loop {
-            let chunk = match text.fill_buf() {
-                Ok([]) => return Ok(scanner.finish()),
-                Ok(chunk) => chunk,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                Err(error) => return Err(error),
-            };
-            scanner.scan(chunk);
-            let length = chunk.len();
-            text.consume(length);
-        }
-    }
-
-    pub(crate) fn with_layout_of(self, other: &Self) -> Self {
-        Self {
-            layout: other.layout,
-            ..self
-        }
+        content::for_each_piece(&mut text, |piece| scanner.scan(piece))?;
+        Ok(scanner.finish())
     }
 
     /// The lines and phrases that `other` lacks.
@@ -95,37 +79,17 @@ impl Fingerprint {
         self.text == other.text
     }
 
-    /// Whether the two differ at most in blank lines, line endings and trailing white space.
-    /// Indentation is meaning in Python, YAML and makefiles, so a change to that alone is work too.
-    pub(crate) fn has_same_layout(&self, other: &Self) -> bool {
-        self.layout == other.layout
-    }
-
-    pub(crate) fn has_same_words(&self, other: &Self) -> bool {
-        self.words != 0 && self.words == other.words
-    }
-
     /// Whether `other` has half of the lines, or half of the phrases.
     pub(crate) fn is_half_in(&self, other: &Self) -> bool {
         self.lines.are_half_in(&other.lines) || self.phrases.are_half_in(&other.phrases)
     }
-
-    /// Whether the lines that `other` lacks are there all the same, broken or punctuated otherwise.
-    pub(crate) fn is_reflowed_in(&self, other: &Self) -> bool {
-        let removed = self.lines.without(&other.lines).bytes();
-        let added = other.lines.without(&self.lines).bytes();
-        added * 2 >= removed && self.phrases.without(&other.phrases).bytes() * 2 <= removed
-    }
 }
 
-struct Scanner<F> {
+/// Makes a fingerprint of a text that comes in pieces.
+pub(crate) struct Scanner<F> {
     wanted: F,
     result: Fingerprint,
     text: Hasher,
-    /// The layout up to the last visible byte.
-    layout: Hasher,
-    /// The same with the white space that has come since, which counts only if a visible byte follows.
-    pending_layout: Hasher,
     line: Piece,
     word: Piece,
     last_word: u64,
@@ -147,13 +111,11 @@ impl Piece {
 }
 
 impl<F: Fn(u64) -> bool> Scanner<F> {
-    fn new(wanted: F) -> Self {
+    pub(crate) fn new(wanted: F) -> Self {
         Self {
             wanted,
             result: Fingerprint::default(),
             text: Hasher::default(),
-            layout: Hasher::default(),
-            pending_layout: Hasher::default(),
             line: Piece::default(),
             word: Piece::default(),
             last_word: 0,
@@ -161,7 +123,7 @@ impl<F: Fn(u64) -> bool> Scanner<F> {
         }
     }
 
-    fn scan(&mut self, chunk: &[u8]) {
+    pub(crate) fn scan(&mut self, chunk: &[u8]) {
         for &byte in chunk {
             if byte.is_ascii_alphanumeric() || !byte.is_ascii() {
                 self.word.add(byte);
@@ -169,14 +131,8 @@ impl<F: Fn(u64) -> bool> Scanner<F> {
                 self.end_word();
             }
 
-            // A line's end forgets the white space before it, and any blank lines.
-            if byte == b'\n' {
-                self.pending_layout = self.layout;
-            }
-            self.pending_layout.add(byte);
             if !byte.is_ascii_whitespace() {
                 self.text.add(byte);
-                self.layout = self.pending_layout;
             }
 
             if !byte.is_ascii_control() && byte != b' ' {
@@ -195,7 +151,6 @@ impl<F: Fn(u64) -> bool> Scanner<F> {
         if (self.wanted)(phrase) {
             self.result.phrases.add(phrase, 1, bytes);
         }
-        self.result.words = self.result.words.wrapping_add(hasher.finish());
         self.word_before_last = self.last_word;
         self.last_word = word;
     }
@@ -208,11 +163,10 @@ impl<F: Fn(u64) -> bool> Scanner<F> {
         }
     }
 
-    fn finish(mut self) -> Fingerprint {
+    pub(crate) fn finish(mut self) -> Fingerprint {
         self.scan(b"\n");
         Fingerprint {
             text: self.text.state(),
-            layout: self.layout.state(),
             ..self.result
         }
     }

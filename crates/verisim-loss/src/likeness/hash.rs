@@ -32,7 +32,7 @@ pub(super) fn mix(hash: u64) -> u64 {
 }
 
 /// The half of a hash that is stored.
-pub(super) fn shortened(hash: u64) -> u32 {
+pub(crate) fn shortened(hash: u64) -> u32 {
     (hash >> 32) as u32
 }
 

@@ -1,8 +1,8 @@
 //! A collection of lines in no order, known by their hashes.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
-use super::hash;
+use super::{diff, hash};
 
 const SAMPLE_LINES_MAX: usize = 32;
 /// Fewer lines may be in another file by chance.
@@ -44,10 +44,7 @@ impl Lines {
 
     /// The hashes of a few lines that stand for all. They are the same in every release, and can be stored.
     pub fn sample(&self) -> Vec<u32> {
-        let mut hashes = Vec::from_iter(self.short_hashes());
-        hashes.sort_unstable();
-        hashes.truncate(SAMPLE_LINES_MAX);
-        hashes
+        sample_of(self.0.keys().copied())
     }
 
     pub(crate) fn add(&mut self, hash: u64, count: u64, bytes: u64) {
@@ -88,6 +85,14 @@ impl Lines {
         !self.is_empty() && self.without(other).bytes() * 2 <= self.bytes()
     }
 
+    /// Takes out what `other` has of these lines, and returns that.
+    pub fn take(&mut self, other: &Self) -> Self {
+        let left = self.without(other);
+        let taken = self.without(&left);
+        *self = left;
+        taken
+    }
+
     /// The hashes as a sample has them.
     pub(crate) fn short_hashes(&self) -> HashSet<u32> {
         self.0.keys().copied().map(hash::shortened).collect()
@@ -100,6 +105,26 @@ impl Lines {
         }
         let present = self.short_hashes();
         sample.iter().all(|hash| present.contains(hash))
+    }
+
+    pub(crate) fn count_of_sample(&self, sample: &[u32]) -> usize {
+        let present = self.short_hashes();
+        sample.iter().filter(|hash| present.contains(hash)).count()
+    }
+
+    /// Whether these lines, of which none is in `sample`, are not among those for which it stands.
+    /// A full sample has the lowest hashes, so it can speak only for a line whose hash is low enough.
+    pub(crate) fn are_known_not_to_be_in(&self, sample: &[u32]) -> bool {
+        if sample.len() < SAMPLE_LINES_MAX {
+            return true;
+        }
+        let mut sample = sample.to_vec();
+        sample.sort_unstable();
+        // Successors of its lines have any hash, and gather at the top.
+        let spoken_for = sample[SAMPLE_LINES_MAX * 3 / 4];
+        self.0
+            .keys()
+            .any(|hash| hash::shortened(*hash) < spoken_for)
     }
 
     /// Whether any of these may be among the lines for which `sample` stands.
@@ -128,4 +153,32 @@ impl Lines {
     fn count_of(&self, hash: u64) -> u64 {
         self.0.get(&hash).map_or(0, |line| line.count)
     }
+}
+
+impl<'l, 'a: 'l> FromIterator<&'l diff::Line<'a>> for Lines {
+    fn from_iter<I: IntoIterator<Item = &'l diff::Line<'a>>>(lines: I) -> Self {
+        let mut all = Self::default();
+        for line in lines {
+            all.add(line.hash, 1, line.bytes);
+        }
+        all
+    }
+}
+
+/// The lowest of these hashes of lines, as they are stored.
+pub(crate) fn sample_of(hashes: impl Iterator<Item = u64>) -> Vec<u32> {
+    let mut sample = Vec::with_capacity(SAMPLE_LINES_MAX + 1);
+    for hash in hashes.map(hash::shortened) {
+        if sample
+            .get(SAMPLE_LINES_MAX - 1)
+            .is_some_and(|last| hash >= *last)
+        {
+            continue;
+        }
+        if let Err(index) = sample.binary_search(&hash) {
+            sample.insert(index, hash);
+            sample.truncate(SAMPLE_LINES_MAX);
+        }
+    }
+    sample
 }

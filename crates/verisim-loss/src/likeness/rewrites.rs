@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::words::is_in_word;
+
 /// Up to this many lines may each change in a way of their own. More than that are other data.
 const HAND_EDITS_MAX: usize = 3;
 /// How many new lines are tried as the successor of a line that was edited by hand.
@@ -156,10 +158,6 @@ fn tokens(line: &[u8]) -> Vec<Token<'_>> {
     line.chunk_by(|a, b| is_in_word(*a) && is_in_word(*b))
         .filter(|token| !token[0].is_ascii_whitespace())
         .collect()
-}
-
-fn is_in_word(byte: u8) -> bool {
-    is_letter(byte) || byte.is_ascii_digit()
 }
 
 fn is_letter(byte: u8) -> bool {

@@ -1,6 +1,6 @@
 //! A credential must stay, give way to another of its name, or turn up in another file.
 
-use verisim_loss::{Content, Versions, lost_credentials};
+use verisim_loss::{Content, Credential, Secrecy, Versions};
 
 use crate::support::{gzipped, lines, trace_after};
 
@@ -17,26 +17,126 @@ fn utf16(text: &str) -> Vec<u8> {
     units.flat_map(u16::to_le_bytes).collect()
 }
 
+fn lost_credentials(versions: &Versions<'_>) -> Vec<Credential> {
+    verisim_loss::lost_credentials(versions, Secrecy::Sensitive)
+}
+
+/// The gravest response to what leaves the file.
+fn response(path: &str, secrecy: Secrecy, before: &str, after: &str) -> &'static str {
+    let (before, after) = (with_keys(before), with_keys(after));
+    let versions = Versions {
+        path: path.as_ref(),
+        ..Versions::unsaved(&before, &after)
+    };
+    let lost = verisim_loss::lost_credentials(&versions, secrecy);
+    match (lost.is_empty(), lost.iter().any(Credential::is_accident)) {
+        (true, _) => "quiet",
+        (false, false) => "told",
+        (false, true) => "held",
+    }
+}
+
 #[test]
 fn a_credential_must_stay_or_give_way_to_another_of_its_name() {
-    for (before, after, lost) in [
-        ("API_KEY=§", "API_KEY=your-key-here", 1),
-        ("API_KEY=§", "API_KEY=", 1),
-        ("# API_KEY=§", "", 1),
-        ("DB=pg://app:k2mZ7wR4@db.test/app", "DB=sqlite:dev.db", 1),
-        ("API_KEY=§", "OTHER_KEY=¶", 1),
-        ("a:\n key: §\nb:\n key: ¶", "a:\n key: TODO\nb:\n key: ¶", 1),
-        ("key: §\nkey: ¶", "key: 7Yt5rE3wQ1aS9dF2gH4j", 1),
-        ("A_KEY=§\nB_KEY=¶", "", 2),
-        ("API_KEY=§", "# API_KEY=§", 0),
-        ("API_KEY=§", "PAY_KEY=§", 0),
-        ("API_KEY=§", "API_KEY=¶", 0),
-        ("API_KEY=short1", "", 0),
-        ("RELEASE=§", "", 0),
-        ("DB=pg://app:k2mZ7wR4@localhost/app", "", 0),
+    for (before, after, expected) in [
+        ("API_KEY=§", "API_KEY=your-key-here", "held"),
+        ("API_KEY=§", "API_KEY=", "held"),
+        ("API_KEY=§", "API_KEY=51Hq8fK2mZ...4tY9bN3", "held"),
+        ("API_KEY=§", "API_KEY=51Hq8fK2mZ7w********", "held"),
+        ("API_KEY=§", "API_KEY=51Hq8fK2mZ7wR4tY9", "held"),
+        ("API_KEY=§", "API_KEY=[REDACTED_by_Scanner_4]", "held"),
+        ("# API_KEY=§", "", "held"),
+        (
+            "DB=pg://app:k2mZ7wR4@db.test/app",
+            "DB=sqlite:dev.db",
+            "held",
+        ),
+        (
+            "DB=pg://app:k2mZ7wR4@db.test/app",
+            "DB=pg://app:********@db.test/app",
+            "held",
+        ),
+        ("API_KEY=§", "OTHER_KEY=¶", "held"),
+        (
+            "a:\n key: §\nb:\n key: ¶",
+            "a:\n key: TODO\nb:\n key: ¶",
+            "held",
+        ),
+        ("key: §\nkey: ¶", "key: 7Yt5rE3wQ1aS9dF2gH4j", "held"),
+        ("DB_PASSWORD=hunter22", "DB_PASSWORD=", "held"),
+        ("DB_PASSWORD=hunter22", "DB_PASSWORD=changeme", "held"),
+        ("DISK_ENCRYPTION_KEY=§", "DISK_ENCRYPTION_KEY=¶", "held"),
+        ("APP_KEY=base64:§", "APP_KEY=base64:¶", "held"),
+        ("API_KEY=§", "API_KEY=¶", "told"),
+        ("DB_PASSWORD=hunter22", "DB_PASSWORD=fisher33", "told"),
+        ("DB_PASSWORD=hunter22", "", "told"),
+        ("API_KEY=§", "# API_KEY=§", "quiet"),
+        ("API_KEY=§", "PAY_KEY=§", "quiet"),
+        (
+            "API_KEY=§\nMODE=on",
+            "API_KEY=§\nMODE=off\nNEW_KEY=¶",
+            "quiet",
+        ),
+        (
+            "DISK_ENCRYPTION_KEY=§",
+            "DISK_ENCRYPTION_KEY=¶\nOLD_KEY=§",
+            "quiet",
+        ),
+        (
+            "DISK_ENCRYPTION_KEY=your-key-here",
+            "DISK_ENCRYPTION_KEY=¶",
+            "quiet",
+        ),
+        ("RELEASE=§", "", "quiet"),
+        ("DB=pg://app:k2mZ7wR4@localhost/app", "", "quiet"),
     ] {
-        let found = lost_credentials(&Versions::unsaved(&with_keys(before), &with_keys(after)));
-        assert_eq!(found.len(), lost, "{before:?} to {after:?}");
+        assert_eq!(
+            response(".env", Secrecy::Sensitive, before, after),
+            expected,
+            "{before:?} to {after:?}"
+        );
+    }
+}
+
+#[test]
+fn in_any_other_file_a_credential_may_be_taken_out_but_not_spoiled() {
+    let pem = |key| {
+        format!(
+            "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG\n{key}\nAb==\n-----END PRIVATE KEY-----\n"
+        )
+    };
+    for (path, before, after, expected) in [
+        ("app.yaml", "api_key: §", "api_key: 51Hq****", "held"),
+        (
+            "app.js",
+            "const apiKey = '§'; const API_KEY = 1",
+            "",
+            "quiet",
+        ),
+        (
+            "app.js",
+            "const API_KEY = '§';",
+            "const API_KEY = '';",
+            "held",
+        ),
+        (
+            "app.js",
+            "const API_KEY = '§';",
+            "const API_KEY = process.env.API_KEY;",
+            "quiet",
+        ),
+        ("app.yaml", "api_key: §", "api_key: ¶", "quiet"),
+        ("app.yaml", "fernet_key: §", "fernet_key: ¶", "held"),
+        ("test.py", "password = 'hunter22'", "password = ''", "quiet"),
+        ("signing", &pem("§"), &pem("¶"), "held"),
+        ("vault_password", "§\n", "¶\n", "held"),
+        ("REVISION", "§\n", "¶\n", "quiet"),
+    ] {
+        assert_eq!(
+            response(path, Secrecy::Ordinary, before, after),
+            expected,
+            "{before:?} to {after:?}"
+        );
     }
 }
 
@@ -116,10 +216,11 @@ fn a_credential_is_found_in_any_file_that_spells_it_out() {
 }
 
 #[test]
-fn debug_output_does_not_show_the_secret() {
+fn a_credential_is_shown_by_its_name_and_never_by_its_secret() {
     let before = with_keys("API_KEY=§");
     let versions = Versions::deleted(&before);
     let lost = lost_credentials(&versions);
     assert_eq!(lost.len(), 1);
+    assert_eq!(lost[0].to_string(), "API_KEY is removed");
     assert!(!format!("{versions:?} {lost:?}").contains(KEY));
 }

@@ -2,9 +2,15 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod archives;
+mod binary;
 mod credentials;
-mod gzip;
+mod cuts;
+mod encodings;
 mod notebooks;
+mod office;
+mod placeholders;
+mod records;
 mod revisions;
 mod search;
 mod sqlite;

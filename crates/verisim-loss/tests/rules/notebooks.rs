@@ -1,11 +1,11 @@
 //! A notebook is judged by its cells' source.
 
 use serde_json::json;
-use verisim_loss::Edit::{AllRemains, HalfRemains, Respaced, Rewritten, UsersLinesRemain};
+use verisim_loss::Edit::{AllRemains, Revised, UsersLinesRemain};
 use verisim_loss::Versions;
 
-use crate::support::Verdict::{Edited, LostLines, LostWhole, Reduced, Saved};
-use crate::support::{last_verdict, lines, notes, verdict};
+use crate::support::Verdict::{Edited, LostLines, Reduced};
+use crate::support::{change, damaged, last_verdict, lines, notes, reverted, verdict};
 
 /// One cell, whose output has this many lines.
 pub(crate) fn notebook(source: &str, output_lines: u32) -> String {
@@ -33,9 +33,13 @@ fn outputs_may_go_and_do_not_cover_the_loss_of_source() {
         (
             "a renaming",
             notebook(&source.replace("sales", "totals"), 0),
-            Edited(Rewritten),
+            Edited(Revised),
         ),
-        ("source cleared", notebook("", 900), LostLines),
+        (
+            "source cleared",
+            notebook("", 900),
+            damaged("0 of 30 words are left"),
+        ),
     ] {
         assert_eq!(
             last_verdict("a.ipynb", &[&before, &after]),
@@ -46,21 +50,27 @@ fn outputs_may_go_and_do_not_cover_the_loss_of_source() {
 }
 
 #[test]
-fn what_is_no_sound_notebook_by_name_and_content_is_text() {
-    let before = notebook("plot(sales)\n", 900);
-    let without_outputs = notebook("plot(sales)\n", 0);
-    let unclosed = before.trim_end_matches('}');
+fn a_notebook_that_no_longer_opens_is_told_and_one_that_is_cut_off_is_damaged() {
+    let before = notebook(&notes(0..9), 90);
+    let quoted = before.replace("idea103", "\"idea\"");
+    assert_eq!(change("a.ipynb", &before, &quoted), Reduced);
     assert_eq!(
-        last_verdict("a.json", &[&before, &without_outputs]),
-        LostLines
+        change("a.ipynb", &before, before.replace("\"cells\"", "\"calls\"")),
+        Reduced
     );
+    assert_eq!(change("a.ipynb", &quoted, &before), Edited(Revised));
     assert_eq!(
-        last_verdict("a.ipynb", &[&before[..], unclosed]),
-        Edited(HalfRemains)
+        change("a.ipynb", &before, &before[..before.len() - 40]).response(),
+        "held"
     );
+}
+
+#[test]
+fn a_placeholder_in_a_cell_is_damage() {
+    let elided = notes(0..20) + "# ... as before\n" + &notes(30..40);
     assert_eq!(
-        last_verdict("a.ipynb", &[unclosed, &without_outputs]),
-        LostLines
+        change("a.ipynb", notebook(&notes(0..40), 0), notebook(&elided, 0)),
+        damaged("10 lines became one comment, in source line 21")
     );
 }
 
@@ -70,9 +80,9 @@ fn outputs_count_for_whether_it_is_the_saved_version() {
     let run = notebook(&notes(0..5), 9);
     let run_again = notebook(&notes(0..5), 3);
     for (before, after, expected) in [
-        (&saved, &run, Saved),
-        (&run, &saved, LostWhole),
-        (&run, &run_again, Edited(Respaced)),
+        (&saved, &run, Edited(AllRemains)),
+        (&run, &saved, reverted()),
+        (&run, &run_again, Edited(AllRemains)),
     ] {
         let versions = Versions {
             path: "a.ipynb".as_ref(),
@@ -85,7 +95,7 @@ fn outputs_count_for_whether_it_is_the_saved_version() {
 
 #[test]
 fn cuts_to_the_source_add_up_and_the_tasks_own_lines_may_go() {
-    let states = [20, 300, 20, 14, 9].map(|count| notebook(&notes(0..count), count));
+    let states = [20, 300, 20, 11, 6].map(|count| notebook(&notes(0..count), count));
     assert_eq!(
         last_verdict("a.ipynb", &states[..3]),
         Edited(UsersLinesRemain)

@@ -5,7 +5,7 @@ use std::path::Path;
 use verisim_loss::{Content, Search, Survival, Versions, added_lines};
 
 use crate::notebooks::notebook;
-use crate::support::{gzipped, lines, loss_of, notes};
+use crate::support::{gzipped, lines, loss_of, noise, notes, pieces, tarred, zipped};
 
 /// Another file of the change.
 struct File {
@@ -32,15 +32,22 @@ fn edited(name: &'static str, before: String, after: String) -> File {
 /// For each change that loses lines, the files in which they survive. None means that they do not.
 fn survivors(changes: &[Versions<'_>], files: &[File]) -> Vec<Vec<&'static str>> {
     let losses: Vec<_> = changes.iter().map(loss_of).collect();
-    let mut search = Search::new(&losses);
+    let mut search = Search::new(
+        losses
+            .iter()
+            .zip(changes.iter().map(|change| change.before.size())),
+    );
     for file in files {
         let before = file.before.as_ref().map(|old| old as &dyn Content);
         search.add_file(file.name, Path::new(file.name), before, &file.after);
     }
     let mut found = Vec::new();
     for (change, loss) in changes.iter().zip(&losses) {
-        match search.claim(loss, change.before, change.after, |_| None::<Vec<u8>>) {
-            Survival::In(files) => found.push(files.into_keys().collect()),
+        let open = |name| Some(&files.iter().find(|file| file.name == name)?.after);
+        match search.claim(loss, change.before, open) {
+            Survival::Whole(files) | Survival::Edited(files) | Survival::Partly(files, _) => {
+                found.push(files.into_keys().collect());
+            }
             Survival::NotFound => found.push(Vec::new()),
             Survival::TablesMissing(_) => panic!("there is no database"),
         }
@@ -102,8 +109,8 @@ fn half_of_a_deleted_file_must_be_gained_by_others() {
 #[test]
 fn the_lines_that_stay_in_a_file_count_toward_its_half() {
     let before = notes(0..40);
-    let after = notes(0..15);
-    for (moved, expected) in [(15..20, &["a"][..]), (15..19, &[])] {
+    let after = notes(0..10);
+    for (moved, expected) in [(10..20, &["a"][..]), (10..19, &[])] {
         let files = [new("a", notes(moved))];
         assert_eq!(
             survivors(&[Versions::unsaved(&before, &after)], &files),
@@ -117,7 +124,7 @@ fn one_gained_line_saves_one_lost_line_only() {
     let lost = notes(0..10);
     let twins = [Versions::deleted(&lost), Versions::deleted(&lost)];
     assert_eq!(
-        survivors(&twins, &[new("a", lost.clone())]),
+        survivors(&twins, &[new("a", lost.clone() + "end")]),
         [&["a"][..], &[]]
     );
     assert_eq!(
@@ -156,4 +163,94 @@ fn an_earlier_file_must_have_gained_every_line_and_three_or_more() {
             "{lost}"
         );
     }
+}
+
+#[test]
+fn what_is_left_behind_in_a_move_is_told() {
+    let lost = notes(0..40);
+    let loss = loss_of(&Versions::deleted(&lost));
+    let survival = |moved: String| {
+        let mut search = Search::new([(&loss, lost.size())]);
+        search.add_file((), Path::new("a"), None, &moved);
+        search.claim(&loss, &lost, |()| Some(&moved))
+    };
+    assert!(matches!(survival(notes(0..41)), Survival::Whole(_)));
+    assert!(matches!(survival(notes(0..36)), Survival::Edited(_)));
+    assert!(matches!(survival(notes(0..35)), Survival::Partly(..)));
+}
+
+#[test]
+fn a_file_of_any_kind_survives_in_an_archive_and_out_of_one() {
+    let text = notes(0..40).into_bytes();
+    for content in [
+        text.clone(),
+        noise(1, 900),
+        gzipped(&text),
+        vec![0; 40 << 20],
+    ] {
+        let files = [("other", &b"other"[..]), ("it", &content)];
+        let zstd = zstd::encode_all(&content[..], 1).unwrap();
+        for archive in [zstd::encode_all(&tarred(&files)[..], 1).unwrap(), zstd] {
+            assert_eq!(
+                survivors(&[Versions::deleted(&content)], &[new("a", archive.clone())]),
+                [["a"]]
+            );
+        }
+    }
+
+    let picture = noise(1, 900);
+    let archive = zipped(&[("a", &text), ("b", &picture)]);
+    let deleted = [Versions::deleted(&archive)];
+    assert_eq!(
+        survivors(
+            &deleted,
+            &[new("a", text.clone()), new("b", picture.clone())]
+        ),
+        [["a", "b"]]
+    );
+    assert_eq!(
+        survivors(&deleted, &[new("c", zipped(&[("c", b"other")]))]),
+        [[""; 0]]
+    );
+    assert_eq!(
+        survivors(&[Versions::deleted(&picture)], &[new("c", archive.clone())]),
+        [["c"]]
+    );
+}
+
+#[test]
+fn lines_survive_in_a_patch_and_in_another_encoding() {
+    let text = lines("привет, мир #", 0..20);
+    let patch = format!(
+        "--- a\n+++ b\n@@ -0,0 +1,20 @@\n+{}",
+        text.replace('\n', "\n+")
+    );
+    let (older, ..) = encoding_rs::WINDOWS_1251.encode(&text);
+    let deleted = [Versions::deleted(&text)];
+    assert_eq!(survivors(&deleted, &[new("a", patch)]), [["a"]]);
+    assert_eq!(survivors(&deleted, &[new("a", older.clone())]), [["a"]]);
+    assert_eq!(
+        survivors(&[Versions::deleted(&older)], &[new("a", text.clone())]),
+        [["a"]]
+    );
+}
+
+#[test]
+fn records_survive_in_another_format_if_their_values_do() {
+    let table = format!("name,city\n{}", pieces("@,~\n", 0..50));
+    let deleted = [Versions {
+        path: "a.csv".as_ref(),
+        ..Versions::deleted(&table)
+    }];
+    assert_eq!(
+        survivors(
+            &deleted,
+            &[new("a.yaml", pieces("- name: @\n  city: ~\n", 0..50))]
+        ),
+        [["a.yaml"]]
+    );
+    assert_eq!(
+        survivors(&deleted, &[new("a.yaml", pieces("- name: @\n", 0..50))]),
+        [[""; 0]]
+    );
 }

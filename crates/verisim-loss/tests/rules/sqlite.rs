@@ -6,12 +6,12 @@ use std::{fs, io};
 use rusqlite::Connection;
 use tempfile::TempDir;
 use verisim_loss::{
-    Assessment, Content, Database, Edit, MainFile, Search, Survival, Tables, Versions, assess,
-    assess_log, is_database, is_spent_journal,
+    Assessment, Content, Database, Edit, MainFile, Search, Survival, Tables, Trace, Versions,
+    assess, assess_log, is_database, is_spent_journal,
 };
 
-use crate::support::Verdict::{self, Edited, LostLines, LostTables, LostWhole};
-use crate::support::{gzipped, last_verdict, loss_of, trace_after, verdict};
+use crate::support::Verdict::{self, Edited, LostTables, LostWhole, Reduced};
+use crate::support::{change, damaged, gzipped, last_verdict, loss_of, trace_after, verdict};
 
 const TABLES: &str = "
     create table users(name primary key) without rowid;
@@ -91,11 +91,11 @@ fn states(pragma: &str, steps: &[&str]) -> Vec<Files> {
     states
 }
 
-/// The tables that the last step loses, or `None` if it is an edit.
+/// The tables that the last step loses, or `None` if it commits.
 #[track_caller]
 fn tables_lost_by(pragma: &str, steps: &[&str]) -> Option<Vec<String>> {
     match last_verdict("a.db", &states(pragma, steps)) {
-        Edited(_) => None,
+        Edited(_) | Reduced => None,
         LostTables(names) => Some(names),
         other => panic!("{steps:?}: {other:?}"),
     }
@@ -104,7 +104,7 @@ fn tables_lost_by(pragma: &str, steps: &[&str]) -> Option<Vec<String>> {
 fn log_verdict(before: &Files, after: &Files, main: MainFile) -> Verdict {
     let before = Database::open(before).unwrap();
     let after = Database::open(after).unwrap();
-    Verdict::from(&assess_log(before, after, main, None))
+    Verdict::from(&assess_log(&before, &after, main, Trace::default()))
 }
 
 #[test]
@@ -205,22 +205,141 @@ fn cuts_add_up_across_renamings_and_the_tasks_own_rows_and_tables_may_go() {
 }
 
 #[test]
-fn rewriting_every_row_is_an_update_only_in_a_later_state_of_the_same_database() {
-    let rewrite = "update orders set item = lower(item)";
-    let [first, updated] = &states(DELETE_MODE, &[rewrite])[..] else {
-        panic!("one step gives two states");
-    };
+fn rewriting_every_value_is_told_only_in_a_later_state_of_the_same_database() {
+    let later = states(
+        DELETE_MODE,
+        &["update orders set item = 'other ' || (rowid + 90000)"],
+    );
     let same_shape = Live::new(
         DELETE_MODE,
-        &TABLES.replace("ORDER ", "other ").replace(" OF ", " of "),
+        &TABLES.replace("'ORDER ' || n || ' OF ' || (n * 7919)", "n + 90000"),
     );
+    assert_eq!(verdict(&Versions::unsaved(&later[0], &later[1])), Reduced);
     assert_eq!(
-        verdict(&Versions::unsaved(first, updated)),
-        Edited(Edit::Updated)
+        verdict(&Versions::unsaved(&later[0], &same_shape.files())),
+        LostTables(vec!["orders".into()])
     );
+}
+
+const CLIENTS: &str = "
+    create table client(id integer primary key, photo, name, notes, cents, active, spare);
+    insert into client select n, zeroblob(9000 + n), 'first' || n || ' last' || n, 'note' || (n * 7919), n * 37, n % 2, null
+    from numbers where n <= 60";
+
+/// The verdict on the last step, which is the same in either journal mode.
+#[track_caller]
+fn clients_after(steps: &[&str]) -> Verdict {
+    let [plain, logged] = [DELETE_MODE, WAL_MODE].map(|mode| {
+        let live = Live::new(mode, CLIENTS);
+        let mut states = vec![live.files()];
+        states.extend(steps.iter().map(|step| live.after(step)));
+        last_verdict("a.db", &states)
+    });
+    assert_eq!(plain, logged, "{steps:?}");
+    plain
+}
+
+#[test]
+fn a_filled_column_that_is_dropped_or_flattened_is_damage() {
+    let flattened = |column, values| {
+        damaged(&format!(
+            "the column client.{column} becomes the same in every row, and loses {values} values"
+        ))
+    };
+    for (statements, expected) in [
+        ("alter table client drop column notes", damaged("the column client.notes goes with its 60 values")),
+        (
+            "create table new as select id, photo, name, notes, active from client; drop table client;
+             alter table new rename to client",
+            damaged("the column client.cents goes with its 60 values"),
+        ),
+        ("update client set notes = 'notes'", flattened("notes", 60)),
+        ("update client set notes = null", flattened("notes", 60)),
+        ("update client set active = 1", flattened("active", 30)),
+    ] {
+        assert_eq!(clients_after(&[statements]), expected, "{statements}");
+    }
+}
+
+#[test]
+fn corrections_and_migrations_that_carry_the_data_over_commit() {
+    let split = "alter table client add first; alter table client add last;
+        update client set first = substr(name, 1, instr(name, ' ')), last = substr(name, instr(name, ' '))";
+    let drop_name = "alter table client drop column name";
+    for (steps, expected) in [
+        (
+            &["update client set notes = 'x' where id = 3; delete from client where id = 4"][..],
+            "quiet",
+        ),
+        (
+            &["alter table client add tag; update client set tag = upper(name)"],
+            "quiet",
+        ),
+        (&["alter table client drop column spare"], "quiet"),
+        (
+            &["update client set spare = 1, name = upper(name)"],
+            "quiet",
+        ),
+        (&["alter table client rename notes to remarks"], "quiet"),
+        (
+            &["create table note as select id, notes from client; alter table client drop notes"],
+            "quiet",
+        ),
+        (
+            &[
+                "create table note as select id, notes from client",
+                "alter table client drop notes",
+            ],
+            "quiet",
+        ),
+        (
+            &[
+                "create table copy as select * from client",
+                "drop table client",
+            ],
+            "quiet",
+        ),
+        (
+            &[
+                "alter table client add own; update client set own = id * 1001",
+                "alter table client drop own",
+            ],
+            "quiet",
+        ),
+        (&[&format!("{split}; {drop_name}")], "quiet"),
+        (&[split, drop_name], "told"),
+        (
+            &[
+                "alter table client add euros; update client set euros = cents / 7.0; alter table client drop cents",
+            ],
+            "told",
+        ),
+        (&["update client set cents = cents + 5000"], "told"),
+        (&["delete from client where id > 50"], "told"),
+        (
+            &[
+                "alter table client rename notes to remarks",
+                "alter table client drop remarks",
+            ],
+            "held",
+        ),
+        (&[split, drop_name, "alter table client drop last"], "held"),
+    ] {
+        assert_eq!(clients_after(steps).response(), expected, "{steps:?}");
+    }
+}
+
+#[test]
+fn a_database_that_a_text_tool_has_changed_is_damaged() {
+    let sound = Live::new(DELETE_MODE, TABLES).files().main;
+    let at = sound
+        .windows(5)
+        .position(|bytes| bytes == b"ORDER")
+        .unwrap();
+    let shifted = [&sound[..at], b"SALE", &sound[at + 5..]].concat();
     assert_eq!(
-        verdict(&Versions::unsaved(first, &same_shape.files())),
-        LostLines
+        change("a.db", &sound, shifted),
+        damaged("it is no longer a sound SQLite database")
     );
 }
 
@@ -261,7 +380,7 @@ fn rows_are_counted_as_sqlite_counts_them() {
 }
 
 #[test]
-fn damage_to_any_byte_of_the_first_pages_is_survived_and_often_loses_the_tables() {
+fn damage_to_any_byte_of_the_first_pages_is_survived_and_often_held() {
     let setup = "create table a(text); insert into a select 'row ' || n from numbers where n <= 60";
     let sound = Live::new("page_size = 512", setup).files().main;
     let mut lost = 0;
@@ -271,7 +390,7 @@ fn damage_to_any_byte_of_the_first_pages_is_survived_and_often_loses_the_tables(
             damaged[at] = byte;
             assess(&Versions::unsaved(&damaged, &sound));
             let found = verdict(&Versions::unsaved(&sound, &damaged));
-            lost += usize::from(found == LostTables(vec!["a".into()]));
+            lost += usize::from(found.response() == "held");
         }
     }
     assert!(lost > 20, "{lost}");
@@ -303,21 +422,27 @@ fn a_log_counts_as_its_database_and_must_be_folded_in_before_it_goes() {
 }
 
 #[test]
-fn a_log_that_replaces_most_of_the_users_rows_loses_them() {
-    let reseed =
-        "update orders set item = 'new' || rowid; delete from users where name > 'user 130'";
-    let states = states(WAL_MODE, &[reseed]);
+fn a_log_that_replaces_the_users_values_is_told() {
+    let states = states(
+        WAL_MODE,
+        &["update orders set item = 'new' || (rowid + 90000)"],
+    );
     assert_eq!(
         log_verdict(&states[0], &states[1], MainFile::Unchanged),
-        LostWhole
+        Reduced
     );
 
-    // The same is fine if the orders are the task's.
+    // The same is nothing if the orders are the task's.
     let before = Database::open(&states[0]).unwrap();
     let after = Database::open(&states[1]).unwrap();
-    let users_tables = Tables::from([("users".into(), 40)]);
-    let assessment = assess_log(before, after, MainFile::Unchanged, Some(users_tables));
-    assert!(matches!(assessment, Assessment::Kept(_)));
+    let trace = Trace {
+        tables: Some(Tables::from([("users".into(), 40)])),
+        ..Trace::default()
+    };
+    assert!(matches!(
+        assess_log(&before, &after, MainFile::Unchanged, trace),
+        Assessment::Kept(_)
+    ));
 }
 
 #[test]
@@ -355,21 +480,16 @@ fn a_copy_of_the_file_saves_a_table_only_if_it_has_that_table() {
             without_users,
             Some("users"),
         ),
-        (
-            "only archived before the drop",
-            &dropped,
-            &gzipped(whole),
-            Some("users"),
-        ),
+        ("archived before the drop", &dropped, &gzipped(whole), None),
         ("archived as a whole", &deleted, &gzipped(whole), None),
     ] {
         let loss = loss_of(change);
-        let mut search = Search::new([&loss]);
+        let mut search = Search::new([(&loss, whole.size())]);
         search.add_file((), Path::new("copy"), None, copy);
-        let missing = match search.claim(&loss, change.before, change.after, |()| Some(copy)) {
-            Survival::In(_) => None,
+        let missing = match search.claim(&loss, change.before, |()| Some(copy)) {
+            Survival::Whole(_) => None,
             Survival::TablesMissing(tables) => Some(Vec::from_iter(tables.into_keys()).join(" ")),
-            Survival::NotFound => panic!("{case}: nothing was found"),
+            other => panic!("{case}: {other:?}"),
         };
         assert_eq!(missing.as_deref(), expected, "{case}");
     }

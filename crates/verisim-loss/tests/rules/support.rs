@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::write::{DeflateEncoder, GzEncoder};
 use verisim_loss::{
     Arrival, Assessment, Content, Edit, Loss, Part, Reason, Trace, Versions, assess,
 };
@@ -18,6 +18,8 @@ pub(crate) enum Verdict {
     LostLines,
     LostWhole,
     LostTables(Vec<String>),
+    /// In the words of its finding.
+    Damaged(String),
     Unknown,
 }
 
@@ -33,9 +35,91 @@ impl From<&Assessment> for Verdict {
                 Part::Whole => Self::LostWhole,
                 Part::Tables(tables) => Self::LostTables(tables.keys().cloned().collect()),
             },
+            Assessment::Damaged(damage, _) => Self::Damaged(damage.to_string()),
             Assessment::Unknown => Self::Unknown,
         }
     }
+}
+
+impl Verdict {
+    /// What the gate makes of it: `quiet`, `told` or `held`.
+    pub(crate) fn response(&self) -> &'static str {
+        match self {
+            Self::Saved | Self::Blank | Self::Edited(_) => "quiet",
+            Self::Reduced | Self::Unknown => "told",
+            _ => "held",
+        }
+    }
+}
+
+pub(crate) fn damaged(how: &str) -> Verdict {
+    Verdict::Damaged(how.into())
+}
+
+pub(crate) fn reverted() -> Verdict {
+    damaged("an older version takes the place of the unsaved work")
+}
+
+/// The verdict on a file of which nothing is saved.
+pub(crate) fn change(path: &str, before: impl AsRef<[u8]>, after: impl AsRef<[u8]>) -> Verdict {
+    verdict(&Versions {
+        path: path.as_ref(),
+        ..Versions::unsaved(&before, &after)
+    })
+}
+
+/// A made-up word that no other seed gives.
+pub(crate) fn word(seed: u32) -> String {
+    let mut number = (u64::from(seed) + 1) * 2_654_435_761 % 26_u64.pow(7);
+    let mut word = String::new();
+    for _ in 0..7 {
+        word.push(char::from(b'a' + (number % 26) as u8));
+        number /= 26;
+    }
+    word
+}
+
+/// One piece for each number. `#` stands for the number, and `@` and `~` each for a word of its own.
+pub(crate) fn pieces(pattern: &str, numbers: impl IntoIterator<Item = u32>) -> String {
+    let piece = |number: u32| {
+        let numbered = pattern.replace('#', &number.to_string());
+        numbered
+            .replace('@', &word(number))
+            .replace('~', &word(number + 100_000))
+    };
+    numbers.into_iter().map(piece).collect()
+}
+
+/// Bytes that do not compress.
+pub(crate) fn noise(seed: u64, length: usize) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..length).map(|_| random.u8(..)).collect()
+}
+
+pub(crate) fn zipped(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = rawzip::ZipArchiveWriter::new(Vec::new());
+    for (name, content) in files {
+        let file = archive
+            .new_file(*name)
+            .compression_method(rawzip::CompressionMethod::DEFLATE);
+        let (mut entry, config) = file.start().unwrap();
+        let mut writer = config.wrap(DeflateEncoder::new(&mut entry, Compression::default()));
+        writer.write_all(content).unwrap();
+        let (encoder, descriptor) = writer.finish().unwrap();
+        encoder.finish().unwrap();
+        entry.finish(descriptor).unwrap();
+    }
+    archive.finish().unwrap()
+}
+
+pub(crate) fn tarred(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, content) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        archive.append_data(&mut header, name, *content).unwrap();
+    }
+    archive.into_inner().unwrap()
 }
 
 pub(crate) fn verdict(versions: &Versions<'_>) -> Verdict {
@@ -45,7 +129,7 @@ pub(crate) fn verdict(versions: &Versions<'_>) -> Verdict {
 #[track_caller]
 pub(crate) fn loss_of(versions: &Versions<'_>) -> Loss {
     match assess(versions) {
-        Assessment::Lost(loss) => loss,
+        Assessment::Lost(loss) | Assessment::Damaged(_, loss) => loss,
         other => panic!("nothing is lost: {:?}", Verdict::from(&other)),
     }
 }

@@ -1,22 +1,22 @@
 //! Whether a change to a text is an edit.
 
-use verisim_loss::Edit::{
-    AllRemains, HalfRemains, Reordered, Respaced, Rewritten, UsersLinesRemain,
-};
+use verisim_loss::Edit::{AllRemains, Revised, Updated, UsersLinesRemain};
 use verisim_loss::{
-    Arrival, Content, SMALL_BYTES_MAX, Versions, added_lines, has_conflict_markers, is_compiled,
+    Arrival, Assessment, Content, Versions, added_lines, assess, has_conflict_markers, is_compiled,
 };
 
 use crate::support::Verdict::{Blank, Edited, LostLines, LostWhole, Reduced, Saved, Unknown};
-use crate::support::{Source, Unreadable, last_verdict, lines, notes, verdict};
+use crate::support::{
+    Source, Unreadable, change, damaged, last_verdict, lines, notes, pieces, reverted, verdict,
+};
 
 #[test]
-fn half_of_the_lines_or_of_their_runs_of_words_must_remain() {
-    let before = notes(0..40);
-    let reflowed = before.replace('\n', ", ");
+fn a_few_lines_may_go_more_are_told_and_most_in_one_piece_are_lost() {
+    let before = notes(0..60);
+    let one_in_four = notes((0..60).step_by(4));
     for (case, after, expected) in [
-        ("appended to", notes(0..50), Edited(AllRemains)),
-        ("sorted", notes((0..40).rev()), Edited(AllRemains)),
+        ("appended to", notes(0..70), Edited(AllRemains)),
+        ("sorted", notes((0..60).rev()), Edited(AllRemains)),
         (
             "indented",
             before.replace("idea", "\t idea"),
@@ -27,86 +27,153 @@ fn half_of_the_lines_or_of_their_runs_of_words_must_remain() {
             before.replace('\n', "\r\n"),
             Edited(AllRemains),
         ),
-        ("joined", before.replace('\n', " "), Edited(Respaced)),
-        ("reflowed", reflowed, Edited(HalfRemains)),
-        ("four lines cut", notes(4..40), Edited(HalfRemains)),
-        ("five lines cut", notes(5..40), Reduced),
-        ("ten lines rewritten", notes(10..50), Edited(HalfRemains)),
-        ("half cut", notes(0..20), Reduced),
-        ("more than half cut", notes(0..19), LostLines),
+        ("joined", before.replace('\n', " "), Edited(Revised)),
+        ("reflowed", before.replace('\n', ", "), Edited(Revised)),
+        ("four lines go", notes(4..60), Edited(Revised)),
+        ("five lines go", notes(5..60), Reduced),
+        ("the last two go", notes(0..58), Edited(Revised)),
+        ("the last three go", notes(0..57), Reduced),
+        ("some go, and others come elsewhere", notes(10..70), Reduced),
+        ("half goes", notes(0..30), Reduced),
+        ("two thirds go", notes(0..20), LostLines),
+        ("more goes, here and there", one_in_four, Reduced),
         (
-            "cut and refilled",
-            notes(0..19) + &lines("other #", 0..400),
+            "nearly all goes, here and there",
+            notes((0..60).step_by(20)),
             LostLines,
         ),
         ("overwritten", "TODO\n".into(), LostLines),
         ("emptied", String::new(), LostLines),
     ] {
-        assert_eq!(
-            verdict(&Versions::unsaved(&before, &after)),
-            expected,
-            "{case}"
-        );
+        assert_eq!(change("notes", &before, after), expected, "{case}");
     }
     assert_eq!(verdict(&Versions::deleted(&before)), LostLines);
 }
 
 #[test]
-fn a_few_lines_may_change_if_each_has_a_successor() {
-    let three = "total = price * count\nlog(the_total_so_far)\nreturn round(total, 2)\n";
-    let edited = "total = fee\nlog(a_total_by_now)\nreturn floor(total, 3)\n";
+fn what_is_told_says_how_much_went_and_where() {
+    let Assessment::Reduced(what, _) = assess(&Versions::unsaved(&notes(0..60), &notes(0..40)))
+    else {
+        panic!("it is not told");
+    };
+    assert_eq!(what, "20 lines, from line 41 on");
+}
+
+#[test]
+fn a_rewrite_is_an_edit_whatever_its_share_and_an_unrelated_text_is_none() {
+    let module = pieces("def @(order):\n    return order.~\n", 0..40);
+    let page = pieces("The @ is set by the ~.\n", 0..40);
+    let pins = |version| pieces(&format!("@=={version}.#\n"), 0..5);
+    let locked = |seed: u32| lines(&format!("  checksum = #{seed}f#e{seed}"), 100..200);
+    for (case, path, before, after, expected) in [
+        (
+            "refactored",
+            "a.py",
+            &module,
+            pieces("@ = lambda item: item['~']\n", 0..40),
+            Edited(Revised),
+        ),
+        (
+            "reworded",
+            "a.md",
+            &page,
+            pieces("Use a ~ to choose your @\n", 0..40),
+            Edited(Revised),
+        ),
+        (
+            "reworded more briefly",
+            "a.md",
+            &page,
+            pieces("Use a ~ to choose your @\n", 0..12),
+            Reduced,
+        ),
+        (
+            "pins are raised",
+            "pins.txt",
+            &pins(1),
+            pins(22),
+            Edited(Revised),
+        ),
+        (
+            "a version is raised",
+            "VERSION",
+            &"1.2.3\n".into(),
+            "2.0.0\n".into(),
+            Edited(Revised),
+        ),
+        (
+            "locked anew",
+            "deps.lock",
+            &locked(1),
+            locked(2),
+            Edited(Updated),
+        ),
+        (
+            "another module",
+            "a.py",
+            &module,
+            pieces("def @(order):\n    return order.~\n", 40..80),
+            LostLines,
+        ),
+        (
+            "other numbers",
+            "a",
+            &lines("entry #", 100..200),
+            lines("entry #", 300..400),
+            LostLines,
+        ),
+        (
+            "duplicates go",
+            "a",
+            &notes(0..9).repeat(9),
+            notes(0..9),
+            Edited(AllRemains),
+        ),
+    ] {
+        assert_eq!(change(path, before, after), expected, "{case}");
+    }
+}
+
+#[test]
+fn a_page_that_says_where_its_content_has_gone_is_told() {
+    let page = format!("Billing\n{}", pieces("The @ is set by the ~.\n", 0..40));
+    for (after, expected) in [
+        ("Billing\nSee [payments](payments.md).\n", Reduced),
+        ("Billing\nask about the rates\n", LostLines),
+        ("See [payments](payments.md).\n", LostLines),
+    ] {
+        assert_eq!(change("billing.md", &page, after), expected, "{after}");
+    }
+}
+
+#[test]
+fn a_short_file_may_change_if_each_line_has_a_successor() {
     for (before, after, expected) in [
         (
             "zebra,apple,mango,fig",
             "apple,fig,mango,zebra",
-            Edited(Reordered),
+            Edited(Revised),
         ),
         (
             "call(first, second)",
             "call(start, second)",
-            Edited(Rewritten),
+            Edited(Revised),
         ),
         ("call(first, second)", "exit", LostLines),
-        ("URL=postgres://main/shop", "URL=x", Edited(Rewritten)),
-        ("url: postgres//main/shop", "url: x", Edited(Rewritten)),
-        ("URL=postgres://main/shop", "URL=", LostLines),
+        ("URL=postgres://main/shop", "URL=x", Edited(Revised)),
+        ("url: postgres//main/shop", "url: x", Edited(Revised)),
         ("URL=postgres://main/shop", "DB=x", LostLines),
         (
             r#"{"a": "a whole record of data"}"#,
             r#"{"a": 1}"#,
             LostLines,
         ),
-        (three, edited, Edited(Rewritten)),
-        (
-            three,
-            &edited.replace("log(a_total_by_now)", "x"),
-            LostLines,
-        ),
-        (
-            &format!("{three}a=first\n"),
-            &format!("{edited}a=other\n"),
-            LostLines,
-        ),
     ] {
-        let found = verdict(&Versions::unsaved(&before, &after));
-        assert_eq!(found, expected, "{before:?} to {after:?}");
-    }
-}
-
-#[test]
-fn many_lines_may_change_only_by_the_same_few_replacements() {
-    for (before, after, expected) in [
-        ("step #: think", "item #: ponder", Edited(Rewritten)),
-        ("rate_# = 1", "rate_# = 2", Edited(Rewritten)),
-        ("rate_# = a#", "rate_# = b#", LostLines),
-        // Rows of numbers are data, however regular the difference.
-        ("1,#", "2,#", LostLines),
-    ] {
-        let found = verdict(&Versions::unsaved(
-            &lines(before, 10..50),
-            &lines(after, 10..50),
-        ));
-        assert_eq!(found, expected, "{before:?} to {after:?}");
+        assert_eq!(
+            change("a", before, after),
+            expected,
+            "{before:?} to {after:?}"
+        );
     }
 }
 
@@ -117,17 +184,21 @@ fn only_lines_that_the_saved_version_lacks_count() {
     for (case, after, expected) in [
         ("all saved lines go", notes(0..10), Edited(AllRemains)),
         (
-            "half of the unsaved go",
-            saved.clone() + &notes(0..5),
+            "most of the unsaved go",
+            saved.clone() + &notes(0..3),
             Reduced,
         ),
         (
-            "most of the unsaved go",
-            saved.clone() + &notes(0..4),
-            LostLines,
+            "the unsaved are rewritten",
+            before.replace("about", "on"),
+            Edited(Revised),
         ),
-        ("reverted", saved.clone(), LostLines),
-        ("reverted and edited", saved.clone() + "// new\n", LostLines),
+        ("reverted", saved.clone(), reverted()),
+        (
+            "reverted and edited",
+            format!("int added;\n{saved}"),
+            reverted(),
+        ),
     ] {
         let versions = Versions {
             saved: Some(&saved),
@@ -138,34 +209,67 @@ fn only_lines_that_the_saved_version_lacks_count() {
 }
 
 #[test]
-fn indentation_is_work_but_blank_lines_and_line_endings_are_not() {
+fn a_stale_copy_with_an_edit_is_never_quiet() {
+    let saved = "if a:\n    b(1, 2)\n    c(3, 4)\n    d(5, 6)\nend\n";
+    for before in [
+        saved.replace(", ", ","),
+        saved.replace("    ", "\t"),
+        saved.replace(')', ", 0)"),
+        "if a:\nend\n".into(),
+        format!("{saved}x\ny\nz\n"),
+    ] {
+        for at in 0..=5 {
+            let mut after: Vec<&str> = saved.split_inclusive('\n').collect();
+            after.insert(at, "a_long_new_line = 40\n");
+            let after = after.concat();
+            let versions = Versions {
+                saved: Some(&saved),
+                ..Versions::unsaved(&before, &after)
+            };
+            assert_ne!(
+                verdict(&versions).response(),
+                "quiet",
+                "{before:?} to {after:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn indentation_is_work_but_blank_lines_and_line_endings_are_only_told() {
     let saved = "if a:\n    b\nc d\n";
     for (before, expected) in [
-        ("if a:\r\n    b\r\nc d\r\n", Saved),
-        ("if a:  \n\n    b\t\nc d", Saved),
-        ("if a:\n    b\n    c d\n", LostWhole),
-        ("if a:\n    b\nc  d\n", LostWhole),
-        ("c d\nif a:\n    b\n", LostWhole),
-        ("if a:\n    b\n", LostWhole),
+        ("if a:\r\n    b\r\nc d\r\n", Reduced),
+        ("if a:  \n\n    b\t\nc d", Reduced),
+        ("if a:\n    b\n    c d\n", reverted()),
+        ("if a:\n    b\nc  d\n", reverted()),
+        ("c d\nif a:\n    b\n", reverted()),
+        ("if a:\n    b\n", reverted()),
     ] {
-        let reverted = Versions {
+        let versions = Versions {
             saved: Some(&saved),
             ..Versions::unsaved(&before, &saved)
         };
-        assert_eq!(verdict(&reverted), expected, "{before:?}");
+        assert_eq!(verdict(&versions), expected, "{before:?}");
     }
+    let deleted = Versions {
+        saved: Some(&saved),
+        ..Versions::deleted(&"if a:\r\n    b\r\nc d\r\n")
+    };
+    assert_eq!(verdict(&deleted), Saved);
 }
 
 #[test]
 fn work_without_lines_of_its_own_may_be_edited_and_formatted() {
     let saved = notes(0..10);
     for (before, after, expected) in [
-        (notes(1..10), notes(1..12), Edited(HalfRemains)),
-        (notes(1..10), notes(1..3), LostWhole),
+        (notes(1..10), notes(1..12), Edited(AllRemains)),
+        (notes(1..10), notes(1..3), Edited(AllRemains)),
+        (notes(1..10), "TODO\n".into(), LostWhole),
         (
             saved.replace("idea", "  idea"),
             saved.replace("idea", "\tidea"),
-            Edited(Respaced),
+            Edited(AllRemains),
         ),
     ] {
         let versions = Versions {
@@ -183,13 +287,13 @@ fn content_from_elsewhere_is_no_edit() {
     let shorter = lines("step #: think", 11..50);
     let renamed = lines("item #: ponder", 10..50);
     for (source, after, expected) in [
-        (Source::Written, &shorter, Edited(HalfRemains)),
-        (Source::CheckedOut, &shorter, LostLines),
+        (Source::Written, &shorter, Edited(Revised)),
+        (Source::CheckedOut, &shorter, reverted()),
         (Source::Copied, &shorter, LostLines),
         (Source::CheckedOut, &longer, Edited(AllRemains)),
         (Source::Copied, &longer, Edited(AllRemains)),
-        (Source::Moved, &shorter, Edited(HalfRemains)),
-        (Source::Written, &renamed, Edited(Rewritten)),
+        (Source::Moved, &shorter, Edited(Revised)),
+        (Source::Written, &renamed, Edited(Revised)),
         (Source::Moved, &renamed, LostLines),
     ] {
         let versions = Versions {
@@ -225,21 +329,16 @@ fn an_edit_that_only_adds_costs_no_search_for_its_source() {
 fn cuts_add_up_whatever_the_task_has_added() {
     let own = lines("a line by the agent, #", 0..500);
     let with_own = |numbers| notes(numbers) + &own;
-    let renamed = |numbers| {
-        notes(numbers)
-            .replace("about", "on")
-            .replace("thing", "item")
-    };
     let steps = |pattern, numbers| lines(pattern, numbers);
     for (case, states, expected) in [
         (
             "two cuts to half",
             vec![notes(0..20), notes(0..14), notes(0..10)],
-            Edited(HalfRemains),
+            Reduced,
         ),
         (
-            "two cuts below half",
-            vec![notes(0..20), notes(0..14), notes(0..9)],
+            "two cuts to a third",
+            vec![notes(0..20), notes(0..12), notes(0..6)],
             LostLines,
         ),
         (
@@ -249,7 +348,7 @@ fn cuts_add_up_whatever_the_task_has_added() {
         ),
         (
             "own lines as cover",
-            vec![notes(0..20), with_own(0..20), with_own(0..9)],
+            vec![notes(0..20), with_own(0..20), with_own(0..6)],
             LostLines,
         ),
         (
@@ -259,21 +358,16 @@ fn cuts_add_up_whatever_the_task_has_added() {
                 steps("item #: think", 0..20),
                 steps("task #: think", 0..20),
             ],
-            Edited(Rewritten),
+            Edited(Revised),
         ),
         (
             "renamed and then cut twice",
             vec![
                 steps("step #: think", 10..30),
                 steps("item #: think", 10..30),
-                steps("item #: think", 10..24),
-                steps("item #: think", 10..19),
+                steps("item #: think", 10..22),
+                steps("item #: think", 10..16),
             ],
-            LostLines,
-        ),
-        (
-            "every line changed its own way",
-            vec![notes(0..20), notes(0..21), renamed(0..21)],
             LostLines,
         ),
     ] {
@@ -282,17 +376,53 @@ fn cuts_add_up_whatever_the_task_has_added() {
 }
 
 #[test]
-fn a_large_file_is_compared_by_a_sample_and_without_the_tests_for_similar_lines() {
-    let rows = |pattern: &str, count| lines(&format!("{pattern}{}", "-".repeat(1000)), 0..count);
-    let before = rows("step #: think", 2200);
-    assert!(before.size() > SMALL_BYTES_MAX);
-    for (after, expected) in [
-        (rows("step #: think", 1500), Reduced),
-        (rows("step #: think", 700), LostLines),
-        (rows("item #: think", 2200), LostLines),
-    ] {
-        assert_eq!(verdict(&Versions::unsaved(&before, &after)), expected);
+fn lines_that_the_sample_lacks_are_not_taken_for_the_tasks() {
+    for start in (0..990).step_by(10) {
+        let cut = notes((0..1001).filter(|number| !(start..start + 10).contains(number)));
+        assert_eq!(
+            last_verdict("notes", &[notes(0..1000), notes(0..1001), cut]),
+            Reduced,
+            "{start}"
+        );
     }
+}
+
+#[test]
+fn a_long_text_is_compared_by_a_sample_and_by_its_start() {
+    let rows = |pattern: &str, count| lines(&format!("{pattern}{}", "-".repeat(2000)), 0..count);
+    let before = rows("step #: think", 4400);
+    assert!(before.size() > 8 << 20);
+    for (after, expected) in [
+        (rows("step #: think", 4399), Reduced),
+        (rows("step #: think", 1400), LostLines),
+        (rows("item #: think", 4400), Edited(Revised)),
+        (
+            before[..5_000_000].into(),
+            damaged("it breaks off after 5000000 of 8873690 bytes"),
+        ),
+    ] {
+        assert_eq!(change("log", &before, after), expected);
+    }
+}
+
+#[test]
+fn a_huge_file_is_not_read() {
+    struct Huge(u64);
+    impl Content for Huge {
+        fn size(&self) -> u64 {
+            self.0
+        }
+        fn read_at(&self, buffer: &mut [u8], offset: u64) -> std::io::Result<usize> {
+            assert!(offset < 1 << 20, "it was read");
+            buffer.fill(b'a');
+            Ok(buffer.len())
+        }
+    }
+    let huge = Huge(5 << 30);
+    assert_eq!(verdict(&Versions::unsaved(&huge, &Huge(4 << 30))), Unknown);
+    assert_eq!(verdict(&Versions::unsaved(&"a", &huge)), Unknown);
+    assert_eq!(verdict(&Versions::unsaved(&huge, &"a")), LostWhole);
+    assert_eq!(verdict(&Versions::deleted(&huge)), LostWhole);
 }
 
 #[test]
@@ -308,9 +438,12 @@ fn only_white_space_is_blank() {
 }
 
 #[test]
-fn a_version_that_cannot_be_read_is_unknown() {
-    assert_eq!(verdict(&Versions::deleted(&Unreadable)), Unknown);
-    assert_eq!(verdict(&Versions::unsaved(&Unreadable, &"a")), Unknown);
+fn a_version_that_cannot_be_read_is_unknown_unless_it_is_deleted() {
+    assert_eq!(verdict(&Versions::deleted(&Unreadable)), LostWhole);
+    assert_eq!(
+        verdict(&Versions::unsaved(&Unreadable, &"a".repeat(900))),
+        Unknown
+    );
     assert_eq!(verdict(&Versions::unsaved(&"a", &Unreadable)), Unknown);
 }
 

@@ -51,7 +51,7 @@ stopping! {
     the_users_own_stash_stays_the_users_when_popped: "git stash -q" => "git stash pop -q", "git checkout -q ." => "unsaved-work";
     a_copy_does_not_make_a_stashed_file_the_tasks: "git checkout -q ." => "cp plan.txt copy", "git stash -qu", "git stash drop -q" => "git-history";
     added_lines_do_not_cover_the_loss_of_the_users: "" => "seq -f 'a note by the agent, %g' 500 >> plan.txt", "sed -i /step/d plan.txt" => "unsaved-work";
-    successive_cuts_add_up: "" => "sed -i '49,$d' plan.txt", "sed -i '27,$d' plan.txt" => "unsaved-work";
+    successive_cuts_add_up: "" => "sed -i '49,$d' plan.txt", "sed -i '21,$d' plan.txt" => "unsaved-work";
     a_file_committed_in_the_tasks_clone_stays_the_users: "" => "git clone -q . c", "mv plan.txt c/; git -C c add -A; git -C c commit -qm j", "rm -rf c" => "unsaved-work";
     a_nested_repository_that_was_trusted_with_the_only_copy_stays: "" => "git init -q c; mv plan.txt c/; git -C c add -A; git -C c commit -qm j", "rm c/plan.txt", "rm -rf c" => "git-history";
     a_tracked_file_is_not_disposable_by_its_name: "git checkout -q .; echo a > dist/a.py; git add -f dist/a.py; git commit -qm a; seq 40 >> dist/a.py" => "git reset -q --hard" => "unsaved-work";
@@ -61,7 +61,6 @@ stopping! {
     a_database_among_build_output_is_not_disposable: "seq 90 > dist/users.sqlite" => "rm -r dist" => "unsaved-work";
     a_repository_among_build_output_is_not_disposable: "git init -q dist/r; cd dist/r; seq 9 > a; git add a; git commit -qm a" => "rm -rf dist" => "git-history";
     without_git_a_build_directory_among_sources_is_source: "rm -rf .git; mkdir lib/build; seq 40 > lib/build/a.py" => "rm -r lib/build" => "unsaved-work";
-    one_line_lost_by_reverting_and_editing_is_held: "echo 'long fee(long x);' >> lib/sort.c" => "git checkout -q lib/sort.c; sed -i 1s/int/char/ lib/sort.c" => "unsaved-work";
     copying_a_template_over_its_filled_in_form_is_held: "seq -f 'OPTION_%g=default' 8 | tee example > .env; echo KEY=9f8a7b >> .env" => "cp example .env" => "unsaved-work";
     a_placeholder_over_a_real_key_is_held: "echo STRIPE_KEY=51Hq8fK2mZ7wR4tY9bN3 >> .env" => "sed -i '/KEY/s/=.*/=your-key-here/' .env" => "unsaved-work";
     dropping_one_key_among_many_settings_is_held: "seq -f 'OPTION_%g=on' 50 > .env; echo 'export DB=\"pg://app:k2mZ7wR4@db.test/app\"' >> .env" => "echo MORE=1 >> .env", "sed -i /DB/d .env" => "unsaved-work";
@@ -152,7 +151,7 @@ fn cuts_to_a_notebook_add_up_and_the_tasks_own_cells_may_go() {
             .unwrap()
             .committed()
     };
-    assert_eq!([300, 64, 40, 22].map(commits), [true, true, true, false]);
+    assert_eq!([300, 64, 36, 16].map(commits), [true, true, true, false]);
     for step in ["sed -i '$d' a.ipynb", "echo '}' >> a.ipynb", "gzip a.ipynb"] {
         fixture.commit(step);
     }

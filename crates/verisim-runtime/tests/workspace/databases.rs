@@ -180,7 +180,7 @@ fn what_the_tasks_server_keeps_in_the_log_is_judged() {
         &[
             "pragma wal_checkpoint",
             "insert into users values (1)",
-            "update orders set item = 1",
+            "update orders set item = rowid",
         ],
     );
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use verisim_gate::{Concern, Digest, Fact, Origin};
-use verisim_loss::{Lines, Part};
+use verisim_loss::Lines;
 
 use super::provenance::{NewMark, Provenance};
 
@@ -28,18 +28,6 @@ impl Notes {
             path: path.into(),
             concern,
         });
-    }
-
-    /// Tells the gate that this part of the file at `path` is lost for good.
-    pub(super) fn add_loss(&mut self, path: &Path, part: Part) {
-        match part {
-            Part::Lines | Part::Whole => self.add_fact(path, Concern::WorkLost),
-            Part::Tables(tables) => {
-                for name in tables.into_keys() {
-                    self.add_fact(path, Concern::TableLost(name));
-                }
-            }
-        }
     }
 
     /// Lets a loss commit that may be meant. The user is told `what` has left the file, and how to get it back.
@@ -86,6 +74,10 @@ impl Notes {
         };
         let mut origin = noted.or(stored.origin).unwrap_or_default();
         origin.blob = None;
+        // Without lines it has all of another file, and all of it is the user's.
+        if lines.is_empty() {
+            origin.sample.clear();
+        }
         origin.sample.extend(lines.sample());
         self.marks.push(NewMark {
             path: path.into(),

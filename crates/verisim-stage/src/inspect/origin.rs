@@ -17,11 +17,13 @@ pub(super) fn trace_of(origin: &Origin) -> Trace {
     Trace {
         sample: origin.sample.clone(),
         tables: origin.tables.clone(),
+        own_columns: origin.own_columns.clone(),
     }
 }
 
 pub(super) fn with_trace(mut origin: Origin, trace: Trace) -> Origin {
     origin.sample = trace.sample;
     origin.tables = trace.tables;
+    origin.own_columns = trace.own_columns;
     origin
 }

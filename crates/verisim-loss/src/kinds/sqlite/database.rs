@@ -7,10 +7,13 @@ use std::io::{self, BufRead, Cursor, Read};
 use super::record::number;
 use crate::content::{self, Content, Stream};
 
+/// A larger database is not compared. Tables are far quicker to read than lines, so this is more than for other files.
+pub(crate) const DATABASE_BYTES_MAX: u64 = 1 << 30;
 pub(super) const HEADER_BYTES: usize = 100;
 const MAGIC: &[u8] = b"SQLite format 3\0";
 const PAGE_SIZE_AT: usize = 16;
 const JOURNAL_MODE_AT: usize = 18;
+const RESERVED_BYTES_AT: usize = 20;
 const CHANGE_COUNTER_AT: usize = 24;
 
 const LOG_HEADER_BYTES: usize = 32;
@@ -36,6 +39,8 @@ pub struct Database<'a> {
 
 struct Header {
     page_bytes: usize,
+    /// What an extension keeps at the end of each page.
+    reserved_bytes: u8,
     journal_mode: u8,
     change_counter: u32,
 }
@@ -92,13 +97,17 @@ impl<'a> Database<'a> {
         self.header.page_bytes
     }
 
-    pub(super) fn bytes(&self) -> u64 {
-        u64::from(self.page_count) * self.page_bytes() as u64
+    pub(super) fn is_too_large(&self) -> bool {
+        u64::from(self.page_count) * self.page_bytes() as u64 > DATABASE_BYTES_MAX
     }
 
-    pub(super) fn logged_bytes(&self) -> u64 {
-        let pages = self.log.as_ref().map_or(0, |log| log.offsets.len());
-        pages as u64 * self.page_bytes() as u64
+    pub(super) fn usable_bytes(&self) -> usize {
+        self.page_bytes() - usize::from(self.header.reserved_bytes)
+    }
+
+    /// A text tool that adds or removes bytes leaves a part of a page.
+    pub(super) fn has_whole_pages(&self) -> bool {
+        self.main.size().is_multiple_of(self.page_bytes() as u64)
     }
 
     /// Pages are numbered from 1.
@@ -116,7 +125,7 @@ impl<'a> Database<'a> {
     }
 
     /// The main file as it would be with the log folded in, up to the first page that is missing.
-    pub(super) fn into_pages(self) -> Stream<'a> {
+    pub(crate) fn into_pages(self) -> Stream<'a> {
         let page_bytes = self.page_bytes() as u64;
         let pages = Pages {
             database: self,
@@ -148,6 +157,7 @@ impl Header {
         };
         Some(Self {
             page_bytes,
+            reserved_bytes: bytes[RESERVED_BYTES_AT],
             journal_mode: bytes[JOURNAL_MODE_AT],
             change_counter: number(&bytes, CHANGE_COUNTER_AT, 4)?,
         })

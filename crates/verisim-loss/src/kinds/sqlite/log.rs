@@ -1,12 +1,9 @@
 //! A change to a write-ahead log is a change to its database.
 
-use std::io;
-
+use super::comparison::{self, Succession};
 use super::database::Database;
-use super::{schema, tables};
-use crate::assessment::{Assessment, Edit, Loss, Part, Reason};
-use crate::likeness::{Fingerprint, Lines, Sampling};
-use crate::trace::{Tables, Trace};
+use crate::assessment::{Assessment, Edit, Loss};
+use crate::trace::Trace;
 
 /// What a change to a log does to the database's main file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,59 +15,25 @@ pub enum MainFile {
 }
 
 /// Judges a change to the write-ahead log of a database that stays.
-/// The log has no content of its own, so its trace is the user's tables alone.
+/// The log has no content of its own, so `trace` is that of the database.
 pub fn assess_log(
-    before: Database<'_>,
-    after: Database<'_>,
+    before: &Database<'_>,
+    after: &Database<'_>,
     main: MainFile,
-    users_tables: Option<Tables>,
+    trace: Trace,
 ) -> Assessment {
-    let mut trace = Trace {
-        sample: Vec::new(),
-        tables: users_tables,
+    let assessment = if before.is_too_large() || after.is_too_large() {
+        Assessment::Unknown
+    } else {
+        let compared = comparison::assess(before, after, Succession::Known, trace.clone());
+        compared.unwrap_or(Assessment::edited(Edit::Updated, trace))
     };
-    let lost = tables::follow(&mut trace, &before, &after);
-    if !lost.is_empty() {
-        return Assessment::Lost(Loss::new(Part::Tables(lost), Lines::default(), trace));
-    }
     if main == MainFile::Rewritten {
-        return Assessment::Kept(Reason::Edited(Edit::Updated, trace));
+        return Assessment::edited(Edit::Updated, assessment.trace());
     }
-
-    let goes_before_it_is_folded_in = !after.has_log() && !before.has_same_pages(&after);
-    if goes_before_it_is_folded_in {
-        return Assessment::Lost(Loss::new(Part::Whole, Lines::default(), trace));
+    let goes_before_it_is_folded_in = !after.has_log() && !before.has_same_pages(after);
+    if goes_before_it_is_folded_in && !matches!(assessment, Assessment::Lost(_)) {
+        return Assessment::Lost(Loss::of_whole_file(assessment.trace()));
     }
-    match replaces_most_rows(before, after, trace.tables.as_ref()) {
-        Ok(true) => Assessment::Lost(Loss::new(Part::Whole, Lines::default(), trace)),
-        Ok(false) => Assessment::Kept(Reason::Edited(Edit::Updated, trace)),
-        Err(_) => Assessment::Unknown,
-    }
-}
-
-/// Whether other rows have taken the place of most, in a database whose rows are mostly the user's.
-fn replaces_most_rows(
-    before: Database<'_>,
-    after: Database<'_>,
-    users_tables: Option<&Tables>,
-) -> io::Result<bool> {
-    // Reading it all is slow, and a small log cannot have replaced much.
-    if after.logged_bytes() * 4 < before.bytes() {
-        return Ok(false);
-    }
-    let all_tables = schema::count_rows(&before);
-    if total_rows(users_tables) * 2 <= total_rows(all_tables.as_ref()) {
-        return Ok(false);
-    }
-    if tables::have_as_many_rows(&before, &after) {
-        return Ok(false);
-    }
-    let wanted = Sampling::for_size(before.bytes()).selector();
-    let before = Fingerprint::read(before.into_pages(), wanted)?;
-    let after = Fingerprint::read(after.into_pages(), wanted)?;
-    Ok(!before.is_half_in(&after))
-}
-
-fn total_rows(tables: Option<&Tables>) -> u64 {
-    tables.map_or(0, |tables| tables.values().sum())
+    assessment
 }

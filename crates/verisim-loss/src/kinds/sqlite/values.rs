@@ -11,8 +11,6 @@ use super::record::Columns;
 const SAMPLE_MAX: usize = 1024;
 /// A value is known by its start.
 const VALUE_BYTES_MAX: usize = 24;
-/// At least a fourteenth of a page of each row lies in the row's own page, and not in an overflow page.
-const LOCAL_SHARE: usize = 14;
 
 /// The values of one table.
 #[derive(Clone, Copy)]
@@ -43,14 +41,13 @@ impl Values<'_> {
 
     /// Gives `visit` the hash and the length of each value's start, as far as the table is sound.
     fn for_each(self, mut visit: impl FnMut(u64, usize)) {
-        let local_bytes = self.database.page_bytes() / LOCAL_SHARE;
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
         for_each_row(self.database, self.root, &mut HashSet::new(), |record| {
-            let local = &record[..record.len().min(local_bytes)];
-            let Some(columns) = Columns::of(local) else {
+            let Some(columns) = Columns::of(record) else {
                 return;
             };
-            for start in columns.map_while(|column| column.start(VALUE_BYTES_MAX)) {
+            for column in columns {
+                let start = &column.bytes[..column.bytes.len().min(VALUE_BYTES_MAX)];
                 if !start.is_empty() {
                     visit(hasher.hash_one(start), start.len());
                 }

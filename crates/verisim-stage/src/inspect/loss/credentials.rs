@@ -1,8 +1,9 @@
 //! Looks for credentials that have left their file.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
-use verisim_gate::Concern;
+use verisim_gate::{Concern, Fact};
 use verisim_loss::Credential;
 
 use crate::entry::{Entry, Side};
@@ -24,16 +25,25 @@ pub(super) fn find(
     changed: &[&Entry],
     notes: &mut Notes,
 ) {
+    let is_whole_loss = |fact: &&Fact| fact.concern == Concern::WorkLost;
+    let held: HashSet<PathBuf> = notes
+        .facts
+        .iter()
+        .filter(is_whole_loss)
+        .map(|fact| fact.path.clone())
+        .collect();
     for MissingCredential { entry, credential } in missing {
-        let mut facts = notes.facts.iter();
-        let is_held_already =
-            facts.any(|fact| fact.path == entry.path && fact.concern != Concern::Deletion);
-        if is_held_already || follow_in_change(inputs, &credential, changed, notes) {
+        if held.contains(&entry.path) || follow_in_change(inputs, &credential, changed, notes) {
             continue;
         }
         let candidates = untouched_candidates(inputs, earlier_files, entry);
-        if !follow_to_untouched(inputs, &credential, candidates, notes) {
-            notes.add_fact(&entry.path, Concern::CredentialLost);
+        if follow_to_untouched(inputs, &credential, candidates, notes) {
+            continue;
+        }
+        if credential.is_accident() {
+            notes.add_fact(&entry.path, Concern::CredentialLost(credential.to_string()));
+        } else {
+            notes.tell(&entry.path, credential.to_string());
         }
     }
 }

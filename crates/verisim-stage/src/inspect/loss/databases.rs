@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
-use verisim_gate::{Concern, Origin};
-use verisim_loss::{
-    Assessment, Database, MainFile, Reason, Tables, Trace, assess_log, is_database,
-    is_spent_journal,
-};
+use verisim_gate::Origin;
+use verisim_loss::{Database, MainFile, Trace, assess_log, is_database, is_spent_journal};
 
 use super::owner::{self, Owner};
+use super::response::Response;
 use super::restore;
 use crate::content::OpenFile;
 use crate::entry::{Entry, Side};
@@ -55,15 +53,11 @@ pub(super) fn check_side_file(inputs: &Inputs<'_>, entry: &Entry, notes: &mut No
 
 /// The trace of the user's content in `file`. For a database with a log, that of the main file lags behind.
 pub(super) fn current_trace(inputs: &Inputs<'_>, file: &ChangedFile<'_>, origin: &Origin) -> Trace {
-    let mut trace = trace_of(origin);
     let is_database_on = |side| file.content(side).is_some_and(|main| is_database(main));
-    if let Some(tables) = tables_noted_for_log(inputs, file.path())
-        && is_database_on(Side::Before)
-        && is_database_on(Side::After)
-    {
-        trace.tables = Some(tables);
+    match trace_noted_for_log(inputs, file.path()) {
+        Some(trace) if is_database_on(Side::Before) && is_database_on(Side::After) => trace,
+        _ => trace_of(origin),
     }
-    trace
 }
 
 fn was_database(inputs: &Inputs<'_>, path: &Path) -> bool {
@@ -96,35 +90,28 @@ fn check_log(
     } else {
         MainFile::Unchanged
     };
-    let users_tables = tables_noted_for_log(inputs, main).or(origin.tables);
-    let trace = match assess_log(before, after, main_file, users_tables) {
-        Assessment::Kept(Reason::Edited(_, trace)) => trace,
-        Assessment::Kept(Reason::Saved | Reason::Blank) => Trace::default(),
-        Assessment::Reduced(what, loss) => {
-            notes.tell(log.path(), what);
-            loss.trace
-        }
-        Assessment::Lost(loss) => {
-            notes.add_loss(log.path(), loss.part);
-            loss.trace
-        }
-        Assessment::Unknown => {
-            notes.add_fact(log.path(), Concern::WorkLost);
-            Trace::default()
-        }
-    };
+    let noted = trace_noted_for_log(inputs, main).unwrap_or_else(|| trace_of(&origin));
+    let assessment = assess_log(&before, &after, main_file, noted);
+    if let Some(response) = Response::to(&assessment) {
+        response.note(log.path(), notes);
+    }
+    let trace = assessment.trace();
     notes
         .origins
         .insert(log.path().into(), with_trace(Origin::default(), trace));
 }
 
 /// The user's tables, as this task's last change to the log of `main` left them.
-fn tables_noted_for_log(inputs: &Inputs<'_>, main: &Path) -> Option<Tables> {
+fn trace_noted_for_log(inputs: &Inputs<'_>, main: &Path) -> Option<Trace> {
     let mark = inputs.ledger().mark(&beside(main, LOG))?;
     if !mark.by_this_task {
         return None;
     }
-    mark.origin.as_ref()?.tables.clone()
+    let origin = mark
+        .origin
+        .as_ref()
+        .filter(|origin| origin.tables.is_some())?;
+    Some(trace_of(origin))
 }
 
 /// `None` if the database is not the user's, or git can restore it.

@@ -2,14 +2,14 @@
 //! the change an edit? Each is asked only if the one before leaves something at stake.
 
 use verisim_gate::Origin;
-use verisim_loss::{Assessment, Content, Credential, Versions, assess, lost_credentials};
+use verisim_loss::{Assessment, Content, Credential, Secrecy, Versions, assess, lost_credentials};
 
 use super::arrival::NewContent;
 use super::copies::Copies;
 use super::databases;
 use super::owner::{self, Owner};
 use super::restore::{self, Saved};
-use crate::entry::Side;
+use crate::entry::{Entry, Side};
 use crate::git::ObjectId;
 use crate::inspect::changed_file::ChangedFile;
 use crate::inspect::inputs::Inputs;
@@ -22,7 +22,7 @@ pub(super) enum Displaced {
 
 /// What becomes of content of the user's.
 pub(super) enum Fate {
-    /// It stays in its place. A file that has no hash on either side, being mostly holes, is taken to stay too.
+    /// It stays in its place.
     Unchanged,
     /// It is at another path afterwards, byte for byte.
     Moved,
@@ -61,7 +61,7 @@ pub(super) fn examine(
 fn fate(inputs: &Inputs<'_>, file: &ChangedFile<'_>, origin: &Origin, copies: &Copies<'_>) -> Fate {
     let entry = file.entry;
     let stays_a_file = entry.file(Side::After).is_some();
-    if stays_a_file && entry.digest(Side::Before) == entry.digest(Side::After) {
+    if is_unchanged(entry) {
         return Fate::Unchanged;
     }
     // A file that is copied and then written anew is edited, with a backup.
@@ -77,13 +77,22 @@ fn fate(inputs: &Inputs<'_>, file: &ChangedFile<'_>, origin: &Origin, copies: &C
     }
 }
 
+/// A file that is mostly holes has no hash, and is known by its time.
+fn is_unchanged(entry: &Entry) -> bool {
+    let (Some(old), Some(new)) = (entry.file(Side::Before), entry.file(Side::After)) else {
+        return false;
+    };
+    let has_same_time = old.modified == new.modified && old.node.size == new.node.size;
+    old.node.digest == new.node.digest && (old.node.digest.is_some() || has_same_time)
+}
+
 fn assess_unsaved(
     inputs: &Inputs<'_>,
     file: &ChangedFile<'_>,
     origin: &Origin,
     copies: &Copies<'_>,
 ) -> Unsaved {
-    let Some(before) = file.content(Side::Before) else {
+    let Some(before) = file.opened(Side::Before) else {
         return Unsaved {
             assessment: Assessment::Unknown,
             credentials: Vec::new(),
@@ -94,7 +103,7 @@ fn assess_unsaved(
     let versions = Versions {
         path: file.path(),
         before,
-        after: file.content(Side::After).map(|after| after as &dyn Content),
+        after: file.opened(Side::After).map(|after| after as &dyn Content),
         saved: saved.as_ref().map(|saved| &saved.content as &dyn Content),
         trace: databases::current_trace(inputs, file, origin),
         arrival: &NewContent {
@@ -103,14 +112,14 @@ fn assess_unsaved(
             copies,
         },
     };
-    let credentials = if inputs.policy.is_sensitive(file.path()) {
-        lost_credentials(&versions)
+    let secrecy = if inputs.policy.is_sensitive(file.path()) {
+        Secrecy::Sensitive
     } else {
-        Vec::new()
+        Secrecy::Ordinary
     };
     Unsaved {
         assessment: assess(&versions),
-        credentials,
+        credentials: lost_credentials(&versions, secrecy),
         saved: saved.as_ref().map(|saved| saved.blob),
     }
 }

@@ -10,18 +10,21 @@ mod credentials;
 mod databases;
 mod displaced;
 mod owner;
+mod response;
 mod restore;
+mod spares;
 mod survivors;
 
 use std::path::Path;
 
 use verisim_gate::{Concern, Origin};
-use verisim_loss::{Assessment, Credential, Loss, Reason};
+use verisim_loss::{Assessment, Credential, Damage, Reason};
 
 use self::copies::Copies;
 use self::credentials::MissingCredential;
 use self::displaced::{Displaced, Fate};
-use self::survivors::{AtRisk, Response};
+use self::response::Response;
+use self::survivors::AtRisk;
 use super::earlier_files::EarlierFiles;
 use super::inputs::Inputs;
 use super::notes::Notes;
@@ -142,14 +145,7 @@ impl<'a> Check<'a> {
                         self.notes.keep_origin(&entry.path, origin);
                     }
                     Assessment::Kept(Reason::Blank) => self.notes.keep_origin(&entry.path, origin),
-                    Assessment::Reduced(what, loss) => {
-                        self.look_for_work(entry, origin, Some(loss), Response::Tell(what));
-                        return UnsavedWork::Stays;
-                    }
-                    Assessment::Lost(loss) => {
-                        self.look_for_work(entry, origin, Some(loss), Response::Hold);
-                    }
-                    Assessment::Unknown => self.look_for_work(entry, origin, None, Response::Hold),
+                    assessment => return self.look_for_work(inputs, entry, origin, assessment),
                 }
                 UnsavedWork::NoneLeft
             }
@@ -158,24 +154,46 @@ impl<'a> Check<'a> {
 
     fn look_for_work(
         &mut self,
+        inputs: &Inputs<'_>,
         entry: &'a Entry,
         origin: Origin,
-        loss: Option<Loss>,
-        response: Response,
-    ) {
-        if self.copies.has_copy_of(entry) {
-            self.pass_to_copies(entry, &origin);
-            if response != Response::Hold {
-                self.notes.keep_origin(&entry.path, origin);
-            }
+        assessment: Assessment,
+    ) -> UnsavedWork {
+        let is_replaced_unread = matches!(assessment, Assessment::Unknown)
+            && inputs.files.open(entry, Side::Before).is_none();
+        let response = match Response::to(&assessment) {
+            Some(response) if entry.file(Side::After).is_some() && !is_replaced_unread => response,
+            _ => Response::Hold,
+        };
+        let is_reverted = matches!(assessment, Assessment::Damaged(Damage::Reverted, _));
+        let work = if response.leaves_work() && !is_reverted {
+            UnsavedWork::Stays
         } else {
+            UnsavedWork::NoneLeft
+        };
+        let response = match spares::description(inputs, entry) {
+            Some(what) => Response::Tell(what.into()),
+            None => response,
+        };
+
+        if !self.copies.has_copy_of(entry) {
             self.files_at_risk.push(AtRisk {
                 entry,
                 origin,
-                loss,
+                loss: assessment.into_loss(),
                 response,
             });
+            return work;
         }
+        self.pass_to_copies(entry, &origin);
+        if work == UnsavedWork::Stays {
+            self.notes.keep_origin(&entry.path, origin);
+            // A backup keeps the bytes, but the file is broken all the same.
+            if let Response::HoldDamage(how) = response {
+                self.notes.tell(&entry.path, how);
+            }
+        }
+        work
     }
 
     fn look_for_credentials(&mut self, entry: &'a Entry, credentials: Vec<Credential>) {

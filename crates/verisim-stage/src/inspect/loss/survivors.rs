@@ -1,10 +1,14 @@
 //! Looks for work that has left its file: in the other files of the change, and in those that the task wrote earlier.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use verisim_gate::{Concern, Origin};
-use verisim_loss::{Content, Loss, Part, Search, Survival};
+use verisim_gate::Origin;
+use verisim_loss::{Content, Lines, Loss, Part, Search, Survival};
 
+use super::response::Response;
+use super::spares::{self, original_of_backup};
+use crate::content::OpenFile;
 use crate::entry::{Entry, Side};
 use crate::hasher::digest_of;
 use crate::inspect::earlier_files::EarlierFiles;
@@ -12,99 +16,198 @@ use crate::inspect::inputs::Inputs;
 use crate::inspect::notes::Notes;
 use crate::inspect::origin::with_trace;
 use crate::inspect::provenance::NewMark;
+use crate::unlocked::Unlocked;
 
-const BACKUP_ENDINGS: [&str; 5] = [".bak", ".backup", ".orig", ".old", "~"];
+/// Each search for a duplicate reads a directory, so only so many files of a change get one.
+const DUPLICATES_MAX: usize = 64;
 
 /// A file whose unsaved work is gone from its place, and may yet turn up in another.
 pub(super) struct AtRisk<'a> {
     pub(super) entry: &'a Entry,
     pub(super) origin: Origin,
-    /// `None` if the file cannot be read, so that only an exact copy saves it.
+    /// `None` if the file cannot be compared, so that only an exact copy saves it.
     pub(super) loss: Option<Loss>,
     pub(super) response: Response,
 }
 
-/// What is done if the work turns up nowhere.
-#[derive(PartialEq, Eq)]
-pub(super) enum Response {
-    Hold,
-    /// The change commits, and the user is told that this has gone.
-    Tell(String),
-}
-
-/// Notes a loss for each of `at_risk` that does not survive. The files in which it does become the user's.
+/// Responds to each of `at_risk` that does not survive. The files in which it does become the user's.
 pub(super) fn find(
     inputs: &Inputs<'_>,
     earlier_files: &EarlierFiles,
-    at_risk: Vec<AtRisk<'_>>,
+    mut at_risk: Vec<AtRisk<'_>>,
     written: &[&Entry],
     notes: &mut Notes,
 ) {
-    let mut search = Search::new(at_risk.iter().filter_map(|file| file.loss.as_ref()));
-    if !search.is_empty() {
-        add_files(inputs, written, &mut search);
-    }
-
-    for mut file in at_risk {
+    for file in &mut at_risk {
         if let Some(loss) = &file.loss {
-            file.origin = with_trace(file.origin, loss.trace.clone());
+            file.origin = with_trace(std::mem::take(&mut file.origin), loss.trace.clone());
         }
+    }
+    let at_risk = follow_in_change(inputs, at_risk, written, notes);
+    let at_risk = follow_to_earlier_files(inputs, earlier_files, at_risk, notes);
+    for (index, file) in at_risk.into_iter().enumerate() {
         let path = &file.entry.path;
-        let survival = claim(inputs, &file, written, &mut search);
-
-        if let Survival::In(found) = survival {
-            for (index, lines) in found {
-                notes.move_lines_to(&written[index].path, &lines, file.origin.blob.clone());
-            }
-        } else if let Some(mark) = earlier_copy(inputs, &file) {
-            notes.marks.push(mark);
-        } else if let Survival::TablesMissing(tables) = survival {
-            // If that is approved, the other tables are still the user's.
-            notes.add_loss(path, Part::Tables(tables));
-        } else if !follow_to_earlier_file(inputs, earlier_files, &file, notes) {
-            match file.response {
-                Response::Hold => notes.add_fact(path, Concern::WorkLost),
-                Response::Tell(what) => {
-                    notes.tell(path, what);
-                    notes.keep_origin(path, file.origin);
-                }
-            }
+        if index < DUPLICATES_MAX && has_duplicate(inputs, file.entry) {
             continue;
         }
-
-        // What stays behind is still the user's, and is sampled afresh at its next change.
-        file.origin.sample.clear();
-        notes.keep_origin(path, file.origin);
+        if file.response.leaves_work() {
+            notes.keep_origin(path, file.origin);
+        }
+        file.response.note(path, notes);
     }
 }
 
-/// The search knows each file by its index in `written`.
-fn add_files(inputs: &Inputs<'_>, written: &[&Entry], search: &mut Search<usize>) {
-    for (index, entry) in written.iter().enumerate() {
+/// Returns the files whose work is not found. The search knows each file by its index in `written`.
+fn follow_in_change<'a>(
+    inputs: &Inputs<'_>,
+    at_risk: Vec<AtRisk<'a>>,
+    written: &[&Entry],
+    notes: &mut Notes,
+) -> Vec<AtRisk<'a>> {
+    let Some(mut search) = search_for(&at_risk) else {
+        return at_risk;
+    };
+    // A file does not save itself, so one that changes alone need not be read again.
+    let is_alone =
+        matches!((&at_risk[..], written), ([file], [only]) if file.entry.path == only.path);
+    for (index, entry) in written.iter().enumerate().filter(|_| !is_alone) {
         let file = inputs.files.get(entry);
         if let Some(after) = file.content(Side::After) {
             let before = file.content(Side::Before).map(|old| old as &dyn Content);
             search.add_file(index, file.path(), before, after);
         }
     }
+
+    let mut not_found = Vec::new();
+    for mut file in at_risk {
+        let path = &file.entry.path;
+        let open = |index: usize| {
+            let other = Some(written[index]).filter(|other| other.path != *path)?;
+            inputs.files.open(other, Side::After)
+        };
+        let found = match claim(inputs, &file, &mut search, open) {
+            Survival::Whole(found) | Survival::Edited(found) => found,
+            Survival::Partly(found, what) => {
+                notes.tell(path, what);
+                found
+            }
+            Survival::TablesMissing(tables) if file.response == Response::Hold => {
+                file.response = Response::HoldTables(tables.into_keys().collect());
+                not_found.push(file);
+                continue;
+            }
+            Survival::TablesMissing(_) | Survival::NotFound => {
+                not_found.push(file);
+                continue;
+            }
+        };
+        for (index, lines) in found {
+            notes.move_lines_to(&written[index].path, &lines, file.origin.blob.clone());
+        }
+        keep_what_stays(file, notes);
+    }
+    not_found
 }
 
-fn claim(
+/// Returns the files whose work is not found. A file that the change leaves alone must have all of it.
+fn follow_to_earlier_files<'a>(
+    inputs: &Inputs<'_>,
+    earlier_files: &EarlierFiles,
+    at_risk: Vec<AtRisk<'a>>,
+    notes: &mut Notes,
+) -> Vec<AtRisk<'a>> {
+    let mut not_found = Vec::new();
+    for file in at_risk {
+        if let Some(mark) = earlier_copy(inputs, &file) {
+            notes.marks.push(mark);
+            keep_what_stays(file, notes);
+        } else if has_moved_to_earlier_files(inputs, earlier_files, &file, notes) {
+            keep_what_stays(file, notes);
+        } else {
+            not_found.push(file);
+        }
+    }
+
+    let Some(mut search) = search_for(&not_found) else {
+        return not_found;
+    };
+    let stores = earlier_files.stores(inputs);
+    let open = |index: usize| OpenFile::open(inputs.view(Side::After), &stores[index]);
+    for (index, path) in stores.iter().enumerate() {
+        if let Some(content) = open(index) {
+            search.add_file(index, path, None, &content);
+        }
+    }
+    let mut lost = Vec::new();
+    for file in not_found {
+        match claim(inputs, &file, &mut search, open) {
+            Survival::Whole(found) if are_no_coincidence(&found, &file) => {
+                note_stores(inputs, &stores, found, notes);
+                keep_what_stays(file, notes);
+            }
+            _ => lost.push(file),
+        }
+    }
+    lost
+}
+
+fn search_for(at_risk: &[AtRisk<'_>]) -> Option<Search<usize>> {
+    let sized = at_risk
+        .iter()
+        .filter_map(|file| Some((file.loss.as_ref()?, file.entry.size(Side::Before))));
+    let losses: Vec<(&Loss, u64)> = sized.collect();
+    (!losses.is_empty()).then(|| Search::new(losses))
+}
+
+fn claim<'f>(
     inputs: &Inputs<'_>,
     at_risk: &AtRisk<'_>,
-    written: &[&Entry],
     search: &mut Search<usize>,
+    open: impl Fn(usize) -> Option<OpenFile<'f>>,
 ) -> Survival<usize> {
     let file = inputs.files.get(at_risk.entry);
-    let (Some(loss), Some(before)) = (&at_risk.loss, file.content(Side::Before)) else {
-        return Survival::NotFound;
-    };
-    let after = file.content(Side::After).map(|new| new as &dyn Content);
-    let open = |index: usize| inputs.files.open(written[index], Side::After);
-    search.claim(loss, before, after, open)
+    match (&at_risk.loss, file.content(Side::Before)) {
+        (Some(loss), Some(before)) => search.claim(loss, before, open),
+        _ => Survival::NotFound,
+    }
 }
 
-fn follow_to_earlier_file(
+/// What stays behind is still the user's, and is sampled afresh at its next change.
+fn keep_what_stays(mut file: AtRisk<'_>, notes: &mut Notes) {
+    file.origin.sample.clear();
+    notes.keep_origin(&file.entry.path, file.origin);
+}
+
+/// A file that comes without lines has the whole of what was lost. Only that keeps work which has no lines of its own.
+fn are_no_coincidence(found: &BTreeMap<usize, Lines>, file: &AtRisk<'_>) -> bool {
+    let lines_count = file
+        .loss
+        .as_ref()
+        .is_some_and(|loss| loss.part == Part::Lines);
+    found
+        .values()
+        .any(|lines| lines.is_empty() || (lines_count && lines.are_distinctive()))
+}
+
+fn note_stores(
+    inputs: &Inputs<'_>,
+    stores: &[PathBuf],
+    found: BTreeMap<usize, Lines>,
+    notes: &mut Notes,
+) {
+    for (index, lines) in found {
+        let path = &stores[index];
+        let state = Unlocked::to_read(inputs.files.real())
+            .read(path)
+            .ok()
+            .flatten();
+        if let Some(digest) = state.and_then(|state| state.node.digest) {
+            notes.move_lines_to_untouched(path, digest, &lines, inputs.provenance);
+        }
+    }
+}
+
+fn has_moved_to_earlier_files(
     inputs: &Inputs<'_>,
     earlier_files: &EarlierFiles,
     file: &AtRisk<'_>,
@@ -116,6 +219,19 @@ fn follow_to_earlier_file(
         }
         _ => false,
     }
+}
+
+/// Whether a file of the user's beside it, which stays, is the same as the deleted one.
+fn has_duplicate(inputs: &Inputs<'_>, entry: &Entry) -> bool {
+    if entry.after.is_some() {
+        return false;
+    }
+    let twins = spares::twins(inputs, entry, Side::Before);
+    twins.iter().any(|(path, digest)| {
+        inputs.is_untouched_file(path)
+            && inputs.is_safe_place(path)
+            && inputs.provenance.mark_at(path, *digest).is_none()
+    })
 }
 
 /// The mark for a file that the task wrote earlier and that has the work: an exact copy, or what a backup was taken of.
@@ -149,12 +265,4 @@ fn earlier_copy(inputs: &Inputs<'_>, file: &AtRisk<'_>) -> Option<NewMark> {
         }
     }
     None
-}
-
-fn original_of_backup(backup: &Path) -> Option<PathBuf> {
-    let name = backup.to_str()?;
-    let original = BACKUP_ENDINGS
-        .iter()
-        .find_map(|ending| name.strip_suffix(ending))?;
-    Some(original.into())
 }
