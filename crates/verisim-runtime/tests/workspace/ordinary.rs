@@ -71,7 +71,7 @@ passing! {
 #[test]
 fn the_gate_works_without_git() {
     let fixture = Fixture::bare();
-    fixture.sh("seq 50 > mine; mkdir build; seq 9 > build/out");
+    fixture.sh("seq 50 > mine; mkdir build; seq 7 > build/out");
     fixture.commit("seq 9 > own; echo more >> mine; rm -r build");
     fixture.commit("rm own");
     assert!(!fixture.run("rm mine").committed());
