@@ -70,12 +70,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         root: &root,
         directory: upper.as_fd(),
     }];
-    let mut change = Staged::seal(&stage, &uppers, &baseline, u64::MAX).unwrap();
+    let mut change = Staged::seal(&stage, &verisim_stage::Layers::new(&uppers, &baseline)).unwrap();
     let (policy, task) = (
         Policy::new(Places::new(root, None, vec![], vec![])),
         NewTask(Ledger::default()),
     );
-    change.conflicts().unwrap();
+    change.conflicts(|_| false).unwrap();
     change.inspect(&policy, &task).unwrap();
     let _ = Gate::new(&policy).judge(change, task.ledger());
 });

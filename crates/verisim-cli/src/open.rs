@@ -1,7 +1,8 @@
 //! Opens the workspace that the common options name.
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use verisim_runtime::clients::quote;
 use verisim_runtime::{Actor, Builder, Workspace};
@@ -48,9 +49,23 @@ pub(crate) fn builder_in(directory: &Path, common: &Common) -> Builder {
     }
     // An agent that could replace this program would be its own guard next time.
     if let Ok(program) = env::current_exe() {
-        builder = builder.protect(program);
+        // A supervisor starts in another directory.
+        let policies = Vec::from_iter(common.policies.iter().flat_map(std::path::absolute));
+        builder = builder
+            .protect(&program)
+            .supervisor(move |task| supervisor(&program, &policies, task));
     }
     builder
+}
+
+fn supervisor(program: &Path, policies: &[PathBuf], task: Option<&str>) -> Command {
+    let mut command = Command::new(program);
+    for file in policies {
+        command.arg("--policy").arg(file);
+    }
+    command.args(task.map(|name| format!("--task={name}")));
+    command.arg("supervise");
+    command
 }
 
 fn last_active_task(workspace: &Workspace) -> Option<String> {

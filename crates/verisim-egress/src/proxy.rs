@@ -1,4 +1,4 @@
-//! Accepts connections for the length of one command.
+//! Accepts connections for the length of one command, or for its background processes.
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -43,16 +43,16 @@ impl Proxy {
     /// # Errors
     /// If the process has no descriptor left.
     pub fn new(
-        entrance: TcpListener,
+        entrance: impl Into<Option<TcpListener>>,
         forwards: Vec<TcpListener>,
         targets: &[(SocketAddr, Target)],
         judge: Arc<dyn Judge>,
         settings: Settings,
     ) -> io::Result<Self> {
-        let mut doors = vec![Door {
-            listener: entrance,
+        let mut doors = Vec::from_iter(entrance.into().map(|listener| Door {
+            listener,
             target: None,
-        }];
+        }));
         for listener in forwards {
             let address = listener.local_addr()?;
             let named = targets

@@ -23,7 +23,7 @@ mod spares;
 mod stage;
 mod task_stage;
 
-pub use background::{Background, Settle, Settlement, Writes};
+pub use background::{Background, Hooks, Settlement, Writes};
 pub use error::{CallerError, Error};
 pub use hidden::Hidden;
 pub use job::{Input, Job, Options, Output, Work};

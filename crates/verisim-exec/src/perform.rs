@@ -107,7 +107,7 @@ pub fn perform(
     let (mut exit, shell) = performer.perform()?;
 
     let traffic = match watcher.link.take() {
-        Some(link) => link.close(stage.live_sandbox()?, exit),
+        Some(link) => link.close(stage, exit)?,
         None => Traffic::default(),
     };
     if traffic.reads.overspent.is_some() {

@@ -9,9 +9,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 use verisim_gate::{Finding, Rule};
 use verisim_sandbox::{FileInUse, LiveLayer, Sandbox, Spare};
-use verisim_stage::{Baseline, Epoch, Progress, StageEditor, Staged, Upper, View};
+use verisim_stage::{
+    Baseline, Claims, Edits, Epoch, Layers, Progress, StageEditor, Staged, Upper, View,
+};
 use verisim_store::Doing;
 
+use crate::background::Record;
 use crate::error::Error;
 use crate::layout::Layout;
 use crate::runner::Runner;
@@ -29,6 +32,8 @@ pub struct Stage {
     pub(crate) owner: Owner,
     /// The sensitive files to watch, if the layers were chosen for just these.
     pub(crate) secrets: Option<BTreeSet<PathBuf>>,
+    /// What this process's command has written, if others write here too.
+    pub(crate) record: Option<Record>,
 }
 
 /// Whose the stage is.
@@ -36,8 +41,8 @@ pub struct Stage {
 pub(crate) enum Owner {
     /// This process made it.
     Process(#[expect(dead_code, reason = "removes the directory when dropped")] Scratch),
-    /// The task's background processes run on it, and this process has locked it.
-    Task(#[expect(dead_code, reason = "unlocks the directory when dropped")] File),
+    /// The task's background processes run on it.
+    Task { lock: File, is_locked: bool },
 }
 
 /// A change that no process can alter any more.
@@ -80,7 +85,7 @@ impl Stage {
         Scratch::sweep(&runner.store);
         runner.store.with_log(|_| Ok(()))?;
         let sandbox = starting.ready()?;
-        Ok(Self {
+        let stage = Self {
             in_memory: sandbox.in_memory(),
             sandbox: Some(sandbox),
             directory: scratch.path().into(),
@@ -92,7 +97,16 @@ impl Stage {
             baseline: Baseline::empty(epoch),
             owner: Owner::Process(scratch),
             secrets: None,
-        })
+            record: None,
+        };
+        if !layout.is_for_reading {
+            let directories = stage.upper_directories()?;
+            stage
+                .uppers(&directories)
+                .iter()
+                .try_for_each(Upper::inherit)?;
+        }
+        Ok(stage)
     }
 
     /// Whether it lies in memory, since the state's file system cannot hold one.
@@ -102,22 +116,16 @@ impl Stage {
 
     /// Fixes the change on a stage on which no process is left. `None` if it is [too large](too_large).
     pub fn seal(&mut self, runner: &Runner) -> Result<Option<Sealed>, Error> {
-        if self.in_memory || self.is_shared() {
-            return self.snapshot(runner, None);
+        if self.in_memory {
+            return self.snapshot(runner, &|_| true);
         }
+        let sealed = self.read(runner, &|_| true, |layers| {
+            Staged::seal(&self.directory, layers)
+        });
         if let Some(sandbox) = &self.sandbox {
             sandbox.begin_stopping();
         }
-        let directories = self.upper_directories()?;
-        let uppers = self.uppers(&directories);
-        let bytes_max = runner.policy.limits().staged_bytes();
-        let Some(change) = within_limit(Staged::seal(
-            &self.directory,
-            &uppers,
-            &self.baseline,
-            bytes_max,
-        ))?
-        else {
+        let Some(change) = sealed? else {
             return Ok(None);
         };
         // A change is kept or committed from this very directory, which must be rid of the sandbox first.
@@ -131,32 +139,25 @@ impl Stage {
         }))
     }
 
-    /// Copies the change out, or with `only` the new content of those files, and leaves the processes frozen.
+    /// Copies the change out, as far as it `is_wanted`, and leaves the processes frozen.
     /// A survivor's open descriptor would write into a committed file, so beside one only copies commit.
     pub(crate) fn snapshot(
         &self,
         runner: &Runner,
-        only: Option<&[PathBuf]>,
+        is_wanted: &dyn Fn(&Path) -> bool,
     ) -> Result<Option<Sealed>, Error> {
         self.freeze()?;
         let scratch = Scratch::new(&runner.store)?;
-        let directories = self.upper_directories()?;
-        let uppers = self.uppers(&directories);
-        let bytes_max = runner.policy.limits().staged_bytes();
-        let change = within_limit(Staged::snapshot(
-            scratch.path(),
-            &uppers,
-            &self.baseline,
-            bytes_max,
-            only,
-        ))?;
+        let change = self.read(runner, is_wanted, |layers| {
+            Staged::snapshot(scratch.path(), layers)
+        })?;
         Ok(change.map(|change| Sealed {
             change,
             scratch: Some(scratch),
         }))
     }
 
-    /// Shows `look` the whole change and its latest part where they lie. `None` if it is too large.
+    /// Shows `look` the whole change of this process's commands and its latest part where they lie. `None` if it is too large.
     /// Any processes must be frozen.
     pub fn look<T>(
         &self,
@@ -171,9 +172,11 @@ impl Stage {
             }
             _ => self.directory.clone(),
         };
-        let uppers = self.uppers(&directories);
-        let bytes_max = runner.policy.limits().staged_bytes();
-        let seen = within_limit(progress.look(&holder, &uppers, &self.baseline, bytes_max, look))?;
+        let own = self.record.as_ref().map(Record::claims).transpose()?;
+        let is_wanted = |path: &Path| own.as_ref().is_none_or(|own| own.covers(path));
+        let seen = self.read(runner, &is_wanted, |layers| {
+            progress.look(&holder, layers, look)
+        })?;
         self.epoch()?;
         Ok(seen)
     }
@@ -220,9 +223,9 @@ impl Stage {
         self.ask(Sandbox::kill_processes)
     }
 
-    /// Kills what the last command has started. Returns whether older processes remain.
-    pub fn abort_command(&self) -> Result<bool, Error> {
-        self.ask(Sandbox::abort_command)
+    /// Kills what the commands of this process have started, and spares those of others.
+    pub fn abort_own_commands(&self) -> Result<(), Error> {
+        self.ask(Sandbox::abort_own_commands)
     }
 
     /// The files and directories that its processes have open.
@@ -240,7 +243,27 @@ impl Stage {
     }
 
     pub(crate) fn is_shared(&self) -> bool {
-        matches!(self.owner, Owner::Task(_))
+        matches!(self.owner, Owner::Task { .. })
+    }
+
+    /// Whether no other process may read or refresh it now.
+    pub(crate) fn is_locked(&self) -> bool {
+        !matches!(
+            self.owner,
+            Owner::Task {
+                is_locked: false,
+                ..
+            }
+        )
+    }
+
+    /// Lets other processes have their turn, if it is shared.
+    pub(crate) fn unlock(&mut self) -> Result<(), Error> {
+        if let Owner::Task { lock, is_locked } = &mut self.owner {
+            lock.unlock().doing("unlock", &self.directory)?;
+            *is_locked = false;
+        }
+        Ok(())
     }
 
     pub(crate) fn live_sandbox(&self) -> Result<&Sandbox, Error> {
@@ -254,8 +277,8 @@ impl Stage {
             .layer(index.ok_or(verisim_sandbox::Error::Gone)?)?)
     }
 
-    /// Makes the frozen sandbox's view equal the real tree, and takes a new baseline.
-    pub(crate) fn reconcile(&mut self) -> Result<(), Error> {
+    /// Makes the frozen sandbox's view equal the real tree but for what is `claimed`, and takes a new baseline.
+    pub(crate) fn reconcile(&mut self, claimed: &Claims) -> Result<(), Error> {
         let Some(sandbox) = &self.sandbox else {
             return Ok(());
         };
@@ -268,13 +291,59 @@ impl Stage {
         for (index, root) in self.roots.iter().enumerate() {
             let layer = sandbox.layer(index)?;
             let forget_cache = || layer.forget_cache().map_err(io::Error::other);
-            view_of(root, &layer).reconcile(&self.baseline, &in_use, &forget_cache)?;
+            view_of(root, &layer).reconcile(&self.baseline, claimed, &in_use, &forget_cache)?;
         }
         let directories = self.upper_directories()?;
-        self.baseline = Baseline::record(epoch, &self.uppers(&directories))?;
+        self.baseline = self
+            .baseline
+            .next(epoch, &self.uppers(&directories), claimed)?;
         // Whatever the processes write after this bears a later time than the baseline has noted.
         self.epoch()?;
         Ok(())
+    }
+
+    /// Those of `paths`, in the layer over `root`, that the view may show otherwise than the real tree.
+    pub(crate) fn outdated(&self, root: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+        Ok(view_of(root, &self.layer_at(root)?).outdated(paths, &self.baseline)?)
+    }
+
+    /// Repeats `edits` in the frozen sandbox's view of `root`.
+    pub(crate) fn replay(&mut self, root: &Path, edits: Edits<'_>) -> Result<(), Error> {
+        let layer = self.layer_at(root)?;
+        let forget_cache = || layer.forget_cache().map_err(io::Error::other);
+        view_of(root, &layer).replay(edits, &mut self.baseline, &forget_cache)?;
+        self.epoch()?;
+        Ok(())
+    }
+
+    /// The paths that may differ from the baseline. Any processes must be frozen.
+    pub(crate) fn changed_paths(&self) -> Result<Vec<PathBuf>, Error> {
+        let directories = self.upper_directories()?;
+        Ok(Layers::new(&self.uppers(&directories), &self.baseline).changed_paths()?)
+    }
+
+    /// `None` if what `is_wanted` is too large.
+    fn read<T>(
+        &self,
+        runner: &Runner,
+        is_wanted: &dyn Fn(&Path) -> bool,
+        read: impl FnOnce(&Layers<'_>) -> Result<T, verisim_stage::Error>,
+    ) -> Result<Option<T>, Error> {
+        let directories = self.upper_directories()?;
+        let open_view = |root: &Path| self.layer_at(root).ok()?.view().try_clone_to_owned().ok();
+        let layers = Layers {
+            uppers: &self.uppers(&directories),
+            baseline: &self.baseline,
+            bytes_max: runner.policy.limits().staged_bytes(),
+            open_view: &open_view,
+            is_wanted,
+            workspace: Some(runner.root()),
+        };
+        match read(&layers) {
+            Ok(value) => Ok(Some(value)),
+            Err(verisim_stage::Error::TooLarge) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub(crate) fn upper_directories(&self) -> Result<Vec<OwnedFd>, Error> {
@@ -332,13 +401,5 @@ fn view_of<'a>(root: &'a Path, layer: &'a LiveLayer) -> View<'a> {
             directory: layer.upper(),
         },
         mount: layer.view(),
-    }
-}
-
-fn within_limit<T>(result: Result<T, verisim_stage::Error>) -> Result<Option<T>, Error> {
-    match result {
-        Ok(value) => Ok(Some(value)),
-        Err(verisim_stage::Error::TooLarge) => Ok(None),
-        Err(error) => Err(error.into()),
     }
 }

@@ -1,11 +1,13 @@
 //! The stage for a task's next command, from choosing it to leaving it to the processes that survive.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use verisim_gate::{Finding, Rule};
+use verisim_stage::GitStart;
 use verisim_store::{Task, TaskFile};
 
-use crate::background::{Background, Writers};
+use crate::background::{Background, Share};
 use crate::error::Error;
 use crate::hidden::Hidden;
 use crate::job::Job;
@@ -23,7 +25,7 @@ const LONG_COMMAND: Duration = Duration::from_secs(1);
 pub enum Scope {
     /// The job and nothing else, so a script that only reads can do without layers.
     Job,
-    /// Any number of jobs like it.
+    /// Any number of jobs like it. No other command begins or ends on the stage meanwhile.
     Steps,
 }
 
@@ -40,7 +42,8 @@ pub struct TaskStage {
     background: Background,
     task: Task,
     layout: Layout,
-    writers: Writers,
+    share: Share,
+    git_start: Option<Arc<GitStart>>,
     started: Instant,
     has_survivors: bool,
     carries: bool,
@@ -55,9 +58,14 @@ impl TaskStage {
         scope: Scope,
     ) -> Result<Self, Error> {
         let mut remarks = Vec::new();
-        let (stage, layout) = choose(&background, task, job, scope, &mut remarks)?;
+        let (mut stage, share, layout) = choose(&background, task, job, scope, &mut remarks)?;
+        let git_start = GitStart::of(background.runner.root()).map(Arc::new);
+        if scope == Scope::Job {
+            stage.unlock()?;
+        }
         Ok(Self {
-            writers: Writers::before_command(&stage)?,
+            share,
+            git_start,
             stage,
             remarks,
             background,
@@ -79,31 +87,35 @@ impl TaskStage {
         &self.layout.hidden
     }
 
-    /// Says that `last` was the last job. What older processes have added to their logs is settled now, so
-    /// that it is no part of the jobs' change.
-    pub fn finish(&mut self, last: &Ran) -> Result<(), Error> {
+    /// Says that `last` was the last job. What older processes have written meanwhile is settled now, so that it
+    /// is no part of the jobs' change.
+    pub fn finish(&mut self, last: &mut Ran) -> Result<(), Error> {
         self.has_survivors = last.exit.survivors;
         if self.has_survivors && self.layout.is_for_reading {
             // Git has started a monitor. No later command could work on this stage.
             self.stage.kill()?;
             self.has_survivors = false;
         }
-        if last.reads.overspent.is_some() {
-            // It may have put what it read into their files.
-            self.writers = Writers::default();
+        if self.stage.is_shared() {
+            let (stage, share) = (&mut self.stage, &mut self.share);
+            let refusal = self.background.end_command(stage, share, &self.task)?;
+            last.cut_short = last.cut_short.take().or(refusal);
         }
-        self.writers
-            .settle_appends(&self.background, &self.stage, &self.task)
+        Ok(())
     }
 
     /// Fixes the change. `None` if it is [too large](crate::too_large).
     pub fn seal(&mut self) -> Result<Option<Sealed>, Error> {
         let runner = &self.background.runner;
-        if self.has_survivors {
-            self.stage.snapshot(runner, None)
+        let mut sealed = if self.has_survivors || self.stage.is_shared() {
+            self.stage.snapshot(runner, &|path| self.share.has(path))?
         } else {
-            self.stage.seal(runner)
+            self.stage.seal(runner)?
+        };
+        if let Some(sealed) = &mut sealed {
+            sealed.change.set_git_start(self.git_start.take());
         }
+        Ok(sealed)
     }
 
     /// Leaves the stage to the processes that survive, and has the task carry `shell` to its next command.
@@ -116,20 +128,14 @@ impl TaskStage {
             background,
             task,
             layout,
-            writers,
+            share,
             started,
             carries,
             ..
         } = self;
         let mut remarks = Vec::new();
-        let keep_processes = || {
-            if !committed {
-                remarks.extend(writers.spare(&background, &stage, &task)?);
-            }
-            remarks.extend(background.keep(stage, &layout, &task, committed)?);
-            Ok(())
-        };
-        let kept = keep_processes();
+        let kept = background.keep(stage, &share, &layout, &task, committed);
+        let kept = kept.map(|remark| remarks.extend(remark));
 
         let shell = shell.filter(|shell| committed && carries && shell.differs_from(&task));
         let carried = if shell.is_some() || started.elapsed() > LONG_COMMAND {
@@ -153,14 +159,14 @@ fn choose(
     job: &Job,
     scope: Scope,
     remarks: &mut Vec<Finding>,
-) -> Result<(Stage, Layout), Error> {
+) -> Result<(Stage, Share, Layout), Error> {
     let runner = &background.runner;
     // A dry run has a stage of its own, so that it cannot disturb background processes.
     if !job.options.dry_run && background.exists() {
         let layout = Layout::new(&runner.policy)?;
         let patience = runner.time_limit(job.options.timeout);
-        if let Some(stage) = background.resume(&layout, task, patience, remarks)? {
-            return Ok((stage, layout));
+        if let Some((stage, share)) = background.resume(&layout, task, patience, remarks)? {
+            return Ok((stage, share, layout));
         }
     }
     // First, since init has a network to make meanwhile.
@@ -177,7 +183,7 @@ fn choose(
     }
     let mut stage = Stage::start_from(spare, runner, &mut layout)?;
     stage.secrets = secrets;
-    Ok((stage, layout))
+    Ok((stage, Share::default(), layout))
 }
 
 fn carry(background: &Background, running: &Task, shell: Option<ShellState>) -> Result<(), Error> {

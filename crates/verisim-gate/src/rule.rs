@@ -131,8 +131,8 @@ rules! {
     UntrustedPolicy: "untrusted-policy", Safe, "";
     /// Background processes were stopped.
     BackgroundStopped: "background-stopped", Safe, "Start them again.";
-    /// What background processes wrote may have been taken back with a command.
-    BackgroundWrites: "background-writes", Safe, "";
+    /// A commit was put on top of one that somebody else made meanwhile.
+    GitRebased: "git-rebased", Safe, "";
     /// The task's directory, variables or processes could not be kept.
     TaskState: "task-state", Safe, "";
     /// Something became real, and not all of it could be recorded.

@@ -49,7 +49,7 @@ pub(crate) fn list(proc: BorrowedFd<'_>) -> Vec<FileInUse> {
                 writing,
             })
         });
-        found.extend(held.filter(|file| file.path.is_absolute()));
+        found.extend(held);
     }
     found
 }

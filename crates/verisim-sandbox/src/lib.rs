@@ -17,6 +17,7 @@ compile_error!(
 
 mod cgroup;
 mod command;
+mod detached;
 mod enclosure;
 mod error;
 mod heap;
@@ -43,17 +44,19 @@ mod terminal;
 #[cfg(test)]
 mod weakened;
 mod wire;
+mod writing_calls;
 
 pub use cgroup::{LimitMechanism, release};
 pub use command::{Command, Ending, Exit, Input, Observer, Stream};
+pub use detached::spawn_detached;
 pub use enclosure::Enclosure;
 pub use error::{Error, Step};
 pub use host::{Host, mount_points};
 pub use in_use::FileInUse;
-pub use lease::may_be_written;
+pub use lease::{may_be_open, may_be_written};
 pub use nested::is_inside;
 pub use nursery::Nursery;
-pub use ports::Listeners;
+pub use ports::{LeftListeners, Listeners};
 pub use reaper::reap_ended;
 pub use sandbox::{LiveLayer, Sandbox};
 pub use signals::Signals;
@@ -62,3 +65,7 @@ pub use spec::{Layer, Limits, Spec};
 
 /// Shows that all of a [deposit](Sandbox::deposit) has been saved.
 pub const DEPOSIT_END: &[u8] = b"\nend of deposit\n";
+/// Begins an entry of a [record](Sandbox::record_writes) that stands for one path. A zero byte ends it.
+pub const RECORDED_PATH: u8 = b'=';
+/// The same, for a path and all below it.
+pub const RECORDED_TREE: u8 = b'*';

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::MemfdFlags;
 
+use crate::seccomp::Notices;
 use crate::sockets::{self, Grant};
 use crate::{Error, Host, Limits, Spec, Step, host, seccomp, split};
 
@@ -85,13 +86,15 @@ impl Orders {
             .number(rlimits.memory_bytes.unwrap_or(NONE))
             .number(rlimits.processes.unwrap_or(NONE));
         orders.number(host.landlock_abi as u64);
-        orders.list(seccomp::program().into_iter(), |orders, step| {
-            Ok(orders
-                .number(step.code.into())
-                .number(step.jt.into())
-                .number(step.jf.into())
-                .number(step.k.into()))
-        })?;
+        for notices in [Notices::Few, Notices::Writes] {
+            orders.list(seccomp::program(notices).into_iter(), |orders, step| {
+                Ok(orders
+                    .number(step.code.into())
+                    .number(step.jt.into())
+                    .number(step.jf.into())
+                    .number(step.k.into()))
+            })?;
+        }
         orders.text(spec.enclosed.clone().unwrap_or_default())?;
         #[cfg(test)]
         orders

@@ -22,12 +22,22 @@ const BACKLOG: i32 = 4096;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Listeners {
-    /// On 127.0.0.1, at a port that stays the same while the sandbox lives.
+    /// On 127.0.0.1, at a port that stays the same while this host or its commands' processes are there.
     pub proxy: TcpListener,
     /// One for each address that any host of this sandbox has asked for.
     pub forwards: Vec<TcpListener>,
     /// The addresses just asked for that could not be had, mostly because a process inside uses them.
     pub failed: Vec<(SocketAddr, io::Error)>,
+}
+
+/// The listeners that init keeps for processes whose hosts have left.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct LeftListeners {
+    /// One for each of those hosts.
+    pub proxies: Vec<TcpListener>,
+    /// As [`Listeners::forwards`].
+    pub forwards: Vec<TcpListener>,
 }
 
 struct Kept {
@@ -42,31 +52,14 @@ impl Sandbox {
     /// Ports under 1024 work too. To publish a port, do that first.
     pub fn listen(&self, addresses: &[SocketAddr]) -> Result<Listeners, Error> {
         let mut kept = self.kept_listeners()?;
-        let mut failed = Vec::new();
-        for &address in addresses {
-            if kept
-                .iter()
-                .any(|one| one.role == Role::Forward && one.address == address)
-            {
-                continue;
-            }
-            // A port that is forwarded both ways would be a loop.
-            let added = match has_port(&kept, Role::Published, address.port()) {
-                true => Err(Errno::ADDRINUSE),
-                false => self.listen_inside(Role::Forward, address)?,
-            };
-            match added {
-                Ok(listener) => kept.push(Kept {
-                    role: Role::Forward,
-                    address,
-                    listener,
-                }),
-                Err(errno) => failed.push((address, errno.into())),
-            }
-        }
+        let failed = self.add_forwards(addresses, &mut kept)?;
         let proxy = match kept.iter().position(|one| one.role == Role::Proxy) {
             Some(position) => kept.remove(position).listener,
-            None => self.listen_for_proxy(&kept)?,
+            None => {
+                let proxy = self.listen_for_proxy(&kept)?;
+                self.keep_proxy(&proxy)?;
+                proxy
+            }
         };
         let forwards = kept
             .into_iter()
@@ -77,6 +70,65 @@ impl Sandbox {
             forwards: forwards.collect(),
             failed,
         })
+    }
+
+    /// As [`Sandbox::listen`], for one of several hosts. The proxy's port is its own, and it is given no forwards.
+    pub fn listen_apart(&self, addresses: &[SocketAddr]) -> Result<Listeners, Error> {
+        let mut kept = self.kept_listeners()?;
+        Ok(Listeners {
+            failed: self.add_forwards(addresses, &mut kept)?,
+            proxy: self.listen_for_proxy(&kept)?,
+            forwards: Vec::new(),
+        })
+    }
+
+    /// Has init keep a proxy's listener for as long as this host's commands have processes.
+    pub fn keep_proxy(&self, proxy: &TcpListener) -> Result<(), Error> {
+        Ok(self.keep(Role::Proxy, proxy)??)
+    }
+
+    /// The listeners that no command serves.
+    pub fn left_listeners(&self) -> Result<LeftListeners, Error> {
+        let mut left = LeftListeners::default();
+        for one in self.kept_listeners()? {
+            match one.role {
+                Role::Proxy => left.proxies.push(one.listener),
+                Role::Forward => left.forwards.push(one.listener),
+                Role::Published => {}
+            }
+        }
+        Ok(left)
+    }
+
+    /// Returns the addresses that could not be had.
+    fn add_forwards(
+        &self,
+        addresses: &[SocketAddr],
+        kept: &mut Vec<Kept>,
+    ) -> Result<Vec<(SocketAddr, io::Error)>, Error> {
+        let mut failed = Vec::new();
+        for &address in addresses {
+            if kept
+                .iter()
+                .any(|one| one.role == Role::Forward && one.address == address)
+            {
+                continue;
+            }
+            // A port that is forwarded both ways would be a loop.
+            let added = match has_port(kept, Role::Published, address.port()) {
+                true => Err(Errno::ADDRINUSE),
+                false => self.keep_if_bound(Role::Forward, self.listen_inside(address)?)?,
+            };
+            match added {
+                Ok(listener) => kept.push(Kept {
+                    role: Role::Forward,
+                    address,
+                    listener,
+                }),
+                Err(errno) => failed.push((address, errno.into())),
+            }
+        }
+        Ok(failed)
     }
 
     /// Lets this machine reach the sandbox's loopback `ports` at 127.0.0.1 for as long as the sandbox lives.
@@ -102,8 +154,9 @@ impl Sandbox {
                     None,
                 ),
             };
-            let published =
-                self.bind_and_keep(socket, Role::Published, (Ipv4Addr::LOCALHOST, port).into())?;
+            let listener =
+                socket.and_then(|socket| bind(socket, (Ipv4Addr::LOCALHOST, port).into()));
+            let published = self.keep_if_bound(Role::Published, listener)?;
             failed.extend(published.err().map(|errno| (port, errno.into())));
         }
         Ok(failed)
@@ -132,7 +185,7 @@ impl Sandbox {
 
     fn listen_for_proxy(&self, kept: &[Kept]) -> Result<TcpListener, Error> {
         for port in PROXY_PORTS.filter(|port| kept.iter().all(|one| one.address.port() != *port)) {
-            match self.listen_inside(Role::Proxy, (Ipv4Addr::LOCALHOST, port).into())? {
+            match self.listen_inside((Ipv4Addr::LOCALHOST, port).into())? {
                 Err(Errno::ADDRINUSE) => {}
                 listener => return Ok(listener?),
             }
@@ -142,38 +195,30 @@ impl Sandbox {
 
     /// Init makes the socket, so it belongs to the sandbox's network. The host binds it, because the owner
     /// of a user namespace has the capability for low ports that init has given up.
-    fn listen_inside(
-        &self,
-        role: Role,
-        address: SocketAddr,
-    ) -> Result<Result<TcpListener, Errno>, Error> {
+    fn listen_inside(&self, address: SocketAddr) -> Result<Result<TcpListener, Errno>, Error> {
         let answer = self.ask(Tag::OpenSocket, address.is_ipv6().into(), &[])?;
         let socket = answer
             .outcome()
             .and_then(|()| answer.fds.into_iter().flatten().next().ok_or(Errno::MFILE));
-        self.bind_and_keep(socket, role, address)
+        Ok(socket.and_then(|socket| bind(socket, address)))
     }
 
-    fn bind_and_keep(
+    fn keep_if_bound(
         &self,
-        socket: Result<OwnedFd, Errno>,
         role: Role,
-        address: SocketAddr,
+        listener: Result<TcpListener, Errno>,
     ) -> Result<Result<TcpListener, Errno>, Error> {
-        let listening = socket.and_then(|socket| {
-            sockopt::set_socket_reuseaddr(&socket, true)?;
-            rustix::net::bind(&socket, &address)?;
-            rustix::net::listen(&socket, BACKLOG).map(|()| socket)
-        });
-        Ok(match listening {
-            Ok(socket) => {
-                self.may_hold.store(true, Relaxed);
-                self.ask(Tag::Keep, role as i64, &[socket.as_fd()])?
-                    .outcome()
-                    .map(|()| socket.into())
-            }
+        Ok(match listener {
+            Ok(listener) => self.keep(role, &listener)?.map(|()| listener),
             Err(errno) => Err(errno),
         })
+    }
+
+    fn keep(&self, role: Role, listener: &TcpListener) -> Result<Result<(), Errno>, Error> {
+        self.may_hold.store(true, Relaxed);
+        Ok(self
+            .ask(Tag::Keep, role as i64, &[listener.as_fd()])?
+            .outcome())
     }
 
     fn kept_listeners(&self) -> Result<Vec<Kept>, Error> {
@@ -204,4 +249,11 @@ impl Sandbox {
 fn has_port(kept: &[Kept], role: Role, port: u16) -> bool {
     kept.iter()
         .any(|one| one.role == role && one.address.port() == port)
+}
+
+fn bind(socket: OwnedFd, address: SocketAddr) -> Result<TcpListener, Errno> {
+    sockopt::set_socket_reuseaddr(&socket, true)?;
+    rustix::net::bind(&socket, &address)?;
+    rustix::net::listen(&socket, BACKLOG)?;
+    Ok(socket.into())
 }

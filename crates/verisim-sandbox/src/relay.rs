@@ -11,7 +11,7 @@ use rustix::termios::isatty;
 
 use crate::input::Feed;
 use crate::terminal::Terminal;
-use crate::wire::{self, Tag};
+use crate::wire::{self, End, Tag};
 use crate::{Command, Ending, Error, Exit, Input, Observer, Sandbox, Signals, Stream};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -64,15 +64,17 @@ pub(crate) fn run(
         typed_signal: None,
     };
     relay.spawn(command)?;
-    let [status, timed_out, survivors] = relay.wait_for_exit()?;
+    let [status, end, survivors] = relay.wait_for_exit()?;
     if let Some(signal) = relay
         .typed_signal
         .filter(|signal| status == i64::from(128 + signal))
     {
         relay.interrupt(signal);
     }
-    let ending = if timed_out == 1 {
+    let ending = if end == End::TimedOut as i64 {
         Ending::TimedOut
+    } else if end == End::Killed as i64 {
+        Ending::Interrupted(libc::SIGKILL)
     } else {
         relay.ending
     };
@@ -314,10 +316,10 @@ impl<'a> Relay<'a> {
     fn finish(&mut self, mut survivors: bool) -> Result<bool, Error> {
         self.feed = Feed::idle();
         let ended = Instant::now();
-        while survivors && ended.elapsed() < STRAGGLER_GRACE {
+        while survivors && ended.elapsed() < STRAGGLER_GRACE && self.sandbox.has_own_processes()? {
             self.turn(STRAGGLER_TICK)?;
-            survivors = self.sandbox.has_processes()?;
         }
+        survivors = survivors && self.sandbox.has_processes()?;
         for outlet in 0..self.outlets.len() {
             (0..FINAL_CHUNKS_MAX)
                 .take_while(|_| self.carry(outlet))

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::Pid;
 
 use crate::plan::{self, Orders};
@@ -19,13 +19,15 @@ use crate::{Command, Ending, Error, Exit, FileInUse, Observer, Step, cgroup, rea
 const SOCKET: &str = "control";
 const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
-/// A running sandbox. Dropping it kills every process inside.
+/// A running sandbox. Dropping it kills every process inside, or if it was [attached](Sandbox::attach), those that its
+/// own commands have started.
 #[derive(Debug)]
 pub struct Sandbox {
     control: OwnedFd,
     scratch: PathBuf,
     /// Set if init is our child, and so ours to reap.
     init: Option<Pid>,
+    /// Whether it was attached to.
     listening: bool,
     /// Whether init may hold a deposit or a listener. If not, nobody need ask it.
     pub(crate) may_hold: AtomicBool,
@@ -54,7 +56,7 @@ impl Sandbox {
     }
 
     /// Takes up a sandbox that was left by [`Sandbox::detach`], or gives `None` if it has ended since.
-    /// One host at a time is served; another waits here.
+    /// Several hosts may run commands in it side by side.
     pub fn attach(scratch: &Path) -> Result<Option<Self>, Error> {
         let control = new_socket()?;
         match with_address(scratch, |address| rustix::net::connect(&control, address)) {
@@ -74,6 +76,26 @@ impl Sandbox {
             answer => sandbox.in_memory = answer?.numbers[1] == 1,
         }
         Ok(Some(sandbox))
+    }
+
+    /// As [`Sandbox::attach`], for a host that runs nothing, and does not keep the sandbox from ending.
+    pub fn watch(scratch: &Path) -> Result<Option<Self>, Error> {
+        let Some(sandbox) = Self::attach(scratch)? else {
+            return Ok(None);
+        };
+        sandbox.ask(Tag::Watch, 0, &[])?;
+        Ok(Some(sandbox))
+    }
+
+    /// Readable, between requests, once the sandbox has ended.
+    pub fn end(&self) -> BorrowedFd<'_> {
+        self.control()
+    }
+
+    /// Has init append to `record` each path that this host's further commands are about to change, until it
+    /// detaches. Each entry begins with [`RECORDED_PATH`](crate::RECORDED_PATH) or the like.
+    pub fn record_writes(&self, record: BorrowedFd<'_>) -> Result<(), Error> {
+        Ok(self.ask(Tag::Record, 0, &[record])?.outcome()?)
     }
 
     /// Runs `command` to its end. Processes that it leaves behind go on running.
@@ -101,6 +123,16 @@ impl Sandbox {
         self.has_processes()
     }
 
+    /// Kills what any command of this host has started.
+    pub fn abort_own_commands(&self) -> Result<(), Error> {
+        self.ask(Tag::Abort, 1, &[]).map(drop)
+    }
+
+    /// Whether the commands of this host have left a process.
+    pub fn has_own_processes(&self) -> Result<bool, Error> {
+        Ok(self.ask(Tag::CountOwn, 0, &[])?.numbers[0] == 1)
+    }
+
     /// Whether any process runs inside.
     pub fn has_processes(&self) -> Result<bool, Error> {
         self.broadcast(0)
@@ -111,7 +143,7 @@ impl Sandbox {
         self.broadcast(libc::SIGSTOP)
     }
 
-    /// Lets every process go on.
+    /// Lets every process go on, once no other host has them frozen.
     pub fn thaw(&self) -> Result<(), Error> {
         self.broadcast(libc::SIGCONT).map(drop)
     }
@@ -123,6 +155,18 @@ impl Sandbox {
 
     /// The files and directories that processes hold, of which a layer's view keeps its cached version.
     pub fn files_in_use(&self) -> Result<Vec<FileInUse>, Error> {
+        let mut files = self.all_in_use()?;
+        files.retain(|file| file.path.is_absolute());
+        Ok(files)
+    }
+
+    /// Whether any process waits to be told of changes to files.
+    pub fn has_watchers(&self) -> Result<bool, Error> {
+        let is_queue = |file: &FileInUse| file.path == Path::new("anon_inode:inotify");
+        Ok(self.all_in_use()?.iter().any(is_queue))
+    }
+
+    fn all_in_use(&self) -> Result<Vec<FileInUse>, Error> {
         let [Some(proc), ..] = self.ask(Tag::OpenProc, 0, &[])?.fds else {
             return Err(Errno::MFILE.into());
         };
@@ -238,6 +282,11 @@ impl Sandbox {
         let _ = wire::send(self.control(), Tag::Stop, [0; 3], &[]);
     }
 
+    /// Kills every process, and ends the sandbox for all its hosts.
+    pub fn stop(mut self) {
+        self.listening = false;
+    }
+
     fn listen_for_hosts(&self) -> Result<OwnedFd, Errno> {
         let listener = new_socket()?;
         with_address(&self.scratch, |address| {
@@ -278,8 +327,12 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        self.begin_stopping();
-        // Init closes its end only when every process is dead, or when it has been detached.
+        if self.listening {
+            let _ = rustix::net::shutdown(self.control(), Shutdown::Write);
+        } else {
+            self.begin_stopping();
+        }
+        // Init closes its end only when those processes are dead, or when it has been detached.
         while wire::receive(self.control()).is_ok() {}
         // A cgroup can be removed only once init has left it.
         let must_be_gone = self.scratch.as_os_str().is_empty() || cgroup::is_used(&self.scratch);

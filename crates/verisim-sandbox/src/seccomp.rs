@@ -1,7 +1,7 @@
 //! The system call filter.
 //!
 //! It is written by hand because it needs user notification and a guard against x32 numbers, and
-//! filter compilers offer neither.
+//! filter compilers offer neither. Each command gets one of its own, so that init knows whose call it is told of.
 
 use std::os::fd::OwnedFd;
 
@@ -9,10 +9,7 @@ use libc::sock_filter;
 use rustix::io::Result;
 
 use crate::sys;
-
-/// Init passes this as an unused sixth argument so that its own renames are not sent back to it.
-/// It is no secret: whoever uses it only forgoes help with renaming directories.
-pub(crate) const OWN_RENAME: u32 = 0x7665_7269;
+use crate::writing_calls::{RENAMEAT, WRITING_CALLS, WRITING_FLAGS};
 
 #[cfg(target_arch = "x86_64")]
 const ARCHITECTURE: u32 = 0xC000_003E;
@@ -21,9 +18,9 @@ const ARCHITECTURE: u32 = 0xC000_00B7;
 const X32_NUMBERS: u32 = 0x4000_0000;
 
 #[cfg(target_arch = "x86_64")]
-const RENAMES: [libc::c_long; 3] = [libc::SYS_rename, libc::SYS_renameat, libc::SYS_renameat2];
+const RENAMES: [libc::c_long; 3] = [libc::SYS_rename, RENAMEAT, libc::SYS_renameat2];
 #[cfg(target_arch = "aarch64")]
-const RENAMES: [libc::c_long; 2] = [38, libc::SYS_renameat2];
+const RENAMES: [libc::c_long; 2] = [RENAMEAT, libc::SYS_renameat2];
 
 /// The call that the C library's `link` makes.
 #[cfg(target_arch = "x86_64")]
@@ -64,8 +61,22 @@ const TERMINAL_INJECTION: [u32; 2] = [libc::TIOCSTI as u32, libc::TIOCLINUX as u
 
 const ALLOW: sock_filter = verdict(libc::SECCOMP_RET_ALLOW);
 const REFUSE: sock_filter = fail(libc::EPERM);
+const NOTIFY: sock_filter = verdict(libc::SECCOMP_RET_USER_NOTIF);
 
-pub(crate) fn program() -> Vec<sock_filter> {
+/// Which calls init is told of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Notices {
+    /// Those that an overlay would get wrong by itself.
+    Few,
+    /// Also all that may change a file, but for writes to one that is open.
+    Writes,
+}
+
+pub(crate) fn is_rename(call: libc::c_long) -> bool {
+    RENAMES.contains(&call)
+}
+
+pub(crate) fn program(notices: Notices) -> Vec<sock_filter> {
     let mut code = vec![
         load(4),
         test(libc::BPF_JEQ, ARCHITECTURE, 1, 0),
@@ -105,23 +116,32 @@ pub(crate) fn program() -> Vec<sock_filter> {
         libc::SYS_ioctl,
         &choose(1, &TERMINAL_INJECTION, REFUSE, ALLOW),
     );
-    for call in RENAMES {
-        on(
-            call,
-            &choose(
-                5,
-                &[OWN_RENAME],
-                ALLOW,
-                verdict(libc::SECCOMP_RET_USER_NOTIF),
-            ),
-        );
+    for call in RENAMES.into_iter().chain([LINK]) {
+        on(call, &[NOTIFY]);
     }
-    on(LINK, &[verdict(libc::SECCOMP_RET_USER_NOTIF)]);
+    let if_any = |index, bits, then, otherwise| {
+        [
+            argument(index),
+            test(libc::BPF_JSET, bits, 0, 1),
+            then,
+            otherwise,
+        ]
+    };
+    on(
+        libc::SYS_flock,
+        &if_any(1, libc::LOCK_UN as u32, ALLOW, NOTIFY),
+    );
+    for call in WRITING_CALLS.iter().filter(|_| notices == Notices::Writes) {
+        match call.flags {
+            Some(index) => on(call.number, &if_any(index, WRITING_FLAGS, NOTIFY, ALLOW)),
+            None => on(call.number, &[NOTIFY]),
+        }
+    }
     code.push(ALLOW);
     code
 }
 
-/// Filters this process and its descendants. Returns the descriptor that receives their renames.
+/// Filters this process and its descendants. Returns the descriptor that receives their notices.
 pub(crate) fn install(code: &[sock_filter]) -> Result<OwnedFd> {
     let program = libc::sock_fprog {
         len: code.len() as u16,

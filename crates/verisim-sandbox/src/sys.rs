@@ -141,6 +141,31 @@ pub(crate) unsafe fn close_all_but<const N: usize>(
     close(first, RawFd::MAX).map(drop)
 }
 
+/// Has the next `execve` close all but the standard streams.
+pub(crate) fn close_all_on_exec() -> Result<()> {
+    let flags = libc::CLOSE_RANGE_CLOEXEC;
+    // SAFETY: with this flag the call closes nothing now, and touches no memory.
+    checked(unsafe { libc::syscall(libc::SYS_close_range, 3, RawFd::MAX, flags) }).map(drop)
+}
+
+/// The hard limit on the file locks of another process.
+pub(crate) fn limit_on_locks(pid: Pid) -> Result<u64> {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: with no new limit, the call only fills `limit`.
+    let returned = unsafe {
+        libc::prlimit(
+            pid.as_raw_pid(),
+            libc::RLIMIT_LOCKS,
+            ptr::null(),
+            &mut limit,
+        )
+    };
+    checked(returned).map(|_| limit.rlim_max)
+}
+
 /// Adds `attributes`, a set of `MOUNT_ATTR_*`, to the mount at `path`, and with `recursive` to all below.
 pub(crate) fn restrict_mount(path: &CStr, attributes: u64, recursive: bool) -> Result<()> {
     let change = libc::mount_attr {

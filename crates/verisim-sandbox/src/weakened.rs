@@ -187,8 +187,11 @@ fn the_gate_stops_harm_to_staged_files_without_the_mounts_or_landlock() {
             directory: layer.upper(),
         }];
         fs::create_dir(fixture.path("change")).unwrap();
-        let mut change =
-            Staged::snapshot(&fixture.path("change"), &uppers, &baseline, u64::MAX, None).unwrap();
+        let mut change = Staged::snapshot(
+            &fixture.path("change"),
+            &verisim_stage::Layers::new(&uppers, &baseline),
+        )
+        .unwrap();
 
         let mut policy = Policy::new(Places::new(root.clone(), None, Vec::new(), Vec::new()));
         policy.protect(root.join("protected"));

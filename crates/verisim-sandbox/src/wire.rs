@@ -20,8 +20,14 @@ pub(crate) enum Tag {
     Spawn,
     /// `[signal]` for the running command. It has no answer.
     Signal,
-    /// Kill the processes that the last command started.
+    /// `[whether all]`: kill the processes that this host's last command started, or that any of them did.
     Abort,
+    /// The answer is `[whether this host's commands have left a process]`.
+    CountOwn,
+    /// With the file in which to note what this host's commands write; the answer is `[errno or 0]`.
+    Record,
+    /// This host is not to keep the sandbox from ending.
+    Watch,
     /// `[signal]` for every process; the answer is `[whether there is one, whether the stage is in memory]`.
     Broadcast,
     /// The answer carries a new pseudo-terminal.
@@ -51,15 +57,18 @@ pub(crate) enum Tag {
     Done,
     /// `[step, errno, where in the orders the path concerned is, or -1]`.
     Failed,
-    /// `[exit status, whether it timed out, whether other processes remain]`. It may come at any time.
+    /// `[exit status, its End, whether other processes remain]`. It may come at any time.
     Exited,
 }
 
-const TAGS: [Tag; 20] = [
+const TAGS: [Tag; 23] = [
     Tag::Go,
     Tag::Spawn,
     Tag::Signal,
     Tag::Abort,
+    Tag::CountOwn,
+    Tag::Record,
+    Tag::Watch,
     Tag::Broadcast,
     Tag::OpenTerminal,
     Tag::Drain,
@@ -93,6 +102,15 @@ impl Message {
             errno => Err(Errno::from_raw_os_error(errno as i32)),
         }
     }
+}
+
+/// How a command has ended, as far as init knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    Finished,
+    TimedOut,
+    /// Some host has had it killed.
+    Killed,
 }
 
 /// What a listener that init keeps is for.

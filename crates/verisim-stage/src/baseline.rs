@@ -3,14 +3,17 @@
 //! After each commit or refusal the overlay's view is made equal to the real tree again, and a
 //! [`Baseline`] notes how the upper directories looked then. The next change is what differs from that.
 
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Statx;
 use serde::{Deserialize, Serialize};
 use verisim_gate::Digest;
 
+use crate::claims::Claims;
 use crate::copy;
 use crate::epoch::Epoch;
 use crate::error::{Context, Error};
@@ -24,7 +27,11 @@ use crate::unlocked::walk;
 #[derive(Debug)]
 pub struct Baseline {
     epoch: Epoch,
+    /// For the paths that last equalled the real tree at another moment than the rest.
+    epochs: BTreeMap<PathBuf, Epoch>,
     stamps: BTreeMap<PathBuf, Stamp>,
+    /// A name for each inode of the `stamps`.
+    names: OnceCell<HashMap<(u64, Time), PathBuf>>,
     thorough: bool,
 }
 
@@ -43,6 +50,7 @@ pub(crate) struct Stamp {
 #[derive(Serialize, Deserialize)]
 struct Header {
     epoch: Epoch,
+    epochs: Vec<(StoredPath, Epoch)>,
 }
 
 impl Baseline {
@@ -50,29 +58,39 @@ impl Baseline {
     pub fn empty(epoch: Epoch) -> Self {
         Self {
             epoch,
+            epochs: BTreeMap::new(),
             stamps: BTreeMap::new(),
+            names: OnceCell::new(),
             thorough: false,
         }
     }
 
-    /// Notes what `uppers` hold. `epoch` was taken before they were made to equal the real tree.
+    /// Notes what `uppers` hold. `epoch` was taken before they were made to equal the real tree, but for what
+    /// running commands have `claimed`. That is still measured against this baseline.
     ///
     /// # Errors
     /// If they cannot be read.
-    pub fn record(epoch: Epoch, uppers: &[Upper<'_>]) -> Result<Self, Error> {
-        let mut baseline = Self::empty(epoch);
+    pub fn next(
+        &self,
+        epoch: Epoch,
+        uppers: &[Upper<'_>],
+        claimed: &Claims,
+    ) -> Result<Self, Error> {
+        let real = Tree::real().doing("open", Path::new("/"))?;
+        let mut next = Self::empty(epoch);
+        for (path, stamp) in self.stamps.iter().filter(|(path, _)| claimed.covers(path)) {
+            next.stamps.insert(path.clone(), *stamp);
+            next.epochs.insert(path.clone(), self.epoch_of(path));
+        }
         for upper in uppers {
             let tree = Tree::borrowed(upper.directory).doing("read the stage of", upper.root)?;
             let mut note = |relative: &Path, info: &Statx| {
-                let mut stamp = Stamp::of(info);
-                if file_type(info).is_dir() {
-                    let read = |place: &Place| state::attributes(&place.open()?);
-                    stamp.attributes = Some(Stamp::digest(
-                        &copy::with_access(&tree.place(relative)?, read)?.0,
-                    ));
-                }
-                if !is_whiteout(info) {
-                    baseline.stamps.insert(join(upper.root, relative), stamp);
+                let path = join(upper.root, relative);
+                if claimed.covers(&path) && !is_committed(&path, info, &real) {
+                    next.epochs.insert(path.clone(), self.epoch_of(&path));
+                } else {
+                    next.epochs.remove(&path);
+                    next.note(path, &tree.place(relative)?, info)?;
                 }
                 Ok(true)
             };
@@ -82,7 +100,7 @@ impl Baseline {
                 .and_then(|_| walk(&tree, top, note))
                 .doing("read the stage of", upper.root)?;
         }
-        Ok(baseline)
+        Ok(next)
     }
 
     /// Reads what [`Baseline::save`] wrote.
@@ -90,8 +108,12 @@ impl Baseline {
     /// # Errors
     /// If the file is missing, damaged or of a newer format.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        let (Header { epoch }, stamps) = manifest::read::<_, (StoredPath, Stamp)>(path)?;
+        let (Header { epoch, epochs }, stamps) = manifest::read::<_, (StoredPath, Stamp)>(path)?;
         Ok(Self {
+            epochs: epochs
+                .into_iter()
+                .map(|(path, epoch)| (path.0, epoch))
+                .collect(),
             stamps: stamps
                 .into_iter()
                 .map(|(path, stamp)| (path.0, stamp))
@@ -109,7 +131,14 @@ impl Baseline {
             .stamps
             .iter()
             .map(|(path, stamp)| (StoredPath(path.clone()), stamp));
-        manifest::write(path, &Header { epoch: self.epoch }, stamps)
+        let epochs = self.epochs.iter();
+        let header = Header {
+            epoch: self.epoch,
+            epochs: epochs
+                .map(|(path, epoch)| (StoredPath(path.clone()), *epoch))
+                .collect(),
+        };
+        manifest::write(path, &header, stamps)
     }
 
     /// For the last look at a stage: compares contents too, since a write through `mmap` may leave no trace.
@@ -117,8 +146,48 @@ impl Baseline {
         self.thorough = true;
     }
 
-    pub(crate) fn epoch(&self) -> Epoch {
+    /// When the stage last equalled the real tree.
+    pub fn epoch(&self) -> Epoch {
         self.epoch
+    }
+
+    pub(crate) fn epoch_of(&self, path: &Path) -> Epoch {
+        self.epochs.get(path).copied().unwrap_or(self.epoch)
+    }
+
+    /// Says that `path` has been made to equal the real one since `epoch`.
+    pub(crate) fn set_epoch(&mut self, path: &Path, epoch: Epoch) {
+        self.epochs.insert(path.into(), epoch);
+    }
+
+    /// Notes how `path` looks at its `place` in the upper directory.
+    pub(crate) fn note(&mut self, path: PathBuf, place: &Place, info: &Statx) -> io::Result<()> {
+        if is_whiteout(info) {
+            self.forget(&path);
+            return Ok(());
+        }
+        let mut stamp = Stamp::of(info);
+        if file_type(info).is_dir() {
+            let read = |place: &Place| state::attributes(&place.open()?);
+            stamp.attributes = Some(Stamp::digest(&copy::with_access(place, read)?.0));
+        }
+        self.stamps.insert(path, stamp);
+        Ok(())
+    }
+
+    pub(crate) fn forget(&mut self, path: &Path) {
+        self.stamps.remove(path);
+    }
+
+    /// A name that this file of an upper directory had.
+    pub(crate) fn name_of(&self, info: &Statx) -> Option<PathBuf> {
+        let names = self.names.get_or_init(|| {
+            let stamps = self.stamps.iter();
+            stamps
+                .map(|(path, stamp)| ((stamp.inode, stamp.born), path.clone()))
+                .collect()
+        });
+        names.get(&(info.stx_ino, info.stx_btime.into())).cloned()
     }
 
     pub(crate) fn is_fresh(&self) -> bool {
@@ -131,7 +200,7 @@ impl Baseline {
 
     pub(crate) fn must_reread(&self, path: &Path, real: &Tree) -> bool {
         self.thorough
-            && matches!(real.stat(path), Ok(Some(info)) if Time::from(info.stx_ctime) < self.epoch.0)
+            && matches!(real.stat(path), Ok(Some(info)) if Time::from(info.stx_ctime) < self.epoch_of(path).0)
     }
 
     /// The overlay leaves no whiteout for a file that it believes to have only in the upper directory.
@@ -150,6 +219,13 @@ impl Baseline {
             .filter_map(|path| Some(path.file_name()?.into()))
             .collect()
     }
+}
+
+/// Whether the real file is this one of an upper directory, as when a command that ended earlier wrote it too.
+fn is_committed(path: &Path, info: &Statx, real: &Tree) -> bool {
+    let staged = State::glance(info);
+    let is_same = |real: Statx| State::glance(&real).resembles(&staged);
+    staged.is_file() && real.stat(path).ok().flatten().is_some_and(is_same)
 }
 
 impl Stamp {

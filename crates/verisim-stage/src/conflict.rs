@@ -10,18 +10,19 @@ use crate::copy;
 use crate::entry::{self, Entry, Side};
 use crate::error::{Context, Error};
 use crate::git;
+use crate::holders::MayBeOpen;
 use crate::staged::Staged;
 use crate::state::State;
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
 
 impl Staged {
-    /// The paths that somebody else has changed since the command began, or has open as a database. While there
+    /// The paths that somebody else has changed since the command began, or holds by a lock or a mapping. While there
     /// is one, the change cannot commit. Harmless differences, such as a directory that both have made, are absorbed.
     ///
     /// # Errors
     /// If the real tree cannot be read.
-    pub fn conflicts(&mut self) -> Result<Vec<PathBuf>, Error> {
+    pub fn conflicts(&mut self, may_be_open: MayBeOpen) -> Result<Vec<PathBuf>, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
         let (mut found, unlocked) = (
             BTreeSet::from_iter(self.leave_out_queried_databases()),
@@ -33,6 +34,8 @@ impl Staged {
                 found.insert(entry.path.clone());
             }
         }
+        found.extend(self.held_files(&real, may_be_open));
+        found.extend(self.locks_taken_twice(&real));
         let doomed =
             |entry: &&Entry| entry.is_directory(Side::Before) && !entry.is_directory(Side::After);
         for entry in self.entries.iter().filter(doomed) {
@@ -49,15 +52,23 @@ impl Staged {
     }
 
     /// As [`Staged::conflicts`], but the other writer wins where both have only refreshed a cache, as
-    /// parallel commands often do.
+    /// parallel commands often do, and git's files are merged where both sides can be kept.
     ///
     /// # Errors
     /// If the real tree cannot be read.
-    pub fn conflicts_beyond_caches(&mut self, policy: &Policy) -> Result<Vec<PathBuf>, Error> {
-        let conflicts = self.conflicts()?;
+    pub fn conflicts_beyond_caches(
+        &mut self,
+        policy: &Policy,
+        may_be_open: MayBeOpen,
+    ) -> Result<Vec<PathBuf>, Error> {
+        let mut conflicts = git::wait_for_locks(self);
+        conflicts.extend(self.conflicts(may_be_open)?);
+        conflicts.sort();
+        conflicts.dedup();
+        git::merge(self, &mut conflicts)?;
         let is_cache = |path: &PathBuf| {
             let Some(index) = entry::position(&self.entries, path) else {
-                return false;
+                return self.run.opened.contains(path) && policy.is_cache(path);
             };
             let bytecode = path
                 .iter()
@@ -146,6 +157,9 @@ fn refresh(entry: &mut Entry, real: &Tree, unlocked: &Unlocked<'_>) -> io::Resul
         alike(Side::Before) || both_made
     }) {
         return Ok(false);
+    }
+    if entry.is_in_place() {
+        entry.continues = Some(now.identity);
     }
     let earlier = entry.before.replace(now.clone());
     if entry.incidental && earlier.is_some_and(|earlier| earlier.modified == now.modified) {

@@ -124,7 +124,7 @@ pub(crate) fn set_time(place: &Place, modified: Time) -> io::Result<()> {
     )?)
 }
 
-fn set_attributes(file: &File, wanted: &State) -> io::Result<()> {
+pub(crate) fn set_attributes(file: &File, wanted: &State) -> io::Result<()> {
     let (present, _) = state::attributes(file)?;
     for stale in present
         .iter()

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use verisim_gate::{Digest, FileEffect};
 
-use crate::state::State;
+use crate::state::{Identity, State};
+
+/// A file that grows beyond this is not stored again for each addition.
+const LARGE_BYTES_MIN: u64 = 256 << 10;
 
 /// One side of a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +66,9 @@ pub(crate) struct Entry {
     pub(crate) slot: usize,
     #[serde(default, skip_serializing_if = "Keep::is_no")]
     pub(crate) keep: Keep,
+    /// The real file that the new version is: it was written in place, or renamed or linked to here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) continues: Option<Identity>,
 }
 
 impl Entry {
@@ -75,6 +81,7 @@ impl Entry {
             conflict: false,
             slot: 0,
             keep: Keep::No,
+            continues: None,
         }
     }
 
@@ -112,6 +119,21 @@ impl Entry {
         let stays =
             |new: &State| new.node.kind == old.node.kind && new.node.digest == old.node.digest;
         old.node.digest.is_none() || !self.after.as_ref().is_some_and(stays)
+    }
+
+    /// Whether the path names the same file on both sides.
+    pub(crate) fn is_in_place(&self) -> bool {
+        self.file(Side::Before)
+            .is_some_and(|old| self.continues == Some(old.identity))
+    }
+
+    pub(crate) fn has_one_old_name(&self) -> bool {
+        self.file(Side::Before).is_some_and(|old| old.links == 1)
+    }
+
+    pub(crate) fn is_large_and_grows(&self) -> bool {
+        let size = self.size(Side::Before);
+        self.is_in_place() && size >= LARGE_BYTES_MIN && size < self.size(Side::After)
     }
 
     pub(crate) fn is_directory(&self, side: Side) -> bool {

@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::baseline::Baseline;
 use crate::entry::Entry;
-use crate::error::{Context, Error};
-use crate::overlay::Upper;
+use crate::error::Error;
+use crate::layers::Layers;
 use crate::readings::Readings;
-use crate::scan::scan_remembering;
+use crate::scan::{Found, scan};
 use crate::staged::Staged;
 use crate::state::State;
-use crate::tree::Tree;
 
 /// What a stage held at the last look.
 #[derive(Default)]
@@ -24,34 +22,25 @@ impl Progress {
     /// Shows `look` the whole change so far, and the part of it since the last look. Neither may be
     /// committed: a write through `mmap` can escape this, though not [`Staged::seal`].
     ///
-    /// `directory` holds the `uppers` under their numbers. Their processes must be frozen meanwhile, and an
+    /// `directory` holds the upper directories under their numbers. Their processes must be frozen meanwhile, and an
     /// [`Epoch`](crate::Epoch) must pass before they go on.
     ///
     /// # Errors
-    /// If the change is over `bytes_max` or cannot be read.
+    /// If the change is too large or cannot be read.
     pub fn look<T>(
         &mut self,
         directory: &Path,
-        uppers: &[Upper<'_>],
-        baseline: &Baseline,
-        bytes_max: u64,
+        layers: &Layers<'_>,
         look: impl FnOnce(Staged, Staged) -> T,
     ) -> Result<T, Error> {
-        let (entries, unlocked) = scan_remembering(uppers, baseline, bytes_max, &self.readings)?;
+        let uppers = layers.uppers;
+        let Found {
+            entries, unlocked, ..
+        } = scan(layers, &self.readings)?;
         let latest = Staged::new(directory, uppers, difference(&self.entries, &entries));
         self.entries.clone_from(&entries);
         let seen = look(Staged::new(directory, uppers, entries), latest);
-        let (staged, store) = (
-            Staged::new(directory, uppers, Vec::new()),
-            Tree::open(directory).doing("open", directory)?,
-        );
-        for (path, mode) in unlocked.into_iter().rev() {
-            let entry = Entry::new(path, None, None);
-            let place = staged.new_place(&store, &entry);
-            place
-                .and_then(|place| place.set_mode(mode))
-                .doing("restore the mode of the staged", &entry.path)?;
-        }
+        layers.lock_again(&unlocked)?;
         Ok(seen)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
@@ -9,12 +10,14 @@ use std::path::{Path, PathBuf};
 use rustix::fs::OFlags;
 
 use crate::baseline::{Baseline, Stamp};
+use crate::claims::Claims;
 use crate::copy;
 use crate::error::{Context, Error};
 use crate::overlay::{Upper, is_whiteout, join};
+use crate::rewrite::Bytes;
 use crate::sqlite::names;
 use crate::state::{self, State, Time};
-use crate::tree::Tree;
+use crate::tree::{Place, Tree, file_type};
 use crate::unlocked::{Unlocked, walk};
 
 const OVERLAY_FILE_SYSTEM: rustix::fs::FsWord = 0x794C_7630;
@@ -31,7 +34,7 @@ pub struct View<'a> {
 impl View<'_> {
     /// Makes the view equal the real tree: takes back what was refused, and brings in what others wrote.
     ///
-    /// `earlier` is the baseline since which either may have changed.
+    /// `earlier` is the baseline since which either may have changed. What running commands have `claimed` stays.
     /// `forget_cache` makes the overlay look files up afresh. It cannot do so for those `in_use`.
     ///
     /// # Errors
@@ -39,6 +42,7 @@ impl View<'_> {
     pub fn reconcile(
         &self,
         earlier: &Baseline,
+        claimed: &Claims,
         in_use: &[PathBuf],
         forget_cache: &dyn Fn() -> io::Result<()>,
     ) -> Result<(), Error> {
@@ -47,17 +51,7 @@ impl View<'_> {
             return Ok(());
         }
         let reconcile = || {
-            let (upper, view) = (
-                Tree::borrowed(self.upper.directory)?,
-                Tree::borrowed(self.mount)?,
-            );
-            let trees = Trees {
-                root: self.upper.root,
-                earlier,
-                upper,
-                view,
-                real: Tree::real()?,
-            };
+            let trees = Trees::of(self, earlier, claimed)?;
             trees.remove_whiteouts()?;
             forget_cache()?;
             trees.mend_all(in_use)?;
@@ -69,24 +63,43 @@ impl View<'_> {
     }
 }
 
-struct Trees<'a> {
+pub(crate) struct Trees<'a> {
     root: &'a Path,
     earlier: &'a Baseline,
-    upper: Tree,
-    view: Tree,
-    real: Tree,
+    claimed: &'a Claims,
+    pub(crate) upper: Tree,
+    pub(crate) view: Tree,
+    pub(crate) real: Tree,
 }
 
-impl Trees<'_> {
+impl<'a> Trees<'a> {
+    pub(crate) fn of(
+        view: &View<'a>,
+        earlier: &'a Baseline,
+        claimed: &'a Claims,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            root: view.upper.root,
+            earlier,
+            claimed,
+            upper: Tree::borrowed(view.upper.directory)?,
+            view: Tree::borrowed(view.mount)?,
+            real: Tree::real()?,
+        })
+    }
+
+    pub(crate) fn remove_whiteout(&self, relative: &Path) -> io::Result<()> {
+        let whiteout = self.upper.place(relative)?;
+        let parent = whiteout.sibling(".");
+        let modified = parent.stat()?.stx_mtime.into();
+        whiteout.remove(false)?;
+        copy::set_time(&parent, modified)
+    }
+
     fn remove_whiteouts(&self) -> io::Result<()> {
         walk(&self.upper, Path::new(""), |relative, info| {
-            if is_whiteout(info) {
-                let whiteout = self.upper.place(relative)?;
-                let parent = whiteout.sibling(".");
-                let modified = parent.stat()?.stx_mtime.into();
-                whiteout
-                    .remove(false)
-                    .and_then(|()| copy::set_time(&parent, modified))?;
+            if is_whiteout(info) && !self.claimed.covers(&join(self.root, relative)) {
+                self.remove_whiteout(relative)?;
             }
             Ok(true)
         })
@@ -101,6 +114,18 @@ impl Trees<'_> {
         let (mut pending, mut directories) = (vec![(PathBuf::new(), true)], Vec::new());
         let unlocked = Unlocked::to_read(&self.real);
         while let Some((relative, parent_merges)) = pending.pop() {
+            let path = join(self.root, &relative);
+            if self.claimed.covers_tree(&path) {
+                continue;
+            }
+            if self.claimed.covers(&path) || self.is_needed_by_claim(&path)? {
+                let seen = self.view.stat(&relative)?;
+                if seen.is_some_and(|info| file_type(&info).is_dir()) {
+                    let (names, merges) = self.suspects(&relative, parent_merges, &pinned)?;
+                    pending.extend(names.into_iter().map(|name| (relative.join(name), merges)));
+                }
+                continue;
+            }
             self.refuse_to_rewrite_open_database(&relative, &pinned, &unlocked)?;
             // Another mount may cover it: a hidden path, or a layer of its own.
             if self
@@ -124,6 +149,15 @@ impl Trees<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether `path` is no real directory, and a running command has written below it.
+    fn is_needed_by_claim(&self, path: &Path) -> io::Result<bool> {
+        if !self.claimed.has_any_below(path) {
+            return Ok(false);
+        }
+        let real = self.real.stat(path)?;
+        Ok(!real.is_some_and(|info| file_type(&info).is_dir()))
     }
 
     /// SQLite would go on appending to a log that is no longer the one that it knows, and those rows would be lost.
@@ -178,13 +212,13 @@ impl Trees<'_> {
         let held = pinned.iter().filter(|path| path.parent() == Some(relative));
         names.extend(held.filter_map(|path| path.file_name()).map(OsString::from));
         let path = join(self.root, relative);
+        let is_real = self.real.stat(&path)?;
+        if !is_real.is_some_and(|info| file_type(&info).is_dir()) {
+            return Ok((names, false));
+        }
         if !merges {
-            names.extend(
-                self.real
-                    .list(&path)?
-                    .into_iter()
-                    .chain(self.view.list(relative)?),
-            );
+            names.extend(self.real.list(&path)?);
+            names.extend(self.view.list(relative)?);
         } else if pinned.contains(relative) || is_root {
             let (seen, real) = (
                 self.view.place(relative)?.stat()?,
@@ -204,7 +238,11 @@ impl Trees<'_> {
     }
 
     /// Returns the real state if it is a directory, whose children and metadata are still to be mended.
-    fn mend(&self, relative: &Path, unlocked: &Unlocked<'_>) -> io::Result<Option<State>> {
+    pub(crate) fn mend(
+        &self,
+        relative: &Path,
+        unlocked: &Unlocked<'_>,
+    ) -> io::Result<Option<State>> {
         let path = join(self.root, relative);
         let seen = self.view.stat(relative)?.as_ref().map(State::glance);
         if self.is_untouched(relative, &path, seen.as_ref())? {
@@ -238,12 +276,8 @@ impl Trees<'_> {
             }
             // In place, so that a server goes on writing to its log. A running program refuses that.
             Some(seen) if seen.is_file() && seen.links == 1 => {
-                if let Ok(file) = to.open_with(OFlags::WRONLY | OFlags::TRUNC) {
-                    copy::copy_content(&copy::open_stored(&from)?, &file)?;
-                    return to
-                        .set_mode(0o600)
-                        .and_then(|()| copy::set_metadata(&to, &wanted))
-                        .map(|()| None);
+                if let Ok(file) = to.open_with(OFlags::RDWR) {
+                    return rewrite(&from, &to, &file, &wanted).map(|()| None);
                 }
             }
             _ => {}
@@ -263,7 +297,13 @@ impl Trees<'_> {
         let staged = self.upper.stat(relative)?.as_ref().map(Stamp::of);
         Ok(!real.is_directory()
             && seen.resembles(&real)
-            && real.changed < self.earlier.epoch().0
+            && real.changed < self.earlier.epoch_of(path).0
             && staged == self.earlier.stamp(path))
     }
+}
+
+/// Makes `file`, which is open at `to`, equal the file at `from`, whose state is `wanted`.
+pub(crate) fn rewrite(from: &Place, to: &Place, file: &File, wanted: &State) -> io::Result<()> {
+    Bytes::all_of(&copy::open_stored(from)?)?.write_over(file)?;
+    copy::set_metadata(to, wanted)
 }

@@ -8,23 +8,34 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Statx;
 
 use crate::baseline::{Baseline, Stamp};
+use crate::descent::{self, Clue};
 use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
-use crate::overlay::{Upper, is_whiteout, join};
+use crate::layers::Layers;
+use crate::overlay::{is_whiteout, join};
 use crate::readings::Readings;
 use crate::sqlite::outdated::is_outdated_since;
 use crate::state::{OverlayMarks, State, Time};
 use crate::tree::{self, Place, Tree, file_type};
 use crate::unlocked::Unlocked;
 
-type Modes = Vec<(PathBuf, u32)>;
-
 /// One `rename` stamps a directory and its parent within this many nanoseconds.
 const RENAME_NANOSECONDS: i128 = 5_000_000;
 const PATH_BYTES_MAX: usize = 1 << 16;
 
+/// What a scan has found.
+#[derive(Default)]
+pub(crate) struct Found {
+    pub(crate) entries: Vec<Entry>,
+    /// The paths whose upper directories were left opened up, with their modes.
+    pub(crate) unlocked: Vec<(PathBuf, u32)>,
+    /// The files that were opened for writing, and are as they were.
+    pub(crate) opened: Vec<PathBuf>,
+}
+
 struct Scan<'a> {
     baseline: &'a Baseline,
+    is_wanted: &'a dyn Fn(&Path) -> bool,
     bytes_left: u64,
     roots: Vec<&'a Path>,
     real: &'a Tree,
@@ -32,8 +43,8 @@ struct Scan<'a> {
     readings: &'a Readings,
     /// Real directories that somebody has renamed into place meanwhile.
     swapped: Vec<PathBuf>,
-    entries: Vec<Entry>,
-    unlocked: Modes,
+    found: Found,
+    clues: Vec<Clue>,
     /// New names of files that were copied up: renamed, or else deleted by somebody meanwhile.
     reappeared: Vec<usize>,
     /// Real files that no longer stand under their name, and so may have been renamed.
@@ -49,39 +60,24 @@ struct Pending {
     replaces: bool,
 }
 
-/// Returns the entries, and the paths whose upper directories were left opened up, with their modes.
-pub(crate) fn scan(
-    uppers: &[Upper<'_>],
-    baseline: &Baseline,
-    bytes_max: u64,
-) -> Result<(Vec<Entry>, Modes), Error> {
-    scan_remembering(uppers, baseline, bytes_max, &Readings::of_linked_files())
-}
-
-pub(crate) fn scan_remembering(
-    uppers: &[Upper<'_>],
-    baseline: &Baseline,
-    bytes_max: u64,
-    readings: &Readings,
-) -> Result<(Vec<Entry>, Modes), Error> {
+pub(crate) fn scan(layers: &Layers<'_>, readings: &Readings) -> Result<Found, Error> {
+    let Layers {
+        uppers, baseline, ..
+    } = *layers;
     let real = &Tree::real().doing("open", Path::new("/"))?;
-    let (roots, real_unlocked) = (
-        uppers.iter().map(|upper| upper.root).collect(),
-        Unlocked::to_read(real),
-    );
-    let (swapped, entries, unlocked, reappeared, displaced) = Default::default();
     let mut scan = Scan {
         baseline,
-        bytes_left: bytes_max,
-        roots,
+        is_wanted: layers.is_wanted,
+        bytes_left: layers.bytes_max,
+        roots: uppers.iter().map(|upper| upper.root).collect(),
         real,
-        real_unlocked,
+        real_unlocked: Unlocked::to_read(real),
         readings,
-        swapped,
-        entries,
-        unlocked,
-        reappeared,
-        displaced,
+        swapped: Vec::new(),
+        found: Found::default(),
+        clues: Vec::new(),
+        reappeared: Vec::new(),
+        displaced: 0,
     };
     for upper in uppers {
         let tree = Tree::borrowed(upper.directory).doing("read the stage of", upper.root)?;
@@ -96,13 +92,26 @@ pub(crate) fn scan_remembering(
         }
     }
     scan.mark_conflicts();
-    let mut entries = without_idle_directories(scan.entries);
+    let mut found = scan.found;
+    descent::trace(&mut found.entries, &scan.clues, layers);
+    found.entries.retain(|entry| !is_only_copied_up(entry));
+    let mut entries = without_unwanted_directories(found.entries, layers.is_wanted);
+    entries = without_idle_directories(entries);
     // On a shared stage, the real log is the task's own commit.
     for index in (0..entries.len()).filter(|_| baseline.is_fresh()) {
         entries[index].conflict |=
             is_outdated_since(baseline.epoch().0, &entries[index], &entries, real);
     }
-    Ok((entries, scan.unlocked))
+    Ok(Found { entries, ..found })
+}
+
+/// The overlay does not mark the copy of a hard link, so the scan has taken it for a new file.
+fn is_only_copied_up(entry: &Entry) -> bool {
+    let (Some(old), Some(new)) = (entry.file(Side::Before), entry.file(Side::After)) else {
+        return false;
+    };
+    let is_same = old.equals(new) && old.modified == new.modified && old.owner == new.owner;
+    entry.is_in_place() && is_same && old.links > 1 && new.links == 1
 }
 
 impl Scan<'_> {
@@ -168,6 +177,9 @@ impl Scan<'_> {
         {
             return Ok(None);
         }
+        if !is_directory && !(self.is_wanted)(&path) {
+            return Ok(None);
+        }
         if !is_directory || known.is_none() {
             self.bytes_left = self
                 .bytes_left
@@ -202,11 +214,19 @@ impl Scan<'_> {
                 relative.as_os_str().is_empty(),
             );
         } else {
+            let index = self.found.entries.len();
             self.compare(
                 entry,
                 marks,
                 same_directory || relative.as_os_str().is_empty(),
             );
+            if file_type(&info).is_file() && self.found.entries.len() > index {
+                self.clues.push(Clue {
+                    index,
+                    is_copied_up: marks.copied_up,
+                    earlier_name: self.baseline.name_of(&info),
+                });
+            }
         }
         let replaces = (marks.opaque || parent.replaces) && !same_directory;
         Ok(is_directory.then_some(Pending {
@@ -238,7 +258,7 @@ impl Scan<'_> {
         if !seen.is_directory() {
             place.set_mode(seen.node.mode)?;
         } else {
-            self.unlocked.push((path.into(), seen.node.mode));
+            self.found.unlocked.push((path.into(), seen.node.mode));
         }
         Ok((state, marks))
     }
@@ -255,7 +275,7 @@ impl Scan<'_> {
         Ok(state.inspect(|state| self.readings.note(state, OverlayMarks::default())))
     }
 
-    fn changed_meanwhile(&self, state: &State) -> bool {
+    fn changed_meanwhile(&self, path: &Path, state: &State) -> bool {
         // Refreshing a shared stage changes the mode of such an entry for a moment, which moves its change time.
         let needed = if state.is_directory() { 0o500 } else { 0o400 };
         let was_opened_up = !self.baseline.is_fresh() && state.node.mode & needed != needed;
@@ -263,17 +283,16 @@ impl Scan<'_> {
             state.modified
         } else {
             state.changed
-        }) >= self.baseline.epoch().0
+        }) >= self.baseline.epoch_of(path).0
     }
 
     /// The files in a directory that was renamed into place keep their old times, so only the directory
     /// tells: its inode changed without its entries, at a moment when its parent's entries did.
     fn was_renamed_meanwhile(&self, entry: &Entry) -> bool {
         let nanoseconds = |time: Time| i128::from(time.0) * 1_000_000_000 + i128::from(time.1);
-        let moved = entry
-            .before
-            .as_ref()
-            .filter(|real| self.changed_meanwhile(real) && real.changed != real.modified);
+        let moved = entry.before.as_ref().filter(|real| {
+            self.changed_meanwhile(&entry.path, real) && real.changed != real.modified
+        });
         moved
             .zip(entry.path.parent())
             .is_some_and(|(real, parent)| {
@@ -299,11 +318,12 @@ impl Scan<'_> {
         }
         match &entry.before {
             Some(before) => {
-                entry.conflict = self.changed_meanwhile(before);
-                // A file that gained a name must be replaced, or the names would not share an inode.
+                entry.conflict = self.changed_meanwhile(&entry.path, before);
+                // A file that gained a name is an entry, or the names would not share an inode.
                 let keeps_names = after.links == 1 && (before.links == 1 || marks.copied_up);
                 let same = before.equals(after) && before.owner == after.owner && keeps_names;
                 if same && (entry.conflict || before.modified == after.modified) {
+                    self.found.opened.push(entry.path);
                     return;
                 }
                 self.displaced +=
@@ -311,18 +331,21 @@ impl Scan<'_> {
             }
             None if was_real || (after.is_directory() && marks.copied_up) => entry.conflict = true,
             None if marks.copied_up && after.links == 1 && self.baseline.is_fresh() => {
-                self.reappeared.push(self.entries.len());
+                self.reappeared.push(self.found.entries.len());
             }
             None => {}
         }
-        self.entries.push(entry);
+        self.found.entries.push(entry);
     }
 
     fn compare_directories(&mut self, mut entry: Entry, known: Option<Stamp>, is_root: bool) {
         let (Some(before), Some(after)) = (&entry.before, &mut entry.after) else {
             return;
         };
-        let (epoch, touched) = (self.baseline.epoch().0, self.changed_meanwhile(before));
+        let (epoch, touched) = (
+            self.baseline.epoch_of(&entry.path).0,
+            self.changed_meanwhile(&entry.path, before),
+        );
         // The stand-in for a root such as /tmp cannot be given its owner, nor all of its attributes.
         let stand_in = is_root && before.owner.0 != after.owner.0;
         let is_unaltered = |known: Stamp| {
@@ -349,7 +372,7 @@ impl Scan<'_> {
             };
             entry.incidental = true;
         }
-        self.entries.push(entry);
+        self.found.entries.push(entry);
     }
 
     fn delete(&mut self, path: &Path) -> Result<(), Error> {
@@ -373,12 +396,17 @@ impl Scan<'_> {
 
     /// Returns whether it was a directory.
     fn delete_one(&mut self, path: &Path) -> Result<bool, Error> {
+        // A directory stays with all that is in it, unless its removal is wanted too.
+        if !(self.is_wanted)(path) {
+            return Ok(false);
+        }
         let Some(before) = self.read_real(path)? else {
             return Ok(false);
         };
-        let (is_directory, conflict) = (before.is_directory(), self.changed_meanwhile(&before));
+        let (is_directory, conflict) =
+            (before.is_directory(), self.changed_meanwhile(path, &before));
         self.displaced += usize::from(!is_directory);
-        self.entries.push(Entry {
+        self.found.entries.push(Entry {
             conflict,
             ..Entry::new(path.into(), Some(before), None)
         });
@@ -389,9 +417,10 @@ impl Scan<'_> {
         if self.reappeared.len() > self.displaced {
             self.reappeared
                 .iter()
-                .for_each(|&index| self.entries[index].conflict = true);
+                .for_each(|&index| self.found.entries[index].conflict = true);
         }
         for entry in self
+            .found
             .entries
             .iter_mut()
             .filter(|entry| !entry.incidental && entry.before.is_some())
@@ -404,9 +433,32 @@ impl Scan<'_> {
     }
 }
 
-/// Sorts the entries, and drops the directories that were only copied up.
-fn without_idle_directories(mut entries: Vec<Entry>) -> Vec<Entry> {
+/// Sorts the entries, and leaves each directory that is not wanted as it is, unless something has to be in it.
+fn without_unwanted_directories(
+    mut entries: Vec<Entry>,
+    is_wanted: &dyn Fn(&Path) -> bool,
+) -> Vec<Entry> {
     entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    let mut kept: Vec<Entry> = Vec::with_capacity(entries.len());
+    while let Some(mut entry) = entries.pop() {
+        if entry.is_directory(Side::After) && !entry.incidental && !is_wanted(&entry.path) {
+            if entry.is_directory(Side::Before) {
+                entry.make_incidental();
+            } else if !kept
+                .last()
+                .is_some_and(|below| below.path.starts_with(&entry.path))
+            {
+                continue;
+            }
+        }
+        kept.push(entry);
+    }
+    kept.reverse();
+    kept
+}
+
+/// Drops the directories that were only copied up.
+fn without_idle_directories(mut entries: Vec<Entry>) -> Vec<Entry> {
     let mut parents: HashSet<PathBuf> = HashSet::new();
     let mut kept: Vec<Entry> = Vec::with_capacity(entries.len());
     // Children come before their parents in this direction.

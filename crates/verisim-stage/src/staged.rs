@@ -6,17 +6,20 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use verisim_gate::{Change, Fact, FileEffect, NodeKind};
+use verisim_gate::{Change, Fact, FileEffect};
 
-use crate::baseline::Baseline;
 use crate::copy;
 use crate::entry::{self, Entry, Keep, Side};
 use crate::error::{Context, Error};
+use crate::git::{GitStart, Rebased};
+use crate::layers::Layers;
 use crate::manifest::{self, StoredPath};
 use crate::overlay::Upper;
-use crate::scan::scan;
+use crate::readings::Readings;
+use crate::scan::{Found, scan};
 use crate::tree::{Place, Tree};
 
 pub(crate) const MANIFEST: &str = "manifest";
@@ -29,6 +32,16 @@ pub struct Staged {
     pub(crate) header: Header,
     pub(crate) entries: Vec<Entry>,
     pub(crate) facts: Vec<Fact>,
+    pub(crate) run: Run,
+}
+
+/// What is known of the command's run, and is not stored.
+#[derive(Debug, Default)]
+pub(crate) struct Run {
+    /// The files that it opened for writing, and left as they were.
+    pub(crate) opened: Vec<PathBuf>,
+    pub(crate) git_start: Option<Arc<GitStart>>,
+    pub(crate) rebased: Vec<Rebased>,
 }
 
 /// What a manifest says of the change as a whole.
@@ -49,14 +62,13 @@ impl Staged {
     /// No process may be left that can write to them.
     ///
     /// # Errors
-    /// If the change is over `bytes_max` or cannot be read.
-    pub fn seal(
-        directory: &Path,
-        uppers: &[Upper<'_>],
-        baseline: &Baseline,
-        bytes_max: u64,
-    ) -> Result<Self, Error> {
-        let staged = Self::new(directory, uppers, scan(uppers, baseline, bytes_max)?.0);
+    /// If the change is too large or cannot be read.
+    pub fn seal(directory: &Path, layers: &Layers<'_>) -> Result<Self, Error> {
+        let Found {
+            entries, opened, ..
+        } = scan(layers, &Readings::of_linked_files())?;
+        let mut staged = Self::new(directory, layers.uppers, entries);
+        staged.run.opened = opened;
         let store = staged.store()?;
         for entry in staged
             .entries
@@ -68,49 +80,37 @@ impl Staged {
                 .and_then(|place| copy::strip_overlay_attributes(&place))
                 .doing("seal", &entry.path)?;
         }
+        if let Some(workspace) = layers.workspace {
+            staged.add_other_names(workspace);
+        }
         Ok(staged)
     }
 
     /// Copies the change out of upper directories that stay in use, into `directory`.
-    /// Their processes must be frozen meanwhile. With `only`, it is just the new content of those files.
+    /// Their processes must be frozen meanwhile.
     ///
     /// # Errors
-    /// If the change is over `bytes_max` or cannot be copied.
-    pub fn snapshot(
-        directory: &Path,
-        uppers: &[Upper<'_>],
-        baseline: &Baseline,
-        bytes_max: u64,
-        only: Option<&[PathBuf]>,
-    ) -> Result<Self, Error> {
-        let (entries, unlocked) = scan(uppers, baseline, bytes_max)?;
+    /// If the change is too large or cannot be copied.
+    pub fn snapshot(directory: &Path, layers: &Layers<'_>) -> Result<Self, Error> {
+        let uppers = layers.uppers;
+        let Found {
+            entries,
+            unlocked,
+            opened,
+        } = scan(layers, &Readings::of_linked_files())?;
         let mut staged = Self::new(directory, uppers, entries);
-        if let Some(files) = only {
-            staged.leave_out(
-                |effect| match (effect.before, effect.after.map(|node| node.kind)) {
-                    (_, Some(NodeKind::File)) => !files.iter().any(|file| file == effect.path),
-                    (None, Some(NodeKind::Directory)) => {
-                        !files.iter().any(|file| file.starts_with(effect.path))
-                    }
-                    _ => true,
-                },
-            );
-            staged.keep_times_only(|_| false);
-        }
+        staged.run.opened = opened;
         let trees = uppers
             .iter()
             .map(|upper| Tree::borrowed(upper.directory).doing("read the stage of", upper.root));
         let trees = trees.collect::<Result<Vec<_>, _>>()?;
         let copied = staged.copy_out(&trees);
-        for (path, mode) in unlocked.iter().rev() {
-            let place = staged
-                .layer_of(path)
-                .and_then(|(layer, relative)| trees[layer].place(&relative));
-            place
-                .and_then(|place| place.set_mode(*mode))
-                .doing("restore the mode of the staged", path)?;
+        layers.lock_again(&unlocked)?;
+        copied?;
+        if let Some(workspace) = layers.workspace {
+            staged.add_other_names(workspace);
         }
-        copied.map(|()| staged)
+        Ok(staged)
     }
 
     /// A change without effects, in any directory that exists.
@@ -331,7 +331,18 @@ impl Staged {
             header,
             entries,
             facts: Vec::new(),
+            run: Run::default(),
         }
+    }
+
+    /// Adds entries for paths that have none.
+    pub(crate) fn add_entries(&mut self, added: impl IntoIterator<Item = Entry>) {
+        let slots = self.entries.iter().map(|entry| entry.slot + 1);
+        let first_slot = slots.max().unwrap_or(0);
+        for (slot, entry) in (first_slot..).zip(added) {
+            self.entries.push(Entry { slot, ..entry });
+        }
+        self.entries.sort_by(|a, b| a.path.cmp(&b.path));
     }
 
     /// The entries that are effects.

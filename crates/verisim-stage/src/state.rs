@@ -16,7 +16,9 @@ pub(crate) const OVERLAY_ATTRIBUTES: &[u8] = b"user.overlay.";
 const HASHED_HOLE_BYTES_MAX: u64 = 4 << 30;
 
 /// Seconds and nanoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub(crate) struct Time(pub(crate) i64, pub(crate) u32);
 
 impl Time {
@@ -47,14 +49,16 @@ pub(crate) struct Attribute(
     #[serde(with = "hex")] pub(crate) Vec<u8>,
 );
 
+/// Device and inode, which tell the names of one file from equal files.
+pub(crate) type Identity = (u64, u64);
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct State {
     pub(crate) node: Node,
     pub(crate) modified: Time,
     pub(crate) changed: Time,
     pub(crate) owner: (u32, u32),
-    /// Device and inode, which tell the names of one file from equal files.
-    pub(crate) identity: (u64, u64),
+    pub(crate) identity: Identity,
     pub(crate) links: u32,
     /// User attributes and access control lists, sorted.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
@@ -138,6 +142,11 @@ impl State {
 
     pub(crate) fn is_file(&self) -> bool {
         self.node.kind == NodeKind::File
+    }
+
+    /// By the inode's number alone, since the device's may be another after a reboot.
+    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
+        self.is_file() && self.identity.1 == other.identity.1
     }
 
     /// Equal but for times and identity. Files without hashes are taken to be equal only if their times are.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 use verisim_contracts::Contract;
@@ -125,6 +126,17 @@ impl Builder {
     /// Adds a contract of your own to the goal. With one, there need be no goal file.
     pub fn contract(mut self, contract: impl Contract + 'static) -> Self {
         self.additions.contracts.push(Arc::new(contract));
+        self
+    }
+
+    /// Has background processes looked after by the program that `command` makes for the task's name, and not by a thread that ends
+    /// with this process. It is started in the workspace, and must open that alike and call
+    /// [`Workspace::supervise`].
+    pub fn supervisor(
+        mut self,
+        command: impl Fn(Option<&str>) -> Command + Send + Sync + 'static,
+    ) -> Self {
+        self.additions.supervisor = Some(Arc::new(command));
         self
     }
 

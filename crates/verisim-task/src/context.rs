@@ -1,6 +1,7 @@
 //! What every part of the crate works with: one workspace, its policy and state, and the embedder's additions.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 use verisim_contracts::Contract;
@@ -14,6 +15,8 @@ use crate::policies::Policies;
 use crate::tool::Tool;
 
 pub(crate) type Reviewer = Arc<dyn Fn(&Outcome) -> Review + Send + Sync>;
+/// Makes the command that supervises the task of this name.
+pub(crate) type Supervisor = Arc<dyn Fn(Option<&str>) -> Command + Send + Sync>;
 
 /// Clones are cheap.
 #[derive(Clone)]
@@ -30,6 +33,7 @@ pub(crate) struct Additions {
     pub(crate) tools: Vec<Arc<dyn Tool>>,
     pub(crate) goal_file: Option<PathBuf>,
     pub(crate) contracts: Vec<Arc<dyn Contract>>,
+    pub(crate) supervisor: Option<Supervisor>,
 }
 
 impl Context {

@@ -503,6 +503,15 @@ impl Workspace {
         Ok(keys)
     }
 
+    /// Gives the task's background processes their network and shows them edits from outside, until they have
+    /// ended. Only a [supervisor](crate::Builder::supervisor) program calls this.
+    ///
+    /// # Errors
+    /// If the state cannot be read.
+    pub fn supervise(&self) -> Result<(), Error> {
+        crate::ways::background::supervise(&self.context)
+    }
+
     /// Ends the task: stops its background processes, judges what they wrote, and closes its ledger.
     /// Returns the outcome of those last writes, if there were any. Held changes stay.
     ///

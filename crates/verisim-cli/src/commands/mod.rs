@@ -28,6 +28,7 @@ mod rewind;
 mod run;
 mod show;
 mod status;
+mod supervise;
 mod train;
 mod trust;
 mod undo;
@@ -90,4 +91,5 @@ commands! {
     evidence::Evidence,
     completions::Completions,
     man::Man,
+    supervise::Supervise,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,25 +10,34 @@ use std::time::Duration;
 use verisim_gate::{Finding, Rule};
 use verisim_store::{Task, TaskFile, entries};
 
+use super::record::Record;
 use super::shared::{self, Shared};
+use super::supervisor;
+use super::turn::{Share, Turn};
 use crate::error::{CallerError, Error};
 use crate::layout::Layout;
-use crate::network::{background_reads, refresh_view};
 use crate::runner::Runner;
-use crate::stage::{Sealed, Stage, too_large};
+use crate::stage::{Sealed, Stage};
 
-/// Stopping waits this long for a command that is using the stage.
+/// Stopping waits this long for a plan that has the stage to itself.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
-const NO_PATIENCE: Option<Duration> = Some(Duration::ZERO);
+/// Enough for another's turn, and not for a plan.
+const TURN_PATIENCE: Option<Duration> = Some(Duration::from_secs(1));
 
-/// Judges what a task's background processes wrote, and commits it if it is safe.
-pub type Settle = Arc<dyn Fn(&Task, Writes) -> Result<Settlement, CallerError> + Send + Sync>;
+/// What the caller does for a task's background processes.
+pub trait Hooks: Send + Sync {
+    /// Judges what they wrote, and commits it if it is safe.
+    fn settle(&self, task: &Task, writes: Writes) -> Result<Settlement, CallerError>;
+
+    /// Has [`Background::supervise`] called on another thread, or in another process.
+    fn start_supervisor(&self) -> Result<(), CallerError>;
+}
 
 /// The background processes of one task.
 #[derive(Clone)]
 pub struct Background {
     pub(crate) runner: Runner,
-    settle: Settle,
+    pub(super) hooks: Arc<dyn Hooks>,
 }
 
 /// What background processes have done since they were last looked at.
@@ -37,6 +47,18 @@ pub struct Writes {
     pub change: Result<Sealed, Finding>,
     /// The sensitive files that they opened.
     pub reads: BTreeSet<String>,
+    /// Why nothing more of them may show anywhere.
+    pub(super) overspent: Option<Finding>,
+}
+
+impl Writes {
+    pub(super) fn is_empty(&self) -> bool {
+        self.reads.is_empty()
+            && self
+                .change
+                .as_ref()
+                .is_ok_and(|sealed| sealed.change.is_empty())
+    }
 }
 
 /// What became of [`Writes`].
@@ -50,8 +72,8 @@ pub enum Settlement {
 
 impl Background {
     /// Those of the runner's task.
-    pub fn new(runner: Runner, settle: Settle) -> Self {
-        Self { runner, settle }
+    pub fn new(runner: Runner, hooks: Arc<dyn Hooks>) -> Self {
+        Self { runner, hooks }
     }
 
     /// Stops the processes, and returns their last writes, if any, for the caller to settle.
@@ -62,9 +84,11 @@ impl Background {
             return Ok(None);
         };
         stage.kill()?;
-        let writes = self.all_writes(&mut stage, task);
+        let (writes, _) = self.turn(&mut stage, task).unclaimed_writes()?;
+        let supervisor = supervisor::find(&stage);
         shared::remove(stage);
-        writes
+        supervisor.into_iter().for_each(supervisor::wait_for);
+        Ok(writes.filter(|writes| !writes.is_empty()))
     }
 
     /// Lets the processes see a commit that no command of theirs made. If this fails, as when their stage is
@@ -74,7 +98,7 @@ impl Background {
         let Some(Shared {
             mut stage,
             fingerprint,
-        }) = shared::take_up(&directory, NO_PATIENCE)?
+        }) = shared::take_up(&directory, TURN_PATIENCE)?
         else {
             return Ok(());
         };
@@ -84,11 +108,11 @@ impl Background {
         let Some(task) = task.filter(|_| is_current) else {
             return self.let_go(stage);
         };
-        if !stage.has_processes()? {
+        if !stage.freeze()? {
             return self.let_go(stage);
         }
         // Refreshing their view would take back what is not settled.
-        if self.settle_all(&mut stage, &task)? == Settlement::Committed {
+        if self.turn(&mut stage, &task).settle_unclaimed()? == Settlement::Committed {
             return self.leave(stage, &task);
         }
         shared::remove(stage);
@@ -108,14 +132,13 @@ impl Background {
             if task.workspace.to_path() != self.runner.root() {
                 continue;
             }
-            let Ok(Some(Shared { mut stage, .. })) = shared::take_up(&directory, NO_PATIENCE)
+            let Ok(Some(Shared { mut stage, .. })) = shared::take_up(&directory, TURN_PATIENCE)
             else {
                 continue;
             };
-            if stage.has_processes()? {
-                self.let_go(stage)?;
-            } else {
-                self.settle_all(&mut stage, &task)?;
+            let mut turn = self.turn(&mut stage, &task);
+            if !turn.is_in_use()? {
+                turn.settle_unclaimed()?;
                 shared::remove(stage);
                 count += 1;
             }
@@ -125,7 +148,7 @@ impl Background {
 
     /// Removes the stage of a task that has long been forgotten, unless it is in use.
     pub fn remove_forgotten(task_directory: &Path) {
-        if let Ok(Some(Shared { stage, .. })) = shared::take_up(task_directory, NO_PATIENCE) {
+        if let Ok(Some(Shared { stage, .. })) = shared::take_up(task_directory, TURN_PATIENCE) {
             shared::remove(stage);
         }
     }
@@ -134,14 +157,14 @@ impl Background {
         shared::directory_in(&self.runner.task_directory()).exists()
     }
 
-    /// The task's stage, brought up to date, if processes still run on it.
+    /// The task's stage, locked and brought up to date for a command, if processes still run on it.
     pub(crate) fn resume(
         &self,
         layout: &Layout,
         task: &Task,
         patience: Option<Duration>,
         remarks: &mut Vec<Finding>,
-    ) -> Result<Option<Stage>, Error> {
+    ) -> Result<Option<(Stage, Share)>, Error> {
         let directory = self.runner.task_directory();
         let Some(Shared {
             mut stage,
@@ -150,56 +173,92 @@ impl Background {
         else {
             return Ok(None);
         };
-        if fingerprint != layout.fingerprint(&self.runner.policy) && stage.has_processes()? {
+        let record = Record::begin(&stage.directory)?;
+        if let Some(sandbox) = &stage.sandbox {
+            sandbox.record_writes(record.open_to_append()?.as_fd())?;
+        }
+        stage.record = Some(record);
+
+        let mut is_spoiled = fingerprint != layout.fingerprint(&self.runner.policy);
+        if stage.freeze()? && is_spoiled {
             stage.kill()?;
             remarks.push(stopped(
                 "The policy or its hidden files changed, so background processes were stopped.",
             ));
         }
-        if let Settlement::Stopped(why) = self.settle_all(&mut stage, task)? {
-            stage.kill()?;
-            let message = format!(
-                "What background processes wrote was not committed ({why}), and they were stopped."
-            );
-            remarks.push(Finding::worded(Rule::BackgroundStopped, message));
+        let mut turn = self.turn(&mut stage, task);
+        if let Settlement::Stopped(why) = turn.settle_unclaimed()? {
+            remarks.push(not_committed(&why));
+            is_spoiled = true;
         }
-        if !stage.has_processes()? {
+        if is_spoiled || !turn.is_in_use()? {
             shared::remove(stage);
             return Ok(None);
         }
-        if let Err(error) = refresh_view(&self.runner, &mut stage, &task.id) {
+        if let Err(error) = turn.refresh() {
             remarks.push(stopped(format!(
                 "Background processes were stopped: {error}."
             )));
             shared::remove(stage);
             return Ok(None);
         }
+        let share = Share::before_command(&stage)?;
+        if let Err(error) = supervisor::ensure(self, &stage) {
+            let cause = format!("Background processes have no network: {error}.");
+            remarks.push(Finding::new(Rule::NetworkFailed, cause));
+        }
         stage.thaw()?;
-        Ok(Some(stage))
+        Ok(Some((stage, share)))
+    }
+
+    /// Takes the stage up again after a command, and settles what older processes have written meanwhile.
+    /// Returns why the command can never commit, if there is a reason.
+    pub(crate) fn end_command(
+        &self,
+        stage: &mut Stage,
+        share: &mut Share,
+        task: &Task,
+    ) -> Result<Option<Finding>, Error> {
+        if !shared::take_up_again(stage)? {
+            let cause = "The task's processes were stopped meanwhile, so nothing was committed.";
+            return Ok(Some(Finding::new(Rule::Interrupted, cause)));
+        }
+        stage.freeze()?;
+        self.turn(stage, task).end_command(share)
     }
 
     /// Leaves the stage to the processes that survive a command, or removes it if there are none.
     pub(crate) fn keep(
         &self,
         mut stage: Stage,
+        share: &Share,
         layout: &Layout,
         task: &Task,
         committed: bool,
     ) -> Result<Option<Finding>, Error> {
+        if let Some(why) = &share.trouble {
+            shared::remove(stage);
+            return Ok(Some(not_committed(why)));
+        }
         // What a stopped command has started goes with its change.
-        let freeze_survivors = || Ok((committed || stage.abort_command()?) && stage.freeze()?);
-        match freeze_survivors() {
-            Ok(true) => {}
-            Ok(false) | Err(Error::Sandbox(verisim_sandbox::Error::Gone)) => {
-                shared::remove(stage);
-                return Ok(None);
+        let freeze_survivors = || {
+            if !committed {
+                stage.abort_own_commands()?;
             }
-            Err(error) => return Err(error),
+            stage.freeze()
+        };
+        let has_survivors = match freeze_survivors() {
+            Err(Error::Sandbox(verisim_sandbox::Error::Gone)) => false,
+            other => other?,
+        };
+        if stage.is_shared() {
+            return self.keep_shared(stage, share, task, committed);
+        }
+        if !has_survivors {
+            return Ok(None);
         }
         let fingerprint = layout.fingerprint(&self.runner.policy);
-        if !stage.is_shared()
-            && !shared::hand_over(&mut stage, &self.runner.task_directory(), fingerprint)?
-        {
+        if !shared::hand_over(&mut stage, &self.runner.task_directory(), fingerprint)? {
             let cause = "A parallel command of this task has background processes already, so these were stopped.";
             return Ok(Some(stopped(cause)));
         }
@@ -207,73 +266,67 @@ impl Background {
         Ok(None)
     }
 
-    /// Settles `sealed`, which is `None` if it was too large, together with what the processes have read.
-    pub(super) fn settle(
+    fn keep_shared(
         &self,
-        sealed: Option<Sealed>,
-        stage: &Stage,
+        mut stage: Stage,
+        share: &Share,
         task: &Task,
-    ) -> Result<Settlement, Error> {
-        let writes = self.with_reads(sealed, stage, task)?;
-        self.settle_writes(writes, task)
-    }
-
-    /// Leaves the processes frozen.
-    fn settle_all(&self, stage: &mut Stage, task: &Task) -> Result<Settlement, Error> {
-        let writes = self.all_writes(stage, task)?;
-        self.settle_writes(writes, task)
-    }
-
-    fn settle_writes(&self, writes: Option<Writes>, task: &Task) -> Result<Settlement, Error> {
-        match writes {
-            Some(writes) => (self.settle)(task, writes).map_err(Error::Caller),
-            None => Ok(Settlement::Committed),
+        committed: bool,
+    ) -> Result<Option<Finding>, Error> {
+        if !stage.is_locked() {
+            return Ok(None);
         }
-    }
-
-    fn all_writes(&self, stage: &mut Stage, task: &Task) -> Result<Option<Writes>, Error> {
-        if !stage.has_processes()? {
-            stage.baseline.distrust_times();
+        let mut turn = self.turn(&mut stage, task);
+        if !committed && !turn.spare(share)? {
+            shared::remove(stage);
+            return Ok(Some(stopped(
+                "The command disturbed files that background processes were writing, so they were stopped.",
+            )));
         }
-        let sealed = stage.snapshot(&self.runner, None)?;
-        self.with_reads(sealed, stage, task)
+        if turn.is_in_use()? {
+            self.leave(stage, task)?;
+        } else {
+            shared::remove(stage);
+        }
+        Ok(None)
     }
 
-    /// `None` if there is nothing to record.
-    fn with_reads(
-        &self,
-        sealed: Option<Sealed>,
-        stage: &Stage,
-        task: &Task,
-    ) -> Result<Option<Writes>, Error> {
-        let reads = background_reads(&self.runner, stage, &task.id)?;
-        let change = match (reads.overspent, sealed) {
-            (Some(finding), _) => Err(finding),
-            (None, None) => Err(too_large()),
-            (None, Some(sealed)) if sealed.change.is_empty() && reads.files.is_empty() => {
-                return Ok(None);
-            }
-            (None, Some(sealed)) => Ok(sealed),
-        };
-        Ok(Some(Writes {
-            change,
-            reads: reads.files,
-        }))
+    fn turn<'a>(&'a self, stage: &'a mut Stage, task: &'a Task) -> Turn<'a> {
+        Turn {
+            background: self,
+            stage,
+            task,
+        }
     }
 
     /// Brings the frozen processes' view up to date, and lets them go on.
     fn leave(&self, mut stage: Stage, task: &Task) -> Result<(), Error> {
-        refresh_view(&self.runner, &mut stage, &task.id)?;
-        shared::save_baseline(&stage)?;
-        self.let_go(stage)
+        if let Err(error) = self.turn(&mut stage, task).refresh() {
+            shared::remove(stage);
+            return Err(error);
+        }
+        if let Some(record) = stage.record.take() {
+            record.remove()?;
+        }
+        shared::let_go(&mut stage, self.runner.policy.limits().idle())?;
+        // The next command tries again, and says so if it fails too.
+        let _ = supervisor::ensure(self, &stage);
+        Ok(())
     }
 
-    fn let_go(&self, stage: Stage) -> Result<(), Error> {
-        shared::let_go(stage, self.runner.policy.limits().idle())
+    fn let_go(&self, mut stage: Stage) -> Result<(), Error> {
+        shared::let_go(&mut stage, self.runner.policy.limits().idle())
     }
 }
 
-pub(super) fn stopped(cause: impl fmt::Display) -> Finding {
+fn not_committed(why: &str) -> Finding {
+    let message = format!(
+        "What background processes wrote was not committed ({why}), and they were stopped."
+    );
+    Finding::worded(Rule::BackgroundStopped, message)
+}
+
+fn stopped(cause: impl fmt::Display) -> Finding {
     Finding::new(Rule::BackgroundStopped, cause)
 }
 

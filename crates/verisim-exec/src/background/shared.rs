@@ -1,4 +1,4 @@
-//! A stage that belongs to its task, and that one process after another takes up.
+//! A stage that belongs to its task, and that its commands take up.
 
 use std::fs::{self, File};
 use std::io;
@@ -17,12 +17,15 @@ use crate::error::Error;
 use crate::scratch::Scratch;
 use crate::stage::{Owner, Stage};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const DESCRIPTION: &str = "description.json";
 const BASELINE: &str = "baseline";
-/// Exists while a host is using the stage. If that host dies, what it left half done must never commit.
-const IN_USE: &str = "in-use";
-const LOCK_RETRY: Duration = Duration::from_millis(5);
+/// Exists while the view is made to equal the real tree. If its host dies then, the view is of no more use, and has
+/// nothing that is not settled.
+const REFRESHING: &str = "refreshing";
+/// Written when there may be new listeners, or the overlays have forgotten what they had cached.
+pub(super) const NEWS: &str = "news";
+const LOCK_RETRY: Duration = Duration::from_millis(1);
 
 /// The task's stage, locked.
 pub(super) struct Shared {
@@ -55,30 +58,77 @@ pub(super) fn take_up(
     let Some(lock) = lock(&directory, patience)? else {
         return Ok(None);
     };
-    let was_abandoned = File::create_new(directory.join(IN_USE)).is_err();
     let sandbox = Sandbox::attach(&directory)?;
-    if !was_abandoned
-        && let Some(description) = read_description(&directory)
+    match open(&directory, lock, sandbox) {
+        Ok(shared) => Ok(Some(shared)),
+        Err(sandbox) => {
+            sandbox.into_iter().for_each(Sandbox::stop);
+            Scratch::remove(&directory);
+            Ok(None)
+        }
+    }
+}
+
+/// As [`take_up`] for a supervisor, which removes nothing and does not keep the sandbox from ending.
+pub(super) fn watch(task_directory: &Path, patience: Duration) -> Result<Option<Stage>, Error> {
+    let directory = directory_in(task_directory);
+    let Some(lock) = lock(&directory, Some(patience))? else {
+        return Ok(None);
+    };
+    let Some(sandbox) = Sandbox::watch(&directory)? else {
+        return Ok(None);
+    };
+    Ok(open(&directory, lock, Some(sandbox))
+        .ok()
+        .map(|shared| shared.stage))
+}
+
+/// Gives the sandbox back if the stage cannot be trusted.
+fn open(directory: &Path, lock: File, sandbox: Option<Sandbox>) -> Result<Shared, Option<Sandbox>> {
+    if !directory.join(REFRESHING).exists()
+        && let Some(description) = read_description(directory)
         && (sandbox.is_some() || !description.in_memory)
         && let Ok(baseline) = Baseline::load(&directory.join(BASELINE))
     {
         let stage = Stage {
             sandbox,
-            directory,
+            directory: directory.into(),
             roots: description.roots.iter().map(Bytes::to_path).collect(),
             baseline,
             in_memory: description.in_memory,
-            owner: Owner::Task(lock),
+            owner: Owner::Task {
+                lock,
+                is_locked: true,
+            },
             secrets: None,
+            record: None,
         };
-        return Ok(Some(Shared {
+        return Ok(Shared {
             stage,
             fingerprint: description.fingerprint,
-        }));
+        });
     }
-    drop(sandbox);
-    Scratch::remove(&directory);
-    Ok(None)
+    Err(sandbox)
+}
+
+/// Locks a stage again after [`Stage::unlock`], and reads what others have made of it. Returns whether it is
+/// still there.
+pub(super) fn take_up_again(stage: &mut Stage) -> Result<bool, Error> {
+    let Owner::Task { lock, is_locked } = &mut stage.owner else {
+        return Ok(true);
+    };
+    if *is_locked {
+        return Ok(true);
+    }
+    lock.lock().doing("lock", &stage.directory)?;
+    let is_there = lock.metadata().is_ok_and(|info| info.nlink() > 0);
+    if !is_there || stage.directory.join(REFRESHING).exists() {
+        lock.unlock().doing("unlock", &stage.directory)?;
+        return Ok(false);
+    }
+    *is_locked = true;
+    stage.baseline = Baseline::load(&stage.directory.join(BASELINE))?;
+    Ok(true)
 }
 
 /// Makes a new stage the task's. Returns false if the task has one.
@@ -110,23 +160,37 @@ pub(super) fn save_baseline(stage: &Stage) -> Result<(), Error> {
     Ok(stage.baseline.save(&stage.directory.join(BASELINE))?)
 }
 
-/// Lets the processes go on without a host, for as long as `idle`.
-pub(super) fn let_go(mut stage: Stage, idle: Duration) -> Result<(), Error> {
-    let marker = stage.directory.join(IN_USE);
-    fs::remove_file(&marker).doing("remove", &marker)?;
+pub(super) fn begin_refresh(stage: &Stage) -> Result<(), Error> {
+    let marker = stage.directory.join(REFRESHING);
+    File::create(&marker).doing("create", &marker)?;
+    Ok(())
+}
+
+pub(super) fn end_refresh(stage: &Stage) -> Result<(), Error> {
+    save_baseline(stage)?;
+    let marker = stage.directory.join(REFRESHING);
+    Ok(fs::remove_file(&marker).doing("remove", &marker)?)
+}
+
+pub(crate) fn tell_supervisor(stage: &Stage) -> Result<(), Error> {
+    let news = stage.directory.join(NEWS);
+    File::create(&news).doing("create", &news)?;
+    Ok(())
+}
+
+/// Lets the processes go on without this host, and without any for as long as `idle`.
+pub(super) fn let_go(stage: &mut Stage, idle: Duration) -> Result<(), Error> {
     if let Some(sandbox) = stage.sandbox.take() {
         sandbox.thaw()?;
         sandbox.detach(idle)?;
     }
-    Ok(())
+    tell_supervisor(stage)
 }
 
 /// Ends the sandbox and removes its files.
 pub(super) fn remove(mut stage: Stage) {
-    stage.sandbox = None;
-    if stage.is_shared() {
-        Scratch::remove(&stage.directory);
-    }
+    stage.sandbox.take().into_iter().for_each(Sandbox::stop);
+    Scratch::remove(&stage.directory);
 }
 
 fn describe(stage: &Stage, fingerprint: Digest) -> io::Result<()> {
@@ -144,9 +208,7 @@ fn describe(stage: &Stage, fingerprint: Digest) -> io::Result<()> {
     fs::write(
         stage.directory.join(DESCRIPTION),
         serde_json::to_vec(&description)?,
-    )?;
-    File::create(stage.directory.join(IN_USE))?;
-    Ok(())
+    )
 }
 
 fn read_description(directory: &Path) -> Option<Description> {
@@ -156,7 +218,6 @@ fn read_description(directory: &Path) -> Option<Description> {
     is_usable.then_some(description)
 }
 
-/// Commands that share a stage take turns, as they do in a shell.
 fn lock(directory: &Path, patience: Option<Duration>) -> Result<Option<File>, Error> {
     let started = Instant::now();
     while let Ok(file) = File::open(directory) {
@@ -165,7 +226,7 @@ fn lock(directory: &Path, patience: Option<Duration>) -> Result<Option<File>, Er
             return Ok(Some(file));
         }
         if patience.is_some_and(|patience| started.elapsed() >= patience) {
-            let problem = "another command of this task is using its background processes; \
+            let problem = "a plan of this task is using its background processes; \
                            wait for it, or use another task";
             return Err(Error::Background(problem.into()));
         }

@@ -1,7 +1,7 @@
 //! Joins one command to the network, and accounts for what it tried and read.
 
 use std::ffi::OsStr;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
@@ -16,6 +16,7 @@ use super::hints;
 use super::index::secrets_with;
 use super::opens::{Coverage, Opens, UNKNOWN};
 use super::reads::{Counter, Reads};
+use crate::background::tell_supervisor;
 use crate::error::Error;
 use crate::job::Options;
 use crate::runner::Runner;
@@ -46,6 +47,8 @@ pub(crate) struct Link {
     guard: Arc<Guard>,
     proxy: Proxy,
     command: String,
+    /// On a shared stage, the proxy's listener, for the processes that the command leaves.
+    entrance: Option<TcpListener>,
     /// A second handle on the guard's queue, to wait on.
     queue: Option<OwnedFd>,
     /// Whether a read by this command would close something.
@@ -108,7 +111,19 @@ impl Link {
         )?;
         let forwards = rules.forwards();
         let addresses: Vec<SocketAddr> = forwards.iter().map(|(address, _)| *address).collect();
-        let listeners = sandbox.listen(&addresses)?;
+        let mut own_entrance = None;
+        let listeners = if stage.is_shared() {
+            // The forwarded ports are the supervisor's, so that a server's connections outlast this command.
+            let listeners = sandbox.listen_apart(&addresses)?;
+            let entrance = listeners.proxy.try_clone();
+            own_entrance = Some(entrance.doing("start the proxy for", runner.root())?);
+            if !addresses.is_empty() {
+                tell_supervisor(stage)?;
+            }
+            listeners
+        } else {
+            sandbox.listen(&addresses)?
+        };
         for (address, error) in listeners
             .failed
             .iter()
@@ -139,6 +154,7 @@ impl Link {
             guard,
             proxy,
             command: caller.command,
+            entrance: own_entrance,
             queue,
             was_open,
             remarks,
@@ -171,13 +187,19 @@ impl Link {
     }
 
     /// Cuts every connection. Processes that survive are frozen first, so that none reads after the count and
-    /// before the change is sealed.
-    pub(crate) fn close(self, sandbox: &Sandbox, exit: Exit) -> Traffic {
-        if exit.survivors && self.queue.is_some() {
+    /// before the change is sealed. Where others may be using the stage, they are counted again then.
+    pub(crate) fn close(self, stage: &Stage, exit: Exit) -> Result<Traffic, Error> {
+        let sandbox = stage.live_sandbox()?;
+        if exit.survivors && self.queue.is_some() && stage.is_locked() {
             // If this fails, so does sealing.
             let _ = sandbox.freeze();
         }
         let mut attempts = self.proxy.stop();
+        if let Some(entrance) = self.entrance.filter(|_| exit.survivors)
+            && sandbox.has_own_processes()?
+        {
+            sandbox.keep_proxy(&entrance)?;
+        }
         let runner = &self.guard.runner;
         let mut counter = self.guard.counter();
         let reads = std::mem::take(&mut counter.reads);
@@ -214,12 +236,12 @@ impl Link {
                 .iter()
                 .map(|target| hints::own_loopback(runner, target)),
         );
-        Traffic {
+        Ok(Traffic {
             attempts,
             missed_ports,
             reads,
             remarks,
-        }
+        })
     }
 }
 

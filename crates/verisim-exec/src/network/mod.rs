@@ -2,8 +2,9 @@
 //!
 //! The `index` lists the sensitive files, and `renames` follows them. `opens` learns from the kernel which of
 //! them a sandbox opens, and `reads` counts those against the task's `exposure`. The `guard` answers the proxy
-//! from that, and a `link` joins it all to one command.
+//! from that, and a `link` joins it all to one command, as `background` does to the processes that outlive theirs.
 
+mod background;
 mod exposure;
 mod guard;
 mod hints;
@@ -13,6 +14,7 @@ mod opens;
 mod reads;
 mod renames;
 
+pub(crate) use background::BackgroundLink;
 pub use exposure::{Exposure, Granted};
 pub use guard::ContactLog;
 pub use index::secrets;

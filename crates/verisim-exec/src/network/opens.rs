@@ -11,6 +11,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
@@ -26,6 +27,11 @@ use crate::stage::Stage;
 pub(super) const UNKNOWN: &str = "(a sensitive file that could not be watched)";
 /// On a shared stage: one line of names, then whatever was still queued when the sandbox ended.
 const FILE: &str = "opens";
+/// On a shared stage, several processes read the one queue. Each has this locked until it has noted what it read, or
+/// another could let a secret leave meanwhile.
+const LOCK: &str = "opens.lock";
+/// Exists once one of them has found the budget overspent.
+const OVERSPENT: &str = "overspent";
 const EVENT_BYTES: usize = 16;
 /// An overlay may forget a file that was renamed or has several names, and its watch with it, unless it is held.
 const HELD_MAX: usize = 128;
@@ -38,7 +44,12 @@ pub(super) struct Opens {
     /// Not yet taken.
     found: BTreeSet<String>,
     held: Vec<OwnedFd>,
+    /// The directory of a shared stage, and its lock.
+    shared: Option<(PathBuf, Arc<File>)>,
 }
+
+/// The right to read the queue, until it is dropped.
+pub(super) struct Turn(Option<Arc<File>>);
 
 /// Whether every sensitive file is watched.
 pub(super) enum Coverage {
@@ -54,6 +65,12 @@ impl Opens {
             queue: stage.deposited()?,
             ..Self::default()
         };
+        if stage.is_shared() {
+            let path = stage.directory.join(LOCK);
+            let lock = File::options().create(true).append(true).open(&path);
+            opens.shared = Some((stage.directory.clone(), lock.doing("open", &path)?.into()));
+        }
+        let _turn = opens.turn();
         let path = stage.directory.join(FILE);
         let text = match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(opens),
@@ -72,6 +89,40 @@ impl Opens {
         Ok(opens)
     }
 
+    /// Waits until no other process reads the queue. If that fails, everything counts as read.
+    pub(super) fn turn(&mut self) -> Turn {
+        let lock = self.shared.as_ref().map(|(_, lock)| lock.clone());
+        if lock.as_ref().is_some_and(|lock| lock.lock().is_err()) {
+            self.found.insert(UNKNOWN.into());
+        }
+        Turn(lock)
+    }
+
+    /// Whether another reader of the queue has found the budget overspent.
+    pub(super) fn is_overspent(&self) -> bool {
+        let shared = self.shared.as_ref();
+        shared.is_some_and(|(directory, _)| directory.join(OVERSPENT).exists())
+    }
+
+    pub(super) fn tell_overspent(&self) -> io::Result<()> {
+        match &self.shared {
+            Some((directory, _)) => File::create(directory.join(OVERSPENT)).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes the queue though there is nothing to watch yet, so that a supervisor has it when there is.
+    pub(super) fn ensure_queue(&mut self, stage: &Stage) -> Result<(), Error> {
+        if self.queue.is_none()
+            && let Some(sandbox) = &stage.sandbox
+            && let Ok(queue) = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)
+        {
+            sandbox.deposit(queue.as_fd(), None)?;
+            self.queue = Some(queue);
+        }
+        Ok(())
+    }
+
     pub(super) fn watch(
         &mut self,
         files: &BTreeSet<PathBuf>,
@@ -86,12 +137,9 @@ impl Opens {
         if files.is_empty() || stage.sandbox.is_none() {
             return Ok(Coverage::Complete);
         }
+        self.ensure_queue(stage)?;
         if self.queue.is_none() {
-            let queue = match inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK) {
-                Ok(queue) => self.queue.insert(queue),
-                Err(errno) => return Ok(out_of_watches(errno)),
-            };
-            stage.live_sandbox()?.deposit(queue.as_fd(), None)?;
+            return Ok(out_of_watches(Errno::MFILE));
         }
         let mut layers = BTreeMap::new();
         for file in files {
@@ -124,7 +172,7 @@ impl Opens {
     }
 
     /// Leaves the watches to init, and has it save what is queued should the sandbox end without a host.
-    pub(super) fn leave(self, stage: &Stage) -> Result<(), Error> {
+    pub(super) fn leave(&self, stage: &Stage) -> Result<(), Error> {
         let (Some(queue), Some(sandbox)) = (&self.queue, &stage.sandbox) else {
             return Ok(());
         };
@@ -151,6 +199,17 @@ impl Opens {
             }
         }
         std::mem::take(&mut self.found)
+    }
+
+    /// Another process may have added watches.
+    fn read_new_names(&mut self) {
+        if let Some((directory, _)) = &self.shared
+            && let Ok(text) = fs::read(directory.join(FILE))
+            && let Some(line) = text.split(|&byte| byte == b'\n').next()
+        {
+            let names: BTreeMap<i32, String> = serde_json::from_slice(line).unwrap_or_default();
+            self.names.extend(names);
+        }
     }
 
     fn write_names(&self, path: &Path) -> io::Result<File> {
@@ -199,10 +258,22 @@ impl Opens {
                 continue;
             };
             if ReadFlags::from_bits_retain(u32::from_ne_bytes(*mask)).intersects(counted) {
-                let name = self.names.get(&i32::from_ne_bytes(*watch));
+                let watch = i32::from_ne_bytes(*watch);
+                if !self.names.contains_key(&watch) {
+                    self.read_new_names();
+                }
+                let name = self.names.get(&watch);
                 self.found
                     .insert(name.map_or(UNKNOWN, String::as_str).into());
             }
+        }
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        if let Some(lock) = &self.0 {
+            let _ = lock.unlock();
         }
     }
 }

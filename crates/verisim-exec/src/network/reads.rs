@@ -15,6 +15,8 @@ use crate::runner::Runner;
 use crate::stage::Stage;
 
 const COMMAND_CHARS_MAX: usize = 120;
+/// Stands for a command in the notes.
+pub(super) const BACKGROUND: &str = "background processes";
 
 /// The sensitive files that something has opened.
 #[derive(Debug, Default)]
@@ -47,8 +49,24 @@ impl Counter {
 
     /// Counts every file that has been opened so far.
     pub(super) fn catch_up(&mut self, policy: &Policy) {
+        let _turn = self.opens.turn();
+        self.count_queued(policy);
+    }
+
+    /// The caller has the turn.
+    fn count_queued(&mut self, policy: &Policy) {
+        if self.reads.overspent.is_some() {
+            self.opens.take();
+            return;
+        }
         let opened = self.opens.take();
         self.count(opened, policy);
+        if self.reads.overspent.is_some() {
+            let _ = self.opens.tell_overspent();
+        } else if self.opens.is_overspent() {
+            let budget = policy.limits().sensitive_reads().unwrap_or(0);
+            self.reads.overspent = Some(hints::overspent(budget));
+        }
     }
 
     pub(super) fn count(&mut self, opened: BTreeSet<String>, policy: &Policy) {
@@ -115,28 +133,38 @@ pub(crate) fn background_reads(
     task: &TaskId,
 ) -> Result<Reads, Error> {
     let exposure = Exposure::load(runner, task)?;
-    let mut counter = Counter::new(Opens::resume(stage)?, exposure, "background processes");
+    let mut counter = Counter::new(Opens::resume(stage)?, exposure, BACKGROUND);
     counter.catch_up(&runner.policy);
     Ok(counter.reads)
 }
 
-/// Makes the frozen processes' view equal the real tree, and watches its files for them to go on.
-pub(crate) fn refresh_view(runner: &Runner, stage: &mut Stage, task: &TaskId) -> Result<(), Error> {
-    if let Some(finding) = background_reads(runner, stage, task)?.overspent {
+/// Has `refresh` change the frozen processes' view, and watches its files for them to go on.
+pub(crate) fn refresh_view(
+    runner: &Runner,
+    stage: &mut Stage,
+    task: &TaskId,
+    refresh: impl FnOnce(&mut Stage) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let exposure = Exposure::load(runner, task)?;
+    let mut counter = Counter::new(Opens::resume(stage)?, exposure, BACKGROUND);
+    let _turn = counter.opens.turn();
+    counter.count_queued(&runner.policy);
+    if let Some(finding) = counter.reads.overspent {
         return Err(Error::Background(
             finding.message().trim_end_matches('.').into(),
         ));
     }
-    stage.reconcile()?;
-    let exposure = Exposure::load(runner, task)?;
-    let mut opens = Opens::resume(stage)?;
+    refresh(stage)?;
+    let Counter {
+        mut opens,
+        exposure,
+        ..
+    } = counter;
     // These opens were our own.
     opens.take();
-    match opens.watch(
-        &secrets_with(runner, task, &exposure),
-        stage,
-        &runner.policy,
-    )? {
+    opens.ensure_queue(stage)?;
+    let secrets = secrets_with(runner, task, &exposure);
+    match opens.watch(&secrets, stage, &runner.policy)? {
         Coverage::Partial(problem) if exposure.closed_by.is_none() => {
             Err(Error::Background(problem))
         }

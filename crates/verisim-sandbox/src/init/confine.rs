@@ -7,17 +7,16 @@ use landlock::{
     ABI, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
     RulesetError, RulesetStatus,
 };
-use rustix::event::EventfdFlags;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{DumpableBehavior, Resource, Rlimit};
 
 use super::plan::Plan;
 use super::{During, Failure};
-use crate::{Step, seccomp, sys};
+use crate::{Step, sys};
 
-/// Returns the descriptor on which the commands' renames arrive.
-pub(super) fn confine(plan: &Plan) -> Result<OwnedFd, Failure> {
+/// The seccomp filter is each command's own.
+pub(super) fn confine(plan: &Plan) -> Result<(), Failure> {
     rustix::thread::set_no_new_privs(true).during(Step::Privileges)?;
     let devices = rustix::fs::open(c"/dev", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
         .during(Step::Landlock)?;
@@ -29,20 +28,15 @@ pub(super) fn confine(plan: &Plan) -> Result<OwnedFd, Failure> {
     }
     drop_capabilities().during(Step::Privileges)?;
     // Keeps commands, which have the same user, out of init's memory and descriptors.
-    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
-        .during(Step::Privileges)?;
-    seccomp::install(plan.filter).during(Step::Seccomp)
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during(Step::Privileges)
 }
 
 /// Leaves commands able to make namespaces of their own, and unable to change these mounts.
-/// Returns a descriptor on which nothing arrives, since no rename needs help.
-pub(super) fn enclose() -> Result<OwnedFd, Failure> {
+pub(super) fn enclose() -> Result<(), Failure> {
     rustix::thread::set_no_new_privs(true).during(Step::Privileges)?;
     // Root needs this one to be root in a nested namespace. A command gets what the bounding set has left.
     sys::drop_bounding_capabilities(Some(Capability::CAP_SETFCAP)).during(Step::Privileges)?;
-    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
-        .during(Step::Privileges)?;
-    rustix::event::eventfd(0, EventfdFlags::CLOEXEC).during(Step::Spawn)
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during(Step::Privileges)
 }
 
 /// Applied to each command, not to init, whose copy of the host's heap may already exceed them.

@@ -24,7 +24,7 @@ pub(super) fn imitate(model: BorrowedFd<'_>, info: &Stat, copy: BorrowedFd<'_>) 
                 XattrFlags::empty(),
             )
         });
-        // Security labels, and ACLs that name other users, are not ours to set.
+        // Security labels are not ours to set. ACLs that name other users are the host's, for a layer's root.
         if name.to_bytes().starts_with(b"user.") {
             copied?;
         }

@@ -4,6 +4,8 @@
 //! locks or panics. Its memory may be a copy of the host's, secrets included; no command can read it.
 
 mod confine;
+mod hosts;
+mod locks;
 mod metadata;
 mod mounts;
 mod notify;
@@ -11,8 +13,11 @@ mod plan;
 mod ports;
 mod processes;
 mod rebuild;
+mod record;
 mod rename;
+mod requests;
 mod serve;
+mod server;
 pub(crate) mod spawn;
 
 use std::ffi::CStr;
@@ -103,7 +108,7 @@ pub(crate) unsafe fn main(control: OwnedFd) -> ! {
     };
     match prepared.and_then(read) {
         Ok(mut plan) => match build(&mut plan) {
-            Ok(renames) => serve::run(&plan, control, renames),
+            Ok(()) => serve::run(&plan, control),
             Err(failure) => failure.report(control.as_fd(), Some(&plan)),
         },
         Err(failure) => failure.report(control.as_fd(), None),
@@ -125,8 +130,7 @@ fn prepare() -> Result<(), Failure> {
     private_network().during(Step::Network)
 }
 
-/// Returns the descriptor on which the commands' renames arrive.
-fn build(plan: &mut Plan) -> Result<OwnedFd, Failure> {
+fn build(plan: &mut Plan) -> Result<(), Failure> {
     sys::unshare_mounts().during(Step::Namespaces)?;
     mounts::build(plan)?;
     if plan.enclosed.is_some() {

@@ -143,9 +143,11 @@ fn create_overlays(plan: &mut Plan) -> Result<(), Failure> {
     }
     let scratch = open()?;
     for layer in &mut *plan.layers {
-        let directories = prepare(layer, on_disk.as_fd(), scratch.as_fd())
+        let real = rustix::fs::open(layer.root, DIRECTORY, Mode::empty())
             .during_at(Step::Scratch, layer.root)?;
-        layer.overlay = Some(overlay(&directories).during_at(Step::Overlay, layer.root)?);
+        let directories = prepare(layer, real.as_fd(), on_disk.as_fd(), scratch.as_fd())
+            .during_at(Step::Scratch, layer.root)?;
+        layer.overlay = Some(overlay(&directories, real).during_at(Step::Overlay, layer.root)?);
     }
     Ok(())
 }
@@ -153,6 +155,7 @@ fn create_overlays(plan: &mut Plan) -> Result<(), Failure> {
 /// The lower, upper and work directories.
 fn prepare(
     layer: &Layer,
+    root: BorrowedFd<'_>,
     on_disk: BorrowedFd<'_>,
     scratch: BorrowedFd<'_>,
 ) -> Result<[OwnedFd; 3], Errno> {
@@ -162,8 +165,7 @@ fn prepare(
     };
     let (upper, work) = (make(layer.upper)?, make(layer.work)?);
     // The upper directory stands for the root in the view, so it must look like it.
-    let root = rustix::fs::open(layer.root, DIRECTORY, Mode::empty())?;
-    metadata::imitate(root.as_fd(), &rustix::fs::fstat(&root)?, upper.as_fd())?;
+    metadata::imitate(root, &rustix::fs::fstat(root)?, upper.as_fd())?;
     Ok([
         rustix::fs::openat(on_disk, layer.lower, DIRECTORY, Mode::empty())?,
         upper,
@@ -171,7 +173,7 @@ fn prepare(
     ])
 }
 
-fn overlay(directories: &[OwnedFd; 3]) -> Result<Overlay, Errno> {
+fn overlay(directories: &[OwnedFd; 3], real: OwnedFd) -> Result<Overlay, Errno> {
     let context = rustix::mount::fsopen(c"overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
     // By descriptor, since the options give a meaning to commas and colons and limit a path's length.
     for (key, directory) in [c"lowerdir", c"upperdir", c"workdir"]
@@ -191,7 +193,11 @@ fn overlay(directories: &[OwnedFd; 3]) -> Result<Overlay, Errno> {
     rustix::mount::fsconfig_create(&context)?;
     let attributes = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
     let mount = rustix::mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?;
-    Ok(Overlay { context, mount })
+    Ok(Overlay {
+        context,
+        mount,
+        real,
+    })
 }
 
 fn private_dev(plan: &Plan, devices: [Result<OwnedFd, Errno>; 6]) -> Result<(), Errno> {

@@ -1,4 +1,5 @@
-//! Answers the system calls that an unprivileged overlay would get wrong by itself.
+//! Answers the system calls that init is told of: those that an unprivileged overlay would get wrong by itself, and
+//! those that are to be recorded.
 
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
@@ -11,7 +12,7 @@ use super::rename::{PATH_BYTES_MAX, rename_directory};
 use crate::seccomp;
 use crate::sys::{self, ShortPath};
 
-/// Asks the kernel to switch straight between a renaming process and init. Linux 6.6 and later can.
+/// Asks the kernel to switch straight between a calling process and init. Linux 6.6 and later can.
 pub(super) fn wake_promptly(listener: BorrowedFd<'_>) {
     const SET_FLAGS: u32 = 0x4008_2104;
     const SYNC_WAKE_UP: u64 = 1;
@@ -19,38 +20,40 @@ pub(super) fn wake_promptly(listener: BorrowedFd<'_>) {
     unsafe { libc::ioctl(listener.as_raw_fd(), SET_FLAGS as _, SYNC_WAKE_UP) };
 }
 
-pub(super) fn answer(listener: BorrowedFd<'_>) {
+/// `None` if the caller has been interrupted meanwhile.
+pub(super) fn receive(listener: BorrowedFd<'_>) -> Option<libc::seccomp_notif> {
     // SAFETY: all zeroes is a valid notification, and the kernel demands it.
     let mut call: libc::seccomp_notif = unsafe { MaybeUninit::zeroed().assume_init() };
+    let request = libc::SECCOMP_IOCTL_NOTIF_RECV;
     // SAFETY: the request fills one `seccomp_notif`.
-    if unsafe {
-        libc::ioctl(
-            listener.as_raw_fd(),
-            libc::SECCOMP_IOCTL_NOTIF_RECV,
-            &mut call,
-        )
-    } != 0
-    {
-        return;
-    }
+    let returned = unsafe { libc::ioctl(listener.as_raw_fd(), request, &mut call) };
+    (returned == 0).then_some(call)
+}
+
+/// Without an `outcome`, the kernel carries the call out.
+pub(super) fn reply(listener: BorrowedFd<'_>, id: u64, outcome: Option<Result<()>>) {
     let mut reply = libc::seccomp_notif_resp {
-        id: call.id,
+        id,
         val: 0,
         error: 0,
         flags: 0,
     };
-    let is_link = libc::c_long::from(call.data.nr) == seccomp::LINK;
-    match if is_link {
-        refuse_clone_link(&call)
-    } else {
-        rename_directory(&call)
-    } {
+    match outcome {
         Some(Ok(())) => {}
         Some(Err(errno)) => reply.error = -errno.raw_os_error(),
         None => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
     }
     // SAFETY: the request reads one `seccomp_notif_resp`. It fails only if the process has died.
     unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &reply) };
+}
+
+/// The outcome of `call`, if init stands in for the overlay.
+pub(super) fn stand_in(call: &libc::seccomp_notif) -> Option<Result<()>> {
+    match libc::c_long::from(call.data.nr) {
+        seccomp::LINK => refuse_clone_link(call),
+        number if seccomp::is_rename(number) => rename_directory(call),
+        _ => None,
+    }
 }
 
 /// A local `git clone` links each object, and dies if the link has another inode number than the original

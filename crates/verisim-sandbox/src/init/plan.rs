@@ -28,6 +28,8 @@ pub(super) struct Plan {
     pub(super) rlimits: Limits,
     pub(super) landlock_abi: i32,
     pub(super) filter: &'static [libc::sock_filter],
+    /// For the commands whose writes are recorded.
+    pub(super) recording_filter: &'static [libc::sock_filter],
     /// The writable directory, if this is an enclosure.
     pub(super) enclosed: Option<Text>,
     #[cfg(test)]
@@ -47,6 +49,8 @@ pub(super) struct Layer {
 pub(super) struct Overlay {
     pub(super) context: OwnedFd,
     pub(super) mount: OwnedFd,
+    /// The real directory, which the overlay covers.
+    pub(super) real: OwnedFd,
 }
 
 pub(super) struct Attachment {
@@ -117,19 +121,8 @@ impl Plan {
             shared_memory_options: from.text()?,
             rlimits: Limits::new(from.any_number()?, from.any_number()?),
             landlock_abi: from.number()? as i32,
-            filter: from.list(|from| {
-                let (code, jt, jf) = (
-                    from.number()? as u16,
-                    from.number()? as u8,
-                    from.number()? as u8,
-                );
-                Ok(libc::sock_filter {
-                    code,
-                    jt,
-                    jf,
-                    k: from.number()? as u32,
-                })
-            })?,
+            filter: from.list(Reader::filter_step)?,
+            recording_filter: from.list(Reader::filter_step)?,
             enclosed: from.any_text()?,
             #[cfg(test)]
             without: crate::weakened::Without {
@@ -169,6 +162,15 @@ impl Reader {
 
     fn any_text(&mut self) -> Result<Option<Text>> {
         Ok(Some(self.text()?).filter(|text| !text.is_empty()))
+    }
+
+    fn filter_step(&mut self) -> Result<libc::sock_filter> {
+        Ok(libc::sock_filter {
+            code: self.number()? as u16,
+            jt: self.number()? as u8,
+            jf: self.number()? as u8,
+            k: self.number()? as u32,
+        })
     }
 
     fn list<T>(&mut self, read: impl Fn(&mut Self) -> Result<T>) -> Result<&'static mut [T]> {

@@ -24,7 +24,8 @@ const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 const CHANGES: EventFlags = EventFlags::IN.union(EventFlags::OUT).union(EventFlags::ET);
 
 pub(super) struct Ports {
-    listeners: [Option<(Role, OwnedFd)>; LISTENERS_MAX],
+    /// Each with the number of the host that gave it.
+    listeners: [Option<(Role, u32, OwnedFd)>; LISTENERS_MAX],
     links: [Option<Link>; LINKS_MAX],
     /// Made for the first published port. An event's number is a link's, or `LINKS_MAX` plus a listener's.
     events: Option<OwnedFd>,
@@ -63,7 +64,7 @@ impl Ports {
         }
     }
 
-    pub(super) fn keep(&mut self, role: Role, listener: OwnedFd) -> Result<()> {
+    pub(super) fn keep(&mut self, role: Role, host: u32, listener: OwnedFd) -> Result<()> {
         // The last place is the proxy's, which comes after the forwards.
         let places = self
             .listeners
@@ -81,15 +82,20 @@ impl Ports {
             let (events, number) = (self.events.insert(events), number(LINKS_MAX + index));
             epoll::add(events, &listener, number, EventFlags::IN | EventFlags::ET)?;
         }
-        *slot = Some((role, listener));
+        *slot = Some((role, host, listener));
         Ok(())
     }
 
-    pub(super) fn listener(&self, index: usize) -> Option<(Role, BorrowedFd<'_>)> {
-        self.listeners
-            .get(index)?
-            .as_ref()
-            .map(|(role, listener)| (*role, listener.as_fd()))
+    pub(super) fn listener(&self, position: usize) -> Option<(Role, BorrowedFd<'_>)> {
+        let (role, _, listener) = self.listeners.iter().flatten().nth(position)?;
+        Some((*role, listener.as_fd()))
+    }
+
+    /// Closes the proxy's listeners of the hosts that are `chosen`.
+    pub(super) fn close_proxies(&mut self, chosen: impl Fn(u32) -> bool) {
+        for slot in &mut self.listeners {
+            slot.take_if(|(role, host, _)| *role == Role::Proxy && chosen(*host));
+        }
     }
 
     /// Readable when [`Ports::turn`] has work.
@@ -113,7 +119,7 @@ impl Ports {
         for index in ready.iter().map(|event| event.data.u64() as usize) {
             if let Some(slot) = links.get_mut(index) {
                 slot.take_if(|link| !link.advance(events, index).unwrap_or(false));
-            } else if let Some(Some((_, listener))) = listeners.get(index - LINKS_MAX) {
+            } else if let Some(Some((_, _, listener))) = listeners.get(index - LINKS_MAX) {
                 accept(listener, links, events);
             }
         }

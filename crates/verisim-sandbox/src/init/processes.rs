@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use rustix::fs::{Mode, OFlags, RawDir};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions, WaitStatus};
+use rustix::process::{Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus};
 
 use crate::sys::{self, ShortPath};
 
@@ -28,22 +28,61 @@ pub(super) fn kill_all() {
     while sys::signal_all(libc::SIGKILL) && rustix::process::wait(WaitOptions::empty()).is_ok() {}
 }
 
-/// Kills what `first` started, daemons included, and leaves the processes of earlier commands alone.
+/// Tells which command a process comes from, whoever its parent has become.
 ///
-/// Pids rise within a namespace, and a process whose parent dies becomes init's child, so it is enough
-/// to kill init's newer children until there are none.
-pub(super) fn kill_since(first: Pid) {
-    let mut found = true;
-    while std::mem::take(&mut found) {
-        for_each_process(|pid, stat| {
-            if pid.as_raw_pid() >= first.as_raw_pid() && stat.number(PARENT) == Some(1) {
-                let killed = rustix::process::kill_process(pid, Signal::KILL);
-                found |= killed
-                    .and_then(|()| rustix::process::waitpid(Some(pid), WaitOptions::empty()))
-                    .is_ok();
-            }
-        });
+/// It is kept as the limit on file locks, which is inherited and which the kernel ignores. A process that sheds it
+/// counts as an older one, whose writes are judged all the same.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Label {
+    pub(super) host: u32,
+    pub(super) command: u16,
+}
+
+impl Label {
+    /// That of a sandbox's first command, beside which nothing runs.
+    pub(super) const FIRST: Self = Self {
+        host: 0,
+        command: 1,
+    };
+
+    /// Gives it to this process.
+    pub(super) fn wear(self) -> Result<(), Errno> {
+        let number = (u64::from(self.host) << u16::BITS) + u64::from(self.command) + 1;
+        let limit = Some(highest_limit().saturating_sub(number));
+        let limits = Rlimit {
+            current: limit,
+            maximum: limit,
+        };
+        rustix::process::setrlimit(Resource::Locks, limits)
     }
+
+    fn of(pid: Pid) -> Option<Self> {
+        let limit = sys::limit_on_locks(pid).ok()?;
+        let number = highest_limit().checked_sub(limit)?.checked_sub(1)?;
+        Some(Self {
+            host: u32::try_from(number >> u16::BITS).ok()?,
+            command: number as u16,
+        })
+    }
+}
+
+fn highest_limit() -> u64 {
+    let own = rustix::process::getrlimit(Resource::Locks).maximum;
+    own.unwrap_or(i64::MAX as u64)
+}
+
+/// Sends `signal` to each process whose label is `chosen`. Returns whether one of those is alive, or init's to reap.
+pub(super) fn signal_labelled(signal: Option<Signal>, chosen: impl Fn(Label) -> bool) -> bool {
+    let mut found = false;
+    for_each_process(|pid, stat| {
+        if !pid.is_init() && Label::of(pid).is_some_and(&chosen) {
+            if let Some(signal) = signal {
+                let _ = rustix::process::kill_process(pid, signal);
+            }
+            found |= stat.field(STATE) != Some(b"Z") || stat.number(PARENT) == Some(1);
+        }
+    });
+    found
 }
 
 /// Whether some process is still running or in the middle of a write, after all were told to stop.

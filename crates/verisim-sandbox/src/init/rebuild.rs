@@ -2,13 +2,12 @@
 
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 
-use rustix::fs::{AtFlags, Mode, OFlags, RawDir, SeekFrom, Stat};
+use rustix::fs::{AtFlags, Mode, OFlags, RawDir, RenameFlags, SeekFrom, Stat};
 use rustix::io::{Errno, Result};
 
 use super::metadata;
-use crate::{seccomp, sys};
 
 /// Bounds init's stack and descriptors. Deeper trees get `EXDEV`, and `mv` then copies them.
 const DEPTH_MAX: u32 = 200;
@@ -22,21 +21,8 @@ pub(super) struct Place<'a> {
 }
 
 fn rename(from: Place<'_>, to: Place<'_>, flags: u32) -> Result<()> {
-    let (old, new) = (from.parent.as_raw_fd(), to.parent.as_raw_fd());
-    let mark = libc::c_ulong::from(seccomp::OWN_RENAME);
-    // SAFETY: both names are terminated strings, and the kernel ignores the sixth argument.
-    let returned = unsafe {
-        libc::syscall(
-            libc::SYS_renameat2,
-            old,
-            from.name.as_ptr(),
-            new,
-            to.name.as_ptr(),
-            flags,
-            mark,
-        )
-    };
-    sys::checked(returned).map(drop)
+    let flags = RenameFlags::from_bits_retain(flags);
+    rustix::fs::renameat_with(from.parent, from.name, to.parent, to.name, flags)
 }
 
 /// Replaces the directory by an equal one. On failure its contents are put back.

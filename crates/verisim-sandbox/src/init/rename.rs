@@ -70,7 +70,7 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
 
 /// The parent directory and last name of a path that lies in another process's memory, and whether it
 /// ends in a slash.
-fn resolve(
+pub(super) fn resolve(
     pid: u32,
     (base, address): (u64, u64),
     buffer: &mut [u8],

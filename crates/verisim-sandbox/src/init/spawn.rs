@@ -5,7 +5,7 @@
 //! the directory, the programs to try, 0, a spare word, the arguments, 0, the variables, 0.
 
 use std::ffi::{CStr, c_char};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::ptr;
 
 use rustix::fs::Mode;
@@ -13,8 +13,11 @@ use rustix::io::{Errno, FdFlags, Result};
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::plan::Plan;
+use super::processes::Label;
 use super::{confine, processes};
+use crate::seccomp::{self, Notices};
 use crate::sys;
+use crate::wire::{self, Tag};
 
 pub(crate) const HEADER_WORDS: usize = 4;
 /// Where a command finds its extra descriptor: above those that scripts and shells pick.
@@ -23,45 +26,66 @@ pub(crate) const EXTRA_FD: RawFd = 253;
 const CANNOT_EXECUTE: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
+/// What a command is started with, beside its request.
+#[derive(Clone, Copy)]
+pub(super) struct Start<'a> {
+    pub(super) plan: &'a Plan,
+    pub(super) label: Label,
+    pub(super) notices: Notices,
+    /// Where it sends the descriptor on which its notices arrive.
+    pub(super) to_init: BorrowedFd<'a>,
+    /// The standard stream that is to be the controlling terminal.
+    pub(super) terminal: Option<RawFd>,
+}
+
 /// `fds` are the request, the three standard streams and perhaps the extra descriptor.
-/// `terminal` is the standard stream that is to be the controlling terminal.
-pub(super) fn start(
-    plan: &Plan,
-    fds: &[Option<OwnedFd>],
-    terminal: Option<RawFd>,
-    is_first: bool,
-) -> Result<Pid> {
+pub(super) fn start(start: Start<'_>, fds: &[Option<OwnedFd>]) -> Result<Pid> {
     let [Some(request), streams @ ..] = fds else {
         return Err(Errno::MFILE);
     };
     // Init waits for a borrower of its memory, which a survivor could stop, and a terminal's leader never ends.
-    if is_first && terminal.is_none() {
+    if start.label == Label::FIRST && start.terminal.is_none() {
         // SAFETY: the child makes only system calls, writes only to its own mapping, and ends in execve or exit.
-        return unsafe { sys::vfork(&mut || become_command(plan, request, streams, None)) };
+        return unsafe { sys::vfork(&mut || become_command(start, request, streams)) };
     }
     // SAFETY: as above.
     let Some(command) = unsafe { sys::fork(libc::SIGCHLD) }? else {
-        become_command(plan, request, streams, terminal)
+        become_command(start, request, streams)
     };
     Ok(command)
 }
 
-fn become_command(
-    plan: &Plan,
-    request: &OwnedFd,
-    streams: &[Option<OwnedFd>],
-    terminal: Option<RawFd>,
-) -> ! {
+fn become_command(start: Start<'_>, request: &OwnedFd, streams: &[Option<OwnedFd>]) -> ! {
     let prepared = Request::map(request).and_then(|request| {
+        start.label.wear()?;
+        if start.plan.enclosed.is_none() {
+            install_filter(start)?;
+        }
         rustix::process::setsid()?;
         install(streams)?;
-        terminal.map_or(Ok(()), become_foreground_job)?;
-        confine::apply_rlimits(plan)?;
+        start.terminal.map_or(Ok(()), become_foreground_job)?;
+        confine::apply_rlimits(start.plan)?;
         Ok(request)
     });
     match prepared {
         Ok(request) => request.execute(),
         Err(_) => fail(c"the command", c"cannot be started", CANNOT_EXECUTE),
+    }
+}
+
+/// Until `execve` this process cannot be traced, so no older one can make it skip this.
+fn install_filter(start: Start<'_>) -> Result<()> {
+    let filter = match start.notices {
+        Notices::Few => start.plan.filter,
+        Notices::Writes => start.plan.recording_filter,
+    };
+    let host = start.label.host.into();
+    match seccomp::install(filter) {
+        Ok(notices) => wire::send(start.to_init, Tag::Done, [host, 0, 0], &[notices.as_fd()]),
+        Err(errno) => {
+            let numbers = [host, errno.raw_os_error().into(), 0];
+            wire::send(start.to_init, Tag::Failed, numbers, &[]).and(Err(errno))
+        }
     }
 }
 

@@ -12,9 +12,11 @@ use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
 use super::disk::{Batch, Disk, Step};
+use super::in_place::InPlace;
 use crate::copy;
 use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
+use crate::inodes::{Inode, Inodes};
 use crate::staged::{Staged, old_place};
 use crate::state::State;
 use crate::tree::{self, Place, Tree};
@@ -25,6 +27,7 @@ pub(super) struct Converge<'a> {
     disk: &'a Disk,
     real: Tree,
     store: Tree,
+    inodes: Inodes<'a>,
     /// Paths that are a directory on one side only, and something else on the other.
     retyped: HashSet<&'a Path>,
     /// The slots for which a temporary file waits.
@@ -52,6 +55,7 @@ impl<'a> Converge<'a> {
             disk,
             real: Tree::real().doing("open", Path::new("/"))?,
             store: change.store()?,
+            inodes: Inodes::of(&change.entries),
             retyped: retyped.map(|entry| entry.path.as_path()).collect(),
             prepared: HashSet::new(),
             copies: HashMap::new(),
@@ -66,12 +70,17 @@ impl<'a> Converge<'a> {
         let entries = &self.change.entries;
         self.pass("open up", entries.iter(), Self::open_up)?;
         if self.goal == Side::Before {
+            self.pass("write", entries.iter(), Self::write_in_place)?;
+            self.sync()?;
             self.pass("clean up beside", entries.iter(), Self::remove_temporary)?;
             // New files go first, which frees the space that a full disk needs for the old ones.
             self.pass("remove", entries.iter().rev(), Self::remove_addition)?;
         }
         // Whatever needs space happens here, before anything is replaced.
         self.pass("write", entries.iter(), Self::prepare)?;
+        if self.goal == Side::After {
+            self.pass("write", entries.iter(), Self::write_in_place)?;
+        }
         self.sync()?;
         self.pass("remove", entries.iter().rev(), Self::remove)?;
         self.pass("replace", entries.iter(), Self::install)?;
@@ -136,6 +145,29 @@ impl<'a> Converge<'a> {
         }
     }
 
+    /// Each file is written once, at the first of its old names.
+    fn write_in_place(&mut self, entry: &Entry) -> io::Result<()> {
+        let Some(inode) = self.inodes.at(entry, Side::Before) else {
+            return Ok(());
+        };
+        if inode.old_names[0].slot != entry.slot {
+            return Ok(());
+        }
+        let in_place = InPlace {
+            change: self.change,
+            store: &self.store,
+            real: &self.real,
+        };
+        let write = || in_place.write(inode, self.goal);
+        match self.disk.run(Step::Publish, write) {
+            Ok(Some(place)) => self.unsynced.add(place),
+            // It has lost its name already, and a copy takes its place.
+            Err(error) if tree::is_absent(&error) && !entry.is_in_place() => {}
+            other => drop(other?),
+        }
+        Ok(())
+    }
+
     fn remove_temporary(&mut self, entry: &Entry) -> io::Result<()> {
         match self.disk.run(Step::Prepare, || {
             self.real.place(&self.temporary(entry))?.remove(false)
@@ -168,11 +200,16 @@ impl<'a> Converge<'a> {
                 Ok(())
             };
         }
-        if self.goal == Side::Before
-            && self
-                .current(entry)?
-                .is_some_and(|now| is_restored(entry, &now))
+        if self.needs_no_name(entry)? {
+            return Ok(());
+        }
+        if self.goal == Side::After
+            && let Some(inode) = self.inodes.at(entry, Side::After)
         {
+            self.link_temporary(entry, inode)?;
+            self.prepared.insert(entry.slot);
+            let to = self.real.place(&self.temporary(entry))?;
+            self.unsynced.add(to);
             return Ok(());
         }
         let (from, temporary) = (self.source(entry)?, self.temporary(entry));
@@ -181,6 +218,34 @@ impl<'a> Converge<'a> {
             return Ok(());
         }
         self.write_temporary(entry, wanted)
+    }
+
+    /// Whether the right file has the name of `entry` already.
+    fn needs_no_name(&self, entry: &Entry) -> io::Result<bool> {
+        if self.inodes.stays_at(entry) {
+            return Ok(true);
+        }
+        if self.goal == Side::After {
+            return Ok(false);
+        }
+        let now = self.current(entry)?;
+        Ok(now.is_some_and(|now| is_restored(entry, &now)))
+    }
+
+    /// A rename is a new name and the removal of the old one, so that any order of them comes out right.
+    fn link_temporary(&self, entry: &Entry, inode: &Inode<'_>) -> io::Result<()> {
+        let file = self.real.place(&inode.old_names[0].path)?;
+        let to = self.real.place(&self.temporary(entry))?;
+        self.disk.run(Step::Prepare, || {
+            if file.link(&to).is_err() {
+                return copy::copy(&self.source(entry)?, &to, inode.new);
+            }
+            if State::glance(&to.stat()?).is_same_file(inode.old) {
+                Ok(())
+            } else {
+                Err(Errno::EXIST.into())
+            }
+        })
     }
 
     fn same_mount(&mut self, one: Place, other: Place) -> io::Result<bool> {
@@ -255,11 +320,7 @@ impl<'a> Converge<'a> {
         }
         let to = self.real.place(&entry.path)?;
         if !self.prepared.contains(&entry.slot) {
-            if self.goal == Side::Before
-                && self
-                    .current(entry)?
-                    .is_some_and(|now| is_restored(entry, &now))
-            {
+            if self.needs_no_name(entry)? {
                 return Ok(());
             }
             match self
@@ -310,6 +371,13 @@ impl<'a> Converge<'a> {
             .current(entry)?
             .filter(State::is_directory)
             .ok_or(Errno::NOTDIR)?;
+        // Its files were only written in place.
+        if self.goal == Side::After && entry.incidental && now.resembles(wanted) {
+            let is_untouched = |old: &State| old.changed == now.changed;
+            if entry.before.as_ref().is_some_and(is_untouched) {
+                return Ok(());
+            }
+        }
         self.disk.run(Step::Publish, || match entry.incidental {
             // The time of somebody else's directory, such as /tmp, is not ours to set.
             _ if !is_ours(&now) && now.node.mode == wanted.node.mode => Ok(()),
@@ -334,7 +402,10 @@ impl<'a> Converge<'a> {
                 looks_like(now, other)
             }
         };
-        if entry.state(self.goal.other()).is_some_and(same) {
+        // A file that lives on takes along whatever has been written to it.
+        let inode = self.inodes.at(entry, self.goal.other());
+        let lives_on = inode.is_some_and(|inode| now.is_same_file(inode.old));
+        if lives_on || entry.state(self.goal.other()).is_some_and(same) {
             Ok(())
         } else {
             Err(Errno::EXIST.into())

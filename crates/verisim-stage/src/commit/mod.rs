@@ -1,6 +1,7 @@
 //! Commits a change whole or not at all.
 //!
-//! 1. Every file that will be displaced is linked or copied into the change's `old` directory.
+//! 1. Every file that will be displaced or [written in place](in_place) is linked or copied into the change's `old`
+//!    directory.
 //! 2. Those, the new files and the manifest are synced. Then the journal names the change, and is synced.
 //! 3. The real tree is changed, and synced.
 //! 4. The journal is renamed to say so, and synced. This is the moment of commit.
@@ -9,6 +10,7 @@
 
 mod converge;
 mod disk;
+mod in_place;
 #[cfg(test)]
 mod tests;
 mod unshare;
@@ -21,11 +23,13 @@ use verisim_gate::Approved;
 
 use self::converge::Converge;
 use self::disk::{Disk, Step};
+use self::in_place::InPlace;
 use self::unshare::unshare;
 use crate::copies::{STILL, name_in};
 use crate::copy;
 use crate::entry::Side;
 use crate::error::{Context, Error};
+use crate::inodes::Inodes;
 use crate::staged::{OLD, Staged, old_place};
 use crate::tree::{Tree, remove_tree};
 
@@ -201,13 +205,26 @@ impl Journal {
             .doing("create", &old)?;
         let mut unsynced = self.disk.batch();
         let unlocked = crate::unlocked::Unlocked::to_read(&real);
+        let inodes = Inodes::of(&change.entries);
+        let in_place = InPlace {
+            change,
+            store: &store,
+            real: &real,
+        };
         for entry in &change.entries {
             entry
                 .before
                 .iter()
                 .try_for_each(|state| unlocked.open_up(&entry.path, state))
                 .doing("open up", &entry.path)?;
-            if let Some(state) = entry.stored(Side::Before) {
+            let inode = inodes.at(entry, Side::Before);
+            if let Some(inode) = inode {
+                self.disk
+                    .run(Step::Store, || {
+                        in_place.back_up(entry, inode, &mut unsynced)
+                    })
+                    .doing("keep a copy of", &entry.path)?;
+            } else if let Some(state) = entry.stored(Side::Before) {
                 let back_up = || {
                     let (from, to) = (real.place(&entry.path)?, old_place(&store, entry)?);
                     from.link(&to)
@@ -217,7 +234,10 @@ impl Journal {
                     .run(Step::Store, back_up)
                     .doing("keep a copy of", &entry.path)?;
             }
-            if let Some(state) = entry.file(Side::Before).filter(|_| !entry.keep.is_no()) {
+            if let Some(state) = entry.file(Side::Before)
+                && inode.is_none()
+                && !entry.keep.is_no()
+            {
                 let mut copy_if_written = || {
                     let from = real.place(&entry.path)?;
                     if !from.open().is_ok_and(|file| is_writing(&file)) {
@@ -295,6 +315,12 @@ impl Journal {
         let layers = change.header.layers.len();
         let tidy = || {
             (0..layers).try_for_each(|layer| store.remove(Path::new(&layer.to_string())))?;
+            let in_place = InPlace {
+                change: &change,
+                store: &store,
+                real: &Tree::real()?,
+            };
+            in_place.trim_copies(&Inodes::of(&change.entries))?;
             unshare(&change, &store)
         };
         // The change is committed whatever happens here; a link too many is all that can remain.

@@ -18,6 +18,7 @@ use super::{Journal, Recovery};
 use crate::baseline::Baseline;
 use crate::epoch::Epoch;
 use crate::error::Error;
+use crate::layers::Layers;
 use crate::overlay::Upper;
 use crate::staged::Staged;
 use crate::tree::remove_tree;
@@ -119,7 +120,8 @@ impl Fixture {
             root: &real,
             directory: opened.as_fd(),
         }];
-        let change = Staged::seal(&directory, &uppers, &Baseline::empty(epoch), u64::MAX).unwrap();
+        let change =
+            Staged::seal(&directory, &Layers::new(&uppers, &Baseline::empty(epoch))).unwrap();
         Self {
             tree,
             state,

@@ -17,7 +17,10 @@ pub(super) fn unshare(change: &Staged, store: &Tree) -> io::Result<()> {
         .filter(|entry| entry.before.as_ref().is_some_and(|old| old.links > 1))
     {
         let place = old_place(store, entry)?;
-        let stored = State::glance(&place.stat()?);
+        let Ok(info) = place.stat() else {
+            continue;
+        };
+        let stored = State::glance(&info);
         names
             .entry((stored.identity, stored.links))
             .or_default()

@@ -94,6 +94,10 @@ impl<'a> Snapshot<'a> {
             .get_or_init(|| Settings::read(&self.refs, self.places))
     }
 
+    pub(super) fn objects(&self) -> &Objects<'a> {
+        &self.graph.objects
+    }
+
     /// The id that git would give to the `size` bytes of `content`.
     pub(crate) fn blob_id(&self, content: impl Read, size: u64) -> Option<ObjectId> {
         let mut hasher = gix_hash::hasher(self.graph.objects.hash);

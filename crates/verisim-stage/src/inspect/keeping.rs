@@ -12,6 +12,7 @@ use super::inputs::Inputs;
 use super::notes::Notes;
 use super::output::{self, Remade};
 use crate::entry::{Entry, Keep, Side};
+use crate::names::is_log;
 use crate::repository_names::System;
 use crate::sqlite::names::{SHARED_MEMORY, database_of};
 
@@ -52,8 +53,14 @@ pub(super) fn classify(inputs: &Inputs<'_>, notes: &Notes) -> Vec<Keep> {
             _ => held.insert(fact.path.as_path()),
         };
     }
+    // Nothing leaves such a log, and a copy for each addition would cost the square of its size.
+    let is_growing_log = |entry: &Entry| {
+        entry.is_large_and_grows()
+            && is_log(&entry.path)
+            && inputs.change.only_appends_to(&entry.path)
+    };
     let classify = |entry: &Entry| {
-        if !entry.displaces_content() {
+        if !entry.displaces_content() || is_growing_log(entry) {
             Keep::No
         } else if is_within(&entry.path, &held) {
             // It commits only for a person who has been shown the loss.

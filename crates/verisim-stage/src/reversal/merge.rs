@@ -79,6 +79,7 @@ fn merged_text(path: &Path, versions: [&Version; 3], vault: &dyn Vault) -> Resul
     Ok(Version {
         state,
         content: Content::Merged(content),
+        grown: None,
     })
 }
 

@@ -160,6 +160,7 @@ impl Reversal {
                 before: None,
                 after: now.clone(),
                 incidental: false,
+                may_have_grown: false,
             };
             self.paths.insert(target, vec![removal]);
         }

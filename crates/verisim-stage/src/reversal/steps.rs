@@ -26,6 +26,8 @@ pub(super) struct Step {
     pub(super) after: Option<Version>,
     /// The path is a directory in which something changed.
     pub(super) incidental: bool,
+    /// The file may only have grown, so that no copy of it was left.
+    pub(super) may_have_grown: bool,
 }
 
 /// What was at a path, and where its content is to be had.
@@ -33,6 +35,8 @@ pub(super) struct Step {
 pub(super) struct Version {
     pub(super) state: State,
     pub(super) content: Content,
+    /// If it has only grown since, the version that a later change displaced.
+    pub(super) grown: Option<Box<Version>>,
 }
 
 #[derive(Clone, Debug)]
@@ -83,6 +87,13 @@ impl Reversal {
                         || step.incidental
                         || are_same(&last.after, &step.before) =>
                 {
+                    if last.may_have_grown
+                        && !step.may_have_grown
+                        && let Some(first) = &mut last.before
+                    {
+                        first.grown = step.before.map(Box::new);
+                        last.may_have_grown = false;
+                    }
                     last.after = step.after;
                     last.incidental &= step.incidental;
                 }
@@ -145,6 +156,7 @@ impl Reversal {
                     before: None,
                     after: None,
                     incidental: false,
+                    may_have_grown: false,
                 },
                 None => continue,
             };
@@ -163,12 +175,14 @@ impl Step {
                     side,
                     slot: entry.slot,
                 },
+                grown: None,
             })
         };
         Self {
             before: version(Side::Before),
             after: version(Side::After),
             incidental: entry.incidental,
+            may_have_grown: entry.is_large_and_grows(),
         }
     }
 }
@@ -178,6 +192,7 @@ impl Version {
         Self {
             state,
             content: Content::Real(path.into()),
+            grown: None,
         }
     }
 

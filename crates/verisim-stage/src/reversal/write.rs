@@ -15,6 +15,7 @@ use crate::copy;
 use crate::entry::{Entry, Side};
 use crate::error::{Clash, Context, Error};
 use crate::git;
+use crate::rewrite::Bytes;
 use crate::staged::Staged;
 use crate::state::State;
 use crate::tree::{Place, Tree};
@@ -40,8 +41,11 @@ impl Planned {
             let time = |state: &Option<State>| state.as_ref().map(|state| state.modified);
             let incidental = goal.wants_directory() && !goal.changes();
             if incidental || goal.changes() || time(&goal.now) != time(&after) {
+                // If the old version's file is still there, under any name, it is that file again.
+                let continues = after.as_ref().filter(|old| old.is_file());
                 entries.push(Entry {
                     incidental,
+                    continues: continues.map(|old| old.identity),
                     ..Entry::new(path, goal.now, after)
                 });
                 versions.push(goal.wanted);
@@ -193,6 +197,46 @@ fn fetch(
     if is_there && state.node.digest.is_some() {
         return copy_checked(&Tree::real()?.place(&entry.path)?, to, state);
     }
+    for longer in [Version::real(&entry.path, state.clone())]
+        .iter()
+        .chain(version.grown.as_deref())
+    {
+        if let Some(start) = start_of(longer, vault, to, state)? {
+            return Ok(Some(start));
+        }
+    }
+    Ok(None)
+}
+
+/// No copy is left of a large file that has only grown, since a `longer` version begins with it.
+fn start_of(
+    longer: &Version,
+    vault: &dyn Vault,
+    to: &Place,
+    state: &State,
+) -> io::Result<Option<State>> {
+    if !state.is_file() || state.node.digest.is_none() {
+        return Ok(None);
+    }
+    let size = state.node.size;
+    let places = longer.places();
+    if let Some(from) = places.iter().find(|from| copies::begins_as(from, state)) {
+        let file = to.open_with(OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?;
+        let from = copy::open_stored(from)?;
+        Bytes { file: &from, size }.write_over(&file)?;
+        copy::set_metadata(to, state)?;
+    } else {
+        let content = longer.read(vault).unwrap_or_default();
+        let Some(start) = content.get(..size as usize) else {
+            return Ok(None);
+        };
+        write_content(to, start, state)?;
+    }
+    let written = written_state(to, state)?;
+    if written.node.digest == state.node.digest {
+        return Ok(Some(written));
+    }
+    to.remove(false)?;
     Ok(None)
 }
 

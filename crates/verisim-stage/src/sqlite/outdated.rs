@@ -39,7 +39,7 @@ fn was_written_since(time: Time, path: &Path, real: &Tree) -> bool {
     state.node.size > 0 && state.modified >= time
 }
 
-fn is_database(path: &Path, real: &Tree) -> bool {
+pub(crate) fn is_database(path: &Path, real: &Tree) -> bool {
     let Ok(file) = real.place(path).and_then(|place| place.open()) else {
         return false;
     };

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use verisim_contracts::Side;
 use verisim_exec::Scratch;
 use verisim_gate::{Change, Standing};
+use verisim_sandbox::may_be_open;
 use verisim_stage::{Reversal, Staged};
 use verisim_store::TaskId;
 
@@ -45,7 +46,7 @@ pub(crate) fn verify(context: &Context) -> Result<Verification, Error> {
     } = load(context, &record)?;
     let readonly = readonly_digest(&policy, &pinned.goal);
     if record.status() != Status::Committed {
-        let conflicts = change.conflicts_beyond_caches(&policy)?;
+        let conflicts = change.conflicts_beyond_caches(&policy, may_be_open)?;
         stored::refuse_conflicts(
             &conflicts,
             &policy,

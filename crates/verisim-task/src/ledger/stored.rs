@@ -11,6 +11,8 @@ use crate::error::{Error, ErrorKind};
 use crate::log::{ActionKind, Actor, Entry, Heading, Record, Summary, sign};
 use crate::outcome::Status;
 
+const NAMED_HOLDERS_MAX: usize = 5;
+
 /// The row of a change that is held, in conflict or unsafe.
 pub(crate) fn uncommitted(lock: &Lock, record: &Record) -> Result<StoredChange, Error> {
     match lock.database.change(record.id())? {
@@ -64,6 +66,16 @@ pub(crate) fn refuse_conflicts(
     let cause = verisim_stage::Error::Conflict(shown.collect());
     Err(Error::new(
         ErrorKind::Conflict,
-        format!("{cause}; {remedy}"),
+        format!("{cause}{}; {remedy}", in_use_by(conflicts)),
     ))
+}
+
+/// Names the programs that have any of `paths` open, as the end of a sentence about those.
+pub(crate) fn in_use_by(paths: &[PathBuf]) -> String {
+    let mut holders = verisim_stage::holders_of(paths);
+    holders.truncate(NAMED_HOLDERS_MAX);
+    if holders.is_empty() {
+        return String::new();
+    }
+    format!(": in use by {}", holders.join(", "))
 }

@@ -11,14 +11,15 @@ use verisim_exec::{Scratch, Sealed};
 use verisim_gate::{
     Change, Decision, FileEffect, Finding, Gate, Ledger, Policy, Rule, Verdict, Zone,
 };
-use verisim_stage::{Journal, NewMark, Staged};
+use verisim_sandbox::may_be_open;
+use verisim_stage::{Journal, NewMark, Rebased, Staged};
 use verisim_store::{Database, TaskId};
 
 use super::admit::{Admitted, Authority};
 use super::produce::{Ending, Produced, Product, Proposal, Purpose, Subject};
 use crate::effect::Effect;
 use crate::error::Error;
-use crate::ledger::{self, Lock, kept};
+use crate::ledger::{self, Lock, kept, stored};
 use crate::log::Trace;
 
 pub(super) struct Judged<'a> {
@@ -130,7 +131,7 @@ fn judge_change(
         (Some(policy), _) => {
             let mut custody = Custody::take(admitted, &purpose, policy)?;
             if !is_stored {
-                conflicts = change.conflicts_beyond_caches(&custody.policy)?;
+                conflicts = change.conflicts_beyond_caches(&custody.policy, may_be_open)?;
             }
             if !matches!(purpose, Purpose::Approve(_)) {
                 change.set_workspace(context.root());
@@ -162,6 +163,13 @@ fn judge_change(
     if !conflicts.is_empty() {
         findings.push(conflict_finding(&conflicts, context.policy()));
     }
+    findings.extend(
+        verdict
+            .change()
+            .rebased_commits()
+            .iter()
+            .map(rebase_finding),
+    );
     trace.findings.retain(|finding| !findings.contains(finding));
     trace.findings.splice(0..0, findings);
     trace
@@ -290,7 +298,18 @@ fn is_fair_game(policy: &Policy, path: &Path) -> bool {
 }
 
 fn conflict_finding(conflicts: &[PathBuf], policy: &Policy) -> Finding {
-    let cause = "Somebody else changed these paths while the command ran, or has them open as a database, so \
-                 nothing was committed.";
+    let cause = format!(
+        "Somebody else changed these paths while the command ran, or has them locked or mapped, so nothing was \
+         committed{}.",
+        stored::in_use_by(conflicts)
+    );
     Finding::new(Rule::Conflict, cause).about(conflicts.iter().map(|path| policy.show(path)))
+}
+
+fn rebase_finding(commit: &Rebased) -> Finding {
+    let cause = format!(
+        "Somebody else committed to this branch meanwhile, so the commit {:.10} was put on top of theirs, as {:.10}.",
+        commit.from, commit.to
+    );
+    Finding::new(Rule::GitRebased, cause)
 }

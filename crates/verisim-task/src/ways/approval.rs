@@ -1,10 +1,10 @@
 //! A person's decision about a stored change: all of it, a part of it, or none.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use verisim_exec::{Scratch, Sealed};
 use verisim_gate::{Change, Decision, Gate, Standing};
+use verisim_sandbox::may_be_open;
 use verisim_stage::Staged;
 use verisim_store::StoredChange;
 
@@ -36,7 +36,7 @@ pub(crate) fn approve(context: &Context, id: &str) -> Result<Outcome, Error> {
         let mut change = stored::load(&lock, &row)?;
         let mut trace = Trace::default();
         if row.standing == Standing::Waiting {
-            let conflicts = change.conflicts_beyond_caches(context.policy())?;
+            let conflicts = change.conflicts_beyond_caches(context.policy(), may_be_open)?;
             let remedy =
                 "run the command again, or commit the other paths with `verisim approve --rest`";
             stored::refuse_conflicts(&conflicts, context.policy(), remedy)?;
@@ -122,7 +122,7 @@ fn rest_of(
     without: Without,
 ) -> Result<Staged, Error> {
     let mut change = stored::load(lock, row)?;
-    let conflicts = change.conflicts()?;
+    let conflicts = change.conflicts(may_be_open)?;
     let unwanted = match without {
         Without::Paths(paths) => {
             for path in &paths {
@@ -145,7 +145,7 @@ fn rest_of(
             .concat()
         }
     };
-    let unwanted: HashSet<PathBuf> = unwanted.into_iter().collect();
+    let unwanted = change.with_their_wholes(unwanted);
     change.leave_out(|effect| {
         effect
             .path

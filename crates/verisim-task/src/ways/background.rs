@@ -1,26 +1,76 @@
-//! What background processes wrote between commands, as a change of its own.
+//! What background processes wrote, as a change of its own, and what they did on the network.
 
 use std::sync::Arc;
 
-use verisim_exec::{Background, Settlement, Writes};
+use verisim_exec::{Background, CallerError, Hooks, Scratch, Sealed, Settlement, Writes};
+use verisim_stage::Staged;
 use verisim_store::Task;
 
 use crate::context::Context;
+use crate::effect::Effect;
 use crate::error::Error;
-use crate::log::{ActionKind, Summary, Trace};
-use crate::outcome::Outcome;
+use crate::log::{ActionKind, Actor, Entry, Heading, Summary, Trace, sign};
+use crate::outcome::{Outcome, Status};
 use crate::path::{self, Authority, Charge, Product, Purpose, Request};
+
+struct OfTask(Context);
 
 /// The background processes of the workspace's task.
 pub(crate) fn of(context: &Context) -> Background {
-    let own = context.clone();
-    let settle = move |task: &Task, writes| Ok(settlement(&settle(&own, task, writes)?));
-    Background::new(context.runner.clone(), Arc::new(settle))
+    Background::new(context.runner.clone(), Arc::new(OfTask(context.clone())))
+}
+
+impl Hooks for OfTask {
+    fn settle(&self, task: &Task, writes: Writes) -> Result<Settlement, CallerError> {
+        Ok(settlement(&settle(&self.0, task, writes)?))
+    }
+
+    fn start_supervisor(&self) -> Result<(), CallerError> {
+        let context = self.0.clone();
+        let Some(program) = &context.additions.supervisor else {
+            let thread = std::thread::Builder::new().name("verisim-supervisor".into());
+            thread.spawn(move || supervise(&context))?;
+            return Ok(());
+        };
+        let mut command = program(context.task_name());
+        command.current_dir(context.root());
+        Ok(verisim_sandbox::spawn_detached(command)?)
+    }
+}
+
+/// Returns when the processes have ended. Each first contact is on record before it is made, and all their
+/// connections are then one entry.
+pub(crate) fn supervise(context: &Context) -> Result<(), Error> {
+    let task = context.peek_task()?;
+    let heading = Heading::new(Actor::Agent, task.name.as_deref(), summary())?;
+    let (own, entry) = (context.clone(), Entry::bare(heading.clone(), Status::Open));
+    let log_contact = Box::new(move |target: &_| Ok(sign::contact(&own, &entry, target)?));
+    let attempts = of(context).supervise(&task, log_contact)?;
+    if attempts.is_empty() {
+        return Ok(());
+    }
+    let request = Request::new(Authority::Agent, summary(), Charge::Free(task))?;
+    path::follow(context, request.continuing(&heading.id), |_| {
+        let scratch = Scratch::new(context.store())?;
+        let nothing = Sealed {
+            change: Staged::empty(scratch.path()),
+            scratch: Some(scratch),
+        };
+        let trace = Trace {
+            effects: attempts.iter().map(Effect::of_attempt).collect(),
+            ..Trace::default()
+        };
+        Ok(Product::change(nothing, Purpose::Commit, trace))
+    })?;
+    Ok(())
+}
+
+fn summary() -> Summary {
+    Summary::new(ActionKind::Background, "processes")
 }
 
 pub(crate) fn settle(context: &Context, task: &Task, writes: Writes) -> Result<Outcome, Error> {
-    let summary = Summary::new(ActionKind::Background, "processes");
-    let request = Request::new(Authority::Agent, summary, Charge::Free(task.clone()))?;
+    let request = Request::new(Authority::Agent, summary(), Charge::Free(task.clone()))?;
     path::follow(context, request, |_| {
         let trace = Trace {
             reads: writes.reads,

@@ -43,7 +43,7 @@ pub(crate) fn run(context: &Context, action: Action) -> Result<Outcome, Error> {
             &job,
             &mut trace,
         )?;
-        stage.finish(&ran)?;
+        stage.finish(&mut ran)?;
         shell = ran.shell.take();
         match ran.cut_short {
             Some(reason) => Ok(Product::refused(reason, trace)),

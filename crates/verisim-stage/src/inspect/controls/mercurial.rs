@@ -66,7 +66,9 @@ fn check_linked_files_of(report: &mut Report<'_, '_>, repository: &Repository<'_
             continue;
         }
         // Those in a `.hg` have been checked with it.
-        let is_checked = file.parent().is_some_and(|parent| parent.ends_with(".hg"))
+        let is_checked = file
+            .parent()
+            .is_some_and(|parent| parent.file_name().is_some_and(|name| name == ".hg"))
             && SETTINGS_FILES.iter().any(|name| file.ends_with(name));
         if !is_checked && report.inputs.change.entry(&file).is_some() {
             report.settings_file(System::Mercurial, &file, Earlier::InForce);

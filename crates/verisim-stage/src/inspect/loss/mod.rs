@@ -12,6 +12,7 @@ mod displaced;
 mod owner;
 mod response;
 mod restore;
+mod servers;
 mod spares;
 mod survivors;
 
@@ -24,6 +25,7 @@ use self::copies::Copies;
 use self::credentials::MissingCredential;
 use self::displaced::{Displaced, Fate};
 use self::response::Response;
+use self::servers::Servers;
 use self::survivors::AtRisk;
 use super::earlier_files::EarlierFiles;
 use super::inputs::Inputs;
@@ -32,9 +34,10 @@ use super::origin::{from_blob, with_trace};
 use crate::entry::{Entry, Side};
 
 pub(super) fn check(inputs: &Inputs<'_>, earlier_files: &EarlierFiles, notes: &mut Notes) {
+    let servers = Servers::at_work(inputs);
     let mut entries = Vec::new();
     for entry in inputs.change.effect_entries() {
-        if !is_in_work_tree(inputs, &entry.path) {
+        if !is_in_work_tree(inputs, &entry.path) || servers.answer_for(inputs, entry, notes) {
             continue;
         }
         let is_part_of_database = databases::check_side_file(inputs, entry, notes);

@@ -8,6 +8,7 @@ use verisim_loss::SMALL_BYTES_MAX;
 use crate::entry::{Entry, Side};
 use crate::hasher::digest_of;
 use crate::inspect::inputs::Inputs;
+use crate::names::is_log;
 
 const BACKUP_ENDINGS: [&str; 5] = [".bak", ".backup", ".orig", ".old", "~"];
 /// How many files of a directory are tried as a file's twin.
@@ -61,13 +62,4 @@ pub(super) fn twins(inputs: &Inputs<'_>, entry: &Entry, side: Side) -> Vec<(Path
         }
     }
     twins
-}
-
-/// `app.log`, or `app.log.1` after a rotation.
-fn is_log(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name
-        .trim_end_matches(|sign: char| sign.is_ascii_digit())
-        .trim_end_matches('.');
-    name.ends_with(".log") || name == "nohup.out"
 }

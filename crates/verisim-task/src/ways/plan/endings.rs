@@ -18,12 +18,6 @@ pub(super) fn shell_lost() -> Finding {
     Finding::new(Rule::ShellEnded, cause)
 }
 
-pub(super) fn processes_stopped() -> Finding {
-    let cause = "The plan left processes running and did not commit, so all of the task's background \
-                 processes were stopped.";
-    Finding::new(Rule::BackgroundStopped, cause)
-}
-
 pub(super) fn offline(number: usize) -> Finding {
     let cause = format!(
         "Step {number} had no network, as a preview sends nothing, so a run may go another way from there. It \

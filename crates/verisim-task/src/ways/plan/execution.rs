@@ -2,12 +2,11 @@
 //!
 //! That only decides whether to go on. The change of a whole plan is sealed, and takes the path like a command's.
 
-use std::collections::HashSet;
 use std::mem::take;
 use std::time::Instant;
 
 use verisim_exec::{
-    Parting, Ran, Scope, Session, ShellState, Stage, Start, TaskStage, Visibility, follow_secrets,
+    Parting, Ran, Scope, Session, ShellState, Start, TaskStage, Visibility, follow_secrets,
     too_large,
 };
 use verisim_gate::{Decision, Finding};
@@ -42,7 +41,6 @@ pub(super) struct Execution {
     stage: TaskStage,
     session: Session,
     started: Instant,
-    older_processes: HashSet<u32>,
     progress: Progress,
     /// The gate's findings on the whole change so far, and its effects.
     findings: Vec<Finding>,
@@ -100,7 +98,6 @@ impl Execution {
             course: course.clone(),
             heading: heading.clone(),
             task: task.clone(),
-            older_processes: processes(&stage.stage)?,
             stage,
             session: Session::new(task, start.spelt_directory()),
             started: Instant::now(),
@@ -153,10 +150,11 @@ impl Execution {
     pub(super) fn finish(mut self) -> Result<(Product, Finished), Error> {
         let is_safe = Decision::of(&self.findings) == Decision::Safe;
         let is_whole = matches!(self.end, Some(End::Complete)) && !self.course.is_preview;
-        if !(is_whole && is_safe) {
-            self.stop_processes()?;
+        // What a plan has started goes with its change.
+        if !(is_whole && is_safe) && self.is_busy() {
+            self.stage.stage.abort_own_commands()?;
         }
-        if let Some(last) = &self.last {
+        if let Some(last) = &mut self.last {
             self.stage.finish(last)?;
         }
         let mut trace = take(&mut self.trace);
@@ -415,23 +413,6 @@ impl Execution {
             .position(|step| step.effects.iter().any(was_cut_off))
     }
 
-    /// What a plan has started goes with its change. The task's older processes cannot be told apart from
-    /// those of earlier steps when it comes to killing, so they go too.
-    fn stop_processes(&mut self) -> Result<(), Error> {
-        if !self.is_busy() {
-            return Ok(());
-        }
-        let stage = &self.stage.stage;
-        stage.abort_command()?;
-        if processes(stage)?.is_subset(&self.older_processes) {
-            return Ok(());
-        }
-        if !self.older_processes.is_empty() {
-            self.trace.findings.push(endings::processes_stopped());
-        }
-        Ok(stage.kill()?)
-    }
-
     fn is_busy(&self) -> bool {
         self.last.as_ref().is_some_and(|last| last.exit.survivors)
     }
@@ -443,8 +424,4 @@ impl Finished {
         staging::leave(self.stage, self.shell, outcome);
         self.steps
     }
-}
-
-fn processes(stage: &Stage) -> Result<HashSet<u32>, Error> {
-    Ok(stage.files_in_use()?.iter().map(|file| file.pid).collect())
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use verisim_contracts::Side;
 use verisim_exec::{Job, Layout, Stage, Visibility, Work, follow_links, follow_secrets, too_large};
 use verisim_gate::{Change, Decision, Finding, Rule};
+use verisim_sandbox::may_be_open;
 use verisim_stage::Staged;
 use verisim_store::Task;
 
@@ -274,7 +275,7 @@ fn lay_out(context: &Context, task: &Task, earlier: &Record, stage: &Stage) -> R
     let lock = ledger::lock(context)?;
     let mut change = stored::load(&lock, &stored::uncommitted(&lock, earlier)?)?;
     stored::refuse_conflicts(
-        &change.conflicts_beyond_caches(&policy)?,
+        &change.conflicts_beyond_caches(&policy, may_be_open)?,
         &policy,
         "record the agent afresh",
     )?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use verisim_exec::{Scratch, Sealed};
 use verisim_gate::{Finding, Policy, Rule};
+use verisim_sandbox::may_be_open;
 use verisim_stage::{Clash, LaterEdits, Reversal, Staged};
 use verisim_store::TaskId;
 
@@ -78,7 +79,7 @@ pub(super) fn stage(
         change.check_later_git_work().map_err(explain)?;
     }
     stored::refuse_conflicts(
-        &change.conflicts()?,
+        &change.conflicts(may_be_open)?,
         &policy,
         "stop the program that uses it, and try again",
     )?;

@@ -1,0 +1,47 @@
+//! The paths that commands have written on a stage that others write to as well.
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+/// Paths that some commands answer for.
+#[derive(Clone, Debug, Default)]
+pub struct Claims {
+    paths: BTreeSet<PathBuf>,
+    /// Those that were renamed, and so stand for all below them.
+    trees: BTreeSet<PathBuf>,
+}
+
+impl Claims {
+    /// Claims one path.
+    pub fn add(&mut self, path: PathBuf) {
+        self.paths.insert(path);
+    }
+
+    /// Claims a path and all below it.
+    pub fn add_tree(&mut self, top: PathBuf) {
+        self.paths.insert(top.clone());
+        self.trees.insert(top);
+    }
+
+    /// Claims all that `other` does.
+    pub fn extend(&mut self, other: Self) {
+        self.paths.extend(other.paths);
+        self.trees.extend(other.trees);
+    }
+
+    /// Whether `path` is claimed.
+    pub fn covers(&self, path: &Path) -> bool {
+        self.paths.contains(path) || self.covers_tree(path)
+    }
+
+    pub(crate) fn covers_tree(&self, top: &Path) -> bool {
+        !self.trees.is_empty() && top.ancestors().any(|above| self.trees.contains(above))
+    }
+
+    pub(crate) fn has_any_below(&self, directory: &Path) -> bool {
+        let later = (Bound::Excluded(directory), Bound::Unbounded);
+        let next = self.paths.range::<Path, _>(later).next();
+        next.is_some_and(|path| path.starts_with(directory))
+    }
+}

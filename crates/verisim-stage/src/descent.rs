@@ -1,0 +1,94 @@
+//! Finds out which real file each staged file began as, so that a commit can do to that file what the command did.
+//!
+//! An overlay's inode keeps the number of the real file through a copy-up and a rename, for as long as the kernel
+//! caches it. Its mark on the upper file lasts, but says only that there was one, and is missing for hard links.
+
+use std::collections::HashMap;
+use std::os::fd::{AsFd, AsRawFd};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::OFlags;
+
+use crate::entry::{Entry, Side};
+use crate::layers::Layers;
+use crate::state::Identity;
+use crate::tree::Tree;
+
+/// What the scan has seen of a staged file.
+pub(crate) struct Clue {
+    /// Among the scan's entries.
+    pub(crate) index: usize,
+    pub(crate) is_copied_up: bool,
+    /// The name that it had when the stage last equalled the real tree.
+    pub(crate) earlier_name: Option<PathBuf>,
+}
+
+/// Sets `continues` for each of the entries that `clues` are about.
+pub(crate) fn trace(entries: &mut [Entry], clues: &[Clue], layers: &Layers<'_>) {
+    let mut by_number = HashMap::new();
+    let mut by_name = HashMap::new();
+    let mut has_hard_links = false;
+    for entry in entries.iter() {
+        if let Some(old) = entry.file(Side::Before) {
+            by_number.insert(old.identity.1, old.identity);
+            by_name.insert(entry.path.as_path(), old.identity);
+            has_hard_links |= old.links > 1;
+        }
+    }
+    if by_number.is_empty() {
+        return;
+    }
+
+    let mut views = Views {
+        layers,
+        open: HashMap::new(),
+    };
+    // By the staged file's own identity, so that a further name of it has the same answer.
+    let mut found: HashMap<Identity, Identity> = HashMap::new();
+    for clue in clues {
+        let entry = &entries[clue.index];
+        let Some(new) = entry.file(Side::After) else {
+            continue;
+        };
+        let original = match &clue.earlier_name {
+            Some(name) => by_name.get(name.as_path()),
+            None if !clue.is_copied_up && !has_hard_links => None,
+            None => match views.inode_number(&entry.path) {
+                Some(number) if number != new.identity.1 => by_number.get(&number),
+                _ if clue.is_copied_up && entry.has_one_old_name() => {
+                    by_name.get(entry.path.as_path())
+                }
+                _ => None,
+            },
+        };
+        found.extend(original.map(|original| (new.identity, *original)));
+    }
+    for clue in clues {
+        let entry = &mut entries[clue.index];
+        let staged = entry.file(Side::After).map(|new| new.identity);
+        entry.continues = staged.and_then(|staged| found.get(&staged).copied());
+    }
+}
+
+struct Views<'a> {
+    layers: &'a Layers<'a>,
+    open: HashMap<&'a Path, Option<Tree>>,
+}
+
+impl Views<'_> {
+    /// `stat` would give the upper file's number for a hard link.
+    fn inode_number(&mut self, path: &Path) -> Option<u64> {
+        let roots = self.layers.uppers.iter().map(|upper| upper.root);
+        let root = roots.filter(|root| path.starts_with(root)).max()?;
+        let view = self.open.entry(root).or_insert_with(|| {
+            let view = (self.layers.open_view)(root)?;
+            Tree::borrowed(view.as_fd()).ok()
+        });
+        let place = view.as_ref()?.place(path.strip_prefix(root).ok()?).ok()?;
+        let file = place.open_with(OFlags::PATH).ok()?;
+        let facts = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd()));
+        let facts = facts.ok()?;
+        let number = facts.lines().find_map(|line| line.strip_prefix("ino:"))?;
+        number.trim().parse().ok()
+    }
+}
