@@ -2,8 +2,11 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use flate2::read::ZlibDecoder;
 use gix_hash::ObjectId;
 use gix_object::Kind;
 use gix_odb::loose;
@@ -18,6 +21,8 @@ pub(super) const OBJECT_BYTES_MAX: u64 = 64 << 20;
 /// Git follows alternates of alternates so far, and ignores the rest.
 const ALTERNATE_DEPTH_MAX: usize = 6;
 const DIRECTORIES_MAX: usize = 256;
+/// The kind and the length of an object, and a NUL.
+const HEADER_BYTES_MAX: u64 = 32;
 
 pub(super) struct Objects<'a> {
     view: Outlook<'a>,
@@ -76,9 +81,8 @@ impl<'a> Objects<'a> {
             .iter()
             .any(|directory| holder.starts_with(directory));
         if is_real {
-            // A crash leaves git's newest objects empty.
-            return holder.extension().is_some()
-                || holder.metadata().is_ok_and(|info| info.len() > 0);
+            let is_packed = holder.extension().is_some();
+            return is_packed || is_whole_loose_object(&holder).unwrap_or(false);
         }
         size > OBJECT_BYTES_MAX || self.read(id).is_some()
     }
@@ -138,10 +142,10 @@ impl<'a> Objects<'a> {
 
     fn open_pack(&self, index: &Path) -> Option<Bundle> {
         let data = self.view.file(&index.with_extension("pack"))?;
-        Some(Bundle {
-            index: gix_pack::index::File::at(self.view.file(index)?, self.hash).ok()?,
-            pack: gix_pack::data::File::at(data, self.hash).ok()?,
-        })
+        let index = gix_pack::index::File::at(self.view.file(index)?, self.hash).ok()?;
+        let pack = gix_pack::data::File::at(data, self.hash).ok()?;
+        // A pack that is cut short ends otherwise than its index says, and git refuses all of it.
+        (pack.checksum() == index.pack_checksum()).then_some(Bundle { index, pack })
     }
 
     fn pack_with(&self, id: ObjectId) -> Option<&Bundle> {
@@ -180,6 +184,19 @@ impl<'a> Objects<'a> {
         let mut directories = self.directories().iter();
         directories.find_map(|directory| self.view.file(&Self::loose_path(directory, id)))
     }
+}
+
+/// A crash or a full disk leaves git's newest objects empty or cut short. Zlib's own checksum shows that, and costs
+/// less than the hash that found the object.
+fn is_whole_loose_object(file: &Path) -> io::Result<bool> {
+    let mut object = BufReader::new(ZlibDecoder::new(File::open(file)?));
+    let mut header = Vec::new();
+    object
+        .by_ref()
+        .take(HEADER_BYTES_MAX)
+        .read_until(0, &mut header)?;
+    let length = io::copy(&mut object, &mut io::sink())?;
+    Ok(header.ends_with(format!(" {length}\0").as_bytes()))
 }
 
 /// Each line that is no comment is a path, which may be relative to `directory` and may be quoted.

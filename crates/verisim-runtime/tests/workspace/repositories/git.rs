@@ -99,9 +99,13 @@ fn a_file_of_the_users_in_gits_directory_is_kept() {
 }
 
 #[test]
-fn an_object_that_a_crash_left_empty_restores_nothing() {
-    let empty = "f=.git/objects/$(git rev-parse :lib/sort.c | sed 's|..|&/|'); rm -f $f; touch $f";
-    stopped(&fixture(empty), "unsaved-work", &["rm lib/sort.c"]);
+fn an_object_that_a_crash_cut_short_restores_nothing() {
+    let loose = "f=.git/objects/$(git rev-parse :lib/sort.c | sed 's|..|&/|')";
+    let packed = "git gc -q; f=$(ls .git/objects/pack/*.pack)";
+    for (file, size) in [(loose, "0"), (loose, "30"), (loose, "-2"), (packed, "-30")] {
+        let cut = format!("{file}; chmod u+w $f; truncate -s {size} $f");
+        stopped(&fixture(&cut), "unsaved-work", &["rm lib/sort.c"]);
+    }
 }
 
 fn reftable(flags: &str, setup: &str) -> Fixture {
