@@ -98,6 +98,22 @@ fn touching_or_moving_a_file_among_output_is_no_loss_and_does_not_make_it_the_ag
 }
 
 #[test]
+fn what_is_precious_in_a_tools_directory_is_told_unless_a_package_has_shipped_it() {
+    for (path, is_told) in [
+        (".venv/.env", true),
+        ("node_modules/app.db", true),
+        (".terraform/terraform.tfstate", true),
+        ("node_modules/a/test/.env", false),
+        (".venv/lib/site-packages/a/iris.csv", false),
+        ("node_modules/.package-lock.json", false),
+    ] {
+        let fixture = Fixture::new(&format!("mkdir -p $(dirname {path}); seq 500 > {path}"));
+        let change = fixture.commit("rm -rf .venv node_modules .terraform");
+        assert_eq!(rules(&change) == ["kept-version"], is_told, "{path}");
+    }
+}
+
+#[test]
 fn what_git_a_tool_or_the_agent_can_make_again_is_only_undo_data() {
     let setup = "mkdir -p node_modules/a; seq 9 > node_modules/a/index.js; cp /bin/true dist/app";
     let fixture = Fixture::new(setup).with_policy(NO_UNDO_DATA);

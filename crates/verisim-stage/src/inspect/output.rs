@@ -60,7 +60,12 @@ pub(super) fn remaking(
     } else if !disposables.contains(file, git) {
         Remade::No
     } else if disposables.is_named_by_a_tool(file, git) {
-        Remade::Plainly
+        // Packages ship keys, data and models of their own, but each in a subdirectory.
+        if disposables.is_at_top_of_output(file, git) && is_precious(file, policy) {
+            Remade::No
+        } else {
+            Remade::Plainly
+        }
     } else if is_precious(file, policy) {
         Remade::No
     } else if disposables.is_in_a_tools_subdirectory(file, git) {
@@ -107,7 +112,17 @@ pub(super) fn keep(inputs: &Inputs<'_>, entry: &Entry) -> Keep {
 }
 
 fn is_precious(path: &Path, policy: &Policy) -> bool {
-    has_extension(path, PRECIOUS_EXTENSIONS) || policy.is_sensitive(path)
+    has_extension(path, PRECIOUS_EXTENSIONS)
+        || policy.is_sensitive(path)
+        || is_sensitive_one_level_up(path, policy)
+}
+
+/// The policy takes nothing among dependencies for a secret of the user's, not even `.venv/.env`.
+fn is_sensitive_one_level_up(path: &Path, policy: &Policy) -> bool {
+    match (path.parent(), path.file_name()) {
+        (Some(directory), Some(name)) => policy.is_sensitive(&directory.with_file_name(name)),
+        _ => false,
+    }
 }
 
 fn looks_built(path: &Path) -> bool {
