@@ -74,6 +74,14 @@ pub(crate) trait Client: Debug + Sync {
     /// Has it run `command` in place of the shell call in `event`.
     fn run_instead(&self, event: &Event, command: &str, permission: Permission) -> Value;
 
+    /// Adds a remark to the result of a tool that has run. Unlike an answer before the tool, it can permit nothing.
+    fn tell_agent(&self, remark: &str) -> Value {
+        json!({"hookSpecificOutput": {
+            "hookEventName": self.event_name(Moment::AfterTool),
+            "additionalContext": remark,
+        }})
+    }
+
     /// Keeps the agent from stopping, and tells it why.
     fn send_back(&self, reason: &str) -> Value {
         json!({"decision": "block", "reason": reason})

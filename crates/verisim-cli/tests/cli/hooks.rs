@@ -289,6 +289,36 @@ fn a_permitted_write_enters_the_ledger_and_the_history() {
 }
 
 #[test]
+fn a_loss_by_a_file_tool_is_told_once_the_tool_has_run() {
+    for (client, name, after) in [
+        ("claude", "Write", "PostToolUse"),
+        ("codex", "Write", "PostToolUse"),
+        ("gemini", "write_file", "AfterTool"),
+    ] {
+        let session = Session::new();
+        session.run("seq -f 'idea %g' 30 > ideas");
+        for (lines, is_told) in [(20, true), (21, false)] {
+            let content = session.run(&format!("seq -f 'idea %g' {lines}"));
+            let input = json!({"file_path": session.path("ideas"), "content": content});
+            // Any decision here would take the place of the client's own question to the user.
+            assert_eq!(tool(&session, client, name, input.clone()), json!({}));
+            std::fs::write(session.path("ideas"), content).unwrap();
+
+            let answer = event(
+                &session,
+                client,
+                after,
+                json!({"tool_name": name, "tool_input": input}),
+            );
+
+            let remark = answer["hookSpecificOutput"]["additionalContext"].as_str();
+            let has_remedy = remark.is_some_and(|text| text.contains("verisim restore ideas"));
+            assert_eq!(has_remedy, is_told, "{client}: {answer}");
+        }
+    }
+}
+
+#[test]
 fn a_held_write_can_be_approved() {
     let session = Session::new();
     tool(

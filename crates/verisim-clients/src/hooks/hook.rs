@@ -138,6 +138,11 @@ impl Hook {
         self.client.deny(reason).to_string()
     }
 
+    /// The answer to [`Request::Written`] that adds a remark to what the agent sees of the tool's result.
+    pub fn tell_agent(&self, remark: &str) -> String {
+        self.client.tell_agent(remark).to_string()
+    }
+
     /// The answer that keeps the agent from stopping, and tells it why.
     pub fn send_back(&self, reason: &str) -> String {
         self.client.send_back(reason).to_string()

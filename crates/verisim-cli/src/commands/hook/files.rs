@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use verisim_runtime::clients::{Reading, Writing};
-use verisim_runtime::{FileAccess, Outcome, Status};
+use verisim_runtime::{ActionKind, Effect, FileAccess, Outcome, Record, Status};
 
 use super::call::Call;
 use crate::error::Result;
@@ -14,6 +14,8 @@ use crate::render::outcome;
 use crate::render::terminal::Screen;
 
 const EDITED_BYTES_MAX: u64 = 64 << 20;
+/// A write was judged just before it was made, though other tools may have run beside it.
+const HISTORY_SEARCHED: usize = 32;
 
 pub(super) fn judge_reading(call: &Call<'_>, readings: Vec<Reading>) -> Result<String> {
     let workspace = call.workspace()?;
@@ -58,6 +60,36 @@ pub(super) fn judge_writing(call: &Call<'_>, writing: &Writing<'_>) -> Result<St
         return Ok(deny(call, &outcome));
     }
     Ok(call.hook.proceed())
+}
+
+/// Books a write that the client has made, and passes on what was found when it was judged. Only now is there
+/// something to restore, and not every client shows the agent what a hook says before a tool.
+pub(super) fn confirm_writing(call: &Call<'_>, paths: &[PathBuf]) -> Result<String> {
+    let workspace = call.workspace()?;
+    workspace.confirm(paths)?;
+
+    let written: Vec<PathBuf> = paths
+        .iter()
+        .map(|path| fs::canonicalize(path).unwrap_or(path.clone()))
+        .collect();
+    let is_written = |effect: &Effect| written.contains(&workspace.root().join(effect.path()));
+    let is_this_write = |record: &&Record| {
+        record.action() == ActionKind::Write
+            && record.task() == Some(call.task())
+            && record.effects().iter().any(is_written)
+    };
+    let history = workspace.history(HISTORY_SEARCHED)?;
+    let findings = match history.iter().find(is_this_write) {
+        Some(record) if matches!(record.status(), Status::Committed | Status::Permitted) => {
+            record.findings()
+        }
+        _ => &[],
+    };
+    if findings.is_empty() {
+        return Ok(call.hook.proceed());
+    }
+    let remark = Screen::capture(|screen| outcome::findings(screen, findings, "verisim: "));
+    Ok(call.hook.tell_agent(&remark))
 }
 
 /// The file's exact text, or `None` if there is no file.

@@ -95,10 +95,7 @@ fn answer(client: KnownClient, common: &Common) -> Result<String> {
         Request::Shell(shell) => rewrite(&call, &shell),
         Request::Read(readings) => files::judge_reading(&call, readings),
         Request::Write(writing) => files::judge_writing(&call, &writing),
-        Request::Written(paths) => {
-            call.workspace()?.confirm(paths)?;
-            Ok(hook.proceed())
-        }
+        Request::Written(paths) => files::confirm_writing(&call, &paths),
         Request::OtherTool => Ok(hook.proceed()),
         Request::Stop => {
             // Checks have time limits of their own.
