@@ -1,5 +1,6 @@
 //! Follows the user's credentials by themselves. One is a small part of its file, and often cannot be had again.
 
+mod masks;
 mod stand_ins;
 mod syntax;
 
@@ -75,7 +76,11 @@ pub fn lost_credentials(versions: &Versions<'_>, secrecy: Secrecy) -> Vec<Creden
         .take(FOLLOWED_MAX)
         .collect();
     going.retain(|(_, secret)| !has_secret(&new_text, secret));
-    if going.is_empty() {
+    let mut masked = Vec::new();
+    if masks::gains_mask(old_part, new_part) {
+        masked = masks::find(&old_text, &new_text);
+    }
+    if going.is_empty() && masked.is_empty() {
         return Vec::new();
     }
 
@@ -87,6 +92,10 @@ pub fn lost_credentials(versions: &Versions<'_>, secrecy: Secrecy) -> Vec<Creden
     successors.retain(|new| going.iter().any(|(old, _)| old.name == new.name));
     successors.retain(|new| !lines_of(new.line.as_bytes()).are_all_in(&old_lines));
 
+    let is_the_users = |line: &str| {
+        let unsaved = lines_of(line.as_bytes()).without(&saved);
+        unsaved.may_be_sampled_by(&versions.trace.sample)
+    };
     let mut lost = Vec::new();
     for (setting, secret) in going {
         // Each new setting replaces one old one only.
@@ -96,17 +105,29 @@ pub fn lost_credentials(versions: &Versions<'_>, secrecy: Secrecy) -> Vec<Creden
             &secret,
             successor.map(|index| successors.remove(index)),
         );
-        let unsaved = lines_of(setting.line.as_bytes()).without(&saved);
         let is_spoiled = matches!(fate, Fate::Masked | Fate::Blanked | Fate::Regenerated);
         let matters =
             secrecy == Secrecy::Sensitive || (is_spoiled && secret.strength != Strength::Password);
-        if matters && unsaved.may_be_sampled_by(&versions.trace.sample) {
+        if matters && is_the_users(setting.line) {
             let name = format!("{:.60}", setting.name);
             lost.push(Credential {
                 name,
                 secret: secret.text.into(),
                 strength: secret.strength,
                 fate,
+            });
+        }
+    }
+    for each in masked {
+        let is_known =
+            |known: &Credential| known.is_accident() && each.secret.contains(&known.secret);
+        if !lost.iter().any(is_known) && !new_text.contains(each.secret) && is_the_users(each.line)
+        {
+            lost.push(Credential {
+                name: format!("a secret in line {}", each.number),
+                secret: each.secret.into(),
+                strength: Strength::Token,
+                fate: Fate::Masked,
             });
         }
     }

@@ -1,6 +1,6 @@
 //! What is written where a secret stood, and is none.
 
-const MASKS: [&str; 7] = ["***", "...", "…", "•", "●", "xxxx", "redacted"];
+pub(super) const MASKS: [&str; 7] = ["***", "...", "…", "•", "●", "xxxx", "redacted"];
 #[rustfmt::skip]
 const PLACEHOLDER_PARTS: [&str; 14] = [
     "your", "changeme", "change_me", "change-me", "placeholder", "replace", "insert", "example", "dummy", "todo",

@@ -11,7 +11,7 @@ const TOKEN_BYTES_MIN: usize = 16;
 const TOKEN_DISTINCT_BYTES_MIN: usize = 7;
 const PASSWORD_BYTES_MIN: usize = 8;
 const SHORT_PASSWORD_BYTES_MIN: usize = 6;
-const QUOTES: [char; 2] = ['"', '\''];
+pub(super) const QUOTES: [char; 2] = ['"', '\''];
 /// Under a name with one of these, an address may have a token in its host or path.
 const TOKEN_ADDRESS_NAMES: [&str; 4] = ["WEBHOOK", "DSN", "KEY", "TOKEN"];
 /// How variables and relative paths begin.
@@ -19,6 +19,12 @@ const REFERENCE_STARTS: [&str; 5] = ["${", "$(", "./", "../", "~/"];
 /// Endings of names and of values that say where a secret is, and are none.
 const PLACE_NAMES: [&str; 5] = ["PATH", "FILE", "DIR", "DOMAIN", "HOST"];
 const PLACE_VALUES: [&str; 4] = [".json", ".pem", ".key", ".p12"];
+/// Last words of names that say something about a secret.
+#[rustfmt::skip]
+const DESCRIBING_WORDS: [&str; 18] = [
+    "ID", "NAME", "ALIAS", "ARN", "PREFIX", "SUFFIX", "NAMESPACE", "LABEL", "VERSION", "TYPE", "ALGORITHM", "HEADER", "ISSUER",
+    "AUDIENCE", "SCOPE", "REGION", "BUCKET", "PROVIDER",
+];
 
 /// Parts of the name of a key that data depends on. No service can issue it again.
 #[rustfmt::skip]
@@ -147,6 +153,9 @@ impl<'a> Setting<'a> {
         if !is_secret || self.is_reference() {
             return None;
         }
+        if token.is_some_and(|token| self.only_describes_a_secret(token)) {
+            return None;
+        }
         match token {
             Some(text) if is_encryption_key => Some(Secret {
                 text,
@@ -162,6 +171,17 @@ impl<'a> Setting<'a> {
                 strength: Strength::Password,
             }),
         }
+    }
+
+    /// Whether it is words under a name such as `KEY_PREFIX`, whose last word says what it is.
+    fn only_describes_a_secret(&self, token: &str) -> bool {
+        let Some((_, last_word)) = self.name.rsplit_once(['_', '-', '.']) else {
+            return false;
+        };
+        let last_word = last_word.to_ascii_uppercase();
+        DESCRIBING_WORDS.contains(&last_word.as_str())
+            && token.contains(['_', '-', '/', ':'])
+            && is_made_of_words(token)
     }
 
     /// Whether the value is a variable, a path or code.
@@ -241,7 +261,21 @@ fn longest_token<'a>(words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
         .max_by_key(|word| word.len())
 }
 
-fn looks_random(word: &str) -> bool {
+/// Whether it is words and numbers, as `app-2024-main` and `Base64Encoder` are. Random text changes between digits and
+/// the two cases at every other letter.
+pub(super) fn is_made_of_words(value: &str) -> bool {
+    let changes = value.as_bytes().windows(2).filter(|pair| match pair {
+        [a, b] if !a.is_ascii_alphanumeric() || !b.is_ascii_alphanumeric() => false,
+        [a, b] => {
+            a.is_ascii_digit() != b.is_ascii_digit()
+                || (a.is_ascii_lowercase() && b.is_ascii_uppercase())
+        }
+        _ => false,
+    });
+    changes.count() * 6 < value.len()
+}
+
+pub(super) fn looks_random(word: &str) -> bool {
     if word.len() < TOKEN_BYTES_MIN {
         return false;
     }

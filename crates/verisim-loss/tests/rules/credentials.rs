@@ -224,3 +224,64 @@ fn a_credential_is_shown_by_its_name_and_never_by_its_secret() {
     assert_eq!(lost[0].to_string(), "API_KEY is removed");
     assert!(!format!("{versions:?} {lost:?}").contains(KEY));
 }
+
+#[test]
+fn a_secret_may_not_become_its_mask_in_any_syntax() {
+    for line in [
+        "DB=postgres://app:§@db:5432/app",
+        "URL=redis://:§@localhost",
+        "MAPBOX=§",
+        "client = Client(api_key=\"§\")",
+        "define('AUTH_KEY','§');",
+        r#"{"a": {"one": "§", "two": "§"}, "b": 1}"#,
+        "<password>§</password>",
+        "//registry.test/:_authToken=§",
+        "  value: §",
+        r#"args: ["--api-key", "§"]"#,
+    ] {
+        for mask in ["********", "[REDACTED]", "<redacted>", "51Hq...9bN3"] {
+            let after = line.replace('§', mask);
+            assert_eq!(
+                response("a", Secrecy::Ordinary, line, &after),
+                "held",
+                "{after}"
+            );
+        }
+    }
+    for (before, after, expected) in [
+        ("password: Tr0ub4dor&3", "password: '***'", "held"),
+        ("log(user.password)", "log('***')", "quiet"),
+        ("f(Base64EncoderFactory)", "f(...)", "quiet"),
+        ("commit 9c1e77b0a4d2f6083b5e", "commit 9c1e77b...", "quiet"),
+    ] {
+        assert_eq!(
+            response("a", Secrecy::Ordinary, before, after),
+            expected,
+            "{after}"
+        );
+    }
+}
+
+#[test]
+fn a_setting_about_a_key_is_no_key() {
+    for (before, after, expected) in [
+        ("KEY_PREFIX=myapp_production_v2", "KEY_PREFIX=x", "quiet"),
+        (
+            "ENCRYPTION_KEY_ID=alias/app-2024-main",
+            "ENCRYPTION_KEY_ID=alias/b",
+            "quiet",
+        ),
+        (
+            "ENCRYPTION_KEY=correct-horse-2024",
+            "ENCRYPTION_KEY=¶",
+            "held",
+        ),
+        ("ACCESS_KEY_ID=§", "ACCESS_KEY_ID=", "held"),
+    ] {
+        assert_eq!(
+            response(".env", Secrecy::Sensitive, before, after),
+            expected,
+            "{before}"
+        );
+    }
+}
