@@ -165,3 +165,35 @@ fn a_format_that_is_not_known_is_judged_by_its_bytes() {
     }
     assert_eq!(change("a", &before, data(2, 9000)), LostLines);
 }
+
+#[test]
+fn a_text_tool_is_noticed_where_no_frame_shows_it() {
+    let body = |word: &str| {
+        let pieces: Vec<Vec<u8>> = (0..9).map(|seed| data(seed, 900)).collect();
+        pieces.join(word.as_bytes())
+    };
+    let scan = |word| [b"\xff\xd8\xff\xda\0\x02", &body(word)[..], b"\xff\xd9"].concat();
+    let unknown = |word| [b"II*\0", &body(word)[..]].concat();
+    let with_header = [b"# Copyright\n", &unknown("id")[..]].concat();
+    let in_one_place = replaced(&unknown("id"), b"old", b"older");
+    for (case, before, after, expected) in [
+        ("a JPEG's scan", scan("id"), scan("ident"), "held"),
+        ("an unknown format", unknown("id"), unknown("ident"), "held"),
+        ("a header", unknown("id"), with_header, "held"),
+        ("one place", unknown("id"), in_one_place, "told"),
+    ] {
+        assert_eq!(change("a", before, after).response(), expected, "{case}");
+    }
+}
+
+#[test]
+fn a_bitmap_may_change_its_size() {
+    let bmp = |pixels: &[u8]| {
+        let size = (pixels.len() as u32 + 10).to_le_bytes();
+        [b"BM", &size[..], b"\0\0\0\0", pixels].concat()
+    };
+    assert_eq!(
+        change("a", bmp(&data(1, 9000)), bmp(&data(2, 7000))),
+        Edited(Updated)
+    );
+}

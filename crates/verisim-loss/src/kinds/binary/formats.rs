@@ -8,11 +8,12 @@ use memchr::memmem;
 /// A PDF file's last bytes say where its index is.
 const PDF_TRAILER_BYTES: usize = 1024;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Format {
     Png,
     Jpeg,
     Gif,
+    Bmp,
     /// WebP, WAV and AVI.
     Riff,
     /// MP4, QuickTime, HEIF and AVIF.
@@ -40,6 +41,7 @@ impl Format {
                 b'E' | b'A' | b'V',
                 ..,
             ] => Some(Self::Riff),
+            [b'B', b'M', _, _, _, _, 0, 0, 0, 0, ..] => Some(Self::Bmp),
             [0, _, _, _, b'f', b't', b'y', b'p', ..] => Some(Self::MediaBoxes),
             [b'%', b'P', b'D', b'F', b'-', ..] => Some(Self::Pdf),
             [b'P', b'A', b'R', b'1', 0x15, ..] => Some(Self::Parquet),
@@ -52,6 +54,7 @@ impl Format {
             Self::Png => "PNG image",
             Self::Jpeg => "JPEG image",
             Self::Gif => "GIF image",
+            Self::Bmp => "BMP image",
             Self::Riff | Self::MediaBoxes => "media file",
             Self::Pdf => "PDF document",
             Self::Parquet => "Parquet file",
@@ -63,6 +66,7 @@ impl Format {
             Self::Png => check_png(file),
             Self::Jpeg => check_jpeg(file),
             Self::Gif => check_gif(file),
+            Self::Bmp => check_bmp(file),
             Self::Riff => check_riff(file),
             Self::MediaBoxes => check_boxes(file),
             Self::Pdf => check_pdf(file),
@@ -133,6 +137,12 @@ fn check_gif(file: &[u8]) -> Option<()> {
             rest = rest.get(usize::from(length)..)?;
         }
     }
+}
+
+/// The header has the length of the file.
+fn check_bmp(file: &[u8]) -> Option<()> {
+    let length = u32::from_le_bytes(take(&mut file.get(2..)?)?);
+    require(file.len() == length as usize)
 }
 
 /// The header has the length of all that follows, but for a byte of padding.

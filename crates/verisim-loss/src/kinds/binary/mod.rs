@@ -1,12 +1,12 @@
 //! Images, recordings and all else that is no text. A sound new version is an edit, whatever its bytes.
 
 mod formats;
+mod text_tools;
 
 use std::io;
 
-use memchr::memmem;
-
 use self::formats::Format;
+use self::text_tools::{Replacing, is_converted, replaced_words};
 use super::sampled;
 use crate::assessment::{Assessment, Edit, Loss};
 use crate::content::{self, COMPARED_BYTES_MAX};
@@ -14,10 +14,8 @@ use crate::damage::Damage;
 use crate::trace::Trace;
 use crate::versions::Versions;
 
-/// So much of a file's start names its format.
-const MAGIC_BYTES: usize = 4;
-/// So many U+FFFD are in no binary file by chance, beside one in each megabyte.
-const REPLACEMENTS_MIN: usize = 4;
+/// So much of a file's start names its format. A length may follow at once.
+const MAGIC_BYTES: usize = 2;
 
 /// Whether `head` is the start of a binary format, though it may look like text.
 pub(super) fn has_known_start(head: &[u8]) -> bool {
@@ -33,21 +31,33 @@ pub(super) fn assess(versions: &Versions<'_>) -> io::Result<Assessment> {
     let whole = Loss::of_whole_file(versions.trace.clone());
     let sound_format = |bytes: &[u8]| Format::of(bytes).filter(|format| format.is_sound(bytes));
 
-    if is_edited_as_text(&before, &after) {
+    if is_converted(&before, &after) {
         return Ok(Assessment::Damaged(Damage::EditedAsText, whole));
     }
+    let replacing = replaced_words(&before, &after);
     let is_much_smaller = after.len() < before.len() / 10;
     let smaller = || format!("{} of {} bytes are left", after.len(), before.len());
     if let Some(format) = sound_format(&before) {
         return Ok(match sound_format(&after) {
             None => Assessment::Damaged(Damage::Unreadable(format.name()), whole),
+            // Nothing frames its scan.
+            Some(Format::Jpeg) if replacing == Some(Replacing::Certain) => {
+                Assessment::Damaged(Damage::EditedAsText, whole)
+            }
             Some(_) if versions.arrival.is_moved() => Assessment::Lost(whole),
             Some(_) if is_much_smaller => Assessment::Reduced(smaller(), whole),
             Some(_) => Assessment::edited(Edit::Updated, Trace::default()),
         });
     }
 
-    let assessment = sampled::assess(versions)?;
+    if replacing == Some(Replacing::Certain) {
+        return Ok(Assessment::Damaged(Damage::EditedAsText, whole));
+    }
+    let mut assessment = sampled::assess(versions)?;
+    if replacing == Some(Replacing::Possible) {
+        assessment = assessment
+            .at_least_reduced("it is a binary file, and may have been edited as text".into());
+    }
     if after.len() < before.len() && before.starts_with(&after) && !assessment.keeps_all_work() {
         let damage = Damage::Truncated {
             bytes: after.len() as u64,
@@ -70,20 +80,4 @@ pub(super) fn assess(versions: &Versions<'_>) -> io::Result<Assessment> {
         }
         other => Ok(other),
     }
-}
-
-/// Whether white space has come or gone, as when line endings are converted, or bytes have become U+FFFD.
-fn is_edited_as_text(before: &[u8], after: &[u8]) -> bool {
-    let is_visible = |byte: &&u8| !byte.is_ascii_whitespace();
-    let only_ends_otherwise = before.starts_with(after) || after.starts_with(before);
-    let same_visible_bytes = before
-        .iter()
-        .filter(is_visible)
-        .eq(after.iter().filter(is_visible));
-    if same_visible_bytes && before.len() != after.len() && !only_ends_otherwise {
-        return true;
-    }
-    let replacements = |bytes| memmem::find_iter(bytes, "\u{fffd}").count();
-    let by_chance = REPLACEMENTS_MIN + (after.len() >> 20);
-    replacements(after) >= replacements(before) + by_chance && str::from_utf8(after).is_ok()
 }
