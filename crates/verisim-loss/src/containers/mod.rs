@@ -28,6 +28,7 @@ pub(crate) type Visit<'a> = &'a mut dyn FnMut(&[u8], &mut dyn Read) -> io::Resul
 pub(crate) enum Format {
     Gzip,
     Xz,
+    Lzma,
     Bzip2,
     Zstd,
     Zip,
@@ -48,6 +49,23 @@ impl Format {
         match head {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            // It has no magic, but xz writes these properties, and leaves the length open.
+            [
+                0x5d,
+                0,
+                0,
+                _,
+                _,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                0xff,
+                ..,
+            ] => Some(Self::Lzma),
             [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, 0x41 | 0x72, ..] => Some(Self::Bzip2),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some(Self::Zip),
@@ -60,6 +78,7 @@ impl Format {
         match self {
             Self::Gzip => "gzip file",
             Self::Xz => "xz file",
+            Self::Lzma => "lzma file",
             Self::Bzip2 => "bzip2 file",
             Self::Zstd => "zstd file",
             Self::Zip => "zip archive",
@@ -102,6 +121,11 @@ pub(crate) fn for_each_member(
             true,
             WINDOW_BYTES_MAX >> 10,
         )),
+        Some(Format::Lzma) => Box::new(lzma_rust2::LzmaReader::new_mem_limit(
+            packed,
+            WINDOW_BYTES_MAX >> 10,
+            None,
+        )?),
         Some(Format::Bzip2) => Box::new(bzip2_rs::DecoderReader::new(packed)),
         Some(Format::Zstd) => {
             let mut decoder = zstd::Decoder::with_buffer(packed)?;

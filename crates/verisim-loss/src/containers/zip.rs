@@ -3,8 +3,10 @@
 use std::io::{self, Read};
 
 use flate2::read::DeflateDecoder;
+use lzma_rust2::LzmaReader;
 use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ReaderAt, ZipLocator};
 
+use super::WINDOW_BYTES_MAX;
 use super::budget::Budget;
 use crate::content::Content;
 
@@ -47,6 +49,13 @@ pub(super) fn for_each_member(
         let unpacked: Box<dyn Read> = match record.compression_method() {
             CompressionMethod::STORE => Box::new(member.reader()),
             CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(member.reader())),
+            CompressionMethod::BZIP2 => Box::new(bzip2_rs::DecoderReader::new(member.reader())),
+            CompressionMethod::LZMA => {
+                let size = record.uncompressed_size_hint();
+                // Its decoder sets up a window as large as the member claims to be.
+                budget.spend(size.min(WINDOW_BYTES_MAX.into()) / 2)?;
+                Box::new(lzma_reader(member.reader(), size)?)
+            }
             _ => return Err(io::ErrorKind::Unsupported.into()),
         };
         visit(
@@ -55,4 +64,17 @@ pub(super) fn for_each_member(
         )?;
     }
     Ok(())
+}
+
+/// The member starts with a version and a length of two bytes each, the properties, and the size of the window.
+fn lzma_reader(packed: impl Read, size: u64) -> io::Result<impl Read> {
+    let mut packed = io::BufReader::new(packed);
+    let mut header = [0; 9];
+    packed.read_exact(&mut header)?;
+    let [_, _, _, _, properties, window @ ..] = header;
+    let window = u32::from_le_bytes(window);
+    if window > WINDOW_BYTES_MAX {
+        return Err(io::ErrorKind::OutOfMemory.into());
+    }
+    LzmaReader::new_with_props(packed, size, properties, window, None)
 }

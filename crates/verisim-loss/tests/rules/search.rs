@@ -254,3 +254,17 @@ fn records_survive_in_another_format_if_their_values_do() {
         [[""; 0]]
     );
 }
+
+#[test]
+fn a_file_survives_under_the_rarer_methods_of_compression() {
+    // Python's `zipfile` and `lzma` made these of the same lines.
+    let text = lines("line #", 0..40);
+    for archive in [
+        &include_bytes!("../files/bzip2.zip")[..],
+        include_bytes!("../files/lzma.zip"),
+        include_bytes!("../files/lines.lzma"),
+    ] {
+        let found = survivors(&[Versions::deleted(&text)], &[new("a", archive)]);
+        assert_eq!(found, [["a"]]);
+    }
+}
