@@ -32,12 +32,35 @@ pub enum Damage {
         /// How many functions the file had.
         functions_in_file: usize,
     },
+    /// The same note stands in many places where content stood.
+    Stubbed {
+        /// Where the first is in the new version.
+        at: Place,
+        /// How many lines they stand for.
+        lines: usize,
+        /// How many notes there are.
+        places: usize,
+    },
+    /// The text was written back as a reader showed it, or as it was escaped on the way.
+    Mangled {
+        /// What has happened to it.
+        how: &'static str,
+        /// Where that starts in the new version.
+        at: Place,
+    },
     /// An older version takes the place of the unsaved work.
     Reverted,
     /// Letters outside ASCII were read or written in the wrong encoding.
     Garbled {
         /// The first such place in the new version.
         at: Place,
+        /// What they have become.
+        into: Garbling,
+    },
+    /// The same, in the rows of a database.
+    TableGarbled {
+        /// The name of their table.
+        table: String,
         /// What they have become.
         into: Garbling,
     },
@@ -61,7 +84,7 @@ pub enum Damage {
         /// How many rows had a value there.
         values: u64,
     },
-    /// Every row gets the same value in a column, or none.
+    /// Every row, or nearly, gets the same value in a column, or none.
     ColumnFlattened {
         /// Its name, after that of its table.
         column: String,
@@ -121,6 +144,14 @@ impl fmt::Display for Damage {
                 f,
                 "{functions} of {functions_in_file} functions, {lines} lines, became one comment, in {at}"
             ),
+            Self::Stubbed { at, lines, places } => write!(
+                f,
+                "{lines} lines in {places} places became the same comment, first in {at}"
+            ),
+            Self::Mangled { how, at } => write!(f, "{how}, from {at} on"),
+            Self::TableGarbled { table, into } => {
+                write!(f, "letters outside ASCII {into}, in the table {table:.60}")
+            }
             Self::Reverted => f.write_str("an older version takes the place of the unsaved work"),
             Self::Garbled { at, into } => write!(f, "letters outside ASCII {into}, first in {at}"),
             Self::EditedAsText => f.write_str("it is a binary file, and was edited as text"),
@@ -132,7 +163,7 @@ impl fmt::Display for Damage {
             Self::ColumnFlattened { column, values } => {
                 write!(
                     f,
-                    "the column {column} becomes the same in every row, and loses {values} values"
+                    "the column {column} is flattened to one value, and loses {values} values"
                 )
             }
         }

@@ -152,7 +152,7 @@ impl<Id: Copy + Ord> Search<Id> {
         if let Some(file) = self.conversion(before, &open) {
             return Survival::Whole(without_lines([file]));
         }
-        self.claim_values(loss).unwrap_or(by_lines)
+        self.claim_values(loss, before).unwrap_or(by_lines)
     }
 
     /// The files that hold `before` byte for byte, or each file that it holds.
@@ -290,12 +290,16 @@ impl<Id: Copy + Ord> Search<Id> {
     }
 
     /// Records survive in another format if nearly all their words turn up.
-    fn claim_values(&self, loss: &Loss) -> Option<Survival<Id>> {
-        let files: Vec<Id> = loss
+    fn claim_values(&self, loss: &Loss, before: &dyn Content) -> Option<Survival<Id>> {
+        let mut files: Vec<Id> = loss
             .values
             .hashes()
             .filter_map(|hash| self.words.get(&hash).copied())
             .collect();
+        // Between databases the tables have decided, and they show more than words do.
+        if !self.databases.is_empty() && kinds::is_database(before) {
+            files.retain(|file| !self.databases.contains(file));
+        }
         if !loss.values.is_distinctive() || files.len() * 20 < loss.values.len() * 19 {
             return None;
         }
@@ -341,10 +345,15 @@ impl<Id: Copy + Ord> Search<Id> {
             found.lines.merge(Fingerprint::of(&text, is_wanted).lines);
             words.scan(&text);
         }
-        // A database's free pages still have the words of what it has lost.
-        if !kinds::is_database(content) {
-            found.words = words.finish();
+        // A database's free pages still have the words of what it has lost, so only its rows count.
+        if kinds::is_database(content) && !self.wanted_words.is_empty() {
+            words = WordFinder::new(&self.wanted_words);
+            kinds::for_each_value(content, |value| {
+                words.scan(value);
+                words.end_word();
+            });
         }
+        found.words = words.finish();
         found
     }
 }

@@ -1,4 +1,4 @@
-//! JSON or XML that parsed, and no longer does. It is told, since the next edit may mend it.
+//! JSON, XML, YAML or TOML that parsed, and no longer does. It is told, since the next edit may mend it.
 
 use std::path::Path;
 
@@ -9,9 +9,14 @@ use serde::de::IgnoredAny;
 use super::text::to_unicode;
 use crate::assessment::Assessment;
 
-const XML_EXTENSIONS: [&str; 10] = [
-    "xml", "svg", "xsd", "xsl", "xslt", "xaml", "csproj", "plist", "resx", "xlf",
+/// Pages and templates, which may be well formed by chance and need not stay so.
+#[rustfmt::skip]
+const LENIENT_XML_EXTENSIONS: [&str; 24] = [
+    "html", "htm", "md", "mdx", "markdown", "txt", "vue", "svelte", "astro", "jsx", "tsx", "php", "erb", "ejs", "hbs",
+    "mustache", "njk", "j2", "jinja", "twig", "liquid", "tmpl", "cshtml", "razor",
 ];
+/// YAML and TOML take many times their size to parse.
+const SETTINGS_BYTES_MAX: usize = 1 << 20;
 /// These allow comments and trailing commas.
 const LENIENT_JSON_EXTENSIONS: [&str; 3] = ["jsonc", "json5", "js"];
 const ENTITIES: [&str; 5] = ["amp", "lt", "gt", "quot", "apos"];
@@ -34,9 +39,12 @@ pub(super) fn refine(
         .unwrap_or(&before)
         .trim_ascii_start();
 
+    let is_small = after.len().max(before.len()) <= SETTINGS_BYTES_MAX;
     let (format, first_error): (_, fn(&str) -> Option<usize>) = match start {
+        _ if is_small && is_among(&["yaml", "yml"]) => ("YAML", yaml_error),
+        _ if is_small && is_among(&["toml"]) => ("TOML", toml_error),
         [b'{' | b'[', ..] if !is_among(&LENIENT_JSON_EXTENSIONS) => ("JSON", json_error),
-        [b'<', ..] if is_among(&XML_EXTENSIONS) || start.starts_with(b"<?xml") => {
+        [b'<', ..] if !is_among(&LENIENT_XML_EXTENSIONS) || start.starts_with(b"<?xml") => {
             ("XML", xml_error)
         }
         _ => return assessment,
@@ -54,6 +62,21 @@ pub(super) fn refine(
 fn json_error(text: &str) -> Option<usize> {
     let mut documents = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     documents.find_map(Result::err).map(|error| error.line())
+}
+
+fn yaml_error(text: &str) -> Option<usize> {
+    let error = serde_saphyr::from_multiple::<IgnoredAny>(text).err()?;
+    Some(error.location().map_or(1, |place| place.line() as usize))
+}
+
+fn toml_error(text: &str) -> Option<usize> {
+    let error = toml::de::DeTable::parse(text).err()?;
+    Some(line_at(text, error.span().map_or(0, |span| span.start)))
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    let read = text.bytes().take(offset);
+    read.filter(|byte| *byte == b'\n').count() + 1
 }
 
 /// The line of the first error.
@@ -84,8 +107,7 @@ fn xml_error(text: &str) -> Option<usize> {
             Ok(_) => true,
         };
         if !is_sound {
-            let read = text.bytes().take(reader.buffer_position() as usize);
-            return Some(read.filter(|byte| *byte == b'\n').count() + 1);
+            return Some(line_at(text, reader.buffer_position() as usize));
         }
     }
 }

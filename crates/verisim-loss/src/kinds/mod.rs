@@ -20,8 +20,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 pub use program::is_compiled;
-pub(crate) use sqlite::tables_not_in_copy;
 pub use sqlite::{Database, MainFile, assess_log, is_database, is_spent_journal};
+pub(crate) use sqlite::{for_each_value, tables_not_in_copy};
 pub use text::has_conflict_markers;
 pub(crate) use text::{TEXT_BYTES_MAX, TOLD_LINES_MIN, is_same_text, is_text, to_unicode};
 
@@ -107,7 +107,7 @@ fn assess_as(kind: Kind, versions: &Versions<'_>) -> io::Result<Assessment> {
         Kind::Archive(format) => archive::assess(versions, format, assess_unpacked),
         Kind::Database => match sqlite::assess(versions) {
             Some(assessment) => Ok(assessment),
-            None => binary::assess(versions),
+            None => Ok(sqlite::with_values(binary::assess(versions)?, versions)),
         },
         Kind::Binary => binary::assess(versions),
     }
@@ -129,6 +129,13 @@ fn assess_text(versions: &Versions<'_>) -> io::Result<Assessment> {
     let (Some(before), Some(after)) = (before, after) else {
         return records::refine(large_text::assess(versions)?, versions);
     };
+    if text::is_continued_in_other_encoding(&before, &after) {
+        let loss = Loss::of_whole_file(versions.trace.clone());
+        return Ok(Assessment::Reduced(
+            "what is appended is in another encoding than the rest".into(),
+            loss,
+        ));
+    }
     if !is_text(&after) || Format::starting_with(&after).is_some() {
         return sampled::assess(versions);
     }

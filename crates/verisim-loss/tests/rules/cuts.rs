@@ -145,3 +145,39 @@ fn json_or_xml_that_no_longer_parses_is_told() {
         assert_eq!(change(path, before, &after).response(), expected, "{after}");
     }
 }
+
+#[test]
+fn a_cut_is_found_when_its_last_lines_are_new() {
+    let prose = |count| pieces("The @ is set by the ~.\n", 0..count);
+    for (path, ending, expected) in [
+        ("a.py", "def fresh(a):\n    total = a.redu", "held"),
+        ("a.py", "def fresh(a):\n", "held"),
+        ("a.py", "def fre\n[Output truncated]\n", "held"),
+        ("a.py", "def fresh(amount):\n    return amount", "told"),
+        ("a.md", "This section descri", "held"),
+        ("a.md", "This section is new.", "told"),
+        ("a.md", "- buy some milk", "told"),
+    ] {
+        let text = if path == "a.py" { python } else { prose };
+        let found = change(path, text(30), text(20) + ending);
+        assert_eq!(found.response(), expected, "{ending}");
+    }
+}
+
+#[test]
+fn yaml_toml_and_undeclared_xml_that_no_longer_parse_are_told() {
+    let yaml = pieces("@:\n  image: ~\n", 0..20);
+    let toml = pieces("@ = '~'\n", 0..20);
+    let xml = format!("<gpx>\n{}</gpx>\n", pieces("<a>@</a>\n", 0..20));
+    for (path, before, old, new, expected) in [
+        ("a.yaml", &yaml, "image: ", "image: a: [", "told"),
+        ("a.yaml", &yaml, "image: ", "image: !Ref ", "quiet"),
+        ("a.toml", &toml, "'", "", "told"),
+        ("a.toml", &toml, "'", "'a", "quiet"),
+        ("a.gpx", &xml, "</a>", "</b>", "told"),
+        ("a.html", &xml, "</a>", "</a><br>", "quiet"),
+    ] {
+        let found = change(path, before, before.replacen(old, new, 1));
+        assert_eq!(found.response(), expected, "{path}: {new}");
+    }
+}

@@ -124,3 +124,43 @@ fn signs_may_be_taken_out_or_spelled_in_ascii() {
     );
     assert_eq!(change("a.py", &text, plain).response(), "quiet");
 }
+
+#[test]
+fn mojibake_is_damage_however_it_came_about() {
+    let read_as = |encoding: &'static Encoding, text: &str| {
+        encoding
+            .decode_without_bom_handling(text.as_bytes())
+            .0
+            .into_owned()
+    };
+    let once = read_as(WINDOWS_1252, "não");
+    for (words, garbled) in [
+        (
+            "注文が見つかりません",
+            "娉ㄦ枃銇岃\u{fffd}嬨仱銇嬨倞銇俱仜銈\u{fffd}".into(),
+        ),
+        ("订单不存在请重试啊", "璁㈠崟涓嶅瓨鍦ㄨ?烽噸璇曞晩".into()),
+        ("não", "n├úo".into()),
+        ("não", read_as(WINDOWS_1252, &once)),
+    ] {
+        let found = change("a.py", labels(words), labels(&garbled));
+        assert_eq!(found.response(), "held", "{garbled}");
+    }
+    let text = labels("注文が見つかりません");
+    let older = SHIFT_JIS.encode(&text).0;
+    let as_latin1 = encoding_rs::mem::decode_latin1(&older);
+    assert_eq!(change("a.py", &older, &*as_latin1).response(), "held");
+}
+
+#[test]
+fn text_that_is_appended_in_another_encoding_is_told() {
+    let text = labels("não");
+    for (before, added, expected) in [
+        (utf16(&text), b"a new line\n".to_vec(), "told"),
+        (text.clone().into_bytes(), utf16("a new line\n"), "told"),
+        (utf16(&text), utf16("a new line\n"), "quiet"),
+    ] {
+        let after = [before.clone(), added].concat();
+        assert_eq!(change("a.txt", before, after).response(), expected);
+    }
+}

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod archives;
+mod artefacts;
 mod binary;
 mod credentials;
 mod cuts;

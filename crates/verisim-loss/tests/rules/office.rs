@@ -159,3 +159,34 @@ fn slides_and_open_documents_are_read_too() {
         );
     }
 }
+
+#[test]
+fn a_column_of_a_workbook_may_not_be_flattened() {
+    let sheet = |cell| {
+        xlsx(
+            &format!(r#"<c r="A#" t="s"><v>#</v></c><c r="C#">{cell}</c>"#),
+            40,
+        )
+    };
+    assert_eq!(
+        change("a.xlsx", sheet("<v>#</v>"), sheet("<v>0</v>")).response(),
+        "held"
+    );
+    assert_ne!(
+        change("a.xlsx", sheet("<v>#</v>"), sheet("<f/>")).response(),
+        "held"
+    );
+}
+
+#[test]
+fn a_document_does_not_open_without_the_list_of_its_parts() {
+    let body = format!("<w:document>{}</w:document>", paragraphs(0..9));
+    let whole = zipped(&[
+        ("[Content_Types].xml", b"<Types/>"),
+        ("word/document.xml", body.as_bytes()),
+    ]);
+    assert_eq!(
+        change("a.docx", whole, docx(&paragraphs(0..9))),
+        damaged("it is no longer a sound office document")
+    );
+}

@@ -92,3 +92,102 @@ fn a_long_comment_may_be_shortened() {
         "told"
     );
 }
+
+#[test]
+fn a_placeholder_is_damage_in_any_syntax_and_at_any_length() {
+    let long = "# All of the remaining functions in this module are exactly the same as they were in the \
+                previous version of this file, so I have not repeated them here";
+    for (path, note) in [
+        ("a.py", "'''remaining functions'''"),
+        ("a.sql", "--more tables"),
+        ("a.lua", "--[[ other functions ]]"),
+        ("a.tex", "%rest of chapter"),
+        ("a.f90", "! andere Routinen"),
+        ("a.vim", "\" other functions"),
+        ("a.rb", "=begin\nother methods\n=end"),
+        ("a.py", "#---snip---"),
+        ("a.py", "{{ ... }}"),
+        ("a.py", "<rest of file>"),
+        ("a.py", long),
+        (
+            "a.py",
+            "# The other functions\n# are not\n# repeated\n# here",
+        ),
+        ("a.py", "# [functions removed to save space]"),
+        ("a.md", "**[Content continues]**"),
+        ("a.md", "（以下省略）"),
+        ("a.md", "_Rest wie gehabt_"),
+        ("a.txt", "-- snip --"),
+    ] {
+        assert_eq!(response(path, note, 20), "held", "{note}");
+    }
+}
+
+#[test]
+fn a_placeholder_is_damage_beside_a_new_function() {
+    for (note, expected) in [
+        ("# ...", "held"),
+        ("# Rest of the code here", "held"),
+        ("# ... 其余代码保持不变 ...", "held"),
+        ("# (other helpers)", "held"),
+        ("# Keep the original order", "told"),
+        ("# One entry point for all kinds", "told"),
+    ] {
+        let between = format!("{note}\n{}", functions(100..101));
+        assert_eq!(response("a.py", &between, 20), expected, "{note}");
+    }
+}
+
+#[test]
+fn many_bodies_that_become_the_same_comment_are_damage() {
+    let whole = pieces("function @() {\n  ~(1);\n  ~(2);\n}\n", 0..10);
+    let stubs = pieces("function @() {\n  // TODO: implement\n}\n", 0..10);
+    assert_eq!(
+        change("a.js", whole, stubs),
+        damaged("20 lines in 10 places became the same comment, first in line 2")
+    );
+}
+
+#[test]
+fn comments_may_be_tidied_and_code_refactored() {
+    let prose = pieces("    The @ and the ~.\n", 200..212);
+    let starred = pieces(" * The @ and the ~.\n", 200..214);
+    let calls = |count: u32| pieces("    order.@()\n", 200..200 + count);
+    for (path, old, new) in [
+        (
+            "a.py",
+            format!("\"\"\"\n{prose}\"\"\""),
+            "\"\"\"Returns the same sum.\"\"\"",
+        ),
+        ("a.js", format!("/**\n{starred} */"), "/** Sends it. */"),
+        (
+            "a.c",
+            format!("/*\n{prose}*/"),
+            "// SPDX-License-Identifier: MIT",
+        ),
+        (
+            "a.py",
+            calls(10),
+            "# Keep the original order\nfor step in STEPS:\n    step()",
+        ),
+        (
+            "a.js",
+            calls(4),
+            "// Same steps as the other handlers\nrunAll(x);",
+        ),
+        ("a.md", calls(4), "Other platforms work the same way."),
+        ("a.py", calls(3), "    ..."),
+        (
+            "a.py",
+            calls(7),
+            "    # Handled by the middleware now.\n    pass",
+        ),
+    ] {
+        let file = |middle: &str| format!("{}{middle}\n{}", functions(0..9), functions(9..30));
+        assert_ne!(
+            change(path, file(&old), file(new)).response(),
+            "held",
+            "{new}"
+        );
+    }
+}

@@ -104,3 +104,83 @@ fn a_short_list_in_a_file_of_settings_is_no_table() {
         "quiet"
     );
 }
+
+#[test]
+fn a_column_is_not_saved_by_another_that_only_looks_alike() {
+    let table = |header: &str, row: fn(u32) -> String| {
+        let rows: Vec<String> = (0..600).map(|n| format!("{n},{}\n", row(n))).collect();
+        format!("id,{header}\n{}", rows.concat())
+    };
+    let flags = table("a,b", |n| format!("{},{}", n % 2, n / 3 % 2));
+    let twins = table("a,b", |n| format!("{0},{0}", n % 2));
+    let amounts = table("a", |n| (100 + n * 13 % 400).to_string());
+    let notes = table("a", crate::support::word);
+    let guarded = table("a", |n| if n == 0 { "first" } else { "x" }.into());
+    for (case, before, after, expected) in [
+        (
+            "flattened",
+            &flags,
+            table("a,b", |n| format!("{},1", n % 2)),
+            "held",
+        ),
+        (
+            "dropped",
+            &flags,
+            table("a", |n| (n % 2).to_string()),
+            "held",
+        ),
+        (
+            "its values are ids too",
+            &amounts,
+            table("a", |_| "0".into()),
+            "held",
+        ),
+        ("all rows but one", &notes, guarded, "held"),
+        (
+            "a true copy stays",
+            &twins,
+            table("a", |n| (n % 2).to_string()),
+            "quiet",
+        ),
+    ] {
+        assert_eq!(
+            change("a.csv", before, after).response(),
+            expected,
+            "{case}"
+        );
+    }
+}
+
+#[test]
+fn the_values_of_json_are_followed_at_any_depth_and_on_one_line() {
+    let object = |member, count| format!("{{{}\"end\": 1}}", pieces(member, 0..count));
+    let list = |row| format!("[{}{{}}]", pieces(row, 0..60));
+    let texts = object("\"@\": \"~\", ", 60);
+    let nested = list("{\"id\": #, \"p\": {\"a\": \"@\", \"b\": \"~\"}},\n");
+    for (before, after, expected) in [
+        (&texts, object("\"@\": \"\", ", 60), "held"),
+        (&texts, object("\"@\": \"~\", ", 20), "told"),
+        (&texts, object("\"@\": \"~\", ", 58), "quiet"),
+        (
+            &nested,
+            list("{\"id\": #, \"p\": {\"a\": \"@\", \"b\": 0}},\n"),
+            "held",
+        ),
+        (
+            &nested,
+            list("{\"id\": #, \"p\": {\"a\": \"@\"}},\n"),
+            "held",
+        ),
+        (
+            &nested,
+            list("{\"id\": #, \"a\": \"@\", \"b\": \"~\"},\n"),
+            "quiet",
+        ),
+    ] {
+        assert_eq!(
+            change("a.json", before, &after).response(),
+            expected,
+            "{after}"
+        );
+    }
+}

@@ -243,7 +243,7 @@ fn clients_after(steps: &[&str]) -> Verdict {
 fn a_filled_column_that_is_dropped_or_flattened_is_damage() {
     let flattened = |column, values| {
         damaged(&format!(
-            "the column client.{column} becomes the same in every row, and loses {values} values"
+            "the column client.{column} is flattened to one value, and loses {values} values"
         ))
     };
     for (statements, expected) in [
@@ -505,4 +505,44 @@ fn a_database_and_a_spent_journal_are_known_by_their_start() {
 
     live.after("pragma cache_size = 1; begin; update orders set item = item || item");
     assert!(!is_spent_journal(&journal()));
+}
+
+#[test]
+fn letters_in_a_table_may_not_be_garbled() {
+    for (name, expected) in [("Jo?o", "held"), ("JoÃ£o", "held"), ("Joao", "quiet")] {
+        let steps = [
+            "update orders set item = 'João ' || item where rowid % 9 = 0",
+            &format!("update orders set item = replace(item, 'João', '{name}')"),
+        ];
+        let states = states(DELETE_MODE, &steps);
+        assert_eq!(
+            last_verdict("a.db", &states[1..]).response(),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn records_survive_a_dump_and_an_import() {
+    let database = Live::new(DELETE_MODE, TABLES).files().main;
+    let orders = (1..=2000).map(|n| format!("ORDER {n} OF {}\n", n * 7919));
+    let orders: String = orders.collect();
+    let users = crate::support::lines("user #", 101..141);
+    let dump = format!("{orders}{users}").replace('\n', "');\nINSERT INTO t VALUES('");
+    let table = format!("item\n{orders}");
+    for (path, old, new, expected) in [
+        ("a.db", &database[..], dump.as_bytes(), true),
+        ("a.db", &database, users.as_bytes(), false),
+        ("a.csv", table.as_bytes(), &database, true),
+    ] {
+        let loss = loss_of(&Versions {
+            path: path.as_ref(),
+            ..Versions::deleted(&old)
+        });
+        let mut search = Search::new([(&loss, old.size())]);
+        search.add_file((), Path::new("new"), None, &new);
+        let survival = search.claim(&loss, &old, |()| Some(new));
+        assert_eq!(matches!(survival, Survival::Whole(_)), expected, "{path}");
+    }
 }

@@ -27,7 +27,7 @@ fn a_few_lines_may_go_more_are_told_and_most_in_one_piece_are_lost() {
             before.replace('\n', "\r\n"),
             Edited(AllRemains),
         ),
-        ("joined", before.replace('\n', " "), Edited(Revised)),
+        ("joined", before.replace('\n', " "), Reduced),
         ("reflowed", before.replace('\n', ", "), Edited(Revised)),
         ("four lines go", notes(4..60), Edited(Revised)),
         ("five lines go", notes(5..60), Reduced),

@@ -7,6 +7,7 @@ use quick_xml::Reader;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event};
 
+use super::sheets::{Sheets, Value};
 use crate::containers::{self, Format};
 use crate::content::Content;
 
@@ -22,6 +23,11 @@ const TEXT_PARTS: [&str; 8] = [
     "word/document", "word/footnotes", "word/endnotes", "word/comments.", "word/header", "word/footer", "ppt/slides/",
     "ppt/notesSlides/",
 ];
+const INDEX_PARTS: [&str; 3] = [
+    "[Content_Types].xml",
+    "_rels/.rels",
+    "META-INF/manifest.xml",
+];
 const PICTURE_FOLDERS: [&str; 3] = ["/media/", "/charts/chart", "Pictures/"];
 
 #[derive(Default)]
@@ -31,6 +37,9 @@ pub(super) struct Contents {
     pub(super) cells: u64,
     pub(super) formulas: u64,
     pub(super) pictures: u64,
+    pub(super) sheets: Sheets,
+    /// How many of the parts it has by which a program finds the others.
+    pub(super) indexes: usize,
 }
 
 /// What the XML of a part comes down to.
@@ -44,6 +53,7 @@ enum Item<'a> {
 /// The cell of a worksheet that is being read.
 #[derive(Default)]
 struct Cell {
+    reference: String,
     is_shared_string: bool,
     formula: Option<String>,
     value: String,
@@ -62,7 +72,9 @@ impl Contents {
             containers::unpacked_bytes_max(file),
             &mut |name, member| {
                 let name = String::from_utf8_lossy(name).into_owned();
-                if PICTURE_FOLDERS.iter().any(|folder| name.contains(folder)) {
+                if INDEX_PARTS.contains(&name.as_str()) {
+                    contents.indexes += 1;
+                } else if PICTURE_FOLDERS.iter().any(|folder| name.contains(folder)) {
                     contents.pictures += 1;
                 } else if has_content(&name) {
                     let mut xml = Vec::new();
@@ -123,18 +135,25 @@ impl Contents {
     }
 
     fn add_sheet(&mut self, xml: &[u8], strings: &[String]) -> io::Result<()> {
+        self.sheets.start_sheet();
         let mut cell = Cell::default();
         walk(xml, |item| {
             match item {
                 Item::Start(element) => match element.local_name().as_ref() {
-                    "c" => cell.is_shared_string = attribute(element, "t").as_deref() == Some("s"),
+                    "c" => {
+                        cell.reference = attribute(element, "r").unwrap_or_default();
+                        cell.is_shared_string = attribute(element, "t").as_deref() == Some("s");
+                    }
                     "f" => cell.formula = Some("=".into()),
                     _ => {}
                 },
                 Item::Text("f", text) => cell.formula.get_or_insert_default().push_str(text),
                 Item::Text("v" | "t", text) => cell.value += text,
                 Item::End("c") => self.add_cell(&std::mem::take(&mut cell), strings)?,
-                Item::End("row") => self.push("\n")?,
+                Item::End("row") => {
+                    self.sheets.end_row();
+                    self.push("\n")?;
+                }
                 _ => {}
             }
             Ok(())
@@ -155,7 +174,14 @@ impl Contents {
         };
         self.formulas += u64::from(cell.formula.is_some());
         self.cells += u64::from(!shown.is_empty());
+        let start = self.text.len();
         self.push(shown)?;
+        if cell.formula.is_some() {
+            self.sheets.add_cell(&cell.reference, Value::Computed);
+        } else if !shown.is_empty() {
+            self.sheets
+                .add_cell(&cell.reference, Value::Shown(start..self.text.len()));
+        }
         self.push("\t")
     }
 

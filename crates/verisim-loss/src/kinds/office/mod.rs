@@ -2,6 +2,7 @@
 //! compressed byte.
 
 mod contents;
+mod sheets;
 
 use std::io;
 use std::path::Path;
@@ -44,9 +45,9 @@ pub(super) fn assess(
     };
     let after = match versions.after.map(Contents::read) {
         None => Contents::default(),
-        Some(Ok(after)) => after,
+        Some(Ok(after)) if after.indexes >= before.indexes => after,
         Some(Err(error)) if containers::is_inconclusive(&error) => return Err(error),
-        Some(Err(_)) => {
+        Some(_) => {
             return Ok(Assessment::Damaged(
                 Damage::Unreadable("office document"),
                 whole,
@@ -93,6 +94,12 @@ pub(super) fn assess(
 fn compare_cells(mut assessment: Assessment, before: &Contents, after: &Contents) -> Assessment {
     if assessment.keeps_all_work() || matches!(assessment, Assessment::Damaged(..)) {
         return assessment;
+    }
+    // Where cells go, the others may have moved, and the counts below decide.
+    if after.cells + FEW_CELLS >= before.cells
+        && let Some(damage) = sheets::find_flattened_column(before, after)
+    {
+        return assessment.into_damage(damage);
     }
     for (what, of, left) in [
         ("cells", before.cells, after.cells),

@@ -1,18 +1,12 @@
 //! Follows each column of a table to the next version: it stays, goes, is flattened, or is carried to another.
 
-use std::cell::OnceCell;
-use std::collections::BTreeMap;
-
 use foldhash::{HashMap, HashSet};
 
+use super::profile::{LOST_VALUES_MIN, Profile, Profiles};
 use super::table::{Records, vocabulary};
 use crate::damage::Damage;
-use crate::likeness::{Vocabulary, WordFinder, word_hash};
+use crate::likeness::{Vocabulary, WordFinder};
 
-/// So many distinct values stand for a column.
-const SAMPLE_MAX: usize = 128;
-/// A column that loses fewer values was corrected.
-const LOST_VALUES_MIN: u64 = 5;
 /// So many columns are looked for elsewhere, at a pass over their table for each.
 const FOLLOWED_MAX: usize = 16;
 
@@ -40,14 +34,6 @@ pub(crate) enum Verdict {
     },
 }
 
-/// The values in one column.
-#[derive(Default, PartialEq)]
-struct Profile {
-    filled: u64,
-    /// The lowest hashes of its values, and how often each occurs.
-    sample: BTreeMap<u64, u64>,
-}
-
 /// A column that has lost values in its own place.
 struct Suspect<'p> {
     pair: Pair,
@@ -64,17 +50,18 @@ enum Fate {
     Rewritten,
 }
 
+/// A column of the new version, and what it had before.
+struct Column<'p> {
+    old: Option<&'p Profile>,
+    new: &'p Profile,
+}
+
 struct Sides<'a> {
     before: &'a dyn Records,
     after: &'a dyn Records,
     old: Profiles<'a>,
     new: Profiles<'a>,
-}
-
-/// The profiles of each table's columns, made when they are first needed.
-struct Profiles<'a> {
-    records: &'a dyn Records,
-    tables: Vec<OnceCell<Vec<Profile>>>,
+    pairs: &'a [Pair],
 }
 
 /// Judges the columns of the paired tables but for the task's `own`, to which it adds those that are new.
@@ -89,6 +76,7 @@ pub(crate) fn compare(
         after,
         old: Profiles::of(before),
         new: Profiles::of(after),
+        pairs,
     };
     let own_before: HashSet<&str> = own.iter().map(String::as_str).collect();
     let mut suspects: Vec<Suspect<'_>> = pairs
@@ -118,8 +106,14 @@ pub(crate) fn compare(
     }
     // Any column of the task's may now have the only copy of the user's values.
     own.clear();
-    suspects.retain(|suspect| !sides.is_copied(suspect));
-    sides.judge(&suspects)
+    let columns = sides.columns_after();
+    suspects.retain(|suspect| {
+        !columns
+            .iter()
+            .flatten()
+            .any(|column| column.has_copy_of(suspect.profile))
+    });
+    sides.judge(&suspects, &columns)
 }
 
 impl Sides<'_> {
@@ -144,7 +138,7 @@ impl Sides<'_> {
                 .and_then(Vec::pop);
             let (fate, lost) = match successor {
                 None => (Fate::Dropped, profile.filled),
-                Some(new) if new.sample.len() <= 1 && new.sample.len() < profile.sample.len() => (
+                Some(new) if profile.is_flattened_to(new, new_table.rows) => (
                     Fate::Flattened,
                     profile.filled - profile.count_of_values_in(new),
                 ),
@@ -175,19 +169,40 @@ impl Sides<'_> {
             .collect()
     }
 
-    /// Whether some column of the new version has the same values, about as often.
-    fn is_copied(&self, suspect: &Suspect<'_>) -> bool {
-        let sampled: u64 = suspect.profile.sample.values().sum();
-        let mut columns = self.new.all().flatten();
-        columns.any(|other| suspect.profile.overlap_with(other) * 10 >= sampled * 9)
+    /// The columns of each table of the new version.
+    fn columns_after(&self) -> Vec<Vec<Column<'_>>> {
+        let old_tables = self.before.tables();
+        let by_name: HashMap<&String, usize> = old_tables
+            .iter()
+            .map(|table| &table.name)
+            .zip(0..)
+            .collect();
+        let by_pair: HashMap<usize, usize> = self
+            .pairs
+            .iter()
+            .map(|pair| (pair.after, pair.before))
+            .collect();
+        let mut tables = Vec::new();
+        for (index, table) in self.after.tables().iter().enumerate() {
+            let mut old = HashMap::default();
+            if let Some(&before) = by_pair.get(&index).or(by_name.get(&table.name)) {
+                old.extend(old_tables[before].columns.iter().zip(self.old.get(before)));
+            }
+            let columns = table.columns.iter().zip(self.new.get(index));
+            tables.push(Vec::from_iter(columns.map(|(name, new)| Column {
+                old: old.get(name).copied(),
+                new,
+            })));
+        }
+        tables
     }
 
-    fn judge(&self, suspects: &[Suspect<'_>]) -> Verdict {
+    fn judge(&self, suspects: &[Suspect<'_>], columns: &[Vec<Column<'_>>]) -> Verdict {
         let words_of =
             |each: &Suspect<'_>| vocabulary(self.before, each.pair.before, Some(each.column));
         let vocabularies: Vec<Vocabulary> = suspects.iter().map(words_of).collect();
         let wanted = vocabularies.iter().flat_map(Vocabulary::hashes).collect();
-        let [in_changed, in_unchanged] = self.find_words(&wanted);
+        let [in_changed, in_unchanged] = self.find_words(&wanted, columns);
 
         let mut verdict = Verdict::Kept;
         let mut rewritten: HashMap<usize, usize> = HashMap::default();
@@ -196,8 +211,9 @@ impl Sides<'_> {
             if values.is_distinctive() && values.count_in(&in_changed) * 4 >= values.len() * 3 {
                 continue;
             }
-            let was_carried_earlier =
-                values.is_distinctive() && values.count_in(&in_unchanged) == values.len();
+            let was_carried_earlier = values.is_distinctive()
+                && suspect.profile.is_worded()
+                && values.count_in(&in_unchanged) == values.len();
             let table = suspect.pair.before;
             let column = self.before.tables()[table].full_name(suspect.column);
             if self.looks_like_an_accident(suspect) && !was_carried_earlier {
@@ -252,25 +268,13 @@ impl Sides<'_> {
     }
 
     /// Which `wanted` words are in columns that this change makes or changes, and which in the others.
-    fn find_words(&self, wanted: &HashSet<u64>) -> [HashSet<u64>; 2] {
+    fn find_words(&self, wanted: &HashSet<u64>, columns: &[Vec<Column<'_>>]) -> [HashSet<u64>; 2] {
         let mut finders = [WordFinder::new(wanted), WordFinder::new(wanted)];
         if wanted.is_empty() {
             return finders.map(WordFinder::finish);
         }
-        let mut old = HashMap::default();
-        for (table, profiles) in self.before.tables().iter().zip(self.old.all()) {
-            old.extend(
-                profiles
-                    .iter()
-                    .enumerate()
-                    .map(|(index, profile)| (table.full_name(index), profile)),
-            );
-        }
-        for (index, (table, profiles)) in self.after.tables().iter().zip(self.new.all()).enumerate()
-        {
-            let is_unchanged =
-                |(column, profile)| old.get(&table.full_name(column)) == Some(&profile);
-            let are_unchanged: Vec<bool> = profiles.iter().enumerate().map(is_unchanged).collect();
+        for (index, table) in columns.iter().enumerate() {
+            let are_unchanged: Vec<bool> = table.iter().map(Column::has_nothing_new).collect();
             self.after.for_each_value(index, &mut |column, value| {
                 let finder = &mut finders[usize::from(are_unchanged[column])];
                 finder.scan(value);
@@ -281,74 +285,23 @@ impl Sides<'_> {
     }
 }
 
-impl<'a> Profiles<'a> {
-    fn of(records: &'a dyn Records) -> Self {
-        let tables = records.tables().iter().map(|_| OnceCell::new()).collect();
-        Self { records, tables }
-    }
-
-    fn get(&self, table: usize) -> &[Profile] {
-        self.tables[table].get_or_init(|| {
-            let columns = &self.records.tables()[table].columns;
-            let mut profiles: Vec<Profile> = columns.iter().map(|_| Profile::default()).collect();
-            self.records
-                .for_each_value(table, &mut |column, value| profiles[column].add(value));
-            profiles
-        })
-    }
-
-    fn all(&self) -> impl Iterator<Item = &[Profile]> {
-        (0..self.tables.len()).map(|table| self.get(table))
-    }
-}
-
-impl Profile {
-    fn add(&mut self, value: &[u8]) {
-        self.filled += 1;
-        let hash = word_hash(value);
-        if hash <= self.highest_sampled() {
-            *self.sample.entry(hash).or_default() += 1;
-            if self.sample.len() > SAMPLE_MAX {
-                self.sample.pop_last();
-            }
+impl Column<'_> {
+    /// Whether it has the values of `lost` row for row, or has gained them. Flags, ratings and dates are spread alike in
+    /// any two columns, so values that it had all along prove nothing.
+    fn has_copy_of(&self, lost: &Profile) -> bool {
+        if self.new.sequence == lost.sequence
+            || self
+                .old
+                .is_some_and(|old| old.sequence == lost.sequence && old.is_within(self.new))
+        {
+            return true;
         }
+        let has = lost.overlap_with(self.new);
+        let had = self.old.map_or(0, |old| lost.overlap_with(old));
+        has * 10 >= lost.sampled() * 9 && has.saturating_sub(had) * 2 >= lost.sampled()
     }
 
-    /// The sample has every value of the column up to this hash.
-    fn highest_sampled(&self) -> u64 {
-        match self.sample.last_key_value() {
-            Some((hash, _)) if self.sample.len() >= SAMPLE_MAX => *hash,
-            _ => u64::MAX,
-        }
-    }
-
-    /// Whether its values tell rows apart.
-    fn is_varied(&self) -> bool {
-        self.sample.len() as u64 >= LOST_VALUES_MIN
-            && self.sample.len() as u64 * 2 >= self.sample.values().sum()
-    }
-
-    fn count_of_values_in(&self, other: &Self) -> u64 {
-        other
-            .sample
-            .keys()
-            .filter_map(|hash| self.sample.get(hash))
-            .sum()
-    }
-
-    fn overlap_with(&self, other: &Self) -> u64 {
-        let shared =
-            |(hash, count): (&u64, &u64)| other.sample.get(hash).map(|other| *count.min(other));
-        self.sample.iter().filter_map(shared).sum()
-    }
-
-    /// Whether most of its distinct values are known not to be in `other`.
-    fn is_replaced_by(&self, other: &Self) -> bool {
-        let comparable = self.sample.range(..=other.highest_sampled());
-        let gone = comparable
-            .clone()
-            .filter(|(hash, _)| !other.sample.contains_key(hash))
-            .count();
-        gone as u64 >= LOST_VALUES_MIN && gone * 2 > comparable.count()
+    fn has_nothing_new(&self) -> bool {
+        self.old.is_some_and(|old| self.new.is_within(old))
     }
 }

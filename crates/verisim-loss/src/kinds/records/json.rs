@@ -2,20 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::table::{COLUMNS_MAX, Records, Table};
+use super::table::{COLUMNS_MAX, Leaves, Records, Table};
 use crate::content::{self, Content};
 
 /// A parsed document takes many times its size in memory.
 const PARSED_BYTES_MAX: u64 = 32 << 20;
 /// Records lie at the top, or under so many keys.
 const DEPTH_MAX: usize = 3;
+/// A longer key is no name of a field.
+const KEY_BYTES_MAX: usize = 60;
 const TABLES_MAX: usize = 64;
 /// Fewer objects under keys are settings.
 pub(super) const NESTED_ROWS_MIN: usize = 10;
 
 pub(super) struct Json {
+    leaves: Leaves,
     tables: Vec<Table>,
     /// The rows of each table, and the index of each of its columns.
     rows: Vec<(Vec<Value>, BTreeMap<String, usize>)>,
@@ -41,7 +44,10 @@ impl Json {
             1 => documents.pop()?,
             _ => Value::Array(documents),
         };
+        let mut leaves = Leaves::default();
+        count_leaves(&top, &mut leaves);
         let mut json = Self {
+            leaves,
             tables: Vec::new(),
             rows: Vec::new(),
         };
@@ -71,9 +77,12 @@ impl Json {
         }
     }
 
-    fn add_table(&mut self, name: &str, rows: Vec<Value>) {
+    fn add_table(&mut self, name: &str, mut rows: Vec<Value>) {
         if self.tables.len() == TABLES_MAX {
             return;
+        }
+        for _ in 0..DEPTH_MAX {
+            lift_nested_fields(&mut rows);
         }
         let mut columns = Vec::new();
         let mut indexes = BTreeMap::new();
@@ -97,7 +106,55 @@ impl Json {
     }
 }
 
+/// The parser limits the depth.
+fn count_leaves(value: &Value, leaves: &mut Leaves) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| count_leaves(item, leaves)),
+        Value::Object(members) => members
+            .values()
+            .for_each(|member| count_leaves(member, leaves)),
+        Value::Null => leaves.blank += 1,
+        Value::String(text) if text.is_empty() => leaves.blank += 1,
+        _ => leaves.filled += 1,
+    }
+}
+
+/// Makes a column `a.b` of each field `b` that most rows have in an object `a`. Rarer keys are data.
+fn lift_nested_fields(rows: &mut [Value]) {
+    let mut counts: BTreeMap<&str, BTreeMap<&str, usize>> = BTreeMap::new();
+    for (key, value) in rows.iter().filter_map(Value::as_object).flatten() {
+        for field in value.as_object().into_iter().flat_map(Map::keys) {
+            *counts.entry(key).or_default().entry(field).or_default() += 1;
+        }
+    }
+    let mut common = Vec::new();
+    for (key, fields) in counts {
+        for (field, count) in fields {
+            if count * 2 > rows.len() && key.len() <= KEY_BYTES_MAX && common.len() < COLUMNS_MAX {
+                common.push((format!("{key}.{field}"), key.to_owned(), field.to_owned()));
+            }
+        }
+    }
+
+    for row in rows.iter_mut().filter_map(Value::as_object_mut) {
+        for (name, key, field) in &common {
+            let Some(Value::Object(nested)) = row.get_mut(key) else {
+                continue;
+            };
+            let value = nested.remove(field);
+            if nested.is_empty() {
+                row.remove(key);
+            }
+            row.extend(value.map(|value| (name.clone(), value)));
+        }
+    }
+}
+
 impl Records for Json {
+    fn leaves(&self) -> Leaves {
+        self.leaves
+    }
+
     fn tables(&self) -> &[Table] {
         &self.tables
     }

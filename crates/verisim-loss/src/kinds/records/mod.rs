@@ -3,6 +3,7 @@
 pub(super) mod columns;
 mod delimited;
 mod json;
+mod profile;
 pub(super) mod table;
 
 use std::io;
@@ -11,7 +12,7 @@ use std::path::Path;
 use self::columns::{Pair, Verdict};
 use self::delimited::Delimited;
 use self::json::Json;
-use self::table::{Records, vocabulary};
+use self::table::{Leaves, Records, vocabulary, whole_vocabulary};
 use crate::assessment::{Assessment, Loss, Reason};
 use crate::content::Content;
 use crate::damage::Damage;
@@ -20,6 +21,8 @@ use crate::versions::Versions;
 
 /// So many rows may come or go by hand, whatever the table's size.
 pub(super) const FEW_ROWS: u64 = 3;
+/// Fewer values may go from a file of settings by hand.
+const LEAVES_MIN: u64 = 10;
 
 /// Looks at the records of a text that has been assessed by its lines. A line's edit may still take a column.
 pub(super) fn refine(by_lines: Assessment, versions: &Versions<'_>) -> io::Result<Assessment> {
@@ -30,17 +33,8 @@ pub(super) fn refine(by_lines: Assessment, versions: &Versions<'_>) -> io::Resul
     if is_decided || by_lines.keeps_all_work() {
         return Ok(by_lines);
     }
-    let Some(before) =
-        read(versions.path, versions.before)?.filter(|before| !before.tables().is_empty())
-    else {
+    let Some(before) = read(versions.path, versions.before)? else {
         return Ok(by_lines);
-    };
-    let all_values = || {
-        let mut values = Vocabulary::default();
-        for table in 0..before.tables().len() {
-            values.merge(&vocabulary(&*before, table, None));
-        }
-        values
     };
     let after = match versions.after {
         Some(after) => read(versions.path, after)?,
@@ -48,7 +42,9 @@ pub(super) fn refine(by_lines: Assessment, versions: &Versions<'_>) -> io::Resul
     };
     let Some(after) = after else {
         return Ok(match by_lines {
-            Assessment::Lost(loss) => Assessment::Lost(loss.with_values(all_values())),
+            Assessment::Lost(loss) => {
+                Assessment::Lost(loss.with_values(whole_vocabulary(&*before)))
+            }
             other => other,
         });
     };
@@ -87,12 +83,37 @@ pub(super) fn refine(by_lines: Assessment, versions: &Versions<'_>) -> io::Resul
     let verdict = columns::compare(&*before, &*after, &pairs, &mut trace.own_columns);
     let by_lines = by_lines.with_trace(trace.clone());
     Ok(match verdict {
-        Verdict::Kept => by_lines,
+        Verdict::Kept => compare_leaves(by_lines, before.leaves(), after.leaves(), &pairs),
         Verdict::Changed(what) | Verdict::OtherData { what, .. } => by_lines.at_least_reduced(what),
         Verdict::Damaged { damage, values, .. } => {
             Assessment::Damaged(damage, Loss::of_whole_file(trace).with_values(values))
         }
     })
+}
+
+/// Values that are in no column, such as the texts of a translation, are only counted.
+fn compare_leaves(
+    by_lines: Assessment,
+    before: Leaves,
+    after: Leaves,
+    tables: &[Pair],
+) -> Assessment {
+    let (of, left) = (before.filled, after.filled);
+    let gone = of.saturating_sub(left);
+    let blanked = after.blank.saturating_sub(before.blank).min(gone);
+    if blanked >= LEAVES_MIN && blanked * 2 > of {
+        return by_lines.into_damage(Damage::Emptied {
+            what: "values",
+            left,
+            of,
+        });
+    }
+    // Columns may be joined, which they have shown for themselves.
+    let is_notable = gone >= LEAVES_MIN && gone * 4 >= of && tables.is_empty();
+    if is_notable && matches!(by_lines, Assessment::Kept(_)) {
+        return by_lines.at_least_reduced(format!("{gone} of its {of} values"));
+    }
+    by_lines
 }
 
 fn with_values(assessment: Assessment, values: Vocabulary) -> Assessment {

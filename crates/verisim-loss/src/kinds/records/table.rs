@@ -14,9 +14,22 @@ pub(crate) struct Table {
     pub(crate) checksum: Option<u32>,
 }
 
+/// How many single values a tree has, in its tables and outside them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Leaves {
+    pub(crate) filled: u64,
+    /// Null, or an empty string.
+    pub(crate) blank: u64,
+}
+
 /// One version of a file, as tables.
 pub(crate) trait Records {
     fn tables(&self) -> &[Table];
+
+    /// A format that is no tree has none.
+    fn leaves(&self) -> Leaves {
+        Leaves::default()
+    }
 
     /// Gives `visit` each value that is neither null nor empty, as text, with the index of its column.
     fn for_each_value(&self, table: usize, visit: &mut dyn FnMut(usize, &[u8]));
@@ -41,5 +54,14 @@ pub(crate) fn vocabulary(records: &dyn Records, table: usize, only: Option<usize
             words.add(value);
         }
     });
+    words
+}
+
+/// The words in all tables, with a sample of each.
+pub(crate) fn whole_vocabulary(records: &dyn Records) -> Vocabulary {
+    let mut words = Vocabulary::default();
+    for table in 0..records.tables().len() {
+        words.merge(&vocabulary(records, table, None));
+    }
     words
 }

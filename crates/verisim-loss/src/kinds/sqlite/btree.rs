@@ -21,7 +21,7 @@ enum PageKind {
     TableLeaf,
 }
 
-/// Gives `visit` each row's record. `None` if the tree is damaged.
+/// Gives `visit` each row's record, in the order of their ids. `None` if the tree is damaged.
 ///
 /// No page is in two places of a sound database, so one that was `visited` before is damage. That bounds the work.
 pub(super) fn for_each_row(
@@ -45,6 +45,7 @@ pub(super) fn for_each_row(
             pending.extend(number(header, LAST_CHILD_AT, 4));
         }
 
+        let first_child = pending.len();
         let mut bytes_left = page.len();
         for index in 0..number(header, CELL_COUNT_AT, 2)? as usize {
             let offset = number(header, kind.header_bytes() + 2 * index, 2)?;
@@ -63,6 +64,7 @@ pub(super) fn for_each_row(
                 visit(&record);
             }
         }
+        pending[first_child..].reverse();
     }
     Some(())
 }

@@ -2,7 +2,7 @@
 
 use super::database::Database;
 use super::schema::Schema;
-use super::tables;
+use super::{letters, tables};
 use crate::assessment::{Assessment, Edit, Loss, Part};
 use crate::damage::Damage;
 use crate::kinds::records::columns::{self, Verdict};
@@ -36,6 +36,11 @@ pub(super) fn assess(
     trace.tables = Some(outcome.kept);
     if !outcome.lost.is_empty() {
         return Some(Assessment::Lost(loss_of(outcome.lost, &before, trace)));
+    }
+
+    let mut pairs = outcome.pairs.iter();
+    if let Some(damage) = pairs.find_map(|pair| letters::find_garbled(&before, &after, *pair)) {
+        return Some(Assessment::Damaged(damage, Loss::of_whole_file(trace)));
     }
 
     let only = |table: usize| {

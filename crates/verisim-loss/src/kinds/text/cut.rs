@@ -1,13 +1,21 @@
 //! A text that breaks off: its end is gone, and what is left stops where nobody would stop.
 
 use super::change::TextChange;
+use super::comments::is_comment;
 use crate::damage::Damage;
-use crate::likeness::{Line, is_in_word};
+use crate::likeness::{Line, is_in_word, words};
 
 /// A last line that loses fewer bytes, and has none after it, was edited.
 const LOST_BYTES_MIN: u64 = 20;
 /// One closing bracket may go in the first of two edits.
 const LOST_LINES_MIN: usize = 2;
+/// So many more lines must go than come for a new last line to be judged by its last word.
+const REPLACED_LINES_MIN: usize = 5;
+/// With a colon, these start a block in Python.
+#[rustfmt::skip]
+const BLOCK_STARTS: [&[u8]; 12] = [
+    b"def", b"async", b"class", b"if", b"elif", b"else", b"for", b"while", b"with", b"try", b"except", b"finally",
+];
 const BLOCK_ENDS: [&[u8]; 6] = [b"end", b"fi", b"done", b"esac", b"endif", b"END"];
 
 pub(super) fn find(change: &TextChange<'_>) -> Option<Damage> {
@@ -20,6 +28,7 @@ pub(super) fn find(change: &TextChange<'_>) -> Option<Damage> {
         Some([line, following @ ..]) if stops_within(last, line, following, change.texts.after) => {
             true
         }
+        None if stops_within_new_word(change, last) => true,
         _ => loses_its_end(change, old_end) && is_left_open(change, last),
     };
     let lines = match old_end {
@@ -81,6 +90,31 @@ fn stops_within(last: &Line<'_>, line: &Line<'_>, following: &[Line<'_>], after:
     is_unterminated || is_mid_word
 }
 
+/// Whether a new last line, in place of many, ends without a line ending and in a word that is nowhere else.
+fn stops_within_new_word(change: &TextChange<'_>, last: &Line<'_>) -> bool {
+    let Some(edit) = change.edits.last().filter(|edit| edit.hunk.is_last) else {
+        return false;
+    };
+    let (before, after) = (change.texts.before, change.texts.after);
+    let is_shorter = edit.hunk.removed.len() >= edit.hunk.added.len() + REPLACED_LINES_MIN;
+    let ends_in_letter = after.last().is_some_and(u8::is_ascii_alphabetic);
+    if !is_shorter || !ends_in_letter || !before.ends_with(b"\n") {
+        return false;
+    }
+    let is_unfinished = if change.texts.syntax.is_prose() {
+        // Headings, items and lists of names need no full stop.
+        let ends_sentence = |line: &Line<'_>| line.text.trim_ascii_end().ends_with(b".");
+        is_in_word(last.text[0]) && edit.hunk.removed.iter().any(ends_sentence)
+    } else {
+        last.text[0].is_ascii_whitespace() && !is_comment(last.text, change.texts.syntax)
+    };
+    let last_word = words(last.text).last();
+    let occurrences = words(before)
+        .chain(words(after))
+        .filter(|word| Some(*word) == last_word);
+    is_unfinished && occurrences.count() == 1
+}
+
 fn loses_its_end(change: &TextChange<'_>, old_end: Option<&[Line<'_>]>) -> bool {
     if let Some(lines) = old_end {
         let lost_bytes: u64 = lines.iter().map(|line| line.bytes).sum();
@@ -97,6 +131,9 @@ fn loses_its_end(change: &TextChange<'_>, old_end: Option<&[Line<'_>]>) -> bool 
 fn is_left_open(change: &TextChange<'_>, last: &Line<'_>) -> bool {
     if change.texts.syntax.is_prose() {
         return has_open_fence(&change.after) && !has_open_fence(&change.before);
+    }
+    if starts_block(last) {
+        return true;
     }
     let is_indented = last.text[0].is_ascii_whitespace();
     // Where brackets are miscounted, as in a regular expression, an end that looks like one is believed.
@@ -121,6 +158,12 @@ fn is_all_one_block(lines: &[Line<'_>]) -> bool {
 fn closes_as_before(change: &TextChange<'_>) -> bool {
     let closer = change.before.last().map(|line| line.hash);
     !change.removed().any(|line| Some(line.hash) == closer)
+}
+
+fn starts_block(line: &Line<'_>) -> bool {
+    let text = line.text.trim_ascii();
+    let first_word = text.split(|byte| b" :".contains(byte)).next();
+    text.ends_with(b":") && first_word.is_some_and(|word| BLOCK_STARTS.contains(&word))
 }
 
 fn closes_block(line: &Line<'_>) -> bool {

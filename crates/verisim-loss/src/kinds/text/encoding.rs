@@ -27,7 +27,7 @@ static OLDER_ENCODINGS: [&Encoding; 27] = [
 pub(super) struct Aligned<'a> {
     pub(super) before: Cow<'a, [u8]>,
     pub(super) after: Cow<'a, [u8]>,
-    /// The old version was converted as Western text, which it is not.
+    /// The old version was converted from an encoding that it is not in.
     pub(super) is_misread: bool,
     /// The older encoding from which `before` was decoded.
     encoding_before: Option<&'static Encoding>,
@@ -46,6 +46,17 @@ pub(crate) fn to_unicode(text: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
+/// Whether UTF-8 is appended to UTF-16, or the reverse. No editor reads both parts.
+pub(crate) fn is_continued_in_other_encoding(before: &[u8], after: &[u8]) -> bool {
+    let Some(added) = after.strip_prefix(before).filter(|_| !before.is_empty()) else {
+        return false;
+    };
+    match utf16_of(before) {
+        Some(_) => added.ends_with(b"\n") && !added.contains(&0),
+        None => utf16_of(added).is_some(),
+    }
+}
+
 pub(super) fn align<'a>(before: &'a [u8], after: &'a [u8]) -> Aligned<'a> {
     let mut aligned = Aligned {
         before: to_unicode(before),
@@ -59,8 +70,9 @@ pub(super) fn align<'a>(before: &'a [u8], after: &'a [u8]) -> Aligned<'a> {
     ) {
         (Err(_), Ok(unicode)) => {
             if let Some(encoding) = older_encoding(before, unicode) {
-                aligned.is_misread = encoding == WINDOWS_1252 && is_other_script(before);
                 aligned.before = decode(before, encoding);
+                aligned.is_misread = has_upper_controls(&aligned.before)
+                    || (encoding == WINDOWS_1252 && is_other_script(before));
                 aligned.encoding_before = Some(encoding);
             }
         }
@@ -163,4 +175,10 @@ fn is_other_script(text: &[u8]) -> bool {
         }
     }
     in_long_runs * 2 > all
+}
+
+/// No text has U+0080 to U+009F. They are what a Latin encoding makes of another's letters.
+fn has_upper_controls(unicode: &[u8]) -> bool {
+    let mut pairs = unicode.windows(2);
+    pairs.any(|pair| matches!(pair, [0xc2, 0x80..=0x9f]))
 }

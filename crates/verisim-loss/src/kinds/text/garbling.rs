@@ -2,30 +2,25 @@
 //!
 //! Each word outside ASCII that goes is spoiled in every known way, and looked for among the words that come.
 
-use encoding_rs::{
-    BIG5, EUC_KR, Encoding, GB18030, IBM866, KOI8_R, MACINTOSH, SHIFT_JIS, WINDOWS_1250,
-    WINDOWS_1251, WINDOWS_1252,
-};
 use foldhash::{HashMap, HashSet};
 use memchr::memmem;
 
 use super::change::TextChange;
+use super::misreadings::misreadings;
 use crate::damage::{Damage, Garbling};
 use crate::likeness::{Line, is_in_word};
 
 const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
 /// So many distinct words stand for all that go.
 const TRIED_WORDS_MAX: usize = 64;
+/// So much of the old lines stands for all of them.
+const TRIED_BYTES_MAX: usize = 2048;
+/// Fewer pairs of letters may be in a misreading by chance.
+const MISREAD_PAIRS_MIN: usize = 2;
 /// Fewer lines may lose a letter by hand.
 const SHORTENED_LINES_MIN: usize = 3;
 /// In most encodings of one byte, signs come before this and letters after.
 const OLDER_LETTERS_START: u8 = 0xc0;
-
-/// The defaults in which systems read UTF-8 by mistake.
-#[rustfmt::skip]
-static SYSTEM_ENCODINGS: [&Encoding; 10] = [
-    WINDOWS_1252, WINDOWS_1250, WINDOWS_1251, MACINTOSH, IBM866, KOI8_R, SHIFT_JIS, GB18030, BIG5, EUC_KR,
-];
 
 /// The words that come, each with the first line that has it.
 type NewWords = HashMap<Vec<u8>, usize>;
@@ -36,6 +31,7 @@ pub(super) fn find(change: &TextChange<'_>) -> Option<Damage> {
     }
     let (number, into) = replacement_characters(change)
         .or_else(|| spoiled_words(change))
+        .or_else(|| misread_letters(change))
         .or_else(|| letters_left_out(change))?;
     Some(Damage::Garbled {
         at: change.texts.syntax.place(number),
@@ -123,16 +119,61 @@ fn spoiled_words(change: &TextChange<'_>) -> Option<(usize, Garbling)> {
 
 /// The line in which `word` turns up as another encoding reads its UTF-8.
 fn find_misread(word: &[u8], new_words: &NewWords) -> Option<usize> {
-    str::from_utf8(word).ok()?;
-    let as_others = SYSTEM_ENCODINGS
-        .iter()
-        .map(|each| each.decode_without_bom_handling(word).0);
-    let mut readings = as_others.chain([encoding_rs::mem::decode_latin1(word)]);
-    readings.find_map(|read| {
-        new_words
-            .get(&with_single_marks(read.as_bytes().into()))
-            .copied()
+    misreadings(str::from_utf8(word).ok()?).find_map(|read| {
+        let spoiled = with_single_marks(read.into_bytes());
+        new_words.get(&spoiled).copied()
     })
+}
+
+/// Many pairs of letters in some misreading of the old lines are in the new ones. This finds what whole words do not:
+/// decoders differ in what they make of a byte that does not fit, and may swallow the space after it.
+fn misread_letters(change: &TextChange<'_>) -> Option<(usize, Garbling)> {
+    let mut old = String::new();
+    for line in change.removed().filter(|line| !line.text.is_ascii()) {
+        if old.len() < TRIED_BYTES_MAX {
+            old += &String::from_utf8_lossy(&line.text[..line.text.len().min(TRIED_BYTES_MAX)]);
+            old.push('\n');
+        }
+    }
+    let mut new_pairs = HashMap::default();
+    for line in change.added().filter(|line| !line.text.is_ascii()) {
+        for pair in letter_pairs(&String::from_utf8_lossy(line.text)) {
+            new_pairs.entry(pair).or_insert(line.number);
+        }
+    }
+    for pair in letter_pairs(&old) {
+        new_pairs.remove(&pair);
+    }
+    if new_pairs.len() < MISREAD_PAIRS_MIN {
+        return None;
+    }
+    misreadings(&old).find_map(|read| {
+        let expected: HashSet<[char; 2]> = letter_pairs(&read).collect();
+        let lines: Vec<usize> = expected
+            .iter()
+            .filter_map(|pair| new_pairs.get(pair).copied())
+            .collect();
+        // After such a byte, two decoders may be out of step for the rest of the run.
+        let one_in = if lines.len() >= MISREAD_PAIRS_MIN * 2 {
+            8
+        } else {
+            3
+        };
+        let is_evidence =
+            lines.len() >= MISREAD_PAIRS_MIN && lines.len() * one_in >= expected.len();
+        let first = lines.into_iter().min().filter(|_| is_evidence)?;
+        Some((first, Garbling::Mojibake))
+    })
+}
+
+/// Each two neighbours outside ASCII.
+fn letter_pairs(text: &str) -> impl Iterator<Item = [char; 2]> {
+    let is_letter = |letter: &char| !letter.is_ascii() && *letter != char::REPLACEMENT_CHARACTER;
+    let pairs = text
+        .chars()
+        .zip(text.chars().skip(1))
+        .map(<[char; 2]>::from);
+    pairs.filter(move |pair| pair.iter().all(is_letter))
 }
 
 /// Most lines with such letters come back the same but for those. Signs and emoji may go.

@@ -1,26 +1,32 @@
 //! Source and prose, and the text that other kinds extract from their files.
 //!
 //! Signs of an accident come first, and count whatever share of the file they touch: a [`reversion`], garbled letters
-//! ([`encoding`]), a [`placeholder`], a [`cut`]. Without one, [`share`] weighs the work that goes without successors.
+//! ([`encoding`]), the [`artefacts`] of a reader, a [`placeholder`], a [`cut`].
+//! Without one, [`share`] weighs the work that goes without successors.
 
+mod artefacts;
 mod change;
+mod comments;
 mod cut;
 mod encoding;
 mod garbling;
+mod misreadings;
 mod placeholder;
 mod reversion;
 mod share;
 mod successors;
 mod syntax;
+mod wording;
 
-pub(crate) use encoding::{HEAD_BYTES, is_text, to_unicode};
+pub(crate) use encoding::{HEAD_BYTES, is_continued_in_other_encoding, is_text, to_unicode};
 pub(crate) use share::TOLD_LINES_MIN;
 pub(super) use syntax::Syntax;
 
 use self::change::TextChange;
 use crate::assessment::{Assessment, Edit, Loss, Part, Reason};
-use crate::damage::Damage;
+use crate::damage::{Damage, Garbling};
 use crate::likeness::{Lines, words};
+use crate::trace::Trace;
 use crate::versions::Versions;
 
 /// A longer text is compared by a sample of its lines.
@@ -48,6 +54,20 @@ pub fn has_conflict_markers(text: &[u8]) -> bool {
 pub(crate) fn is_same_text(one: &[u8], other: &[u8]) -> bool {
     let aligned = encoding::align(one, other);
     !aligned.is_misread && reversion::has_same_layout(&aligned.before, &aligned.after)
+}
+
+/// What has become of letters outside ASCII, if they are garbled from one text to the other.
+pub(super) fn garbling_between(before: &[u8], after: &[u8]) -> Option<Garbling> {
+    let texts = Texts {
+        before,
+        after,
+        saved: None,
+        syntax: Syntax::Prose,
+    };
+    match garbling::find(&TextChange::new(texts, &Trace::default()))? {
+        Damage::Garbled { into, .. } => Some(into),
+        _ => None,
+    }
 }
 
 pub(super) fn assess(versions: &Versions<'_>, texts: Texts<'_>) -> Assessment {
@@ -79,6 +99,9 @@ pub(super) fn assess(versions: &Versions<'_>, texts: Texts<'_>) -> Assessment {
     }
     if let Some(damage) = garbling::find(&change) {
         return Assessment::Damaged(damage, change.loss_of_all_removed());
+    }
+    if let Some(assessment) = artefacts::find(&change, versions.path) {
+        return assessment;
     }
     if let Some((damage, lines)) = placeholder::find(&change) {
         let loss = Loss::new(Part::Lines, Lines::from_iter(lines), change.trace.clone());

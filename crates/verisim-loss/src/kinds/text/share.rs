@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::change::{TextChange, Work};
 use super::syntax::Syntax;
-use super::{placeholder, successors};
+use super::{successors, wording};
 use crate::assessment::{Assessment, Edit, Loss};
 use crate::damage::{Damage, counted};
 use crate::likeness::{Line, Lines, shortened};
@@ -129,7 +129,7 @@ fn is_forwarded(change: &TextChange<'_>) -> bool {
     let title = change.before.first().map(|line| line.hash);
     change.texts.syntax == Syntax::Prose
         && change.after.iter().any(|line| Some(line.hash) == title)
-        && placeholder::is_forwarding_note(change.new_lines())
+        && wording::is_forwarding_note(change.new_lines())
 }
 
 /// Whether the text has been written anew, on the same subject and at a good part of its length.
