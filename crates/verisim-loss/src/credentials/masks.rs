@@ -13,6 +13,7 @@ use crate::likeness::{Line, hunks, split_lines};
 
 /// These end the word that a mask is a part of, as white space does.
 const DELIMITERS: &str = "\"'`=:@,;(){}<>/&?";
+const PASSWORD_NAMES: [&str; 3] = ["pass", "pw", "secret"];
 const PASSWORD_BYTES_MIN: usize = 6;
 
 pub(super) struct Masked<'a> {
@@ -123,7 +124,8 @@ fn is_secret(value: &str, lead: &str, mask: &str) -> bool {
     }
     let mut names = lead.rsplit(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
     let name = names.find(|name| !name.is_empty()).unwrap_or_default();
-    let is_named = looks_secret(name, "") || (lead.contains("://") && lead.ends_with(':'));
+    let is_in_login = lead.contains("://") && lead.ends_with(':');
+    let is_named = looks_secret(name, "") || is_in_login;
     let is_token = looks_random(value) && !is_made_of_words(value);
     // Dots also shorten checksums and examples.
     if mask.contains("...") || mask.contains('…') {
@@ -132,5 +134,7 @@ fn is_secret(value: &str, lead: &str, mask: &str) -> bool {
             .all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
         return is_token && (is_named || !is_checksum);
     }
-    is_token || is_named
+    // A short key or token is an example, but a password may be real.
+    let name = name.to_ascii_lowercase();
+    is_token || is_in_login || (is_named && PASSWORD_NAMES.iter().any(|part| name.contains(part)))
 }

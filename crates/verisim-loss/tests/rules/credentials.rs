@@ -250,6 +250,7 @@ fn a_secret_may_not_become_its_mask_in_any_syntax() {
     }
     for (before, after, expected) in [
         ("password: Tr0ub4dor&3", "password: '***'", "held"),
+        ("TOKEN=abc123def", "TOKEN=xxxx", "quiet"),
         ("log(user.password)", "log('***')", "quiet"),
         ("f(Base64EncoderFactory)", "f(...)", "quiet"),
         ("commit 9c1e77b0a4d2f6083b5e", "commit 9c1e77b...", "quiet"),

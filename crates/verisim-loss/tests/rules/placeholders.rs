@@ -118,6 +118,7 @@ fn a_placeholder_is_damage_in_any_syntax_and_at_any_length() {
         ("a.md", "（以下省略）"),
         ("a.md", "_Rest wie gehabt_"),
         ("a.txt", "-- snip --"),
+        ("a.txt", "# rest as it was"),
     ] {
         assert_eq!(response(path, note, 20), "held", "{note}");
     }
@@ -176,6 +177,11 @@ fn comments_may_be_tidied_and_code_refactored() {
             "// Same steps as the other handlers\nrunAll(x);",
         ),
         ("a.md", calls(4), "Other platforms work the same way."),
+        ("a.py", calls(20), "# Returns the input unchanged\nrun(x)"),
+        ("a.py", calls(20), "# Such as a, b, ...\nrun(x)"),
+        ("a.py", calls(9), "# Leave the other keys unchanged\nrun(x)"),
+        ("a.md", calls(20), "## More tests\nRun them."),
+        ("a.yaml", calls(20), "- other"),
         ("a.py", calls(3), "    ..."),
         (
             "a.py",

@@ -126,6 +126,11 @@ impl<'h, 'a> Candidate<'h, 'a> {
         let removed = Work::of(self.removed);
         let added = Work::of(self.added.iter().copied());
         let many_go = removed.lines >= added.lines + MANY_LINES;
+        // Beside new code, a comment may be about that, if it is a shorter form of one body.
+        let is_more_than_a_body = LazyCell::new(|| {
+            removed.lines >= added.lines + BODY_LINES_MAX || count_functions(self.removed) > 1
+        });
+        let may_be_refactored = || added.lines > 1 && !*is_more_than_a_body;
         let mut tries_left = TRIED_NOTES_MAX;
         for &line in &self.added {
             let most_goes = removed.bytes > (added.bytes - line.bytes) * 2;
@@ -141,7 +146,8 @@ impl<'h, 'a> Candidate<'h, 'a> {
                 None => continue,
             };
             let wording = Wording::of(note);
-            let is_enough = wording == Wording::Plain || (wording >= least && most_goes && many_go);
+            let is_enough = wording == Wording::Plain
+                || (wording >= least && most_goes && many_go && !may_be_refactored());
             if !is_enough {
                 continue;
             }

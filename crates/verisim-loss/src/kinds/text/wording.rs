@@ -9,6 +9,7 @@ use crate::likeness::{Line, words};
 
 /// A longer note explains something, unless its place shows otherwise.
 const SHORT_WORDS_MAX: usize = 20;
+const TERSE_WORDS_MAX: usize = 3;
 const WORDS_MAX: usize = 60;
 
 /// Words that point at other content.
@@ -78,9 +79,9 @@ pub(super) enum Wording {
     Ordinary,
     /// It has a subject of its own, and some of a placeholder's words.
     Hint,
-    /// It has one sign that an ordinary comment would not, as `// ...` and `# other helpers` do.
+    /// An ordinary comment hardly sounds as `// ...` and `# other helpers` do.
     Likely,
-    /// It has two, as `// ... existing routes ...` does.
+    /// None sounds as `// ... existing routes ...` does.
     Plain,
 }
 
@@ -103,12 +104,16 @@ impl Wording {
         let points = has_word(&POINTING_WORDS) || has_part(note, &POINTING_PARTS);
 
         let signs = usize::from(has_ellipsis) + usize::from(says_same) + usize::from(points);
-        let is_telling = has_ellipsis || says_omitted || has_no_subject(note);
         let is_short = words.len() <= SHORT_WORDS_MAX;
+        // "Long names are truncated" is about the program. A remark on the text itself is terse, or set apart.
+        let is_about_the_text = has_no_subject(note)
+            || (says_omitted && (words.len() <= TERSE_WORDS_MAX || is_aside(note)))
+            || starts_with_ellipsis(note);
         match signs {
-            2.. if is_telling && is_short => Self::Plain,
-            1.. if says_omitted && is_short && is_aside(note) => Self::Plain,
-            1.. if is_telling && (is_short || signs > 1) => Self::Likely,
+            2.. if is_short && (is_about_the_text || has_ellipsis) => Self::Plain,
+            1.. if is_short && says_omitted && is_aside(note) => Self::Plain,
+            1.. if is_short && is_about_the_text => Self::Likely,
+            2.. if says_omitted || has_ellipsis => Self::Likely,
             0 if has_word(&EXPLAINING_WORDS) => Self::Explanation,
             0 => Self::Ordinary,
             _ => Self::Hint,
@@ -120,8 +125,21 @@ impl Wording {
 pub(super) fn is_bare_placeholder(line: &[u8]) -> bool {
     let text = line.trim_ascii();
     let ends_as_code = text.last().is_some_and(|last| b":;,{(".contains(last));
-    let is_phrase = text.contains(&b' ') && !text.contains(&b'=') && !ends_as_code;
-    is_phrase && has_no_subject(text) && Wording::of(text) >= Wording::Likely
+    let is_heading_or_item = matches!(
+        text,
+        [b'#' | b'-' | b'*' | b'+', b' ', ..] | [b'#', b'#', ..] | [b'0'..=b'9', ..]
+    );
+    let is_phrase = text.contains(&b' ') || text.starts_with(b"(");
+    if !is_phrase || ends_as_code || text.contains(&b'=') {
+        return false;
+    }
+    // "Other changes" is an ordinary heading.
+    let least = if is_heading_or_item {
+        Wording::Plain
+    } else {
+        Wording::Likely
+    };
+    has_no_subject(text) && Wording::of(text) >= least
 }
 
 /// Whether a few lines of prose say where a page's content has gone, or why.
@@ -146,6 +164,11 @@ pub(super) fn is_one_of(word: &[u8], table: &[&str]) -> bool {
     table
         .iter()
         .any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
+}
+
+fn starts_with_ellipsis(note: &[u8]) -> bool {
+    let first_word = note.iter().position(u8::is_ascii_alphanumeric);
+    has_ellipsis(&note[..first_word.unwrap_or(note.len())])
 }
 
 fn has_no_subject(note: &[u8]) -> bool {
