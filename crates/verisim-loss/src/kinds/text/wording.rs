@@ -47,10 +47,11 @@ const OMISSION_PAIRS: [(&[&str], &[&str]); 4] = [
     (&["save"], &["space", "tokens"]),
     (&["left"], &["out"]),
 ];
-/// The same two kinds in languages whose words have many endings, or no spaces between them.
+/// The same two kinds as longer phrases, and in languages whose words have many endings, or no spaces between them.
 const POINTING_PARTS: [&str; 6] = ["其余", "其他", "以下", "残り", "나머지", "стальн"];
 #[rustfmt::skip]
-const OMISSION_PARTS: [&str; 10] = [
+const OMISSION_PARTS: [&str; 12] = [
+    "as it was", "as they were",
     "省略", "不变", "不變", "変更なし", "생략", "без изменений", "unverändert", "inchang", "sin cambios", "inalterad",
 ];
 /// Words that give a note no subject.
