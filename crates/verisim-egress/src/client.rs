@@ -14,7 +14,7 @@ use crate::hub::{BUFFER_BYTES, Hub};
 /// Bounds a request's head and a TLS greeting.
 pub(crate) const HEAD_BYTES_MAX: usize = 64 << 10;
 /// Once the proxy is stopping, a client that is silent for this long has said all.
-const QUIET: Duration = Duration::from_millis(10);
+pub(crate) const QUIET: Duration = Duration::from_millis(10);
 const FAREWELL_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A value and the bytes that it takes up, or `None` if more are needed.
@@ -25,6 +25,8 @@ pub(crate) struct Client {
     pub(crate) stream: Arc<TcpStream>,
     buffer: Vec<u8>,
     consumed: usize,
+    /// Whether the last wait for it ended only because the proxy is stopping.
+    pub(crate) is_still_there: bool,
 }
 
 impl Client {
@@ -34,6 +36,7 @@ impl Client {
             hub,
             buffer: Vec::with_capacity(BUFFER_BYTES),
             consumed: 0,
+            is_still_there: false,
         }
     }
 
@@ -109,7 +112,10 @@ impl Client {
             let space = rustix::buffer::spare_capacity(&mut self.buffer);
             match rustix::net::recv(&*self.stream, space, RecvFlags::DONTWAIT) {
                 Err(Errno::AGAIN | Errno::INTR) if self.wait(deadline)? => {}
-                received => return Ok(received.is_ok_and(|(count, _)| count > 0)),
+                received => {
+                    self.is_still_there = received == Err(Errno::AGAIN);
+                    return Ok(received.is_ok_and(|(count, _)| count > 0));
+                }
             }
         }
     }

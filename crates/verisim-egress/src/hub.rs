@@ -13,7 +13,7 @@ use verisim_gate::{Rule, Target};
 
 use crate::attempts::{Attempts, Traffic};
 use crate::fault::Fault;
-use crate::{Attempt, Judge, Outcome, Refusal, Settings};
+use crate::{Attempt, Judge, Outcome, Parked, Refusal, Settings};
 
 /// Each is listed, so past this many no further one is contacted.
 const TARGETS_MAX: usize = 4096;
@@ -35,6 +35,8 @@ pub(crate) struct Hub {
     /// Connections that may still have something to send.
     sending: Mutex<usize>,
     all_sent: Condvar,
+    /// If there is a list, connections whose clients are still there go into it at the end, and are not cut.
+    pub(crate) parked: Mutex<Option<Vec<Parked>>>,
 }
 
 /// Counts one connection as open, and at first as sending.
@@ -55,6 +57,7 @@ impl Hub {
             open: AtomicUsize::new(0),
             sending: Mutex::new(0),
             all_sent: Condvar::new(),
+            parked: Mutex::default(),
         })
     }
 

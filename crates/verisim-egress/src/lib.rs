@@ -14,6 +14,7 @@ mod http;
 mod hub;
 mod judge;
 mod link;
+mod parked;
 mod proxy;
 mod session;
 mod settings;
@@ -24,6 +25,7 @@ mod variables;
 
 pub use attempts::{Attempt, Outcome};
 pub use judge::{Judge, Refusal};
+pub use parked::Parked;
 pub use proxy::Proxy;
 pub use settings::{Connector, Resolver, Settings};
 pub use variables::{NODE_PRELOAD, client_variables};

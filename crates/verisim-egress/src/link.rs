@@ -1,20 +1,24 @@
 //! One open connection to a target. [`Link::send`] is the only place where the sandbox's bytes leave.
 
 use std::net::{Shutdown, TcpStream};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags};
 use verisim_gate::Target;
 
 use crate::attempts::Traffic;
-use crate::client::write_all;
+use crate::client::{QUIET, write_all};
 use crate::dial::Dialled;
 use crate::fault::Fault;
-use crate::hub::{BUFFER_BYTES, Hub, Ticket};
+use crate::hub::{BUFFER_BYTES, Hub, Ticket, lock};
+use crate::parked::{Parked, Phase};
 
 const STACK_BYTES: usize = 128 << 10;
 /// Up to this much is on the wire as soon as it is written. More could be lost to an early close.
@@ -43,14 +47,18 @@ struct State {
     passes_end: AtomicBool,
     expects_switch: AtomicBool,
     has_switched: AtomicBool,
+    is_parked: AtomicBool,
+    /// What had not been passed on by then.
+    unsent: Mutex<Vec<u8>>,
 }
 
 impl Link {
-    /// Begins to pass the server's bytes to `client`.
+    /// Begins to pass the server's bytes to `client`, the `unsent` ones first.
     pub(crate) fn start(
         hub: &Arc<Hub>,
         dialled: Dialled,
         client: &Arc<TcpStream>,
+        unsent: Vec<u8>,
     ) -> Result<Self, Fault> {
         let Dialled {
             target,
@@ -68,6 +76,8 @@ impl Link {
             passes_end: true.into(),
             expects_switch: false.into(),
             has_switched: false.into(),
+            is_parked: false.into(),
+            unsent: unsent.into(),
         });
         let ((alive, answered), shared, client) = (
             mpsc::sync_channel(0),
@@ -76,7 +86,8 @@ impl Link {
         );
         let pass_answers = move || {
             shared.pass_answers(&client);
-            drop((client, alive));
+            // The sockets go first, since whoever waits may end the proxy, which cuts those that are left.
+            drop((shared, client, alive));
         };
         let spawned = thread::Builder::new()
             .stack_size(STACK_BYTES)
@@ -144,6 +155,24 @@ impl Link {
         }
     }
 
+    /// Stops passing bytes, and leaves both connections open. The proxy is stopping.
+    pub(crate) fn park(self, client: &TcpStream, phase: Phase) -> Option<Parked> {
+        let (client, server) = (
+            client.try_clone().ok()?,
+            self.state.server.try_clone().ok()?,
+        );
+        self.state.is_parked.store(true, SeqCst);
+        let _ = self.answered.recv();
+        Some(Parked {
+            client,
+            server,
+            phase,
+            target: self.target.clone(),
+            upstream_headers: self.upstream_headers.clone(),
+            unsent: std::mem::take(&mut lock(&self.state.unsent)),
+        })
+    }
+
     /// Closes at once, and leaves the client's connection as it is.
     fn cut(&self) {
         self.state.passes_end.store(false, SeqCst);
@@ -159,32 +188,78 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.cut();
+        if !self.state.is_parked.load(SeqCst) {
+            self.cut();
+        }
     }
 }
 
 impl State {
     fn pass_answers(&self, client: &TcpStream) {
-        let mut buffer = Vec::with_capacity(BUFFER_BYTES);
-        let read = |buffer: &mut Vec<u8>| {
-            rustix::io::read(&*self.server, rustix::buffer::spare_capacity(buffer))
-        };
-        while rustix::io::retry_on_intr(|| read(&mut buffer)).is_ok_and(|count| count > 0) {
-            self.traffic.received.fetch_add(buffer.len() as u64, SeqCst);
+        let mut buffer = std::mem::take(&mut *lock(&self.unsent));
+        buffer.reserve(BUFFER_BYTES);
+        loop {
+            match self.deliver(client, &buffer) {
+                Ok(count) if count < buffer.len() => {
+                    *lock(&self.unsent) = buffer.split_off(count);
+                    return;
+                }
+                // While a client that has gone still has bytes to deliver, the server must not be left blocked.
+                Err(_) if self.has_sent_all.load(SeqCst) => break,
+                _ => {}
+            }
+            self.hub.grow(&mut buffer);
+            buffer.clear();
+            match self.receive(&mut buffer) {
+                None => return,
+                Some(0) => break,
+                Some(count) => self.traffic.received.fetch_add(count as u64, SeqCst),
+            };
             self.unanswered.store(0, SeqCst);
             self.has_spoken.store(true, SeqCst);
             if self.expects_switch.swap(false, SeqCst) && buffer.starts_with(b"HTTP/1.1 101") {
                 self.has_switched.store(true, SeqCst);
             }
-            // While a client that has gone still has bytes to deliver, the server must not be left blocked.
-            if write_all(client, &buffer).is_err() && self.has_sent_all.load(SeqCst) {
-                break;
-            }
-            self.hub.grow(&mut buffer);
-            buffer.clear();
         }
         if self.passes_end.swap(false, SeqCst) {
             let _ = client.shutdown(Shutdown::Write);
+        }
+    }
+
+    /// How many bytes the server has sent, which is none at its end. `None` once the link is parked.
+    fn receive(&self, buffer: &mut Vec<u8>) -> Option<usize> {
+        while !self.is_parked.load(SeqCst) {
+            let space = rustix::buffer::spare_capacity(buffer);
+            match rustix::net::recv(&*self.server, space, RecvFlags::DONTWAIT) {
+                Err(Errno::AGAIN | Errno::INTR) => self.wait(&self.server, PollFlags::IN),
+                received => return Some(received.map_or(0, |(count, _)| count)),
+            }
+        }
+        None
+    }
+
+    /// How many of `bytes` the client has taken, which is all unless the link is parked.
+    fn deliver(&self, client: &TcpStream, bytes: &[u8]) -> Result<usize, Errno> {
+        let mut count = 0;
+        while count < bytes.len() && !self.is_parked.load(SeqCst) {
+            let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
+            match rustix::net::send(client, &bytes[count..], flags) {
+                Err(Errno::AGAIN | Errno::INTR) => self.wait(client, PollFlags::OUT),
+                sent => count += sent?,
+            }
+        }
+        Ok(count)
+    }
+
+    /// Only while the proxy is stopping can the link be parked, and then this returns every so often.
+    fn wait(&self, stream: &TcpStream, wanted: PollFlags) {
+        let mut fds = [
+            PollFd::new(stream, wanted),
+            PollFd::from_borrowed_fd(self.hub.stopping(), PollFlags::IN),
+        ];
+        let _ = rustix::event::poll(&mut fds, None);
+        if fds[0].revents().is_empty() {
+            let _ = rustix::event::poll(&mut fds[..1], Timespec::try_from(QUIET).ok().as_ref());
         }
     }
 }

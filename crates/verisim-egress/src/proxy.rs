@@ -11,8 +11,8 @@ use rustix::event::{PollFd, PollFlags};
 use verisim_gate::{Rule, Target};
 
 use crate::descriptors::MoreDescriptors;
-use crate::hub::{Hub, Ticket};
-use crate::{Attempt, Judge, Outcome, Refusal, Settings, session};
+use crate::hub::{Hub, Ticket, lock};
+use crate::{Attempt, Judge, Outcome, Parked, Refusal, Settings, session};
 
 const CONNECTIONS_MAX: usize = 4096;
 /// From this many connections, the usual limit of 1024 descriptors is in sight.
@@ -107,6 +107,27 @@ impl Proxy {
             .iter()
             .for_each(|door| door.accept_waiting(&self.hub, &mut room));
         self.hub.end(STOP_PATIENCE)
+    }
+
+    /// As [`Proxy::stop`], but connections whose clients are still there stay open, unless a request is half sent.
+    #[must_use]
+    pub fn park(self) -> (Vec<Attempt>, Vec<Parked>) {
+        let hub = Arc::clone(&self.hub);
+        *lock(&hub.parked) = Some(Vec::new());
+        let attempts = self.stop();
+        let parked = lock(&hub.parked).take();
+        (attempts, parked.unwrap_or_default())
+    }
+
+    /// Serves a connection that another proxy has parked, under this one's judge.
+    ///
+    /// # Errors
+    /// If no thread can be started.
+    pub fn resume(&self, parked: Parked) -> io::Result<()> {
+        let ticket = Ticket::new(&self.hub);
+        let thread = thread::Builder::new().stack_size(STACK_BYTES);
+        thread.spawn(move || session::resume(ticket, parked))?;
+        Ok(())
     }
 
     fn stop_accepting(&mut self) -> Option<MoreDescriptors> {

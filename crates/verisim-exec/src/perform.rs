@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::Duration;
 
-use verisim_egress::Attempt;
+use verisim_egress::{Attempt, Parked};
 use verisim_gate::{Digest, Finding, Rule, Target};
 use verisim_sandbox::{Command, Ending, Exit, Sandbox};
 use verisim_store::{Doing, Task};
@@ -48,6 +48,8 @@ pub struct Ran {
     pub shell: Option<ShellState>,
     /// Its connections through the proxy.
     pub attempts: Vec<Attempt>,
+    /// Those that the processes which it has left still have open.
+    pub(crate) open_connections: Vec<Parked>,
     /// The host's ports that it seems to have looked for on its own loopback.
     pub missed_ports: Vec<Target>,
     /// The sensitive files that it opened.
@@ -142,6 +144,7 @@ pub fn perform(
         output_digests: [stdout_digest, stderr_digest],
         shell,
         attempts: traffic.attempts,
+        open_connections: traffic.open,
         missed_ports: traffic.missed_ports,
         reads: traffic.reads,
         remarks,

@@ -2,16 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 use verisim_gate::{Finding, Rule};
 use verisim_sandbox::{FileInUse, LiveLayer, Sandbox, Spare};
-use verisim_stage::{
-    Baseline, Claims, Edits, Epoch, Layers, Progress, StageEditor, Staged, Upper, View,
-};
+use verisim_stage::{Baseline, Epoch, Layers, Progress, StageEditor, Staged, Upper, View};
 use verisim_store::Doing;
 
 use crate::background::Record;
@@ -277,49 +274,19 @@ impl Stage {
             .layer(index.ok_or(verisim_sandbox::Error::Gone)?)?)
     }
 
-    /// Makes the frozen sandbox's view equal the real tree but for what is `claimed`, and takes a new baseline.
-    pub(crate) fn reconcile(&mut self, claimed: &Claims) -> Result<(), Error> {
-        let Some(sandbox) = &self.sandbox else {
-            return Ok(());
-        };
-        let epoch = self.epoch()?;
-        let in_use: Vec<PathBuf> = self
-            .files_in_use()?
-            .into_iter()
-            .map(|file| file.path)
-            .collect();
-        for (index, root) in self.roots.iter().enumerate() {
-            let layer = sandbox.layer(index)?;
-            let forget_cache = || layer.forget_cache().map_err(io::Error::other);
-            view_of(root, &layer).reconcile(&self.baseline, claimed, &in_use, &forget_cache)?;
-        }
-        let directories = self.upper_directories()?;
-        self.baseline = self
-            .baseline
-            .next(epoch, &self.uppers(&directories), claimed)?;
-        // Whatever the processes write after this bears a later time than the baseline has noted.
-        self.epoch()?;
-        Ok(())
-    }
-
-    /// Those of `paths`, in the layer over `root`, that the view may show otherwise than the real tree.
-    pub(crate) fn outdated(&self, root: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
-        Ok(view_of(root, &self.layer_at(root)?).outdated(paths, &self.baseline)?)
-    }
-
-    /// Repeats `edits` in the frozen sandbox's view of `root`.
-    pub(crate) fn replay(&mut self, root: &Path, edits: Edits<'_>) -> Result<(), Error> {
-        let layer = self.layer_at(root)?;
-        let forget_cache = || layer.forget_cache().map_err(io::Error::other);
-        view_of(root, &layer).replay(edits, &mut self.baseline, &forget_cache)?;
-        self.epoch()?;
-        Ok(())
-    }
-
     /// The paths that may differ from the baseline. Any processes must be frozen.
     pub(crate) fn changed_paths(&self) -> Result<Vec<PathBuf>, Error> {
         let directories = self.upper_directories()?;
-        Ok(Layers::new(&self.uppers(&directories), &self.baseline).changed_paths()?)
+        let uppers = self.uppers(&directories);
+        let layers = Layers {
+            open_view: &|root| self.open_view(root),
+            ..Layers::new(&uppers, &self.baseline)
+        };
+        Ok(layers.changed_paths()?)
+    }
+
+    fn open_view(&self, root: &Path) -> Option<OwnedFd> {
+        self.layer_at(root).ok()?.view().try_clone_to_owned().ok()
     }
 
     /// `None` if what `is_wanted` is too large.
@@ -330,12 +297,11 @@ impl Stage {
         read: impl FnOnce(&Layers<'_>) -> Result<T, verisim_stage::Error>,
     ) -> Result<Option<T>, Error> {
         let directories = self.upper_directories()?;
-        let open_view = |root: &Path| self.layer_at(root).ok()?.view().try_clone_to_owned().ok();
         let layers = Layers {
             uppers: &self.uppers(&directories),
             baseline: &self.baseline,
             bytes_max: runner.policy.limits().staged_bytes(),
-            open_view: &open_view,
+            open_view: &|root| self.open_view(root),
             is_wanted,
             workspace: Some(runner.root()),
         };
@@ -364,7 +330,7 @@ impl Stage {
         Ok(rustix::fs::open(&path, flags, Mode::empty()).doing("open", &path)?)
     }
 
-    fn uppers<'a>(&'a self, directories: &'a [OwnedFd]) -> Vec<Upper<'a>> {
+    pub(crate) fn uppers<'a>(&'a self, directories: &'a [OwnedFd]) -> Vec<Upper<'a>> {
         let pairs = self.roots.iter().zip(directories);
         pairs
             .map(|(root, directory)| Upper {
@@ -394,7 +360,7 @@ pub fn too_large() -> Finding {
     )
 }
 
-fn view_of<'a>(root: &'a Path, layer: &'a LiveLayer) -> View<'a> {
+pub(crate) fn view_of<'a>(root: &'a Path, layer: &'a LiveLayer) -> View<'a> {
     View {
         upper: Upper {
             root,

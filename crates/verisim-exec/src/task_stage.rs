@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use verisim_egress::Parked;
 use verisim_gate::{Finding, Rule};
 use verisim_stage::GitStart;
 use verisim_store::{Task, TaskFile};
@@ -46,6 +47,7 @@ pub struct TaskStage {
     git_start: Option<Arc<GitStart>>,
     started: Instant,
     has_survivors: bool,
+    open_connections: Vec<Parked>,
     carries: bool,
 }
 
@@ -73,6 +75,7 @@ impl TaskStage {
             layout,
             started: Instant::now(),
             has_survivors: false,
+            open_connections: Vec::new(),
             carries: job.options.carries,
         })
     }
@@ -91,6 +94,7 @@ impl TaskStage {
     /// is no part of the jobs' change.
     pub fn finish(&mut self, last: &mut Ran) -> Result<(), Error> {
         self.has_survivors = last.exit.survivors;
+        self.open_connections = std::mem::take(&mut last.open_connections);
         if self.has_survivors && self.layout.is_for_reading {
             // Git has started a monitor. No later command could work on this stage.
             self.stage.kill()?;
@@ -131,10 +135,14 @@ impl TaskStage {
             share,
             started,
             carries,
+            open_connections,
             ..
         } = self;
         let mut remarks = Vec::new();
         let kept = background.keep(stage, &share, &layout, &task, committed);
+        if committed && matches!(kept, Ok(None)) {
+            background.hand_over(&open_connections);
+        }
         let kept = kept.map(|remark| remarks.extend(remark));
 
         let shell = shell.filter(|shell| committed && carries && shell.differs_from(&task));

@@ -1,5 +1,6 @@
 //! Which files a sandbox's processes hold.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
@@ -19,21 +20,8 @@ pub struct FileInUse {
 
 /// `proc` is the sandbox's own.
 pub(crate) fn list(proc: BorrowedFd<'_>) -> Vec<FileInUse> {
-    let entries = |directory: &Path| {
-        fs::read_dir(directory)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-    };
     let mut found = Vec::new();
-    for process in entries(Path::new(&format!("/proc/self/fd/{}", proc.as_raw_fd()))) {
-        let pid = process
-            .file_name()
-            .and_then(|name| name.to_str()?.parse().ok());
-        let Some(pid) = pid.filter(|pid| *pid > 1) else {
-            continue;
-        };
+    for (pid, process) in processes(proc) {
         let descriptors = entries(&process.join("fd")).map(|link| {
             // The link's own mode says how the file was opened.
             let writing = link
@@ -49,7 +37,41 @@ pub(crate) fn list(proc: BorrowedFd<'_>) -> Vec<FileInUse> {
                 writing,
             })
         });
-        found.extend(held);
+        found.extend(held.filter(|file| file.path.is_absolute()));
     }
     found
+}
+
+pub(crate) fn watched_inodes(proc: BorrowedFd<'_>) -> HashSet<u64> {
+    let is_queue = |link: &PathBuf| {
+        link.read_link()
+            .is_ok_and(|to| to == Path::new("anon_inode:inotify"))
+    };
+    let mut numbers = HashSet::new();
+    for (_, process) in processes(proc) {
+        for queue in entries(&process.join("fd")).filter(is_queue) {
+            let facts = process
+                .join("fdinfo")
+                .join(queue.file_name().unwrap_or_default());
+            let facts = fs::read_to_string(facts).unwrap_or_default();
+            let fields = facts
+                .split(' ')
+                .filter_map(|field| field.strip_prefix("ino:"));
+            numbers.extend(fields.flat_map(|hex| u64::from_str_radix(hex, 16)));
+        }
+    }
+    numbers
+}
+
+/// Each but init, with its directory.
+fn processes(proc: BorrowedFd<'_>) -> impl Iterator<Item = (u32, PathBuf)> {
+    entries(Path::new(&format!("/proc/self/fd/{}", proc.as_raw_fd()))).filter_map(|process| {
+        let pid: u32 = process.file_name()?.to_str()?.parse().ok()?;
+        (pid > 1).then_some((pid, process))
+    })
+}
+
+fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
 }

@@ -69,3 +69,5 @@ pub const DEPOSIT_END: &[u8] = b"\nend of deposit\n";
 pub const RECORDED_PATH: u8 = b'=';
 /// The same, for a path and all below it.
 pub const RECORDED_TREE: u8 = b'*';
+/// How many files a sandbox can [hold](Sandbox::hold).
+pub const HELD_FILES_MAX: usize = 128;

@@ -1,5 +1,6 @@
 //! The host's handle on a sandbox.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -14,7 +15,9 @@ use rustix::process::Pid;
 
 use crate::plan::{self, Orders};
 use crate::wire::{self, Message, Tag};
-use crate::{Command, Ending, Error, Exit, FileInUse, Observer, Step, cgroup, reaper, relay};
+use crate::{
+    Command, Ending, Error, Exit, FileInUse, Observer, Step, cgroup, in_use, reaper, relay,
+};
 
 const SOCKET: &str = "control";
 const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
@@ -155,22 +158,26 @@ impl Sandbox {
 
     /// The files and directories that processes hold, of which a layer's view keeps its cached version.
     pub fn files_in_use(&self) -> Result<Vec<FileInUse>, Error> {
-        let mut files = self.all_in_use()?;
-        files.retain(|file| file.path.is_absolute());
-        Ok(files)
+        Ok(in_use::list(self.open_proc()?.as_fd()))
     }
 
-    /// Whether any process waits to be told of changes to files.
-    pub fn has_watchers(&self) -> Result<bool, Error> {
-        let is_queue = |file: &FileInUse| file.path == Path::new("anon_inode:inotify");
-        Ok(self.all_in_use()?.iter().any(is_queue))
+    /// The inode numbers of the files and directories whose changes some process waits to be told of.
+    pub fn watched_inodes(&self) -> Result<HashSet<u64>, Error> {
+        Ok(in_use::watched_inodes(self.open_proc()?.as_fd()))
     }
 
-    fn all_in_use(&self) -> Result<Vec<FileInUse>, Error> {
-        let [Some(proc), ..] = self.ask(Tag::OpenProc, 0, &[])?.fds else {
-            return Err(Errno::MFILE.into());
-        };
-        Ok(crate::in_use::list(proc.as_fd()))
+    /// Has init hold these files of a layer's view in place of any earlier ones, so that they stay cached.
+    pub fn hold(&self, files: &[BorrowedFd<'_>]) -> Result<(), Error> {
+        self.ask(Tag::Hold, 0, &[])?;
+        for (number, some) in files.chunks(wire::FDS_MAX).enumerate() {
+            self.ask(Tag::Hold, (number * wire::FDS_MAX) as i64, some)?;
+        }
+        Ok(())
+    }
+
+    fn open_proc(&self) -> Result<OwnedFd, Error> {
+        let [proc, ..] = self.ask(Tag::OpenProc, 0, &[])?.fds;
+        Ok(proc.ok_or(Errno::MFILE)?)
     }
 
     /// Whether the layers' writes lie in memory, and vanish with the sandbox.

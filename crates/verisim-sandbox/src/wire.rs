@@ -12,6 +12,7 @@ use rustix::net::{
 
 pub(crate) const FDS_MAX: usize = 5;
 
+/// New ones go last, since an earlier release's init may still be running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tag {
     /// The ids are mapped; build the sandbox, from the orders that this carries. To a nursery: fork another.
@@ -22,12 +23,6 @@ pub(crate) enum Tag {
     Signal,
     /// `[whether all]`: kill the processes that this host's last command started, or that any of them did.
     Abort,
-    /// The answer is `[whether this host's commands have left a process]`.
-    CountOwn,
-    /// With the file in which to note what this host's commands write; the answer is `[errno or 0]`.
-    Record,
-    /// This host is not to keep the sandbox from ending.
-    Watch,
     /// `[signal]` for every process; the answer is `[whether there is one, whether the stage is in memory]`.
     Broadcast,
     /// The answer carries a new pseudo-terminal.
@@ -59,16 +54,21 @@ pub(crate) enum Tag {
     Failed,
     /// `[exit status, its End, whether other processes remain]`. It may come at any time.
     Exited,
+    /// The answer is `[whether this host's commands have left a process]`.
+    CountOwn,
+    /// With the file in which to note what this host's commands write; the answer is `[errno or 0]`.
+    Record,
+    /// This host is not to keep the sandbox from ending.
+    Watch,
+    /// `[position]`, with files to hold from there on, in place of all that were held there and after.
+    Hold,
 }
 
-const TAGS: [Tag; 23] = [
+const TAGS: [Tag; 24] = [
     Tag::Go,
     Tag::Spawn,
     Tag::Signal,
     Tag::Abort,
-    Tag::CountOwn,
-    Tag::Record,
-    Tag::Watch,
     Tag::Broadcast,
     Tag::OpenTerminal,
     Tag::Drain,
@@ -85,6 +85,10 @@ const TAGS: [Tag; 23] = [
     Tag::Done,
     Tag::Failed,
     Tag::Exited,
+    Tag::CountOwn,
+    Tag::Record,
+    Tag::Watch,
+    Tag::Hold,
 ];
 
 #[derive(Debug)]

@@ -32,6 +32,9 @@ pub struct Baseline {
     stamps: BTreeMap<PathBuf, Stamp>,
     /// A name for each inode of the `stamps`.
     names: OnceCell<HashMap<(u64, Time), PathBuf>>,
+    /// The real directories that have been renamed into place, once that has been found out. Commits from this
+    /// stage would blur the signs of it.
+    swapped: OnceCell<Vec<PathBuf>>,
     thorough: bool,
 }
 
@@ -50,6 +53,7 @@ pub(crate) struct Stamp {
 #[derive(Serialize, Deserialize)]
 struct Header {
     epoch: Epoch,
+    #[serde(default)]
     epochs: Vec<(StoredPath, Epoch)>,
 }
 
@@ -61,6 +65,7 @@ impl Baseline {
             epochs: BTreeMap::new(),
             stamps: BTreeMap::new(),
             names: OnceCell::new(),
+            swapped: OnceCell::new(),
             thorough: false,
         }
     }
@@ -188,6 +193,14 @@ impl Baseline {
                 .collect()
         });
         names.get(&(info.stx_ino, info.stx_btime.into())).cloned()
+    }
+
+    pub(crate) fn swapped(&self) -> Option<&Vec<PathBuf>> {
+        self.swapped.get()
+    }
+
+    pub(crate) fn remember_swapped(&self, directories: Vec<PathBuf>) {
+        self.swapped.get_or_init(|| directories);
     }
 
     pub(crate) fn is_fresh(&self) -> bool {

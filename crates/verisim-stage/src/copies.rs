@@ -61,7 +61,10 @@ impl Staged {
             return;
         };
         for entry in &self.entries {
-            if merge_base(entry).is_some() && wanted(&entry.path) {
+            // A merge would need the old version too, of which such a file leaves no copy.
+            let has_only_grown = entry.is_large_and_grows()
+                && places_of(&self.directory, Side::Before, entry.slot).is_empty();
+            if merge_base(entry).is_some() && !has_only_grown && wanted(&entry.path) {
                 let _ = keep_merge_base(&real, &store, entry);
             }
         }

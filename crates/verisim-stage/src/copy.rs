@@ -9,7 +9,7 @@ use rustix::fs::{
 use rustix::io::Errno;
 use verisim_gate::NodeKind;
 
-use crate::state::{self, State, Time};
+use crate::state::{self, Attribute, State, Time};
 use crate::tree::Place;
 
 /// Makes `to`, which must not exist, with the content of `from` and the metadata in `state`.
@@ -100,6 +100,10 @@ pub(crate) fn set_metadata(place: &Place, state: &State) -> io::Result<()> {
     }
     if state.is_file() || state.is_directory() {
         set_attributes(&place.open()?, state)?;
+    } else {
+        for Attribute(name, value) in &state.attributes {
+            rustix::fs::lsetxattr(place.path(), &name[..], value, XattrFlags::empty())?;
+        }
     }
     if state.node.kind != NodeKind::Symlink {
         place.set_mode(state.node.mode)?;

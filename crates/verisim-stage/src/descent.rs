@@ -2,8 +2,10 @@
 //!
 //! An overlay's inode keeps the number of the real file through a copy-up and a rename, for as long as the kernel
 //! caches it. Its mark on the upper file lasts, but says only that there was one, and is missing for hard links.
+//! With the mark alone, a file is known by its content and time, or else by its name.
 
 use std::collections::HashMap;
+use std::fs::{self, File};
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 
@@ -27,11 +29,13 @@ pub(crate) struct Clue {
 pub(crate) fn trace(entries: &mut [Entry], clues: &[Clue], layers: &Layers<'_>) {
     let mut by_number = HashMap::new();
     let mut by_name = HashMap::new();
+    let mut by_content = HashMap::new();
     let mut has_hard_links = false;
     for entry in entries.iter() {
         if let Some(old) = entry.file(Side::Before) {
             by_number.insert(old.identity.1, old.identity);
             by_name.insert(entry.path.as_path(), old.identity);
+            by_content.insert((old.node.digest, old.modified), old.identity);
             has_hard_links |= old.links > 1;
         }
     }
@@ -39,10 +43,7 @@ pub(crate) fn trace(entries: &mut [Entry], clues: &[Clue], layers: &Layers<'_>) 
         return;
     }
 
-    let mut views = Views {
-        layers,
-        open: HashMap::new(),
-    };
+    let mut views = Views::of(layers);
     // By the staged file's own identity, so that a further name of it has the same answer.
     let mut found: HashMap<Identity, Identity> = HashMap::new();
     for clue in clues {
@@ -55,8 +56,12 @@ pub(crate) fn trace(entries: &mut [Entry], clues: &[Clue], layers: &Layers<'_>) 
             None if !clue.is_copied_up && !has_hard_links => None,
             None => match views.inode_number(&entry.path) {
                 Some(number) if number != new.identity.1 => by_number.get(&number),
-                _ if clue.is_copied_up && entry.has_one_old_name() => {
-                    by_name.get(entry.path.as_path())
+                _ if clue.is_copied_up && new.links == 1 => {
+                    let same_name = by_name.get(entry.path.as_path());
+                    let same_name = same_name.filter(|_| entry.has_one_old_name());
+                    by_content
+                        .get(&(new.node.digest, new.modified))
+                        .or(same_name)
                 }
                 _ => None,
             },
@@ -70,14 +75,21 @@ pub(crate) fn trace(entries: &mut [Entry], clues: &[Clue], layers: &Layers<'_>) 
     }
 }
 
-struct Views<'a> {
+/// Asks the mounted overlays.
+pub(crate) struct Views<'a> {
     layers: &'a Layers<'a>,
     open: HashMap<&'a Path, Option<Tree>>,
 }
 
-impl Views<'_> {
-    /// `stat` would give the upper file's number for a hard link.
-    fn inode_number(&mut self, path: &Path) -> Option<u64> {
+impl<'a> Views<'a> {
+    pub(crate) fn of(layers: &'a Layers<'a>) -> Self {
+        Self {
+            layers,
+            open: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn inode_number(&mut self, path: &Path) -> Option<u64> {
         let roots = self.layers.uppers.iter().map(|upper| upper.root);
         let root = roots.filter(|root| path.starts_with(root)).max()?;
         let view = self.open.entry(root).or_insert_with(|| {
@@ -85,10 +97,13 @@ impl Views<'_> {
             Tree::borrowed(view.as_fd()).ok()
         });
         let place = view.as_ref()?.place(path.strip_prefix(root).ok()?).ok()?;
-        let file = place.open_with(OFlags::PATH).ok()?;
-        let facts = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd()));
-        let facts = facts.ok()?;
-        let number = facts.lines().find_map(|line| line.strip_prefix("ino:"))?;
-        number.trim().parse().ok()
+        inode_number(&place.open_with(OFlags::PATH).ok()?)
     }
+}
+
+/// The number of an overlay's own inode. `stat` would give the upper file's if the real one has not just one name.
+pub(crate) fn inode_number(file: &File) -> Option<u64> {
+    let facts = fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).ok()?;
+    let number = facts.lines().find_map(|line| line.strip_prefix("ino:"))?;
+    number.trim().parse().ok()
 }

@@ -41,7 +41,7 @@ impl<'a> Layers<'a> {
         }
     }
 
-    /// The paths that may have changed. No file is read.
+    /// The paths that may have changed. No file is read. Call it before any part of them commits.
     ///
     /// # Errors
     /// If the stage cannot be listed.
@@ -58,6 +58,7 @@ impl<'a> Layers<'a> {
         };
         let found = scan(&nothing, &Readings::of_linked_files())?;
         self.lock_again(&found.unlocked)?;
+        self.baseline.remember_swapped(found.swapped);
         Ok(paths.into_inner())
     }
 

@@ -3,7 +3,8 @@
 //! It is done before the overlay forgets what it has cached. A file that was replaced or deleted outside is then still
 //! the one that a process inside watches, or has open.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -12,13 +13,14 @@ use rustix::fs::{OFlags, Statx};
 use crate::baseline::{Baseline, Stamp};
 use crate::claims::Claims;
 use crate::copy;
+use crate::descent::inode_number;
 use crate::epoch::Epoch;
 use crate::error::{Context, Error};
 use crate::overlay::{is_whiteout, join};
 use crate::reconcile::{Trees, View, rewrite};
 use crate::state::{State, Time};
 use crate::tree::file_type;
-use crate::unlocked::Unlocked;
+use crate::unlocked::{Unlocked, walk};
 
 /// An event costs a copy of the file, so a larger one shows without.
 const ANNOUNCED_BYTES_MAX: u64 = 64 << 20;
@@ -47,6 +49,37 @@ impl View<'_> {
         Ok(outdated)
     }
 
+    /// Handles on up to `count_max` files that have been copied up since a process began to watch them. It knows
+    /// them by these inode `numbers`. Unless such a file is held, the overlay forgets that it is the same.
+    pub fn watched_copies(
+        &self,
+        numbers: &HashSet<u64>,
+        baseline: &Baseline,
+        count_max: usize,
+    ) -> Vec<File> {
+        let (root, claimed) = (self.upper.root, Claims::default());
+        let Ok(trees) = Trees::of(self, baseline, &claimed) else {
+            return Vec::new();
+        };
+        let mut files = Vec::new();
+        let _ = walk(&trees.upper, Path::new(""), |relative, staged| {
+            if file_type(staged).is_dir() {
+                // Held, a directory would go on lying over the real one that has been replaced.
+                let real = trees.real.stat(&join(root, relative))?;
+                return Ok(real.is_some_and(|real| Time::from(real.stx_btime) < baseline.epoch().0));
+            }
+            let is_watched = |number| number != staged.stx_ino && numbers.contains(&number);
+            if files.len() < count_max
+                && let Ok(file) = trees.view.place(relative)?.open_with(OFlags::PATH)
+                && inode_number(&file).is_some_and(is_watched)
+            {
+                files.push(file);
+            }
+            Ok(false)
+        });
+        files
+    }
+
     /// Brings the [outdated](View::outdated) `edits` in, and has `baseline` say so. The processes must be frozen.
     ///
     /// # Errors
@@ -55,7 +88,7 @@ impl View<'_> {
         &self,
         edits: Edits<'_>,
         baseline: &mut Baseline,
-        forget_cache: &dyn Fn() -> io::Result<()>,
+        forget_cache: &dyn Fn(&Baseline) -> io::Result<()>,
     ) -> Result<(), Error> {
         let root = self.upper.root;
         let mut replay = || {
@@ -86,7 +119,7 @@ impl View<'_> {
                 touched.insert(path);
             }
             trees.view.forget();
-            forget_cache()?;
+            forget_cache(baseline)?;
             for path in directories.into_iter().filter(|_| edits.are_watched) {
                 let _ = announce_directory(&trees, path);
             }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Statx;
 
 use crate::baseline::{Baseline, Stamp};
-use crate::descent::{self, Clue};
+use crate::descent::{self, Clue, Views};
 use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
 use crate::layers::Layers;
@@ -31,6 +31,8 @@ pub(crate) struct Found {
     pub(crate) unlocked: Vec<(PathBuf, u32)>,
     /// The files that were opened for writing, and are as they were.
     pub(crate) opened: Vec<PathBuf>,
+    /// Real directories that somebody has renamed into place meanwhile.
+    pub(crate) swapped: Vec<PathBuf>,
 }
 
 struct Scan<'a> {
@@ -41,8 +43,7 @@ struct Scan<'a> {
     real: &'a Tree,
     real_unlocked: Unlocked<'a>,
     readings: &'a Readings,
-    /// Real directories that somebody has renamed into place meanwhile.
-    swapped: Vec<PathBuf>,
+    views: Views<'a>,
     found: Found,
     clues: Vec<Clue>,
     /// New names of files that were copied up: renamed, or else deleted by somebody meanwhile.
@@ -73,7 +74,7 @@ pub(crate) fn scan(layers: &Layers<'_>, readings: &Readings) -> Result<Found, Er
         real,
         real_unlocked: Unlocked::to_read(real),
         readings,
-        swapped: Vec::new(),
+        views: Views::of(layers),
         found: Found::default(),
         clues: Vec::new(),
         reappeared: Vec::new(),
@@ -205,8 +206,8 @@ impl Scan<'_> {
         let same_directory = known.is_some_and(|known| known.is_same_inode(&info));
         let entry = Entry::new(path, before, Some(after));
         if is_directory && over_directory {
-            if marks.copied_up && self.was_renamed_meanwhile(&entry) {
-                self.swapped.push(entry.path.clone());
+            if marks.copied_up && self.is_swapped(&entry) {
+                self.found.swapped.push(entry.path.clone());
             }
             self.compare_directories(
                 entry,
@@ -284,6 +285,15 @@ impl Scan<'_> {
         } else {
             state.changed
         }) >= self.baseline.epoch_of(path).0
+    }
+
+    fn is_swapped(&mut self, entry: &Entry) -> bool {
+        if let Some(known) = self.baseline.swapped() {
+            return known.contains(&entry.path);
+        }
+        // Another task's commit leaves the same times. The overlay may know which directory it lies over.
+        let number = entry.before.as_ref().map(|real| real.identity.1);
+        self.was_renamed_meanwhile(entry) && self.views.inode_number(&entry.path) != number
     }
 
     /// The files in a directory that was renamed into place keep their old times, so only the directory
@@ -426,6 +436,7 @@ impl Scan<'_> {
             .filter(|entry| !entry.incidental && entry.before.is_some())
         {
             entry.conflict |= self
+                .found
                 .swapped
                 .iter()
                 .any(|directory| entry.path.starts_with(directory));

@@ -97,6 +97,7 @@ impl Staged {
             entries,
             unlocked,
             opened,
+            ..
         } = scan(layers, &Readings::of_linked_files())?;
         let mut staged = Self::new(directory, uppers, entries);
         staged.run.opened = opened;

@@ -12,6 +12,7 @@ use crate::hasher::{Hasher, digest_of};
 use crate::tree::{Place, file_type};
 
 pub(crate) const OVERLAY_ATTRIBUTES: &[u8] = b"user.overlay.";
+const ACCESS_LIST: &str = "system.posix_acl_access";
 /// A sparse file with more holes than this is not hashed, since reading them could take hours.
 const HASHED_HOLE_BYTES_MAX: u64 = 4 << 30;
 
@@ -131,6 +132,15 @@ impl State {
                     }
                 }
             },
+            NodeKind::Fifo | NodeKind::Socket => {
+                let path = place.path();
+                let list = sized(|buffer| rustix::fs::lgetxattr(&path, ACCESS_LIST, buffer));
+                let list = list.ok().filter(|list| !list.is_empty());
+                state.attributes = list
+                    .map(|list| Attribute(ACCESS_LIST.into(), list))
+                    .into_iter()
+                    .collect();
+            }
             _ => {}
         }
         Ok((state, marks))

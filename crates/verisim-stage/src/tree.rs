@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -155,6 +155,11 @@ impl Place {
             parent: self.parent.clone(),
             name: name.into(),
         }
+    }
+
+    /// For the calls that take no directory, on what cannot be opened.
+    pub(crate) fn path(&self) -> PathBuf {
+        Path::new(&format!("/proc/self/fd/{}", self.parent.as_raw_fd())).join(&self.name)
     }
 
     pub(crate) fn stat(&self) -> io::Result<Statx> {

@@ -7,12 +7,14 @@
 //! Commands run side by side. They take turns only to read and refresh the stage, under its lock and with all
 //! processes frozen. Between commands the [`supervisor`] serves the network and brings in edits from outside.
 
+mod handover;
 mod parts;
 mod processes;
 mod record;
 mod shared;
 mod supervisor;
 mod turn;
+mod view;
 
 pub use processes::{Background, Hooks, Settlement, Writes};
 pub(crate) use record::Record;

@@ -78,6 +78,11 @@ impl Parts {
         }
     }
 
+    /// Whether the command has written this very path.
+    pub(super) fn is_claimed(&self, path: &Path) -> bool {
+        self.own.covers(path)
+    }
+
     pub(super) fn changed_by(&self, writer: Writer) -> impl Iterator<Item = &PathBuf> {
         let changed = self.changed.iter();
         changed.filter(move |path| self.writer_of(path) == writer)

@@ -103,7 +103,7 @@ impl Background {
             return Ok(());
         };
         let policy = &self.runner.policy;
-        let is_current = fingerprint == Layout::new(policy)?.fingerprint(policy);
+        let is_current = fingerprint == Some(Layout::new(policy)?.fingerprint(policy));
         let task = TaskFile::lock(&directory)?.read()?;
         let Some(task) = task.filter(|_| is_current) else {
             return self.let_go(stage);
@@ -173,17 +173,16 @@ impl Background {
         else {
             return Ok(None);
         };
+        let mut is_spoiled = fingerprint != Some(layout.fingerprint(&self.runner.policy));
         let record = Record::begin(&stage.directory)?;
-        if let Some(sandbox) = &stage.sandbox {
+        if let Some(sandbox) = stage.sandbox.as_ref().filter(|_| !is_spoiled) {
             sandbox.record_writes(record.open_to_append()?.as_fd())?;
         }
         stage.record = Some(record);
-
-        let mut is_spoiled = fingerprint != layout.fingerprint(&self.runner.policy);
         if stage.freeze()? && is_spoiled {
             stage.kill()?;
             remarks.push(stopped(
-                "The policy or its hidden files changed, so background processes were stopped.",
+                "The policy, its hidden files or Verisim's version changed, so background processes were stopped.",
             ));
         }
         let mut turn = self.turn(&mut stage, task);
@@ -277,11 +276,11 @@ impl Background {
             return Ok(None);
         }
         let mut turn = self.turn(&mut stage, task);
-        if !committed && !turn.spare(share)? {
+        if !committed && let Some(why) = turn.spare(share)? {
             shared::remove(stage);
-            return Ok(Some(stopped(
-                "The command disturbed files that background processes were writing, so they were stopped.",
-            )));
+            return Ok(Some(stopped(format!(
+                "The command disturbed files that background processes were writing ({why}), so they were stopped."
+            ))));
         }
         if turn.is_in_use()? {
             self.leave(stage, task)?;

@@ -17,12 +17,13 @@ use crate::error::Error;
 use crate::scratch::Scratch;
 use crate::stage::{Owner, Stage};
 
+/// The sandbox of version 1 can be stopped and its writes settled, but it takes no further command.
 const FORMAT_VERSION: u32 = 2;
 const DESCRIPTION: &str = "description.json";
 const BASELINE: &str = "baseline";
-/// Exists while the view is made to equal the real tree. If its host dies then, the view is of no more use, and has
-/// nothing that is not settled.
-const REFRESHING: &str = "refreshing";
+/// Exists while the view is made to equal the real tree. If its host dies then, the processes stay frozen,
+/// nothing of theirs is unsettled, and the next host begins the refresh anew.
+const REFRESHING: &str = "in-use";
 /// Written when there may be new listeners, or the overlays have forgotten what they had cached.
 pub(super) const NEWS: &str = "news";
 const LOCK_RETRY: Duration = Duration::from_millis(1);
@@ -30,8 +31,8 @@ const LOCK_RETRY: Duration = Duration::from_millis(1);
 /// The task's stage, locked.
 pub(super) struct Shared {
     pub(super) stage: Stage,
-    /// Of the layout that its sandbox was built with.
-    pub(super) fingerprint: Digest,
+    /// Of the layout that its sandbox was built with, unless an earlier release built it.
+    pub(super) fingerprint: Option<Digest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,8 +86,9 @@ pub(super) fn watch(task_directory: &Path, patience: Duration) -> Result<Option<
 
 /// Gives the sandbox back if the stage cannot be trusted.
 fn open(directory: &Path, lock: File, sandbox: Option<Sandbox>) -> Result<Shared, Option<Sandbox>> {
-    if !directory.join(REFRESHING).exists()
-        && let Some(description) = read_description(directory)
+    if let Some(description) = read_description(directory)
+        && (!directory.join(REFRESHING).exists()
+            || (sandbox.is_some() && description.version == FORMAT_VERSION))
         && (sandbox.is_some() || !description.in_memory)
         && let Ok(baseline) = Baseline::load(&directory.join(BASELINE))
     {
@@ -105,7 +107,8 @@ fn open(directory: &Path, lock: File, sandbox: Option<Sandbox>) -> Result<Shared
         };
         return Ok(Shared {
             stage,
-            fingerprint: description.fingerprint,
+            fingerprint: Some(description.fingerprint)
+                .filter(|_| description.version == FORMAT_VERSION),
         });
     }
     Err(sandbox)
@@ -121,8 +124,7 @@ pub(super) fn take_up_again(stage: &mut Stage) -> Result<bool, Error> {
         return Ok(true);
     }
     lock.lock().doing("lock", &stage.directory)?;
-    let is_there = lock.metadata().is_ok_and(|info| info.nlink() > 0);
-    if !is_there || stage.directory.join(REFRESHING).exists() {
+    if !lock.metadata().is_ok_and(|info| info.nlink() > 0) {
         lock.unlock().doing("unlock", &stage.directory)?;
         return Ok(false);
     }
@@ -158,6 +160,10 @@ pub(super) fn hand_over(
 
 pub(super) fn save_baseline(stage: &Stage) -> Result<(), Error> {
     Ok(stage.baseline.save(&stage.directory.join(BASELINE))?)
+}
+
+pub(super) fn is_half_refreshed(stage: &Stage) -> bool {
+    stage.directory.join(REFRESHING).exists()
 }
 
 pub(super) fn begin_refresh(stage: &Stage) -> Result<(), Error> {
@@ -214,7 +220,7 @@ fn describe(stage: &Stage, fingerprint: Digest) -> io::Result<()> {
 fn read_description(directory: &Path) -> Option<Description> {
     let text = fs::read(directory.join(DESCRIPTION)).ok()?;
     let description: Description = serde_json::from_slice(&text).ok()?;
-    let is_usable = description.version == FORMAT_VERSION && description.boot == boot_id();
+    let is_usable = description.version <= FORMAT_VERSION && description.boot == boot_id();
     is_usable.then_some(description)
 }
 

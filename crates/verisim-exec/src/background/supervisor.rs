@@ -7,17 +7,19 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use serde::{Deserialize, Serialize};
-use verisim_egress::Attempt;
+use verisim_egress::{Attempt, Parked};
 use verisim_gate::{Digest, Policy};
 use verisim_stage::{Edits, Epoch, Watch, Whole, Wholes};
 use verisim_store::{Doing, Task};
 
+use super::handover;
 use super::processes::Background;
 use super::record::{Others, Record};
 use super::shared::{self, NEWS};
@@ -51,6 +53,8 @@ struct Supervisor<'a> {
     link: BackgroundLink,
     /// Readable when a command has been at the stage.
     news: OwnedFd,
+    /// Where commands hand over the connections of the processes that they leave.
+    arrivals: UnixListener,
     watch: Option<Watch<'a>>,
     next_replay: Instant,
 }
@@ -80,6 +84,14 @@ impl Background {
             Ok(()) | Err(Error::Sandbox(verisim_sandbox::Error::Gone)) => Ok(attempts),
             Err(error) => Err(error),
         }
+    }
+
+    /// Has the supervisor go on with a command's connections. Those that it does not get are cut.
+    pub(crate) fn hand_over(&self, connections: &[Parked]) {
+        let directory = shared::directory_in(&self.runner.task_directory());
+        let _ = connections
+            .iter()
+            .try_for_each(|parked| handover::send(&directory, parked));
     }
 }
 
@@ -130,6 +142,7 @@ impl<'a> Supervisor<'a> {
             io::Result::Ok(news)
         };
         let news = listen().doing("watch", &stage.directory)?;
+        let arrivals = handover::listen(&stage.directory).doing("listen in", &stage.directory)?;
         let link = BackgroundLink::open(runner, &stage, &task.id, log_contact)?;
         stage.unlock()?;
         Ok(Some(Self {
@@ -138,6 +151,7 @@ impl<'a> Supervisor<'a> {
             stage,
             link,
             news,
+            arrivals,
             // Without watches, edits show from the next command on.
             watch: Watch::new(policy, orders.since).ok(),
             next_replay: Instant::now(),
@@ -156,6 +170,11 @@ impl<'a> Supervisor<'a> {
                 }
                 self.link.take_up_listeners(&self.stage)?;
                 self.remind()?;
+            }
+            while let Ok((stream, _)) = self.arrivals.accept() {
+                if let Some(parked) = handover::receive(stream) {
+                    self.link.resume(parked);
+                }
             }
             if let Some(watch) = &mut self.watch {
                 let was_quiet = watch.changed.is_empty();
@@ -182,7 +201,11 @@ impl<'a> Supervisor<'a> {
 
     /// Returns whether the sandbox has ended, and whether there is news.
     fn wait(&self) -> Result<[bool; 2], Error> {
-        let sources = [self.stage.live_sandbox()?.end(), self.news.as_fd()];
+        let sources = [
+            self.stage.live_sandbox()?.end(),
+            self.news.as_fd(),
+            self.arrivals.as_fd(),
+        ];
         let sources = sources
             .into_iter()
             .chain(self.watch.iter().map(Watch::queue));
@@ -197,9 +220,13 @@ impl<'a> Supervisor<'a> {
         Ok([0, 1].map(|index| !fds[index].revents().is_empty()))
     }
 
+    fn has_watchers(&self) -> Result<bool, Error> {
+        Ok(!self.stage.live_sandbox()?.watched_inodes()?.is_empty())
+    }
+
     fn remind(&self) -> Result<(), Error> {
         if let Some(watch) = &self.watch
-            && self.stage.live_sandbox()?.has_watchers()?
+            && self.has_watchers()?
         {
             watch.remind(self.stage.layer_at(self.background.runner.root())?.view());
         }
@@ -218,7 +245,8 @@ impl<'a> Supervisor<'a> {
         let root = self.background.runner.root();
         let others = Others::read(&self.stage.directory, None)?;
         // After a host's death the processes wait for the next command.
-        if others.dead_files.is_empty() && !self.stage.outdated(root, &changed)?.is_empty() {
+        let has_one_died = !others.dead_files.is_empty() || shared::is_half_refreshed(&self.stage);
+        if !has_one_died && !self.stage.outdated(root, &changed)?.is_empty() {
             self.stage.freeze()?;
             let replayed = self.replay_frozen(&changed);
             self.stage.thaw()?;
@@ -245,8 +273,7 @@ impl<'a> Supervisor<'a> {
         record.add(&paths)?;
         let edits = Edits {
             paths: &paths,
-            are_watched: paths.len() <= ANNOUNCED_MAX
-                && self.stage.live_sandbox()?.has_watchers()?,
+            are_watched: paths.len() <= ANNOUNCED_MAX && self.has_watchers()?,
             // A command that is running may have read the old version, and write over the edit.
             seen_since: Some(self.stage.epoch()?).filter(|_| !others.is_any_running),
         };

@@ -61,6 +61,7 @@ impl Turn<'_> {
     ///
     /// Returns why the command can never commit, if what was read forbids that.
     pub(super) fn end_command(&mut self, share: &mut Share) -> Result<Option<Finding>, Error> {
+        self.finish_refresh()?;
         let others = self.others()?;
         let own = self.stage.record.as_ref().map(|record| record.claims());
         let mut claimed = others.running;
@@ -89,32 +90,35 @@ impl Turn<'_> {
     }
 
     /// Before a stopped command is taken back, saves the files that it shares with older processes. Its own
-    /// processes are dead. Returns whether those can go on.
-    pub(super) fn spare(&mut self, share: &Share) -> Result<bool, Error> {
+    /// processes are dead. Returns why those cannot go on, if they cannot.
+    pub(super) fn spare(&mut self, share: &Share) -> Result<Option<String>, Error> {
         let Some(parts) = &share.parts else {
-            return Ok(true);
+            return Ok(None);
         };
         let open = self.open_for_writing(|_| true)?;
         let shared = parts.shared(self.stage, &open)?;
         if !shared.is_empty() {
             let sealed = self.snapshot(&|path| shared.contains(path))?;
             let writes = self.with_reads(Some(sealed))?;
-            if self.settle(writes, parts)? != Settlement::Committed {
-                return Ok(false);
+            if let Settlement::Stopped(why) = self.settle(writes, parts)? {
+                return Ok(Some(why));
             }
         }
         // A file that the command has moved or removed comes back as another, which its writer does not hold.
-        let is_in_place = |file: &PathBuf| {
-            file.exists()
-                || share.open_at_start.contains(file)
-                || parts.writer_of(&undeleted(file)) != Writer::Own
+        let comes_back = |file: &&PathBuf| match former_name(file) {
+            Some(name) => {
+                name.exists() && parts.is_claimed(name) && !share.open_at_start.contains(*file)
+            }
+            None => !file.exists() && parts.is_claimed(file),
         };
-        Ok(open.iter().all(is_in_place))
+        let disturbed = open.iter().find(comes_back);
+        Ok(disturbed.map(|file| self.background.runner.policy.show(file)))
     }
 
     /// All that older processes have written, with what they share with commands whose hosts have died.
     /// The rest of those commands is taken back by the next refresh.
     pub(super) fn unclaimed_writes(&mut self) -> Result<(Option<Writes>, Parts), Error> {
+        self.finish_refresh()?;
         let others = self.others()?;
         let parts = self.parts(others.dead, others.running)?;
         let mut shared = HashSet::new();
@@ -141,7 +145,7 @@ impl Turn<'_> {
             &self.background.runner,
             self.stage,
             &self.task.id,
-            |stage| stage.reconcile(&claimed),
+            |stage| stage.reconcile(self.background.runner.root(), &claimed),
         )?;
         for file in &others.dead_files {
             fs::remove_file(file).doing("remove", file)?;
@@ -152,6 +156,14 @@ impl Turn<'_> {
     /// Whether any process is there, or a command that has yet to be settled.
     pub(super) fn is_in_use(&self) -> Result<bool, Error> {
         Ok(self.stage.has_processes()? || self.others()?.is_any_running)
+    }
+
+    /// What a dead host has half brought in must not pass for a write.
+    fn finish_refresh(&mut self) -> Result<(), Error> {
+        if shared::is_half_refreshed(self.stage) {
+            self.refresh()?;
+        }
+        Ok(())
     }
 
     fn others(&self) -> Result<Others, Error> {
@@ -225,11 +237,8 @@ impl Turn<'_> {
 }
 
 /// The path that the kernel gives for an open file says so if the file has lost its name.
-fn undeleted(path: &Path) -> PathBuf {
-    let name = path
-        .to_str()
-        .and_then(|text| text.strip_suffix(" (deleted)"));
-    name.map_or_else(|| path.into(), PathBuf::from)
+fn former_name(path: &Path) -> Option<&Path> {
+    path.to_str()?.strip_suffix(" (deleted)").map(Path::new)
 }
 
 impl std::fmt::Debug for Share {

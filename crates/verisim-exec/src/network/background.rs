@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
-use verisim_egress::{Attempt, Proxy, Settings};
+use verisim_egress::{Attempt, Parked, Proxy, Settings};
 use verisim_store::{Doing, TaskId};
 
 use super::exposure::Exposure;
@@ -19,6 +19,8 @@ pub(crate) struct BackgroundLink {
     guard: Arc<Guard>,
     /// Each with the addresses that it serves.
     proxies: Vec<(Vec<SocketAddr>, Proxy)>,
+    /// It has no listener, and serves the connections that commands have begun.
+    resumed: Proxy,
     attempts: Vec<Attempt>,
 }
 
@@ -31,8 +33,11 @@ impl BackgroundLink {
     ) -> Result<Self, Error> {
         let exposure = Exposure::load(runner, task)?;
         let counter = Counter::new(Opens::resume(stage)?, exposure, BACKGROUND);
+        let guard = Arc::new(Guard::new(runner, counter, log_contact));
+        let resumed = Proxy::new(None, Vec::new(), &[], guard.clone(), settings(runner));
         Ok(Self {
-            guard: Arc::new(Guard::new(runner, counter, log_contact)),
+            guard,
+            resumed: resumed.doing("start the proxy for", runner.root())?,
             proxies: Vec::new(),
             attempts: Vec::new(),
         })
@@ -63,11 +68,17 @@ impl BackgroundLink {
         Ok(())
     }
 
+    /// Without a thread for it, the connection is cut.
+    pub(crate) fn resume(&self, parked: Parked) {
+        let _ = self.resumed.resume(parked);
+    }
+
     /// Cuts every connection, and returns all that were tried.
     pub(crate) fn close(mut self) -> Vec<Attempt> {
         for (_, proxy) in self.proxies {
             self.attempts.extend(proxy.stop());
         }
+        self.attempts.extend(self.resumed.stop());
         if self.guard.counter().reads.overspent.is_some() {
             // A name that was refused could spell out what may not be shown.
             self.attempts.retain(|attempt| attempt.left);
@@ -87,15 +98,24 @@ impl BackgroundLink {
             exposure.refresh(&runner.policy)?;
             exposure.rules.forwards()
         };
-        let settings = Settings::default().upstream_from(runner.policy.places().variables());
         let start = || {
-            let mut proxy = Proxy::new(entrance, forwards, &targets, self.guard.clone(), settings)?;
+            let mut proxy = Proxy::new(
+                entrance,
+                forwards,
+                &targets,
+                self.guard.clone(),
+                settings(runner),
+            )?;
             proxy.start().map(|()| proxy)
         };
         let proxy = start().doing("start the proxy for", runner.root())?;
         self.proxies.push((served, proxy));
         Ok(())
     }
+}
+
+fn settings(runner: &Runner) -> Settings {
+    Settings::default().upstream_from(runner.policy.places().variables())
 }
 
 fn addresses<'a, All: FromIterator<SocketAddr>>(

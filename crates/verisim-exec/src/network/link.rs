@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use verisim_egress::{Attempt, NODE_PRELOAD, Outcome, Proxy, Settings, client_variables};
+use verisim_egress::{Attempt, NODE_PRELOAD, Outcome, Parked, Proxy, Settings, client_variables};
 use verisim_gate::{Finding, NetworkRules, Rule, Target};
 use verisim_sandbox::{Exit, Sandbox};
 use verisim_store::{Doing, TaskId};
@@ -38,6 +38,7 @@ pub struct Caller {
 #[derive(Default)]
 pub(crate) struct Traffic {
     pub(crate) attempts: Vec<Attempt>,
+    pub(crate) open: Vec<Parked>,
     pub(crate) missed_ports: Vec<Target>,
     pub(crate) reads: Reads,
     pub(crate) remarks: Vec<Finding>,
@@ -186,7 +187,7 @@ impl Link {
         }
     }
 
-    /// Cuts every connection. Processes that survive are frozen first, so that none reads after the count and
+    /// Cuts every connection but those of processes that survive. Those are frozen first, so that none reads after the count and
     /// before the change is sealed. Where others may be using the stage, they are counted again then.
     pub(crate) fn close(self, stage: &Stage, exit: Exit) -> Result<Traffic, Error> {
         let sandbox = stage.live_sandbox()?;
@@ -194,7 +195,11 @@ impl Link {
             // If this fails, so does sealing.
             let _ = sandbox.freeze();
         }
-        let mut attempts = self.proxy.stop();
+        let (mut attempts, open) = if exit.survivors {
+            self.proxy.park()
+        } else {
+            (self.proxy.stop(), Vec::new())
+        };
         if let Some(entrance) = self.entrance.filter(|_| exit.survivors)
             && sandbox.has_own_processes()?
         {
@@ -238,6 +243,7 @@ impl Link {
         );
         Ok(Traffic {
             attempts,
+            open,
             missed_ports,
             reads,
             remarks,

@@ -62,6 +62,12 @@ pub(super) fn obey(server: &mut Server<'_>, slot: usize, message: Message) -> Re
                 *drain = Some(fd);
             }
         }
+        Tag::Hold => {
+            let mut files = fds.into_iter();
+            for place in server.held.iter_mut().skip(number as usize) {
+                *place = files.next().flatten();
+            }
+        }
         Tag::Describe => return describe(server, slot, number as usize),
         Tag::OpenSocket => {
             return match ports::open_socket(number == 1) {

@@ -11,8 +11,8 @@ use super::locks::Waiters;
 use super::plan::Plan;
 use super::ports::Ports;
 use super::processes::{self, Label};
-use crate::sys;
 use crate::wire::{self, End, Tag};
+use crate::{HELD_FILES_MAX, sys};
 
 /// Past this many output streams of background processes, further ones are closed.
 pub(super) const DRAINS_MAX: usize = 128;
@@ -38,6 +38,8 @@ pub(super) struct Server<'a> {
     pub(super) filters: [Option<Filter>; FILTERS_MAX],
     pub(super) waiters: Waiters,
     pub(super) drains: [Option<OwnedFd>; DRAINS_MAX],
+    /// Files that the overlays are to keep cached.
+    pub(super) held: [Option<OwnedFd>; HELD_FILES_MAX],
     pub(super) idle_limit: Duration,
     /// It counts only while no host is at work.
     pub(super) idle_deadline: Option<Instant>,
@@ -68,6 +70,7 @@ impl<'a> Server<'a> {
             filters: [const { None }; FILTERS_MAX],
             waiters: Waiters::new(),
             drains: [const { None }; DRAINS_MAX],
+            held: [const { None }; HELD_FILES_MAX],
             idle_limit: Duration::ZERO,
             idle_deadline: None,
             has_gone_idle: false,
