@@ -2,7 +2,7 @@
 
 use crate::session::Session;
 
-const CALLS: [&str; 10] = [
+const CALLS: [&str; 11] = [
     "linkat",
     "unlinkat",
     "renameat2",
@@ -12,15 +12,21 @@ const CALLS: [&str; 10] = [
     "mkdirat",
     "fsync",
     "pwrite64",
+    "ftruncate",
     "utimensat",
 ];
-const SETUP: &str = "verisim exec -c 'mkdir old; echo 1 | tee a b old/c' > /dev/null";
-const CHANGE: &str = "verisim exec -c 'echo 2 >> a; rm -r b old; mkdir new; echo 2 > new/d'";
+const SETUP: &str =
+    "verisim exec -c 'mkdir old; echo 1 | tee a b old/c; echo 111 | tee e > f' > /dev/null";
+const CHANGE: &str =
+    "verisim exec -c 'echo 2 >> a; rm -r b old; mkdir new; echo 2 > new/d; echo 2 > e; mv f g'";
 
 #[test]
 #[ignore = "needs strace; .ci/run installs it"]
 fn after_a_fault_at_any_call_the_tree_is_old_or_new_and_the_log_agrees() {
-    let (old, new) = ("a:1\nb:1\nold/c:1\n", "a:1\na:2\nnew/d:2\ncommitted\n");
+    let (old, new) = (
+        "a:1\nb:1\ne:111\nf:111\nold/c:1\n",
+        "a:1\na:2\ne:2\ng:111\nnew/d:2\ncommitted\n",
+    );
     for (call, fault) in CALLS
         .into_iter()
         .flat_map(|call| [(call, "signal=KILL"), (call, "error=EIO")])
@@ -54,14 +60,16 @@ fn files_journal_and_log_reach_the_disk_in_the_order_that_recovery_needs() {
     let trace = Session::new().run(&format!(
         "{SETUP}; strace -y -e trace=fsync,fdatasync,symlink,rename,renameat2,unlink {CHANGE}"
     ));
-    let order: [&[&str]; 13] = [
+    let order: [&[&str]; 15] = [
         &["sync(", "/a>"],
+        &["sync(", "/old/"],
         &["sync(", "/new/d>"],
         &["sync(", "/manifest>"],
         &["sync(", "/old>"],
         &["symlink(", "journal.applying"],
         &["sync(", "/state>"],
         &["sync(", "/evidence/"],
+        &["sync(", "/project/a>"],
         &["renameat2(", "/project>"],
         &["sync(", "/project>"],
         &["rename(", "journal.committed"],

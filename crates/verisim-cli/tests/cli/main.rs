@@ -17,5 +17,6 @@ mod model;
 mod plans;
 mod releases;
 mod session;
+mod soak;
 mod streams;
 mod transcripts;

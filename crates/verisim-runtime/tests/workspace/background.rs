@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use verisim_runtime::{Action, ActionKind, Status};
 
-use crate::fixture::{Fixture, rules};
+use crate::fixture::{Fixture, eventually, rules};
 
 /// Answers each connection with the file that it names, and logs the name.
 const SERVER: &str = r#"perl -MIO::Socket -e '$| = 1; $s = IO::Socket::INET->new(LocalAddr => q(127.0.0.1:7000), Listen => 5); print qq(up\n);
@@ -30,12 +30,6 @@ fn anything_runs(fixture: &Fixture) -> bool {
     environments
         .into_iter()
         .any(|bytes| String::from_utf8_lossy(&bytes).contains(&home))
-}
-
-fn eventually(condition: impl Fn() -> bool) {
-    assert!(
-        (0..3000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1)
-    );
 }
 
 #[test]

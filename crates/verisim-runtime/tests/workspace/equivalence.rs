@@ -4,7 +4,10 @@
 //! A case runs 20 sequences side by side, each in its own directory. `PROPTEST_CASES` sets how many cases
 //! are tried, and `PROPTEST_RNG_SEED` which.
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -14,8 +17,8 @@ use crate::fixture::{Fixture, Tree, differences, list};
 
 /// Makes the calls named by its arguments, and prints each one's error number.
 ///
-/// Writes through one name of a hard link that existed before the command do not reach its other names,
-/// a stated difference, so links are made only in the last command.
+/// A write through one name of an older hard link reaches its other names only at the commit, a stated
+/// difference, so the sequences make links only in their last command.
 const DRIVER: &str = r#"
 $x = $ENV{ARCH} eq 'x86_64'; ($setxattr, $removexattr, $mknodat, $renameat2) = $x ? (189, 198, 259, 316) : (6, 15, 33, 276);
 sub put { my ($mode, $p, $at) = @_; -p $p and return 1; open(my $f, $mode, $p) or return; $at and sysseek($f, $at, 0); syswrite($f, "$p $b\n") }
@@ -168,6 +171,111 @@ fn check(setup: &[String], commands: &[Vec<String>], shared: bool) -> Result<(),
     Ok(())
 }
 
+/// User 4000 may read and search whatever is made below, and the group and others nothing.
+fn set_default_access(directory: &Path) {
+    let mut list = 2_u32.to_le_bytes().to_vec();
+    for (tag, rights, id) in [
+        (1_u16, 7_u16, !0_u32),
+        (2, 5, 4000),
+        (4, 0, !0),
+        (16, 5, !0),
+        (32, 0, !0),
+    ] {
+        list.extend(
+            [
+                &tag.to_le_bytes()[..],
+                &rights.to_le_bytes(),
+                &id.to_le_bytes(),
+            ]
+            .concat(),
+        );
+    }
+    rustix::fs::setxattr(
+        directory,
+        "system.posix_acl_default",
+        &list,
+        rustix::fs::XattrFlags::empty(),
+    )
+    .unwrap();
+}
+
+/// The names of each regular file that can be reached, by its inode.
+fn names(top: &Path) -> BTreeMap<u64, BTreeSet<PathBuf>> {
+    let mut names: BTreeMap<u64, BTreeSet<PathBuf>> = BTreeMap::new();
+    for name in tree(top).into_keys() {
+        if let Some(info) = top
+            .join(&name)
+            .symlink_metadata()
+            .ok()
+            .filter(fs::Metadata::is_file)
+        {
+            names.entry(info.ino()).or_default().insert(name);
+        }
+    }
+    names
+}
+
+/// Opens the files as a program of the user's would, and gives every third a further name in `twins`.
+fn hold_files(top: &Path) -> Vec<File> {
+    let paths: BTreeSet<PathBuf> = names(top).into_values().flatten().collect();
+    fs::create_dir(top.join("twins")).unwrap();
+    for (number, path) in paths.iter().enumerate().step_by(3) {
+        fs::hard_link(top.join(path), top.join(format!("twins/{number}"))).unwrap();
+    }
+    paths
+        .iter()
+        .flat_map(|path| File::open(top.join(path)))
+        .collect()
+}
+
+/// Each file that was open has the same names afterwards as in a direct run, and the trees are equal.
+fn check_held_files(
+    setup: &[String],
+    commands: &[Vec<String>],
+    shared: bool,
+) -> Result<(), TestCaseError> {
+    let mut fixture = Fixture::bare().with_policy("disposable: [.]");
+    fixture
+        .variables
+        .push(("ARCH".into(), std::env::consts::ARCH.into()));
+    let tops = [fixture.path("../neighbour"), fixture.path("")];
+    let held = tops.each_ref().map(|top| {
+        set_default_access(top);
+        directly(top, setup);
+        hold_files(top)
+    });
+    if shared {
+        fixture.commit("sleep 300 &");
+    }
+    for calls in commands {
+        let outcome = fixture
+            .workspace()
+            .run(Action::program(arguments(calls)))
+            .unwrap();
+        prop_assert!(outcome.committed(), "{:?}", outcome.findings());
+        prop_assert!(outcome.stdout() == directly(&tops[0], calls));
+    }
+
+    let [wanted, found] = [0, 1].map(|side| {
+        let names = names(&tops[side]);
+        let names_of = |file: &File| names.get(&file.metadata().unwrap().ino()).cloned();
+        held[side].iter().map(names_of).collect::<Vec<_>>()
+    });
+    for (wanted, found) in wanted.iter().zip(&found) {
+        prop_assert_eq!(wanted, found);
+    }
+    let trees = tops.each_ref().map(|top| {
+        let mut tree = tree(top);
+        // A write through a name that the same command then removes is not seen: a stated difference.
+        tree.retain(|name, description| {
+            !(name.starts_with("twins") && description.contains(" 1 names"))
+        });
+        tree
+    });
+    prop_assert_eq!(differences(&trees[0], &trees[1]), [""; 0]);
+    Ok(())
+}
+
 fn configuration() -> ProptestConfig {
     let mut config = ProptestConfig {
         failure_persistence: None,
@@ -233,5 +341,16 @@ proptest! {
     ) {
         let commands: Vec<_> = (2 - usize::from(two_commands)..3).map(|phase| side_by_side(&sequences, phase)).collect();
         check(&side_by_side(&sequences, 0), &commands, shared)?;
+    }
+
+    #[test]
+    fn open_files_hard_links_and_access_lists_fare_as_in_a_direct_run(
+        sequences in prop::collection::vec(sequence(), SEQUENCES),
+        shared in prop::bool::weighted(0.2),
+    ) {
+        let mut commands = [1, 2].map(|phase| side_by_side(&sequences, phase));
+        // A file that is linked, written and then loses its first name cannot be traced: a stated difference.
+        commands[1].retain(|call| !call.starts_with("link"));
+        check_held_files(&side_by_side(&sequences, 0), &commands, shared)?;
     }
 }

@@ -138,6 +138,30 @@ impl Fixture {
         self.commit(script).stdout().into()
     }
 
+    /// Runs `before` as a command of `task`, then `meanwhile`, and then `after` in the same command.
+    pub(crate) fn overlapping(
+        &self,
+        task: &str,
+        before: &str,
+        meanwhile: impl FnOnce(),
+        after: &str,
+    ) -> Outcome {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let workspace = self.builder().task(task).open().unwrap();
+        workspace
+            .grant(verisim_runtime::Grant::new(format!("127.0.0.1:{port}")))
+            .unwrap();
+        let script = format!("{before}\nread < /dev/tcp/127.0.0.1/{port}\n{after}");
+        std::thread::scope(|scope| {
+            let command = scope.spawn(|| workspace.run(Action::shell(script).timeout(PATIENCE)));
+            let (mut waiting, _) = listener.accept().unwrap();
+            meanwhile();
+            std::io::Write::write_all(&mut waiting, b"\n").unwrap();
+            command.join().unwrap().unwrap()
+        })
+    }
+
     /// Runs a script directly, as the user would.
     pub(crate) fn direct(&self, script: &str) -> Output {
         let mut command = Command::new("bash");
@@ -266,7 +290,7 @@ fn attributes(path: &Path) -> BTreeMap<String, Vec<u8>> {
     let names = str::from_utf8(&names[..length])
         .unwrap()
         .split('\0')
-        .filter(|name| name.starts_with("user."));
+        .filter(|name| name.starts_with("user.") || name.starts_with("system.posix_acl_"));
     let read = |name: &str| {
         let mut value = [0; 256];
         let length = rustix::fs::lgetxattr(path, name, &mut value).unwrap();
@@ -294,6 +318,15 @@ pub(crate) fn differences(wanted: &Tree, found: &Tree) -> Vec<String> {
 #[track_caller]
 pub(crate) fn assert_same(wanted: &Tree, found: &Tree) {
     assert_eq!(differences(wanted, found), [""; 0]);
+}
+
+#[track_caller]
+pub(crate) fn eventually(condition: impl Fn() -> bool) {
+    let began = std::time::Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < PATIENCE, "waited in vain");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
 }
 
 pub(crate) fn rules(outcome: &Outcome) -> Vec<&str> {

@@ -161,7 +161,7 @@ fn later_bytecode_does_not_block_an_undo_and_a_late_writers_lines_come_back() {
         .append(true)
         .open(fixture.path("README"))
         .unwrap();
-    fixture.commit("mkdir package; echo a > package/a.py; echo agent >> README");
+    fixture.commit("mkdir package; echo a > package/a.py; sed -i '$a agent' README");
     held_open.write_all(b"late\n").unwrap();
     fixture.sh("mkdir package/__pycache__; touch package/__pycache__/a.pyc");
     fixture.workspace().undo_last().unwrap();

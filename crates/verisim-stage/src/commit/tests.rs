@@ -58,6 +58,8 @@ struct Fixture {
     tree: TempDir,
     state: TempDir,
     change: Option<Staged>,
+    /// The files that live on, each with its first name. They are held, so that no other gets their number.
+    inodes: BTreeMap<u64, (&'static str, File)>,
 }
 
 impl Fixture {
@@ -90,20 +92,35 @@ impl Fixture {
                 "to-link/a",
                 "locked/a",
                 "same",
+                "grown",
+                "shrunk",
+                "leaves",
+                "renamed",
             ],
         );
         fs::hard_link(real.join("deleted"), real.join("twin")).unwrap();
         fs::set_permissions(real.join("locked"), PermissionsExt::from_mode(0o555)).unwrap();
         fs::create_dir_all(&upper).unwrap();
-        let epoch = Epoch::now(&directory).unwrap();
         write(
             &upper,
             "newer",
             &["edited", "made/deep/a", "to-dir/a", "locked/a", "locked/b"],
         );
+        let long = |start: &str| start.repeat(50_000);
+        fs::write(real.join("shrunk"), long("long")).unwrap();
+        let epoch = Epoch::now(&directory).unwrap();
+        let in_place = [
+            ("grown", "grown", long("old grown")),
+            ("shrunk", "shrunk", long("cut")),
+            ("leaves", "made/arrives", "edited on its way".into()),
+            ("renamed", "new name", "old renamed".into()),
+        ];
+        for (_, name, content) in &in_place {
+            fs::write(upper.join(name), content).unwrap();
+        }
         fs::hard_link(upper.join("edited"), upper.join("made/twin")).unwrap();
         symlink("edited", upper.join("to-link")).unwrap();
-        for whiteout in ["deleted", "gone"] {
+        for whiteout in ["deleted", "gone", "leaves", "renamed"] {
             rustix::fs::mknodat(
                 CWD,
                 upper.join(whiteout),
@@ -120,12 +137,27 @@ impl Fixture {
             root: &real,
             directory: opened.as_fd(),
         }];
-        let change =
+        let mut change =
             Staged::seal(&directory, &Layers::new(&uppers, &Baseline::empty(epoch))).unwrap();
+        let mut inodes = BTreeMap::new();
+        for (old_name, name, _) in in_place {
+            let info = real.join(old_name).metadata().unwrap();
+            let mut entries = change.entries.iter_mut();
+            let entry = entries.find(|entry| entry.path == real.join(name)).unwrap();
+            entry.continues = Some((info.dev(), info.ino()));
+            // From another file system, a roll-back brings a renamed file back as a copy.
+            if old_name == name || state_in != Path::new("/dev/shm") {
+                inodes.insert(
+                    info.ino(),
+                    (old_name, File::open(real.join(old_name)).unwrap()),
+                );
+            }
+        }
         Self {
             tree,
             state,
             change: Some(change),
+            inodes,
         }
     }
 
@@ -178,7 +210,11 @@ impl Fixture {
             };
             listing.insert(
                 path.strip_prefix(self.tree.path()).unwrap().into(),
-                format!("{:o} {content}", info.mode()),
+                format!(
+                    "{:o} {:?} {content}",
+                    info.mode(),
+                    self.inodes.get(&info.ino()).map(|(name, _)| name)
+                ),
             );
             if info.is_dir() {
                 pending.extend(
@@ -219,6 +255,7 @@ fn rehearsals() -> impl Iterator<Item = (PathBuf, Listing, Listing, Vec<Step>)> 
                 ),
                 (2, 1, 1)
             );
+            assert!(fixture.listing()[Path::new("grown")].contains("Some(\"grown\")"));
             (state_in, old, fixture.listing(), steps)
         })
 }
@@ -301,6 +338,28 @@ fn an_edit_made_between_a_kill_and_its_recovery_is_spared() {
     assert_eq!(recovery.spared, std::slice::from_ref(&edited));
     assert_eq!(fs::read_to_string(edited).unwrap(), "the user's later work");
     assert!(fixture.tree.path().join("gone/b/c").exists());
+}
+
+#[test]
+fn a_write_in_place_that_stopped_half_way_is_taken_back_and_a_later_edit_is_not() {
+    let (state_in, old, _, steps) = rehearsals().next().unwrap();
+    let last_publish = steps
+        .iter()
+        .rposition(|step| *step == Step::Publish)
+        .unwrap();
+    let half = "cut".repeat(20_000) + &"long".repeat(35_000);
+    for (content, is_spared) in [(half.clone(), false), (half.replacen('c', "C", 1), true)] {
+        let mut fixture = Fixture::new(&state_in);
+        let _ = fixture.commit(Fault::Kill(last_publish));
+        let file = fixture.tree.path().join("shrunk");
+        fs::write(&file, &content).unwrap();
+
+        let recovery = fixture.journal(Fault::None).recover().unwrap().unwrap();
+
+        assert_eq!(recovery.spared.len(), usize::from(is_spared));
+        assert_eq!(fs::read_to_string(file).unwrap() == content, is_spared);
+        assert_eq!(fixture.listing() == old, !is_spared);
+    }
 }
 
 #[test]

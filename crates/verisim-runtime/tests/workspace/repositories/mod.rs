@@ -25,7 +25,8 @@ fn fixture(setup: &str) -> Fixture {
 /// The same with the git and the `jj` that `.ci/install` fetches.
 fn recent_fixture(setup: &str) -> Fixture {
     let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/vcs/bin");
-    let programs = programs.canonicalize().expect("run .ci/install");
+    let programs = programs.canonicalize();
+    let programs = programs.unwrap_or_else(|error| panic!("run .ci/install: {error}"));
     on_path(&format!("{}:/usr/bin:/bin", programs.display()), setup)
 }
 
