@@ -36,6 +36,7 @@ pub struct Baseline {
     /// stage would blur the signs of it.
     swapped: OnceCell<Vec<PathBuf>>,
     thorough: bool,
+    trusts_change_times: bool,
 }
 
 /// Changes whenever an entry does.
@@ -67,6 +68,7 @@ impl Baseline {
             names: OnceCell::new(),
             swapped: OnceCell::new(),
             thorough: false,
+            trusts_change_times: true,
         }
     }
 
@@ -149,6 +151,16 @@ impl Baseline {
     /// For the last look at a stage: compares contents too, since a write through `mmap` may leave no trace.
     pub fn distrust_times(&mut self) {
         self.thorough = true;
+    }
+
+    /// For when a commit from this stage may have been cut short. Taking that back has moved the change times of
+    /// real files, so others' edits are known by the times of their content.
+    pub fn distrust_change_times(&mut self) {
+        self.trusts_change_times = false;
+    }
+
+    pub(crate) fn trusts_change_times(&self) -> bool {
+        self.trusts_change_times
     }
 
     /// When the stage last equalled the real tree.

@@ -280,11 +280,13 @@ impl Scan<'_> {
         // Refreshing a shared stage changes the mode of such an entry for a moment, which moves its change time.
         let needed = if state.is_directory() { 0o500 } else { 0o400 };
         let was_opened_up = !self.baseline.is_fresh() && state.node.mode & needed != needed;
-        (if was_opened_up {
+        let is_unsure = !self.baseline.trusts_change_times() && !state.is_directory();
+        let time = if was_opened_up || is_unsure {
             state.modified
         } else {
             state.changed
-        }) >= self.baseline.epoch_of(path).0
+        };
+        time >= self.baseline.epoch_of(path).0
     }
 
     fn is_swapped(&mut self, entry: &Entry) -> bool {
@@ -293,7 +295,9 @@ impl Scan<'_> {
         }
         // Another task's commit leaves the same times. The overlay may know which directory it lies over.
         let number = entry.before.as_ref().map(|real| real.identity.1);
-        self.was_renamed_meanwhile(entry) && self.views.inode_number(&entry.path) != number
+        self.baseline.trusts_change_times()
+            && self.was_renamed_meanwhile(entry)
+            && self.views.inode_number(&entry.path) != number
     }
 
     /// The files in a directory that was renamed into place keep their old times, so only the directory

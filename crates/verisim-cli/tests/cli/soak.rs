@@ -178,7 +178,7 @@ impl Project {
                     "60",
                 );
                 // The user's git may be at the same files at that moment.
-                let is_conflict = matches!(code, 121 | 125) && errors.contains("    .git");
+                let is_conflict = matches!(code, 121 | 125) && errors.contains(".git");
                 assert!(
                     (code == 0 && is_there) || (is_conflict && !is_there),
                     "{code} {errors}"

@@ -111,6 +111,8 @@ impl Background {
         if !stage.freeze()? {
             return self.let_go(stage);
         }
+        // It names no path, and only shows whether this process has died.
+        stage.record = Some(Record::begin(&stage.directory)?);
         // Refreshing their view would take back what is not settled.
         if self.turn(&mut stage, &task).settle_unclaimed()? == Settlement::Committed {
             return self.leave(stage, &task);
@@ -239,6 +241,10 @@ impl Background {
             shared::remove(stage);
             return Ok(Some(not_committed(why)));
         }
+        // Then the next command finds this one's record as that of a dead host.
+        if stage.is_shared() && !share.has_ended() {
+            return Ok(None);
+        }
         // What a stopped command has started goes with its change.
         let freeze_survivors = || {
             if !committed {
@@ -272,9 +278,6 @@ impl Background {
         task: &Task,
         committed: bool,
     ) -> Result<Option<Finding>, Error> {
-        if !stage.is_locked() {
-            return Ok(None);
-        }
         let mut turn = self.turn(&mut stage, task);
         if !committed && let Some(why) = turn.spare(share)? {
             shared::remove(stage);

@@ -47,6 +47,11 @@ impl Share {
         })
     }
 
+    /// Whether its changes have been told from the others'.
+    pub(super) fn has_ended(&self) -> bool {
+        self.parts.is_some()
+    }
+
     /// Whether the command answers for the change to `path`.
     pub(crate) fn has(&self, path: &Path) -> bool {
         self.parts
@@ -173,6 +178,9 @@ impl Turn<'_> {
     fn parts(&mut self, own: Claims, others: Claims) -> Result<Parts, Error> {
         if !self.stage.has_processes()? {
             self.stage.baseline.distrust_times();
+        }
+        if !self.others()?.dead_files.is_empty() {
+            self.stage.baseline.distrust_change_times();
         }
         Parts::of(self.stage, own, others)
     }

@@ -23,7 +23,7 @@ pub(crate) fn run(context: &Context, action: Action) -> Result<Outcome, Error> {
     let mut used_stage = None;
     let mut shell = None;
     let request = Request::step(Summary::of_work(&job.work))?;
-    let mut outcome = path::follow(context, request, |admitted| {
+    let followed = path::follow(context, request, |admitted| {
         let mut task = admitted.task.clone();
         if !job.options.carries {
             task = task.without_shell();
@@ -49,7 +49,17 @@ pub(crate) fn run(context: &Context, action: Action) -> Result<Outcome, Error> {
             Some(reason) => Ok(Product::refused(reason, trace)),
             None => staging::seal(stage, &job.options, trace),
         }
-    })?;
+    });
+    let mut outcome = match followed {
+        Ok(outcome) => outcome,
+        Err(error) => {
+            // Older processes are not to stay paused.
+            if let Some(stage) = used_stage {
+                stage.leave(false, None);
+            }
+            return Err(error);
+        }
+    };
 
     if let Some(stage) = used_stage {
         staging::leave(stage, shell, &mut outcome);
