@@ -56,6 +56,7 @@ struct Merge<'a> {
     start: &'a GitStart,
     ours: Outlook<'a>,
     objects: &'a Objects<'a>,
+    changes_head: bool,
     resolutions: Resolutions,
     /// Each commit that has been rebased, and the first one's parent, with what takes its place.
     replaced: Vec<(ObjectId, ObjectId)>,
@@ -146,6 +147,7 @@ fn resolve(
         start,
         ours,
         objects: repository.objects(),
+        changes_head: change.entry(&start.location.own.join("HEAD")).is_some(),
         resolutions: Resolutions::new(),
         replaced: Vec::new(),
     };
@@ -154,6 +156,15 @@ fn resolve(
         .branch_name()
         .map(|name| start.location.common.join(name));
     if let Some(branch) = branch.filter(|branch| conflicts.contains(branch)) {
+        // Another ref would be left on a commit that is no longer the branch's.
+        let refs = change.subtree(&start.location.common.join("refs")).iter();
+        if refs
+            .filter(|entry| entry.file(Side::After).is_some())
+            .count()
+            > 1
+        {
+            return None;
+        }
         merge.branch(&branch)?;
     }
     for path in conflicts {
@@ -194,7 +205,8 @@ impl Merge<'_> {
             let base = self.start.index.read()?;
             let merged = entries::index(sides(&base, &ours, &theirs), self.objects.hash)?;
             // What was staged for one branch is not to be carried to another.
-            (merged == theirs || self.has_same_head()).then_some(merged)?
+            let is_refresh = merged == theirs && !self.changes_head;
+            (is_refresh || self.has_same_head()).then_some(merged)?
         } else if *path == location.common.join("packed-refs") {
             entries::packed_refs(sides(&self.start.packed_refs.read()?, &ours, &theirs))?
         } else {
