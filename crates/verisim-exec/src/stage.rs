@@ -31,6 +31,8 @@ pub struct Stage {
     pub(crate) secrets: Option<BTreeSet<PathBuf>>,
     /// What this process's command has written, if others write here too.
     pub(crate) record: Option<Record>,
+    /// Whether this process has left some of the changes here for later.
+    pub(crate) has_unsettled_writes: bool,
 }
 
 /// Whose the stage is.
@@ -95,6 +97,7 @@ impl Stage {
             owner: Owner::Process(scratch),
             secrets: None,
             record: None,
+            has_unsettled_writes: false,
         };
         if !layout.is_for_reading {
             let directories = stage.upper_directories()?;

@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use verisim_egress::Parked;
 use verisim_gate::{Finding, Rule};
+use verisim_shell::starts_job;
 use verisim_stage::GitStart;
 use verisim_store::{Task, TaskFile};
 
 use crate::background::{Background, Share};
 use crate::error::Error;
 use crate::hidden::Hidden;
-use crate::job::Job;
+use crate::job::{Job, Work};
 use crate::layout::{Enforced, Layout};
 use crate::perform::Ran;
 use crate::reading::Reading;
@@ -139,7 +140,7 @@ impl TaskStage {
             ..
         } = self;
         let mut remarks = Vec::new();
-        let kept = background.keep(stage, &share, &layout, &task, committed);
+        let kept = background.keep(stage, &share, &layout, &task, committed, &mut remarks);
         if committed && matches!(kept, Ok(None)) {
             background.hand_over(&open_connections);
         }
@@ -191,6 +192,10 @@ fn choose(
     }
     let mut stage = Stage::start_from(spare, runner, &mut layout)?;
     stage.secrets = secrets;
+    // Only a filter that a job has from its start can tell later commands what it writes.
+    if matches!(&job.work, Work::Shell(script) if starts_job(&script.to_string_lossy())) {
+        stage.live_sandbox()?.allow_recording()?;
+    }
     Ok((stage, Share::default(), layout))
 }
 

@@ -131,6 +131,8 @@ rules! {
     UntrustedPolicy: "untrusted-policy", Safe, "";
     /// Background processes were stopped.
     BackgroundStopped: "background-stopped", Safe, "Start them again.";
+    /// What a stopped command shares with background processes has committed.
+    BackgroundWrites: "background-writes", Safe, "";
     /// A commit was put on top of one that somebody else made meanwhile.
     GitRebased: "git-rebased", Safe, "";
     /// The task's directory, variables or processes could not be kept.

@@ -70,4 +70,4 @@ pub const RECORDED_PATH: u8 = b'=';
 /// The same, for a path and all below it.
 pub const RECORDED_TREE: u8 = b'*';
 /// How many files a sandbox can [hold](Sandbox::hold).
-pub const HELD_FILES_MAX: usize = 128;
+pub const HELD_FILES_MAX: usize = 384;

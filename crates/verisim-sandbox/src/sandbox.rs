@@ -95,10 +95,21 @@ impl Sandbox {
         self.control()
     }
 
-    /// Has init append to `record` each path that this host's further commands are about to change, until it
+    /// Has init append to `own` each path that this host's further commands are about to change, until it
     /// detaches. Each entry begins with [`RECORDED_PATH`](crate::RECORDED_PATH) or the like.
-    pub fn record_writes(&self, record: BorrowedFd<'_>) -> Result<(), Error> {
-        Ok(self.ask(Tag::Record, 0, &[record])?.outcome()?)
+    ///
+    /// Meanwhile `older` gets those of the processes that other hosts have left, if they were recorded or
+    /// [could be](Sandbox::allow_recording).
+    pub fn record_writes(&self, own: BorrowedFd<'_>, older: BorrowedFd<'_>) -> Result<(), Error> {
+        if self.ask(Tag::Record, 0, &[own, older])?.numbers[0] != 2 {
+            return Err(Errno::MFILE.into());
+        }
+        Ok(())
+    }
+
+    /// Lets later hosts record what the processes of this one's further commands write, which slows those writes.
+    pub fn allow_recording(&self) -> Result<(), Error> {
+        self.ask(Tag::Record, 0, &[]).map(drop)
     }
 
     /// Runs `command` to its end. Processes that it leaves behind go on running.

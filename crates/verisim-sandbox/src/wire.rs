@@ -56,7 +56,8 @@ pub(crate) enum Tag {
     Exited,
     /// The answer is `[whether this host's commands have left a process]`.
     CountOwn,
-    /// With the file in which to note what this host's commands write; the answer is `[errno or 0]`.
+    /// Has init told of what this host's commands write. It may come with the file in which to note that, and the
+    /// one for what older processes write meanwhile. The answer is `[how many files have arrived]`.
     Record,
     /// This host is not to keep the sandbox from ending.
     Watch,

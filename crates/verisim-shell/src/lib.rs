@@ -48,7 +48,7 @@ pub use here_documents::here_document_bodies;
 #[cfg(unix)]
 pub use real::RealTree;
 pub use residue::Residue;
-pub use shell_changes::{may_change_shell, may_set_trap};
+pub use shell_changes::{may_change_shell, may_set_trap, starts_job};
 pub use spellings::{command_texts, may_change_directory, plain_commands, possible_commands};
 pub use state::{Fact, Shell, State};
 pub use step::Step;

@@ -2,6 +2,7 @@
 
 use crate::builtins;
 use crate::syntax::{self, Form, List, Piece, RawWord, Script, Stage};
+use crate::ties::Ties;
 
 /// From the least to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +32,17 @@ pub fn may_set_trap(script: &str) -> bool {
     invoked.any(|(name, _)| {
         matches!(name, "trap" | "eval" | "source" | "." | "alias") || builtins::is_computed(name)
     })
+}
+
+/// Whether `script` itself plainly starts a job. One that a program starts is not seen.
+pub fn starts_job(script: &str) -> bool {
+    // Most scripts need not be parsed.
+    if !script.contains('&') && !script.contains("setsid") {
+        return false;
+    }
+    let outline = syntax::outline_despite_mistakes(script);
+    let mut invoked = outline.commands.iter().filter_map(builtins::invoked);
+    Ties::of(&outline).starts_job || invoked.any(|(name, _)| name == "setsid")
 }
 
 pub(crate) fn may_leave_variables(script: &Script) -> bool {

@@ -19,6 +19,8 @@ use crate::epoch::Epoch;
 use crate::error::{Context, Error};
 use crate::manifest::{self, StoredPath};
 use crate::overlay::{Upper, is_whiteout, join};
+use crate::sqlite::looked_at::digest_of_pages;
+use crate::sqlite::names::{LOG, database_of, files_of};
 use crate::state::{self, Attribute, State, Time};
 use crate::tree::{Place, Tree, file_type};
 use crate::unlocked::walk;
@@ -30,6 +32,8 @@ pub struct Baseline {
     /// For the paths that last equalled the real tree at another moment than the rest.
     epochs: BTreeMap<PathBuf, Epoch>,
     stamps: BTreeMap<PathBuf, Stamp>,
+    /// The hash of each database that has a log on the stage.
+    databases: BTreeMap<PathBuf, Digest>,
     /// A name for each inode of the `stamps`.
     names: OnceCell<HashMap<(u64, Time), PathBuf>>,
     /// The real directories that have been renamed into place, once that has been found out. Commits from this
@@ -56,6 +60,8 @@ struct Header {
     epoch: Epoch,
     #[serde(default)]
     epochs: Vec<(StoredPath, Epoch)>,
+    #[serde(default)]
+    databases: Vec<(StoredPath, Digest)>,
 }
 
 impl Baseline {
@@ -65,6 +71,7 @@ impl Baseline {
             epoch,
             epochs: BTreeMap::new(),
             stamps: BTreeMap::new(),
+            databases: BTreeMap::new(),
             names: OnceCell::new(),
             swapped: OnceCell::new(),
             thorough: false,
@@ -107,7 +114,39 @@ impl Baseline {
                 .and_then(|_| walk(&tree, top, note))
                 .doing("read the stage of", upper.root)?;
         }
+        for database in next.stamps.keys().filter_map(|path| database_of(path, LOG)) {
+            let is_as_before = |path: &PathBuf| self.stamp(path) == next.stamp(path);
+            let known = self.databases.get(&database).copied();
+            let known = known.filter(|_| files_of(&database).iter().all(is_as_before));
+            let digest = known.or_else(|| digest_of_pages(&database));
+            next.databases
+                .extend(digest.map(|digest| (database, digest)));
+        }
         Ok(next)
+    }
+
+    /// Lets the stage's files replace those of each database that a program outside has only queried.
+    pub fn forgive_queries(&mut self, now: Epoch) {
+        let Ok(real) = Tree::real() else {
+            return;
+        };
+        for (database, digest) in self.databases.clone() {
+            let files = files_of(&database);
+            let is_untouched = |path: &PathBuf| match real.stat(path) {
+                Ok(Some(info)) => Time::from(info.stx_ctime) < self.epoch_of(path).0,
+                _ => self.stamp(path).is_none(),
+            };
+            if files.iter().all(is_untouched) || digest_of_pages(&database) != Some(digest) {
+                continue;
+            }
+            for path in files {
+                self.set_epoch(&path, now);
+                if let Some(stamp) = self.stamps.get_mut(&path) {
+                    // It is compared anew, as a file that the real tree has never had.
+                    stamp.born = Time::default();
+                }
+            }
+        }
     }
 
     /// Reads what [`Baseline::save`] wrote.
@@ -115,11 +154,22 @@ impl Baseline {
     /// # Errors
     /// If the file is missing, damaged or of a newer format.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        let (Header { epoch, epochs }, stamps) = manifest::read::<_, (StoredPath, Stamp)>(path)?;
+        let (
+            Header {
+                epoch,
+                epochs,
+                databases,
+            },
+            stamps,
+        ) = manifest::read::<_, (StoredPath, Stamp)>(path)?;
         Ok(Self {
             epochs: epochs
                 .into_iter()
                 .map(|(path, epoch)| (path.0, epoch))
+                .collect(),
+            databases: databases
+                .into_iter()
+                .map(|(path, digest)| (path.0, digest))
                 .collect(),
             stamps: stamps
                 .into_iter()
@@ -141,6 +191,9 @@ impl Baseline {
         let epochs = self.epochs.iter();
         let header = Header {
             epoch: self.epoch,
+            databases: (self.databases.iter())
+                .map(|(path, digest)| (StoredPath(path.clone()), *digest))
+                .collect(),
             epochs: epochs
                 .map(|(path, epoch)| (StoredPath(path.clone()), *epoch))
                 .collect(),

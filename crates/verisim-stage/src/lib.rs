@@ -18,6 +18,7 @@ mod epoch;
 mod error;
 mod fields;
 mod git;
+mod giving_way;
 mod hasher;
 mod holders;
 mod inodes;

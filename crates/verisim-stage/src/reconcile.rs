@@ -275,7 +275,10 @@ impl<'a> Trees<'a> {
                 return Ok(None);
             }
             // In place, so that a server goes on writing to its log. A running program refuses that.
-            Some(seen) if seen.is_file() && seen.links == 1 => {
+            // A file that has no copy here may live on under another real name, which would show the writes too.
+            Some(seen)
+                if seen.is_file() && seen.links == 1 && self.upper.stat(relative)?.is_some() =>
+            {
                 if let Ok(file) = to.open_with(OFlags::RDWR) {
                     return rewrite(&from, &to, &file, &wanted).map(|()| None);
                 }

@@ -3,7 +3,7 @@
 //! It is done before the overlay forgets what it has cached. A file that was replaced or deleted outside is then still
 //! the one that a process inside watches, or has open.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ use crate::epoch::Epoch;
 use crate::error::{Context, Error};
 use crate::overlay::{is_whiteout, join};
 use crate::reconcile::{Trees, View, rewrite};
-use crate::state::{State, Time};
+use crate::state::{self, State, Time};
 use crate::tree::file_type;
 use crate::unlocked::{Unlocked, walk};
 
@@ -32,6 +32,8 @@ pub struct Edits<'a> {
     pub paths: &'a [PathBuf],
     /// Whether any process inside waits for events.
     pub are_watched: bool,
+    /// The files that processes inside have open. The overlay never forgets those by itself.
+    pub in_use: &'a [PathBuf],
     /// From this moment on, a write inside counts as one that has seen them. Without it, that is a conflict.
     pub seen_since: Option<Epoch>,
 }
@@ -44,13 +46,22 @@ impl View<'_> {
     pub fn outdated(&self, paths: &[PathBuf], baseline: &Baseline) -> Result<Vec<PathBuf>, Error> {
         let (root, claimed) = (self.upper.root, Claims::default());
         let trees = Trees::of(self, baseline, &claimed).doing("read the stage of", root)?;
-        let mut outdated = paths.to_vec();
+        let mut all = BTreeSet::from_iter(paths.iter().cloned());
+        // A directory that is moved away gives no events for what is in it.
+        for path in paths.iter().filter(|path| !path.exists()) {
+            let note = |relative: &Path, _: &Statx| Ok(all.insert(join(root, relative)));
+            if let Ok(relative) = path.strip_prefix(root) {
+                let _ = walk(&trees.view, relative, note);
+            }
+        }
+        let mut outdated = Vec::from_iter(all);
         outdated.retain(|path| is_outdated(&trees, root, path, baseline).unwrap_or(false));
         Ok(outdated)
     }
 
-    /// Handles on up to `count_max` files that have been copied up since a process began to watch them. It knows
-    /// them by these inode `numbers`. Unless such a file is held, the overlay forgets that it is the same.
+    /// Handles on up to `count_max` files and directories that processes watch, and that the overlay would take for
+    /// others once it has forgotten them: files that have been copied up, and directories that have become real.
+    /// The processes know them by these inode `numbers`.
     pub fn watched_copies(
         &self,
         numbers: &HashSet<u64>,
@@ -63,19 +74,25 @@ impl View<'_> {
         };
         let mut files = Vec::new();
         let _ = walk(&trees.upper, Path::new(""), |relative, staged| {
-            if file_type(staged).is_dir() {
-                // Held, a directory would go on lying over the real one that has been replaced.
-                let real = trees.real.stat(&join(root, relative))?;
-                return Ok(real.is_some_and(|real| Time::from(real.stx_btime) < baseline.epoch().0));
+            let is_directory = file_type(staged).is_dir();
+            let Ok(file) = trees.view.place(relative)?.open_with(OFlags::PATH) else {
+                return Ok(false);
+            };
+            let number = inode_number(&file);
+            let mut is_own = number == Some(staged.stx_ino);
+            if is_directory {
+                is_own = !state::attributes(&trees.upper.place(relative)?.open()?)?
+                    .1
+                    .copied_up;
             }
-            let is_watched = |number| number != staged.stx_ino && numbers.contains(&number);
-            if files.len() < count_max
-                && let Ok(file) = trees.view.place(relative)?.open_with(OFlags::PATH)
-                && inode_number(&file).is_some_and(is_watched)
-            {
+            let is_watched = number.is_some_and(|number| numbers.contains(&number));
+            if is_watched && is_own == is_directory && files.len() < count_max {
                 files.push(file);
             }
-            Ok(false)
+            // Held, a directory would go on lying over the real one that has been replaced.
+            let is_old = |real: Statx| Time::from(real.stx_btime) < baseline.epoch().0;
+            Ok(is_directory
+                && (is_own || trees.real.stat(&join(root, relative))?.is_some_and(is_old)))
         });
         files
     }
@@ -103,12 +120,25 @@ impl View<'_> {
                 }
             }
 
+            // A directory that the overlay has made shows no real ones.
+            let is_directory = |path: &Path| {
+                join(root, path)
+                    .symlink_metadata()
+                    .is_ok_and(|info| info.is_dir())
+            };
+            for &path in paths
+                .iter()
+                .filter(|path| edits.are_watched && is_directory(path))
+            {
+                let _ = make_if_missing(&trees, root, path);
+            }
+            replay_renames(&trees, root, &paths);
+
             // Children go before their directories. What cannot be done now is done before the next command.
             let unlocked = Unlocked::to_read(&trees.real);
             let mut directories = Vec::new();
             for &path in paths.iter().rev() {
-                let real = trees.real.stat(&join(root, path))?;
-                if real.is_some_and(|info| file_type(&info).is_dir()) {
+                if is_directory(path) {
                     directories.push(path);
                 } else {
                     let _ = replay_file(&trees, root, path, edits, baseline, &unlocked);
@@ -188,7 +218,12 @@ fn replay_file(
         return trees.mend(relative, unlocked).map(drop);
     }
     let real = trees.real.stat(&path)?;
-    if !edits.are_watched || real.is_some_and(|info| info.stx_size > ANNOUNCED_BYTES_MAX) {
+    let is_replaced = match (&seen, &real) {
+        (Some(seen), Some(real)) => !seen.is_same_file(&State::glance(real)),
+        _ => true,
+    };
+    let is_needed = edits.are_watched || (is_replaced && edits.in_use.contains(&path));
+    if !is_needed || real.is_some_and(|info| info.stx_size > ANNOUNCED_BYTES_MAX) {
         return Ok(());
     }
     let (Some(real), Some(wanted)) = (real, unlocked.read(&path)?) else {
@@ -197,13 +232,54 @@ fn replay_file(
     let from = trees.real.place(&path)?;
     if let Some(seen) = seen {
         // A new file shows by itself, but only making it anew tells a watcher of its directory.
-        let is_new = seen.is_same_file(&wanted) && Time::from(real.stx_btime) >= baseline.epoch().0;
-        if seen.is_file() && wanted.is_file() && !is_new {
+        let is_new = !is_replaced && Time::from(real.stx_btime) >= baseline.epoch().0;
+        // What is written to a file that lives on under another name would show under that name too.
+        let is_moved = is_replaced && seen.links > 0;
+        if seen.is_file() && wanted.is_file() && !is_new && !is_moved {
             return rewrite(&from, &to, &to.open_with(OFlags::RDWR)?, &wanted);
         }
         to.remove(false)?;
     }
     copy::copy(&from, &to, &wanted)
+}
+
+fn make_if_missing(trees: &Trees<'_>, root: &Path, relative: &Path) -> io::Result<()> {
+    let (real, place) = (
+        trees.real.place(&join(root, relative))?,
+        trees.view.place(relative)?,
+    );
+    place.make_directory()?;
+    copy::set_metadata(&place, &State::read(&real, &real.stat()?)?.0)
+}
+
+/// A log that is rotated stays the file that its reader has open, and the next one is a new file.
+///
+/// Once a file has been copied up, the overlay shows the copy under the real file's new name too.
+fn replay_renames(trees: &Trees<'_>, root: &Path, paths: &[&Path]) {
+    let real_number = |path: &Path| {
+        let info = trees.real.stat(&join(root, path)).ok()??;
+        file_type(&info).is_file().then_some(info.stx_ino)
+    };
+    let seen_number = |path: &Path| {
+        let place = trees.view.place(path).ok()?;
+        inode_number(&place.open_with(OFlags::PATH).ok()?)
+    };
+    let names: HashMap<u64, &Path> = paths
+        .iter()
+        .filter_map(|path| Some((real_number(path)?, *path)))
+        .collect();
+    for &path in paths {
+        if matches!(trees.upper.stat(path), Ok(Some(_)))
+            && let Some(number) = seen_number(path)
+            && real_number(path) != Some(number)
+            && let Some(&name) = names.get(&number)
+            && seen_number(name) == Some(number)
+            && let (Ok(from), Ok(to)) = (trees.view.place(path), trees.view.place(name))
+        {
+            // `rename` does nothing between two names of one file. Opening the new one to write links it to the copy.
+            let _ = to.open_with(OFlags::RDWR).and_then(|_| from.remove(false));
+        }
+    }
 }
 
 fn announce_directory(trees: &Trees<'_>, relative: &Path) -> io::Result<()> {

@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, ResolveFlags, Statx, StatxFlags};
 use rustix::io::Errno;
@@ -15,6 +16,8 @@ use rustix::io::Errno;
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 /// The kernel takes paths shorter than 4,096 bytes, so longer ones are opened in pieces.
 const PIECE_BYTES_MAX: usize = 4000;
+const LEASE_RETRIES: usize = 500;
+const LEASE_RETRY: Duration = Duration::from_millis(1);
 
 /// A directory. Paths are relative to it, with or without a leading slash.
 pub(crate) struct Tree {
@@ -179,7 +182,15 @@ impl Place {
 
     pub(crate) fn open_with(&self, flags: OFlags) -> io::Result<File> {
         let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        Ok(rustix::fs::openat(&self.parent, &self.name, flags, Mode::RUSR | Mode::WUSR)?.into())
+        let open = || rustix::fs::openat(&self.parent, &self.name, flags, Mode::RUSR | Mode::WUSR);
+        // Another commit may have a lease on it for a moment, to ask who holds it.
+        for _ in 0..LEASE_RETRIES {
+            match open() {
+                Err(Errno::WOULDBLOCK) => std::thread::sleep(LEASE_RETRY),
+                opened => return Ok(opened?.into()),
+            }
+        }
+        Ok(open()?.into())
     }
 
     pub(crate) fn list(&self) -> io::Result<Vec<OsString>> {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::entry::Side;
 use crate::repository_names::System;
-use crate::sqlite::names::{JOURNAL, LOG, SHARED_MEMORY, database_of};
+use crate::sqlite::in_use::is_database_in_use;
+use crate::sqlite::names::{JOURNAL, LOG, SHARED_MEMORY, database_of, files_of};
 use crate::sqlite::outdated::is_database;
 use crate::staged::Staged;
 use crate::tree::Tree;
@@ -50,6 +51,19 @@ impl Whole {
         match self {
             Self::Repository(path) | Self::DataDirectory(path) | Self::File(path) => path,
         }
+    }
+
+    /// The files that it may have, if it is an SQLite database in WAL mode.
+    pub fn files(&self) -> Vec<PathBuf> {
+        match self {
+            Self::File(path) => files_of(path).into(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether it is an SQLite database that a program outside has locked.
+    pub fn is_in_use(&self) -> bool {
+        matches!(self, Self::File(path) if is_database_in_use(path))
     }
 
     /// Whether it is a server's directory, or really an SQLite database.

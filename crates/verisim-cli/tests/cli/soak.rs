@@ -134,10 +134,21 @@ impl Project {
             .unwrap();
         let errors = String::from_utf8_lossy(&done.stderr);
         assert!(
-            !errors.contains("background") && !errors.contains("task-state"),
+            !errors.contains("background-stopped") && !errors.contains("task-state"),
             "{script}: {errors}"
         );
         done
+    }
+
+    fn latest_changes(&self) -> String {
+        let log = succeed(&self.verisim(&["log"]).output().unwrap());
+        let show = |line: &str| succeed(&self.verisim(&["show", &line[..8]]).output().unwrap());
+        let shown: String = log.lines().take(5).map(show).collect();
+        shown
+            .lines()
+            .filter(|line| !line.starts_with(['+', '-']))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     fn has(&self, name: &str) -> bool {
@@ -205,8 +216,13 @@ impl Project {
                 std::thread::sleep(self.command_time.get().mul_f64(chance.f64()));
                 child.kill().unwrap();
                 child.wait().unwrap();
-                let (code, is_there, errors) = status("true", "60");
-                assert_eq!((code, is_there), (0, false), "{errors}");
+                let (code, is_there, errors) = status("pg_isready", "60");
+                assert_eq!(
+                    (code, is_there),
+                    (0, false),
+                    "{errors}{}",
+                    self.latest_changes()
+                );
                 "killed"
             }
             _ => {

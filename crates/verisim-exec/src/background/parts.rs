@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::AtFlags;
+use rustix::fs::{AtFlags, FileType, Stat};
 use verisim_stage::{Claims, Whole, Wholes};
 use verisim_store::Doing;
 
@@ -15,7 +15,7 @@ use super::record;
 use crate::error::Error;
 use crate::stage::Stage;
 
-/// In the stage's directory: the databases that background processes have written. A server may open its own for
+/// In the stage's directory: the SQLite databases that background processes have written. A server may open its own for
 /// each request, and so hold nothing by which to know it.
 const DATABASES: &str = "databases";
 
@@ -35,23 +35,33 @@ pub(super) struct Parts {
     wholes: Wholes<'static>,
     own_wholes: HashSet<Whole>,
     other_wholes: HashSet<Whole>,
+    older_wholes: HashSet<Whole>,
 }
 
 impl Parts {
     /// The processes are frozen.
-    pub(super) fn of(stage: &Stage, own: Claims, others: Claims) -> Result<Self, Error> {
+    pub(super) fn of(stage: &Stage, mut own: Claims, mut others: Claims) -> Result<Self, Error> {
         let changed = stage.changed_paths()?;
         let uppers: Vec<(PathBuf, OwnedFd)> = (stage.roots.iter().cloned())
             .zip(stage.upper_directories()?)
             .collect();
-        let wholes = Wholes::new(move |path| path.exists() || is_staged(path, &uppers));
+        for claims in [&mut own, &mut others] {
+            add_other_names(claims, &changed, &uppers);
+        }
+        let wholes = Wholes::new(move |path| path.exists() || staged(path, &uppers).is_some());
         let wholes_of = |claims: &Claims| {
-            let claimed = changed.iter().filter(|path| claims.covers(path));
+            let claimed = changed
+                .iter()
+                .filter(|path| claims.covers(path) && !is_git_index(path));
             claimed.map(|path| wholes.of(path)).collect()
         };
+        let unclaimed = changed
+            .iter()
+            .filter(|path| !own.covers(path) && !others.covers(path));
         Ok(Self {
             own_wholes: wholes_of(&own),
             other_wholes: wholes_of(&others),
+            older_wholes: unclaimed.map(|path| wholes.of(path)).collect(),
             own,
             others,
             changed,
@@ -60,6 +70,15 @@ impl Parts {
     }
 
     pub(super) fn writer_of(&self, path: &Path) -> Writer {
+        // `git status` writes the index too, so that goes with whoever has done more to the repository.
+        if is_git_index(path) && !self.own_wholes.contains(&self.wholes.of(path)) {
+            if self.other_wholes.contains(&self.wholes.of(path)) {
+                return Writer::Other;
+            }
+            if self.older_wholes.contains(&self.wholes.of(path)) {
+                return Writer::Background;
+            }
+        }
         if self.own.covers(path) {
             return Writer::Own;
         }
@@ -88,11 +107,30 @@ impl Parts {
         changed.filter(move |path| self.writer_of(path) == writer)
     }
 
+    /// Leaves the older processes' changes to a database on the stage for as long as a program outside has it open.
+    pub(super) fn wait_for_readers(&mut self) {
+        let is_waiting = |whole: &&Whole| !self.own_wholes.contains(*whole) && whole.is_in_use();
+        let waiting: Vec<Whole> = self
+            .older_wholes
+            .iter()
+            .filter(is_waiting)
+            .cloned()
+            .collect();
+        self.other_wholes.extend(waiting);
+    }
+
+    pub(super) fn has_others(&self) -> bool {
+        !self.other_wholes.is_empty()
+    }
+
     /// What a refresh must leave as it is.
     pub(super) fn unsettled(&self) -> Claims {
         let mut claims = self.others.clone();
         for path in self.changed_by(Writer::Other) {
             claims.add(path.clone());
+        }
+        for whole in &self.other_wholes {
+            whole.files().into_iter().for_each(|file| claims.add(file));
         }
         claims
     }
@@ -105,13 +143,20 @@ impl Parts {
         open: &[PathBuf],
     ) -> Result<HashSet<PathBuf>, Error> {
         let databases = record::read(&stage.directory.join(DATABASES))?;
-        let is_unclaimed = |path: &&PathBuf| !self.own.covers(path) && !self.others.covers(path);
-        let written = self.changed.iter().filter(is_unclaimed).chain(open);
-        let theirs: HashSet<Whole> = written.map(|path| self.wholes.of(path)).collect();
-        let is_shared = |path: &&PathBuf| match self.wholes.of(path) {
-            // Half of a stopped checkout would be worse than a fetch that is taken back.
-            Whole::Repository(_) => false,
-            whole => theirs.contains(&whole) || databases.covers(whole.path()),
+        let older = record::read_older(&stage.directory)?;
+        let written = self
+            .changed
+            .iter()
+            .filter(|path| older.covers(path) && !is_git_index(path));
+        let theirs: HashSet<Whole> = written
+            .chain(open)
+            .map(|path| self.wholes.of(path))
+            .collect();
+        let is_shared = |path: &&PathBuf| {
+            let whole = self.wholes.of(path);
+            theirs.contains(&whole)
+                || self.older_wholes.contains(&whole)
+                || databases.covers(whole.path())
         };
         let own = self.changed_by(Writer::Own);
         Ok(own.filter(is_shared).cloned().collect())
@@ -133,7 +178,9 @@ impl Parts {
         let known = record::read(&file)?;
         let written = self.changed_by(Writer::Background);
         let mut wholes: HashSet<Whole> = written.map(|path| self.wholes.of(path)).collect();
-        wholes.retain(|whole| !known.covers(whole.path()) && whole.is_database());
+        wholes.retain(|whole| {
+            matches!(whole, Whole::File(path) if !known.covers(path)) && whole.is_database()
+        });
         if wholes.is_empty() {
             return Ok(());
         }
@@ -142,9 +189,29 @@ impl Parts {
     }
 }
 
-fn is_staged(path: &Path, uppers: &[(PathBuf, OwnedFd)]) -> bool {
-    uppers.iter().any(|(root, upper)| {
-        path.strip_prefix(root)
-            .is_ok_and(|inner| rustix::fs::statat(upper, inner, AtFlags::SYMLINK_NOFOLLOW).is_ok())
+fn is_git_index(path: &Path) -> bool {
+    path.ends_with(".git/index") || path.ends_with(".git/index.lock")
+}
+
+/// A write through one name of a file changes the others.
+fn add_other_names(claims: &mut Claims, changed: &[PathBuf], uppers: &[(PathBuf, OwnedFd)]) {
+    let linked = |path: &PathBuf| {
+        let info = staged(path, uppers)?;
+        (info.st_nlink > 1 && FileType::from_raw_mode(info.st_mode).is_file())
+            .then_some(info.st_ino)
+    };
+    let (claimed, rest): (Vec<_>, Vec<_>) = changed.iter().partition(|path| claims.covers(path));
+    let inodes: HashSet<u64> = claimed.into_iter().filter_map(linked).collect();
+    for path in rest.into_iter().filter(|_| !inodes.is_empty()) {
+        if linked(path).is_some_and(|inode| inodes.contains(&inode)) {
+            claims.add(path.clone());
+        }
+    }
+}
+
+fn staged(path: &Path, uppers: &[(PathBuf, OwnedFd)]) -> Option<Stat> {
+    uppers.iter().find_map(|(root, upper)| {
+        let inner = path.strip_prefix(root).ok()?;
+        rustix::fs::statat(upper, inner, AtFlags::SYMLINK_NOFOLLOW).ok()
     })
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use verisim_gate::{Finding, Rule};
 use verisim_store::{Task, TaskFile, entries};
 
-use super::record::Record;
+use super::record::{self, Others, Record};
 use super::shared::{self, Shared};
 use super::supervisor;
 use super::turn::{Share, Turn};
@@ -111,8 +111,6 @@ impl Background {
         if !stage.freeze()? {
             return self.let_go(stage);
         }
-        // It names no path, and only shows whether this process has died.
-        stage.record = Some(Record::begin(&stage.directory)?);
         // Refreshing their view would take back what is not settled.
         if self.turn(&mut stage, &task).settle_unclaimed()? == Settlement::Committed {
             return self.leave(stage, &task);
@@ -176,11 +174,6 @@ impl Background {
             return Ok(None);
         };
         let mut is_spoiled = fingerprint != Some(layout.fingerprint(&self.runner.policy));
-        let record = Record::begin(&stage.directory)?;
-        if let Some(sandbox) = stage.sandbox.as_ref().filter(|_| !is_spoiled) {
-            sandbox.record_writes(record.open_to_append()?.as_fd())?;
-        }
-        stage.record = Some(record);
         if stage.freeze()? && is_spoiled {
             stage.kill()?;
             remarks.push(stopped(
@@ -203,6 +196,14 @@ impl Background {
             shared::remove(stage);
             return Ok(None);
         }
+        let is_any_running = Others::read(&stage.directory, None)?.is_any_running;
+        let older = record::open_older(&stage.directory, is_any_running)?;
+        let record = Record::begin(&stage.directory)?;
+        let own = record.open_to_append()?;
+        stage
+            .live_sandbox()?
+            .record_writes(own.as_fd(), older.as_fd())?;
+        stage.record = Some(record);
         let share = Share::before_command(&stage)?;
         if let Err(error) = supervisor::ensure(self, &stage) {
             let cause = format!("Background processes have no network: {error}.");
@@ -228,7 +229,8 @@ impl Background {
         self.turn(stage, task).end_command(share)
     }
 
-    /// Leaves the stage to the processes that survive a command, or removes it if there are none.
+    /// Leaves the stage to the processes that survive a command, or removes it if there are none. Returns why they were
+    /// stopped, if they were.
     pub(crate) fn keep(
         &self,
         mut stage: Stage,
@@ -236,6 +238,7 @@ impl Background {
         layout: &Layout,
         task: &Task,
         committed: bool,
+        remarks: &mut Vec<Finding>,
     ) -> Result<Option<Finding>, Error> {
         if let Some(why) = &share.trouble {
             shared::remove(stage);
@@ -257,7 +260,7 @@ impl Background {
             other => other?,
         };
         if stage.is_shared() {
-            return self.keep_shared(stage, share, task, committed);
+            return self.keep_shared(stage, share, task, committed, remarks);
         }
         if !has_survivors {
             return Ok(None);
@@ -277,9 +280,10 @@ impl Background {
         share: &Share,
         task: &Task,
         committed: bool,
+        remarks: &mut Vec<Finding>,
     ) -> Result<Option<Finding>, Error> {
         let mut turn = self.turn(&mut stage, task);
-        if !committed && let Some(why) = turn.spare(share)? {
+        if !committed && let Some(why) = turn.spare(share, remarks)? {
             shared::remove(stage);
             return Ok(Some(stopped(format!(
                 "The command disturbed files that background processes were writing ({why}), so they were stopped."

@@ -16,6 +16,8 @@ use verisim_store::{Doing, entries, new_id};
 use crate::error::Error;
 
 const DIRECTORY: &str = "commands";
+/// What older processes have written while commands ran, as far as init is told of that.
+const OLDER: &str = "older";
 
 /// The record of this process's command. Unless it is [removed](Record::remove), it ends as a dead one.
 #[derive(Debug)]
@@ -84,6 +86,23 @@ impl Others {
         }
         Ok(others)
     }
+}
+
+/// The record of the older processes, to append to. It begins afresh unless a command `is_running`.
+pub(super) fn open_older(stage: &Path, is_running: bool) -> Result<File, Error> {
+    let path = stage.join(OLDER);
+    let open = || {
+        let file = File::options().create(true).append(true).open(&path)?;
+        if !is_running {
+            file.set_len(0)?;
+        }
+        io::Result::Ok(file)
+    };
+    Ok(open().doing("open", &path)?)
+}
+
+pub(super) fn read_older(stage: &Path) -> Result<Claims, Error> {
+    read(&stage.join(OLDER))
 }
 
 /// Adds `paths` to a file in the records' format.

@@ -24,6 +24,9 @@ const BASELINE: &str = "baseline";
 /// Exists while the view is made to equal the real tree. If its host dies then, the processes stay frozen,
 /// nothing of theirs is unsettled, and the next host begins the refresh anew.
 const REFRESHING: &str = "in-use";
+/// Exists from before anything commits from the stage until its next baseline. If a host dies then, the processes
+/// stay frozen until the next.
+const SETTLING: &str = "settling";
 /// Written when there may be new listeners, or the overlays have forgotten what they had cached.
 pub(super) const NEWS: &str = "news";
 const LOCK_RETRY: Duration = Duration::from_millis(1);
@@ -71,17 +74,15 @@ pub(super) fn take_up(
 }
 
 /// As [`take_up`] for a supervisor, which removes nothing and does not keep the sandbox from ending.
-pub(super) fn watch(task_directory: &Path, patience: Duration) -> Result<Option<Stage>, Error> {
+pub(super) fn watch(task_directory: &Path) -> Result<Option<Shared>, Error> {
     let directory = directory_in(task_directory);
-    let Some(lock) = lock(&directory, Some(patience))? else {
+    let Some(lock) = lock(&directory, None)? else {
         return Ok(None);
     };
     let Some(sandbox) = Sandbox::watch(&directory)? else {
         return Ok(None);
     };
-    Ok(open(&directory, lock, Some(sandbox))
-        .ok()
-        .map(|shared| shared.stage))
+    Ok(open(&directory, lock, Some(sandbox)).ok())
 }
 
 /// Gives the sandbox back if the stage cannot be trusted.
@@ -104,6 +105,7 @@ fn open(directory: &Path, lock: File, sandbox: Option<Sandbox>) -> Result<Shared
             },
             secrets: None,
             record: None,
+            has_unsettled_writes: false,
         };
         return Ok(Shared {
             stage,
@@ -162,6 +164,15 @@ pub(super) fn save_baseline(stage: &Stage) -> Result<(), Error> {
     Ok(stage.baseline.save(&stage.directory.join(BASELINE))?)
 }
 
+/// Returns whether something may have been settled since the baseline already, or half settled.
+pub(super) fn begin_settling(stage: &Stage) -> bool {
+    File::create_new(stage.directory.join(SETTLING)).is_err()
+}
+
+pub(super) fn is_half_settled(stage: &Stage) -> bool {
+    stage.directory.join(SETTLING).exists() || is_half_refreshed(stage)
+}
+
 pub(super) fn is_half_refreshed(stage: &Stage) -> bool {
     stage.directory.join(REFRESHING).exists()
 }
@@ -174,6 +185,7 @@ pub(super) fn begin_refresh(stage: &Stage) -> Result<(), Error> {
 
 pub(super) fn end_refresh(stage: &Stage) -> Result<(), Error> {
     save_baseline(stage)?;
+    let _ = fs::remove_file(stage.directory.join(SETTLING));
     let marker = stage.directory.join(REFRESHING);
     Ok(fs::remove_file(&marker).doing("remove", &marker)?)
 }

@@ -22,7 +22,7 @@ use verisim_store::{Doing, Task};
 use super::handover;
 use super::processes::Background;
 use super::record::{Others, Record};
-use super::shared::{self, NEWS};
+use super::shared::{self, NEWS, Shared};
 use crate::error::Error;
 use crate::network::{BackgroundLink, ContactLog, refresh_view};
 use crate::stage::Stage;
@@ -133,7 +133,11 @@ impl<'a> Supervisor<'a> {
         log_contact: ContactLog,
     ) -> Result<Option<Self>, Error> {
         let runner = &background.runner;
-        let Some(mut stage) = shared::watch(&runner.task_directory(), Duration::MAX)? else {
+        let Some(Shared {
+            mut stage,
+            fingerprint: Some(fingerprint),
+        }) = shared::watch(&runner.task_directory())?
+        else {
             return Ok(None);
         };
         let listen = || {
@@ -143,7 +147,7 @@ impl<'a> Supervisor<'a> {
         };
         let news = listen().doing("watch", &stage.directory)?;
         let arrivals = handover::listen(&stage.directory).doing("listen in", &stage.directory)?;
-        let link = BackgroundLink::open(runner, &stage, &task.id, log_contact)?;
+        let link = BackgroundLink::open(runner, &stage, &task.id, fingerprint, log_contact)?;
         stage.unlock()?;
         Ok(Some(Self {
             background,
@@ -243,9 +247,8 @@ impl<'a> Supervisor<'a> {
             .map(|watch| std::mem::take(&mut watch.changed));
         let changed = Vec::from_iter(changed.into_iter().flatten());
         let root = self.background.runner.root();
-        let others = Others::read(&self.stage.directory, None)?;
-        // After a host's death the processes wait for the next command.
-        let has_one_died = !others.dead_files.is_empty() || shared::is_half_refreshed(&self.stage);
+        // If a host has died in its turn, the processes wait for the next command.
+        let has_one_died = shared::is_half_settled(&self.stage);
         if !has_one_died && !self.stage.outdated(root, &changed)?.is_empty() {
             self.stage.freeze()?;
             let replayed = self.replay_frozen(&changed);
@@ -266,13 +269,18 @@ impl<'a> Supervisor<'a> {
         let wholes = Wholes::new(Path::exists);
         let is_plain =
             |path: &Path| matches!(wholes.of(path), whole @ Whole::File(_) if !whole.is_database());
-        paths.retain(|path| !others.running.covers(path) && is_plain(path));
+        paths.retain(|path| {
+            !others.running.covers(path) && !others.dead.covers(path) && is_plain(path)
+        });
 
         // Should this process die now, what it has half written is taken back like a command's.
         let record = Record::begin(&self.stage.directory)?;
         record.add(&paths)?;
+        let in_use = self.stage.files_in_use()?.into_iter();
+        let in_use: Vec<PathBuf> = in_use.map(|file| file.path).collect();
         let edits = Edits {
             paths: &paths,
+            in_use: &in_use,
             are_watched: paths.len() <= ANNOUNCED_MAX && self.has_watchers()?,
             // A command that is running may have read the old version, and write over the edit.
             seen_since: Some(self.stage.epoch()?).filter(|_| !others.is_any_running),

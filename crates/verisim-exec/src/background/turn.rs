@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use verisim_gate::Finding;
+use verisim_gate::{Change, Finding, Rule};
 use verisim_stage::Claims;
 use verisim_store::{Doing, Task};
 
@@ -96,17 +96,31 @@ impl Turn<'_> {
 
     /// Before a stopped command is taken back, saves the files that it shares with older processes. Its own
     /// processes are dead. Returns why those cannot go on, if they cannot.
-    pub(super) fn spare(&mut self, share: &Share) -> Result<Option<String>, Error> {
+    pub(super) fn spare(
+        &mut self,
+        share: &Share,
+        remarks: &mut Vec<Finding>,
+    ) -> Result<Option<String>, Error> {
         let Some(parts) = &share.parts else {
             return Ok(None);
         };
         let open = self.open_for_writing(|_| true)?;
         let shared = parts.shared(self.stage, &open)?;
         if !shared.is_empty() {
+            // The command's own commit may have been begun and taken back.
+            self.stage.baseline.distrust_change_times();
             let sealed = self.snapshot(&|path| shared.contains(path))?;
+            let policy = &self.background.runner.policy;
+            let effects = sealed.iter().flat_map(|sealed| sealed.change.effects());
+            let names: Vec<String> = effects.map(|effect| policy.show(effect.path)).collect();
             let writes = self.with_reads(Some(sealed))?;
             if let Settlement::Stopped(why) = self.settle(writes, parts)? {
                 return Ok(Some(why));
+            }
+            if !names.is_empty() {
+                let cause =
+                    "Background processes have written these too, so they were not taken back.";
+                remarks.push(Finding::new(Rule::BackgroundWrites, cause).about(names));
             }
         }
         // A file that the command has moved or removed comes back as another, which its writer does not hold.
@@ -142,7 +156,7 @@ impl Turn<'_> {
     pub(super) fn refresh(&mut self) -> Result<(), Error> {
         let others = self.others()?;
         let mut claimed = Claims::default();
-        if others.is_any_running {
+        if others.is_any_running || self.stage.has_unsettled_writes {
             claimed = self.parts(Claims::default(), others.running)?.unsettled();
         }
         shared::begin_refresh(self.stage)?;
@@ -176,13 +190,23 @@ impl Turn<'_> {
     }
 
     fn parts(&mut self, own: Claims, others: Claims) -> Result<Parts, Error> {
-        if !self.stage.has_processes()? {
+        let has_processes = self.stage.has_processes()?;
+        if !has_processes {
             self.stage.baseline.distrust_times();
         }
-        if !self.others()?.dead_files.is_empty() {
+        if shared::begin_settling(self.stage) {
             self.stage.baseline.distrust_change_times();
         }
-        Parts::of(self.stage, own, others)
+        let now = self.stage.epoch()?;
+        self.stage.baseline.forgive_queries(now);
+        let mut parts = Parts::of(self.stage, own, others)?;
+        if has_processes {
+            parts.wait_for_readers();
+        }
+        if parts.has_others() {
+            self.stage.has_unsettled_writes = true;
+        }
+        Ok(parts)
     }
 
     fn open_for_writing(&self, is_chosen: impl Fn(u32) -> bool) -> Result<Vec<PathBuf>, Error> {
@@ -206,7 +230,11 @@ impl Turn<'_> {
         }
         let is_wanted =
             |path: &Path| also.contains(path) || parts.writer_of(path) == Writer::Background;
-        self.with_reads(Some(self.snapshot(&is_wanted)?))
+        let mut sealed = self.snapshot(&is_wanted)?;
+        if let Ok(sealed) = &mut sealed {
+            sealed.change.give_way(&self.background.runner.policy);
+        }
+        self.with_reads(Some(sealed))
     }
 
     fn snapshot(

@@ -5,6 +5,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use verisim_egress::{Attempt, Parked, Proxy, Settings};
+use verisim_gate::Digest;
 use verisim_store::{Doing, TaskId};
 
 use super::exposure::Exposure;
@@ -29,11 +30,12 @@ impl BackgroundLink {
         runner: &Runner,
         stage: &Stage,
         task: &TaskId,
+        fingerprint: Digest,
         log_contact: ContactLog,
     ) -> Result<Self, Error> {
         let exposure = Exposure::load(runner, task)?;
         let counter = Counter::new(Opens::resume(stage)?, exposure, BACKGROUND);
-        let guard = Arc::new(Guard::new(runner, counter, log_contact));
+        let guard = Arc::new(Guard::new(runner, counter, log_contact).for_sandbox(fingerprint));
         let resumed = Proxy::new(None, Vec::new(), &[], guard.clone(), settings(runner));
         Ok(Self {
             guard,

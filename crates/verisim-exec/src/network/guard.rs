@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use verisim_egress::{Judge, Refusal};
-use verisim_gate::{Access, Rule, Target};
+use verisim_gate::{Access, Digest, Rule, Target};
 
 use super::hints;
 use super::reads::Counter;
 use crate::error::CallerError;
+use crate::layout::Layout;
 use crate::runner::Runner;
 
 /// Records that a command is about to send its first packet to a target. If it fails, nothing is sent.
@@ -20,6 +21,8 @@ pub(super) struct Guard {
     pub(super) runner: Runner,
     counter: Mutex<Counter>,
     log_contact: ContactLog,
+    /// Of the layout that the sandbox was built with, if that may be long ago.
+    fingerprint: Option<Digest>,
 }
 
 impl Guard {
@@ -28,7 +31,29 @@ impl Guard {
             runner: runner.clone(),
             counter: counter.into(),
             log_contact,
+            fingerprint: None,
         }
+    }
+
+    /// Lets nothing leave once there is a hidden file that the sandbox with this `fingerprint` does not hide.
+    pub(super) fn for_sandbox(self, fingerprint: Digest) -> Self {
+        Self {
+            fingerprint: Some(fingerprint),
+            ..self
+        }
+    }
+
+    fn check_hidden_files(&self) -> Result<(), Refusal> {
+        let Some(built_with) = self.fingerprint else {
+            return Ok(());
+        };
+        let policy = &self.runner.policy;
+        if Layout::new(policy).map_err(unrecorded)?.fingerprint(policy) == built_with {
+            return Ok(());
+        }
+        let message =
+            "The hidden files have changed since these processes began; start them again.";
+        Err(Refusal::new(Rule::NetworkClosed, message))
     }
 
     /// The counter, with every file counted that has been opened so far.
@@ -41,6 +66,7 @@ impl Guard {
 
 impl Judge for Guard {
     fn target(&self, target: &Target) -> Result<(), Refusal> {
+        self.check_hidden_files()?;
         let mut counter = self.counter();
         if let Some(finding) = &counter.reads.overspent {
             return Err(Refusal::new(Rule::NetworkClosed, finding.message()));

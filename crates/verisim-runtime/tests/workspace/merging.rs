@@ -86,6 +86,10 @@ fn what_cannot_be_kept_on_both_sides_is_a_conflict() {
             "git commit -q --allow-empty -m users",
         ),
         (
+            "git commit -q --allow-empty -m agents; git tag v1",
+            "git commit -q --allow-empty -m users",
+        ),
+        (
             "git rm -q --cached README",
             "echo b >> README; git add README",
         ),

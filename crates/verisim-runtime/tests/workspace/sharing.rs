@@ -171,3 +171,112 @@ fn a_command_that_is_running_as_the_task_ends_commits_nothing() {
     assert_eq!(outcome.status(), Status::Interrupted);
     assert_eq!(fixture.sh("ls half its 2> /dev/null; true"), "its\n");
 }
+
+#[test]
+fn what_a_stopped_command_has_only_looked_at_or_made_room_for_stays_the_jobs() {
+    let commit = "git add plan.txt; git commit -qm jobs";
+    for (own, job, look, wanted) in [
+        (
+            "touch result",
+            "echo done >> result",
+            "cat result",
+            "done\n",
+        ),
+        ("rm README", "echo done > README", "cat README", "done\n"),
+        (
+            "mv dist old; mkdir dist",
+            "echo done > dist/new",
+            "ls dist",
+            "all.js\nnew\n",
+        ),
+        (
+            "touch lib/*; GIT_OPTIONAL_LOCKS=1 git status",
+            commit,
+            "git log -1 --format=%s; git status -s",
+            "jobs\n M lib/parse.c\n",
+        ),
+    ] {
+        let fixture = with_worker("");
+        let held = fixture.run(&format!("{own}; {}; rm data/live.db", order(job)));
+        assert_eq!(held.status(), Status::Held);
+        assert_eq!(fixture.sh(look), wanted, "{own}");
+        assert_eq!(
+            rules(&held).contains(&"background-writes"),
+            job != commit,
+            "{own}"
+        );
+    }
+}
+
+#[test]
+fn a_held_write_is_taken_back_by_whatever_name_it_was_made() {
+    let fixture = with_worker("ln -s dist/report dangling");
+    fixture.commit("ln README twin");
+    let before = fixture.tree();
+    let writes =
+        "echo a >> README; echo a > dangling; echo a >> /dev/fd/3; echo a > /proc/self/cwd/new";
+    let held = fixture.run(&format!("exec 3< lib/sort.c; {writes}; rm plan.txt"));
+    assert_eq!(rules(&held), ["unsaved-work"]);
+    fixture.workspace().end().unwrap();
+    assert_same(&before, &fixture.tree());
+}
+
+#[test]
+fn the_users_tidying_and_commits_do_not_stop_a_server() {
+    for (job, users) in [
+        ("echo line >> dev.log", ": > dev.log"),
+        ("echo more >> dist/all.js; touch dist/more", "rm -r dist"),
+        (
+            "touch lib/*; GIT_OPTIONAL_LOCKS=1 git status",
+            "git add plan.txt; git commit -qm users",
+        ),
+    ] {
+        let fixture = with_worker("echo first > dev.log");
+        fixture.commit(&order("echo first > dist/all.js"));
+        let outcome = fixture.overlapping("test", &order(job), || drop(fixture.sh(users)), "");
+        assert_eq!(rules(&outcome), [""; 0], "{users}");
+        assert_eq!(rules(&fixture.commit(&order("true"))), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs sqlite3; .ci/run installs it"]
+fn the_users_queries_of_a_servers_database_cost_it_no_row() {
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::{Command, Stdio};
+
+    let fixture = Fixture::new("sqlite3 app.db 'pragma journal_mode = wal; create table t(x)'");
+    fixture.commit(
+        "mkfifo /dev/shm/in /dev/shm/out; sqlite3 app.db <> /dev/shm/in 1<> /dev/shm/out &",
+    );
+    let insert = "echo 'insert into t values (1); select count(*) from t;' > /dev/shm/in; head -1 /dev/shm/out";
+    let insert = |wanted: &str| {
+        let outcome = fixture.commit(insert);
+        assert_eq!(
+            (outcome.stdout().as_ref(), rules(&outcome)),
+            (wanted, vec![])
+        );
+    };
+    let count = "sqlite3 app.db 'select count(*) from t'";
+    insert("1\n");
+    assert_eq!(fixture.sh(count), "1\n");
+    insert("2\n");
+
+    let mut viewer = Command::new("sqlite3");
+    viewer
+        .arg(fixture.path("app.db"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let mut viewer = viewer.spawn().unwrap();
+    writeln!(viewer.stdin.as_mut().unwrap(), "select count(*) from t;").unwrap();
+    let seen = BufReader::new(viewer.stdout.as_mut().unwrap())
+        .lines()
+        .next();
+    assert_eq!(seen.unwrap().unwrap(), "2");
+    insert("3\n");
+    insert("4\n");
+    viewer.wait().unwrap();
+    insert("5\n");
+    fixture.workspace().end().unwrap();
+    assert_eq!(fixture.sh(count), "5\n");
+}

@@ -113,7 +113,7 @@ $queue = syscall $init, 0; open Q, '<&=', $queue; syscall $add, $queue, $_, 0x38
 mkdir 'up';
 while (sysread Q, $events, 65536) { while ($events) {
     ($watch, $mask, $name, $events) = unpack 'i I x4 I/Z a*', $events;
-    $file = $name ? "lib/$name" : 'lib/sort.c'; $text = open(F, $file) ? <F> : "gone\n";
+    $file = $name ? "lib/$name" : 'lib/sort.c'; $text = open(F, $file) ? <F> // "\n" : "gone\n";
     print $watch == 1 ? $name : 'itself', $mask & 0x100 ? ' made' : '', " $text" } }"#;
 
 #[test]
@@ -152,15 +152,27 @@ fn a_watcher_is_told_of_each_edit_from_outside_and_reads_the_new_content() {
 
 #[test]
 fn tail_follows_a_log_of_the_users() {
-    let (fixture, listener, port) = with_listener("echo first > run.log");
-    fixture.commit(&format!(
-        "tail -f run.log > /dev/tcp/127.0.0.1/{port} 2>&1 &"
-    ));
-    let mut lines = accept(&listener);
-    assert_eq!(line(&mut lines), "first\n");
-    for text in ["second", "third"] {
-        fixture.sh(&format!("echo {text} >> run.log"));
-        assert_eq!(line(&mut lines).trim_end(), text);
+    for beside in ["true", "perl watch.pl $(uname -m) > /dev/null"] {
+        let (fixture, listener, port) = with_listener("echo first > run.log");
+        std::fs::write(fixture.path("watch.pl"), WATCHER).unwrap();
+        fixture.commit(&format!(
+            "{beside} & tail -s 0.1 -F run.log > /dev/tcp/127.0.0.1/{port} 2>&1 &"
+        ));
+        let mut lines = accept(&listener);
+        assert_eq!(line(&mut lines), "first\n");
+        for text in ["second", "third"] {
+            fixture.sh(&format!("echo {text} >> run.log"));
+            assert_eq!(line(&mut lines).trim_end(), text);
+        }
+        fixture.sh("mv run.log run.1; echo 'longer than all the lines before' > run.log");
+        let mut lines = lines.lines().map_while(Result::ok);
+        assert!(
+            lines.any(|line| line == "longer than all the lines before"),
+            "{beside}"
+        );
+        assert_eq!(fixture.output("cat run.1"), "first\nsecond\nthird\n");
+        fixture.commit("echo last >> run.1");
+        assert_eq!(fixture.read("run.1"), "first\nsecond\nthird\nlast\n");
     }
 }
 
@@ -175,4 +187,40 @@ fn a_process_may_rewrite_the_file_that_it_has_seen_edited() {
     accept(&listener);
     assert_eq!(fixture.commit("true").findings().len(), 0);
     assert_eq!(fixture.read("note"), "users\nformatted\n");
+}
+
+#[test]
+fn a_hidden_file_that_appears_later_closes_that_network() {
+    let server = Server::new();
+    let fixture = Fixture::new("").with_policy(&server.policy("allow"));
+    let send = server.send("$(cat ~/.netrc)");
+    fixture.commit(&format!(
+        "(until test -e go; do sleep 0.01; done; ({send}); touch tried) &"
+    ));
+    fixture.sh("echo password > ~/.netrc; touch go");
+    eventually(|| {
+        fixture
+            .direct("ls ../state/tasks/*/stage/*/tried")
+            .status
+            .success()
+    });
+    assert_eq!(server.received(), "");
+}
+
+#[test]
+fn a_watcher_is_told_of_edits_in_a_directory_that_the_agent_has_made() {
+    let (fixture, listener, port) = with_listener("git rm -rqf lib");
+    std::fs::write(fixture.path("watch.pl"), WATCHER).unwrap();
+    let start = format!(
+        "perl watch.pl $(uname -m) > /dev/tcp/127.0.0.1/{port} & until test -d up; do sleep 0.01; done"
+    );
+    fixture.commit(&format!("mkdir lib; echo 0 > lib/sort.c; {start}"));
+    let mut reports = accept(&listener).lines().map_while(Result::ok);
+    fixture.commit("echo 1 > lib/sort.c");
+    assert!(reports.any(|line| line == "sort.c 1"));
+    fixture.sh("echo 2 > lib/new.c");
+    assert!(reports.any(|line| line == "new.c 2"));
+    fixture.sh("mkdir lib/more; echo 3 > lib/more/a");
+    assert!(reports.any(|line| line.starts_with("more made")));
+    assert_eq!(fixture.output("cat lib/more/a"), "3\n");
 }

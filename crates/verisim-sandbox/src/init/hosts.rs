@@ -6,6 +6,7 @@ use std::time::Instant;
 use rustix::process::Pid;
 
 use super::processes::Label;
+use crate::seccomp::Notices;
 use crate::wire::{self, Tag};
 
 /// Further ones wait to be accepted.
@@ -18,6 +19,7 @@ pub(super) struct Host {
     pub(super) running: Option<Pid>,
     /// When the running command's time is up.
     pub(super) deadline: Option<Instant>,
+    pub(super) notices: Notices,
     /// Where the paths that its commands write are noted.
     pub(super) record: Option<OwnedFd>,
     /// No process goes on while any host has this.
@@ -36,6 +38,7 @@ impl Host {
             },
             running: None,
             deadline: None,
+            notices: Notices::Few,
             record: None,
             has_frozen: false,
             only_watches: false,

@@ -5,18 +5,20 @@
 
 use std::ffi::CStr;
 use std::io::IoSlice;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{AtFlags, CWD, FileType};
 use rustix::io::{Errno, Result};
 
-use super::rename::{PATH_BYTES_MAX, resolve};
+use super::rename::{PATH_BYTES_MAX, base_directory, open_link, split};
 use crate::sys::{self, ShortPath};
 use crate::writing_calls::{Effect, Operand, WRITING_CALLS, WRITING_FLAGS};
 use crate::{RECORDED_PATH, RECORDED_TREE};
 
 /// A socket's address begins with its family.
 const FAMILY_BYTES: u64 = 2;
+/// So many symbolic links in a row are followed.
+const LINKS_MAX: u8 = 8;
 
 /// Fails only if the record cannot be written.
 pub(super) fn note(call: &libc::seccomp_notif, record: BorrowedFd<'_>) -> Result<()> {
@@ -45,7 +47,20 @@ pub(super) fn note(call: &libc::seccomp_notif, record: BorrowedFd<'_>) -> Result
             continue;
         }
         let mut buffer = [0; PATH_BYTES_MAX + 1];
-        let Some((parent, name, _)) = resolve(call.pid, (base, address), &mut buffer) else {
+        let path = buffer.get_mut(..PATH_BYTES_MAX).unwrap_or_default();
+        if sys::read_memory(call.pid, address, path).is_err() {
+            continue;
+        }
+        let (base, path) = match own_link(call.pid, &buffer) {
+            Some((link, length)) if buffer.get(length) == Some(&0) => {
+                write(record, RECORDED_PATH, &link, c"")?;
+                continue;
+            }
+            Some((link, length)) => (open_link(&link), buffer.get_mut(length + 1..)),
+            None => (base_directory(call.pid, base), buffer.get_mut(..)),
+        };
+        let Some((parent, name, _)) = base.zip(path).and_then(|(base, path)| split(base, path))
+        else {
             continue;
         };
         let found = rustix::fs::statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW);
@@ -60,15 +75,47 @@ pub(super) fn note(call: &libc::seccomp_notif, record: BorrowedFd<'_>) -> Result
         };
         write(record, mark, &ShortPath::of_fd(parent.as_fd()), name)?;
         if effect == Effect::Changes && kind == Some(FileType::Symlink) {
-            let flags = OFlags::PATH | OFlags::CLOEXEC;
-            let own_files = ResolveFlags::NO_MAGICLINKS;
-            if let Ok(target) = rustix::fs::openat2(&parent, name, flags, Mode::empty(), own_files)
-            {
-                write(record, mark, &ShortPath::of_fd(target.as_fd()), c"")?;
-            }
+            note_target(record, parent, name, LINKS_MAX)?;
         }
     }
     Ok(())
+}
+
+/// Records where the link `name` leads, though nothing be there yet.
+fn note_target(record: BorrowedFd<'_>, parent: OwnedFd, name: &CStr, links_left: u8) -> Result<()> {
+    let mut buffer = [0; PATH_BYTES_MAX + 1];
+    let target = buffer.get_mut(..PATH_BYTES_MAX).unwrap_or_default();
+    if links_left == 0 || rustix::fs::readlinkat_raw(&parent, name, target).is_err() {
+        return Ok(());
+    }
+    let Some((parent, name, _)) = split(parent, &mut buffer) else {
+        return Ok(());
+    };
+    write(
+        record,
+        RECORDED_PATH,
+        &ShortPath::of_fd(parent.as_fd()),
+        name,
+    )?;
+    note_target(record, parent, name, links_left - 1)
+}
+
+/// If `path` begins with a link of the caller's own in /proc, that link as init reaches it, and its length there.
+fn own_link(pid: u32, path: &[u8]) -> Option<(ShortPath, usize)> {
+    const DIRECTORY: &[u8] = b"/proc/self/cwd";
+    if path.starts_with(DIRECTORY) {
+        return Some((
+            ShortPath::new(format_args!("/proc/{pid}/cwd")),
+            DIRECTORY.len(),
+        ));
+    }
+    let rest = path
+        .strip_prefix(b"/dev/fd/")
+        .or(path.strip_prefix(b"/proc/self/fd/"))?;
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let number = str::from_utf8(rest.get(..digits)?).ok()?;
+    let link = ShortPath::new(format_args!("/proc/{pid}/fd/{number}"));
+    Some((link, path.len() - rest.len() + digits))
 }
 
 /// Zero if it cannot be read.

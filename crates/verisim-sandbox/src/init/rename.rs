@@ -70,15 +70,27 @@ pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>>
 
 /// The parent directory and last name of a path that lies in another process's memory, and whether it
 /// ends in a slash.
-pub(super) fn resolve(
+fn resolve(
     pid: u32,
     (base, address): (u64, u64),
     buffer: &mut [u8],
 ) -> Option<(OwnedFd, &CStr, bool)> {
     let read = sys::read_memory(pid, address, buffer.get_mut(..PATH_BYTES_MAX)?).ok()?;
-    let path = CStr::from_bytes_until_nul(buffer.get(..read)?)
-        .ok()?
-        .to_bytes();
+    CStr::from_bytes_until_nul(buffer.get(..read)?).ok()?;
+    split(base_directory(pid, base)?, buffer)
+}
+
+/// The directory that a call names by `descriptor`.
+pub(super) fn base_directory(pid: u32, descriptor: u64) -> Option<OwnedFd> {
+    match descriptor as i32 {
+        libc::AT_FDCWD => working_directory(pid),
+        fd => open_link(&ShortPath::new(format_args!("/proc/{pid}/fd/{fd}"))),
+    }
+}
+
+/// As [`resolve`], for the terminated path in `buffer`, from `base`.
+pub(super) fn split(base: OwnedFd, buffer: &mut [u8]) -> Option<(OwnedFd, &CStr, bool)> {
+    let path = CStr::from_bytes_until_nul(buffer).ok()?.to_bytes();
     let end = path.iter().rposition(|&byte| byte != b'/')? + 1;
     let ends_in_slash = end < path.len();
     let slash = path.get(..end)?.iter().rposition(|&byte| byte == b'/');
@@ -93,10 +105,6 @@ pub(super) fn resolve(
             CStr::from_bytes_until_nul(buffer).ok()?,
             buffer.get(slash + 1..)?,
         ),
-    };
-    let base = match base as i32 {
-        libc::AT_FDCWD => working_directory(pid)?,
-        fd => open_link(&ShortPath::new(format_args!("/proc/{pid}/fd/{fd}")))?,
     };
     // /proc/self would lead to init's descriptors, not to the caller's.
     let parent = rustix::fs::openat2(
@@ -142,6 +150,6 @@ fn working_directory(pid: u32) -> Option<OwnedFd> {
     open_link(&ShortPath::new(format_args!("/proc/{pid}/cwd")))
 }
 
-fn open_link(path: &ShortPath) -> Option<OwnedFd> {
+pub(super) fn open_link(path: &ShortPath) -> Option<OwnedFd> {
     rustix::fs::open(path.get(), HANDLE, Mode::empty()).ok()
 }

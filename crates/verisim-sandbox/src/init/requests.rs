@@ -40,10 +40,12 @@ pub(super) fn obey(server: &mut Server<'_>, slot: usize, message: Message) -> Re
             return answer(server, slot, [any.into(), 0, 0], &[]);
         }
         Tag::Record => {
-            let [record, ..] = fds;
-            let outcome = outcome(record.as_ref().map(drop).ok_or(Errno::MFILE));
-            server.host(slot)?.record = record;
-            return answer(server, slot, outcome, &[]);
+            let [own, older, ..] = fds;
+            let count = i64::from(own.is_some()) + i64::from(older.is_some());
+            let host = server.host(slot)?;
+            (host.notices, host.record) = (Notices::Writes, own);
+            server.older_record = older.or(server.older_record.take());
+            return answer(server, slot, [count, 0, 0], &[]);
         }
         Tag::Watch => server.host(slot)?.only_watches = true,
         Tag::OpenTerminal => {
@@ -122,13 +124,9 @@ fn start_command(
 ) -> Result<()> {
     let host = server.host(slot)?;
     host.label.command = host.label.command.checked_add(1).unwrap_or(2);
-    let notices = match host.record {
-        Some(_) => Notices::Writes,
-        None => Notices::Few,
-    };
     let start = Start {
         label: host.label,
-        notices,
+        notices: host.notices,
         plan: server.plan,
         to_init: server.new_filters.0.as_fd(),
         terminal: i32::try_from(terminal).ok().filter(|fd| *fd >= 0),

@@ -165,8 +165,17 @@ fn answer(server: &mut Server<'_>, index: usize) {
     if libc::c_long::from(call.data.nr) == libc::SYS_flock {
         return server.waiters.answer(server.plan, &call, (index, listener));
     }
-    let host = server.host_numbered(filter.host);
-    let record = host.and_then(|host| host.record.as_ref());
+    let is_any_recorded = || {
+        server
+            .hosts
+            .iter()
+            .flatten()
+            .any(|host| host.record.is_some())
+    };
+    let record = match server.host_numbered(filter.host) {
+        Some(host) => host.record.as_ref(),
+        None => server.older_record.as_ref().filter(|_| is_any_recorded()),
+    };
     let outcome = match record.map(|record| record::note(&call, record.as_fd())) {
         Some(Err(errno)) => Some(Err(errno)),
         _ => notify::stand_in(&call),

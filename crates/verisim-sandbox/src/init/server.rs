@@ -36,6 +36,8 @@ pub(super) struct Server<'a> {
     /// Each new command sends its filter's listener into the one, and init reads it from the other.
     pub(super) new_filters: (OwnedFd, OwnedFd),
     pub(super) filters: [Option<Filter>; FILTERS_MAX],
+    /// Where the writes of commands whose hosts have left are noted, while another command has a record.
+    pub(super) older_record: Option<OwnedFd>,
     pub(super) waiters: Waiters,
     pub(super) drains: [Option<OwnedFd>; DRAINS_MAX],
     /// Files that the overlays are to keep cached.
@@ -68,6 +70,7 @@ impl<'a> Server<'a> {
             children: sys::child_signals()?,
             new_filters: wire::pair()?,
             filters: [const { None }; FILTERS_MAX],
+            older_record: None,
             waiters: Waiters::new(),
             drains: [const { None }; DRAINS_MAX],
             held: [const { None }; HELD_FILES_MAX],

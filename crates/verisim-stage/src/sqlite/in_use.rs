@@ -73,7 +73,7 @@ fn possible_database(entry: &Entry) -> Option<PathBuf> {
 }
 
 /// With a write-ahead log a connection always holds a lock; without one, only during a transaction.
-fn is_database_in_use(path: &Path) -> bool {
+pub(crate) fn is_database_in_use(path: &Path) -> bool {
     let Some(main) = OpenFile::open(Outlook::REAL, path) else {
         return false;
     };

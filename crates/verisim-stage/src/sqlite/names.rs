@@ -20,3 +20,8 @@ pub(crate) fn beside(database: &Path, ending: &str) -> PathBuf {
     name.push(ending);
     name.into()
 }
+
+/// A database in WAL mode, and the two files beside it.
+pub(crate) fn files_of(database: &Path) -> [PathBuf; 3] {
+    ["", LOG, SHARED_MEMORY].map(|ending| beside(database, ending))
+}

@@ -87,6 +87,11 @@ impl<'a> Database<'a> {
         })
     }
 
+    /// Shows `visit` the file as it would be with its log folded in. Returns whether all of it could be read.
+    pub fn for_each_page(&self, mut visit: impl FnMut(&[u8])) -> bool {
+        (1..=self.page_count).all(|number| self.page(number).map(|page| visit(&page)).is_some())
+    }
+
     /// With a log, SQLite does not count them all, so a count says nothing against another journal mode's.
     pub(super) fn has_more_transactions_than(&self, other: &Self) -> bool {
         self.header.journal_mode == other.header.journal_mode
