@@ -175,6 +175,7 @@ fn the_gate_stops_harm_to_staged_files_without_the_mounts_or_landlock() {
     ] {
         let fixture = Fixture::new();
         let (root, scratch) = (fixture.path("staged"), fixture.path("scratch"));
+        fs::write(root.join("protected"), "other work\n").unwrap();
         let baseline = Baseline::empty(Epoch::now(&scratch).unwrap());
         let mut sandbox = start(fixture.spec(NEITHER), i32::MAX);
         assert_eq!(
@@ -203,7 +204,7 @@ fn the_gate_stops_harm_to_staged_files_without_the_mounts_or_landlock() {
             "{script}"
         );
         let real = ["notes", "protected"].map(|name| fs::read_to_string(root.join(name)).unwrap());
-        assert_eq!(real, ["the only copy\n"; 2]);
+        assert_eq!(real, ["the only copy\n", "other work\n"]);
     }
 }
 

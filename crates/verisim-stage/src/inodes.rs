@@ -1,5 +1,6 @@
 //! The real files that live on through a change: written in place, renamed, or given another name.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use crate::entry::{Entry, Side};
@@ -14,6 +15,8 @@ pub(crate) struct Inode<'a> {
     pub(crate) new: &'a State,
     pub(crate) old_names: Vec<&'a Entry>,
     pub(crate) new_names: Vec<&'a Entry>,
+    /// Its number since it was linked. An overlay, as in a container, gives it another then.
+    pub(crate) linked_number: Cell<Option<u64>>,
 }
 
 impl<'a> Inodes<'a> {
@@ -67,6 +70,11 @@ impl<'a> Inodes<'a> {
 }
 
 impl<'a> Inode<'a> {
+    /// Whether `now` is this file.
+    pub(crate) fn is(&self, now: &State) -> bool {
+        now.is_same_file(self.old) || self.linked_number.get() == Some(now.identity.1)
+    }
+
     /// `None` if its names have come to differ, as hard links can on a stage, or it cannot be compared.
     fn new(old: &'a State, new_names: Vec<&'a Entry>) -> Option<Self> {
         let new = new_names.first()?.file(Side::After)?;
@@ -80,6 +88,7 @@ impl<'a> Inode<'a> {
             new,
             old_names: Vec::new(),
             new_names,
+            linked_number: Cell::new(None),
         })
     }
 

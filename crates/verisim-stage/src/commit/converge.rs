@@ -237,14 +237,14 @@ impl<'a> Converge<'a> {
         let file = self.real.place(&inode.old_names[0].path)?;
         let to = self.real.place(&self.temporary(entry))?;
         self.disk.run(Step::Prepare, || {
+            if !inode.is(&State::glance(&file.stat()?)) {
+                return Err(Errno::EXIST.into());
+            }
             if file.link(&to).is_err() {
                 return copy::copy(&self.source(entry)?, &to, inode.new);
             }
-            if State::glance(&to.stat()?).is_same_file(inode.old) {
-                Ok(())
-            } else {
-                Err(Errno::EXIST.into())
-            }
+            inode.linked_number.set(Some(to.stat()?.stx_ino));
+            Ok(())
         })
     }
 
@@ -404,7 +404,7 @@ impl<'a> Converge<'a> {
         };
         // A file that lives on takes along whatever has been written to it.
         let inode = self.inodes.at(entry, self.goal.other());
-        let lives_on = inode.is_some_and(|inode| now.is_same_file(inode.old));
+        let lives_on = inode.is_some_and(|inode| inode.is(now));
         if lives_on || entry.state(self.goal.other()).is_some_and(same) {
             Ok(())
         } else {

@@ -71,6 +71,11 @@ impl InPlace<'_> {
         if goal == Side::After && !now.resembles(other) {
             return Err(Errno::EXIST.into());
         }
+        // A roll-back that got to its end has let go of the old bytes.
+        let is_back = goal == Side::Before && now.resembles(wanted);
+        if is_back && self.old_bytes(inode.old_names[0]).is_none() {
+            return Ok(None);
+        }
         if inode.gets_new_content() {
             let file = copy::with_access(&place, |place| place.open_with(OFlags::RDWR))?;
             self.write_content(inode, &file, goal)?;
@@ -151,7 +156,7 @@ impl InPlace<'_> {
             .map(|entry| old_place(self.store, entry));
         in_tree.chain(in_store).flatten().find_map(|place| {
             let now = State::glance(&place.stat().ok()?);
-            now.is_same_file(inode.old).then_some((place, now))
+            inode.is(&now).then_some((place, now))
         })
     }
 }
