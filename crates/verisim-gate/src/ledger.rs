@@ -1,6 +1,6 @@
 //! What the gate remembers of a task.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ pub struct Ledger {
     steps: u64,
     deleted_files: u64,
     marks: HashMap<PathBuf, Mark>,
+    adopted: HashSet<PathBuf>,
 }
 
 /// What is known about one version of one file.
@@ -36,6 +37,9 @@ pub struct Origin {
     /// The columns that the task has added to the user's tables.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub own_columns: Vec<String>,
+    /// Whether all that git lacks of it was written by earlier tasks, and no person has touched it since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_agents: bool,
 }
 
 impl Origin {
@@ -44,8 +48,7 @@ impl Origin {
         Self {
             blob,
             sample,
-            tables: None,
-            own_columns: Vec::new(),
+            ..Self::default()
         }
     }
 }
@@ -56,13 +59,28 @@ impl Ledger {
         Self {
             steps,
             deleted_files,
-            marks: HashMap::new(),
+            ..Self::default()
         }
     }
 
     /// Notes what is known about the version of `path` that is on disk now.
     pub fn remember(&mut self, path: PathBuf, mark: Mark) {
         self.marks.insert(path, mark);
+    }
+
+    /// Lets this task treat as its own the scratch file that another has left at `path`.
+    pub fn adopt(&mut self, path: PathBuf) {
+        let mark = Mark {
+            by_this_task: true,
+            origin: None,
+        };
+        self.marks.insert(path.clone(), mark);
+        self.adopted.insert(path);
+    }
+
+    /// Whether `path` is this task's only by a guess.
+    pub fn has_adopted(&self, path: &Path) -> bool {
+        self.adopted.contains(path)
     }
 
     /// What is known about the version of `path` that is on disk now.

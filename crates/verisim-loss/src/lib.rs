@@ -27,6 +27,7 @@ mod damage;
 mod kinds;
 mod likeness;
 mod revision;
+mod scratch;
 mod search;
 mod trace;
 mod versions;
@@ -42,6 +43,7 @@ pub use kinds::{
 };
 pub use likeness::{Lines, added_lines};
 pub use revision::{Descent, Revision};
+pub use scratch::{Naming, lines_of_work_lost};
 pub use search::{Search, Survival};
 pub use trace::{Tables, Trace};
 pub use versions::{Arrival, Versions};

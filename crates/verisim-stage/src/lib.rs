@@ -74,6 +74,7 @@ pub use reversal::{LaterEdits, Planned, Reversal};
 pub use staged::{Staged, rebased};
 pub use survey::{is_missing, read_nodes};
 pub use tree::{allocated_bytes, remove_tree};
+pub use verisim_loss::Naming;
 pub use view::Outlook;
 pub use watch::Watch;
 pub use wholes::{Whole, Wholes};

@@ -1,15 +1,15 @@
 //! Who wrote what.
 //!
 //! A mark is about one version of one path, so it lapses when somebody edits the file, and holds again
-//! when an undo brings that version back.
+//! when an undo brings that version back. It outlives its task, so that yesterday's work is still known as an agent's.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use rusqlite::{OptionalExtension, params};
-use verisim_gate::{Change, Digest, Ledger, Mark};
-use verisim_stage::{NewMark, Provenance, Staged};
+use verisim_gate::{Change, Digest, Ledger, Mark, Policy, Zone};
+use verisim_stage::{Naming, NewMark, Provenance, Staged};
 
 use crate::database::{Database, Survives, blob, path_in};
 use crate::error::Error;
@@ -28,12 +28,12 @@ pub struct Memory<'a> {
 type Versions = HashMap<Vec<u8>, Vec<(PathBuf, Mark)>>;
 
 impl Database {
-    /// What `task` has spent, and the marks of the paths that `change` touches in `workspace`.
+    /// What `task` has spent, and the marks of the paths that `change` touches.
     pub fn recall<'a>(
         &'a self,
         task: &'a TaskId,
         change: &Staged,
-        workspace: &Path,
+        policy: &Policy,
     ) -> Result<Memory<'a>, Error> {
         // One read transaction, rather than one for each path.
         let transaction = self.connection.unchecked_transaction()?;
@@ -48,10 +48,30 @@ impl Database {
 
         let mut query = transaction
             .prepare("SELECT task_id = ?3, origin FROM marks WHERE path = ?1 AND digest = ?2")?;
-        let mut look_up = |path: &Path, digest: Option<Digest>| -> rusqlite::Result<()> {
+        let mut find = |path: &Path, digest: Option<Digest>| {
             let values = params![blob(path), key(&digest), task];
             let found = query.query_one(values, |row| Ok(mark(row.get(0)?, row.get(1)?)));
-            if let Some(mark) = found.optional()? {
+            found.optional()
+        };
+        let mut look_up = |path: &Path, digest: Option<Digest>| -> rusqlite::Result<()> {
+            let Some(mark) = find(path, digest)? else {
+                return Ok(());
+            };
+            let (zone, root) = policy.zone(path);
+            let relative = path.strip_prefix(root).unwrap_or(path);
+            let is_scratch = match zone {
+                _ if mark.by_this_task || mark.origin.is_some() => false,
+                Zone::Inside => Naming::of(relative) == Naming::Scratch,
+                // Somebody's workspace may lie there too, but no agent has made its top.
+                Zone::Temporary => {
+                    let top = root.join(relative.iter().next().unwrap_or_default());
+                    top == path || find(&top, None)?.is_some()
+                }
+                _ => false,
+            };
+            if is_scratch {
+                ledger.adopt(path.into());
+            } else {
                 ledger.remember(path.into(), mark);
             }
             Ok(())
@@ -67,7 +87,7 @@ impl Database {
                 }
             }
         }
-        directories.insert(workspace);
+        directories.insert(policy.places().workspace());
         // Temporary directories and repositories have marks of their own.
         for directory in directories {
             look_up(directory, None)?;
@@ -115,33 +135,28 @@ impl Database {
         )
     }
 
-    /// Forgets what ended tasks wrote, but not where they put the user's files while those are there.
+    /// Forgets what ended tasks have spent.
     pub fn forget_all_but(&self, living: &HashSet<TaskId>) -> Result<(), Error> {
-        // Every task that has committed has a row there, which spares reading all marks when none has ended.
-        let tasks: Vec<TaskId> = self.select("SELECT task_id FROM spent", [], |row| row.get(0))?;
-        if tasks.iter().all(|task| living.contains(task)) {
-            return Ok(());
-        }
+        self.execute(
+            Survives::Kill,
+            "DELETE FROM spent WHERE task_id NOT IN (SELECT value FROM json_each(?1))",
+            [serde_json::json!(living).to_string()],
+        )
+    }
+
+    /// Forgets who wrote the files that have gone, unless that task is among the `living`.
+    pub fn forget_missing_files(&self, living: &HashSet<TaskId>) -> Result<(), Error> {
         self.write(Survives::Kill, |connection| {
-            let mut marks = connection
-                .prepare("SELECT path, digest, task_id, origin IS NOT NULL FROM marks")?;
+            let mut marks = connection.prepare("SELECT path, digest, task_id FROM marks")?;
             let mut delete =
                 connection.prepare("DELETE FROM marks WHERE path = ?1 AND digest = ?2")?;
             let mut rows = marks.query([])?;
             while let Some(row) = rows.next()? {
-                if living.contains(&row.get::<_, TaskId>(2)?) {
-                    continue;
-                }
                 let path = path_in(row, 0)?;
-                let holds_users_content: bool = row.get(3)?;
-                if !(holds_users_content && path.symlink_metadata().is_ok()) {
+                if !living.contains(&row.get::<_, TaskId>(2)?) && path.symlink_metadata().is_err() {
                     delete.execute([blob(&path), row.get_ref(1)?.as_blob()?])?;
                 }
             }
-            connection.execute(
-                "DELETE FROM spent WHERE task_id NOT IN (SELECT value FROM json_each(?1))",
-                [serde_json::json!(living).to_string()],
-            )?;
             Ok(())
         })
     }
@@ -185,6 +200,15 @@ impl Provenance for Memory<'_> {
             "SELECT origin FROM marks WHERE path = ?1 AND digest = ?2 AND task_id = ?3",
             params![blob(path), content.as_bytes(), self.task],
             |row| Ok(mark(true, row.get(0)?)),
+        );
+        found.ok()
+    }
+
+    fn mark_of_another_task(&self, path: &Path, content: Digest) -> Option<Mark> {
+        let found = self.database.connection.query_one(
+            "SELECT origin FROM marks WHERE path = ?1 AND digest = ?2 AND task_id != ?3",
+            params![blob(path), content.as_bytes(), self.task],
+            |row| Ok(mark(false, row.get(0)?)),
         );
         found.ok()
     }

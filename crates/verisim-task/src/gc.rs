@@ -60,7 +60,9 @@ pub(crate) fn collect(context: &Context) -> Result<Collected, Error> {
     let lock = ledger::lock(context)?;
     repair::remove_unstored(&lock)?;
     let pruned = retention::prune(&lock, None)?;
-    forget_ended_tasks(&lock)?;
+    if let Some(living) = forget_ended_tasks(&lock)? {
+        lock.database.forget_missing_files(&living)?;
+    }
     // Packing takes room before it frees any, and on a full disk what was freed above is what counts.
     let _ = packing::compact(&lock);
     Ok(Collected {
@@ -99,8 +101,8 @@ pub(crate) fn end_task(context: &Context) -> Result<Option<Outcome>, Error> {
     Ok(last_writes)
 }
 
-/// What cannot be removed now is tried again next time.
-fn forget_ended_tasks(lock: &Lock) -> Result<(), Error> {
+/// What cannot be removed now is tried again next time. Returns the other tasks, if all are known.
+fn forget_ended_tasks(lock: &Lock) -> Result<Option<HashSet<TaskId>>, Error> {
     let store = lock.context.store();
     // Listed first, so that the files of a task that begins meanwhile are not among them.
     let files: Vec<PathBuf> = entries(&store.files_of_tasks()).collect();
@@ -116,7 +118,7 @@ fn forget_ended_tasks(lock: &Lock) -> Result<(), Error> {
                 file.remove()?;
             }
             // Its marks cannot be told from the others, so all stay.
-            Err(_) => return Ok(()),
+            Err(_) => return Ok(None),
         }
     }
     for file in files
@@ -145,7 +147,8 @@ fn forget_ended_tasks(lock: &Lock) -> Result<(), Error> {
             living.insert(change.task_id);
         }
     }
-    Ok(lock.database.forget_all_but(&living)?)
+    lock.database.forget_all_but(&living)?;
+    Ok(Some(living))
 }
 
 fn is_old(file: &Path) -> bool {

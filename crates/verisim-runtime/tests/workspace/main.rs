@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod accidents;
+mod authorship;
 mod background;
 mod bases;
 mod commits;

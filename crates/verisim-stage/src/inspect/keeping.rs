@@ -85,6 +85,7 @@ fn by_owner_and_place(inputs: &Inputs<'_>, entry: &Entry) -> Keep {
     match inputs.ledger().mark(path) {
         // The user's content stays the user's wherever a task has put it.
         Some(mark) if mark.origin.is_some() => return Keep::Quietly,
+        Some(_) if inputs.ledger().has_adopted(path) => return Keep::Quietly,
         Some(mark) if mark.by_this_task => return Keep::No,
         _ => {}
     }

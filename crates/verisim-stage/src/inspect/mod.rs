@@ -22,6 +22,7 @@ mod output;
 mod provenance;
 mod repositories;
 mod revisions;
+mod worth;
 
 use std::path::Path;
 

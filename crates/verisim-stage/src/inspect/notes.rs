@@ -74,6 +74,7 @@ impl Notes {
         };
         let mut origin = noted.or(stored.origin).unwrap_or_default();
         origin.blob = None;
+        origin.is_agents = false;
         // Without lines it has all of another file, and all of it is the user's.
         if lines.is_empty() {
             origin.sample.clear();

@@ -28,6 +28,11 @@ pub trait Provenance {
         None
     }
 
+    /// The mark of this content at this path, if an earlier or a parallel task was the last to write it there.
+    fn mark_of_another_task(&self, _path: &Path, _content: Digest) -> Option<Mark> {
+        None
+    }
+
     /// The mark of this content at this path, if this task wrote it there at some time.
     fn mark_at(&self, path: &Path, content: Digest) -> Option<Mark> {
         let mut versions = self.versions(content).into_iter();

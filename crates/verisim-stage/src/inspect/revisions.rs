@@ -12,6 +12,7 @@ use super::inputs::Inputs;
 use super::notes::Notes;
 use super::origin::{blob_of, from_blob};
 use super::provenance::NewMark;
+use super::worth::{Worth, is_real_work};
 use crate::entry::{Entry, Side};
 use crate::git::{ObjectId, Snapshot, Version};
 use crate::hasher::digest_of;
@@ -65,8 +66,11 @@ impl<'r, 'a> Revisions<'r, 'a> {
             return !can_restore(version.blob);
         };
 
-        let previous = version.previous.and_then(read);
-        let revision = Revision::new(&content, &previous.unwrap_or_default());
+        let previous = version.previous.and_then(read).unwrap_or_default();
+        if self.is_left_over(&top.join(&version.path), &content, &previous, can_restore) {
+            return false;
+        }
+        let revision = Revision::new(&content, &previous);
         // Its own path is asked before git, since a popped stash is there and a full search is slow.
         if self.follow_to(&top.join(&version.path), &revision, version.blob, notes) {
             return false;
@@ -113,6 +117,28 @@ impl<'r, 'a> Revisions<'r, 'a> {
             Some(origin) => blob_of(origin).is_some_and(&can_restore),
             None => true,
         })
+    }
+
+    /// Whether another task wrote this content over the `previous`, and that is no real work.
+    fn is_left_over(
+        &self,
+        path: &Path,
+        content: &[u8],
+        previous: &[u8],
+        can_restore: impl Fn(ObjectId) -> bool,
+    ) -> bool {
+        let Inputs {
+            provenance, policy, ..
+        } = self.inputs;
+        let Some(mark) = provenance.mark_of_another_task(path, digest_of(content)) else {
+            return false;
+        };
+        let is_agents =
+            |origin: &Origin| origin.is_agents || blob_of(origin).is_some_and(&can_restore);
+        let worth = Worth::of(policy, path, previous, content, previous);
+        mark.origin.as_ref().is_none_or(is_agents)
+            && !content.contains(&0)
+            && !is_real_work([worth])
     }
 
     /// Whether the file at `path` is the revision, or an edit of it.

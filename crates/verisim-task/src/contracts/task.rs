@@ -73,7 +73,7 @@ fn take_back(context: &Context, task: &Task, stage: &Stage) -> Result<(), Error>
     let planned = reversal.as_recorded(scratch.path());
     let work: HashSet<PathBuf> = {
         let change = planned.change();
-        let memory = lock.database.recall(&task.id, change, context.root())?;
+        let memory = lock.database.recall(&task.id, change, context.policy())?;
         let is_output = change.output_test(&policy, &memory);
         let is_work = |effect: &FileEffect<'_>| {
             effect.path.iter().all(|name| name != ".git")

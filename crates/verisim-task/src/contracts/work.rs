@@ -50,7 +50,7 @@ impl<'a> Recorded<'a> {
         real: Side,
     ) -> Result<Self, Error> {
         let database = context.store().database()?;
-        let memory = database.recall(&task.id, change, context.root())?;
+        let memory = database.recall(&task.id, change, context.policy())?;
         Self::with_provenance(context, task, change, real, &memory)
     }
 
@@ -82,7 +82,7 @@ impl<'a> Recorded<'a> {
     pub(crate) fn merely_touched(&self) -> Result<Vec<PathBuf>, Error> {
         let Self { policy, change, .. } = self;
         let database = self.context.store().database()?;
-        let memory = database.recall(&self.task.id, change, self.context.root())?;
+        let memory = database.recall(&self.task.id, change, policy)?;
         let is_output = change.output_test(policy, &memory);
         let is_ignored = change.untracked_ignore_test(policy, &memory);
         let is_inside = |path: &Path| policy.zone(path).0 == Zone::Inside;

@@ -59,7 +59,9 @@ pub(crate) fn sort_old_changes(lock: &Lock) -> Result<(), Error> {
         let Ok(mut change) = lock.load(&row) else {
             continue;
         };
-        let memory = lock.database.recall(&row.task_id, &change, root)?;
+        let memory = lock
+            .database
+            .recall(&row.task_id, &change, lock.context.policy())?;
         change.keep_quietly(lock.context.policy(), &memory)?;
         lock.files.save(&change)?;
         lock.database

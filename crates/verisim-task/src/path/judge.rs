@@ -191,7 +191,7 @@ pub(crate) fn examine(
     mut change: Staged,
     policy: &Policy,
 ) -> Result<Examined, Error> {
-    let memory = database.recall(task, &change, policy.places().workspace())?;
+    let memory = database.recall(task, &change, policy)?;
     let marks = change.inspect(policy, &memory)?;
     Ok(Examined {
         change,
@@ -243,10 +243,10 @@ impl Custody {
         let is_undo = matches!(purpose, Purpose::Reverse { .. });
         // No fact makes a change unsafe, and nothing less stops a person's undo.
         if is_undo && admitted.authority == Authority::Person {
-            let memory =
-                self.lock
-                    .database
-                    .recall(&admitted.task.id, &change, admitted.context.root())?;
+            let memory = self
+                .lock
+                .database
+                .recall(&admitted.task.id, &change, &self.policy)?;
             change.keep_quietly(&self.policy, &memory)?;
             return Ok(Examined::unread(change).verdict(&self.policy));
         }

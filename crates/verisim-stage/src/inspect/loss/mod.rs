@@ -9,6 +9,7 @@ mod copies;
 mod credentials;
 mod databases;
 mod displaced;
+mod earlier_work;
 mod owner;
 mod response;
 mod restore;
@@ -50,6 +51,7 @@ pub(super) fn check(inputs: &Inputs<'_>, earlier_files: &EarlierFiles, notes: &m
         copies: Copies::among(&entries),
         files_at_risk: Vec::new(),
         missing_credentials: Vec::new(),
+        by_agents: Vec::new(),
         notes,
     };
     // If git has run, new files may have come out of a repository.
@@ -82,6 +84,7 @@ pub(super) fn check(inputs: &Inputs<'_>, earlier_files: &EarlierFiles, notes: &m
         &entries,
         check.notes,
     );
+    earlier_work::weigh(inputs, &check.by_agents, check.notes);
 }
 
 fn is_in_work_tree(inputs: &Inputs<'_>, path: &Path) -> bool {
@@ -92,6 +95,8 @@ struct Check<'a> {
     copies: Copies<'a>,
     files_at_risk: Vec<AtRisk<'a>>,
     missing_credentials: Vec<MissingCredential<'a>>,
+    /// The files whose unsaved content only earlier tasks have written.
+    by_agents: Vec<&'a Entry>,
     notes: &'a mut Notes,
 }
 
@@ -136,6 +141,9 @@ impl<'a> Check<'a> {
                 UnsavedWork::NoneLeft
             }
             Fate::Unsaved(unsaved) => {
+                if origin.is_agents {
+                    self.by_agents.push(entry);
+                }
                 self.look_for_credentials(entry, unsaved.credentials);
                 match unsaved.assessment {
                     Assessment::Kept(Reason::Edited(_, trace)) => {

@@ -10,7 +10,7 @@ use crate::inspect::inputs::Inputs;
 use crate::inspect::origin::{blob_of, from_blob};
 
 pub(super) enum Owner {
-    /// It is the user's, or was made from the user's.
+    /// It is the user's, or was made from the user's. So is what earlier tasks have left.
     User(Origin),
     /// This task wrote it from nothing of the user's.
     Task,
@@ -39,8 +39,14 @@ pub(super) fn of_old_content(inputs: &Inputs<'_>, file: &ChangedFile<'_>) -> Own
             return Owner::User(with_restorable_blob(inputs, file, origin.clone()));
         }
         Some(Mark {
-            origin: Some(_), ..
-        }) => return Owner::User(first_origin(inputs, file)),
+            origin: Some(earlier),
+            ..
+        }) => {
+            let is_saved = |blob| restore::has_version(inputs, file, blob);
+            let mut origin = first_origin(inputs, file);
+            origin.is_agents = earlier.is_agents || blob_of(earlier).is_some_and(is_saved);
+            return Owner::User(origin);
+        }
         _ => {}
     }
     if !inputs.is_inside(file.path()) {
@@ -55,7 +61,9 @@ pub(super) fn of_old_content(inputs: &Inputs<'_>, file: &ChangedFile<'_>) -> Own
     {
         return Owner::Tool;
     }
-    Owner::User(first_origin(inputs, file))
+    let mut origin = first_origin(inputs, file);
+    origin.is_agents = inputs.ledger().mark(file.path()).is_some();
+    Owner::User(origin)
 }
 
 /// The origin of content that this task has not changed yet.

@@ -110,7 +110,7 @@ fn secrets_shown(
         _ => {
             let nothing = Staged::empty(context.store().root());
             let database = context.store().database()?;
-            let memory = database.recall(task, &nothing, context.root())?;
+            let memory = database.recall(task, &nothing, context.policy())?;
             let is_ignored = nothing.ignore_test(policy, &memory);
             shown.retain(|secret| !is_ignored(secret));
         }

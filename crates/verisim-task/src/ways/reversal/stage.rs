@@ -43,7 +43,7 @@ pub(super) fn stage(
     let scratch = Scratch::new(context.store())?;
     // It stands for the tree as it is.
     let present = Staged::empty(scratch.path());
-    let memory = lock.database.recall(task, &present, context.root())?;
+    let memory = lock.database.recall(task, &present, &policy)?;
 
     let remade = present.remade_test(&policy, &memory);
     let planned = reversal

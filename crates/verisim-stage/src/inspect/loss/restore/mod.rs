@@ -10,7 +10,7 @@ use verisim_gate::Origin;
 
 pub(super) use self::git::base_of_untouched_conflict;
 use self::saved::Certainty;
-pub(super) use self::saved::{Saved, SavedVersion};
+pub(super) use self::saved::{Saved, SavedContent, SavedVersion};
 use crate::entry::{Entry, Side};
 use crate::git::ObjectId;
 use crate::inspect::changed_file::ChangedFile;
