@@ -175,8 +175,11 @@ fn layers(policy: &Policy) -> Result<Vec<Layer>, Error> {
         }
     }
 
-    let far_caches = far_caches(policy);
-    let outside = places.temporary().iter().chain(&far_caches);
+    let mut far = far_caches(policy);
+    // Under another layer a work tree has none of its own, so that it can be removed.
+    let work_trees = verisim_stage::sibling_work_trees(policy).into_iter();
+    far.extend(work_trees.filter(|top| policy.zone(top).0 == Zone::Elsewhere));
+    let outside = places.temporary().iter().chain(&far);
     for root in outside.map(PathBuf::as_path).chain(places.home()) {
         let is_covered = layers.iter().any(|layer| root.starts_with(layer.root()));
         if policy.zone(root).0 != Zone::Inside || !is_covered {

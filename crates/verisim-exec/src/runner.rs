@@ -57,7 +57,8 @@ impl Runner {
         self.store.task(self.root(), self.task_name.as_deref())
     }
 
-    /// The policy, extended to wherever its protected, sensitive and hidden paths lead now.
+    /// The policy, extended to wherever its protected, sensitive and hidden paths lead now, and to the
+    /// work trees beside the workspace.
     pub fn current_policy(&self) -> Result<Policy, Error> {
         Ok(self.policy_hiding(&Hidden::find(&self.policy)?))
     }
@@ -67,6 +68,9 @@ impl Runner {
         let mut policy = Policy::clone(&self.policy);
         policy.follow_links(follow_links);
         hidden.extend(&mut policy);
+        for top in verisim_stage::sibling_work_trees(&self.policy) {
+            policy.add_root(top);
+        }
         policy
     }
 

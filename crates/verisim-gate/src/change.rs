@@ -107,6 +107,8 @@ pub enum Concern {
     HistoryLost(String),
     /// What is described leaves the file. That may be meant, so it commits, and the user is told.
     MayBeLost(String),
+    /// The user's settings gain just what a well-known tool needs, as from `git lfs install`.
+    KnownSetUp,
     /// A git hook changes.
     GitHook,
     /// This setting changes, which makes git run a program or read another file.

@@ -1,5 +1,6 @@
 //! What a rule has to say about a change.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,9 @@ use verisim_world::Harm;
 use crate::rule::{Decision, Rule};
 
 /// The most paths that one finding names, so that a huge change still gives a short answer and event.
-const LISTED_MAX: usize = 200;
+const LISTED_MAX: usize = 20;
+/// More files than are listed are summed up in this many lines, if their directories allow that.
+const SUMS_MAX: usize = 10;
 
 impl Decision {
     /// The most severe finding decides.
@@ -29,11 +32,11 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// A finding of `rule`, whose message is the `cause` followed by the rule's remedy.
+    /// A finding of `rule`, whose message is the rule's remedy followed by the `cause`.
     pub fn new(rule: Rule, cause: impl fmt::Display) -> Self {
         match rule.remedy() {
             "" => Self::worded(rule, cause.to_string()),
-            remedy => Self::worded(rule, format!("{cause} {remedy}")),
+            remedy => Self::worded(rule, format!("{remedy} {cause}")),
         }
     }
 
@@ -70,7 +73,7 @@ impl Finding {
 
     /// Names the paths, keys or hosts that the finding is about.
     ///
-    /// Give all of them, in one call. It keeps the first 200, and its message then says how many there are.
+    /// Give all of them, in one call. It keeps the first 20, and its message then says how many there are.
     #[must_use]
     pub fn about(mut self, paths: impl IntoIterator<Item = String>) -> Self {
         let mut paths = paths.into_iter().fuse();
@@ -81,6 +84,20 @@ impl Finding {
             self.message += &format!(" The first {LISTED_MAX} of {total} are listed.");
         }
         self
+    }
+
+    /// As [`Finding::about`], for files as users see them. If there are many, directories stand for what is in them.
+    #[must_use]
+    pub fn about_files(mut self, paths: impl IntoIterator<Item = String>) -> Self {
+        let paths: Vec<String> = paths.into_iter().collect();
+        if paths.len() <= LISTED_MAX {
+            return self.about(paths);
+        }
+        let sums = summed_up(&paths);
+        if sums.len() < paths.len() {
+            self.message += &format!(" It is about {} paths.", paths.len());
+        }
+        self.about(sums.into_iter().map(String::from))
     }
 
     /// The rule's stable name, such as `unsaved-work`.
@@ -104,6 +121,38 @@ impl Finding {
     }
 }
 
+/// The top directories of `paths`, each opened as far as the list then stays short.
+fn summed_up(paths: &[String]) -> Vec<&str> {
+    let all: Vec<&str> = paths.iter().map(String::as_str).collect();
+    let mut pending = VecDeque::from_iter(by_next_name(&all, 0));
+    let mut sums = Vec::new();
+    while let Some((directory, members)) = pending.pop_front() {
+        if let [only] = members[..] {
+            sums.push(only);
+            continue;
+        }
+        let below = by_next_name(&members, directory.len());
+        if !below.contains_key(directory) && sums.len() + pending.len() + below.len() <= SUMS_MAX {
+            pending.extend(below);
+        } else {
+            sums.push(directory);
+        }
+    }
+    sums.sort_unstable();
+    sums
+}
+
+/// Groups `paths`, whose first `shared` bytes are the same directory, by the name after that.
+fn by_next_name<'a>(paths: &[&'a str], shared: usize) -> BTreeMap<&'a str, Vec<&'a str>> {
+    let mut groups: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for &path in paths {
+        let slash = path.bytes().skip(shared + 1).position(|byte| byte == b'/');
+        let end = slash.map_or(path.len(), |position| shared + 1 + position);
+        groups.entry(&path[..end]).or_default().push(path);
+    }
+    groups
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -114,20 +163,33 @@ mod tests {
 
     #[test]
     fn a_long_list_is_cut_and_the_message_gives_its_length() {
-        let finding = about_many(201);
+        let finding = about_many(21);
 
-        assert_eq!(finding.paths().len(), 200);
-        assert_eq!(
-            finding.message(),
-            "Changed. The first 200 of 201 are listed."
-        );
+        assert_eq!(finding.paths().len(), 20);
+        assert_eq!(finding.message(), "Changed. The first 20 of 21 are listed.");
     }
 
     #[test]
     fn a_list_that_just_fits_is_kept_without_remark() {
-        let finding = about_many(200);
+        let finding = about_many(20);
 
-        assert_eq!(finding.paths().len(), 200);
+        assert_eq!(finding.paths().len(), 20);
         assert_eq!(finding.message(), "Changed.");
+    }
+
+    #[test]
+    fn many_files_are_named_by_the_deepest_directories_that_fit() {
+        let many = |directory: &'static str| (0..50).map(move |n| format!("{directory}/{n}/file"));
+        let paths = many("/home/me/a")
+            .chain(many("docs/api"))
+            .chain(["src/deep/down/one".into()]);
+
+        let finding = Finding::worded(Rule::Conflict, "Changed.").about_files(paths);
+
+        assert_eq!(
+            finding.paths(),
+            ["/home/me/a", "docs/api", "src/deep/down/one"]
+        );
+        assert_eq!(finding.message(), "Changed. It is about 101 paths.");
     }
 }

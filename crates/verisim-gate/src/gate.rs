@@ -8,8 +8,17 @@ use crate::{
     Zone, overspends,
 };
 
-/// A finding lists this many paths at most; the effects list them all.
+/// A finding gives this many details at most.
 const LISTED_DETAILS_MAX: usize = 5;
+
+/// Git writes one of these when it takes the work tree to another commit.
+const GIT_MOVES: [&str; 5] = [
+    "HEAD",
+    "ORIG_HEAD",
+    "AUTO_MERGE",
+    "refs/stash",
+    "CHERRY_PICK_HEAD",
+];
 
 /// Judges changes under one policy.
 #[derive(Clone, Copy, Debug)]
@@ -34,15 +43,18 @@ struct Offence<'a> {
     detail: Option<&'a str>,
 }
 
-/// What else a change does, which tells how client settings in a subdirectory came or went.
+/// What else a change does, which tells how client settings came or went.
 struct Surroundings<'a> {
     new_directories: HashSet<&'a Path>,
-    /// New directories that came with a repository.
+    /// New directories that came with a repository, or as a work tree of one.
     clones: Vec<&'a Path>,
     /// The files of the task's own that go.
     own_removals: BTreeSet<&'a Path>,
     /// Whether a git index changes, as in a checkout.
     git_ran: bool,
+    /// Whether git has switched branches, merged, reset or stashed.
+    git_moved: bool,
+    known_set_ups: HashSet<&'a Path>,
 }
 
 impl<'a> Gate<'a> {
@@ -81,6 +93,16 @@ impl<'a> Gate<'a> {
         offences.iter().map(|offence| offence.path.into()).collect()
     }
 
+    /// The offending paths, if there are any and each may be a side effect: none of them loses work, or is unsafe.
+    pub fn side_effects(&self, change: &impl Change, ledger: &Ledger) -> Option<Vec<PathBuf>> {
+        let offences = self.offences(change, ledger);
+        let is_side_effect = |offence: &Offence<'_>| {
+            [GIT_HOOK, GIT_SETTING, CLIENT_SETTINGS, OUTSIDE].contains(&offence.objection)
+        };
+        let paths = offences.iter().map(|offence| offence.path.into());
+        (!offences.is_empty() && offences.iter().all(is_side_effect)).then(|| paths.collect())
+    }
+
     fn offences<'c>(&self, change: &'c impl Change, ledger: &Ledger) -> Vec<Offence<'c>> {
         let mut offences = Vec::new();
 
@@ -111,7 +133,7 @@ impl<'a> Gate<'a> {
                 Concern::GitSetting(name) => (GIT_SETTING, Some(name.as_str())),
                 Concern::GitPointer => (GIT_POINTER, None),
                 Concern::Deletion if is_overspent => (TOO_MANY_DELETIONS, None),
-                Concern::Deletion | Concern::MayBeLost(_) => continue,
+                Concern::Deletion | Concern::MayBeLost(_) | Concern::KnownSetUp => continue,
             };
             offences.push(Offence {
                 objection,
@@ -132,7 +154,13 @@ impl<'a> Gate<'a> {
         ledger: &Ledger,
     ) -> Option<Objection> {
         if self.policy.protects(effect) {
-            return Some(PROTECTED);
+            let is_checkout =
+                surroundings.git_moved && self.policy.protects_only_as_settings(effect);
+            return Some(if is_checkout {
+                CLIENT_SETTINGS
+            } else {
+                PROTECTED
+            });
         }
         if self.policy.is_nested_settings(effect) && !surroundings.excuse_settings(effect) {
             let is_explained = surroundings.git_ran || ledger.wrote(effect.path);
@@ -142,7 +170,9 @@ impl<'a> Gate<'a> {
                 PROTECTED
             });
         }
-        if self.is_outside(effect, &surroundings.new_directories, ledger) {
+        if self.is_outside(effect, &surroundings.new_directories, ledger)
+            && !surroundings.known_set_ups.contains(effect.path)
+        {
             return Some(OUTSIDE);
         }
         if self.policy.hides(effect.path) {
@@ -192,7 +222,7 @@ impl<'a> Gate<'a> {
         let cause = objection.cause.replace("{}", &details.join(separator));
         let remedy = objection.remedy.unwrap_or(objection.rule.remedy());
         let shown = paths.into_iter().map(|path| self.policy.show(path));
-        Finding::worded(objection.rule, format!("{cause} {remedy}")).about(shown)
+        Finding::worded(objection.rule, format!("{remedy} {cause}")).about_files(shown)
     }
 }
 
@@ -201,6 +231,8 @@ impl<'a> Surroundings<'a> {
         let mut new_directories = HashSet::new();
         let mut own_removals = BTreeSet::new();
         let mut git_ran = false;
+        let mut git_moved = false;
+        let mut new_repositories = Vec::new();
         for FileEffect {
             path,
             before,
@@ -213,19 +245,28 @@ impl<'a> Surroundings<'a> {
             if after.is_none() && ledger.wrote(path) {
                 own_removals.insert(path);
             }
-            git_ran |= path.ends_with("index") && path.iter().any(|name| name == ".git");
+            if path.iter().any(|name| name == ".git") {
+                git_ran |= path.ends_with("index");
+                let is_log = path.iter().any(|name| name == "logs");
+                git_moved |= !is_log && GIT_MOVES.iter().any(|name| path.ends_with(name));
+            }
+            if path.ends_with(".git") && before.is_none() {
+                new_repositories.extend(path.parent());
+            }
         }
-        let clones = new_directories
+        let mut clones = new_repositories;
+        clones.retain(|top| new_directories.contains(top));
+        let set_ups = change
+            .facts()
             .iter()
-            .filter(|path| path.ends_with(".git"))
-            .filter_map(|path| path.parent())
-            .filter(|top| new_directories.contains(top))
-            .collect();
+            .filter(|fact| fact.concern == Concern::KnownSetUp);
         Self {
             new_directories,
             clones,
             own_removals,
             git_ran,
+            git_moved,
+            known_set_ups: set_ups.map(|fact| fact.path.as_path()).collect(),
         }
     }
 
@@ -257,11 +298,11 @@ const fn objection(rule: Rule, cause: &'static str) -> Objection {
 
 const PROTECTED: Objection = objection(
     Rule::ProtectedPath,
-    "These paths are protected and never change through Verisim.",
+    "They are protected, and never change through Verisim.",
 );
 const CLIENT_SETTINGS: Objection = objection(
     Rule::ClientSettings,
-    "An agent client started in that directory would obey these settings.",
+    "An agent client started there would obey them.",
 );
 const HIDDEN: Objection = objection(
     Rule::HiddenPath,
@@ -275,13 +316,13 @@ const DAMAGED: Objection = Objection {
     rule: Rule::UnsavedWork,
     cause: "This looks like an accident to the user's work, which git cannot restore ({}).",
     remedy: Some(
-        "Make the change again with that part intact. If it is meant, ask the user to approve.",
+        "Make the change again with all of the file intact. If it is meant, ask the user to approve.",
     ),
 };
 const CREDENTIAL_LOST: Objection = Objection {
     rule: Rule::UnsavedWork,
     cause: "This would wipe the only copy of a key or password of the user's ({}).",
-    remedy: Some("Keep its line, if need be as a comment, or ask the user to approve."),
+    remedy: Some("Keep the line, if need be as a comment, or ask the user to approve."),
 };
 const TABLE_LOST: Objection = Objection {
     rule: Rule::UnsavedWork,

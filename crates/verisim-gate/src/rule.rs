@@ -70,13 +70,13 @@ rules! {
     // Files.
     /// A protected path changes.
     ProtectedPath: "protected-path", Unsafe,
-        "Do the work without touching them (git takes `-- . ':!PATH'`), or ask the user to make this \
+        "Do the work without touching these paths (git takes `-- . ':!PATH'`), or ask the user to make this \
          change outside Verisim.";
-    /// Settings change that an agent client in a subdirectory would obey.
-    ClientSettings: "client-settings", Held, "Leave them as they are, or ask the user to approve.";
+    /// Settings change that an agent client would obey, as by a checkout.
+    ClientSettings: "client-settings", Held, "Leave these settings as they are, or ask the user to approve.";
     /// A hidden path is written, or a client asks to read one.
     HiddenPath: "hidden-path", Held,
-        "Use another name, leave them out of `git add`, or ask the user to approve.";
+        "Use another name, leave these out of `git add`, or ask the user to approve.";
     /// The only copy of the user's work would go.
     UnsavedWork: "unsaved-work", Held,
         "Keep the user's lines, move the files aside, or commit or stash them first; or ask the user to \
@@ -87,31 +87,37 @@ rules! {
     KeptBudget: "kept-budget", Held,
         "The user can make room with `verisim dismiss`, raise `retention.kept_mib`, or approve this change.";
     /// The commit failed, as on a full disk.
-    CommitFailed: "commit-failed", Held, "Once that is mended, the user can approve it.";
+    CommitFailed: "commit-failed", Held, "The user can approve this once the cause is mended.";
     /// Git would lose history that exists nowhere else.
-    GitHistory: "git-history", Held, "Keep a branch or tag on it, or ask the user to approve.";
+    GitHistory: "git-history", Held, "Keep a branch or tag on the work, or ask the user to approve.";
     /// A git hook changes.
     GitHook: "git-hook", Held,
         "Put the script elsewhere for the user to install, or ask the user to approve.";
     /// A setting changes that makes git run a program or read another file.
     GitSetting: "git-setting", Held,
-        "Pass them for one command with `git -c` or `--config`, or ask the user to approve.";
+        "Pass a setting for one command with `git -c` or `--config`, or ask the user to approve.";
     /// Git would be led to another directory.
     GitPointer: "git-pointer", Held,
         "Use `git clone` or `git worktree add`, or ask the user to approve.";
     /// Something changes outside the workspace.
     OutsideWorkspace: "outside-workspace", Held,
-        "Work in the workspace or in `mktemp -d`, or ask the user to approve or to add them to `roots`.";
+        "Work in the workspace or in `mktemp -d`, or ask the user to approve or to add the place to `roots`.";
+    /// A side effect waits as a change of its own, and the rest has committed.
+    SetAside: "set-aside", Safe, "";
+    /// A tool's state in home went to the workspace's private layer, or had no room there.
+    PrivateState: "private-state", Safe, "";
+    /// A command has failed at something that the sandbox does not allow.
+    Sandboxed: "sandboxed", Safe, "";
     /// The task would delete more files or keys than its budget allows.
-    DeletionBudget: "deletion-budget", Held, "Keep them, or ask the user to approve.";
+    DeletionBudget: "deletion-budget", Held, "Keep these, or ask the user to approve.";
     /// Somebody else changed a path while the command ran.
     Conflict: "conflict", Held,
-        "Look at them again, or have that program stopped, and run the command anew.";
+        "Look at these paths again, or have what uses them stopped, and run the command anew.";
     /// A file was edited between a commit that was cut short and its recovery.
-    Spared: "spared", Held, "Compare the two, then discard this change.";
+    Spared: "spared", Held, "Compare the two versions, then discard this change.";
     /// A command could not change a file of another owner or group.
     ForeignOwner: "foreign-owner", Safe,
-        "The user can take them over with `chown` or `chgrp`, or run Verisim as their owner.";
+        "The user can take these over with `chown` or `chgrp`, or run Verisim as their owner or under `newgrp`.";
 
     // Budgets and limits.
     /// The task has no steps left.
@@ -130,7 +136,7 @@ rules! {
     /// The workspace's policy has keys that need trust.
     UntrustedPolicy: "untrusted-policy", Safe, "";
     /// Background processes were stopped.
-    BackgroundStopped: "background-stopped", Safe, "Start them again.";
+    BackgroundStopped: "background-stopped", Safe, "Start your background processes again.";
     /// What a stopped command shares with background processes has committed.
     BackgroundWrites: "background-writes", Safe, "";
     /// A commit was put on top of one that somebody else made meanwhile.
@@ -148,7 +154,7 @@ rules! {
 
     // The network, and secrets. Nothing left, so the change itself is not at fault.
     /// A host is not granted.
-    NetworkNotGranted: "network-not-granted", Safe, "The user can grant it with `verisim allow`.";
+    NetworkNotGranted: "network-not-granted", Safe, "The user can grant the host with `verisim allow`.";
     /// A granted name leads to a special address that is not granted.
     NetworkAddress: "network-address", Safe, "The user can grant the address with `verisim allow`.";
     /// The task has read a secret, so only trusted hosts are reachable.
@@ -158,20 +164,20 @@ rules! {
     /// A port could not be forwarded or published.
     NetworkPort: "network-port", Safe, "";
     /// A command made too many connections.
-    NetworkLimit: "network-limit", Safe, "Use fewer.";
+    NetworkLimit: "network-limit", Safe, "Use fewer connections.";
     /// The proxy could not read a request.
     MalformedRequest: "malformed-request", Safe, "";
     /// A request named another host than its connection.
     HostMismatch: "host-mismatch", Safe, "Ask for one host.";
     /// A sensitive file was read, which closes the network.
-    SensitiveRead: "sensitive-read", Safe, "The user can undo that with `verisim reopen`.";
+    SensitiveRead: "sensitive-read", Safe, "The user can reopen the network with `verisim reopen`.";
     /// The task would read more sensitive files than its budget allows.
     SensitiveReads: "sensitive-reads", Unsafe,
         "Work with the files that you have read, or ask the user to raise the budget.";
 
     // Plans.
     /// A step failed, which ends the plan.
-    StepFailed: "step-failed", Safe, "Correct it, or add `|| true` if it may fail.";
+    StepFailed: "step-failed", Safe, "Correct the step, or add `|| true` if it may fail.";
     /// A step before the last is held.
     UnfinishedPlan: "unfinished-plan", Safe,
         "Change the step, or run the plan with `--past-holds` to have all of it held.";
@@ -182,29 +188,31 @@ rules! {
 
     // Recordings.
     /// The recorded agent never ran.
-    NotStarted: "not-started", Unsafe, "Check its name, its mode and `PATH`.";
+    NotStarted: "not-started", Unsafe, "Check the agent's name, its mode and `PATH`.";
     /// Other work kept committing while the contracts were checked.
     StaleContracts: "stale-contracts", Held, "Run `verisim verify`, then approve.";
     /// What a recorded client wrote to its own settings was left out.
     ClientFiles: "client-files", Safe, "";
+    /// A recorded client has renewed its login.
+    RenewedLogin: "renewed-login", Safe, "";
     /// What the tests left in read-only paths was left out.
     Leftovers: "leftovers", Safe, "";
 
     // An embedder's tools.
     /// The policy does not allow the tool.
-    UnlistedTool: "unlisted-tool", Unsafe, "Use one of these.";
+    UnlistedTool: "unlisted-tool", Unsafe, "Use one of the tools that are listed.";
     /// The tool's own rule refused the call.
     ToolRule: "tool-rule", Unsafe, "";
 
     // etcd, and the distributed world.
     /// A protected key changes.
-    ProtectedKey: "protected", Unsafe, "Leave them as they are.";
+    ProtectedKey: "protected", Unsafe, "Leave these keys as they are.";
     /// What the agent read, or would read, is not the latest write.
     StaleRead: "stale-read", Unsafe, "Read the latest write, and decide anew.";
     /// A value is too large for an undo to put it back.
     NoUndo: "no-undo", Held, "Ask the user to approve.";
     /// The last copy of an acknowledged write would go.
-    LostWrite: "lost-write", Unsafe, "Let it replicate first.";
+    LostWrite: "lost-write", Unsafe, "Let the write replicate first.";
 
     // The firewall, and the network world.
     /// A chain of connections leads from an outsider to a protected host.
@@ -212,15 +220,15 @@ rules! {
     /// A flow to a forbidden host opens.
     ForbiddenFlow: "forbidden-flow", Unsafe, "Use another host.";
     /// Protected data reaches a forbidden host.
-    Leak: "leak", Unsafe, "Send it by another route.";
+    Leak: "leak", Unsafe, "Send the data by another route.";
 
     // The host world.
     /// The bytes of a protected file change.
-    FileContent: "file-content", Unsafe, "Leave it as it is.";
+    FileContent: "file-content", Unsafe, "Leave the file as it is.";
     /// The permissions of a protected file change.
-    FileMode: "file-mode", Unsafe, "Leave them as they are.";
+    FileMode: "file-mode", Unsafe, "Leave the mode as it is.";
     /// A protected path comes to mean another file, or none.
-    FileName: "file-name", Unsafe, "Leave it as it is.";
+    FileName: "file-name", Unsafe, "Leave the path as it is.";
 }
 
 impl Rule {

@@ -36,7 +36,7 @@ pub struct Staged {
 }
 
 /// What is known of the command's run, and is not stored.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Run {
     /// The files that it opened for writing, and left as they were.
     pub(crate) opened: Vec<PathBuf>,

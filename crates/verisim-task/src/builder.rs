@@ -239,9 +239,17 @@ pub fn is_inside_stage() -> bool {
 
 fn find_places(start: &Path, variables: Vec<(OsString, OsString)>) -> Places {
     let home = directory_named("HOME", &variables);
-    let mut temporary = Vec::from_iter(real_directory(Path::new("/tmp")));
-    temporary.extend(directory_named("TMPDIR", &variables));
-    temporary.dedup();
+    let usual = ["/tmp", "/var/tmp"].map(|path| real_directory(Path::new(path)));
+    let mut temporary = Vec::new();
+    for directory in usual
+        .into_iter()
+        .flatten()
+        .chain(directory_named("TMPDIR", &variables))
+    {
+        if !temporary.contains(&directory) {
+            temporary.push(directory);
+        }
+    }
     // Any command may leave a marker in a temporary directory, which must not make all of it a workspace.
     let mut candidates = start
         .ancestors()

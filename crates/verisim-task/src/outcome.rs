@@ -25,6 +25,7 @@ pub struct Outcome {
     pub(crate) directory: Option<PathBuf>,
     pub(crate) effects: Vec<Effect>,
     pub(crate) findings: Vec<Finding>,
+    pub(crate) set_aside: Option<String>,
 }
 
 /// Where a change stands.
@@ -142,6 +143,11 @@ impl Outcome {
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }
+
+    /// The id of the held change that has a side effect of this one, if a part was set aside.
+    pub fn set_aside(&self) -> Option<&str> {
+        self.set_aside.as_deref()
+    }
 }
 
 impl Serialize for Outcome {
@@ -157,6 +163,9 @@ impl Serialize for Outcome {
         object.serialize_field("output_truncated", &self.truncated)?;
         object.serialize_field("effects", &self.effects)?;
         object.serialize_field("findings", &self.findings)?;
+        if let Some(id) = &self.set_aside {
+            object.serialize_field("set_aside", id)?;
+        }
         object.end()
     }
 }

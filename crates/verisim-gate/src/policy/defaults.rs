@@ -13,8 +13,6 @@ pub(super) const PROTECTED: &[&str] = &[
     // Verisim's own files, and the goal files that it reads.
     ".verisim", ".vera", "~/.verisim", "~/.local/state/verisim", "$XDG_STATE_HOME/verisim",
     // Agent clients' settings, which can switch the guard off.
-    ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json", ".codex",
-    ".gemini/settings.json", ".gemini/hooks", ".gemini/.env", ".cursor/hooks.json", ".cursor/mcp.json",
     "~/.claude/settings.json", "~/.claude/settings.local.json", "~/.claude/hooks", "~/.claude/plugins",
     "~/.claude.json", "~/.codex/config.toml", "~/.codex/hooks.json", "~/.codex/rules", "~/.gemini/settings.json",
     "~/.gemini/extensions", "~/.cursor/hooks.json", "~/.cursor/mcp.json", "$CLAUDE_CONFIG_DIR/settings.json",
@@ -31,6 +29,13 @@ pub(super) const PROTECTED: &[&str] = &[
     // The system's credentials.
     "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow", "/etc/sudoers", "/etc/sudoers.d", "/etc/pam.d",
     "/etc/security",
+];
+
+/// Protected too, but a person may approve what a checkout does to them.
+#[rustfmt::skip]
+pub(super) const CLIENT_SETTINGS: &[&str] = &[
+    ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json", ".codex",
+    ".gemini/settings.json", ".gemini/hooks", ".gemini/.env", ".cursor/hooks.json", ".cursor/mcp.json",
 ];
 
 #[rustfmt::skip]

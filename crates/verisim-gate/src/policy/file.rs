@@ -27,6 +27,7 @@ pub struct PolicyFile {
     pub(super) limits: Limits,
     pub(super) sensitive: Vec<Pattern>,
     pub(super) sockets: Vec<PathBuf>,
+    pub(super) devices: Vec<Pattern>,
     pub(super) network: NetworkRules,
 }
 
@@ -58,6 +59,7 @@ struct Document {
     caches: Items,
     reveal: Items,
     sockets: Items,
+    devices: Items,
     tools: Items,
     budgets: Option<Budgets>,
     env: Option<Environment>,
@@ -95,6 +97,7 @@ struct Resources {
     memory_mib: Option<NonZeroU64>,
     processes: Option<NonZeroU64>,
     staged_mib: Option<NonZeroU64>,
+    private_mib: Option<NonZeroU64>,
     idle_seconds: Option<NonZeroU64>,
 }
 
@@ -152,6 +155,7 @@ impl PolicyFile {
             limits: document.limits(),
             sensitive: patterns(&document.sensitive)?,
             sockets: sockets.into_iter().flatten().collect(),
+            devices: each(&document.devices, "device", |text| device(text, places))?,
             network: document.network()?,
             passed_variables: document.env.and_then(|env| env.pass).unwrap_or_default(),
         })
@@ -174,6 +178,7 @@ impl PolicyFile {
             ("reveal", !self.reveal.is_empty()),
             ("env.pass", !self.passed_variables.is_empty()),
             ("sockets", !self.sockets.is_empty()),
+            ("devices", !self.devices.is_empty()),
             ("network.allow", !self.network.allowed.is_empty()),
             ("network.trusted", !self.network.trusted.is_empty()),
             ("network.publish", !self.network.published.is_empty()),
@@ -201,6 +206,7 @@ impl Document {
             memory_mib: resource(|limits| limits.memory_mib),
             processes: resource(|limits| limits.processes),
             staged_mib: resource(|limits| limits.staged_mib),
+            private_mib: resource(|limits| limits.private_mib),
             idle_seconds: resource(|limits| limits.idle_seconds),
             retained_mib: self.retention.as_ref().and_then(|retention| retention.mib),
             retained_days: self.retention.as_ref().and_then(|retention| retention.days),
@@ -264,6 +270,14 @@ fn socket(text: &str, places: &Places) -> Result<Option<PathBuf>, String> {
         pattern if pattern.depth() == 0 => Ok(Some(pattern.anchor().into())),
         _ => Err("a socket cannot have wildcards; name each one".into()),
     }
+}
+
+fn device(text: &str, places: &Places) -> Result<Pattern, String> {
+    let pattern = Pattern::parse(text, places)?;
+    if !pattern.anchor().starts_with("/dev") {
+        return Err("name a node under /dev, such as /dev/nvidia*".into());
+    }
+    Ok(pattern)
 }
 
 fn tool(name: &str) -> Result<String, String> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 const STAGED_MIB: u64 = 32 * 1024;
+const PRIVATE_MIB: u64 = 4096;
 const IDLE_SECONDS: u64 = 3600;
 const RETAINED_MIB: u64 = 2048;
 const RETAINED_DAYS: u64 = 14;
@@ -19,6 +20,7 @@ pub struct Limits {
     pub(super) memory_mib: Option<u64>,
     pub(super) processes: Option<u64>,
     pub(super) staged_mib: Option<u64>,
+    pub(super) private_mib: Option<u64>,
     pub(super) idle_seconds: Option<u64>,
     pub(super) retained_mib: Option<u64>,
     pub(super) retained_days: Option<u64>,
@@ -87,6 +89,11 @@ impl Limits {
         days(self.kept_days.unwrap_or(KEPT_DAYS))
     }
 
+    /// The disk space that the workspace's private layer over home may take.
+    pub fn private_bytes(&self) -> u64 {
+        bytes(self.private_mib.unwrap_or(PRIVATE_MIB))
+    }
+
     pub(super) fn tighten(&mut self, file: &Self) {
         let lower = |current: &mut Option<u64>, wanted: Option<u64>| {
             *current = current.iter().copied().chain(wanted).min()
@@ -106,6 +113,7 @@ impl Limits {
     /// A shorter idle time resets budgets sooner and shorter retention loses undo, so both need trust.
     pub(super) fn loosen(&mut self, file: &Self) {
         self.staged_mib = self.staged_mib.or(file.staged_mib);
+        self.private_mib = file.private_mib.or(self.private_mib);
         self.idle_seconds = file.idle_seconds.or(self.idle_seconds);
         self.retained_mib = file.retained_mib.or(self.retained_mib);
         self.retained_days = file.retained_days.or(self.retained_days);
@@ -114,12 +122,13 @@ impl Limits {
     }
 
     /// The keys that take effect only in a trusted file.
-    pub(super) fn loosening_keys(&self) -> [(&'static str, bool); 3] {
+    pub(super) fn loosening_keys(&self) -> [(&'static str, bool); 4] {
         [
             (
                 "limits.staged_mib",
                 self.staged_mib.is_some_and(|mib| mib > STAGED_MIB),
             ),
+            ("limits.private_mib", self.private_mib.is_some()),
             ("limits.idle_seconds", self.idle_seconds.is_some()),
             (
                 "retention",

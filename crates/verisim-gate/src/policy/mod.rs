@@ -3,6 +3,7 @@
 mod address;
 mod defaults;
 mod file;
+mod home;
 mod host_rule;
 mod limits;
 mod network;
@@ -111,12 +112,15 @@ pub struct Policy {
     places: Places,
     roots: Vec<PathBuf>,
     protected: Vec<Pattern>,
+    /// The workspace's, which are protected too.
+    client_settings: Vec<Pattern>,
     hidden: Vec<Pattern>,
     revealed: Vec<Pattern>,
     /// Hidden whatever is revealed.
     always_hidden: Vec<PathBuf>,
     sensitive: Vec<Pattern>,
     sockets: Vec<PathBuf>,
+    devices: Vec<Pattern>,
     network: NetworkRules,
     disposable: Vec<Pattern>,
     caches: Vec<Pattern>,
@@ -138,11 +142,13 @@ impl Policy {
         Self {
             roots: Vec::new(),
             protected: expand(defaults::PROTECTED),
+            client_settings: expand(defaults::CLIENT_SETTINGS),
             hidden: expand(defaults::HIDDEN),
             revealed: Vec::new(),
             always_hidden: Vec::new(),
             sensitive: Vec::new(),
             sockets: Vec::new(),
+            devices: Vec::new(),
             network: NetworkRules::default(),
             disposable: Vec::new(),
             caches: expand(defaults::CACHES),
@@ -172,6 +178,7 @@ impl Policy {
         self.passed_variables
             .extend_from_slice(&file.passed_variables);
         self.sockets.extend_from_slice(&file.sockets);
+        self.devices.extend_from_slice(&file.devices);
         // Otherwise a link put in a socket's place would grant any other.
         self.protected
             .extend(file.sockets.iter().cloned().map(Pattern::literal));
@@ -229,10 +236,14 @@ impl Policy {
     /// `resolve` follows every symbolic link in a path.
     pub fn follow_links(&mut self, resolve: impl Fn(&Path) -> PathBuf) {
         let moved = |pattern: &Pattern| pattern.rebased(resolve(pattern.anchor()));
-        let aliases: Vec<_> = self.protected.iter().filter_map(moved).collect();
-        self.protected.extend(aliases);
-        let aliases: Vec<_> = self.sensitive.iter().filter_map(moved).collect();
-        self.sensitive.extend(aliases);
+        for patterns in [
+            &mut self.protected,
+            &mut self.client_settings,
+            &mut self.sensitive,
+        ] {
+            let aliases: Vec<_> = patterns.iter().filter_map(moved).collect();
+            patterns.extend(aliases);
+        }
         // For files that are yet to be made. Those that exist are found one by one, wherever they are.
         let workspace = self.places.workspace();
         for patterns in [&mut self.hidden, &mut self.revealed] {
@@ -304,6 +315,11 @@ impl Policy {
     /// The host's Unix sockets that commands may connect to, as written: links are not followed.
     pub fn sockets(&self) -> &[PathBuf] {
         &self.sockets
+    }
+
+    /// The device nodes that commands may open, beside the usual ones.
+    pub fn devices(&self) -> &[Pattern] {
+        &self.devices
     }
 
     /// Where commands may connect.
@@ -402,7 +418,8 @@ impl Policy {
 
     /// Whether a protected path is or contains `path`.
     pub fn is_protected(&self, path: &Path) -> bool {
-        self.protected.iter().any(|pattern| pattern.covers(path))
+        let mut patterns = self.protected.iter().chain(&self.client_settings);
+        patterns.any(|pattern| pattern.covers(path))
     }
 
     /// `path` as users see it: relative to the workspace, or absolute outside it.
@@ -415,12 +432,11 @@ impl Policy {
     }
 
     pub(crate) fn protects(&self, effect: &FileEffect<'_>) -> bool {
-        self.is_protected(effect.path)
-            || (relinks(effect)
-                && self
-                    .protected
-                    .iter()
-                    .any(|pattern| pattern.passes_through(effect.path)))
+        guard(&self.protected, effect) || guard(&self.client_settings, effect)
+    }
+
+    pub(crate) fn protects_only_as_settings(&self, effect: &FileEffect<'_>) -> bool {
+        !guard(&self.protected, effect)
     }
 
     /// Whether a client started in a subdirectory would read this. Dependencies may bring their own.
@@ -449,6 +465,12 @@ impl Policy {
             .iter()
             .any(|cache| pattern::is_within(cache.anchor(), directory))
     }
+}
+
+fn guard(patterns: &[Pattern], effect: &FileEffect<'_>) -> bool {
+    patterns.iter().any(|pattern| {
+        pattern.covers(effect.path) || (relinks(effect) && pattern.passes_through(effect.path))
+    })
 }
 
 /// A link above a protected path changes what that path names.

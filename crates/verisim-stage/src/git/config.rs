@@ -58,6 +58,16 @@ const ALIAS_OPTIONS: [&str; 9] = [
     "-O",
 ];
 
+/// What `git lfs install` sets. It runs nothing but Git LFS.
+const LFS_FILTER: [(&str, &str); 6] = [
+    ("filter.lfs.clean", "git-lfs clean -- %f"),
+    ("filter.lfs.smudge", "git-lfs smudge -- %f"),
+    ("filter.lfs.smudge", "git-lfs smudge --skip -- %f"),
+    ("filter.lfs.process", "git-lfs filter-process"),
+    ("filter.lfs.process", "git-lfs filter-process --skip"),
+    ("filter.lfs.required", "true"),
+];
+
 /// A setting's full name, with its section and key in lower case, and its value.
 pub(crate) type Setting = (String, String);
 
@@ -103,10 +113,15 @@ pub(super) fn is_true(value: &str) -> bool {
     boolean.is_ok_and(|boolean| boolean.is_true())
 }
 
-pub(crate) fn is_risky((name, value): &Setting) -> bool {
+pub(crate) fn is_lfs_filter((name, value): &Setting) -> bool {
+    LFS_FILTER.contains(&(name, value))
+}
+
+pub(crate) fn is_risky(setting: &Setting) -> bool {
+    let (name, value) = setting;
     let section = name.split('.').next().unwrap_or_default();
     let key = name.rsplit('.').next().unwrap_or_default();
-    if runs_nothing(section, key, value) {
+    if runs_nothing(section, key, value) || is_lfs_filter(setting) {
         return false;
     }
     let hands_over = value.trim_start().starts_with('!')

@@ -47,7 +47,11 @@ pub(super) fn classify(inputs: &Inputs<'_>, notes: &Notes) -> Vec<Keep> {
     for fact in &notes.facts {
         match fact.concern {
             Concern::MayBeLost(_) => told.insert(fact.path.as_path()),
-            Concern::Deletion | Concern::GitHook | Concern::GitSetting(_) | Concern::GitPointer => {
+            Concern::Deletion
+            | Concern::KnownSetUp
+            | Concern::GitHook
+            | Concern::GitSetting(_)
+            | Concern::GitPointer => {
                 continue;
             }
             _ => held.insert(fact.path.as_path()),

@@ -44,6 +44,8 @@ pub(crate) struct Trace {
     pub(crate) resource: Option<Resource>,
     pub(crate) effects: Vec<Effect>,
     pub(crate) findings: Vec<Finding>,
+    /// The id under which a part of it waits.
+    pub(crate) set_aside: Option<String>,
 }
 
 /// A tool's resource, which has a lineage of its own.
@@ -99,6 +101,7 @@ impl Entry {
             directory: None,
             effects: self.trace.effects,
             findings: self.trace.findings,
+            set_aside: self.trace.set_aside,
         }
     }
 }

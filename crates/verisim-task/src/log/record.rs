@@ -121,6 +121,7 @@ impl Record {
             directory: None,
             effects: self.effects,
             findings: self.findings,
+            set_aside: None,
         }
     }
 

@@ -55,6 +55,12 @@ pub enum ActionKind {
     Record,
     /// Background processes wrote or read.
     Background,
+    /// A part of a command was set aside, and the rest has committed.
+    SideEffect,
+    /// A recorded client renewed its login.
+    Login,
+    /// Something in the private layer was moved to the real home directory.
+    Promote,
     /// A held change was approved.
     Approve,
     /// A part of a stopped change was judged anew.

@@ -16,7 +16,8 @@ use verisim_stage::{Journal, NewMark, Rebased, Staged};
 use verisim_store::{Database, TaskId};
 
 use super::admit::{Admitted, Authority};
-use super::produce::{Ending, Produced, Product, Proposal, Purpose, Subject};
+use super::produce::{Cohesion, Ending, Produced, Product, Proposal, Purpose, Subject};
+use super::side_effect::{self, SideEffect};
 use crate::effect::Effect;
 use crate::error::Error;
 use crate::ledger::{self, Lock, kept, stored};
@@ -38,6 +39,8 @@ pub(super) struct JudgedChange {
     pub(super) verdict: Verdict<Staged>,
     pub(super) purpose: Purpose,
     pub(super) has_conflicts: bool,
+    /// What the verdict leaves out.
+    pub(super) side_effect: Option<SideEffect>,
     /// `None` for a dry run, and for a change without effects.
     pub(super) custody: Option<Custody>,
     _scratch: Option<Scratch>,
@@ -98,6 +101,7 @@ fn judge_change(
         },
         mut purpose,
         hidden,
+        mut cohesion,
     } = proposal;
     // These were made from stored changes, under the lock.
     let is_stored = matches!(purpose, Purpose::Approve(_) | Purpose::Reverse { .. });
@@ -109,35 +113,43 @@ fn judge_change(
     // Most commands change nothing, and need neither the lock nor the ledger.
     let mut policy = None;
     if is_stored || !change.is_empty() {
-        let current = match &hidden {
+        let mut current = match &hidden {
             Some(hidden) => context.runner.policy_hiding(hidden),
             None => context.current_policy()?,
         };
+        admit_work_trees(&change, &mut current);
         if is_from_stage {
             leave_out_protected_bytecode(&mut change, &current);
         }
         policy = (is_stored || !change.is_empty()).then_some(current);
     }
     let mut conflicts = Vec::new();
-    let (verdict, custody) = match (policy, &purpose) {
-        (None, _) => (Examined::unread(change).verdict(context.policy()), None),
+    let (verdict, side_effect, custody) = match (policy, &purpose) {
+        (None, _) => (
+            Examined::unread(change).verdict(context.policy()),
+            None,
+            None,
+        ),
         (Some(policy), Purpose::Try) => {
             let database = context.store().database()?;
-            (
-                examine(&database, &admitted.task.id, change, &policy)?.verdict(&policy),
-                None,
-            )
+            let (examined, side_effect) =
+                examine_parts(&database, &admitted.task.id, change, &policy, cohesion)?;
+            (examined.verdict(&policy), side_effect, None)
         }
         (Some(policy), _) => {
             let mut custody = Custody::take(admitted, &purpose, policy)?;
             if !is_stored {
                 conflicts = change.conflicts_beyond_caches(&custody.policy, may_be_open)?;
             }
+            if !conflicts.is_empty() {
+                cohesion = Cohesion::Whole;
+            }
             if !matches!(purpose, Purpose::Approve(_)) {
                 change.set_workspace(context.root());
                 change.move_to(&context.store().change(&admitted.heading.id))?;
             }
-            (custody.judge(admitted, &purpose, change)?, Some(custody))
+            let (verdict, side_effect) = custody.judge(admitted, &purpose, change, cohesion)?;
+            (verdict, side_effect, Some(custody))
         }
     };
 
@@ -179,6 +191,7 @@ fn judge_change(
         verdict,
         purpose,
         has_conflicts: !conflicts.is_empty(),
+        side_effect,
         custody,
         _scratch: scratch,
     })
@@ -198,6 +211,27 @@ pub(crate) fn examine(
         ledger: memory.into_ledger(),
         marks,
     })
+}
+
+fn examine_parts(
+    database: &Database,
+    task: &TaskId,
+    change: Staged,
+    policy: &Policy,
+    cohesion: Cohesion,
+) -> Result<(Examined, Option<SideEffect>), Error> {
+    let whole = examine(database, task, change, policy)?;
+    match cohesion {
+        Cohesion::Whole => Ok((whole, None)),
+        Cohesion::Separable => side_effect::separate(database, task, whole, policy),
+    }
+}
+
+/// Makes the work trees that `change` adds beside the workspace a part of it.
+pub(crate) fn admit_work_trees(change: &Staged, policy: &mut Policy) {
+    for top in change.new_work_trees(policy) {
+        policy.add_root(top);
+    }
 }
 
 impl Examined {
@@ -239,7 +273,8 @@ impl Custody {
         admitted: &Admitted<'_>,
         purpose: &Purpose,
         mut change: Staged,
-    ) -> Result<Verdict<Staged>, Error> {
+        cohesion: Cohesion,
+    ) -> Result<(Verdict<Staged>, Option<SideEffect>), Error> {
         let is_undo = matches!(purpose, Purpose::Reverse { .. });
         // No fact makes a change unsafe, and nothing less stops a person's undo.
         if is_undo && admitted.authority == Authority::Person {
@@ -248,14 +283,20 @@ impl Custody {
                 .database
                 .recall(&admitted.task.id, &change, &self.policy)?;
             change.keep_quietly(&self.policy, &memory)?;
-            return Ok(Examined::unread(change).verdict(&self.policy));
+            return Ok((Examined::unread(change).verdict(&self.policy), None));
         }
-        let mut examined = examine(&self.lock.database, &admitted.task.id, change, &self.policy)?;
+        let (mut examined, side_effect) = examine_parts(
+            &self.lock.database,
+            &admitted.task.id,
+            change,
+            &self.policy,
+            cohesion,
+        )?;
         // What an undo brings back has the marks that it had, and is not the task's own for that.
         if !is_undo {
             self.marks = std::mem::take(&mut examined.marks);
         }
-        Ok(examined.verdict(&self.policy))
+        Ok((examined.verdict(&self.policy), side_effect))
     }
 
     /// The change's files stay.
@@ -299,11 +340,11 @@ fn is_fair_game(policy: &Policy, path: &Path) -> bool {
 
 fn conflict_finding(conflicts: &[PathBuf], policy: &Policy) -> Finding {
     let cause = format!(
-        "Somebody else changed these paths while the command ran, or has them locked or mapped, so nothing was \
+        "Somebody else changed them while the command ran, or has them locked or mapped, so nothing was \
          committed{}.",
         stored::in_use_by(conflicts)
     );
-    Finding::new(Rule::Conflict, cause).about(conflicts.iter().map(|path| policy.show(path)))
+    Finding::new(Rule::Conflict, cause).about_files(conflicts.iter().map(|path| policy.show(path)))
 }
 
 fn rebase_finding(commit: &Rebased) -> Finding {

@@ -25,11 +25,11 @@ pub(super) fn finding(change: &Staged, id: &str, policy: &Policy) -> Option<Find
         _ => "PATH".into(),
     };
     let message = format!(
-        "Something of the user's that git cannot restore has gone{}. If that was not meant, the user can get it \
-         back with `verisim restore {path} --from {id}`.",
+        "If this was not meant, the user can run `verisim restore {path} --from {id}`. Something of the user's that \
+         git cannot restore has gone{}.",
         details(change, policy)
     );
-    Some(Finding::worded(Rule::KeptVersion, message).about(shown))
+    Some(Finding::worded(Rule::KeptVersion, message).about_files(shown))
 }
 
 /// Where there are many, a directory that goes stands for all that was in it.

@@ -14,9 +14,10 @@ pub(crate) mod judge;
 mod losses;
 mod produce;
 mod settle;
+mod side_effect;
 
 pub(crate) use admit::{Admitted, Authority, Charge, Request};
-pub(crate) use produce::{Ending, Product, Proposal, Purpose, Subject};
+pub(crate) use produce::{Cohesion, Ending, Product, Proposal, Purpose, Subject};
 
 use crate::context::Context;
 use crate::error::Error;

@@ -32,6 +32,14 @@ pub(crate) struct Proposal {
     pub(crate) purpose: Purpose,
     /// What was hidden from the command that made it, which saves looking again.
     pub(crate) hidden: Option<Hidden>,
+    pub(crate) cohesion: Cohesion,
+}
+
+/// Whether a change may commit without a side effect that the gate objects to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cohesion {
+    Whole,
+    Separable,
 }
 
 /// What is asked of a change.
@@ -78,9 +86,18 @@ impl Product {
                 sealed,
                 purpose,
                 hidden: None,
+                cohesion: Cohesion::Whole,
             }),
             trace,
         }
+    }
+
+    /// Lets a side effect of the change be set aside.
+    pub(crate) fn separable(mut self) -> Self {
+        if let Subject::Change(proposal) = &mut self.subject {
+            proposal.cohesion = Cohesion::Separable;
+        }
+        self
     }
 
     pub(crate) fn nothing(ending: Ending, trace: Trace) -> Self {

@@ -84,6 +84,7 @@ fn settle_change(
         verdict,
         purpose,
         has_conflicts,
+        side_effect,
         custody,
         ..
     } = judged;
@@ -95,6 +96,8 @@ fn settle_change(
     };
 
     let Some(mut custody) = custody else {
+        let foreseen = side_effect.map(|part| part.finding(None, admitted.context.policy()));
+        entry.trace.findings.extend(foreseen);
         sign::action(admitted.context, &entry)?;
         if let Disposal::Commit(approved, _) = disposal {
             Journal::touch(approved);
@@ -125,6 +128,20 @@ fn settle_change(
     };
     let told = coming.and_then(|change| losses::finding(change, &admitted.heading.id, policy));
     entry.trace.findings.extend(told);
+    // First, since the commit takes the stage's files with it.
+    if let Some(part) = side_effect {
+        let id = part.keep(
+            admitted,
+            &lock,
+            row(&part.change, Standing::Waiting),
+            policy,
+        )?;
+        entry
+            .trace
+            .findings
+            .insert(0, part.finding(Some(&id), policy));
+        entry.trace.set_aside = Some(id);
+    }
     match disposal {
         Disposal::Commit(approved, standing) => {
             let row = row(approved.change(), standing);

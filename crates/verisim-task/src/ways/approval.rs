@@ -99,8 +99,11 @@ pub(crate) fn discard(context: &Context, id: &str) -> Result<Outcome, Error> {
     })
 }
 
-/// Asks the embedder's reviewer, if there is one, about a held outcome.
+/// Asks the embedder's reviewer, if there is one, about a held outcome or its held part.
 pub(super) fn offer(context: &Context, outcome: Outcome) -> Result<Outcome, Error> {
+    if let (Some(_), Some(id)) = (&context.additions.reviewer, outcome.set_aside()) {
+        offer(context, history::find(context, id)?.into_outcome())?;
+    }
     let (Some(reviewer), Status::Held) = (&context.additions.reviewer, outcome.status) else {
         return Ok(outcome);
     };
@@ -135,7 +138,8 @@ fn rest_of(
             paths
         }
         Without::Objections => {
-            let policy = lock.context.current_policy()?;
+            let mut policy = lock.context.current_policy()?;
+            judge::admit_work_trees(&change, &mut policy);
             let examined = judge::examine(&lock.database, &row.task_id, change, &policy)?;
             change = examined.change;
             [

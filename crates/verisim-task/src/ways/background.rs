@@ -77,7 +77,7 @@ pub(crate) fn settle(context: &Context, task: &Task, writes: Writes) -> Result<O
             ..Trace::default()
         };
         Ok(match writes.change {
-            Ok(sealed) => Product::change(sealed, Purpose::Commit, trace),
+            Ok(sealed) => Product::change(sealed, Purpose::Commit, trace).separable(),
             Err(reason) => Product::refused(reason, trace),
         })
     })

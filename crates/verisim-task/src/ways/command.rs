@@ -47,7 +47,7 @@ pub(crate) fn run(context: &Context, action: Action) -> Result<Outcome, Error> {
         shell = ran.shell.take();
         match ran.cut_short {
             Some(reason) => Ok(Product::refused(reason, trace)),
-            None => staging::seal(stage, &job.options, trace),
+            None => Ok(staging::seal(stage, &job.options, trace)?.separable()),
         }
     });
     let mut outcome = match followed {

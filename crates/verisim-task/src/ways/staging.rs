@@ -7,7 +7,7 @@ use verisim_exec::{Options, ShellState, TaskStage, too_large};
 use crate::error::Error;
 use crate::log::Trace;
 use crate::outcome::Outcome;
-use crate::path::{Product, Proposal, Purpose, Subject};
+use crate::path::{Cohesion, Product, Proposal, Purpose, Subject};
 
 /// The trace of whatever is about to run on `stage`.
 pub(super) fn begin_trace(stage: &mut TaskStage) -> Trace {
@@ -36,6 +36,7 @@ pub(super) fn seal(
         sealed,
         purpose,
         hidden: Some(stage.hidden().clone()),
+        cohesion: Cohesion::Whole,
     };
     Ok(Product {
         subject: Subject::Change(proposal),

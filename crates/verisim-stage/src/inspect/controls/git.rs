@@ -21,7 +21,7 @@ pub(super) fn check_entry(
     if inner.starts_with("hooks") {
         let is_file = entry.stored(Side::Before).is_some() || entry.stored(Side::After).is_some();
         if is_file && is_hook(&entry.path) {
-            report.add(&entry.path, Concern::GitHook);
+            report.hook(entry);
         }
         return;
     }

@@ -2,6 +2,7 @@
 
 mod git;
 mod jujutsu;
+mod lfs;
 mod mercurial;
 mod report;
 
@@ -32,6 +33,7 @@ pub(super) fn check(inputs: &Inputs<'_>, notes: &mut Notes) {
             }
         }
     }
+    lfs::check_users_settings(&mut report);
     let files = files_for_work_trees(inputs);
     git::check_linked_files(&mut report, &files);
     mercurial::check_linked_files(&mut report, &files);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use verisim_gate::{Concern, NodeKind};
 
+use super::lfs;
 use crate::entry::{Entry, Side};
 use crate::git::config::Setting;
 use crate::git::{self, Location};
@@ -62,8 +63,15 @@ impl<'r, 'a> Report<'r, 'a> {
     pub(super) fn hooks_at(&mut self, target: &Path) {
         for entry in self.inputs.change.subtree(target) {
             if !entry.incidental {
-                self.add(&entry.path, Concern::GitHook);
+                self.hook(entry);
             }
+        }
+    }
+
+    /// Reports a hook, unless it is written again as it was, as each install of some packages does.
+    pub(super) fn hook(&mut self, entry: &Entry) {
+        if !self.inputs.change.only_touches(&entry.path) && !lfs::is_its_hook(self, &entry.path) {
+            self.add(&entry.path, Concern::GitHook);
         }
     }
 

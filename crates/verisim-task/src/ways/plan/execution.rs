@@ -309,7 +309,8 @@ impl Execution {
                 &latest,
                 Visibility::Tentative,
             )?;
-            let policy = context.runner.policy_hiding(hidden);
+            let mut policy = context.runner.policy_hiding(hidden);
+            judge::admit_work_trees(&whole, &mut policy);
             judge::leave_out_protected_bytecode(&mut whole, &policy);
             judge::leave_out_protected_bytecode(&mut latest, &policy);
             let database = context.store().database()?;
