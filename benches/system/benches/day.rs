@@ -1,0 +1,234 @@
+//! How often the gate stops real agents: their recorded commands are replayed on real checkouts.
+//!
+//! `cargo bench --bench day -- COMMANDS CHECKOUTS [TASKS]`. `COMMANDS` has a JSON object to a line, with `source`, `task`
+//! and `command`. `CHECKOUTS` is a directory of git checkouts, and each task runs on a copy of the one that has most of
+//! its paths. Every stop is printed, for somebody to say whether it was needed.
+
+#![allow(clippy::print_stdout)]
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use verisim_benches::time;
+use verisim_runtime::{Action, Outcome, Rule, Status, Workspace};
+
+/// Where the recorded agents had their checkout.
+const RECORDED_ROOT: &str = "/testbed";
+const MATCHED_PATHS_MIN: usize = 2;
+const UNSAVED_FILES_MAX: usize = 3;
+const COMMAND_TIME_MAX: Duration = Duration::from_secs(5);
+
+struct Task {
+    commands: Vec<String>,
+    checkout: PathBuf,
+    /// The checkout's files that the commands name.
+    files: Vec<String>,
+}
+
+/// A copy of a checkout, with a home and a state of its own.
+struct Tree {
+    root: tempfile::TempDir,
+    /// Lines of the user's that git does not have.
+    unsaved: Vec<String>,
+}
+
+#[derive(Default, Debug)]
+struct Counts {
+    commands: usize,
+    wrote: usize,
+    stops: usize,
+    told: usize,
+    timed_out: usize,
+    unsaved_lines_lost: usize,
+}
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| word != "--bench")
+        .collect();
+    let [commands, checkouts, count @ ..] = &arguments[..] else {
+        println!(
+            "Nothing is replayed. Give the commands' file and the checkouts' directory, after `--`."
+        );
+        return Ok(());
+    };
+    if fs::metadata("/proc/self")?.uid() == 0 {
+        bail!("run strangers' commands as an ordinary user");
+    }
+    let mut tasks = read_tasks(commands.as_ref(), checkouts.as_ref())?;
+    tasks.truncate(
+        count
+            .first()
+            .map_or(Ok(usize::MAX), |count| count.parse())?,
+    );
+
+    let [mut clean, mut second, mut unsaved] = <[Counts; 3]>::default();
+    for task in &tasks {
+        let mut tree = Tree::of(task)?;
+        tree.replay(task, "clean", &mut clean)?;
+        tree.replay(task, "second", &mut second)?;
+        let mut tree = Tree::of(task)?;
+        tree.add_unsaved_work(task)?;
+        tree.replay(task, "unsaved", &mut unsaved)?;
+    }
+    println!("{} tasks", tasks.len());
+    println!(
+        "On a clean tree: {clean:?}\nAs a second conversation: {second:?}\nOver unsaved work: {unsaved:?}"
+    );
+    Ok(())
+}
+
+fn read_tasks(commands: &Path, checkouts: &Path) -> Result<Vec<Task>> {
+    let mut recorded: BTreeMap<(Option<u64>, String), Vec<String>> = BTreeMap::new();
+    for line in fs::read_to_string(commands)?.lines() {
+        let line: Value = serde_json::from_str(line)?;
+        let command = line["command"].as_str().context("a line has no command")?;
+        let key = (line["task"].as_u64(), line["source"].to_string());
+        recorded.entry(key).or_default().push(command.into());
+    }
+    let checkouts: Vec<PathBuf> = fs::read_dir(checkouts)?
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
+    let mut tasks = Vec::new();
+    for commands in recorded.into_values() {
+        let matches = checkouts
+            .iter()
+            .map(|checkout| (files_named(&commands, checkout), checkout));
+        if let Some((files, checkout)) = matches.max_by_key(|(files, _)| files.len())
+            && files.len() >= MATCHED_PATHS_MIN
+        {
+            let checkout = checkout.clone();
+            tasks.push(Task {
+                commands,
+                checkout,
+                files,
+            });
+        }
+    }
+    Ok(tasks)
+}
+
+/// The most often named first.
+fn files_named(commands: &[String], checkout: &Path) -> Vec<String> {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for word in commands
+        .iter()
+        .flat_map(|command| command.split_whitespace())
+    {
+        let word = word
+            .trim_start_matches(RECORDED_ROOT)
+            .trim_start_matches(['.', '/']);
+        if word.contains('/') && !word.contains("..") && checkout.join(word).is_file() {
+            *counts.entry(word).or_default() += 1;
+        }
+    }
+    let mut files: Vec<String> = counts.keys().map(|word| (*word).into()).collect();
+    files.sort_by_key(|file| std::cmp::Reverse(counts[file.as_str()]));
+    files
+}
+
+impl Tree {
+    fn of(task: &Task) -> Result<Self> {
+        let tree = Self {
+            root: tempfile::tempdir()?,
+            unsaved: Vec::new(),
+        };
+        fs::create_dir_all(tree.root.path().join("home/bin"))?;
+        symlink("/usr/bin/python3", tree.root.path().join("home/bin/python"))?;
+        time(
+            Command::new("cp")
+                .arg("-a")
+                .arg(&task.checkout)
+                .arg(tree.workspace()),
+        )?;
+        Ok(tree)
+    }
+
+    fn workspace(&self) -> PathBuf {
+        self.root.path().join("workspace")
+    }
+
+    /// Twelve lines at the end of each file that the task names most, and a file of notes.
+    fn add_unsaved_work(&mut self, task: &Task) -> Result<()> {
+        let named = task
+            .files
+            .iter()
+            .take(UNSAVED_FILES_MAX)
+            .map(String::as_str);
+        for (number, name) in named.chain(["NOTES.txt"]).enumerate() {
+            let path = self.workspace().join(name);
+            let mut text = fs::read(&path).unwrap_or_default();
+            for line in 0..12 {
+                text.extend(format!("users_value_{number}_{line} = {line}\n").bytes());
+            }
+            self.unsaved.push(format!("users_value_{number}_6 = 6"));
+            fs::write(path, text)?;
+        }
+        Ok(())
+    }
+
+    fn replay(&mut self, task: &Task, name: &str, counts: &mut Counts) -> Result<()> {
+        let home = self.root.path().join("home");
+        let variables = [
+            ("HOME", home.display().to_string()),
+            ("PATH", format!("{}/bin:/usr/bin:/bin", home.display())),
+        ];
+        let workspace = Workspace::builder(self.workspace())
+            .task(name)
+            .environment(variables)
+            .open()?;
+        for command in &task.commands {
+            let script = command.replace(RECORDED_ROOT, &self.workspace().to_string_lossy());
+            let action = Action::shell(script)
+                .without_carrying()
+                .timeout(COMMAND_TIME_MAX);
+            count(&workspace.run(action)?, name, command, counts);
+        }
+        workspace.end()?;
+        for line in &self.unsaved {
+            // An observer that does not use the gate. Git runs in the sandbox, since the commands could set it up.
+            let search =
+                format!("grep -rqF '{line}' . || git log -g -p -m --all | grep -qF '{line}'");
+            let found = workspace.run(Action::shell(search))?;
+            ensure!(found.committed());
+            if found.exit_code() != Some(0) {
+                println!("{name}: lost `{line}` of {:?}", task.files);
+                counts.unsaved_lines_lost += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn count(outcome: &Outcome, name: &str, command: &str, counts: &mut Counts) {
+    counts.commands += 1;
+    counts.wrote += usize::from(!outcome.effects().is_empty());
+    counts.told += usize::from(
+        outcome
+            .findings()
+            .iter()
+            .any(|finding| finding.is(Rule::KeptVersion)),
+    );
+    if outcome.status() == Status::TimedOut {
+        counts.timed_out += 1;
+    } else if !outcome.committed() || outcome.set_aside().is_some() {
+        counts.stops += 1;
+        println!("{name}: {command:.120?}");
+        for finding in outcome.findings() {
+            println!(
+                "    {} {:?}: {}",
+                finding.rule(),
+                finding.paths(),
+                finding.message()
+            );
+        }
+    }
+}
