@@ -1,6 +1,8 @@
 //! Turns the policy into the layers and hidden paths of a sandbox, as the machine is at this moment.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,8 @@ use crate::error::Error;
 use crate::hidden::Hidden;
 use crate::job::Options;
 use crate::paths::real_directory;
+use crate::private::Private;
+use crate::runner::Runner;
 
 const CONFINEMENT: [&str; 10] = [
     "user-namespace",
@@ -26,12 +30,15 @@ const CONFINEMENT: [&str; 10] = [
 ];
 
 /// What a sandbox is to show, stage and hide.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Layout {
     pub(crate) host: Host,
     pub(crate) layers: Vec<Layer>,
     pub(crate) hidden: Hidden,
+    /// Shown as empty. A browser may write in the place of the user's hidden profiles.
+    pub(crate) blank: Vec<PathBuf>,
     sockets: Vec<PathBuf>,
+    devices: Vec<PathBuf>,
     memory_bytes: Option<u64>,
     processes: Option<u64>,
     /// Whether the workspace is shown as it really is, read-only.
@@ -50,22 +57,34 @@ pub struct Enforced {
 }
 
 impl Layout {
-    /// The layout that `policy` asks for.
-    pub fn new(policy: &Policy) -> Result<Self, Error> {
-        Ok(Self {
-            hidden: Hidden::find(policy)?,
+    /// The layout that the runner's policy asks for.
+    pub fn new(runner: &Runner) -> Result<Self, Error> {
+        let policy = &runner.policy;
+        let hidden = Hidden::find(policy)?;
+        let profiles = hidden
+            .paths
+            .iter()
+            .filter(|path| policy.is_browser_profile(path) && path.is_dir());
+        let mut layout = Self {
+            blank: profiles.cloned().collect(),
+            hidden,
             host: Host::probe()?,
             layers: layers(policy)?,
             sockets: policy.sockets().into(),
+            devices: devices(policy),
             memory_bytes: policy.limits().memory_bytes(),
             processes: policy.limits().processes(),
             is_for_reading: false,
-        })
+        };
+        if let Some(private) = Private::of(runner) {
+            private.show_in(&mut layout);
+        }
+        Ok(layout)
     }
 
     /// The same for a job with these options.
-    pub fn for_job(policy: &Policy, options: &Options) -> Result<Self, Error> {
-        let mut layout = Self::new(policy)?;
+    pub fn for_job(runner: &Runner, options: &Options) -> Result<Self, Error> {
+        let mut layout = Self::new(runner)?;
         // What is said to a host's socket cannot be taken back.
         if options.dry_run {
             layout.sockets.clear();
@@ -108,8 +127,9 @@ impl Layout {
             return false;
         }
         self.is_for_reading = true;
-        self.layers.clear();
-        if !staged.is_empty() {
+        // Only through a layer can the private one be seen, and the workspace may lie within that.
+        self.layers.retain(Layer::lies_over_another);
+        if !staged.is_empty() || !self.layers.is_empty() {
             self.layers.push(Layer::only_over(workspace, staged));
         }
         true
@@ -127,7 +147,9 @@ impl Layout {
         Spec::new(scratch)
             .layers(self.layers.clone())
             .hide(self.hidden.paths.clone())
+            .blank(self.blank.clone())
             .sockets(self.sockets.clone())
+            .devices(self.devices.clone())
             .limits(Limits::new(self.memory_bytes, self.processes))
     }
 
@@ -139,6 +161,7 @@ impl Layout {
             policy.places().home(),
             &self.hidden.paths,
             &self.sockets,
+            &self.devices,
             policy.network().published(),
         );
         let what = (reach, self.memory_bytes, self.processes);
@@ -205,4 +228,23 @@ fn far_caches(policy: &Policy) -> Vec<PathBuf> {
     caches.sort();
     caches.dedup_by(|inner, outer| inner.starts_with(outer));
     caches
+}
+
+/// The character devices that the policy grants, and that exist.
+fn devices(policy: &Policy) -> Vec<PathBuf> {
+    let mut found = BTreeSet::new();
+    for pattern in policy.devices() {
+        let mut pending = vec![pattern.anchor().to_path_buf()];
+        while let Some(path) = pending.pop() {
+            let Ok(info) = path.symlink_metadata() else {
+                continue;
+            };
+            if info.is_dir() && pattern.may_match_below(&path) {
+                pending.extend(verisim_store::entries(&path));
+            } else if info.file_type().is_char_device() && pattern.covers(&path) {
+                found.insert(path);
+            }
+        }
+    }
+    found.into_iter().collect()
 }

@@ -4,6 +4,7 @@
 //! directory that receives its writes, and [`perform`] carries a [`Job`] out on one. A [`TaskStage`] is the
 //! stage for a task's next command: that of its [`Background`] processes if it has any, or else a new one.
 
+mod abandoned;
 mod background;
 mod error;
 mod file_action;
@@ -11,18 +12,22 @@ mod hidden;
 mod job;
 mod layout;
 mod network;
+mod obstacles;
 mod output;
 mod ownership;
 mod paths;
 mod perform;
+mod private;
 mod reading;
 mod runner;
 mod scratch;
+mod search;
 mod shell;
 mod spares;
 mod stage;
 mod task_stage;
 
+pub use abandoned::Abandoned;
 pub use background::{Background, Hooks, Settlement, Writes};
 pub use error::{CallerError, Error};
 pub use hidden::Hidden;

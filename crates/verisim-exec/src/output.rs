@@ -107,6 +107,11 @@ impl Capture {
         self.left_out += excess as u64;
     }
 
+    /// The hash of the stream so far.
+    pub(crate) fn digest(&self) -> Digest {
+        self.hash.clone().finish()
+    }
+
     pub(crate) fn is_truncated(&self) -> bool {
         self.left_out > 0
     }

@@ -15,9 +15,11 @@ use crate::error::Error;
 use crate::file_action::{self, EDITED_BYTES_MAX};
 use crate::job::{Input, Job, Output, Work};
 use crate::network::{Caller, Link, Reads, Traffic};
+use crate::obstacles;
 use crate::output::Watcher;
 use crate::ownership;
 use crate::runner::Runner;
+use crate::search::{self, Answer};
 use crate::shell::{Recorder, ShellState, Start};
 use crate::stage::{Stage, too_large};
 
@@ -107,7 +109,20 @@ pub fn perform(
         watcher: &mut watcher,
     };
     let (mut exit, shell) = performer.perform()?;
+    let directory = performer.start.directory;
 
+    if let Some((link, layout)) = watcher.link.as_ref().zip(stage.search.take()) {
+        let answer = Answer {
+            output: [watcher.stdout.digest(), watcher.stderr.digest()],
+            status: exit.status,
+        };
+        let is_over = exit.ending == Ending::Finished && !exit.survivors;
+        link.end_search(|opened| {
+            is_over
+                && search::gives_nothing_away(runner, task, job, layout, opened, &answer)
+                    .unwrap_or(false)
+        });
+    }
     let traffic = match watcher.link.take() {
         Some(link) => link.close(stage, exit)?,
         None => Traffic::default(),
@@ -131,6 +146,9 @@ pub fn perform(
         &stderr
     };
     remarks.extend(ownership::explain(&runner.policy, errors));
+    if exit.status != 0 {
+        remarks.extend(obstacles::explain(&runner.policy, &directory, errors));
+    }
     if !is_captured {
         stdout.clear();
         stderr.clear();

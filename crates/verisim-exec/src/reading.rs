@@ -71,7 +71,7 @@ impl Reading {
 }
 
 /// The commands of the job, if it is a script that the locator clears.
-fn harmless_commands(
+pub(crate) fn harmless_commands(
     runner: &Runner,
     task: &Task,
     job: &Job,
@@ -91,7 +91,7 @@ fn harmless_commands(
         .cleared_commands(&state, &step))
 }
 
-fn runs(command: &Command, program: &str) -> bool {
+pub(crate) fn runs(command: &Command, program: &str) -> bool {
     command
         .words()
         .first()

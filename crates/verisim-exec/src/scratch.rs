@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use verisim_store::{Doing, Error, Store, entries, new_id};
 
+use crate::abandoned::is_waiting;
+
 /// Removes its directory when dropped, unless that has been renamed to be kept.
 #[derive(Debug)]
 pub struct Scratch {
@@ -45,7 +47,8 @@ impl Scratch {
     pub fn sweep(store: &Store) -> u64 {
         let mut count = 0;
         for path in entries(&store.stages()) {
-            if let Ok(lock) = File::open(&path)
+            if !is_waiting(&path)
+                && let Ok(lock) = File::open(&path)
                 && lock.try_lock().is_ok()
             {
                 Self::remove(&path);

@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 use verisim_gate::{Finding, Rule};
 use verisim_sandbox::{FileInUse, LiveLayer, Sandbox, Spare};
-use verisim_stage::{Baseline, Epoch, Layers, Progress, StageEditor, Staged, Upper, View};
+use verisim_stage::{Baseline, Epoch, Layers, Progress, StageEditor, Staged, Upper, View, Writers};
 use verisim_store::Doing;
 
 use crate::background::Record;
 use crate::error::Error;
 use crate::layout::Layout;
+use crate::private::Private;
 use crate::runner::Runner;
 use crate::scratch::Scratch;
 
@@ -29,6 +30,8 @@ pub struct Stage {
     pub(crate) owner: Owner,
     /// The sensitive files to watch, if the layers were chosen for just these.
     pub(crate) secrets: Option<BTreeSet<PathBuf>>,
+    /// The layout, if the job is a [search](crate::search) that may open a secret in passing.
+    pub(crate) search: Option<Layout>,
     /// What this process's command has written, if others write here too.
     pub(crate) record: Option<Record>,
     /// Whether this process has left some of the changes here for later.
@@ -96,15 +99,18 @@ impl Stage {
             baseline: Baseline::empty(epoch),
             owner: Owner::Process(scratch),
             secrets: None,
+            search: None,
             record: None,
             has_unsettled_writes: false,
         };
         if !layout.is_for_reading {
             let directories = stage.upper_directories()?;
-            stage
-                .uppers(&directories)
-                .iter()
-                .try_for_each(Upper::inherit)?;
+            for upper in stage.uppers(&directories) {
+                upper.inherit()?;
+                if upper.root == runner.root() {
+                    upper.copy_up_shared_directories();
+                }
+            }
         }
         Ok(stage)
     }
@@ -112,6 +118,21 @@ impl Stage {
     /// Whether it lies in memory, since the state's file system cannot hold one.
     pub fn is_in_memory(&self) -> bool {
         self.in_memory
+    }
+
+    /// Takes tools' state in home to the private layer, whatever becomes of the change. Any processes must be frozen.
+    /// Returns what the agent should know of that.
+    pub fn keep_private(&self, runner: &Runner) -> Result<Option<Finding>, Error> {
+        let Some(private) = Private::of(runner) else {
+            return Ok(None);
+        };
+        let writers = if self.is_shared() || self.has_processes()? {
+            Writers::Remain
+        } else {
+            Writers::Gone
+        };
+        let directories = self.upper_directories()?;
+        Ok(private.keep(&self.uppers(&directories), writers))
     }
 
     /// Fixes the change on a stage on which no process is left. `None` if it is [too large](too_large).
@@ -141,7 +162,7 @@ impl Stage {
 
     /// Copies the change out, as far as it `is_wanted`, and leaves the processes frozen.
     /// A survivor's open descriptor would write into a committed file, so beside one only copies commit.
-    pub(crate) fn snapshot(
+    pub fn snapshot(
         &self,
         runner: &Runner,
         is_wanted: &dyn Fn(&Path) -> bool,
@@ -278,11 +299,13 @@ impl Stage {
     }
 
     /// The paths that may differ from the baseline. Any processes must be frozen.
-    pub(crate) fn changed_paths(&self) -> Result<Vec<PathBuf>, Error> {
+    pub(crate) fn changed_paths(&self, runner: &Runner) -> Result<Vec<PathBuf>, Error> {
+        let private = Private::of(runner);
         let directories = self.upper_directories()?;
         let uppers = self.uppers(&directories);
         let layers = Layers {
             open_view: &|root| self.open_view(root),
+            is_private: &|path| private.as_ref().is_some_and(|private| private.has(path)),
             ..Layers::new(&uppers, &self.baseline)
         };
         Ok(layers.changed_paths()?)
@@ -300,7 +323,9 @@ impl Stage {
         read: impl FnOnce(&Layers<'_>) -> Result<T, verisim_stage::Error>,
     ) -> Result<Option<T>, Error> {
         let directories = self.upper_directories()?;
+        let private = Private::of(runner);
         let layers = Layers {
+            is_private: &|path| private.as_ref().is_some_and(|private| private.has(path)),
             uppers: &self.uppers(&directories),
             baseline: &self.baseline,
             bytes_max: runner.policy.limits().staged_bytes(),

@@ -16,6 +16,7 @@ use crate::job::{Job, Work};
 use crate::layout::{Enforced, Layout};
 use crate::perform::Ran;
 use crate::reading::Reading;
+use crate::search;
 use crate::shell::ShellState;
 use crate::stage::{Sealed, Stage};
 
@@ -50,6 +51,7 @@ pub struct TaskStage {
     has_survivors: bool,
     open_connections: Vec<Parked>,
     carries: bool,
+    is_dry_run: bool,
 }
 
 impl TaskStage {
@@ -78,6 +80,7 @@ impl TaskStage {
             has_survivors: false,
             open_connections: Vec::new(),
             carries: job.options.carries,
+            is_dry_run: job.options.dry_run,
         })
     }
 
@@ -109,9 +112,15 @@ impl TaskStage {
         Ok(())
     }
 
-    /// Fixes the change. `None` if it is [too large](crate::too_large).
+    /// Fixes the change. `None` if it is [too large](crate::too_large). It may add to the `remarks`.
     pub fn seal(&mut self) -> Result<Option<Sealed>, Error> {
         let runner = &self.background.runner;
+        if self.has_survivors {
+            self.stage.freeze()?;
+        }
+        if !self.is_dry_run {
+            self.remarks.extend(self.stage.keep_private(runner)?);
+        }
         let mut sealed = if self.has_survivors || self.stage.is_shared() {
             self.stage.snapshot(runner, &|path| self.share.has(path))?
         } else {
@@ -171,8 +180,13 @@ fn choose(
 ) -> Result<(Stage, Share, Layout), Error> {
     let runner = &background.runner;
     // A dry run has a stage of its own, so that it cannot disturb background processes.
-    if !job.options.dry_run && background.exists() {
-        let layout = Layout::new(&runner.policy)?;
+    let is_beside_processes = !job.options.dry_run && background.exists();
+    let is_search = scope == Scope::Job && search::may_pass_secrets(runner, task, job)?;
+    if is_beside_processes && is_search {
+        // On their stage, its opening of a secret could not be told from theirs.
+        background.refresh()?;
+    } else if is_beside_processes {
+        let layout = Layout::new(runner)?;
         let patience = runner.time_limit(job.options.timeout);
         if let Some((stage, share)) = background.resume(&layout, task, patience, remarks)? {
             return Ok((stage, share, layout));
@@ -180,7 +194,7 @@ fn choose(
     }
     // First, since init has a network to make meanwhile.
     let spare = runner.spares.take()?;
-    let mut layout = Layout::for_job(&runner.policy, &job.options)?;
+    let mut layout = Layout::for_job(runner, &job.options)?;
     let mut secrets = None;
     // A dry run is there to show writes, even those that the locator has missed.
     if scope == Scope::Job
@@ -192,6 +206,7 @@ fn choose(
     }
     let mut stage = Stage::start_from(spare, runner, &mut layout)?;
     stage.secrets = secrets;
+    stage.search = is_search.then(|| layout.clone());
     // Only a filter that a job has from its start can tell later commands what it writes.
     if matches!(&job.work, Work::Shell(script) if starts_job(&script.to_string_lossy())) {
         stage.live_sandbox()?.allow_recording()?;

@@ -82,9 +82,9 @@ pub use verisim_task::Running;
 pub use verisim_task::{
     Action, ActionKind, Actor, Answer, Attestation, Builder, Collected, Comparison, Connection,
     ConnectionDecision, Diagnosis, Dismissed, Effect, EffectKind, Error, ErrorKind, Expiring,
-    FileAccess, Grant, Grants, Initialised, Loss, OpenTask, Outcome, Overview, Record, Recording,
-    Restore, Review, Signals, Status, Tool, ToolDefinition, ToolError, Verification, Workspace,
-    is_inside_stage,
+    FileAccess, Grant, Grants, Initialised, Loss, OpenTask, Outcome, Overview, PrivateState,
+    Record, Recording, Restore, Review, Signals, Status, Tool, ToolDefinition, ToolError,
+    Verification, Workspace, is_inside_stage,
 };
 
 /// Plans: preview one, run one all or nothing, choose among many, or make one from words.

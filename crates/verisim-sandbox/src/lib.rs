@@ -61,7 +61,7 @@ pub use reaper::reap_ended;
 pub use sandbox::{LiveLayer, Sandbox};
 pub use signals::Signals;
 pub use spare::{Spare, Starting};
-pub use spec::{Layer, Limits, Spec};
+pub use spec::{Layer, Limits, RUNTIME_DIRECTORY, Spec};
 
 /// Shows that all of a [deposit](Sandbox::deposit) has been saved.
 pub const DEPOSIT_END: &[u8] = b"\nend of deposit\n";

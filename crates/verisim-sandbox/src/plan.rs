@@ -10,7 +10,7 @@ use rustix::fs::MemfdFlags;
 
 use crate::seccomp::Notices;
 use crate::sockets::{self, Grant};
-use crate::{Error, Host, Limits, Spec, Step, host, seccomp, split};
+use crate::{Error, Host, Layer, Limits, Spec, Step, host, seccomp, split};
 
 /// Stands for a number that is not given. A path that is not given is empty.
 pub(crate) const NONE: u64 = u64::MAX;
@@ -43,7 +43,10 @@ impl Orders {
     ) -> Result<Self, Error> {
         let grants = sockets::grants(spec);
         let attachments = attachments(spec, &grants)?;
-        let (hidden, device_files) = hidden(spec, host, &grants);
+        let (hidden, mut device_files) = hidden(spec, host, &grants);
+        let mut devices = spec.devices.clone();
+        devices.retain(|path| !is_in_every_sandbox(path));
+        device_files.extend_from_slice(&devices);
         let size = spec
             .limits
             .memory_bytes
@@ -62,7 +65,10 @@ impl Orders {
                 .text(&layer.root)?
                 .text(lower)?
                 .text(upper_name(index))?
-                .text(format!("work-{index}"))
+                .text(format!("work-{index}"))?
+                .text(layer.below.clone().unwrap_or_default())?
+                .number(layer.is_around_what_is_below().into());
+            Ok(orders)
         })?;
         orders.list(attachments.iter(), |orders, one| {
             orders
@@ -78,9 +84,11 @@ impl Orders {
         orders.list(hidden.into_iter(), |orders, (path, cover)| {
             orders.text(path)?.text(cover.unwrap_or_default())
         })?;
+        orders.list(spec.blank.iter(), Self::text)?;
         orders.list(grants.iter(), |orders, grant| {
             orders.text(&grant.source)?.text(&grant.target)
         })?;
+        orders.list(devices.iter(), |orders, path| orders.text(path)?.text(path))?;
         orders.text(format!("mode=1777{size}"))?;
         orders
             .number(rlimits.memory_bytes.unwrap_or(NONE))
@@ -142,6 +150,26 @@ impl Orders {
         self.number(items.len() as u64);
         items.try_for_each(|item| write(self, item).map(drop))
     }
+}
+
+impl Layer {
+    /// The kernel refuses two lower directories of which one holds the other.
+    fn is_around_what_is_below(&self) -> bool {
+        !self.split
+            && self
+                .below
+                .as_ref()
+                .is_some_and(|below| below.starts_with(&self.root))
+    }
+}
+
+fn is_in_every_sandbox(device: &Path) -> bool {
+    let own = [
+        "null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm", "fd", "stdin",
+        "stdout", "stderr",
+    ];
+    own.iter()
+        .any(|name| device.starts_with(Path::new("/dev").join(name)))
 }
 
 /// Relative to the scratch directory.

@@ -2,13 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+/// A directory of the user's alone that every sandbox has, and that ends with it.
+pub const RUNTIME_DIRECTORY: &std::ffi::CStr = c"/dev/shm/.runtime";
+
 /// The description of a sandbox. All paths are absolute and free of symbolic links.
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub(crate) scratch: PathBuf,
     pub(crate) layers: Vec<Layer>,
     pub(crate) hidden: Vec<PathBuf>,
+    pub(crate) blank: Vec<PathBuf>,
     pub(crate) sockets: Vec<PathBuf>,
+    pub(crate) devices: Vec<PathBuf>,
     pub(crate) limits: Limits,
     /// The writable directory of an [`Enclosure`](crate::Enclosure), which alone sets it.
     pub(crate) enclosed: Option<PathBuf>,
@@ -23,7 +28,9 @@ impl Spec {
             scratch: scratch.into(),
             layers: Vec::new(),
             hidden: Vec::new(),
+            blank: Vec::new(),
             sockets: Vec::new(),
+            devices: Vec::new(),
             limits: Limits::default(),
             enclosed: None,
             #[cfg(test)]
@@ -42,6 +49,20 @@ impl Spec {
     #[must_use]
     pub fn hide(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
         self.hidden.extend(paths);
+        self
+    }
+
+    /// Shows these files as empty, and these directories as empty and writable until the sandbox ends.
+    #[must_use]
+    pub fn blank(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.blank.extend(paths);
+        self
+    }
+
+    /// Lets commands open these character devices under /dev. Those that every sandbox has are passed over.
+    #[must_use]
+    pub fn devices(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.devices.extend(paths);
         self
     }
 
@@ -69,6 +90,8 @@ pub struct Layer {
     pub(crate) split: bool,
     /// The only parts, relative to `root`, that are seen through the layer.
     pub(crate) only: Option<Vec<PathBuf>>,
+    /// A directory whose files show where `root` has none.
+    pub(crate) below: Option<PathBuf>,
 }
 
 impl Layer {
@@ -78,6 +101,7 @@ impl Layer {
             root: root.into(),
             split: false,
             only: None,
+            below: None,
         }
     }
 
@@ -88,6 +112,16 @@ impl Layer {
             only: Some(parts),
             ..Self::whole(root)
         }
+    }
+
+    /// Also shows the files of `directory`, wherever the root has none of the same name.
+    pub fn lay_over(&mut self, directory: PathBuf) {
+        self.below = Some(directory);
+    }
+
+    /// Whether it has been [laid over](Layer::lay_over) another directory.
+    pub fn lies_over_another(&self) -> bool {
+        self.below.is_some()
     }
 
     /// Whether everything below the root can be changed through this layer.

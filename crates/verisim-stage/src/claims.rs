@@ -3,6 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use verisim_gate::Policy;
+
+use crate::private::is_private;
 
 /// Paths that some commands answer for.
 #[derive(Clone, Debug, Default)]
@@ -10,6 +15,8 @@ pub struct Claims {
     paths: BTreeSet<PathBuf>,
     /// Those that were renamed, and so stand for all below them.
     trees: BTreeSet<PathBuf>,
+    /// If there is one, all that is private under it is claimed too.
+    private: Option<Arc<Policy>>,
 }
 
 impl Claims {
@@ -24,6 +31,11 @@ impl Claims {
         self.trees.insert(top);
     }
 
+    /// Claims whatever is [private](is_private) under `policy`.
+    pub fn add_private(&mut self, policy: Arc<Policy>) {
+        self.private = Some(policy);
+    }
+
     /// Claims all that `other` does.
     pub fn extend(&mut self, other: Self) {
         self.paths.extend(other.paths);
@@ -32,7 +44,12 @@ impl Claims {
 
     /// Whether `path` is claimed.
     pub fn covers(&self, path: &Path) -> bool {
-        self.paths.contains(path) || self.covers_tree(path)
+        self.paths.contains(path)
+            || self.covers_tree(path)
+            || self
+                .private
+                .as_ref()
+                .is_some_and(|policy| is_private(policy, path))
     }
 
     pub(crate) fn covers_tree(&self, top: &Path) -> bool {

@@ -13,6 +13,7 @@ pub fn digest_of(bytes: &[u8]) -> Digest {
 }
 
 /// A hash of bytes that arrive in pieces.
+#[derive(Clone)]
 pub struct Hasher(Context);
 
 impl Hasher {

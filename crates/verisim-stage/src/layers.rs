@@ -24,6 +24,8 @@ pub struct Layers<'a> {
     pub open_view: &'a dyn Fn(&Path) -> Option<OwnedFd>,
     /// Whether the change to a path is wanted. A directory comes along if something in it is.
     pub is_wanted: &'a dyn Fn(&Path) -> bool,
+    /// Whether a path belongs to the private layer, and so is no part of the change unless something in it is.
+    pub is_private: &'a dyn Fn(&Path) -> bool,
     /// Where the other names of a hard-linked file are looked for.
     pub workspace: Option<&'a Path>,
 }
@@ -37,6 +39,7 @@ impl<'a> Layers<'a> {
             bytes_max: u64::MAX,
             open_view: &|_| None,
             is_wanted: &|_| true,
+            is_private: &|_| false,
             workspace: None,
         }
     }

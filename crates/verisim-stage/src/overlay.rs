@@ -1,9 +1,11 @@
 //! The upper directory of an overlay, in which the kernel keeps what a command has written.
 
+use std::collections::VecDeque;
+use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FileType, Statx};
+use rustix::fs::{Access, FileType, Gid, Statx};
 
 use crate::copy;
 use crate::error::{Context, Error};
@@ -11,6 +13,8 @@ use crate::state::State;
 use crate::tree::{Tree, file_type, is_absent};
 
 const SET_GROUP: u32 = 0o2000;
+/// Each costs every command a few system calls.
+const SHARED_DIRECTORIES_MAX: usize = 2000;
 
 /// The upper directory of an overlay, and the real directory that it lies over.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +50,49 @@ impl Upper<'_> {
             Err(error) if is_absent(&error) => Ok(()),
             outcome => outcome.doing("pass on the access rights of", self.root),
         }
+    }
+
+    /// Copies up the directories at the top that have a further group of the user's, and those like them below. The
+    /// overlay would refuse to, since a sandbox knows one group only. What fails here is refused as it would have been.
+    pub fn copy_up_shared_directories(&self) {
+        let own = rustix::process::getegid();
+        let mut groups = rustix::process::getgroups().unwrap_or_default();
+        groups.retain(|group| *group != own);
+        if groups.is_empty() || rustix::process::geteuid().is_root() {
+            return;
+        }
+        let _ = self.copy_up_directories_of(&groups);
+    }
+
+    fn copy_up_directories_of(&self, groups: &[Gid]) -> io::Result<()> {
+        let (real, upper) = (Tree::open(self.root)?, Tree::borrowed(self.directory)?);
+        let top = upper.place(Path::new(""))?;
+        let top_time = top.stat()?.stx_mtime.into();
+        let mut made = Vec::new();
+        let mut pending = VecDeque::from([PathBuf::new()]);
+        while let Some(directory) = pending.pop_front() {
+            let entries = std::fs::read_dir(self.root.join(&directory))
+                .into_iter()
+                .flatten()
+                .flatten();
+            for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+                let relative = directory.join(entry.file_name());
+                let place = real.place(&relative)?;
+                let info = place.stat()?;
+                let is_shared = groups.contains(&Gid::from_raw(info.stx_gid));
+                // The copy is ours, and must not let us do more than the real one.
+                let may_write = || rustix::fs::access(entry.path(), Access::WRITE_OK).is_ok();
+                if is_shared && made.len() < SHARED_DIRECTORIES_MAX && may_write() {
+                    upper.place(&relative)?.make_directory()?;
+                    made.push((relative.clone(), State::read(&place, &info)?.0));
+                    pending.push_back(relative);
+                }
+            }
+        }
+        for (relative, state) in made.iter().rev() {
+            copy::set_metadata(&upper.place(relative)?, state)?;
+        }
+        copy::set_time(&top, top_time)
     }
 }
 

@@ -38,6 +38,7 @@ pub(crate) struct Found {
 struct Scan<'a> {
     baseline: &'a Baseline,
     is_wanted: &'a dyn Fn(&Path) -> bool,
+    is_private: &'a dyn Fn(&Path) -> bool,
     bytes_left: u64,
     roots: Vec<&'a Path>,
     real: &'a Tree,
@@ -66,9 +67,11 @@ pub(crate) fn scan(layers: &Layers<'_>, readings: &Readings) -> Result<Found, Er
         uppers, baseline, ..
     } = *layers;
     let real = &Tree::real().doing("open", Path::new("/"))?;
+    let is_wanted = &|path: &Path| !(layers.is_private)(path) && (layers.is_wanted)(path);
     let mut scan = Scan {
         baseline,
-        is_wanted: layers.is_wanted,
+        is_wanted,
+        is_private: layers.is_private,
         bytes_left: layers.bytes_max,
         roots: uppers.iter().map(|upper| upper.root).collect(),
         real,
@@ -96,7 +99,7 @@ pub(crate) fn scan(layers: &Layers<'_>, readings: &Readings) -> Result<Found, Er
     let mut found = scan.found;
     descent::trace(&mut found.entries, &scan.clues, layers);
     found.entries.retain(|entry| !is_only_copied_up(entry));
-    let mut entries = without_unwanted_directories(found.entries, layers.is_wanted);
+    let mut entries = without_unwanted_directories(found.entries, is_wanted);
     entries = without_idle_directories(entries);
     // On a shared stage, the real log is the task's own commit.
     for index in (0..entries.len()).filter(|_| baseline.is_fresh()) {
@@ -214,6 +217,9 @@ impl Scan<'_> {
                 known.filter(|_| same_directory),
                 relative.as_os_str().is_empty(),
             );
+        } else if is_directory && (self.is_private)(&entry.path) {
+            // It was copied up from the private layer, and not from a real one that has gone since.
+            self.found.entries.push(entry);
         } else {
             let index = self.found.entries.len();
             self.compare(

@@ -93,7 +93,11 @@ impl Staged {
         let Some(new) = &entry.after else {
             return false;
         };
-        if new.links > 1 || (entry.continues.is_some() && !entry.is_in_place()) {
+        let has_other_names =
+            new.links > 1 || entry.before.as_ref().is_some_and(|old| old.links > 1);
+        let is_renamed = entry.continues.is_some() && !entry.is_in_place();
+        // A further work tree belongs with its entry in the repository.
+        if has_other_names || is_renamed || (path.ends_with(".git") && new.is_file()) {
             return false;
         }
         if path.ends_with("config") && is_in_repository(path) {

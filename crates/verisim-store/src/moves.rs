@@ -71,7 +71,7 @@ impl Store {
         symlink(workspace, &link).doing("write", &link)
     }
 
-    /// Gives the workspace at `to` the grants, the model and the trust in its `policy_file` that it had at `from`.
+    /// Gives the workspace at `to` the grants, the model, the private layer and the trust in its `policy_file` that it had at `from`.
     /// Doing so twice does no harm.
     pub fn move_settings(&self, from: &Path, to: &Path, policy_file: &Path) -> Result<(), Error> {
         let mut old_notes = self.workspace_notes(from);
@@ -93,6 +93,11 @@ impl Store {
                 self.trust_file(&to.join(policy_file)),
             ),
         ];
+        let [old_layer, new_layer] = [from, to].map(|root| self.private_layer(root));
+        if old_layer.directory().exists() && !new_layer.directory().exists() {
+            fs::rename(old_layer.directory(), new_layer.directory())
+                .doing("move", old_layer.directory())?;
+        }
         for (old, new) in files.iter().filter(|(old, _)| old.exists()) {
             fs::rename(old, new).doing("move", old)?;
         }

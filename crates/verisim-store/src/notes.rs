@@ -26,6 +26,10 @@ pub enum Note {
     Revoke { hosts: String },
     /// The task has read a secret.
     Read(SecretRead),
+    /// The search `id` has opened a secret. That counts as a read unless the search is cleared.
+    Search { id: String, read: SecretRead },
+    /// Nothing that the search `id` has given depends on a secret.
+    SearchCleared { id: String },
     /// A move has given this name a secret that the task has read, or one that it has not.
     Holds { file: String, is_read: bool },
     /// A person has reopened the network.

@@ -16,6 +16,7 @@ use crate::error::{Doing, Error};
 use crate::files::now;
 use crate::format;
 use crate::notes::Notes;
+use crate::private::PrivateLayer;
 use crate::task::TaskId;
 
 const TRUST_FORMAT: &str = "verisim-trust 1";
@@ -141,6 +142,11 @@ impl Store {
     /// What was granted for good in a workspace, and where its secrets were moved to.
     pub fn workspace_notes(&self, workspace: &Path) -> Notes {
         Notes::new(self.keyed("workspaces", bytes_of(workspace)))
+    }
+
+    /// A workspace's private layer over home.
+    pub fn private_layer(&self, workspace: &Path) -> PrivateLayer {
+        PrivateLayer::new(self.keyed("homes", bytes_of(workspace)))
     }
 
     /// A file to lock, for whatever `name` stands for.

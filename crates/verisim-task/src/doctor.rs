@@ -163,7 +163,7 @@ fn check_state(context: &Context) -> Result<String, Error> {
 /// Runs a command that does nothing.
 fn check_sandbox(context: &Context) -> Result<String, Error> {
     let runner = &context.runner;
-    let mut stage = Stage::start(runner, &mut Layout::new(context.policy())?)?;
+    let mut stage = Stage::start(runner, &mut Layout::new(&context.runner)?)?;
     let job = Job::new(Work::Shell("true".into()));
     let ran = verisim_exec::perform(
         runner,

@@ -17,6 +17,7 @@ use crate::ledger::{self, Lock, packing, repair, retention};
 use crate::log::{ActionKind, sign};
 use crate::outcome::Outcome;
 use crate::ways::background;
+use crate::ways::recording::salvage;
 
 /// A task that nobody has ended is forgotten after this long.
 const IDLE_MAX: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -56,6 +57,8 @@ pub(crate) fn collect(context: &Context) -> Result<Collected, Error> {
     // This may be how a person makes room on a full disk.
     context.store().free_space_set_aside();
     ledger::recover(context)?;
+    // It takes room, of which there may be none until the rest is done.
+    let _ = salvage::killed_recordings(context);
     let stages = Scratch::sweep(context.store()) + background::of(context).collect_ended()?;
     let lock = ledger::lock(context)?;
     repair::remove_unstored(&lock)?;

@@ -108,7 +108,7 @@ pub(crate) fn revoke(context: &Context, hosts: &str) -> Result<(), Error> {
 
 pub(crate) fn reopen(context: &Context) -> Result<(), Error> {
     let exposure = exposure(context)?;
-    let Some(read) = &exposure.closed_by else {
+    let Some(read) = exposure.closed_by() else {
         let problem = "this task's network is not closed; name the right task with `--task`";
         return Err(Error::new(ErrorKind::Unavailable, problem));
     };
@@ -118,6 +118,7 @@ pub(crate) fn reopen(context: &Context) -> Result<(), Error> {
 
 pub(crate) fn list(context: &Context) -> Result<Grants, Error> {
     let exposure = exposure(context)?;
+    let closed_by = exposure.closed_by().cloned();
     let mut grants = Vec::new();
     for (granted, always) in [(exposure.task, false), (exposure.workspace, true)] {
         for (hosts, trusted) in granted.hosts {
@@ -128,10 +129,7 @@ pub(crate) fn list(context: &Context) -> Result<Grants, Error> {
             });
         }
     }
-    Ok(Grants {
-        grants,
-        closed_by: exposure.closed_by,
-    })
+    Ok(Grants { grants, closed_by })
 }
 
 /// Trusts the workspace's own policy. Returns the workspace under it, and the keys that take effect by this.

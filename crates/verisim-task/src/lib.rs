@@ -53,7 +53,7 @@ pub use gc::Collected;
 pub use grants::{Grant, Grants};
 pub use log::{ActionKind, Actor, Record};
 pub use outcome::{Outcome, Review, Status};
-pub use overview::{Expiring, Loss, OpenTask, Overview};
+pub use overview::{Expiring, Loss, OpenTask, Overview, PrivateState};
 #[cfg(feature = "async")]
 pub use running::Running;
 pub use signals::Signals;

@@ -1,6 +1,7 @@
 //! What needs the user in a workspace.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use serde::Serialize;
 use verisim_store::{TaskFile, entries};
@@ -10,6 +11,7 @@ use crate::error::Error;
 use crate::history;
 use crate::ledger::{self, Lock, kept, repair};
 use crate::log::Record;
+use crate::ways::recording::salvage;
 
 /// What [`Workspace::status`](crate::Workspace::status) finds. Times are in seconds since 1970.
 #[derive(Clone, Debug, Serialize)]
@@ -29,6 +31,10 @@ pub struct Overview {
     pub kept_bytes: u64,
     /// What they may take.
     pub kept_bytes_max: u64,
+    /// What tools keep in the workspace's private layer over home.
+    pub private: Vec<PrivateState>,
+    /// What that may take.
+    pub private_bytes_max: u64,
     /// How many stored changes, of any workspace, the ledger lacks. `verisim doctor` enters them again.
     pub unindexed: u64,
     /// Why those could not be counted, if the store is damaged.
@@ -59,6 +65,16 @@ pub struct Expiring {
     pub time: i64,
 }
 
+/// One tool's state in the private layer.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PrivateState {
+    /// Where commands find it.
+    pub path: String,
+    /// The disk space that it takes.
+    pub bytes: u64,
+}
+
 /// A task that has begun and not ended.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -72,6 +88,8 @@ pub struct OpenTask {
 }
 
 pub(crate) fn of(context: &Context) -> Result<Overview, Error> {
+    // What waits must show even on a full disk.
+    let _ = salvage::killed_recordings(context);
     let lock = ledger::lock(context)?;
     kept::sort_old_changes(&lock)?;
     repair::remove_unstored(&lock)?;
@@ -85,11 +103,25 @@ pub(crate) fn of(context: &Context) -> Result<Overview, Error> {
         marks: lock.database.moments_in(root)?,
         kept_bytes: lock.database.usage(root)?.kept_bytes,
         kept_bytes_max: context.policy().limits().kept_bytes(),
+        private: private(context)?,
+        private_bytes_max: context.policy().limits().private_bytes(),
         unindexed: strays.as_ref().map_or(0, BTreeSet::len) as u64,
         damage: strays.err().map(|error| error.to_string()),
         // Last, since it counts as notice.
         expiring: expiring(&lock)?,
     })
+}
+
+fn private(context: &Context) -> Result<Vec<PrivateState>, Error> {
+    let Some(home) = context.policy().places().home() else {
+        return Ok(Vec::new());
+    };
+    let sizes = context.store().private_layer(context.root()).sizes()?;
+    let state = |(top, bytes)| PrivateState {
+        path: context.policy().show(&home.join::<PathBuf>(top)),
+        bytes,
+    };
+    Ok(sizes.into_iter().map(state).collect())
 }
 
 fn losses(lock: &Lock) -> Result<Vec<Loss>, Error> {

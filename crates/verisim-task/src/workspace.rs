@@ -28,6 +28,7 @@ use crate::ways::approval::{self, Without};
 use crate::ways::client::{self, FileAccess};
 use crate::ways::command;
 use crate::ways::plan::{self, Choice, PlanOptions, PlanOutcome};
+use crate::ways::promotion;
 use crate::ways::recording::{self, Recording};
 use crate::ways::reversal::restore::{self, Restore};
 use crate::ways::reversal::{rewind, undo};
@@ -318,6 +319,23 @@ impl Workspace {
     /// If the state cannot be read.
     pub fn status(&self) -> Result<Overview, Error> {
         overview::of(&self.context)
+    }
+
+    /// Moves what tools keep at `path` from the private layer to the real home directory, as a change that can be
+    /// undone. The user's own files stay as they are.
+    ///
+    /// # Errors
+    /// If the layer has nothing there.
+    pub fn promote(&self, path: impl AsRef<Path>) -> Result<Outcome, Error> {
+        promotion::promote(&self.context, path.as_ref())
+    }
+
+    /// Removes what tools keep at `path` in the private layer, for good.
+    ///
+    /// # Errors
+    /// If the layer has nothing there.
+    pub fn drop_private(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        promotion::drop_private(&self.context, path.as_ref())
     }
 
     /// The changes that wait for a person, newest first. With a named task, only its own.

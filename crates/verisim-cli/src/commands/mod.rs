@@ -12,6 +12,7 @@ mod end;
 mod evidence;
 mod exec;
 mod gc;
+mod home;
 mod hook;
 mod init;
 mod install;
@@ -80,6 +81,7 @@ commands! {
     mark::Mark,
     rewind::Rewind,
     dismiss::Dismiss,
+    home::Home,
     allow::Allow,
     reopen::Reopen,
     end::End,

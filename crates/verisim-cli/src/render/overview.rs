@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use verisim_runtime::{Decision, Expiring, Loss, Overview, Record};
+use verisim_runtime::{Decision, Expiring, Loss, Overview, PrivateState, Record};
 
 use super::history;
 use super::outcome::short_id;
@@ -39,6 +39,7 @@ pub(crate) fn draw(screen: &mut Screen, status: &Overview) {
         screen.line(PLAIN, "Marks, for `verisim rewind MARK`:");
         screen.list(&status.marks, "  ");
     }
+    private(screen, status);
     if status.kept_bytes > 0 {
         let used = status.kept_bytes.div_ceil(1 << 20);
         let budget = status.kept_bytes_max >> 20;
@@ -53,6 +54,20 @@ pub(crate) fn unindexed(screen: &mut Screen, count: u64) {
             "the ledger lacks {changes}. All are kept: run `verisim doctor` to enter them again."
         ));
     }
+}
+
+fn private(screen: &mut Screen, status: &Overview) {
+    if status.private.is_empty() {
+        return;
+    }
+    let used: u64 = status.private.iter().map(|state| state.bytes).sum();
+    let (used, budget) = (used.div_ceil(1 << 20), status.private_bytes_max >> 20);
+    screen.line(
+        PLAIN,
+        format!("Tools keep {used} of {budget} MiB apart from your home. Use `verisim home promote PATH` or `drop PATH`."),
+    );
+    let describe = |state: &PrivateState| format!("{} ({} KiB)", state.path, state.bytes >> 10);
+    screen.list(&Vec::from_iter(status.private.iter().map(describe)), "  ");
 }
 
 fn held(screen: &mut Screen, records: &[Record]) {

@@ -98,3 +98,14 @@ fn a_typed_interrupt_ends_the_session_only_if_the_agent_dies_of_it() {
     ));
     assert_eq!(transcript, "interrupted\nverified and committed\n");
 }
+
+#[test]
+fn a_killed_recording_outlasts_other_commands_and_is_resumed() {
+    let transcript = Session::new().run(&format!(
+        "{GOAL}; mkfifo ../pipe; verisim record -- bash -c 'echo hours > half; echo begun; sleep 20' > ../pipe &
+        read < ../pipe; {{ kill -9 $!; wait; }} 2> /dev/null; verisim exec -c 'touch other'
+        until verisim status | grep -q interrupted; do sleep 0.05; done; ls
+        verisim record --resume mv half done > /dev/null 2>&1; cat done; verisim status | head -1; ls $VERISIM_HOME/stages"
+    ));
+    assert_eq!(transcript, "notes\nother\nhours\nNothing needs you.\n");
+}

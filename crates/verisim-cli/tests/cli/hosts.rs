@@ -90,3 +90,13 @@ fn where_proc_is_masked_as_in_a_container_doctor_names_the_flags() {
         "{printed}"
     );
 }
+
+#[test]
+#[ignore = "needs root, to give a user a second group"]
+fn new_files_in_a_directory_of_a_second_group_get_that_group() {
+    let script = r#"umask 022; cp $(which verisim) ../verisim; mkdir -p shared/deep; chown -R 4242:4242 ..; chmod 755 ..
+        chgrp -R 4343 shared; chmod -R 2775 shared
+        setpriv --reuid 4242 --regid 4242 --groups 4343 ../verisim exec -c 'echo a > shared/deep/new'
+        stat -c '%g %a' shared/deep shared/deep/new"#;
+    assert_eq!(Session::new().run(script), "4343 2775\n4343 644\n");
+}

@@ -20,7 +20,7 @@ fn a_loss_is_listed_restored_from_any_directory_and_dismissed() {
         transcript,
         r#"Marked this moment as "noon".
 [0]
-verisim: kept-version: Something of the user's that git cannot restore has gone. If that was not meant, the user can get it back with `verisim restore 'build/my model.pt' --from ID`.
+verisim: kept-version: If this was not meant, the user can run `verisim restore 'build/my model.pt' --from ID`. Something of the user's that git cannot restore has gone.
     build/my model.pt
 [0]
 Held. Look with `verisim show ID`, then `verisim approve ID` or `verisim discard ID`.

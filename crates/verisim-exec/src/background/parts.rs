@@ -13,6 +13,7 @@ use verisim_store::Doing;
 
 use super::record;
 use crate::error::Error;
+use crate::runner::Runner;
 use crate::stage::Stage;
 
 /// In the stage's directory: the SQLite databases that background processes have written. A server may open its own for
@@ -40,8 +41,13 @@ pub(super) struct Parts {
 
 impl Parts {
     /// The processes are frozen.
-    pub(super) fn of(stage: &Stage, mut own: Claims, mut others: Claims) -> Result<Self, Error> {
-        let changed = stage.changed_paths()?;
+    pub(super) fn of(
+        runner: &Runner,
+        stage: &Stage,
+        mut own: Claims,
+        mut others: Claims,
+    ) -> Result<Self, Error> {
+        let changed = stage.changed_paths(runner)?;
         let uppers: Vec<(PathBuf, OwnedFd)> = (stage.roots.iter().cloned())
             .zip(stage.upper_directories()?)
             .collect();

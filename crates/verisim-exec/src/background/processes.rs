@@ -103,7 +103,7 @@ impl Background {
             return Ok(());
         };
         let policy = &self.runner.policy;
-        let is_current = fingerprint == Some(Layout::new(policy)?.fingerprint(policy));
+        let is_current = fingerprint == Some(Layout::new(&self.runner)?.fingerprint(policy));
         let task = TaskFile::lock(&directory)?.read()?;
         let Some(task) = task.filter(|_| is_current) else {
             return self.let_go(stage);

@@ -104,6 +104,7 @@ fn open(directory: &Path, lock: File, sandbox: Option<Sandbox>) -> Result<Shared
                 is_locked: true,
             },
             secrets: None,
+            search: None,
             record: None,
             has_unsettled_writes: false,
         };

@@ -14,6 +14,7 @@ use super::record::Others;
 use super::shared;
 use crate::error::Error;
 use crate::network::{background_reads, refresh_view};
+use crate::private::Private;
 use crate::stage::{Sealed, Stage, too_large};
 
 /// A frozen stage that this process has locked.
@@ -138,6 +139,7 @@ impl Turn<'_> {
     /// The rest of those commands is taken back by the next refresh.
     pub(super) fn unclaimed_writes(&mut self) -> Result<(Option<Writes>, Parts), Error> {
         self.finish_refresh()?;
+        self.stage.keep_private(&self.background.runner)?;
         let others = self.others()?;
         let parts = self.parts(others.dead, others.running)?;
         let mut shared = HashSet::new();
@@ -158,6 +160,9 @@ impl Turn<'_> {
         let mut claimed = Claims::default();
         if others.is_any_running || self.stage.has_unsettled_writes {
             claimed = self.parts(Claims::default(), others.running)?.unsettled();
+        }
+        if let Some(private) = Private::of(&self.background.runner) {
+            private.add_to(&mut claimed);
         }
         shared::begin_refresh(self.stage)?;
         refresh_view(
@@ -199,7 +204,7 @@ impl Turn<'_> {
         }
         let now = self.stage.epoch()?;
         self.stage.baseline.forgive_queries(now);
-        let mut parts = Parts::of(self.stage, own, others)?;
+        let mut parts = Parts::of(&self.background.runner, self.stage, own, others)?;
         if has_processes {
             parts.wait_for_readers();
         }

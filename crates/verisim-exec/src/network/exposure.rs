@@ -25,7 +25,9 @@ pub struct Exposure {
     /// What holds for every task in the workspace.
     pub workspace: Granted,
     /// The first read of a secret since the network was last opened.
-    pub closed_by: Option<SecretRead>,
+    pub(super) first_read: Option<SecretRead>,
+    /// The searches since then that have opened a secret and are not cleared, by their ids.
+    searches: BTreeMap<String, SecretRead>,
     /// The policy's rules and the grants.
     pub(super) rules: NetworkRules,
     /// The present names of the files that have been read.
@@ -47,7 +49,8 @@ impl Exposure {
         let mut exposure = Self {
             task: granted(runner.store.task_notes(task)),
             workspace: granted(runner.store.workspace_notes(runner.root())),
-            closed_by: None,
+            first_read: None,
+            searches: BTreeMap::new(),
             rules: runner.policy.network().clone(),
             read: BTreeSet::new(),
             spent: 0,
@@ -56,6 +59,11 @@ impl Exposure {
         };
         exposure.refresh(&runner.policy)?;
         Ok(exposure)
+    }
+
+    /// The read for which only trusted hosts are reachable, if there is one.
+    pub fn closed_by(&self) -> Option<&SecretRead> {
+        self.first_read.as_ref().or(self.searches.values().next())
     }
 
     /// Takes in what has been noted since.
@@ -68,7 +76,7 @@ impl Exposure {
                 Note::Grant { .. } | Note::Revoke { .. } => grants_changed = true,
                 Note::Read(read) => {
                     self.spent += u64::from(self.read.insert(read.file.clone()));
-                    self.closed_by.get_or_insert(read);
+                    self.first_read.get_or_insert(read);
                 }
                 Note::Holds {
                     file,
@@ -78,7 +86,12 @@ impl Exposure {
                     file,
                     is_read: false,
                 } => _ = self.read.remove(&file),
-                Note::Reopen => self.closed_by = None,
+                Note::Search { id, read } => _ = self.searches.insert(id, read),
+                Note::SearchCleared { id } => _ = self.searches.remove(&id),
+                Note::Reopen => {
+                    self.first_read = None;
+                    self.searches.clear();
+                }
                 Note::Secret { path, content } => {
                     self.added.insert(path.to_path(), content.is_some());
                     self.moved_contents.extend(content);

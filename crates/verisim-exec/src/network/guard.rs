@@ -48,7 +48,11 @@ impl Guard {
             return Ok(());
         };
         let policy = &self.runner.policy;
-        if Layout::new(policy).map_err(unrecorded)?.fingerprint(policy) == built_with {
+        if Layout::new(&self.runner)
+            .map_err(unrecorded)?
+            .fingerprint(policy)
+            == built_with
+        {
             return Ok(());
         }
         let message =
@@ -73,10 +77,14 @@ impl Judge for Guard {
         }
         let exposure = &mut counter.exposure;
         exposure.refresh(&self.runner.policy).map_err(unrecorded)?;
-        if exposure.rules.access(target, exposure.closed_by.is_some()) == Access::Allowed {
+        if exposure
+            .rules
+            .access(target, exposure.closed_by().is_some())
+            == Access::Allowed
+        {
             return Ok(());
         }
-        Err(match &exposure.closed_by {
+        Err(match exposure.closed_by() {
             Some(read) => hints::closed(&self.runner, target, read, &exposure.rules),
             None => hints::not_granted(&self.runner, target),
         })

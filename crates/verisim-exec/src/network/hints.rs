@@ -17,7 +17,7 @@ pub(super) fn not_granted(runner: &Runner, target: &Target) -> Refusal {
     let remedy = how_to_grant(runner, target);
     Refusal::new(
         Rule::NetworkNotGranted,
-        format!("{target} is not granted, so nothing was sent. {remedy}"),
+        format!("{remedy} {target} is not granted, so nothing was sent."),
     )
 }
 
@@ -31,7 +31,7 @@ pub(super) fn special_address(
     let remedy = how_to_grant(runner, &address.into());
     Refusal::new(
         Rule::NetworkAddress,
-        format!("{target} leads to the {kind} address {ip}, which is not granted. {remedy}"),
+        format!("{remedy} {target} leads to the {kind} address {ip}, which is not granted."),
     )
 }
 
@@ -48,20 +48,20 @@ pub(super) fn closed(
         printable(&read.command)
     );
     let trust = format!(
-        "trust it with `{verisim} allow --trusted {}`",
+        "trust the host with `{verisim} allow --trusted {}`",
         quote(&target.to_string())
     );
     match rules.access(target, false) {
         Access::Allowed => Refusal::new(
             Rule::NetworkClosed,
             format!(
-                "{cause} {target} is not one. The user can {trust}, or reopen the network with `{verisim} reopen`."
+                "The user can {trust}, or reopen the network with `{verisim} reopen`. {cause} {target} is not one."
             ),
         ),
         _ => Refusal::new(
             Rule::NetworkNotGranted,
             format!(
-                "{target} is not granted. {cause} The user can {trust}; `--always` keeps that."
+                "The user can {trust}; `--always` keeps that. {target} is not granted. {cause}"
             ),
         ),
     }
@@ -69,8 +69,8 @@ pub(super) fn closed(
 
 pub(super) fn now_closed(runner: &Runner) -> Finding {
     let message = format!(
-        "This opened sensitive files, so from now on only trusted hosts are reachable. The user can undo that with \
-         `{} reopen`.",
+        "If you need the network, the user can run `{} reopen`. This opened sensitive files, so from now on only \
+         trusted hosts are reachable.",
         our_command(runner)
     );
     Finding::worded(Rule::SensitiveRead, message)
@@ -87,7 +87,7 @@ pub(super) fn overspent(budget: u64) -> Finding {
 pub(super) fn own_loopback(runner: &Runner, target: &Target) -> Finding {
     let remedy = how_to_grant(runner, target);
     let message = format!(
-        "The task has a loopback of its own, and the host's {target} is not granted. {remedy}"
+        "{remedy} The task has a loopback of its own, and the host's {target} is not granted."
     );
     Finding::worded(Rule::NetworkNotGranted, message).about([target.to_string()])
 }

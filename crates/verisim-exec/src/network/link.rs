@@ -1,5 +1,6 @@
 //! Joins one command to the network, and accounts for what it tried and read.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use verisim_egress::{Attempt, NODE_PRELOAD, Outcome, Parked, Proxy, Settings, client_variables};
 use verisim_gate::{Finding, NetworkRules, Rule, Target};
 use verisim_sandbox::{Exit, Sandbox};
-use verisim_store::{Doing, TaskId};
+use verisim_store::{Doing, TaskId, new_id};
 
 use super::exposure::Exposure;
 use super::guard::{ContactLog, Guard};
@@ -73,7 +74,7 @@ impl Link {
     ) -> Result<Self, Error> {
         let exposure = Exposure::load(runner, task)?;
         let rules = exposure.rules.clone();
-        let was_open = exposure.closed_by.is_none() && rules.has_untrusted();
+        let was_open = exposure.closed_by().is_none() && rules.has_untrusted();
         let secrets = stage
             .secrets
             .take()
@@ -98,6 +99,9 @@ impl Link {
                 let message = format!("Only trusted hosts are reachable, as {problem}.");
                 remarks.push(Finding::worded(Rule::SensitiveRead, message));
             }
+        }
+        if stage.search.is_some() && counter.reads.files.is_empty() {
+            counter.search = Some(new_id()?);
         }
         let guard = Arc::new(Guard::new(runner, counter, caller.log_contact));
 
@@ -185,6 +189,14 @@ impl Link {
         if positions.iter().any(|&position| position >= first_listener) {
             self.failure = self.proxy.start().err();
         }
+    }
+
+    /// Ends a search, whose opens do not count if `gives_nothing_away` says so of these files.
+    pub(crate) fn end_search(&self, gives_nothing_away: impl FnOnce(&BTreeSet<String>) -> bool) {
+        let mut counter = self.guard.counter();
+        let opened = &counter.reads.files;
+        let is_cleared = opened.is_empty() || gives_nothing_away(opened);
+        counter.end_search(is_cleared, &self.guard.runner.policy);
     }
 
     /// Cuts every connection but those of processes that survive. Those are frozen first, so that none reads after the count and

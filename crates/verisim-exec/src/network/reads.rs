@@ -34,6 +34,8 @@ pub(super) struct Counter {
     pub(super) reads: Reads,
     /// The start of the command, for the notes.
     command: String,
+    /// The id under which the command's opens are noted for now, if it is a search.
+    pub(super) search: Option<String>,
 }
 
 impl Counter {
@@ -44,6 +46,7 @@ impl Counter {
             exposure,
             reads: Reads::default(),
             command,
+            search: None,
         }
     }
 
@@ -80,8 +83,34 @@ impl Counter {
         }
     }
 
+    /// Takes back what a search has opened if it `is_cleared`, and otherwise counts it for good.
+    pub(super) fn end_search(&mut self, is_cleared: bool, policy: &Policy) {
+        let Some(id) = self.search.take() else {
+            return;
+        };
+        let opened = std::mem::take(&mut self.reads.files);
+        if opened.is_empty() {
+            return;
+        }
+        let notes = &self.exposure.task.notes;
+        if !is_cleared || notes.add(&[Note::SearchCleared { id }]).is_err() {
+            self.count(opened, policy);
+        }
+    }
+
     fn try_to_count(&mut self, opened: BTreeSet<String>, policy: &Policy) -> Result<(), Error> {
         let exposure = &mut self.exposure;
+        if let Some(id) = self.search.clone() {
+            let read = SecretRead {
+                file: opened.first().cloned().unwrap_or_default(),
+                command: self.command.clone(),
+            };
+            if self.reads.files.is_empty() {
+                exposure.task.notes.add(&[Note::Search { id, read }])?;
+            }
+            self.reads.files.extend(opened);
+            return Ok(exposure.refresh(policy)?);
+        }
         let _lock = exposure.task.notes.lock()?;
         exposure.refresh(policy)?;
         let new: BTreeSet<String> = opened.difference(&exposure.read).cloned().collect();
@@ -93,7 +122,7 @@ impl Counter {
             return Ok(());
         }
         // A file that was read before closes a network that has been reopened since.
-        let noted = if exposure.closed_by.is_some() {
+        let noted = if exposure.first_read.is_some() {
             &new
         } else {
             &opened
@@ -165,7 +194,7 @@ pub(crate) fn refresh_view(
     opens.ensure_queue(stage)?;
     let secrets = secrets_with(runner, task, &exposure);
     match opens.watch(&secrets, stage, &runner.policy)? {
-        Coverage::Partial(problem) if exposure.closed_by.is_none() => {
+        Coverage::Partial(problem) if exposure.closed_by().is_none() => {
             Err(Error::Background(problem))
         }
         _ => opens.leave(stage),

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use verisim_sandbox::RUNTIME_DIRECTORY;
 use verisim_shell::{RealTree, State};
 use verisim_store::Task;
 
 use crate::error::Error;
 use crate::job::Job;
 use crate::runner::Runner;
+
+const RUNTIME_VARIABLE: &str = "XDG_RUNTIME_DIR";
 
 /// An environment.
 pub type Variables = BTreeMap<OsString, OsString>;
@@ -98,6 +102,17 @@ fn variables(runner: &Runner, carrying: Option<&Task>, directory: &Path) -> Vari
         .filter(|(name, value)| !policy.withholds(name, value))
         .cloned()
         .collect();
+    // A program finds a granted socket there only by the real name.
+    let real_runtime = policy.places().variable(RUNTIME_VARIABLE);
+    if !real_runtime.is_some_and(|real| {
+        policy
+            .sockets()
+            .iter()
+            .any(|socket| socket.starts_with(real))
+    }) {
+        let private = OsStr::from_bytes(RUNTIME_DIRECTORY.to_bytes());
+        variables.insert(RUNTIME_VARIABLE.into(), private.into());
+    }
     for (name, value) in carrying.iter().flat_map(|task| &task.variables) {
         match value {
             Some(value) => variables.insert(name.into(), value.into()),

@@ -40,8 +40,7 @@ fn a_refused_plan_is_made_again_from_the_findings() {
         [Status::Stopped, Status::Committed]
     );
     assert!(
-        prompts[1].contains("unsaved-work: This would destroy")
-            && prompts[1].contains(r#"["plan.txt"]"#),
+        prompts[1].contains("This would destroy") && prompts[1].contains(r#"["plan.txt"]"#),
         "{}",
         prompts[1]
     );
@@ -102,7 +101,7 @@ fn the_planner_learns_nothing_of_hidden_and_sensitive_files() {
     assert!(
         prompts[2].contains("lib/sort.c")
             && prompts[2].contains("outside-workspace")
-            && prompts[2].contains("git-setting: These settings make version control")
+            && prompts[2].contains("These settings make version control")
     );
     for secret in [
         "combination",

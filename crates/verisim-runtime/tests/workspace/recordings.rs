@@ -201,3 +201,56 @@ fn a_client_gets_its_own_credentials_and_its_settings_are_left_out() {
     }
     assert_same(&wanted, &found);
 }
+
+#[test]
+fn work_commits_beside_an_unrelated_commit_of_the_users() {
+    for git in ["git add lib/sum", "git add lib/sum; git commit -qm sum"] {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let fixture =
+            task(ALL, "").with_policy(&format!("network: {{allow: ['127.0.0.1:{port}']}}"));
+        let agent = format!("{FIX}; {git}; read < /dev/tcp/127.0.0.1/{port}");
+        let done = std::thread::scope(|scope| {
+            let recording = scope.spawn(|| record(&fixture, &agent));
+            let waiting = listener.accept().unwrap();
+            fixture.sh("echo more >> README; git commit -qm users README");
+            drop(waiting);
+            recording.join().unwrap()
+        });
+        assert!(done.committed() && done.verified(), "{done:#?}");
+        assert_eq!(
+            fixture.sh("git status -s README; git log --format=%s | grep -c users"),
+            "1\n"
+        );
+    }
+}
+
+#[test]
+fn a_renewed_login_is_kept_even_if_the_work_is_not_and_another_login_is_not() {
+    let login = |token: &str, account: &str| {
+        format!(r#"{{"tokens": {{"refresh_token": "{token}", "account_id": "{account}"}}}}"#)
+    };
+    let old = login("old", "me");
+    for (new, is_kept) in [
+        (login("new", "me"), true),
+        (login("new", "other"), false),
+        ("{}".into(), false),
+    ] {
+        let fixture = task(
+            ALL,
+            &format!("mkdir ~/.codex; printf '{old}' > ~/.codex/auth.json"),
+        );
+        let agent = Action::shell(format!(
+            "printf '{new}' > ~/.codex/auth.json; echo 4 > lib/sum"
+        ));
+        let done = fixture
+            .workspace()
+            .record(Recording::new(agent).profile("codex"))
+            .unwrap();
+        assert_eq!(done.outcome().status(), Status::Rejected);
+        assert_eq!(
+            &fixture.read("../home/.codex/auth.json"),
+            if is_kept { &new } else { &old }
+        );
+    }
+}

@@ -27,7 +27,7 @@ fn is_open_after(steps: &[&str]) -> bool {
 fn any_way_of_opening_a_secret_closes_the_network() {
     let ways: [&[&str]; 20] = [
         &["base64 .env > notes"],
-        &["grep -r nothing ."],
+        &["grep -r secret ."],
         &["true", "!mv .env lib/saved", "cat lib/saved"],
         &["true", "!ln .env lib/linked", "cat lib/linked"],
         &["!ln .env a", "cat a"],
@@ -237,4 +237,42 @@ fn the_budget_counts_files_and_not_names() {
     );
     assert_eq!(fixture.output("cat customers/one"), "row1\n");
     assert_eq!(fixture.run("cat customers/1").status(), Status::Refused);
+}
+
+#[test]
+fn a_search_that_gives_nothing_of_a_secret_leaves_the_network_open() {
+    for search in [
+        "grep -r nothing .",
+        "grep -rn sort_1 . | head -5",
+        "cd conf && grep -rl A= .. | sort",
+        "find . -type f -exec grep -l draft {} +",
+    ] {
+        assert!(is_open_after(&[search]), "{search}");
+    }
+    assert!(is_open_after(&["sleep 300 &", "grep -r nothing ."]));
+}
+
+#[test]
+fn a_search_that_gives_anything_of_a_secret_closes_it() {
+    for search in [
+        "grep -rq first-secret .",
+        "grep -rc first-s . | cut -d: -f2",
+        "grep -rh '' . | wc -c",
+        "grep -rq first-s . && echo a || echo b",
+        "grep -r nothing .; base64 .env",
+        "grep -r first . > found",
+        "grep -rq first . && sleep 0.1; true",
+    ] {
+        assert!(!is_open_after(&[search]), "{search}");
+    }
+    assert!(!is_open_after(&["!ln .env twin", "grep -h first twin"]));
+    assert!(!is_open_after(&["cat .env", "grep -r nothing ."]));
+    let reader = "(until test -e go; do sleep 0.01; done; read a < .env; touch seen; sleep 300) &";
+    let wait = "until test -e seen; do sleep 0.01; done";
+    assert!(!is_open_after(&[
+        reader,
+        "!touch go",
+        "grep -r nothing .",
+        wait
+    ]));
 }

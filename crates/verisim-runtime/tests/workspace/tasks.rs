@@ -83,7 +83,7 @@ fn another_tasks_files_are_not_this_ones() {
         .task("other")
         .open()
         .unwrap()
-        .run(Action::shell("seq 9 > theirs"))
+        .run(Action::shell("seq 30 > theirs"))
         .unwrap();
     stopped(&fixture, "unsaved-work", &["rm theirs"]);
 }
@@ -99,7 +99,7 @@ fn the_default_ledger_expires_when_idle() {
             .run(Action::shell(script))
             .unwrap()
     };
-    run("seq 9 > a");
+    run("seq 30 > a");
     std::thread::sleep(std::time::Duration::from_millis(2100));
     let late = run("rm a");
     assert_eq!(

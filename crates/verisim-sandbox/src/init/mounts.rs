@@ -1,7 +1,7 @@
 //! The sandbox's view of the file system.
 
 use std::ffi::CStr;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use rustix::fs::{CWD, FileType, Mode, OFlags};
 use rustix::io::Errno;
@@ -33,6 +33,11 @@ const DEVICE_LINKS: [(&CStr, &CStr); 5] = [
 /// What is mounted over a hidden path.
 const EMPTY_DIRECTORY: &CStr = c"/dev/.hidden";
 const UNREADABLE_FILE: &CStr = c"/dev/.unreadable";
+const EMPTY_FILE: &CStr = c"/dev/.empty";
+/// In the scratch directory: where a second lower directory is seen through an overlay of its own, and that overlay's
+/// other layer.
+const DISGUISED: &CStr = c"disguised";
+const NOTHING: &CStr = c"nothing";
 /// Where an enclosure keeps a second /proc.
 const SPARE: &CStr = c"/dev/.spare";
 const SPARE_PROC: &CStr = c"/dev/.spare/proc";
@@ -73,6 +78,11 @@ pub(super) fn build(plan: &mut Plan) -> Result<(), Failure> {
     sys::restrict_mount(c"/", read_only | libc::MOUNT_ATTR_NOSUID, true)
         .during(Step::ReadOnlyRoot)?;
     let devices = DEVICES.map(clone_tree);
+    for device in &mut *plan.devices {
+        device.bound = clone_tree(device.source)
+            .ok()
+            .filter(|fd| is_a(FileType::CharacterDevice, fd));
+    }
     sys::restrict_mount(c"/", libc::MOUNT_ATTR_NODEV, true).during(Step::ReadOnlyRoot)?;
     for attachment in plan
         .attachments
@@ -99,7 +109,10 @@ pub(super) fn build(plan: &mut Plan) -> Result<(), Failure> {
     for hidden in plan.hidden {
         hide(hidden).during_at(Step::Hide, hidden.path)?;
     }
-    attach_sockets(plan)?;
+    for path in plan.blank {
+        blank(path).during_at(Step::Hide, path)?;
+    }
+    attach_granted(plan)?;
     rustix::process::chdir(c"/").during(Step::ReadOnlyRoot)
 }
 
@@ -147,7 +160,9 @@ fn create_overlays(plan: &mut Plan) -> Result<(), Failure> {
             .during_at(Step::Scratch, layer.root)?;
         let directories = prepare(layer, real.as_fd(), on_disk.as_fd(), scratch.as_fd())
             .during_at(Step::Scratch, layer.root)?;
-        layer.overlay = Some(overlay(&directories, real).during_at(Step::Overlay, layer.root)?);
+        let below = open_below(layer, scratch.as_fd()).during_at(Step::Overlay, layer.root)?;
+        layer.overlay =
+            Some(overlay(&directories, below, real).during_at(Step::Overlay, layer.root)?);
     }
     Ok(())
 }
@@ -173,18 +188,62 @@ fn prepare(
     ])
 }
 
-fn overlay(directories: &[OwnedFd; 3], real: OwnedFd) -> Result<Overlay, Errno> {
+fn open_below(layer: &Layer, scratch: BorrowedFd<'_>) -> Result<Option<OwnedFd>, Errno> {
+    let open = |directory, name| rustix::fs::openat(directory, name, DIRECTORY, Mode::empty());
+    let below = match layer.below.map(|path| open(CWD, path)) {
+        // A person may have emptied it just now.
+        None | Some(Err(Errno::NOENT)) => return Ok(None),
+        Some(opened) => opened?,
+    };
+    if !layer.is_below_within {
+        return Ok(Some(below));
+    }
+    // On a file system of its own, it no longer lies within the first.
+    rustix::fs::mkdirat(scratch, DISGUISED, Mode::RWXU)?;
+    rustix::fs::mkdirat(scratch, NOTHING, Mode::RWXU)?;
+    let nothing = open(scratch, NOTHING)?;
+    let context = rustix::mount::fsopen(c"overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
+    rustix::mount::fsconfig_set_string(&context, c"lowerdir", both(&below, &nothing).get())?;
+    rustix::mount::fsconfig_set_flag(&context, c"userxattr")?;
+    rustix::mount::fsconfig_create(&context)?;
+    let mount = rustix::mount::fsmount(
+        &context,
+        FsMountFlags::FSMOUNT_CLOEXEC,
+        MountAttrFlags::empty(),
+    )?;
+    rustix::mount::move_mount(
+        &mount,
+        c"",
+        scratch,
+        DISGUISED,
+        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
+    )?;
+    Ok(Some(mount))
+}
+
+fn both(above: &OwnedFd, below: &OwnedFd) -> ShortPath {
+    let (above, below) = (above.as_raw_fd(), below.as_raw_fd());
+    ShortPath::new(format_args!("/proc/self/fd/{above}:/proc/self/fd/{below}"))
+}
+
+fn overlay(
+    directories: &[OwnedFd; 3],
+    below: Option<OwnedFd>,
+    real: OwnedFd,
+) -> Result<Overlay, Errno> {
     let context = rustix::mount::fsopen(c"overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
     // By descriptor, since the options give a meaning to commas and colons and limit a path's length.
-    for (key, directory) in [c"lowerdir", c"upperdir", c"workdir"]
+    let mut paths = directories
+        .each_ref()
+        .map(|fd| ShortPath::of_fd(fd.as_fd()));
+    if let Some(below) = &below {
+        paths[0] = both(&directories[0], below);
+    }
+    for (key, path) in [c"lowerdir", c"upperdir", c"workdir"]
         .into_iter()
-        .zip(directories)
+        .zip(&paths)
     {
-        rustix::mount::fsconfig_set_string(
-            &context,
-            key,
-            ShortPath::of_fd(directory.as_fd()).get(),
-        )?;
+        rustix::mount::fsconfig_set_string(&context, key, path.get())?;
     }
     rustix::mount::fsconfig_set_string(&context, c"source", crate::nested::OVERLAY_SOURCE)?;
     rustix::mount::fsconfig_set_flag(&context, c"userxattr")?;
@@ -212,6 +271,7 @@ fn private_dev(plan: &Plan, devices: [Result<OwnedFd, Errno>; 6]) -> Result<(), 
         rustix::fs::symlink(target, path)?;
     }
     file(UNREADABLE_FILE)?;
+    rustix::fs::mknodat(CWD, EMPTY_FILE, FileType::RegularFile, Mode::RUSR, 0)?;
     for path in [EMPTY_DIRECTORY, c"/dev/pts", c"/dev/shm"] {
         rustix::fs::mkdir(path, Mode::RWXU)?;
     }
@@ -230,6 +290,7 @@ fn private_dev(plan: &Plan, devices: [Result<OwnedFd, Errno>; 6]) -> Result<(), 
         INERT,
         plan.shared_memory_options,
     )?;
+    rustix::fs::mkdir(crate::RUNTIME_DIRECTORY, Mode::RWXU)?;
     if plan.enclosed.is_some() {
         rustix::fs::mkdir(SPARE, Mode::RWXU)?;
     }
@@ -273,16 +334,16 @@ fn attach_part(overlay: &OwnedFd, within: &CStr, target: &CStr) -> Result<Option
 }
 
 /// Through an overlay a socket is another inode, so the real one is mounted over it.
-fn attach_sockets(plan: &Plan) -> Result<(), Failure> {
-    for socket in &*plan.sockets {
-        match socket
+fn attach_granted(plan: &Plan) -> Result<(), Failure> {
+    for granted in plan.sockets.iter().chain(&*plan.devices) {
+        match granted
             .bound
             .as_ref()
-            .map(|bound| attach(bound.as_fd(), socket.target))
+            .map(|bound| attach(bound.as_fd(), granted.target))
         {
-            // It has vanished since, or lies under the real /dev.
+            // It has vanished since, or is a socket under the real /dev.
             None | Some(Ok(()) | Err(Errno::NOENT)) => {}
-            Some(failed) => failed.during_at(Step::Socket, socket.target)?,
+            Some(failed) => failed.during_at(Step::Socket, granted.target)?,
         }
     }
     Ok(())
@@ -304,6 +365,17 @@ fn hide(hidden: &Hidden) -> Result<(), Errno> {
         Err(errno) => return Err(errno),
     };
     rustix::mount::mount_bind(cover, path)
+}
+
+fn blank(path: &CStr) -> Result<(), Errno> {
+    match rustix::fs::stat(path) {
+        Ok(info) if FileType::from_raw_mode(info.st_mode).is_dir() => {
+            rustix::mount::mount(c"blank", path, c"tmpfs", INERT, c"mode=700")
+        }
+        Ok(_) => rustix::mount::mount_bind(EMPTY_FILE, path),
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::LOOP) => Ok(()),
+        Err(errno) => Err(errno),
+    }
 }
 
 fn clone_tree(path: &CStr) -> Result<OwnedFd, Errno> {

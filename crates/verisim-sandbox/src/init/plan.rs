@@ -20,10 +20,12 @@ pub(super) struct Plan {
     pub(super) attachments: &'static mut [Attachment],
     /// Mount points to make in the private /dev, for layers that lie below the real one.
     pub(super) device_directories: &'static [Text],
-    /// Mount points for sockets, to make in the private /dev after the directories.
+    /// Mount points for sockets and devices, to make in the private /dev after the directories.
     pub(super) device_files: &'static [Text],
     pub(super) hidden: &'static [Hidden],
-    pub(super) sockets: &'static mut [Socket],
+    pub(super) blank: &'static [Text],
+    pub(super) sockets: &'static mut [Granted],
+    pub(super) devices: &'static mut [Granted],
     pub(super) shared_memory_options: Text,
     pub(super) rlimits: Limits,
     pub(super) landlock_abi: i32,
@@ -43,6 +45,9 @@ pub(super) struct Layer {
     pub(super) lower: Text,
     pub(super) upper: Text,
     pub(super) work: Text,
+    /// A second lower directory, and whether it lies within the first.
+    pub(super) below: Option<Text>,
+    pub(super) is_below_within: bool,
     pub(super) overlay: Option<Overlay>,
 }
 
@@ -68,7 +73,8 @@ pub(super) struct Hidden {
     pub(super) cover: Option<Text>,
 }
 
-pub(super) struct Socket {
+/// A socket or a device of the host's.
+pub(super) struct Granted {
     pub(super) source: Text,
     pub(super) target: Text,
     pub(super) bound: Option<OwnedFd>,
@@ -90,6 +96,8 @@ impl Plan {
                     lower,
                     upper,
                     work,
+                    below: from.any_text()?,
+                    is_below_within: from.number()? == 1,
                     overlay: None,
                 })
             })?,
@@ -111,13 +119,9 @@ impl Plan {
                     cover: from.any_text()?,
                 })
             })?,
-            sockets: from.list(|from| {
-                Ok(Socket {
-                    source: from.text()?,
-                    target: from.text()?,
-                    bound: None,
-                })
-            })?,
+            blank: from.list(Reader::text)?,
+            sockets: from.list(Reader::granted)?,
+            devices: from.list(Reader::granted)?,
             shared_memory_options: from.text()?,
             rlimits: Limits::new(from.any_number()?, from.any_number()?),
             landlock_abi: from.number()? as i32,
@@ -162,6 +166,14 @@ impl Reader {
 
     fn any_text(&mut self) -> Result<Option<Text>> {
         Ok(Some(self.text()?).filter(|text| !text.is_empty()))
+    }
+
+    fn granted(&mut self) -> Result<Granted> {
+        Ok(Granted {
+            source: self.text()?,
+            target: self.text()?,
+            bound: None,
+        })
     }
 
     fn filter_step(&mut self) -> Result<libc::sock_filter> {

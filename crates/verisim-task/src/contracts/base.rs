@@ -33,7 +33,7 @@ pub(crate) fn verify_against(context: &Context, reference: &str) -> Result<Verif
     admit::prepare(context)?;
     let root = context.root();
     let task = context.begin_task()?;
-    let mut layout = Layout::new(context.policy())?;
+    let mut layout = Layout::new(&context.runner)?;
     // Git must read what it compares, and shows none of it.
     let hides_files = layout.reveal_within(root, context.store().root());
     let mut stage = Stage::start(&context.runner, &mut layout)?;

@@ -68,6 +68,12 @@ impl Profile {
         policy.to_string()
     }
 
+    /// The files in which the client keeps its login.
+    pub(crate) fn logins(&self, places: &Places) -> Vec<PathBuf> {
+        let names = self.needs.credentials.iter();
+        names.flat_map(|name| expand(name, places)).collect()
+    }
+
     /// Tells the client's own files, and the histories of shells, from the work.
     pub(crate) fn owns(profile: Option<&Self>, places: &Places) -> impl Fn(&Path) -> bool + use<> {
         let own_files = match profile {

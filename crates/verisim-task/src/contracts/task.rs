@@ -29,7 +29,7 @@ pub(crate) fn verify_task(
     admit::prepare(context)?;
     let pinned = Pinned::find(context)?;
     let task = context.begin_task()?;
-    let mut stage = Stage::start(&context.runner, &mut Layout::new(context.policy())?)?;
+    let mut stage = Stage::start(&context.runner, &mut Layout::new(&context.runner)?)?;
     take_back(context, &task, &stage)?;
     let Some(sealed) = stage.seal(&context.runner)? else {
         return Err(Error::new(

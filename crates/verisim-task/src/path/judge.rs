@@ -3,6 +3,7 @@
 //! A change that may become real is judged under the lock, which it keeps until it is settled, so that the
 //! tree and the ledger are still those that it was judged by.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -107,6 +108,7 @@ fn judge_change(
     let is_stored = matches!(purpose, Purpose::Approve(_) | Purpose::Reverse { .. });
     let is_from_stage = !is_stored && !matches!(purpose, Purpose::Permit);
     if is_from_stage {
+        leave_out_touched_tool_state(&mut change, context.policy());
         change.keep_times_only(|path| is_fair_game(context.policy(), path));
     }
 
@@ -324,6 +326,16 @@ pub(crate) fn leave_out_protected_bytecode(change: &mut Staged, policy: &Policy)
     if change.effects().any(|effect| is_unwanted(&effect)) {
         change.leave_out(is_unwanted);
         change.keep_times_only(|path| !policy.is_protected(path));
+    }
+}
+
+/// Tools touch their lock files in home. That is not worth a question, and is dropped.
+fn leave_out_touched_tool_state(change: &mut Staged, policy: &Policy) {
+    let paths = change.effects().map(|effect| effect.path);
+    let touched = paths.filter(|path| policy.is_tool_state(path) && change.only_touches(path));
+    let touched: HashSet<PathBuf> = touched.map(Into::into).collect();
+    if !touched.is_empty() {
+        change.leave_out(|effect| touched.contains(effect.path));
     }
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod background;
 pub(crate) mod client;
 pub(crate) mod command;
 pub(crate) mod plan;
+pub(crate) mod promotion;
 pub(crate) mod recording;
 pub(crate) mod reversal;
 mod staging;

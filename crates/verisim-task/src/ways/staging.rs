@@ -22,9 +22,11 @@ pub(super) fn begin_trace(stage: &mut TaskStage) -> Trace {
 pub(super) fn seal(
     stage: &mut TaskStage,
     options: &Options,
-    trace: Trace,
+    mut trace: Trace,
 ) -> Result<Product, Error> {
-    let Some(sealed) = stage.seal()? else {
+    let sealed = stage.seal()?;
+    trace.findings.append(&mut stage.remarks);
+    let Some(sealed) = sealed else {
         return Ok(Product::refused(too_large(), trace));
     };
     let purpose = if options.dry_run {

@@ -1,6 +1,8 @@
 //! A whole agent: it runs on one stage, and its work commits only if the gate and the contracts agree.
 
+mod login;
 mod options;
+pub(crate) mod salvage;
 mod session;
 mod trim;
 
@@ -26,6 +28,7 @@ use crate::path::{self, Request, admit};
 
 pub(crate) fn record(context: &Context, recording: Recording) -> Result<Verification, Error> {
     admit::prepare(context)?;
+    salvage::killed_recordings(context)?;
     let What::Staged(work) = recording.agent.what else {
         return Err(Error::new(
             ErrorKind::Input,

@@ -1,15 +1,16 @@
 //! Runs the agent, and has the contracts judge its work before the gate does.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use verisim_contracts::Side;
 use verisim_exec::{Job, Layout, Stage, Visibility, Work, follow_links, follow_secrets, too_large};
 use verisim_gate::{Change, Decision, Finding, Rule};
 use verisim_sandbox::may_be_open;
-use verisim_stage::Staged;
+use verisim_stage::{GitStart, Staged};
 use verisim_store::Task;
 
-use super::trim;
+use super::{login, salvage, trim};
 use crate::attestation::Attestation;
 use crate::context::Context;
 use crate::contracts::{Pinned, Profile, Recorded, readonly_digest};
@@ -67,14 +68,18 @@ impl<'a> Session<'a> {
         let context = admitted.context;
         let task = admitted.task.clone().without_shell();
         let client = self.with_profile(context)?;
-        let mut layout = Layout::for_job(client.policy(), &self.agent.options)?;
+        let mut layout = Layout::for_job(&client.runner, &self.agent.options)?;
         let held_out = self.pinned.goal.held_out().iter();
         layout.hide(held_out.map(|path| follow_links(&context.root().join(path))));
         let stage = self
             .stage
             .insert(Stage::start(&client.runner, &mut layout)?);
+        let git_start = GitStart::of(context.root()).map(Arc::new);
         if let Some(earlier) = self.earlier {
             lay_out(context, &task, earlier, stage)?;
+        }
+        if !self.agent.options.dry_run {
+            stage.make_lasting(&context.runner, salvage::note(admitted, self.profile))?;
         }
 
         let mut trace = Trace {
@@ -98,9 +103,17 @@ impl<'a> Session<'a> {
             Some(reason) => return Ok(Product::refused(reason, trace)),
             None => None,
         };
-        let Some(mut sealed) = stage.seal(&client.runner)? else {
+        if !self.agent.options.dry_run {
+            trace.findings.extend(stage.keep_private(&context.runner)?);
+        }
+        let Some(mut sealed) = stage.seal(&context.runner)? else {
             return Ok(Product::refused(too_large(), trace));
         };
+        if !self.agent.options.dry_run {
+            trace
+                .findings
+                .extend(login::keep(context, &task, self.profile, &sealed.change)?);
+        }
         if let Some(problem) =
             self.why_not_started(context, ran.exit.status, &sealed.change, &trace)
         {
@@ -120,6 +133,11 @@ impl<'a> Session<'a> {
             &self.pinned.goal,
             &mut sealed.change,
         )?);
+        // The contracts are to see git's files as they will commit, with what the user has committed meanwhile.
+        sealed.change.set_git_start(git_start);
+        sealed
+            .change
+            .conflicts_beyond_caches(context.policy(), may_be_open)?;
         let mut purpose = match stopped_by {
             Some(rule) => Purpose::Withhold(self.unjudged(context, rule)),
             None => self.check_contracts(context, &task, &sealed.change, &mut trace)?,
