@@ -9,8 +9,8 @@ fn transcript(script: &str) -> String {
 #[test]
 fn a_held_change_is_explained_shown_approved_and_undone() {
     let script = "v exec -c 'echo gone | tee notes'; id=$(last); v show $id; v approve $id; v undo; v log; cat notes";
-    let advice = "unsaved-work: This would destroy the user's work, which git cannot restore. Keep the user's lines, \
-                  move the files aside, or commit or stash them first; or ask the user to approve.\n    notes";
+    let advice = "unsaved-work: Keep the user's lines, move the files aside, or commit or stash them first; or ask the \
+                  user to approve. This would destroy the user's work, which git cannot restore.\n    notes";
     let expected = format!(
         "gone
 verisim: held, so nothing was changed (change ID)
