@@ -23,11 +23,12 @@ fn main() -> Result<()> {
     let wanted = std::env::args()
         .skip(1)
         .find(|argument| !argument.starts_with('-'));
-    let parts: [(&str, Part); 4] = [
+    let parts: [(&str, Part); 5] = [
         ("edit", edit),
         ("room", room),
         ("rewind", rewind),
         ("history", history),
+        ("diff", diff),
     ];
     for (name, part) in parts {
         if wanted.as_ref().is_none_or(|wanted| wanted == name) {
@@ -105,12 +106,12 @@ fn history(binary: &Path) -> Result<()> {
         let record = bench.open("history")?.history_of("notes-0", 9)?.remove(8);
         benches.push((bench, record.id().to_owned()));
     }
-    for command in ["status", "gc", "restore"] {
+    for command in ["status", "status --short", "gc", "restore"] {
         let mut contenders = Vec::new();
         for (bench, id) in &benches {
             let run: Contender<'_> = Box::new(move || -> Result<Duration> {
                 if command != "restore" {
-                    return time(&mut bench.verisim(&[command]));
+                    return time(&mut bench.verisim(&Vec::from_iter(command.split(' '))));
                 }
                 fs::write(bench.workspace().join("notes-0"), "later\n")?;
                 time(&mut bench.verisim(&["restore", "notes-0", "--from", id]))
@@ -124,6 +125,34 @@ fn history(binary: &Path) -> Result<()> {
             compare(names, take_turns(three(contenders)?, ROUNDS, 1)?)
         );
     }
+    Ok(())
+}
+
+/// A day of 1,000 commands edits 300 files, and makes 50 commits.
+fn diff(binary: &Path) -> Result<()> {
+    let bench = Bench::new(binary, 1000)?;
+    let workspace = bench.open("day")?;
+    for number in 1..=1000 {
+        let file = number % 300;
+        let mut script = format!(
+            "seq -f 'line {number}.%g' 10 >> {}/{}",
+            file / 100,
+            file % 100
+        );
+        if number % 20 == 0 {
+            script += "; git -c user.name=b -c user.email=b commit -qam more";
+        }
+        time_in(&workspace, &script)?;
+    }
+    let commands = [
+        bench.program("git", &["diff", "HEAD~50"]),
+        bench.verisim(&["--task", "day", "diff"]),
+    ];
+    println!("The diff of 1,000 commands");
+    print!(
+        "{}",
+        compare(["git diff", "verisim diff"], alternate(commands, 9)?)
+    );
     Ok(())
 }
 

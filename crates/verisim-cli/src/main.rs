@@ -24,13 +24,14 @@ use crate::commands::AnyCommand;
 use crate::render::terminal::print_json_failure;
 
 /// Runs an agent's commands on a stage, judges what they really did, and commits only what is safe.
+/// Without a command, shows the status.
 #[derive(Debug, Parser)]
 #[command(name = "verisim", version, after_help = exit::HELP)]
 struct Cli {
     #[command(flatten)]
     common: Common,
     #[command(subcommand)]
-    command: AnyCommand,
+    command: Option<AnyCommand>,
 }
 
 fn main() -> ExitCode {
@@ -42,7 +43,7 @@ fn main() -> ExitCode {
         common: cli.common,
         command_line,
     };
-    ExitCode::from(cli.command.execute(&context))
+    ExitCode::from(cli.command.unwrap_or_default().execute(&context))
 }
 
 fn command_line() -> clap::Command {

@@ -139,6 +139,8 @@ rules! {
     BackgroundStopped: "background-stopped", Safe, "Start your background processes again.";
     /// What a stopped command shares with background processes has committed.
     BackgroundWrites: "background-writes", Safe, "";
+    /// The user has approved or discarded a change of this task.
+    Decided: "decided", Safe, "";
     /// A commit was put on top of one that somebody else made meanwhile.
     GitRebased: "git-rebased", Safe, "";
     /// The task's directory, variables or processes could not be kept.

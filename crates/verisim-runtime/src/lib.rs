@@ -81,9 +81,9 @@ pub use verisim_gate::{Decision, Digest, Finding, NodeKind, Rule, printable};
 pub use verisim_task::Running;
 pub use verisim_task::{
     Action, ActionKind, Actor, Answer, Attestation, Builder, Collected, Comparison, Connection,
-    ConnectionDecision, Diagnosis, Dismissed, Effect, EffectKind, Error, ErrorKind, Expiring,
+    ConnectionDecision, Diagnosis, Diff, Dismissed, Effect, EffectKind, Error, ErrorKind, Expiring,
     FileAccess, Grant, Grants, Initialised, Loss, OpenTask, Outcome, Overview, PrivateState,
-    Record, Recording, Restore, Review, Signals, Status, Tool, ToolDefinition, ToolError,
+    Record, Recording, Restore, Review, Signals, Status, Tally, Tool, ToolDefinition, ToolError,
     Verification, Workspace, is_inside_stage,
 };
 

@@ -9,7 +9,7 @@ use rustix::process::Pid;
 use crate::{reaper, sys};
 
 /// Starts `command` in a session of its own and with none of this process's descriptors, so that whoever waits
-/// for this process's output does not wait for it.
+/// for this process's output does not wait for it. The caller chooses its input.
 ///
 /// # Errors
 /// If it cannot be started.
@@ -20,7 +20,6 @@ pub fn spawn_detached(mut command: Command) -> io::Result<()> {
     };
     // SAFETY: between fork and exec the closure makes two system calls, and neither allocates nor locks.
     unsafe { command.pre_exec(detach) };
-    command.stdin(Stdio::null());
     command.stdout(Stdio::null()).stderr(Stdio::null());
     reaper::reap_later(Pid::from_child(&command.spawn()?));
     Ok(())

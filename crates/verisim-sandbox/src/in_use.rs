@@ -1,8 +1,10 @@
 //! Which files a sandbox's processes hold.
 
 use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -40,6 +42,22 @@ pub(crate) fn list(proc: BorrowedFd<'_>) -> Vec<FileInUse> {
         found.extend(held.filter(|file| file.path.is_absolute()));
     }
     found
+}
+
+pub(crate) fn command_lines(proc: BorrowedFd<'_>) -> Vec<Vec<OsString>> {
+    let mut lines = Vec::new();
+    for (_, process) in processes(proc) {
+        let line = fs::read(process.join("cmdline")).unwrap_or_default();
+        let words = line
+            .split(|byte| *byte == 0)
+            .filter(|word| !word.is_empty());
+        lines.push(Vec::from_iter(
+            words.map(|word| OsStr::from_bytes(word).into()),
+        ));
+    }
+    // One that has ended has none.
+    lines.retain(|words| !words.is_empty());
+    lines
 }
 
 pub(crate) fn watched_inodes(proc: BorrowedFd<'_>) -> HashSet<u64> {

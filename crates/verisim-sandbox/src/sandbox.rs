@@ -172,6 +172,11 @@ impl Sandbox {
         Ok(in_use::list(self.open_proc()?.as_fd()))
     }
 
+    /// The arguments of each of its processes.
+    pub fn command_lines(&self) -> Result<Vec<Vec<std::ffi::OsString>>, Error> {
+        Ok(in_use::command_lines(self.open_proc()?.as_fd()))
+    }
+
     /// The inode numbers of the files and directories whose changes some process waits to be told of.
     pub fn watched_inodes(&self) -> Result<HashSet<u64>, Error> {
         Ok(in_use::watched_inodes(self.open_proc()?.as_fd()))

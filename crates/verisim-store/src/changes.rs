@@ -174,6 +174,15 @@ impl Database {
         )
     }
 
+    /// Every workspace that has stored changes.
+    pub fn workspaces(&self) -> Result<Vec<PathBuf>, Error> {
+        self.select(
+            "SELECT DISTINCT workspace FROM totals WHERE changes > 0",
+            [],
+            |row| path_in(row, 0),
+        )
+    }
+
     /// The writes that clients in one workspace are about to make, oldest first.
     pub fn permitted_in(&self, workspace: &Path) -> Result<Vec<StoredChange>, Error> {
         self.changes_where(

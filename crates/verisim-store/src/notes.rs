@@ -32,6 +32,10 @@ pub enum Note {
     SearchCleared { id: String },
     /// A move has given this name a secret that the task has read, or one that it has not.
     Holds { file: String, is_read: bool },
+    /// The task has asked for this host, which is not granted.
+    Refused { host: String },
+    /// A person has decided on one of the task's changes, as the `text` says.
+    Decided { text: String },
     /// A person has reopened the network.
     Reopen,
     /// A commit has made this path sensitive: by its name, or by giving it a secret's `content`.
@@ -104,6 +108,15 @@ impl Notes {
                 Ok(note) if line.version == FORMAT_VERSION => notes.push(note),
                 _ => return Err(Error::newer(&self.path, line.version)),
             }
+        }
+        Ok(notes)
+    }
+
+    /// All of the notes, which are then gone.
+    pub fn take(mut self) -> Result<Vec<Note>, Error> {
+        let notes = self.news()?;
+        if self.file.is_some() {
+            self.remove()?;
         }
         Ok(notes)
     }

@@ -134,6 +134,16 @@ impl Store {
         Notes::new(self.files_of_tasks().join(format!("{task}.notes")))
     }
 
+    /// What one task has yet to be told.
+    pub fn task_news(&self, task: &TaskId) -> Notes {
+        Notes::new(self.files_of_tasks().join(format!("{task}.news")))
+    }
+
+    /// What was granted for all workspaces.
+    pub fn user_notes(&self) -> Notes {
+        Notes::new(self.root.join("workspaces/all"))
+    }
+
     /// A task's cached list of sensitive files.
     pub fn secrets_index(&self, task: &TaskId) -> PathBuf {
         self.files_of_tasks().join(format!("{task}.index"))

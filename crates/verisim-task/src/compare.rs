@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::log::Record;
 
 /// Larger files are listed, and not compared.
-const COMPARED_BYTES_MAX: u64 = 2 << 20;
+pub(crate) const COMPARED_BYTES_MAX: u64 = 2 << 20;
 /// How many later changes are searched for a version that has left the tree.
 const LATER_CHANGES_MAX: u32 = 64;
 
@@ -38,6 +38,14 @@ pub(crate) struct Versions {
 }
 
 impl Comparison {
+    pub(crate) fn new(effect: Effect, before: Option<Vec<u8>>, after: Option<Vec<u8>>) -> Self {
+        Self {
+            effect,
+            before,
+            after,
+        }
+    }
+
     /// What happens to the path.
     pub fn effect(&self) -> &Effect {
         &self.effect
@@ -86,7 +94,7 @@ impl Versions {
 
     fn content(&self, path: &Path, digest: Digest) -> Option<Vec<u8>> {
         let is_it = |content: &Vec<u8>| digest_of(content) == digest;
-        if let Some(content) = read_small(path).filter(is_it) {
+        if let Some(content) = read_small(path, COMPARED_BYTES_MAX).filter(is_it) {
             return Some(content);
         }
         for (id, change) in &self.changes {
@@ -104,18 +112,18 @@ impl Versions {
     }
 }
 
-fn read_small(path: &Path) -> Option<Vec<u8>> {
+pub(crate) fn read_small(path: &Path, bytes_max: u64) -> Option<Vec<u8>> {
     let info = path.symlink_metadata().ok()?;
     if info.is_symlink() {
         return Some(path.read_link().ok()?.into_os_string().into_vec());
     }
-    if !info.is_file() || info.len() > COMPARED_BYTES_MAX {
+    if !info.is_file() || info.len() > bytes_max {
         return None;
     }
     let mut content = Vec::new();
     File::open(path)
         .ok()?
-        .take(COMPARED_BYTES_MAX)
+        .take(bytes_max)
         .read_to_end(&mut content)
         .ok()?;
     Some(content)

@@ -9,6 +9,15 @@ use crate::context::Context;
 use crate::error::{Error, ErrorKind};
 use crate::log::{ActionKind, sign};
 
+/// Where a registry takes uploads at a host of their own, that one is left out.
+#[rustfmt::skip]
+const REGISTRIES: &[&str] = &[
+    "registry.npmjs.org:443", "registry.yarnpkg.com:443", "pypi.org:443", "files.pythonhosted.org:443",
+    "index.crates.io:443", "static.crates.io:443", "static.rust-lang.org:443", "proxy.golang.org:443",
+    "sum.golang.org:443", "repo.maven.apache.org:443", "repo1.maven.org:443", "rubygems.org:443",
+    "index.rubygems.org:443", "api.nuget.org:443", "repo.packagist.org:443",
+];
+
 /// Hosts to be given to [`Workspace::grant`](crate::Workspace::grant).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[must_use]
@@ -16,6 +25,7 @@ pub struct Grant {
     hosts: String,
     trusted: bool,
     always: bool,
+    user: bool,
 }
 
 /// What a person has granted beside the policy, and what has closed the network.
@@ -32,7 +42,13 @@ impl Grant {
             hosts: hosts.into(),
             trusted: false,
             always: false,
+            user: false,
         }
+    }
+
+    /// What is granted, as it was written.
+    pub fn hosts(&self) -> &str {
+        &self.hosts
     }
 
     /// The hosts stay reachable after a secret has been read.
@@ -44,12 +60,29 @@ impl Grant {
     pub fn always(self, always: bool) -> Self {
         Self { always, ..self }
     }
+
+    /// It holds in all of the user's workspaces, until it is revoked.
+    pub fn for_user(self, user: bool) -> Self {
+        Self { user, ..self }
+    }
+
+    /// The hosts from which the public package registries serve their packages, for all of the user's workspaces.
+    pub fn registries() -> Vec<Self> {
+        REGISTRIES
+            .iter()
+            .map(|host| Self::new(*host).for_user(true))
+            .collect()
+    }
 }
 
 impl std::fmt::Display for Grant {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let how = if self.trusted { "trusted" } else { "allowed" };
-        let long = if self.always { "good" } else { "this task" };
+        let long = match (self.user, self.always) {
+            (true, _) => "all workspaces",
+            (false, true) => "good",
+            (false, false) => "this task",
+        };
         write!(f, "{} is {how} for {long}", self.hosts)
     }
 }
@@ -73,9 +106,15 @@ pub(crate) fn grant(context: &Context, grant: Grant) -> Result<(), Error> {
         hosts: normalised(&grant.hosts)?,
         ..grant
     };
-    let exposure = exposure(context)?;
+    let exposure = if grant.user {
+        glance(context)?
+    } else {
+        exposure(context)?
+    };
     sign::decision(context, ActionKind::Grant, grant.to_string())?;
-    let granted = if grant.always {
+    let granted = if grant.user {
+        exposure.user
+    } else if grant.always {
         exposure.workspace
     } else {
         exposure.task
@@ -89,7 +128,7 @@ pub(crate) fn grant(context: &Context, grant: Grant) -> Result<(), Error> {
 pub(crate) fn revoke(context: &Context, hosts: &str) -> Result<(), Error> {
     let hosts = normalised(hosts)?;
     let exposure = exposure(context)?;
-    let mut places = vec![exposure.task, exposure.workspace];
+    let mut places = vec![exposure.task, exposure.workspace, exposure.user];
     places.retain(|granted| granted.hosts.contains_key(&hosts));
     if places.is_empty() {
         let problem = format!(
@@ -117,15 +156,20 @@ pub(crate) fn reopen(context: &Context) -> Result<(), Error> {
 }
 
 pub(crate) fn list(context: &Context) -> Result<Grants, Error> {
-    let exposure = exposure(context)?;
+    let exposure = glance(context)?;
     let closed_by = exposure.closed_by().cloned();
     let mut grants = Vec::new();
-    for (granted, always) in [(exposure.task, false), (exposure.workspace, true)] {
+    for (granted, always, user) in [
+        (exposure.task, false, false),
+        (exposure.workspace, true, false),
+        (exposure.user, true, true),
+    ] {
         for (hosts, trusted) in granted.hosts {
             grants.push(Grant {
                 hosts,
                 trusted,
                 always,
+                user,
             });
         }
     }
@@ -143,6 +187,11 @@ pub(crate) fn trust(context: &Context) -> Result<(Context, Vec<&'static str>), E
 
 fn exposure(context: &Context) -> Result<Exposure, Error> {
     Ok(Exposure::load(&context.runner, &context.begin_task()?.id)?)
+}
+
+/// As [`exposure`], but no task begins for it.
+fn glance(context: &Context) -> Result<Exposure, Error> {
+    Ok(Exposure::load(&context.runner, &context.peek_task()?.id)?)
 }
 
 fn normalised(hosts: &str) -> Result<String, Error> {

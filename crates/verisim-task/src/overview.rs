@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
+use verisim_exec::{Background, Exposure, Work};
 use verisim_store::{TaskFile, entries};
 
 use crate::context::Context;
 use crate::error::Error;
 use crate::history;
 use crate::ledger::{self, Lock, kept, repair};
-use crate::log::Record;
+use crate::log::{Record, Summary};
 use crate::ways::recording::salvage;
 
 /// What [`Workspace::status`](crate::Workspace::status) finds. Times are in seconds since 1970.
@@ -85,6 +86,49 @@ pub struct OpenTask {
     pub steps: u64,
     /// When it took the last.
     pub last_used: i64,
+    /// The command lines of its background processes, with secret-looking text redacted.
+    pub running: Vec<String>,
+    /// The hosts that it has asked for, and that are not granted.
+    pub refused: Vec<String>,
+    /// The sensitive file that it has read, if only trusted hosts are reachable for that.
+    pub closed_by: Option<String>,
+}
+
+/// How much needs the user; see [`Workspace::tally`](crate::Workspace::tally).
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// The changes that wait.
+    pub held: usize,
+    /// The files that were lost, and are kept.
+    pub losses: usize,
+}
+
+pub(crate) fn tally(context: &Context) -> Result<Tally, Error> {
+    let database = context.store().database()?;
+    let waiting = database.waiting_in(context.root())?;
+    let losses = database.losses_in(context.root())?;
+    Ok(Tally {
+        held: waiting
+            .iter()
+            .filter(|row| context.sees(row.task_name.as_deref()))
+            .count(),
+        losses: losses
+            .iter()
+            .filter(|loss| context.sees(loss.task_name.as_deref()))
+            .count(),
+    })
+}
+
+/// Those that have stored changes, or a task that has not ended.
+pub(crate) fn workspaces(context: &Context) -> Result<Vec<PathBuf>, Error> {
+    let mut roots = BTreeSet::from_iter(context.store().database()?.workspaces()?);
+    for directory in entries(&context.store().tasks()) {
+        if let Ok(Some(task)) = TaskFile::lock(&directory)?.read() {
+            roots.insert(task.workspace.to_path());
+        }
+    }
+    Ok(roots.into_iter().collect())
 }
 
 pub(crate) fn of(context: &Context) -> Result<Overview, Error> {
@@ -173,7 +217,14 @@ fn tasks(context: &Context) -> Result<Vec<OpenTask>, Error> {
             && context.sees(task.name.as_deref())
             && !has_expired
         {
+            let exposure = Exposure::load(&context.runner, &task.id)?;
+            let lines = Background::command_lines(&directory).into_iter();
             tasks.push(OpenTask {
+                running: lines
+                    .map(|words| Summary::of_work(&Work::Program(words)).text)
+                    .collect(),
+                refused: exposure.refused().into_iter().map(String::from).collect(),
+                closed_by: exposure.closed_by().map(|read| read.file.clone()),
                 name: task.name,
                 steps: task.steps,
                 last_used: task.last_used,

@@ -1,5 +1,6 @@
 //! The handle that embedders hold. Every method only delegates.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -11,15 +12,18 @@ use crate::action::Action;
 use crate::compare::{Comparison, Versions};
 use crate::context::Context;
 use crate::contracts::{self, Initialised, Verification};
+use crate::diff::{self, Diff};
 use crate::dismiss::{self, Dismissed};
 use crate::effect::Effect;
 use crate::error::Error;
 use crate::gc::{self, Collected};
+use crate::generated;
 use crate::grants::{self, Grant, Grants};
 use crate::history::{self, Gaps, Query};
 use crate::ledger::{self, moves};
 use crate::log::Record;
 use crate::outcome::Outcome;
+use crate::overview::Tally;
 use crate::overview::{self, Overview};
 use crate::page;
 use crate::signals::Signals;
@@ -319,6 +323,37 @@ impl Workspace {
     /// If the state cannot be read.
     pub fn status(&self) -> Result<Overview, Error> {
         overview::of(&self.context)
+    }
+
+    /// How much of the [status](Workspace::status) needs the user. It waits for no command, so a prompt can show it.
+    ///
+    /// # Errors
+    /// If the state cannot be read.
+    pub fn tally(&self) -> Result<Tally, Error> {
+        overview::tally(&self.context)
+    }
+
+    /// The directories of all workspaces that have stored changes or open tasks in this one's state directory.
+    ///
+    /// # Errors
+    /// If the state cannot be read.
+    pub fn all_workspaces(&self) -> Result<Vec<PathBuf>, Error> {
+        overview::workspaces(&self.context)
+    }
+
+    /// The net change of all that has committed since the mark or just before the change `since`, or that is still
+    /// stored. With a named task, only of its own. What others did to the same files in between is a part of it.
+    ///
+    /// # Errors
+    /// If there is no such mark or change, or the state cannot be read.
+    pub fn diff(&self, since: Option<&str>) -> Result<Diff, Error> {
+        diff::of(&self.context, since)
+    }
+
+    /// The directories among `effects` that hold a repository's own files, dependencies, caches or build output, each
+    /// with the indexes of its effects.
+    pub fn generated(&self, effects: &[Effect]) -> BTreeMap<String, Vec<usize>> {
+        generated::directories(effects, self.context.policy())
     }
 
     /// Moves what tools keep at `path` from the private layer to the real home directory, as a change that can be

@@ -12,31 +12,49 @@ use crate::{exit, open};
 #[derive(Debug, Args)]
 pub(crate) struct Allow {
     /// Such as example.com:443, *.example.org or 127.0.0.1:5432
-    #[arg(value_name = "HOST[:PORT]")]
+    #[arg(value_name = "HOST[:PORT]", group = "what")]
     hosts: Vec<String>,
     /// Keep it reachable after a sensitive file has been read
     #[arg(long, requires = "hosts")]
     trusted: bool,
     /// For every task in this workspace, not only this one
-    #[arg(long, requires = "hosts")]
+    #[arg(long, requires = "what")]
     always: bool,
+    /// For all of your workspaces
+    #[arg(long, requires = "what", conflicts_with = "always")]
+    user: bool,
+    /// The public package registries, for all of your workspaces unless --always is given
+    #[arg(long, group = "what", conflicts_with = "trusted")]
+    registries: bool,
     /// Take the grant back
-    #[arg(long, requires = "hosts", conflicts_with_all = ["trusted", "always"])]
+    #[arg(long, requires = "what", conflicts_with_all = ["trusted", "always"])]
     revoke: bool,
 }
 
 impl Command for Allow {
     fn run(&self, context: &Context) -> Result<u8> {
-        let workspace = if self.always {
+        let workspace = if self.always || self.user || self.registries {
             open::workspace(&context.common)?
         } else {
             open::task(&context.common)?
         };
-        for host in &self.hosts {
+        let mut wanted = Vec::from_iter(
+            self.hosts
+                .iter()
+                .map(|host| Grant::new(host).for_user(self.user)),
+        );
+        if self.registries {
+            wanted.extend(
+                Grant::registries()
+                    .into_iter()
+                    .map(|grant| grant.for_user(!self.always)),
+            );
+        }
+        for grant in wanted {
             if self.revoke {
-                workspace.revoke(host)?;
+                workspace.revoke(grant.hosts())?;
             } else {
-                workspace.grant(Grant::new(host).trusted(self.trusted).always(self.always))?;
+                workspace.grant(grant.trusted(self.trusted).always(self.always))?;
             }
         }
 

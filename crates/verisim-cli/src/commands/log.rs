@@ -11,6 +11,8 @@ use crate::render::history;
 use crate::render::terminal::{PLAIN, Screen, print_json};
 use crate::{exit, open};
 
+const COUNT: usize = 30;
+
 /// List what has been done in this workspace, or with --task in that task, newest first
 #[derive(Debug, Args)]
 pub(crate) struct Log {
@@ -19,24 +21,30 @@ pub(crate) struct Log {
     /// Only those that wait to be approved or discarded
     #[arg(long, conflicts_with = "path")]
     held: bool,
-    /// How many to list
-    #[arg(short = 'n', long, default_value_t = 30)]
-    count: usize,
+    /// How many to list [default: 30, and with --held all]
+    #[arg(short = 'n', long)]
+    count: Option<usize>,
 }
 
 impl Command for Log {
     fn run(&self, context: &Context) -> Result<u8> {
         let workspace = open::workspace(&context.common)?;
-        let records = if self.held {
-            workspace.waiting()?.into_iter().take(self.count).collect()
+        let count = self
+            .count
+            .unwrap_or(if self.held { usize::MAX } else { COUNT });
+        // One more shows whether the list is whole.
+        let mut records = if self.held {
+            workspace.waiting()?
         } else if let Some(path) = &self.path {
-            workspace.history_of(path, self.count)?
+            workspace.history_of(path, count.saturating_add(1))?
         } else {
-            workspace.history(self.count)?
+            workspace.history(count.saturating_add(1))?
         };
+        let (total, has_more) = (records.len(), records.len() > count);
+        records.truncate(count);
 
         if context.common.json {
-            print_json(&json!({"changes": records}));
+            print_json(&json!({"changes": records, "more": has_more}));
         } else if records.is_empty() {
             Screen::errors().line(PLAIN, "Nothing has been recorded for this yet.");
         } else {
@@ -44,6 +52,17 @@ impl Command for Log {
             for record in &records {
                 history::summary(&mut screen, record);
             }
+        }
+        if has_more && !context.common.json && self.held {
+            Screen::errors().line(
+                PLAIN,
+                format!("These are {count} of {total}; without -n all are listed."),
+            );
+        } else if has_more && !context.common.json && self.count.is_none() {
+            Screen::errors().line(
+                PLAIN,
+                format!("These are the newest {count}; -n lists more."),
+            );
         }
         Ok(exit::SUCCESS)
     }

@@ -4,6 +4,7 @@ mod allow;
 mod approve;
 mod audit;
 mod completions;
+mod diff;
 mod discard;
 mod dismiss;
 mod r#do;
@@ -25,6 +26,7 @@ mod preview;
 mod record;
 mod reopen;
 mod restore;
+mod review;
 mod rewind;
 mod run;
 mod show;
@@ -58,6 +60,12 @@ macro_rules! commands {
     };
 }
 
+impl Default for AnyCommand {
+    fn default() -> Self {
+        Self::Status(status::Status::default())
+    }
+}
+
 // In the order of the help.
 commands! {
     exec::Exec,
@@ -72,6 +80,8 @@ commands! {
     hook::Hook,
     mcp::Mcp,
     status::Status,
+    review::Review,
+    diff::Diff,
     log::Log,
     show::Show,
     approve::Approve,

@@ -17,7 +17,8 @@ struct Line {
     text: String,
 }
 
-pub(crate) fn print(screen: &mut Screen, comparison: &Comparison) {
+/// Past `lines_max`, a line says how many more there are, and ends in the `remedy`.
+pub(crate) fn print(screen: &mut Screen, comparison: &Comparison, lines_max: usize, remedy: &str) {
     let effect = comparison.effect();
     let mut heading = effect.to_string();
     if let Some(mode) = effect.mode() {
@@ -27,8 +28,18 @@ pub(crate) fn print(screen: &mut Screen, comparison: &Comparison) {
         heading += " (symbolic link)";
     }
     screen.line(STRONG, heading);
-    for line in lines(comparison) {
-        screen.line(line.style, line.text);
+    let lines = lines(comparison);
+    for line in lines.iter().take(lines_max) {
+        screen.line(line.style, &line.text);
+    }
+    if lines.len() > lines_max {
+        screen.line(
+            STRONG,
+            format!(
+                "\\ And {} more lines, which {remedy}",
+                lines.len() - lines_max
+            ),
+        );
     }
 }
 
@@ -99,4 +110,16 @@ fn hunks(old: &str, new: &str) -> Vec<Line> {
         }
     }
     lines
+}
+
+/// The style of a line of a patch, or of a diff that was captured as plain text.
+pub(crate) fn style_of(line: &str) -> Style {
+    match line.as_bytes() {
+        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => STRONG,
+        [b'+', ..] => GOOD,
+        [b'-', ..] => BAD,
+        [b'@', b'@', ..] => MARKER,
+        _ if line.starts_with("diff --git") => STRONG,
+        _ => PLAIN,
+    }
 }

@@ -21,11 +21,18 @@ pub(crate) fn summary(screen: &mut Screen, record: &Record) {
     }
 
     let effects = plural(record.effects().len(), "effect");
-    let mut command: String = describe(record).chars().take(COMMAND_CHARS_MAX).collect();
-    if command.chars().count() == COMMAND_CHARS_MAX {
-        command.push('…');
+    screen.line(
+        PLAIN,
+        format!("  {effects:>11}  {}", shortened(&describe(record))),
+    );
+}
+
+pub(crate) fn shortened(command: &str) -> String {
+    let mut start: String = command.chars().take(COMMAND_CHARS_MAX).collect();
+    if start.len() < command.len() {
+        start.push('…');
     }
-    screen.line(PLAIN, format!("  {effects:>11}  {command}"));
+    start
 }
 
 /// What was done, when, and where it is signed.
@@ -59,12 +66,14 @@ pub(crate) fn heading(screen: &mut Screen, record: &Record) {
 }
 
 /// What is not a command stands in parentheses.
-fn describe(record: &Record) -> String {
+pub(crate) fn describe(record: &Record) -> String {
     let action = record.action();
     let command = record.command();
     match action {
         ActionKind::Shell | ActionKind::Program => command.into(),
-        ActionKind::Plan | ActionKind::Preview => format!("({action}) {command}"),
+        ActionKind::Plan | ActionKind::Preview | ActionKind::SideEffect => {
+            format!("({action}) {command}")
+        }
         ActionKind::Gap => {
             let what = format!("{command} changed");
             format!("({} outside Verisim)", what.trim_start())

@@ -3,36 +3,38 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use verisim_runtime::{Decision, Expiring, Loss, Overview, PrivateState, Record};
+use verisim_runtime::clients::quote;
+use verisim_runtime::{Decision, Expiring, Loss, OpenTask, Overview, PrivateState, Record};
 
 use super::history;
 use super::outcome::short_id;
 use super::terminal::{GOOD, MARKER, PLAIN, Screen, WARNING, plural};
+
+const HELD_MAX: usize = 10;
+const LOSSES_MAX: usize = 10;
+const IDLE_TASKS_MAX: usize = 3;
 
 pub(crate) fn draw(screen: &mut Screen, status: &Overview) {
     unindexed(screen, status.unindexed);
     if let Some(damage) = &status.damage {
         screen.warning(damage);
     }
-    if status.held.is_empty() && status.losses.is_empty() && status.expiring.is_empty() {
+    if !needs_user(status) {
         screen.line(GOOD, "Nothing needs you.");
     }
     held(screen, &status.held);
     losses(screen, &status.losses);
     expiring(screen, &status.expiring);
 
-    for task in &status.tasks {
-        let name = match &task.name {
-            Some(name) => format!("Task {name:?}"),
-            None => "The unnamed task".into(),
-        };
-        let steps = plural(task.steps, "step");
+    let (busy, idle): (Vec<_>, Vec<_>) = status.tasks.iter().partition(|task| has_news(task));
+    for one in busy.iter().chain(idle.iter().take(IDLE_TASKS_MAX)) {
+        task(screen, one);
+    }
+    if idle.len() > IDLE_TASKS_MAX {
+        let older = plural(idle.len() - IDLE_TASKS_MAX, "older task");
         screen.line(
             PLAIN,
-            format!(
-                "{name} has taken {steps}, the last at {}.",
-                date(task.last_used)
-            ),
+            format!("`--json` also lists {older}, with nothing running."),
         );
     }
     if !status.marks.is_empty() {
@@ -44,6 +46,61 @@ pub(crate) fn draw(screen: &mut Screen, status: &Overview) {
         let used = status.kept_bytes.div_ceil(1 << 20);
         let budget = status.kept_bytes_max >> 20;
         screen.line(PLAIN, format!("Kept versions take {used} of {budget} MiB."));
+    }
+}
+
+pub(crate) fn needs_user(status: &Overview) -> bool {
+    let is_refused = status.tasks.iter().any(|task| !task.refused.is_empty());
+    is_refused
+        || !status.held.is_empty()
+        || !status.losses.is_empty()
+        || !status.expiring.is_empty()
+}
+
+/// How a person begins a command for `task`.
+pub(crate) fn command_for(task: &OpenTask) -> String {
+    match &task.name {
+        Some(name) => format!("verisim --task={}", quote(name)),
+        None => "verisim".into(),
+    }
+}
+
+fn has_news(task: &OpenTask) -> bool {
+    !task.running.is_empty() || !task.refused.is_empty()
+}
+
+fn task(screen: &mut Screen, task: &OpenTask) {
+    let name = match &task.name {
+        Some(name) => format!("Task {name:?}"),
+        None => "The unnamed task".into(),
+    };
+    let steps = plural(task.steps, "step");
+    screen.line(
+        PLAIN,
+        format!(
+            "{name} has taken {steps}, the last at {}.",
+            date(task.last_used)
+        ),
+    );
+    let verisim = command_for(task);
+    if !task.running.is_empty() {
+        screen.line(PLAIN, format!("  It runs these, until `{verisim} end`:"));
+        screen.list(
+            &Vec::from_iter(task.running.iter().map(|line| history::shortened(line))),
+            "    ",
+        );
+    }
+    if !task.refused.is_empty() {
+        let remedy =
+            format!("`{verisim} allow HOST`, or for good with `verisim allow --always HOST`");
+        screen.line(
+            WARNING,
+            format!("  It was refused these hosts. Grant one with {remedy}."),
+        );
+        screen.list(&task.refused, "    ");
+    }
+    if let Some(file) = &task.closed_by {
+        screen.line(PLAIN, format!("  It has read {file}, so only trusted hosts are reachable until `{verisim} reopen`."));
     }
 }
 
@@ -76,9 +133,9 @@ fn held(screen: &mut Screen, records: &[Record]) {
     }
     screen.line(
         WARNING,
-        "Held. Look with `verisim show ID`, then `verisim approve ID` or `verisim discard ID`.",
+        "Held. Run `verisim review`; or `verisim show ID`, then `verisim approve ID` or `verisim discard ID`.",
     );
-    for record in records {
+    for record in records.iter().take(HELD_MAX) {
         history::summary(screen.put(PLAIN, "  "), record);
         let objections = record
             .findings()
@@ -89,6 +146,15 @@ fn held(screen: &mut Screen, records: &[Record]) {
             screen.list(finding.paths(), "      ");
         }
     }
+    if records.len() > HELD_MAX {
+        screen.line(
+            PLAIN,
+            format!(
+                "  and {} more, which `verisim log --held` lists",
+                records.len() - HELD_MAX
+            ),
+        );
+    }
 }
 
 fn losses(screen: &mut Screen, losses: &[Loss]) {
@@ -96,12 +162,20 @@ fn losses(screen: &mut Screen, losses: &[Loss]) {
         return;
     }
     screen.line(WARNING, "Lost, and kept. Use `verisim restore PATH --from ID`, or let go with `verisim dismiss ID`.");
-    for group in losses.chunk_by(|a, b| a.id == b.id) {
+    let mut groups = losses.chunk_by(|a, b| a.id == b.id);
+    for group in groups.by_ref().take(LOSSES_MAX) {
         screen
             .put(MARKER, format!("  {}", short_id(&group[0].id)))
             .line(PLAIN, format!("  {}", date(group[0].time)));
         let paths: Vec<&str> = group.iter().map(|loss| loss.path.as_str()).collect();
         screen.list(&paths, "    ");
+    }
+    let older: usize = groups.map(<[Loss]>::len).sum();
+    if older > 0 {
+        screen.line(
+            PLAIN,
+            format!("  and {older} more, which `verisim review` lists"),
+        );
     }
 }
 

@@ -9,6 +9,8 @@ use serde::Serialize;
 use serde_json::json;
 use verisim_runtime::printable;
 
+use super::pager::Pager;
+
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
@@ -42,6 +44,17 @@ impl Screen<'_> {
             coloured: false,
         });
         String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// Standard output, through the user's pager if it is a terminal.
+    pub(crate) fn paged() -> Self {
+        let mut screen = Self::output();
+        if io::stdout().is_terminal()
+            && let Some(pager) = Pager::start()
+        {
+            screen.stream = BufWriter::new(Box::new(pager));
+        }
+        screen
     }
 
     fn on(stream: impl Write + IsTerminal + 'static) -> Self {

@@ -23,7 +23,7 @@ fn a_loss_is_listed_restored_from_any_directory_and_dismissed() {
 verisim: kept-version: If this was not meant, the user can run `verisim restore 'build/my model.pt' --from ID`. Something of the user's that git cannot restore has gone.
     build/my model.pt
 [0]
-Held. Look with `verisim show ID`, then `verisim approve ID` or `verisim discard ID`.
+Held. Run `verisim review`; or `verisim show ID`, then `verisim approve ID` or `verisim discard ID`.
   ID  TIME  held            1 effect  rm notes
     unsaved-work
       notes

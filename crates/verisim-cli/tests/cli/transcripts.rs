@@ -48,10 +48,11 @@ two
 #[test]
 fn show_starts_with_what_was_objected_to_and_sums_up_the_bulk() {
     let script =
-        "git init -q; verisim exec -c 'mkdir deps; touch deps/{1..300} a; git add a; rm notes' 2> /dev/null
-        verisim show $(last) | sed '1,/^$/d; s/: [0-9] e/: N e/'";
-    let expected = "delete notes\n@@ -1,2 +0,0 @@\n-one\n-two\ncreate a (mode 644)\n\
-                    .git/: N effects, which --json shows\ndeps/: 301 effects, which --json shows\n";
+        "git init -q; verisim exec -c 'mkdir -p w/node_modules; touch w/node_modules/{1..300} a; git add a; rm notes' 2> /dev/null
+        verisim show $(last) | sed '1,/^$/d; s/: [0-9] e/: N e/; s/all [0-9a-f]*/all ID/'";
+    let expected = "delete notes\n@@ -1,2 +0,0 @@\n-one\n-two\ncreate a (mode 644)\ncreate w/ (mode 755)\n\
+                    .git/: N effects, which `verisim show --all ID` shows\n\
+                    w/node_modules/: 301 effects, which `verisim show --all ID` shows\n";
     assert_eq!(transcript(&format!("umask 022; {script}")), expected);
 }
 
@@ -59,7 +60,7 @@ fn show_starts_with_what_was_objected_to_and_sums_up_the_bulk() {
 fn the_log_can_list_only_what_waits_for_a_person() {
     let script =
         "for script in 'rm notes' 'echo > notes' 'touch a'; do verisim exec -c \"$script\" 2> /dev/null; done
-        verisim discard $(verisim log --held -n 1 | cut -c 1-8) > /dev/null; v log --held";
+        verisim discard $(verisim log --held -n 1 2> /dev/null | cut -c 1-8) > /dev/null; v log --held";
     assert_eq!(
         transcript(script),
         "ID  TIME  held            1 effect  rm notes\n[0]\n"

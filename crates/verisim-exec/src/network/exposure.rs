@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use verisim_gate::{Digest, NetworkRules, Policy};
+use verisim_gate::{Access, Digest, NetworkRules, Policy, Target};
 use verisim_store::{Error, Note, Notes, SecretRead, TaskId};
 
 use crate::runner::Runner;
+
+/// Further hosts are among the effects only.
+const REFUSALS_MAX: usize = 100;
 
 /// What a person has granted, for a task or for good.
 #[derive(Debug)]
@@ -24,6 +27,10 @@ pub struct Exposure {
     pub task: Granted,
     /// What holds for every task in the workspace.
     pub workspace: Granted,
+    /// What holds in every workspace.
+    pub user: Granted,
+    /// The hosts that the task has asked for in vain, in order.
+    pub(super) refused: Vec<String>,
     /// The first read of a secret since the network was last opened.
     pub(super) first_read: Option<SecretRead>,
     /// The searches since then that have opened a secret and are not cleared, by their ids.
@@ -49,6 +56,8 @@ impl Exposure {
         let mut exposure = Self {
             task: granted(runner.store.task_notes(task)),
             workspace: granted(runner.store.workspace_notes(runner.root())),
+            user: granted(runner.store.user_notes()),
+            refused: Vec::new(),
             first_read: None,
             searches: BTreeMap::new(),
             rules: runner.policy.network().clone(),
@@ -66,9 +75,31 @@ impl Exposure {
         self.first_read.as_ref().or(self.searches.values().next())
     }
 
+    /// The hosts that the task has asked for, and that are still not granted.
+    pub fn refused(&self) -> Vec<&str> {
+        let is_refused = |host: &&str| {
+            let target = host.parse::<Target>();
+            target.is_ok_and(|target| self.rules.access(&target, false) == Access::NotGranted)
+        };
+        self.refused
+            .iter()
+            .map(String::as_str)
+            .filter(is_refused)
+            .collect()
+    }
+
+    /// Lets `status` offer the grant. The refusal stands whether or not that works.
+    pub(super) fn note_refusal(&mut self, target: &Target) {
+        let host = target.to_string();
+        if self.refused.len() < REFUSALS_MAX && !self.refused.contains(&host) {
+            let _ = self.task.notes.add(&[Note::Refused { host }]);
+        }
+    }
+
     /// Takes in what has been noted since.
     pub(super) fn refresh(&mut self, policy: &Policy) -> Result<(), Error> {
-        let mut news = self.workspace.news()?;
+        let mut news = self.user.news()?;
+        news.extend(self.workspace.news()?);
         news.extend(self.task.news()?);
         let mut grants_changed = false;
         for note in news {
@@ -86,6 +117,8 @@ impl Exposure {
                     file,
                     is_read: false,
                 } => _ = self.read.remove(&file),
+                Note::Refused { host } => self.refused.push(host),
+                Note::Decided { .. } => {}
                 Note::Search { id, read } => _ = self.searches.insert(id, read),
                 Note::SearchCleared { id } => _ = self.searches.remove(&id),
                 Note::Reopen => {
@@ -106,7 +139,8 @@ impl Exposure {
     }
 
     fn rules_with_grants(&self, mut policy: Policy) -> NetworkRules {
-        for (hosts, &trusted) in self.task.hosts.iter().chain(&self.workspace.hosts) {
+        let granted = [&self.task, &self.workspace, &self.user];
+        for (hosts, &trusted) in granted.into_iter().flat_map(|granted| &granted.hosts) {
             let Ok(rule) = hosts.parse() else { continue };
             if trusted {
                 policy.trust_host(rule);

@@ -84,6 +84,7 @@ impl Judge for Guard {
         {
             return Ok(());
         }
+        exposure.note_refusal(target);
         Err(match exposure.closed_by() {
             Some(read) => hints::closed(&self.runner, target, read, &exposure.rules),
             None => hints::not_granted(&self.runner, target),

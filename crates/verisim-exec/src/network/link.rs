@@ -248,6 +248,9 @@ impl Link {
         if !missed_ports.is_empty() && !sandbox.has_failed_connections() {
             missed_ports.clear();
         }
+        for target in &missed_ports {
+            counter.exposure.note_refusal(target);
+        }
         remarks.extend(
             missed_ports
                 .iter()

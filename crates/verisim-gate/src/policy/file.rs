@@ -28,7 +28,16 @@ pub struct PolicyFile {
     pub(super) sensitive: Vec<Pattern>,
     pub(super) sockets: Vec<PathBuf>,
     pub(super) devices: Vec<Pattern>,
+    pub(super) notify: Option<Notifier>,
     pub(super) network: NetworkRules,
+}
+
+/// A command line of the user's, which runs outside the sandbox.
+#[derive(Clone, Debug)]
+pub(super) struct Notifier {
+    pub(super) command: String,
+    /// The files that it names in the workspace, which an agent must not change.
+    pub(super) files: Vec<Pattern>,
 }
 
 /// Why a policy file cannot be used.
@@ -60,6 +69,7 @@ struct Document {
     reveal: Items,
     sockets: Items,
     devices: Items,
+    notify: Option<Spanned<String>>,
     tools: Items,
     budgets: Option<Budgets>,
     env: Option<Environment>,
@@ -156,6 +166,7 @@ impl PolicyFile {
             sensitive: patterns(&document.sensitive)?,
             sockets: sockets.into_iter().flatten().collect(),
             devices: each(&document.devices, "device", |text| device(text, places))?,
+            notify: document.notifier(places)?,
             network: document.network()?,
             passed_variables: document.env.and_then(|env| env.pass).unwrap_or_default(),
         })
@@ -178,6 +189,7 @@ impl PolicyFile {
             ("reveal", !self.reveal.is_empty()),
             ("env.pass", !self.passed_variables.is_empty()),
             ("sockets", !self.sockets.is_empty()),
+            ("notify", self.notify.is_some()),
             ("devices", !self.devices.is_empty()),
             ("network.allow", !self.network.allowed.is_empty()),
             ("network.trusted", !self.network.trusted.is_empty()),
@@ -219,6 +231,39 @@ impl Document {
                 .as_ref()
                 .and_then(|retention| retention.kept_days),
         }
+    }
+
+    fn notifier(&self, places: &Places) -> Result<Option<Notifier>, PolicyError> {
+        let Some(text) = &self.notify else {
+            return Ok(None);
+        };
+        let refuse = |problem: &str| PolicyError {
+            line: text.referenced.line(),
+            problem: problem.into(),
+        };
+        let command = text.value.trim();
+        let words = shlex::split(command).filter(|words| !words.is_empty());
+        let words = words.ok_or_else(|| {
+            refuse("`notify` is no command line; write one such as `notify-send Verisim`")
+        })?;
+        if words[0].contains('/') && !words[0].starts_with(['/', '~', '$']) {
+            return Err(refuse(
+                "`notify` does not run in the workspace; give its program's full path",
+            ));
+        }
+        let paths = words
+            .iter()
+            .filter(|word| word.starts_with(['/', '~', '$']));
+        let mut files: Vec<Pattern> = paths
+            .flat_map(|word| Pattern::parse(word, places))
+            .collect();
+        files.retain(|file| {
+            file.anchor().starts_with(places.workspace()) && file.anchor() != places.workspace()
+        });
+        Ok(Some(Notifier {
+            command: command.into(),
+            files,
+        }))
     }
 
     fn network(&self) -> Result<NetworkRules, PolicyError> {

@@ -121,6 +121,7 @@ pub struct Policy {
     sensitive: Vec<Pattern>,
     sockets: Vec<PathBuf>,
     devices: Vec<Pattern>,
+    notifier: Option<String>,
     network: NetworkRules,
     disposable: Vec<Pattern>,
     caches: Vec<Pattern>,
@@ -149,6 +150,7 @@ impl Policy {
             sensitive: Vec::new(),
             sockets: Vec::new(),
             devices: Vec::new(),
+            notifier: None,
             network: NetworkRules::default(),
             disposable: Vec::new(),
             caches: expand(defaults::CACHES),
@@ -179,6 +181,10 @@ impl Policy {
             .extend_from_slice(&file.passed_variables);
         self.sockets.extend_from_slice(&file.sockets);
         self.devices.extend_from_slice(&file.devices);
+        if let Some(notifier) = &file.notify {
+            self.notifier = Some(notifier.command.clone());
+            self.protected.extend_from_slice(&notifier.files);
+        }
         // Otherwise a link put in a socket's place would grant any other.
         self.protected
             .extend(file.sockets.iter().cloned().map(Pattern::literal));
@@ -315,6 +321,11 @@ impl Policy {
     /// The host's Unix sockets that commands may connect to, as written: links are not followed.
     pub fn sockets(&self) -> &[PathBuf] {
         &self.sockets
+    }
+
+    /// The command line that is to run when a change begins to wait.
+    pub fn notifier(&self) -> Option<&str> {
+        self.notifier.as_deref()
     }
 
     /// The device nodes that commands may open, beside the usual ones.

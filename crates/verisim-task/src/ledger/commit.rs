@@ -11,6 +11,7 @@ use super::lock::{Lock, with_room};
 use super::{gaps, packing, retention};
 use crate::error::Error;
 use crate::log::{Entry, sign};
+use crate::notice;
 
 /// How an attempt to commit has ended.
 pub(crate) enum Attempt {
@@ -82,6 +83,9 @@ pub(crate) fn keep(
     let row = StoredChange { holding, ..row };
     with_room(context, || sign::action(context, entry))?;
     with_room(context, || Ok(lock.database.put_change(&row)?))?;
+    if row.standing == Standing::Waiting {
+        notice::tell_user(context, entry);
+    }
     // The change is safe by now, and `gc` reports whatever stops this.
     let _ = retention::prune(lock, Some(&row.id));
     Ok(())

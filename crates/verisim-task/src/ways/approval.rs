@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::history;
 use crate::ledger::{self, Lock, stored};
 use crate::log::{ActionKind, Record, Summary, Trace};
+use crate::notice;
 use crate::outcome::{Outcome, Review, Status};
 use crate::path::{self, Authority, Charge, Product, Purpose, Request, judge};
 
@@ -57,6 +58,9 @@ pub(crate) fn approve(context: &Context, id: &str) -> Result<Outcome, Error> {
         ))
     })?;
     drop(lock);
+    if outcome.committed() {
+        notice::tell_agent(context, &row.task_id, &record, "approved and committed");
+    }
     background::show(context, &outcome);
     Ok(outcome)
 }
@@ -84,6 +88,9 @@ pub(crate) fn approve_part(
     })?;
     stored::discard(&lock, &row.id, ActionKind::Split)?;
     drop(lock);
+    if outcome.committed() {
+        notice::tell_agent(context, &row.task_id, &record, "committed only a part of");
+    }
     background::show(context, &outcome);
     Ok(outcome)
 }
@@ -93,6 +100,7 @@ pub(crate) fn discard(context: &Context, id: &str) -> Result<Outcome, Error> {
     let lock = ledger::lock(context)?;
     let row = stored::uncommitted(&lock, &record)?;
     let entry = stored::discard(&lock, &row.id, ActionKind::Discard)?;
+    notice::tell_agent(context, &row.task_id, &record, "discarded");
     Ok(Outcome {
         verdict: record.verdict(),
         ..entry.into_outcome()
@@ -107,11 +115,14 @@ pub(super) fn offer(context: &Context, outcome: Outcome) -> Result<Outcome, Erro
     let (Some(reviewer), Status::Held) = (&context.additions.reviewer, outcome.status) else {
         return Ok(outcome);
     };
+    let task = context.peek_task()?;
     let decided = match reviewer(&outcome) {
         Review::Approve => approve(context, &outcome.id)?,
         Review::Discard => discard(context, &outcome.id)?,
         Review::Later => return Ok(outcome),
     };
+    // The agent has it in this very outcome.
+    notice::take_news(context, &task.id);
     Ok(Outcome {
         status: decided.status,
         ..outcome

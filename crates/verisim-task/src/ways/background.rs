@@ -1,5 +1,6 @@
 //! What background processes wrote, as a change of its own, and what they did on the network.
 
+use std::process::Stdio;
 use std::sync::Arc;
 
 use verisim_exec::{Background, CallerError, Hooks, Scratch, Sealed, Settlement, Writes};
@@ -33,7 +34,7 @@ impl Hooks for OfTask {
             return Ok(());
         };
         let mut command = program(context.task_name());
-        command.current_dir(context.root());
+        command.current_dir(context.root()).stdin(Stdio::null());
         Ok(verisim_sandbox::spawn_detached(command)?)
     }
 }

@@ -7,6 +7,7 @@ use crate::action::{Action, What};
 use crate::context::Context;
 use crate::error::Error;
 use crate::log::{Summary, observe};
+use crate::notice;
 use crate::outcome::Outcome;
 use crate::path::{self, Product, Request};
 
@@ -35,6 +36,7 @@ pub(crate) fn run(context: &Context, action: Action) -> Result<Outcome, Error> {
             Scope::Job,
         )?);
         let mut trace = staging::begin_trace(stage);
+        trace.findings.extend(notice::take_news(context, &task.id));
         let mut ran = observe(
             context,
             &admitted.heading,

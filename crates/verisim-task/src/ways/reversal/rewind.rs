@@ -31,18 +31,7 @@ pub(crate) fn mark(context: &Context, name: &str) -> Result<(), Error> {
 /// `point` is a mark, or else the start of the id of the first change to take back.
 pub(crate) fn rewind(context: &Context, point: &str, later: LaterEdits) -> Result<Outcome, Error> {
     let lock = ledger::lock(context)?;
-    let (position, name) = match lock.database.moment(context.root(), point)? {
-        Some(position) => (position, point.to_owned()),
-        None => {
-            let record = history::find(context, point).map_err(|error| {
-                Error::new(
-                    error.kind(),
-                    format!("there is no mark {point:.40?}, and {error}"),
-                )
-            })?;
-            (position_of(&lock, &record)?, record.id().into())
-        }
-    };
+    let (position, name) = find_point(&lock, point)?;
     let unavailable = |problem: &str| Err(Error::new(ErrorKind::Unavailable, problem));
     if !lock.database.is_complete_from(context.root(), position)? {
         return unavailable(
@@ -84,6 +73,21 @@ pub(crate) fn rewind(context: &Context, point: &str, later: LaterEdits) -> Resul
     drop(lock);
     background::show(context, &outcome);
     Ok(outcome)
+}
+
+/// Where the mark or the change `point` is among the changes, and its full name.
+pub(crate) fn find_point(lock: &Lock, point: &str) -> Result<(Position, String), Error> {
+    let context = &lock.context;
+    if let Some(position) = lock.database.moment(context.root(), point)? {
+        return Ok((position, point.into()));
+    }
+    let record = history::find(context, point).map_err(|error| {
+        Error::new(
+            error.kind(),
+            format!("there is no mark {point:.40?}, and {error}"),
+        )
+    })?;
+    Ok((position_of(lock, &record)?, record.id().into()))
 }
 
 /// The position of the change, or if it has not committed anything, the first after it.
