@@ -70,10 +70,13 @@ fn main() -> Result<()> {
     );
 
     let [mut clean, mut second, mut unsaved] = <[Counts; 3]>::default();
-    for task in &tasks {
+    for (index, task) in tasks.iter().enumerate() {
         let mut tree = Tree::of(task)?;
         tree.replay(task, "clean", &mut clean)?;
-        tree.replay(task, "second", &mut second)?;
+        // The next task on the same project, or the same once more if there is no other.
+        let mut later = tasks.iter().cycle().skip(index + 1);
+        let next = later.find(|other| other.checkout == task.checkout).unwrap_or(task);
+        tree.replay(next, "second", &mut second)?;
         let mut tree = Tree::of(task)?;
         tree.add_unsaved_work(task)?;
         tree.replay(task, "unsaved", &mut unsaved)?;
