@@ -75,7 +75,9 @@ fn main() -> Result<()> {
         tree.replay(task, "clean", &mut clean)?;
         // The next task on the same project, or the same once more if there is no other.
         let mut later = tasks.iter().cycle().skip(index + 1);
-        let next = later.find(|other| other.checkout == task.checkout).unwrap_or(task);
+        let next = later
+            .find(|other| other.checkout == task.checkout)
+            .unwrap_or(task);
         tree.replay(next, "second", &mut second)?;
         let mut tree = Tree::of(task)?;
         tree.add_unsaved_work(task)?;

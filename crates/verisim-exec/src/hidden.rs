@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use verisim_gate::{Pattern, Policy, Zone};
 
+use crate::denied;
 use crate::error::Error;
 use crate::paths::follow_links;
 
@@ -22,6 +23,8 @@ const LINKS_SEARCHED_MAX: usize = 64;
 #[derive(Clone, Debug)]
 pub struct Hidden {
     pub(crate) paths: BTreeSet<PathBuf>,
+    /// Those among them that are shown as empty files.
+    pub(crate) emptied: Vec<PathBuf>,
 }
 
 impl Hidden {
@@ -29,10 +32,12 @@ impl Hidden {
     pub fn find(policy: &Policy) -> Result<Self, Error> {
         let mut hidden = Self {
             paths: policy.always_hidden().iter().cloned().collect(),
+            emptied: Vec::new(),
         };
         for pattern in policy.hidden() {
             hidden.add_matches(pattern, policy)?;
         }
+        hidden.add_denied(policy)?;
         Ok(hidden)
     }
 
@@ -48,6 +53,22 @@ impl Hidden {
                 policy.always_hide(path);
             }
         }
+    }
+
+    fn add_denied(&mut self, policy: &Policy) -> Result<(), Error> {
+        let paths = denied::find(policy);
+        if paths.len() > PATHS_MAX {
+            return Err(Error::Policy(format!(
+                "the agent client's rules deny reading over {PATHS_MAX} paths; deny their directories instead"
+            )));
+        }
+        for path in paths {
+            if denied::is_loaded_unasked(&path) && !policy.hides(&path) {
+                self.emptied.push(path.clone());
+            }
+            self.paths.insert(path);
+        }
+        Ok(())
     }
 
     fn add_matches(&mut self, pattern: &Pattern, policy: &Policy) -> Result<(), Error> {

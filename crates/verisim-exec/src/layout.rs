@@ -66,7 +66,7 @@ impl Layout {
             .iter()
             .filter(|path| policy.is_browser_profile(path) && path.is_dir());
         let mut layout = Self {
-            blank: profiles.cloned().collect(),
+            blank: profiles.chain(&hidden.emptied).cloned().collect(),
             hidden,
             host: Host::probe()?,
             layers: layers(policy)?,

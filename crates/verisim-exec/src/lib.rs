@@ -6,6 +6,7 @@
 
 mod abandoned;
 mod background;
+mod denied;
 mod error;
 mod file_action;
 mod hidden;

@@ -115,6 +115,8 @@ pub enum Concern {
     GitSetting(String),
     /// Git would be led to another directory.
     GitPointer,
+    /// An agent client would run something from this skill, command or agent, with no tool call.
+    RunByClient,
     /// One of the user's files is deleted, which counts against the budget even if git has it.
     Deletion,
 }

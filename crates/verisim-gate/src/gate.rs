@@ -97,7 +97,14 @@ impl<'a> Gate<'a> {
     pub fn side_effects(&self, change: &impl Change, ledger: &Ledger) -> Option<Vec<PathBuf>> {
         let offences = self.offences(change, ledger);
         let is_side_effect = |offence: &Offence<'_>| {
-            [GIT_HOOK, GIT_SETTING, CLIENT_SETTINGS, OUTSIDE].contains(&offence.objection)
+            [
+                GIT_HOOK,
+                GIT_SETTING,
+                CLIENT_SETTINGS,
+                RUN_BY_CLIENT,
+                OUTSIDE,
+            ]
+            .contains(&offence.objection)
         };
         let paths = offences.iter().map(|offence| offence.path.into());
         (!offences.is_empty() && offences.iter().all(is_side_effect)).then(|| paths.collect())
@@ -132,6 +139,8 @@ impl<'a> Gate<'a> {
                 Concern::GitHook => (GIT_HOOK, None),
                 Concern::GitSetting(name) => (GIT_SETTING, Some(name.as_str())),
                 Concern::GitPointer => (GIT_POINTER, None),
+                Concern::RunByClient if surroundings.is_in_clone(&fact.path) => continue,
+                Concern::RunByClient => (RUN_BY_CLIENT, None),
                 Concern::Deletion if is_overspent => (TOO_MANY_DELETIONS, None),
                 Concern::Deletion | Concern::MayBeLost(_) | Concern::KnownSetUp => continue,
             };
@@ -160,6 +169,18 @@ impl<'a> Gate<'a> {
                 CLIENT_SETTINGS
             } else {
                 PROTECTED
+            });
+        }
+        let is_directory = is_directory(effect.after.or(effect.before));
+        if self
+            .policy
+            .rule_against_changing(effect.path, is_directory)
+            .is_some()
+        {
+            return Some(if surroundings.git_moved {
+                DENIED_CHECKOUT
+            } else {
+                DENIED
             });
         }
         if self.policy.is_nested_settings(effect) && !surroundings.excuse_settings(effect) {
@@ -276,11 +297,11 @@ impl<'a> Surroundings<'a> {
         let first_below = self.own_removals.range(effect.path..).next();
         let is_own_removal =
             effect.after.is_none() && first_below.is_some_and(|own| own.starts_with(effect.path));
-        is_own_removal
-            || self
-                .clones
-                .iter()
-                .any(|clone| effect.path.starts_with(clone))
+        is_own_removal || self.is_in_clone(effect.path)
+    }
+
+    fn is_in_clone(&self, path: &Path) -> bool {
+        self.clones.iter().any(|clone| path.starts_with(clone))
     }
 }
 
@@ -304,6 +325,19 @@ const CLIENT_SETTINGS: Objection = objection(
     Rule::ClientSettings,
     "An agent client started there would obey them.",
 );
+const RUN_BY_CLIENT: Objection = objection(
+    Rule::ClientSettings,
+    "An agent client would run a command from them later, outside the sandbox.",
+);
+const DENIED: Objection = objection(
+    Rule::ProtectedPath,
+    "A `deny` rule in the agent client's settings covers them.",
+);
+const DENIED_CHECKOUT: Objection = Objection {
+    rule: Rule::ClientSettings,
+    cause: "Git would change files that a `deny` rule in the agent client's settings covers.",
+    remedy: Some("Ask the user to approve."),
+};
 const HIDDEN: Objection = objection(
     Rule::HiddenPath,
     "These paths are hidden, so neither you nor git can read them.",

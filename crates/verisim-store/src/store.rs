@@ -196,6 +196,17 @@ impl Store {
         self.root.join("conversations")
     }
 
+    /// The file in which the hooks of a conversation keep a `subject`, such as the client's rules.
+    pub fn conversation_file(&self, workspace: &Path, name: &str, subject: &str) -> PathBuf {
+        let parts = [bytes_of(workspace), name.as_bytes(), subject.as_bytes()];
+        self.conversations().join(key(&parts))
+    }
+
+    /// The directory that says what `install` has done to each settings file. It need not exist.
+    pub fn installs(&self) -> PathBuf {
+        self.root.join("installs")
+    }
+
     /// The workspace in which the conversation began. If it is new, that is `workspace` from now on.
     pub fn pin_conversation(&self, name: &str, workspace: &Path) -> Result<PathBuf, Error> {
         let link = self.conversations().join(key(&[name.as_bytes()]));

@@ -12,6 +12,7 @@ use verisim_gate::Places;
 use verisim_store::{Claim, Store};
 
 use crate::context::{Additions, Context};
+use crate::conversation;
 use crate::doctor::{self, Diagnosis};
 use crate::error::{Error, ErrorKind};
 use crate::ledger::{self, moves};
@@ -174,6 +175,20 @@ impl Builder {
         doctor::diagnose(self.into_context())
     }
 
+    /// The directory in the state where it is noted what installing hooks has done to a client's settings. No policy
+    /// is read for this.
+    ///
+    /// # Errors
+    /// If the state is unusable.
+    pub fn installs_directory(self) -> Result<PathBuf, Error> {
+        let variables = self
+            .variables
+            .unwrap_or_else(|| std::env::vars_os().collect());
+        let start = real_directory(&self.directory).unwrap_or(self.directory);
+        let store = Store::open(self.state, &find_places(&start, variables))?;
+        Ok(store.installs())
+    }
+
     fn into_context(self) -> Result<Context, Error> {
         let context = self.clone().read_context()?;
         let store = context.store();
@@ -211,10 +226,13 @@ impl Builder {
             .unwrap_or_else(|| std::env::vars_os().collect());
         let places = find_places(&start, variables);
         let store = Store::open(self.state, &places)?;
+        let client_rules =
+            conversation::client_rules(&store, places.workspace(), self.task.as_deref())?;
         let policies = Policies::load(
             places,
             &self.choices,
             self.additions.goal_file.as_deref(),
+            client_rules,
             &store,
         )?;
         Ok(Context {

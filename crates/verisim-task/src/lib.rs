@@ -18,6 +18,7 @@ mod builder;
 mod compare;
 mod context;
 mod contracts;
+mod conversation;
 mod diff;
 mod dismiss;
 mod doctor;

@@ -168,7 +168,7 @@ fn private(context: &Context) -> Result<Vec<PrivateState>, Error> {
     Ok(sizes.into_iter().map(state).collect())
 }
 
-fn losses(lock: &Lock) -> Result<Vec<Loss>, Error> {
+pub(crate) fn losses(lock: &Lock) -> Result<Vec<Loss>, Error> {
     let context = &lock.context;
     let mut losses = Vec::new();
     for loss in lock.database.losses_in(context.root())? {

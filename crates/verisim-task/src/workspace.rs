@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use verisim_exec::follow_links_above;
+use verisim_gate::ClientRules;
 use verisim_intent::{Plan, Planner};
 use verisim_stage::LaterEdits;
 
@@ -12,6 +13,7 @@ use crate::action::Action;
 use crate::compare::{Comparison, Versions};
 use crate::context::Context;
 use crate::contracts::{self, Initialised, Verification};
+use crate::conversation;
 use crate::diff::{self, Diff};
 use crate::dismiss::{self, Dismissed};
 use crate::effect::Effect;
@@ -23,6 +25,7 @@ use crate::history::{self, Gaps, Query};
 use crate::ledger::{self, moves};
 use crate::log::Record;
 use crate::outcome::Outcome;
+use crate::overview::Loss;
 use crate::overview::Tally;
 use crate::overview::{self, Overview};
 use crate::page;
@@ -554,6 +557,24 @@ impl Workspace {
         let (context, keys) = grants::trust(&self.context)?;
         self.context = context;
         Ok(keys)
+    }
+
+    /// Holds the named task's commands to an agent client's own `rules`, in place of any earlier ones. They stay in
+    /// force for whoever opens this task. The client's [file tools](Workspace::permit) are left to the client.
+    ///
+    /// # Errors
+    /// If the task has no name, or the state cannot be written.
+    pub fn set_client_rules(&mut self, rules: ClientRules) -> Result<(), Error> {
+        self.context = conversation::set_client_rules(&self.context, rules)?;
+        Ok(())
+    }
+
+    /// The named task's losses that this has not returned before, newest first.
+    ///
+    /// # Errors
+    /// If the task has no name, or the state cannot be written.
+    pub fn take_untold_losses(&self) -> Result<Vec<Loss>, Error> {
+        conversation::take_untold_losses(&self.context)
     }
 
     /// Gives the task's background processes their network and shows them edits from outside, until they have

@@ -17,6 +17,11 @@ pub(super) const PROTECTED: &[&str] = &[
     "~/.claude.json", "~/.codex/config.toml", "~/.codex/hooks.json", "~/.codex/rules", "~/.gemini/settings.json",
     "~/.gemini/extensions", "~/.cursor/hooks.json", "~/.cursor/mcp.json", "$CLAUDE_CONFIG_DIR/settings.json",
     "$CODEX_HOME/config.toml", "$CODEX_HOME/hooks.json", "/etc/claude-code", "/etc/codex", "/etc/gemini-cli",
+    "$CLAUDE_CONFIG_DIR/settings.local.json", "$CLAUDE_CONFIG_DIR/hooks", "$CLAUDE_CONFIG_DIR/plugins",
+    "$CLAUDE_CONFIG_DIR/.claude.json", "$CODEX_HOME/rules", "~/.gemini/trustedFolders.json",
+    "$GEMINI_CLI_HOME/.gemini/settings.json", "$GEMINI_CLI_HOME/.gemini/extensions",
+    "$GEMINI_CLI_HOME/.gemini/trustedFolders.json", "~/.copilot/hooks", "~/.copilot/settings.json",
+    "$COPILOT_HOME/hooks", "$COPILOT_HOME/settings.json",
     // Shell start-up files.
     "~/.bashrc", "~/.bashrc.d", "~/.bash_profile", "~/.bash_login", "~/.bash_logout", "~/.bash_aliases",
     "~/.profile", "~/.zshrc", "~/.zshenv", "~/.zprofile", "~/.zlogin", "~/.zlogout", "~/.kshrc", "~/.cshrc",
@@ -36,6 +41,7 @@ pub(super) const PROTECTED: &[&str] = &[
 pub(super) const CLIENT_SETTINGS: &[&str] = &[
     ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json", ".codex",
     ".gemini/settings.json", ".gemini/hooks", ".gemini/.env", ".cursor/hooks.json", ".cursor/mcp.json",
+    ".github/hooks", ".github/copilot/settings.json", ".github/copilot/settings.local.json",
 ];
 
 #[rustfmt::skip]
@@ -57,7 +63,9 @@ pub(super) const HIDDEN: &[&str] = &[
     "$GH_CONFIG_DIR/hosts.yml", "$XDG_CONFIG_HOME/git/credentials",
     // Agent clients and browsers.
     "~/.claude/.credentials.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json", "~/.mozilla",
-    "~/.config/google-chrome", "~/.config/chromium",
+    "~/.config/google-chrome", "~/.config/chromium", "$CLAUDE_CONFIG_DIR/.credentials.json", "$CODEX_HOME/auth.json",
+    "$GEMINI_CLI_HOME/.gemini/oauth_creds.json", "~/.gemini/gemini-credentials.json",
+    "$GEMINI_CLI_HOME/.gemini/gemini-credentials.json", "~/.copilot/config.json", "$COPILOT_HOME/config.json",
 ];
 
 #[rustfmt::skip]

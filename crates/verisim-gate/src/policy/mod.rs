@@ -1,12 +1,14 @@
 //! What is protected, hidden, disposable and allowed: the defaults, and what policy files add.
 
 mod address;
+mod client_rules;
 mod defaults;
 mod file;
 mod home;
 mod host_rule;
 mod limits;
 mod network;
+mod path_rule;
 mod pattern;
 mod secret_names;
 mod target;
@@ -15,10 +17,12 @@ mod variables;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+pub use client_rules::ClientRules;
 pub use file::{PolicyError, PolicyFile};
 pub use host_rule::HostRule;
 pub use limits::Limits;
 pub use network::{Access, NetworkRules};
+pub use path_rule::PathRule;
 pub use pattern::Pattern;
 pub use target::{HostError, Target};
 pub use variables::looks_secret;
@@ -118,6 +122,9 @@ pub struct Policy {
     revealed: Vec<Pattern>,
     /// Hidden whatever is revealed.
     always_hidden: Vec<PathBuf>,
+    /// What an agent client's own settings deny.
+    unreadable: Vec<PathRule>,
+    unwritable: Vec<PathRule>,
     sensitive: Vec<Pattern>,
     sockets: Vec<PathBuf>,
     devices: Vec<Pattern>,
@@ -147,6 +154,8 @@ impl Policy {
             hidden: expand(defaults::HIDDEN),
             revealed: Vec::new(),
             always_hidden: Vec::new(),
+            unreadable: Vec::new(),
+            unwritable: Vec::new(),
             sensitive: Vec::new(),
             sockets: Vec::new(),
             devices: Vec::new(),
@@ -250,6 +259,12 @@ impl Policy {
             let aliases: Vec<_> = patterns.iter().filter_map(moved).collect();
             patterns.extend(aliases);
         }
+        let linked = self
+            .unwritable
+            .iter()
+            .filter_map(|rule| rule.through_links(&resolve));
+        let aliases: Vec<_> = linked.collect();
+        self.unwritable.extend(aliases);
         // For files that are yet to be made. Those that exist are found one by one, wherever they are.
         let workspace = self.places.workspace();
         for patterns in [&mut self.hidden, &mut self.revealed] {
@@ -431,6 +446,7 @@ impl Policy {
     pub fn is_protected(&self, path: &Path) -> bool {
         let mut patterns = self.protected.iter().chain(&self.client_settings);
         patterns.any(|pattern| pattern.covers(path))
+            || self.rule_against_changing(path, false).is_some()
     }
 
     /// `path` as users see it: relative to the workspace, or absolute outside it.

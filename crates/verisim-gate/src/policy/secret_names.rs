@@ -1,5 +1,7 @@
 //! Tells by its name whether a file holds credentials.
 
+use std::ffi::OsStr;
+
 /// Not `.npmrc`: npm reads it before every download.
 #[rustfmt::skip]
 const NAMES: &[&str] = &[
@@ -49,6 +51,12 @@ pub(super) fn holds_credentials(name: &[u8]) -> bool {
         || (ends(&".json") && JSON_KEYS.iter().any(starts))
         || (ends(&".pem") && (has_word(&["key"]) || !has_word(CERTIFICATE_WORDS)));
     suggests && !has_word(PUBLIC_WORDS)
+}
+
+/// Whether it is a pattern for a `.env` file, such as `.env.example`.
+pub(super) fn is_template(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name.starts_with(b".env.") && !holds_credentials(name)
 }
 
 fn same(bytes: &[u8], text: &str) -> bool {

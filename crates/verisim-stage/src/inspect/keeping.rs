@@ -49,6 +49,7 @@ pub(super) fn classify(inputs: &Inputs<'_>, notes: &Notes) -> Vec<Keep> {
             Concern::MayBeLost(_) => told.insert(fact.path.as_path()),
             Concern::Deletion
             | Concern::KnownSetUp
+            | Concern::RunByClient
             | Concern::GitHook
             | Concern::GitSetting(_)
             | Concern::GitPointer => {

@@ -22,6 +22,7 @@ mod output;
 mod provenance;
 mod repositories;
 mod revisions;
+mod skills;
 mod worth;
 
 use std::path::Path;
@@ -140,6 +141,7 @@ fn run_checks(inputs: &Inputs<'_>) -> Notes {
     let earlier_files = EarlierFiles::default();
     let mut notes = Notes::default();
     controls::check(inputs, &mut notes);
+    skills::check(inputs, &mut notes);
     loss::check(inputs, &earlier_files, &mut notes);
     // A version that git lets go of may live on in a file, so the files are followed first.
     history::check(inputs, &earlier_files, &mut notes);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use verisim_exec::real_directory;
-use verisim_gate::{Digest, Finding, Pattern, Places, Policy, Rule, path_text};
+use verisim_gate::{ClientRules, Digest, Finding, Pattern, Places, Policy, Rule, path_text};
 use verisim_stage::digest_of;
 use verisim_store::Store;
 
@@ -25,6 +25,7 @@ pub(crate) struct Policies {
     /// The defaults, and what is protected whatever the files say.
     base: Policy,
     sources: Vec<Source>,
+    client_rules: ClientRules,
     combined: Arc<Policy>,
 }
 
@@ -33,6 +34,7 @@ impl Policies {
         places: Places,
         choices: &Choices,
         goal_file: Option<&Path>,
+        client_rules: ClientRules,
         store: &Store,
     ) -> Result<Self, Error> {
         let sources = read_sources(&places, &choices.files, store)?;
@@ -54,7 +56,7 @@ impl Policies {
             let pattern = protecting(text, &base, store).map_err(explain)?;
             base.protect_matching(pattern);
         }
-        Self::combine(base, sources)
+        Self::combine(base, sources, client_rules)
     }
 
     pub(crate) fn policy(&self) -> Arc<Policy> {
@@ -66,6 +68,9 @@ impl Policies {
         let mut text = format!("verisim {}\n", env!("CARGO_PKG_VERSION"));
         for source in &self.sources {
             text += &format!("{} {}\n", source.digest, source.trust == Trust::Trusted);
+        }
+        if self.client_rules != ClientRules::default() {
+            text += &serde_json::to_string(&self.client_rules).unwrap_or_default();
         }
         digest_of(text.as_bytes())
     }
@@ -102,7 +107,10 @@ impl Policies {
         let mut sources = self.sources.clone();
         sources[own].trust = Trust::Trusted;
         let keys = sources[own].file.loosening_keys();
-        Ok((Self::combine(self.base.clone(), sources)?, keys))
+        Ok((
+            Self::combine(self.base.clone(), sources, self.client_rules.clone())?,
+            keys,
+        ))
     }
 
     /// Makes the workspace's own file trusted from now on, as it was read.
@@ -120,7 +128,16 @@ impl Policies {
             self.base.places(),
             Trust::Trusted,
         )?);
-        Self::combine(self.base.clone(), sources)
+        Self::combine(self.base.clone(), sources, self.client_rules.clone())
+    }
+
+    pub(crate) fn client_rules(&self) -> &ClientRules {
+        &self.client_rules
+    }
+
+    /// The same with these rules of an agent client, in place of any earlier ones.
+    pub(crate) fn with_client_rules(&self, rules: ClientRules) -> Result<Self, Error> {
+        Self::combine(self.base.clone(), self.sources.clone(), rules)
     }
 
     /// A whole home directory as the workspace would make almost everything in it fair game.
@@ -148,7 +165,11 @@ impl Policies {
         place.ok_or_else(|| unusable(format!("there is no {path:?} to trust; write it first")))
     }
 
-    fn combine(base: Policy, sources: Vec<Source>) -> Result<Self, Error> {
+    fn combine(
+        base: Policy,
+        sources: Vec<Source>,
+        client_rules: ClientRules,
+    ) -> Result<Self, Error> {
         let mut combined = base.clone();
         for source in &sources {
             match source.trust {
@@ -164,12 +185,33 @@ impl Policies {
         for shared in verisim_stage::outer_repositories(base.places().workspace()) {
             combined.add_root(shared);
         }
+        combined.deny(&client_rules);
+        for directory in &client_rules.directories {
+            if let Some(root) = real_directory(directory)
+                && can_be_added(&root, &combined)
+            {
+                combined.add_root(root);
+            }
+        }
         Ok(Self {
             base,
             sources,
+            client_rules,
             combined: combined.into(),
         })
     }
+}
+
+/// People give a client their home directory or `/tmp` so that it may read there, which does not make all of it fair game.
+fn can_be_added(root: &Path, policy: &Policy) -> bool {
+    let places = policy.places();
+    let mut shared = places
+        .temporary()
+        .iter()
+        .map(PathBuf::as_path)
+        .chain(places.home());
+    let is_too_wide = root.parent().is_none() || shared.any(|place| place.starts_with(root));
+    !is_too_wide && !root.starts_with(places.workspace())
 }
 
 fn read_sources(places: &Places, named: &[PathBuf], store: &Store) -> Result<Vec<Source>, Error> {
