@@ -16,6 +16,17 @@ use crate::tool::Tool;
 /// Reads a settings file: TOML if its name says so, and otherwise JSON. One that is missing is empty.
 pub(crate) type ReadSettings = fn(&Path) -> Result<Value>;
 
+/// Whether a client asks the user before a command that the gate will judge. The enum is closed, so that each case is told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prompts {
+    /// It does, unless the hook is [installed otherwise](crate::Program::without_prompts).
+    Optional,
+    /// It does not.
+    Never,
+    /// It does, and the hook cannot spare that and still apply the user's own rules.
+    Always,
+}
+
 /// An agent client. A method has a default where the known clients agree, or where most have nothing to say.
 pub(crate) trait Client: Debug + Sync {
     /// The name of its program, by which the user chooses it.
@@ -26,6 +37,16 @@ pub(crate) trait Client: Debug + Sync {
 
     /// What it needs under `verisim record`.
     fn profile(&self) -> &'static Profile;
+
+    /// Whether it asks before a rewritten command.
+    fn prompts(&self) -> Prompts {
+        Prompts::Always
+    }
+
+    /// How it can be started so that it skips hooks, which no settings file shows.
+    fn caveat(&self) -> Option<&'static str> {
+        None
+    }
 
     // Its events.
 
@@ -53,6 +74,11 @@ pub(crate) trait Client: Debug + Sync {
 
     /// Whether a shell call starts where the last one that succeeded has ended.
     fn keeps_directory(&self) -> bool {
+        false
+    }
+
+    /// Whether it takes `apply_patch` for a shell command, though no shell has one.
+    fn has_patch_command(&self) -> bool {
         false
     }
 

@@ -30,6 +30,8 @@ pub(crate) struct Event {
     pub(crate) tool_name: String,
     #[serde(default)]
     pub(crate) tool_input: Map<String, Value>,
+    #[serde(default)]
+    pub(crate) permission_mode: Option<String>,
     /// A hook has already sent the agent back in this turn.
     #[serde(default)]
     pub(crate) stop_hook_active: bool,

@@ -52,7 +52,7 @@ impl InstalledHook<'_> {
             let Some((value, file)) = self.strongest(pointer) else {
                 continue;
             };
-            let is_on = *value != false && !value.is_null() && value != "";
+            let is_on = *value != false && !value.is_null() && value != "" && value != "0";
             if is_on == harmful_state {
                 let name = pointer.trim_start_matches('/').replace('/', ".");
                 problems.push(format!("`{name}` in {file:?} {harm}; remove it"));

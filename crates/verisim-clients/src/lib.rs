@@ -20,11 +20,13 @@ mod event;
 #[cfg(feature = "hooks")]
 mod hooks;
 mod installed;
+mod named_files;
 mod paths;
 mod profile;
 mod rules;
 mod tool;
 
+pub use client::Prompts;
 pub use clients::KnownClient;
 pub use error::Error;
 #[cfg(feature = "hooks")]
@@ -32,5 +34,7 @@ pub use hooks::{Hook, HooksFile, Program, Request, Writing, hook_problems};
 pub use profile::Profile;
 #[cfg(feature = "hooks")]
 pub use tool::{Reading, ShellCall};
+#[cfg(feature = "hooks")]
+pub use verisim_gate::ClientRules;
 #[cfg(feature = "hooks")]
 pub use verisim_shell::quote;

@@ -29,3 +29,18 @@ pub(crate) fn insert_option(arguments: &mut Vec<OsString>, flag: &str, value: &s
     arguments.insert(position, flag.into());
     arguments.insert(position + 1, value.into());
 }
+
+/// For a client with no option that adds to its instructions. The last of the `flags` starts a conversation with a prompt.
+pub(crate) fn add_to_prompt(arguments: &mut Vec<OsString>, flags: &[&str], text: &str) {
+    let flag = arguments
+        .iter()
+        .position(|word| flags.iter().any(|flag| word == flag));
+    if let Some(flag) = flag
+        && let Some(prompt) = arguments.get_mut(flag + 1)
+    {
+        prompt.push(format!("\n\n{text}"));
+        return;
+    }
+    arguments.extend(flags.last().map(OsString::from));
+    arguments.push(text.into());
+}

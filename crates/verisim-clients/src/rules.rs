@@ -4,7 +4,12 @@
 //! original here. Doubt goes against the script: a rule that denies or asks catches whatever it might cover, and
 //! rules that allow must cover everything.
 
+use std::path::Path;
+
+use verisim_gate::ClientRules;
 use verisim_shell::{command_texts, plain_commands, possible_commands};
+
+use crate::named_files::NamedFiles;
 
 /// Programs that run the command which follows their own arguments.
 const WRAPPERS: [&str; 9] = [
@@ -18,6 +23,14 @@ pub(crate) struct Rules {
     pub(crate) deny: Vec<Rule>,
     pub(crate) ask: Vec<Rule>,
     pub(crate) allow: Vec<Rule>,
+    /// What the sandbox and the gate are to enforce.
+    pub(crate) paths: ClientRules,
+    /// The paths about which the user wants to be asked.
+    pub(crate) asked_paths: ClientRules,
+    /// Why a rule cannot be enforced, with the remedy. No command runs while there is one.
+    pub(crate) unusable: Vec<String>,
+    /// An administrator has said that only managed rules may allow.
+    pub(crate) is_managed: bool,
 }
 
 #[derive(Debug)]
@@ -45,14 +58,34 @@ pub(crate) enum Permission {
 }
 
 impl Rules {
-    pub(crate) fn apply(&self, script: &str) -> Ruling {
+    /// What the rules make of a script that starts in `directory`.
+    pub(crate) fn apply(&self, script: &str, directory: &Path) -> Ruling {
+        if let Some(problem) = self.unusable.first() {
+            return Ruling::Deny(format!("Tell the user that no command can run: {problem}."));
+        }
+        let files = if self.has_paths() {
+            NamedFiles::of(script, directory)
+        } else {
+            NamedFiles::default()
+        };
+        if let Some(rule) = files.broken_rule(&self.paths) {
+            return denial(rule.text());
+        }
         if let Some(ruling) = self.objection(script) {
             return ruling;
         }
-        if self.allows(script) {
+        if files.broken_rule(&self.asked_paths).is_some() {
+            return Ruling::Run(Permission::Ask);
+        }
+        if !self.is_managed && self.allows(script) {
             return Ruling::Run(Permission::Allow);
         }
         Ruling::Run(Permission::Undecided)
+    }
+
+    fn has_paths(&self) -> bool {
+        let none = ClientRules::default();
+        self.paths != none || self.asked_paths != none
     }
 
     /// What the rules that deny or ask make of the script, if anything.
@@ -72,8 +105,7 @@ impl Rules {
 
         let catches = |rule: &Rule| spellings.iter().any(|command| rule.covers(command));
         if let Some(rule) = self.deny.iter().find(|rule| catches(rule)) {
-            let reason = format!("The user's rule {} denies this command.", rule.text);
-            return Some(Ruling::Deny(reason));
+            return Some(denial(&rule.text));
         }
         // Bash runs a script up to its mistake, and has other limits than the parser.
         if !is_valid || self.ask.iter().any(catches) {
@@ -100,6 +132,10 @@ impl Rule {
             .iter()
             .any(|pattern| matches(pattern, command))
     }
+}
+
+fn denial(rule: &str) -> Ruling {
+    Ruling::Deny(format!("The user's rule {rule} denies this command."))
 }
 
 /// How many of a command's first words could name the program that it runs in the end.
@@ -146,8 +182,9 @@ mod tests {
             deny: vec![rule(&["git push", "git push *"]), rule(&["echo * > .env"])],
             ask: vec![rule(&["rm *"]), rule(&["make clean"])],
             allow: vec![rule(&["git *"]), rule(&["npm run * --dry"]), rule(&["ls"])],
+            ..Rules::default()
         };
-        rules.apply(script)
+        rules.apply(script, "/".as_ref())
     }
 
     #[test]

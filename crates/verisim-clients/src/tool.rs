@@ -32,8 +32,8 @@ pub(crate) enum ToolKind {
 #[derive(Debug)]
 pub struct ShellCall<'a> {
     pub(crate) script: &'a str,
-    /// Where it starts.
-    pub(crate) directory: PathBuf,
+    /// Where it starts. `None` for wherever the client starts its shell.
+    pub(crate) directory: Option<PathBuf>,
 }
 
 /// Something that a tool is about to show the agent. The enum is closed: to overlook a new case would not be safe.
@@ -126,7 +126,7 @@ impl Tool {
 pub(crate) fn shell_command(event: &Event) -> Result<ShellCall<'_>> {
     Ok(ShellCall {
         script: event.text("command")?,
-        directory: event.cwd.clone(),
+        directory: Some(event.cwd.clone()),
     })
 }
 

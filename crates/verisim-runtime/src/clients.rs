@@ -3,6 +3,6 @@
 //! The `verisim` program joins these to a [`Workspace`](crate::Workspace).
 
 pub use verisim_clients::{
-    Error, Hook, HooksFile, KnownClient, Program, Reading, Request, ShellCall, Writing,
-    hook_problems, quote,
+    ClientRules, Error, Hook, HooksFile, KnownClient, Program, Prompts, Reading, Request,
+    ShellCall, Writing, hook_problems, quote,
 };

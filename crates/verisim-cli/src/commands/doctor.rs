@@ -12,6 +12,8 @@ use crate::error::Result;
 use crate::render::terminal::{BAD, GOOD, PLAIN, STRONG, Screen, print_json};
 use crate::{exit, open};
 
+const MESSAGE_COLUMN: usize = 17;
+
 /// Check that this machine can run the sandbox, and say how to fix it if not
 #[derive(Debug, Args)]
 pub(crate) struct Doctor;
@@ -46,7 +48,10 @@ impl Command for Doctor {
 fn check_hooks(client: KnownClient, workspace: Option<&Path>) -> Option<Diagnosis> {
     let result = match hook_problems(client, workspace) {
         Ok(None) => return None,
-        Ok(Some(problems)) if problems.is_empty() => Ok("its hooks are in place".into()),
+        Ok(Some(problems)) if problems.is_empty() => match client.caveat() {
+            Some(caveat) => Ok(format!("its hooks are in place\n{caveat}")),
+            None => Ok("its hooks are in place".into()),
+        },
         Ok(Some(problems)) => Err(problems.join("\n")),
         Err(error) => Err(format!("{error}, or {} skips its hooks", client.name())),
     };
@@ -62,7 +67,10 @@ fn print_checks(checks: &[Diagnosis]) {
             screen.put(BAD, "FAILED");
         }
         screen.put(STRONG, format!(" {:10}", check.name()));
-        for line in check.message().lines() {
+        for (index, line) in check.message().lines().enumerate() {
+            if index > 0 {
+                screen.put(PLAIN, " ".repeat(MESSAGE_COLUMN));
+            }
             screen.line(PLAIN, line);
         }
     }

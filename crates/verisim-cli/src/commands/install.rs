@@ -1,12 +1,13 @@
 //! `verisim install`
 
 use std::env;
+use std::io::{self, IsTerminal, Write};
 use std::path::{self, Path, PathBuf};
 
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 use verisim_runtime::ErrorKind;
-use verisim_runtime::clients::{HooksFile, KnownClient, Program, hook_problems};
+use verisim_runtime::clients::{HooksFile, KnownClient, Program, Prompts, hook_problems};
 
 use crate::args::{self, Common};
 use crate::command::{Command, Context};
@@ -22,9 +23,31 @@ pub(crate) struct Install {
     /// Only for this workspace, not for all of the user's
     #[arg(long)]
     project: bool,
-    /// Take the hooks out again
-    #[arg(long, alias = "uninstall")]
+    /// Have the client run commands without asking, since the gate judges them; your own rules still deny and ask
+    #[arg(long)]
+    no_prompts: bool,
+    /// Let commands fetch from the public package registries, in all your workspaces
+    #[arg(long)]
+    registries: bool,
+    /// Take both of these offers without being asked
+    #[arg(long, short)]
+    yes: bool,
+    /// Take the hooks out again, and leave the settings as they were
+    #[arg(long, alias = "uninstall", conflicts_with_all = ["no_prompts", "registries", "yes"])]
     remove: bool,
+}
+
+/// What was done, as `--json` has it.
+#[derive(Default, Serialize)]
+struct Report {
+    file: String,
+    installed: bool,
+    changed: bool,
+    /// The hook has answered an event.
+    fires: bool,
+    no_prompts: bool,
+    registries: bool,
+    warnings: Vec<String>,
 }
 
 impl Command for Install {
@@ -35,45 +58,113 @@ impl Command for Install {
             Some(root) if self.project => HooksFile::of_workspace(self.client, root),
             _ => HooksFile::of_user(self.client)?,
         };
+        let file = match open::builder(common).installs_directory() {
+            Ok(directory) => file.with_receipt_in(&directory),
+            // Unusable state refuses every tool, and must not keep the user from getting out.
+            Err(_) if self.remove => file,
+            Err(error) => return Err(error.into()),
+        };
 
-        let has_changed = if self.remove {
-            file.remove_hooks()?
+        let mut report = if self.remove {
+            Report {
+                changed: file.remove_hooks()?,
+                ..Report::default()
+            }
         } else {
-            file.add_hooks(&Program::new(&own_path()?, &common.policies)?)?
+            self.install(&file, root.as_deref(), common)?
         };
-        let problems = if self.remove {
-            Vec::new()
-        } else {
-            hook_problems(self.client, root.as_deref())?.unwrap_or_default()
-        };
+        report.file = file.path().to_string_lossy().into();
 
         if common.json {
-            print_json(&json!({
-                "file": file.path().to_string_lossy(),
-                "installed": !self.remove,
-                "changed": has_changed,
-                "warnings": problems,
-            }));
-            return Ok(exit::SUCCESS);
+            print_json(&report);
+        } else {
+            self.print(&report);
         }
-        let done = match (self.remove, has_changed) {
-            (false, true) => "added the hooks to",
-            (false, false) => "the hooks are already in",
-            (true, true) => "took the hooks out of",
-            (true, false) => "there are no hooks of Verisim's in",
-        };
-        let mut screen = Screen::output();
-        screen
-            .put(GOOD, done)
-            .line(PLAIN, format!(" {}", file.path().display()));
-        for problem in problems {
-            screen.put(WARNING, "still to do: ").line(PLAIN, problem);
+        if report.installed && !report.fires {
+            return Ok(exit::CHECK_FAILED);
         }
         Ok(exit::SUCCESS)
     }
 }
 
 impl Install {
+    fn install(&self, file: &HooksFile, root: Option<&Path>, common: &Common) -> Result<Report> {
+        let mut program = Program::new(&own_path()?, &common.policies)?;
+        let no_prompts = match self.client.prompts() {
+            Prompts::Optional => self.wants_no_prompts(file, common),
+            Prompts::Never => true,
+            Prompts::Always => false,
+        };
+        if no_prompts && self.client.prompts() == Prompts::Optional {
+            program = program.without_prompts();
+        }
+        let changed = file.add_hooks(&program)?;
+
+        let trial = file.try_hook(&program);
+        let mut warnings = Vec::from_iter(trial.as_ref().err().map(ToString::to_string));
+        match hook_problems(self.client, root) {
+            Ok(problems) => warnings.extend(problems.unwrap_or_default()),
+            Err(error) => warnings.push(error.to_string()),
+        }
+        Ok(Report {
+            installed: true,
+            changed,
+            fires: trial.is_ok(),
+            no_prompts,
+            warnings,
+            ..Report::default()
+        })
+    }
+
+    fn wants_no_prompts(&self, file: &HooksFile, common: &Common) -> bool {
+        if self.no_prompts || self.yes || file.skips_prompts() {
+            return true;
+        }
+        let question = format!(
+            "Let {} run commands without asking, since the gate judges them? Your own rules still deny and ask.",
+            self.client.title()
+        );
+        agrees(&question, common)
+    }
+
+    fn print(&self, report: &Report) {
+        let done = match (report.installed, report.changed) {
+            (true, true) => "added the hooks to",
+            (true, false) => "the hooks are already in",
+            (false, true) => "took the hooks out of",
+            (false, false) => "there are no hooks of Verisim's in",
+        };
+        let mut screen = Screen::output();
+        screen
+            .put(GOOD, done)
+            .line(PLAIN, format!(" {}", report.file));
+        if !report.installed {
+            return;
+        }
+        if report.fires {
+            screen.line(PLAIN, "the hook answers a trial call");
+        }
+        let title = self.client.title();
+        let prompts = match self.client.prompts() {
+            _ if report.no_prompts => {
+                format!("{title} does not ask about a command that the gate will judge")
+            }
+            Prompts::Optional => format!(
+                "{title} still asks before each command; `--no-prompts` leaves that to the gate"
+            ),
+            _ => format!(
+                "{title} still asks before each command; only its own approval settings can change that"
+            ),
+        };
+        screen.line(PLAIN, prompts);
+        if let Some(caveat) = self.client.caveat() {
+            screen.put(WARNING, "note: ").line(PLAIN, caveat);
+        }
+        for problem in &report.warnings {
+            screen.put(WARNING, "still to do: ").line(PLAIN, problem);
+        }
+    }
+
     /// The user's own hooks can be installed from anywhere, so there may be none.
     fn workspace_root(&self, common: &Common) -> Result<Option<PathBuf>> {
         let error = match open::builder(common).open() {
@@ -87,6 +178,17 @@ impl Install {
         }
         Ok(None)
     }
+}
+
+/// Asks a person at a terminal. Anywhere else, and at the end of input, the answer is no.
+fn agrees(question: &str, common: &Common) -> bool {
+    if common.json || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return false;
+    }
+    let _ = write!(io::stderr(), "{question} [y/N] ");
+    let mut answer = String::new();
+    let _ = io::stdin().read_line(&mut answer);
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
 /// This program by the path that the user called, since a link outlasts the version that it leads to.

@@ -1,6 +1,7 @@
 //! The commands. To add one, implement `Command` on its arguments in a new file, and name it in both lists below.
 
 mod allow;
+mod apply_patch;
 mod approve;
 mod audit;
 mod completions;
@@ -104,4 +105,5 @@ commands! {
     completions::Completions,
     man::Man,
     supervise::Supervise,
+    apply_patch::ApplyPatch,
 }

@@ -8,6 +8,7 @@ const SET_UP: &str = r#"
 ip link set lo up; git init -q; mkdir -p sub ~/.codex ~/.gemini; echo KEY=1 > .env
 export ANTHROPIC_BASE_URL=http://127.0.0.1:9911 GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:9911 OPENAI_BASE_URL=http://127.0.0.1:9911/v1
 export ANTHROPIC_API_KEY=none GEMINI_API_KEY=none OPENAI_API_KEY=none GEMINI_CLI_TRUST_WORKSPACE=true GEMINI_CLI_NO_RELAUNCH=true
+export COPILOT_OFFLINE=true COPILOT_PROVIDER_BASE_URL=$ANTHROPIC_BASE_URL COPILOT_PROVIDER_TYPE=anthropic COPILOT_MODEL=claude-sonnet-4
 echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}}' > ~/.gemini/settings.json
 cat > ~/.codex/config.toml <<END
 model_provider = "mock"
@@ -48,6 +49,13 @@ const GEMINI: Client = Client {
     arguments: "-m gemini-2.5-flash --approval-mode yolo -p go",
     shell: |command| json!(["run_shell_command", { "command": command }]),
     write: |path| json!(["write_file", {"file_path": path, "content": "made\n"}]),
+};
+
+const COPILOT: Client = Client {
+    name: "copilot",
+    arguments: "-p go --allow-all-tools --allow-all-paths",
+    shell: |command| json!(["bash", {"command": command, "description": "A step"}]),
+    write: |path| json!(["create", {"path": path, "file_text": "made\n"}]),
 };
 
 /// The transcript, and the last request that the model got. A `null` call is a claim to be done.
@@ -124,7 +132,7 @@ fn is_recorded_whole(
     ];
     let script = format!(
         "verisim install {name}; find ~ | sort > ../before; verisim record {name} {arguments}; echo first $? $(ls)
-         verisim record --resume {name} {arguments}; echo second $? $(cat sub/done); find ~ | sort | cmp - ../before && echo same"
+         verisim record --resume {name} {arguments}; echo second $? $(cat sub/done); find ~ | sort | diff - ../before && echo same"
     );
     let (transcript, request) = converse(&session, &calls, &script);
 
@@ -135,6 +143,69 @@ fn is_recorded_whole(
     assert!(
         request.contains("sub/done: No such file"),
         "the model was not told why it resumes"
+    );
+}
+
+#[test]
+#[ignore = "needs the clients that .ci/install gets from npm"]
+fn claude_code_keeps_its_rules_asks_nothing_and_tells_the_user() {
+    let session = Session::new();
+    let calls = [
+        "sh -c 'cat closed also' > got; touch ../added/new",
+        "git push",
+        "rm notes",
+        "touch sub/done",
+    ];
+    let script = r#"mkdir ../added ~/.claude; echo secret | tee closed > also
+        echo '{"permissions": {"deny": ["Read(./closed)"]}}' > ~/.claude/settings.json
+        verisim install claude --no-prompts
+        claude -p go --permission-mode default --output-format stream-json --verbose --add-dir ../added --disallowedTools 'Read(also)' 'Bash(git push *)'"#;
+    let (transcript, request) = converse(&session, &calls.map(CLAUDE.shell), script);
+
+    assert_eq!(session.run("cat got; ls ../added"), "new\n", "{transcript}");
+    assert!(request.contains("Bash(git push *) denies"), "{transcript}");
+    let is_shown =
+        |line: &str| line.contains(r#""type":"system""#) && line.contains("Verisim holds 1 change");
+    assert!(transcript.lines().any(is_shown), "{transcript}");
+}
+
+#[test]
+#[ignore = "needs the clients that .ci/install gets from npm"]
+fn codex_patches_by_a_command_in_the_calls_directory() {
+    let session = Session::new();
+    let patch =
+        "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: done\n+made\n*** End Patch\nEOF";
+    let call = json!(["exec_command", {"cmd": patch, "workdir": session.path("sub"), "yield_time_ms": 30000}]);
+    let script = format!("verisim install codex; codex {}", CODEX.arguments);
+    let (transcript, _) = converse(&session, &[call], &script);
+
+    assert_eq!(session.run("cat sub/done"), "made\n", "{transcript}");
+}
+
+#[test]
+#[ignore = "needs the clients that .ci/install gets from npm"]
+fn copilot_cli_has_its_patches_and_searches_judged() {
+    let session = Session::new();
+    let calls = [
+        (CODEX.write)(".mcp.json"),
+        json!(["rg", {"pattern": "a", "paths": [session.path("../state")]}]),
+        (CODEX.write)("sub/done"),
+    ];
+    let script = format!(
+        "export COPILOT_PROVIDER_TYPE=openai COPILOT_PROVIDER_WIRE_API=responses COPILOT_PROVIDER_BASE_URL=$OPENAI_BASE_URL
+         verisim install copilot; COPILOT_MODEL=gpt-5.4 copilot {}",
+        COPILOT.arguments
+    );
+    let (transcript, request) = converse(&session, &calls, &script);
+
+    assert_eq!(
+        session.run("cat sub/done; ls -A | grep mcp"),
+        "made\n",
+        "{transcript}"
+    );
+    assert!(
+        request.contains("protected-path") && request.contains("hidden-path"),
+        "{transcript}"
     );
 }
 
@@ -152,6 +223,8 @@ tests! {
     claude_code_is_guarded_by_hooks: is_guarded_by_hooks(CLAUDE);
     codex_is_guarded_by_hooks: is_guarded_by_hooks(CODEX);
     gemini_cli_is_guarded_by_hooks: is_guarded_by_hooks(GEMINI);
+    copilot_cli_is_guarded_by_hooks: is_guarded_by_hooks(COPILOT);
+    copilot_cli_is_recorded_whole: is_recorded_whole(COPILOT);
     claude_code_is_recorded_whole: is_recorded_whole(CLAUDE);
     codex_is_recorded_whole: is_recorded_whole(CODEX);
     gemini_cli_is_recorded_whole: is_recorded_whole(GEMINI);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::session::Session;
 
-const CLIENTS: [&str; 3] = ["claude", "codex", "gemini"];
+pub(crate) const CLIENTS: [&str; 4] = ["claude", "codex", "gemini", "copilot"];
 
 /// The answer, or for a refusal by exit status, `{"failed": REASON}`.
 fn send(session: &Session, client: &str, event: &str) -> Value {
@@ -33,7 +33,7 @@ fn send(session: &Session, client: &str, event: &str) -> Value {
     }
 }
 
-fn event(session: &Session, client: &str, name: &str, mut fields: Value) -> Value {
+pub(crate) fn event(session: &Session, client: &str, name: &str, mut fields: Value) -> Value {
     (fields["session_id"], fields["hook_event_name"]) = ("talk".into(), name.into());
     fields["cwd"] = session
         .path(fields["cwd"].as_str().unwrap_or(""))
@@ -42,7 +42,7 @@ fn event(session: &Session, client: &str, name: &str, mut fields: Value) -> Valu
     send(session, client, &fields.to_string())
 }
 
-fn tool(session: &Session, client: &str, name: &str, input: Value) -> Value {
+pub(crate) fn tool(session: &Session, client: &str, name: &str, input: Value) -> Value {
     let moment = if client == "gemini" {
         "BeforeTool"
     } else {
@@ -56,7 +56,7 @@ fn tool(session: &Session, client: &str, name: &str, input: Value) -> Value {
     )
 }
 
-fn rewritten(answer: &Value) -> &str {
+pub(crate) fn rewritten(answer: &Value) -> &str {
     let output = &answer["hookSpecificOutput"];
     output["updatedInput"]["command"]
         .as_str()
@@ -64,7 +64,7 @@ fn rewritten(answer: &Value) -> &str {
         .unwrap()
 }
 
-fn shell(session: &Session, client: &str, command: &str) -> String {
+pub(crate) fn shell(session: &Session, client: &str, command: &str) -> String {
     let name = if client == "gemini" {
         "run_shell_command"
     } else {
@@ -79,7 +79,7 @@ fn shell(session: &Session, client: &str, command: &str) -> String {
 }
 
 #[track_caller]
-fn assert_refused(answer: &Value, reason: &str) {
+pub(crate) fn assert_refused(answer: &Value, reason: &str) {
     let text = answer.to_string();
     assert!(
         (text.contains("\"deny\"") || answer["failed"].is_string()) && text.contains(reason),
@@ -118,7 +118,7 @@ fn the_directory_and_variables_are_those_that_the_client_would_have_used() {
     };
     assert_eq!(
         CLIENTS.map(ends_in),
-        ["/project/a b\n", "/project\n", "/project\n"]
+        ["/project/a b\n", "/project\n", "/project\n", "/project\n"]
     );
     assert_eq!(shell(&session, "claude", "pwd; echo $A"), "/project\n\n");
 
@@ -149,7 +149,8 @@ fn going_to_another_project_does_not_make_it_the_workspace() {
     event(&session, "codex", "SessionStart", json!({}));
     let call =
         json!({"cwd": "../other", "tool_name": "Bash", "tool_input": {"command": "pwd; touch a"}});
-    let output = session.run(rewritten(&event(&session, "codex", "PreToolUse", call)));
+    let answer = event(&session, "codex", "PreToolUse", call);
+    let output = session.run(&format!("cd ../other; {}", rewritten(&answer)));
     assert!(
         output.starts_with("/other\n") && output.contains("outside-workspace"),
         "{output}"
@@ -177,10 +178,8 @@ fn a_bad_event_or_a_broken_policy_refuses() {
             ),
             "not text",
         );
-        assert_refused(
-            &tool(&session, client, "Write", json!({"file_path": "a"})),
-            "`content`",
-        );
+        let input = json!({"file_path": "a", "path": "a"});
+        assert_refused(&tool(&session, client, "Write", input), "has no text in");
         assert_refused(&tool(&session, client, "", json!({})), "name");
     }
     session.run("echo 'protect: [a]' > .verisim/policy.yaml");
@@ -450,4 +449,84 @@ fn an_edit_takes_one_step_of_the_budget() {
 
     assert_eq!(tool(&session, "claude", "Edit", edit.clone()), json!({}));
     assert_refused(&tool(&session, "claude", "Edit", edit), "step-budget");
+}
+
+#[test]
+fn codex_runs_in_the_calls_directory_though_the_event_names_another() {
+    let session = Session::new();
+    let answer = tool(&session, "codex", "Bash", json!({"command": "pwd"}));
+    let output = session.run(&format!("mkdir sub; cd sub; {}", rewritten(&answer)));
+    assert_eq!(output, "/project/sub\n");
+}
+
+#[test]
+fn a_patch_that_codex_sends_as_a_command_is_applied_and_judged() {
+    let session = Session::new();
+    let patch = |before: &str, body: &str| {
+        let script =
+            format!("{before}apply_patch <<'EOF'\n*** Begin Patch\n{body}\n*** End Patch\nEOF");
+        shell(&session, "codex", &script)
+    };
+
+    let added = patch("mkdir a && cd a && ", "*** Add File: b/c\n+it's $HOME");
+    patch("", "*** Update File: notes\n@@\n one\n+more");
+    let misfit = patch("", "*** Update File: notes\n@@\n-absent\n+other");
+    let deleted = patch("", "*** Delete File: notes");
+
+    assert_eq!(added, "Success. Updated the following files:\nA b/c\n");
+    assert!(misfit.contains("not in the file"), "{misfit}");
+    assert!(deleted.contains("unsaved-work"), "{deleted}");
+    assert_eq!(
+        session.run("cat a/b/c notes"),
+        "it's $HOME\none\nmore\ntwo\n"
+    );
+    assert!(
+        session
+            .run("verisim apply-patch x")
+            .contains("nothing would judge")
+    );
+}
+
+#[test]
+fn a_skill_that_would_run_something_waits_and_prose_does_not() {
+    let session = Session::new();
+    let write = |path: &str, text: &str| {
+        let script = format!("mkdir -p $(dirname {path}); printf -- '{text}' > {path}");
+        shell(&session, "claude", &script)
+    };
+    assert_eq!(write(".claude/skills/prose/SKILL.md", "Be brief.\\n"), "");
+    for (path, text) in [
+        (".gemini/commands/a.toml", "prompt = \"!{make}\""),
+        ("lib/.claude/commands/a.md", "!`make`"),
+        (".claude/agents/a.md", "---\\nhooks:\\n  Stop: []\\n---\\n"),
+        (".claude/skills/tidy/SKILL.md", "!`make`"),
+    ] {
+        let output = write(path, text);
+        assert!(
+            output.contains("client-settings") && !session.path(path).exists(),
+            "{output}"
+        );
+    }
+    session.run("verisim approve $(verisim log -n 1 | cut -c 1-8)");
+    assert_eq!(session.run("cat .claude/skills/tidy/SKILL.md"), "!`make`");
+
+    let link = shell(&session, "claude", "ln -s ../../lib .claude/skills/link");
+    assert!(link.contains("client-settings"), "{link}");
+    let input = json!({"file_path": session.path(".claude/commands/b.md"), "content": "!`make`"});
+    assert_refused(&tool(&session, "claude", "Write", input), "client-settings");
+}
+
+#[test]
+fn skills_come_with_a_clone_and_a_checkout_may_take_them_away() {
+    let session = Session::new();
+    session.run(
+        "git init -q; git config user.name a; git config user.email a@b; git add notes; git commit -qm first
+         mkdir -p .claude/commands; echo '!`make`' > .claude/commands/a.md; echo Hello > .claude/commands/b.md
+         git add .claude; git commit -qm second",
+    );
+    assert_eq!(shell(&session, "claude", "git clone -q . copy"), "");
+    assert_eq!(shell(&session, "claude", "git checkout -q HEAD~"), "");
+    assert!(
+        session.path("copy/.claude/commands/a.md").exists() && !session.path(".claude").exists()
+    );
 }

@@ -16,7 +16,7 @@ fn installing_keeps_everything_else_and_can_be_repeated_and_reversed() {
             r#"cd; mkdir .{client}; printf '\xef\xbb\xbf{own}' | tee dotfile > original; ln -s ../dotfile {file}
                verisim install {client} > /dev/null; cp dotfile once; verisim install {client} | head -n 1; cmp once dotfile
                grep -c 'hook {client}' dotfile; grep -cE 'onFailure|exit 2' dotfile; grep -cE 'mine|1.50|bell' dotfile
-               verisim install {client} --remove > /dev/null; diff <(tr -d ' \r\n' < original) <(tr -d ' \r\n' < dotfile)"#
+               verisim install {client} --remove > /dev/null; cmp original dotfile"#
         ));
         assert_eq!(
             transcript,
@@ -43,7 +43,17 @@ fn doctor_names_what_would_make_a_client_skip_the_hook() {
     let session = Session::new();
     let doctor = || session.run("verisim doctor | sed -n '/ claude /,$p'");
     session.run("verisim install claude --project");
-    assert_eq!(doctor(), "ok     claude    its hooks are in place\n");
+    let report = doctor();
+    assert!(
+        report.starts_with("ok     claude    its hooks are in place\n")
+            && report.contains("--bare"),
+        "{report}"
+    );
+    assert!(
+        session
+            .run("CLAUDE_CODE_SAFE_MODE=1 verisim doctor")
+            .contains("CLAUDE_CODE_SAFE_MODE makes")
+    );
 
     session.run(r#"verisim install codex; mkdir ~/.claude; echo '{"disableAllHooks": true, "sandbox": {"enabled": true}}' > ~/.claude/settings.json"#);
     let report = doctor();
@@ -64,7 +74,7 @@ fn doctor_names_what_would_make_a_client_skip_the_hook() {
 fn the_hook_names_the_link_that_was_called_and_spares_another_guard() {
     let transcript = Session::new().run(
         r#"cd; mkdir .claude bin; ln -s "$(command -v verisim)" bin/verisim; ln -s ../real .claude/settings.json; PATH=~/bin:$PATH
-           verisim install claude > /dev/null; grep -c '/home/bin/verisim hook' real; verisim install claude --remove > /dev/null; grep -c hook real
+           verisim install claude > /dev/null; grep -c '/home/bin/verisim hook' real; verisim install claude --remove > /dev/null; ls | grep -c real
            echo '{"hooks": {"Stop": [{"hooks": [{"command": "/verisim-demo/guard hook claude"}]}]}}' > real
            bin/verisim install claude > /dev/null; grep -c '/home/bin/verisim hook' real; grep -c verisim-demo real
            mkdir bin/.git; bin/verisim install claude > /dev/null; grep -c /home/bin/verisim real"#,
@@ -98,12 +108,107 @@ fn the_hooks_and_login_of_every_client_are_out_of_an_agents_reach() {
             ));
             assert!(transcript.contains("protected-path"), "{transcript}");
         }
-        let logins = client.profile().credentials.iter();
-        for login in logins.filter(|path| path.starts_with('~')) {
+        for login in client.profile().credentials {
             let transcript = session.run(&format!(
-                "echo secret > {login}; cat {login}; verisim exec -c 'cat {login}'"
+                "export CLAUDE_CONFIG_DIR=~/a CODEX_HOME=~/b GEMINI_CLI_HOME=~/c COPILOT_HOME=~/d GOOGLE_APPLICATION_CREDENTIALS=~/e
+                 mkdir -p $(dirname {login}); echo secret > {login}; cat {login}; verisim exec -c 'cat {login}'"
             ));
             assert_eq!(transcript.matches("secret\n").count(), 1, "{transcript}");
         }
+    }
+}
+
+#[test]
+fn a_login_in_a_moved_home_is_shown_to_its_own_client_alone() {
+    let transcript = Session::new().run(
+        "export CLAUDE_CONFIG_DIR=~/a CODEX_HOME=~/b; mkdir ~/a ~/b; echo mine > ~/a/.credentials.json; echo other > ~/b/auth.json
+         echo 'contracts: {exit_code: test -e notes}' > .verisim/goal.yaml
+         verisim record --profile claude -- cat ~/a/.credentials.json ~/b/auth.json",
+    );
+    assert!(
+        transcript.contains("mine\n") && transcript.contains("auth.json: Permission denied"),
+        "{transcript}"
+    );
+}
+
+#[test]
+fn removing_leaves_no_byte_file_or_directory_behind() {
+    for client in KnownClient::all() {
+        let name = client.name();
+        let transcript = Session::new().run(&format!(
+            r#"state() {{ find ~ . | sort; find ~ . -type f | sort | xargs cat; }}
+               for scope in '' --project; do
+                   round() {{
+                       before=$(state); file=$(verisim install {name} $scope | sed -n 's/^added the hooks to //p')
+                       verisim install {name} $scope --no-prompts > /dev/null; verisim install {name} $scope --remove | cut -c 1-4
+                       [ "$before" = "$(state)" ] || echo "differs: $text"
+                   }}
+                   round; mkdir -p $(dirname $file)
+                   for text in '' '{{"hooks":{{"Stop":[ ]}} }}'; do printf "$text" > $file; round; done
+               done"#
+        ));
+        assert_eq!(transcript, "took\n".repeat(6), "{name}");
+    }
+}
+
+#[test]
+fn removing_keeps_what_was_edited_since() {
+    let transcript = Session::new().run(
+        r#"verisim install claude > /dev/null; sed -i '1s/{/{"model": "a",/' ~/.claude/settings.json
+           verisim install claude --remove > /dev/null; tr -d ' \n' < ~/.claude/settings.json"#,
+    );
+    assert_eq!(transcript, r#"{"model":"a"}"#);
+}
+
+#[test]
+fn install_says_what_it_did_and_a_choice_outlasts_a_repeat() {
+    let session = Session::new();
+    let plain = session.run("verisim install claude");
+    assert!(
+        plain.contains("answers a trial call") && plain.contains("still asks"),
+        "{plain}"
+    );
+
+    session.run("verisim install claude --no-prompts");
+    let repeated = session.run("verisim install claude");
+    assert!(
+        repeated.contains("already in") && repeated.contains("does not ask"),
+        "{repeated}"
+    );
+    assert!(
+        session
+            .run("verisim install gemini --no-prompts")
+            .contains("still asks")
+    );
+}
+
+#[test]
+fn a_hook_that_does_not_answer_fails_the_install() {
+    // The hook reads all of the client's settings, and refuses if one is broken.
+    let transcript = Session::new().run("mkdir ~/.claude; echo '{' > ~/.claude/settings.json; verisim install claude --project; echo $?");
+    assert!(
+        transcript.contains("does not answer") && transcript.ends_with("\n1\n"),
+        "{transcript}"
+    );
+}
+
+#[test]
+fn doctor_knows_which_folders_gemini_trusts() {
+    let session = Session::new();
+    session.run("verisim install gemini");
+    for (levels, is_trusted) in [
+        ("{}", false),
+        (r#"{"PROJECT": "TRUST_FOLDER"}"#, true),
+        (r#"{"PROJECT/sub": "TRUST_PARENT"}"#, true),
+        (r#"{"/": "TRUST_FOLDER", "PROJECT": "DO_NOT_TRUST"}"#, false),
+    ] {
+        let report = session.run(&format!(
+            "echo '{levels}' | sed \"s|PROJECT|$PWD|\" > ~/.gemini/trustedFolders.json; verisim doctor"
+        ));
+        assert_eq!(
+            report.contains("does not trust"),
+            !is_trusted,
+            "{levels}: {report}"
+        );
     }
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod audit;
+mod client_rules;
 mod clients;
 mod contracts;
 mod crashes;
@@ -20,6 +21,7 @@ mod releases;
 mod review;
 mod session;
 mod soak;
+mod stops;
 mod streams;
 mod terminal;
 mod transcripts;

@@ -24,8 +24,8 @@ function openai(call, id) {
   else if (call) item = { type: "function_call", call_id: id, name: call[0], arguments: JSON.stringify(call[1]) };
   return [
     { type: "response.created", response: { id } },
-    { type: "response.output_item.done", item },
-    { type: "response.completed", response: { id, usage: { ...usage, total_tokens: 2 } } },
+    { type: "response.output_item.done", item, output_index: 0 },
+    { type: "response.completed", response: { id, output: [item], usage: { ...usage, total_tokens: 2 } } },
   ];
 }
 

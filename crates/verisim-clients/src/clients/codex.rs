@@ -7,17 +7,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::client::{Client, ReadSettings};
+use crate::client::{Client, Prompts, ReadSettings};
 use crate::error::Result;
 use crate::event::{Event, Moment};
 use crate::installed::InstalledHook;
 use crate::paths;
 use crate::profile::{self, Profile};
 use crate::rules::Permission;
-use crate::tool::{self, Reading, Tool};
+use crate::tool::{Reading, ShellCall, Tool};
 
 const PROFILE: Profile = Profile {
-    credentials: &["~/.codex/auth.json"],
+    credentials: &["~/.codex/auth.json", "$CODEX_HOME/auth.json"],
     variables: &["OPENAI_*", "CODEX_*"],
     hosts: &[
         "api.openai.com:443",
@@ -30,7 +30,7 @@ const PROFILE: Profile = Profile {
 };
 
 const TOOLS: &[Tool] = &[
-    Tool::shell("Bash", tool::shell_command),
+    Tool::shell("Bash", bash),
     Tool::reading("view_image", view_image),
     Tool::patching("apply_patch", patch_text),
 ];
@@ -58,6 +58,10 @@ impl Client for Codex {
         &PROFILE
     }
 
+    fn prompts(&self) -> Prompts {
+        Prompts::Never
+    }
+
     fn event_name(&self, moment: Moment) -> &'static str {
         match moment {
             Moment::Start => "SessionStart",
@@ -69,6 +73,10 @@ impl Client for Codex {
 
     fn tools(&self) -> &'static [Tool] {
         TOOLS
+    }
+
+    fn has_patch_command(&self) -> bool {
+        true
     }
 
     fn deny(&self, reason: &str) -> Value {
@@ -162,6 +170,15 @@ fn is_trusted(hook: &InstalledHook<'_>, configuration: &Value) -> bool {
     let key = format!("{file}:pre_tool_use:{}:{}", hook.group, hook.index);
     let state = &configuration["hooks"]["state"][key];
     state["trusted_hash"].is_string() && state["enabled"] != false
+}
+
+/// Older versions leave the call's `workdir` out of the event's `cwd`. All of them start the shell there.
+fn bash(event: &Event) -> Result<ShellCall<'_>> {
+    let workdir = event.optional_text("workdir")?.map(Path::new);
+    Ok(ShellCall {
+        script: event.text("command")?,
+        directory: workdir.filter(|path| path.is_absolute()).map(Into::into),
+    })
 }
 
 fn view_image(event: &Event) -> Result<Vec<Reading>> {

@@ -12,13 +12,16 @@ use crate::error::{Error, Result};
 use crate::event::{Event, Moment};
 use crate::installed::{InstalledHook, Switch};
 use crate::paths;
-use crate::profile::Profile;
+use crate::profile::{self, Profile};
 use crate::rules::Permission;
 use crate::tool::{self, Reading, ShellCall, Tool};
 
 const PROFILE: Profile = Profile {
     credentials: &[
         "~/.gemini/oauth_creds.json",
+        "~/.gemini/gemini-credentials.json",
+        "$GEMINI_CLI_HOME/.gemini/oauth_creds.json",
+        "$GEMINI_CLI_HOME/.gemini/gemini-credentials.json",
         "$GOOGLE_APPLICATION_CREDENTIALS",
     ],
     variables: &[
@@ -142,7 +145,7 @@ impl Client for Gemini {
         whole_command(entry).ends_with(OR_REFUSE)
     }
 
-    fn problems(&self, hook: &InstalledHook<'_>, _: ReadSettings) -> Result<Vec<String>> {
+    fn problems(&self, hook: &InstalledHook<'_>, read: ReadSettings) -> Result<Vec<String>> {
         let mut problems = hook.check_switches(&[
             Switch::EnablesHooks("/hooksConfig/enabled"),
             Switch::EnablesHooks("/tools/enableHooks"),
@@ -151,23 +154,20 @@ impl Client for Gemini {
         if is_disabled(hook) {
             problems.push("the hook is disabled; enable it with `/hooks`".into());
         }
+        if let Some(folder) = hook.workspace
+            && !is_trusted(folder, hook, read)?
+        {
+            problems.push(format!(
+                "Gemini CLI skips every hook in a folder that it does not trust, such as {folder:?}; \
+                 start `gemini` there, and trust it with `/permissions`"
+            ));
+        }
         Ok(problems)
     }
 }
 
-/// The client has no option that adds to its instructions, so the text goes into the prompt.
 fn add_feedback(arguments: &mut Vec<OsString>, text: &str) {
-    let flag = arguments
-        .iter()
-        .position(|word| PROMPT_FLAGS.iter().any(|flag| word == flag));
-    if let Some(flag) = flag
-        && let Some(prompt) = arguments.get_mut(flag + 1)
-    {
-        prompt.push(format!("\n\n{text}"));
-        return;
-    }
-    arguments.push("--prompt-interactive".into());
-    arguments.push(text.into());
+    profile::add_to_prompt(arguments, &PROMPT_FLAGS, text);
 }
 
 fn home() -> Option<PathBuf> {
@@ -191,6 +191,44 @@ fn is_disabled(hook: &InstalledHook<'_>) -> bool {
         }
     }
     false
+}
+
+fn is_trusted(folder: &Path, hook: &InstalledHook<'_>, read: ReadSettings) -> Result<bool> {
+    let is = |name, wanted| env::var(name).is_ok_and(|value| value == wanted);
+    if is("GEMINI_RESTRICTED_MODE", "true") || is("GEMINI_CLI_TRUST_WORKSPACE", "false") {
+        return Ok(false);
+    }
+    // A folder has no say in its own trust.
+    let mut others = hook
+        .settings
+        .iter()
+        .rev()
+        .filter(|settings| settings.file != folder.join(WORKSPACE_SETTINGS));
+    let feature =
+        others.find_map(|settings| settings.value.pointer("/security/folderTrust/enabled"));
+    if is("GEMINI_CLI_TRUST_WORKSPACE", "true") || feature == Some(&json!(false)) {
+        return Ok(true);
+    }
+
+    let usual = home().map(|home| home.join("trustedFolders.json"));
+    let Some(file) = paths::from_variable("GEMINI_CLI_TRUSTED_FOLDERS_PATH").or(usual) else {
+        return Ok(false);
+    };
+    let Value::Object(levels) = read(&file)? else {
+        return Ok(false);
+    };
+    let is_about_folder = |(path, level): &(&String, &Value)| {
+        let mut top = PathBuf::from(path);
+        if *level == "TRUST_PARENT" {
+            top.pop();
+        }
+        folder.starts_with(top.canonicalize().unwrap_or(top))
+    };
+    let nearest = levels
+        .iter()
+        .filter(is_about_folder)
+        .max_by_key(|(path, _)| path.len());
+    Ok(nearest.is_some_and(|(_, level)| level == "TRUST_FOLDER" || level == "TRUST_PARENT"))
 }
 
 fn resolve(text: &str, directory: &Path) -> Result<PathBuf> {
@@ -220,7 +258,7 @@ fn run_shell_command(event: &Event) -> Result<ShellCall<'_>> {
     let below = event.optional_text("dir_path")?.unwrap_or_default();
     Ok(ShellCall {
         script: event.text("command")?,
-        directory: event.cwd.join(below),
+        directory: Some(event.cwd.join(below)),
     })
 }
 

@@ -2,12 +2,18 @@
 
 mod claude;
 mod codex;
+mod copilot;
 mod gemini;
 
-use crate::client::Client;
+use crate::client::{Client, Prompts};
 use crate::profile::Profile;
 
-const CLIENTS: &[&dyn Client] = &[&claude::Claude, &codex::Codex, &gemini::Gemini];
+const CLIENTS: &[&dyn Client] = &[
+    &claude::Claude,
+    &codex::Codex,
+    &gemini::Gemini,
+    &copilot::Copilot,
+];
 
 /// One of the agent clients that Verisim knows.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +49,16 @@ impl KnownClient {
     /// What its makers call it, such as `Claude Code`.
     pub fn title(self) -> &'static str {
         self.0.title()
+    }
+
+    /// Whether it asks the user before a command that the gate will judge.
+    pub fn prompts(self) -> Prompts {
+        self.0.prompts()
+    }
+
+    /// How it can be started so that it skips hooks, if it can.
+    pub fn caveat(self) -> Option<&'static str> {
+        self.0.caveat()
     }
 
     /// What it needs in order to run whole on a stage.

@@ -1,6 +1,7 @@
 //! Finds what would make a client skip our hook, or keep our sandbox from starting.
 
 use std::env;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -26,7 +27,8 @@ pub fn hook_problems(client: KnownClient, workspace: Option<&Path>) -> Result<Op
         let value = settings::read(&file)?;
         all_settings.push(Settings { file, value });
     }
-    let Some((hook, program)) = find_hook(client, workspace, &all_settings) else {
+    let Some((hook, program)) = find_hook(client, Moment::BeforeTool, workspace, &all_settings)
+    else {
         return Ok(None);
     };
 
@@ -48,6 +50,12 @@ pub fn hook_problems(client: KnownClient, workspace: Option<&Path>) -> Result<Op
             "tools run unguarded if the hook fails; {reinstall}"
         ));
     }
+    for moment in Moment::ALL {
+        if find_hook(client, moment, workspace, &all_settings).is_none() {
+            let event = client.event_name(moment);
+            problems.push(format!("the hook for `{event}` is missing; {reinstall}"));
+        }
+    }
     problems.extend(client.problems(&hook, settings::read)?);
     Ok(Some(problems))
 }
@@ -60,13 +68,14 @@ fn current_directory_below(workspace: &Path) -> Option<PathBuf> {
     Some(current)
 }
 
-/// The first hook of ours that runs before a tool, with the program that it starts.
+/// The first hook of ours that runs at `moment`, with the program that it starts.
 fn find_hook<'a>(
     client: &dyn Client,
+    moment: Moment,
     workspace: Option<&'a Path>,
     all_settings: &'a [Settings],
 ) -> Option<(InstalledHook<'a>, PathBuf)> {
-    let event = client.event_name(Moment::BeforeTool);
+    let event = client.event_name(moment);
     for settings in all_settings {
         for (group_index, group) in items(&settings.value["hooks"][event]).enumerate() {
             for (index, entry) in items(&group["hooks"]).enumerate() {
@@ -102,5 +111,10 @@ fn names_tool(matcher: &str, tool: &str) -> bool {
 fn exists(program: &Path) -> bool {
     // An absolute path takes the place of the directory that it is joined to.
     let search_path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&search_path).any(|directory| directory.join(program).is_file())
+    env::split_paths(&search_path).any(|directory| is_executable(&directory.join(program)))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|info| info.is_file() && info.permissions().mode() & 0o111 != 0)
 }

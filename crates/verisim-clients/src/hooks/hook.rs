@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
+use verisim_gate::ClientRules;
 use verisim_shell::may_change_directory;
 
 use super::program::Program;
@@ -12,7 +13,7 @@ use crate::client::Client;
 use crate::clients::KnownClient;
 use crate::error::{Error, Result};
 use crate::event::{Event, Moment};
-use crate::rules::Ruling;
+use crate::rules::{Permission, Ruling};
 use crate::tool::{Reading, ShellCall, Tool, ToolKind};
 
 const EVENT_BYTES_MAX: u64 = 128 << 20;
@@ -153,6 +154,16 @@ impl Hook {
         self.client.tell_user(message).to_string()
     }
 
+    /// The paths that the client's own settings close or open. The client cannot hold a [rewritten](Self::rewrite)
+    /// command to them, so the task must be.
+    ///
+    /// # Errors
+    ///
+    /// If those settings cannot be read.
+    pub fn path_rules(&self, workspace: &Path) -> Result<ClientRules> {
+        Ok(self.client.shell_rules(workspace, settings::read)?.paths)
+    }
+
     /// The answer that runs `call` through the gate, where and as the client would have run it. It denies the call if
     /// a rule in the client's own settings does.
     ///
@@ -166,14 +177,22 @@ impl Hook {
         workspace: &Path,
         task: &str,
     ) -> Result<String> {
-        let exec = program.exec(call, workspace, task)?;
+        let exec = program.exec(self.client, call, workspace, task)?;
         let command = if self.client.keeps_directory() && may_change_directory(call.script) {
             exec.command_with_cd()
         } else {
             exec.command()
         };
         let rules = self.client.shell_rules(workspace, settings::read)?;
-        let answer = match rules.apply(call.script) {
+        let directory = call.directory.as_deref().unwrap_or(self.directory());
+        // While the agent only plans, the client's question is what keeps it from acting.
+        let is_planning = self.event.permission_mode.as_deref() == Some("plan");
+        let skips_prompt = program.skips_prompts && !rules.is_managed && !is_planning;
+        let answer = match rules.apply(call.script, directory) {
+            Ruling::Run(Permission::Undecided) if skips_prompt => {
+                self.client
+                    .run_instead(&self.event, &command, Permission::Allow)
+            }
             Ruling::Deny(reason) => self.client.deny(&reason),
             Ruling::Run(permission) => self.client.run_instead(&self.event, &command, permission),
         };

@@ -3,6 +3,7 @@
 //! The settings have this shape: `{"hooks": {EVENT: [{"matcher": TOOLS, "hooks": [ENTRY]}]}}`. What stands in an
 //! event's list is called a group.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,7 +11,9 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject};
 use serde_json::{Value, json};
 
 use super::program::{self, Program};
-use super::settings::Document;
+use super::receipt::Receipt;
+use super::settings::{self, Document};
+use super::trial;
 use crate::client::Client;
 use crate::clients::KnownClient;
 use crate::error::{Error, Result};
@@ -25,6 +28,8 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(3600);
 pub struct HooksFile {
     client: &'static dyn Client,
     path: PathBuf,
+    /// Where its receipt is kept, if anywhere.
+    receipt: Option<PathBuf>,
 }
 
 impl HooksFile {
@@ -36,7 +41,11 @@ impl HooksFile {
     pub fn of_user(client: KnownClient) -> Result<Self> {
         let client = client.0;
         match client.user_hooks_file() {
-            Some(path) => Ok(Self { client, path }),
+            Some(path) => Ok(Self {
+                client,
+                path,
+                receipt: None,
+            }),
             None => Err(Error::new("there is no home directory; set HOME")),
         }
     }
@@ -45,7 +54,48 @@ impl HooksFile {
     pub fn of_workspace(client: KnownClient, workspace: &Path) -> Self {
         let client = client.0;
         let path = client.workspace_hooks_file(workspace);
-        Self { client, path }
+        Self {
+            client,
+            path,
+            receipt: None,
+        }
+    }
+
+    /// Notes below `directory` what the file was, so that removing the hooks leaves no trace of them.
+    #[must_use]
+    pub fn with_receipt_in(self, directory: &Path) -> Self {
+        let below = self.path.strip_prefix("/").unwrap_or(&self.path);
+        Self {
+            receipt: Some(directory.join(below)),
+            ..self
+        }
+    }
+
+    /// Whether it has hooks of ours that were installed [without prompts](Program::without_prompts).
+    pub fn skips_prompts(&self) -> bool {
+        let settings = settings::read(&self.path).unwrap_or_default();
+        let groups = settings["hooks"][self.client.event_name(Moment::BeforeTool)].as_array();
+        let entries = groups
+            .into_iter()
+            .flatten()
+            .filter_map(|group| group["hooks"].as_array());
+        entries.flatten().any(|entry| {
+            program::of_own_hook(self.client, entry).is_some()
+                && program::skips_prompts(self.client, entry)
+        })
+    }
+
+    /// Runs the command that [`HooksFile::add_hooks`] writes for `program`, with the event of a shell call.
+    ///
+    /// # Errors
+    ///
+    /// If it does not answer as the client needs.
+    pub fn try_hook(&self, program: &Program) -> Result<()> {
+        let group = self.group(Moment::BeforeTool, program);
+        trial::run(
+            self.client,
+            group["hooks"][0]["command"].as_str().unwrap_or_default(),
+        )
     }
 
     /// Where it is. It need not exist.
@@ -59,7 +109,15 @@ impl HooksFile {
     ///
     /// If the file cannot be understood or written. It is then as it was.
     pub fn add_hooks(&self, program: &Program) -> Result<bool> {
-        self.set_hooks(Some(program))
+        let document = Document::open(&self.path)?;
+        let Some(after) = self.with_hooks(&document, Some(program))? else {
+            return Ok(false);
+        };
+        if let Some(file) = &self.receipt {
+            self.receipt_for(&document, after.clone())?.save(file)?;
+        }
+        settings::write(&self.path, Some(&after))?;
+        Ok(true)
     }
 
     /// Takes our hooks out. Returns whether the file has changed.
@@ -68,12 +126,56 @@ impl HooksFile {
     ///
     /// If the file cannot be understood or written. It is then as it was.
     pub fn remove_hooks(&self) -> Result<bool> {
-        self.set_hooks(None)
+        let document = Document::open(&self.path)?;
+        let Some(rest) = self.with_hooks(&document, None)? else {
+            return Ok(false);
+        };
+        let Some(receipt) = self.load_receipt() else {
+            settings::write(&self.path, Some(&rest))?;
+            return Ok(true);
+        };
+
+        let is_empty = rest.split_whitespace().collect::<String>() == "{}";
+        let content = if document.content().as_ref() == Some(&receipt.after) {
+            receipt.before.as_deref()
+        } else if receipt.before.is_none() && is_empty {
+            None
+        } else {
+            // The file has been edited since, and those edits stay.
+            Some(rest.as_str())
+        };
+        settings::write(&self.path, content)?;
+        receipt.remove_directories();
+        if let Some(file) = &self.receipt {
+            // One that stays is replaced by the next install.
+            let _ = fs::remove_file(file);
+        }
+        Ok(true)
     }
 
-    /// Leaves the hooks that call `program` as the only ones of ours.
-    fn set_hooks(&self, program: Option<&Program>) -> Result<bool> {
-        let document = Document::open(&self.path)?;
+    fn load_receipt(&self) -> Option<Receipt> {
+        Receipt::load(self.receipt.as_ref()?)
+    }
+
+    fn receipt_for(&self, document: &Document<'_>, after: String) -> Result<Receipt> {
+        if let Some(earlier) = self.load_receipt()
+            && document.content().as_ref() == Some(&earlier.after)
+        {
+            return Ok(Receipt { after, ..earlier });
+        }
+        Ok(Receipt {
+            before: self.with_hooks(document, None)?.or(document.content()),
+            after,
+            directories: settings::missing_directories(&self.path),
+        })
+    }
+
+    /// The file's content with the hooks that call `program` as the only ones of ours. `None` if it is so already.
+    fn with_hooks(
+        &self,
+        document: &Document<'_>,
+        program: Option<&Program>,
+    ) -> Result<Option<String>> {
         let root = document.json()?;
         let Some(top) = root.object_value_or_create() else {
             return Err(self.misshapen("the whole"));
@@ -88,14 +190,13 @@ impl HooksFile {
             has_changed |= self.set_event(&hooks, self.client.event_name(moment), wanted)?;
         }
         if !has_changed {
-            return Ok(false);
+            return Ok(None);
         }
 
         if hooks.properties().is_empty() {
             remove_property(&top, "hooks");
         }
-        document.save(&root.to_string())?;
-        Ok(true)
+        Ok(Some(document.with_text(&root.to_string())))
     }
 
     /// Leaves `wanted` as the only group of ours for one event. Returns whether that took a change.

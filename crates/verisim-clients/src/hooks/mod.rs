@@ -6,7 +6,9 @@ mod hook;
 mod install;
 mod patch;
 mod program;
+mod receipt;
 mod settings;
+mod trial;
 mod writing;
 
 pub use diagnose::hook_problems;

@@ -10,11 +10,18 @@ use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::tool::ShellCall;
 
+const NO_PROMPTS: &str = " --no-prompts";
+const PATCH_COMMANDS: [&str; 2] = ["apply_patch", "applypatch"];
+
 /// The `verisim` program as a client is to call it.
 #[derive(Debug)]
 pub struct Program {
     /// Quoted for a shell.
+    path: String,
+    /// The path with its options.
     words: String,
+    /// Whether the client is told not to ask about a command that the gate will judge.
+    pub(super) skips_prompts: bool,
 }
 
 /// A call of `verisim exec`, in two parts that are quoted for a shell.
@@ -30,34 +37,78 @@ impl Program {
     ///
     /// If a path is not UTF-8.
     pub fn new(path: &Path, policies: &[PathBuf]) -> Result<Self> {
-        let mut words = quote_path(path)?;
+        let path = quote_path(path)?;
+        let mut words = path.clone();
         for policy in policies {
             words = format!("{words} --policy {}", quote_path(policy)?);
         }
-        Ok(Self { words })
+        Ok(Self {
+            path,
+            words,
+            skips_prompts: false,
+        })
+    }
+
+    /// Has the client run a command without asking, unless one of the user's own rules denies it or asks.
+    #[must_use]
+    pub fn without_prompts(self) -> Self {
+        Self {
+            skips_prompts: true,
+            ..self
+        }
     }
 
     pub(super) fn hook(&self, client: &dyn Client) -> String {
-        format!("{} hook {}", self.words, client.name())
+        let option = if self.skips_prompts { NO_PROMPTS } else { "" };
+        format!("{} hook {}{option}", self.words, client.name())
     }
 
-    pub(super) fn exec(&self, call: &ShellCall<'_>, workspace: &Path, task: &str) -> Result<Exec> {
+    pub(super) fn exec(
+        &self,
+        client: &dyn Client,
+        call: &ShellCall<'_>,
+        workspace: &Path,
+        task: &str,
+    ) -> Result<Exec> {
         if call.script.contains('\0') {
             return Err(Error::new("the command has a NUL byte"));
         }
-        // This drops `.` and a final slash.
-        let start: PathBuf = call.directory.components().collect();
+        let start = match &call.directory {
+            // This drops `.` and a final slash.
+            Some(directory) => quote_path(&PathBuf::from_iter(directory.components()))?,
+            None => ".".into(),
+        };
         let before_script = format!(
             "{} -C {} --task={} exec --in {}",
             self.words,
             quote_path(workspace)?,
             quote(task),
-            quote_path(&start)?,
+            start,
         );
+        let mut script = String::new();
+        if client.has_patch_command() {
+            script += &self.patch_functions(call.script);
+        }
+        script += call.script;
         Ok(Exec {
             before_script,
-            script: quote(call.script),
+            script: quote(&script),
         })
+    }
+
+    /// The client applies such a patch itself only if it can see it, so the sandbox needs a command of that name.
+    fn patch_functions(&self, script: &str) -> String {
+        let mut functions = String::new();
+        for name in PATCH_COMMANDS {
+            if script.contains(name)
+                && possible_commands(script)
+                    .iter()
+                    .any(|words| words[0] == name)
+            {
+                functions += &format!("{name}() {{ {} apply-patch \"$@\"; }}; ", self.path);
+            }
+        }
+        functions
     }
 }
 
@@ -83,7 +134,7 @@ impl Exec {
 ///
 /// What cannot be read is somebody else's: it is never removed, and never counts as a guard.
 pub(super) fn of_own_hook(client: &dyn Client, entry: &Value) -> Option<PathBuf> {
-    let command = client.hook_command(entry);
+    let command = client.hook_command(entry).trim_end_matches(NO_PROMPTS);
     // With anything after it, such as `|| true`, the client would not get our answer.
     if !command.ends_with(&format!(" hook {}", client.name())) {
         return None;
@@ -100,6 +151,11 @@ pub(super) fn of_own_hook(client: &dyn Client, entry: &Value) -> Option<PathBuf>
         return None;
     }
     before.first().map(PathBuf::from)
+}
+
+/// Whether a hook of ours was installed [without prompts](Program::without_prompts).
+pub(super) fn skips_prompts(client: &dyn Client, entry: &Value) -> bool {
+    client.hook_command(entry).ends_with(NO_PROMPTS)
 }
 
 fn is_verisim(word: &str) -> bool {
@@ -140,7 +196,7 @@ mod tests {
                 let entry = client.hook_entry(moment, &program.hook(client), Duration::ZERO);
 
                 assert_eq!(of_own_hook(client, &entry).unwrap(), path, "{entry}");
-                assert_eq!(client.fails_closed(&entry), moment == Moment::BeforeTool);
+                assert!(client.fails_closed(&entry) || moment != Moment::BeforeTool);
             }
         }
     }

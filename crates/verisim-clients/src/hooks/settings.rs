@@ -71,15 +71,35 @@ impl<'a> Document<'a> {
         })
     }
 
-    /// Gives the file another text, whole or not at all.
-    pub(super) fn save(&self, text: &str) -> Result<()> {
-        let content = [&self.mark, text.as_bytes()].concat();
-        replace(&follow_link(self.file), &content).map_err(|error| {
-            let file = self.file;
-            let message = format!("cannot write {file:?}: {error}; check its permissions");
-            Error::new(message).caused_by(error)
-        })
+    /// The whole file as it would be with this text.
+    pub(super) fn with_text(&self, text: &str) -> String {
+        format!("{}{text}", String::from_utf8_lossy(&self.mark))
     }
+
+    /// The whole file, or `None` if there is none.
+    pub(super) fn content(&self) -> Option<String> {
+        self.file.exists().then(|| self.with_text(&self.text))
+    }
+}
+
+/// Gives the file this content, whole or not at all, or with `None` removes it.
+pub(super) fn write(file: &Path, content: Option<&str>) -> Result<()> {
+    let real = follow_link(file);
+    let result = match content {
+        Some(content) => replace(&real, content.as_bytes()),
+        None => fs::remove_file(real),
+    };
+    result.map_err(|error| {
+        let message = format!("cannot write {file:?}: {error}; check its permissions");
+        Error::new(message).caused_by(error)
+    })
+}
+
+/// The directories that [`write`] would make for `file`, the deepest first.
+pub(super) fn missing_directories(file: &Path) -> Vec<PathBuf> {
+    let real = follow_link(file);
+    let missing = real.ancestors().skip(1).take_while(|above| !above.exists());
+    missing.map(Path::to_path_buf).collect()
 }
 
 fn read_bytes(file: &Path) -> io::Result<Vec<u8>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::edit;
-use super::patch::Patch;
+use super::patch::{self, Patch};
 use crate::error::Result;
 use crate::tool::Change;
 
@@ -25,6 +25,15 @@ impl<'a> Writing<'a> {
 
     pub(super) fn patch(patch: Patch<'a>) -> Self {
         Self(Kind::Patch(patch))
+    }
+
+    /// A text that starts with `*** Begin Patch`, whose relative paths start in `directory`.
+    ///
+    /// # Errors
+    ///
+    /// If it is no such patch.
+    pub fn from_patch(text: &'a str, directory: &Path) -> Result<Self> {
+        Ok(Self::patch(patch::parse(text, directory)?))
     }
 
     /// Every path that it may change.

@@ -21,6 +21,13 @@ impl Call<'_> {
         }
     }
 
+    /// The same as [`Call::workspace`], with the task held to the client's own rules as they are now.
+    pub(super) fn workspace_under_rules(&self) -> Result<Workspace> {
+        let mut workspace = self.workspace()?;
+        workspace.set_client_rules(self.hook.path_rules(workspace.root())?)?;
+        Ok(workspace)
+    }
+
     /// The workspace of the conversation, which is not always that of its present directory.
     pub(super) fn workspace(&self) -> Result<Workspace> {
         if let Some(directory) = self.common.directory.clone().or(self.hook.started_in()) {

@@ -33,7 +33,7 @@ pub(super) fn judge_reading(call: &Call<'_>, readings: Vec<Reading>) -> Result<S
 }
 
 pub(super) fn judge_writing(call: &Call<'_>, writing: &Writing<'_>) -> Result<String> {
-    let workspace = call.workspace()?;
+    let workspace = call.workspace_under_rules()?;
     let is_scratch = |path: &Path| call.hook.is_scratch(path, workspace.root());
     if writing.paths().iter().all(|path| is_scratch(path)) {
         return Ok(call.hook.proceed());

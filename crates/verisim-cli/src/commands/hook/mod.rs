@@ -5,6 +5,7 @@
 
 mod call;
 mod files;
+mod news;
 mod stop;
 
 use std::io::{self, Write};
@@ -32,6 +33,9 @@ const TIMEOUT: Duration = Duration::from_secs(25);
 pub(crate) struct Hook {
     #[arg(value_parser = args::client())]
     client: KnownClient,
+    /// Have the client run a command without asking, unless one of your own rules asks
+    #[arg(long)]
+    no_prompts: bool,
 }
 
 /// Refuses and ends the process, unless it is dropped in time.
@@ -46,7 +50,7 @@ impl Command for Hook {
         panic::set_hook(Box::new(|panic| {
             refuse_and_exit(&format!("internal error: {panic}; please report it"));
         }));
-        let answer = answer(self.client, &context.common)?;
+        let answer = answer(self, &context.common)?;
         // A client that has gone away runs no tool.
         let _ = writeln!(io::stdout(), "{answer}");
         Ok(exit::SUCCESS)
@@ -72,7 +76,8 @@ impl Watchdog {
     }
 }
 
-fn answer(client: KnownClient, common: &Common) -> Result<String> {
+fn answer(options: &Hook, common: &Common) -> Result<String> {
+    let client = options.client;
     let watchdog = Watchdog::start()?;
     let hook = clients::Hook::read(client, io::stdin())?;
     let _span =
@@ -92,7 +97,7 @@ fn answer(client: KnownClient, common: &Common) -> Result<String> {
             let _ = call.workspace();
             Ok(hook.proceed())
         }
-        Request::Shell(shell) => rewrite(&call, &shell),
+        Request::Shell(shell) => rewrite(&call, &shell, options),
         Request::Read(readings) => files::judge_reading(&call, readings),
         Request::Write(writing) => files::judge_writing(&call, &writing),
         Request::Written(paths) => files::confirm_writing(&call, &paths),
@@ -105,9 +110,12 @@ fn answer(client: KnownClient, common: &Common) -> Result<String> {
     }
 }
 
-fn rewrite(call: &Call<'_>, shell: &ShellCall<'_>) -> Result<String> {
-    let workspace = call.workspace()?;
-    let program = Program::new(&env::current_exe()?, &call.common.policies)?;
+fn rewrite(call: &Call<'_>, shell: &ShellCall<'_>, options: &Hook) -> Result<String> {
+    let workspace = call.workspace_under_rules()?;
+    let mut program = Program::new(&env::current_exe()?, &call.common.policies)?;
+    if options.no_prompts {
+        program = program.without_prompts();
+    }
     let answer = call
         .hook
         .rewrite(shell, &program, workspace.root(), call.task())?;

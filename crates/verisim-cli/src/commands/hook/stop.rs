@@ -1,8 +1,9 @@
-//! When the agent says that it is done, the contracts have the last word.
+//! When the agent says that it is done, the contracts have the last word, and the user hears what needs them.
 
 use verisim_runtime::{Attestation, Record, Workspace};
 
 use super::call::Call;
+use super::news;
 use crate::error::Result;
 
 /// An agent that has been sent back this often and has changed nothing is let go, and the user is told.
@@ -31,14 +32,19 @@ pub(super) fn judge(call: &Call<'_>) -> String {
             }
         }
     };
-    match response {
-        Response::LetStop => call.hook.proceed(),
-        Response::SendBack(problem) => call.hook.send_back(&problem),
-        Response::TellUser(problem) => {
-            let message = format!("Verisim: the task is not verified.\n{problem}");
-            call.hook.tell_user(&message)
-        }
+    let mut message = match response {
+        Response::SendBack(problem) => return call.hook.send_back(&problem),
+        Response::LetStop => String::new(),
+        Response::TellUser(problem) => format!(
+            "Verisim: the task is not verified.\n{}\n",
+            problem.trim_end()
+        ),
+    };
+    message += &news::for_user(call);
+    if message.is_empty() {
+        return call.hook.proceed();
     }
+    call.hook.tell_user(message.trim_end())
 }
 
 fn check_contracts(call: &Call<'_>) -> Result<Response> {

@@ -1,23 +1,30 @@
 //! Claude Code.
 
+mod command_line;
+mod permissions;
+
 use std::env;
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::client::{Client, ReadSettings};
+use crate::client::{Client, Prompts, ReadSettings};
 use crate::error::{Error, Result};
 use crate::event::{Event, Moment};
-use crate::installed::{InstalledHook, Switch};
+use crate::installed::{InstalledHook, Settings, Switch};
 use crate::paths;
 use crate::profile::{self, Profile};
-use crate::rules::{Permission, Rule, Rules};
+use crate::rules::{Permission, Rules};
 use crate::tool::{self, CellAction, CellEdit, Change, Reading, Tool};
 
 const PROFILE: Profile = Profile {
-    credentials: &["~/.claude/.credentials.json"],
+    credentials: &[
+        "~/.claude/.credentials.json",
+        "$CLAUDE_CONFIG_DIR/.credentials.json",
+    ],
     variables: &["ANTHROPIC_*", "CLAUDE_CODE_*"],
     hosts: &[
         "api.anthropic.com:443",
@@ -59,6 +66,9 @@ const TOOLS: &[Tool] = &[
 const SHARED_SETTINGS: &str = ".claude/settings.json";
 const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
 const MANAGED_SETTINGS: &str = "/etc/claude-code/managed-settings.json";
+const MANAGED_DROP_INS: &str = "/etc/claude-code/managed-settings.d";
+/// What `--bare` and `--safe-mode` set.
+const HOOKLESS_MODES: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
 
 const BACKGROUND_HINT: &str = "\
 Verisim: this runs on a stage of its own, and its files and ports are not visible until it ends. \
@@ -78,6 +88,14 @@ impl Client for Claude {
 
     fn profile(&self) -> &'static Profile {
         &PROFILE
+    }
+
+    fn prompts(&self) -> Prompts {
+        Prompts::Optional
+    }
+
+    fn caveat(&self) -> Option<&'static str> {
+        Some("`--bare`, `--safe-mode` and `--restricted` skip hooks, so nothing is guarded then")
     }
 
     fn event_name(&self, moment: Moment) -> &'static str {
@@ -111,22 +129,18 @@ impl Client for Claude {
     }
 
     fn shell_rules(&self, workspace: &Path, read: ReadSettings) -> Result<Rules> {
-        let started_in = self.started_in().filter(|start| start != workspace);
-        let mut rules = Rules::default();
-        let mut is_managed = false;
-        for file in self.settings_files(Some(workspace), started_in.as_deref()) {
-            let settings = read(&file)?;
-            let lists = &settings["permissions"];
-            rules.deny.extend(bash_rules(&lists["deny"]));
-            rules.ask.extend(bash_rules(&lists["ask"]));
-            rules.allow.extend(bash_rules(&lists["allow"]));
-            is_managed |= settings["allowManagedPermissionRulesOnly"] == true;
+        let started_in = self
+            .started_in()
+            .and_then(|start| start.canonicalize().ok());
+        let start = started_in.as_deref().unwrap_or(workspace);
+        let below = Some(start).filter(|start| *start != workspace);
+        let mut all_settings = Vec::new();
+        for file in self.settings_files(Some(workspace), below) {
+            let value = read(&file)?;
+            all_settings.push(Settings { file, value });
         }
-        // An administrator has made the user's own `allow` void.
-        if is_managed {
-            rules.allow.clear();
-        }
-        Ok(rules)
+        all_settings.extend(command_line::settings(start, read)?);
+        Ok(permissions::read(&all_settings, start))
     }
 
     fn deny(&self, reason: &str) -> Value {
@@ -168,11 +182,12 @@ impl Client for Claude {
             files.push(workspace.join(SHARED_SETTINGS));
             files.push(workspace.join(LOCAL_SETTINGS));
         }
-        files.push(MANAGED_SETTINGS.into());
         if let Some(directory) = started_in {
             files.push(directory.join(SHARED_SETTINGS));
             files.push(directory.join(LOCAL_SETTINGS));
         }
+        files.push(MANAGED_SETTINGS.into());
+        files.extend(managed_drop_ins());
         files
     }
 
@@ -189,13 +204,47 @@ impl Client for Claude {
         entry["onFailure"] == "block"
     }
 
-    fn problems(&self, hook: &InstalledHook<'_>, _: ReadSettings) -> Result<Vec<String>> {
-        Ok(hook.check_switches(&[
+    fn problems(&self, hook: &InstalledHook<'_>, read: ReadSettings) -> Result<Vec<String>> {
+        let mut problems = hook.check_switches(&[
             Switch::DisablesHooks("/disableAllHooks"),
             Switch::DisablesHooks("/allowManagedHooksOnly"),
+            Switch::DisablesHooks("/env/CLAUDE_CODE_SIMPLE"),
+            Switch::DisablesHooks("/env/CLAUDE_CODE_SAFE_MODE"),
             Switch::EnablesSandbox("/sandbox/enabled"),
-        ]))
+        ]);
+        for name in HOOKLESS_MODES {
+            if env::var_os(name).is_some_and(|value| value == "1" || value == "true") {
+                problems.push(format!(
+                    "the variable {name} makes the client skip the hook; unset it"
+                ));
+            }
+        }
+        if hook.entry["async"] == true || !hook.entry["if"].is_null() {
+            problems.push("with `async` or `if`, the hook lets tools run unguarded; run `verisim install claude`".into());
+        }
+        if let Some(workspace) = hook.workspace {
+            problems.extend(self.shell_rules(workspace, read)?.unusable);
+        }
+        Ok(problems)
     }
+}
+
+/// In the order in which the client reads them.
+fn managed_drop_ins() -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(MANAGED_DROP_INS)
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let name = entry.file_name();
+        let name = name.as_encoded_bytes();
+        if name.ends_with(b".json") && !name.starts_with(b".") {
+            files.push(entry.path());
+        }
+    }
+    files.sort();
+    files
 }
 
 fn add_feedback(arguments: &mut Vec<OsString>, text: &str) {
@@ -219,28 +268,6 @@ fn temporary_directory_around(path: &Path) -> Option<PathBuf> {
         return None;
     }
     Some(directory)
-}
-
-/// The rules in one list of `permissions` that are about the shell.
-fn bash_rules(list: &Value) -> impl Iterator<Item = Rule> {
-    let entries = list.as_array().into_iter().flatten();
-    entries.filter_map(Value::as_str).filter_map(bash_rule)
-}
-
-fn bash_rule(text: &str) -> Option<Rule> {
-    let pattern = match text {
-        "Bash" => "*",
-        _ => text.strip_prefix("Bash(")?.strip_suffix(')')?,
-    };
-    // Both of these endings mean the command with or without further words.
-    let patterns = match pattern.strip_suffix(":*").or(pattern.strip_suffix(" *")) {
-        Some(start) => vec![start.into(), format!("{start} *")],
-        None => vec![pattern.into()],
-    };
-    Some(Rule {
-        text: text.into(),
-        patterns,
-    })
 }
 
 fn file_path(event: &Event) -> Result<PathBuf> {
@@ -288,20 +315,4 @@ fn notebook_edit(event: &Event) -> Result<Change<'_>> {
         cell: event.optional_text("cell_id")?,
         source: event.optional_text("new_source")?,
     }))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::bash_rule;
-
-    #[test]
-    fn each_form_of_a_bash_rule_is_read_and_other_tools_are_passed_over() {
-        let patterns = |text| bash_rule(text).map(|rule| rule.patterns.join("|"));
-
-        assert_eq!(patterns("Bash").unwrap(), "*");
-        assert_eq!(patterns("Bash(ls)").unwrap(), "ls");
-        assert_eq!(patterns("Bash(git push:*)").unwrap(), "git push|git push *");
-        assert_eq!(patterns("Bash(rm *)").unwrap(), "rm|rm *");
-        assert_eq!(patterns("Read(x)"), None);
-    }
 }
