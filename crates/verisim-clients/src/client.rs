@@ -43,7 +43,7 @@ pub(crate) trait Client: Debug + Sync {
         Prompts::Always
     }
 
-    /// How it can be started so that it skips hooks, which no settings file shows.
+    /// What the user must know of it once the hooks are in, and no setting can mend.
     fn caveat(&self) -> Option<&'static str> {
         None
     }

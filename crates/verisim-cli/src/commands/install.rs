@@ -6,8 +6,8 @@ use std::path::{self, Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
-use verisim_runtime::ErrorKind;
 use verisim_runtime::clients::{HooksFile, KnownClient, Program, Prompts, hook_problems};
+use verisim_runtime::{ErrorKind, Grant, Workspace};
 
 use crate::args::{self, Common};
 use crate::command::{Command, Context};
@@ -68,6 +68,8 @@ impl Command for Install {
         let mut report = if self.remove {
             Report {
                 changed: file.remove_hooks()?,
+                registries: open::workspace(common)
+                    .is_ok_and(|workspace| has_registries(&workspace)),
                 ..Report::default()
             }
         } else {
@@ -106,7 +108,15 @@ impl Install {
             Ok(problems) => warnings.extend(problems.unwrap_or_default()),
             Err(error) => warnings.push(error.to_string()),
         }
+        let registries = match self.offer_registries(common) {
+            Ok(are_granted) => are_granted,
+            Err(error) => {
+                warnings.push(format!("{error}; then run `verisim allow --registries`"));
+                false
+            }
+        };
         Ok(Report {
+            registries,
             installed: true,
             changed,
             fires: trial.is_ok(),
@@ -127,6 +137,23 @@ impl Install {
         agrees(&question, common)
     }
 
+    /// Returns whether they are granted afterwards.
+    fn offer_registries(&self, common: &Common) -> Result<bool> {
+        const QUESTION: &str = "Let commands reach the public package registries, such as npm's and PyPI, in all your workspaces?";
+        let workspace = open::workspace(common);
+        if workspace.as_ref().is_ok_and(has_registries) {
+            return Ok(true);
+        }
+        if !self.registries && !self.yes && !agrees(QUESTION, common) {
+            return Ok(false);
+        }
+        let workspace = workspace?;
+        for grant in Grant::registries() {
+            workspace.grant(grant)?;
+        }
+        Ok(true)
+    }
+
     fn print(&self, report: &Report) {
         let done = match (report.installed, report.changed) {
             (true, true) => "added the hooks to",
@@ -139,6 +166,9 @@ impl Install {
             .put(GOOD, done)
             .line(PLAIN, format!(" {}", report.file));
         if !report.installed {
+            if report.registries {
+                screen.line(PLAIN, "the package registries stay granted; `verisim allow --registries --revoke` ends that");
+            }
             return;
         }
         if report.fires {
@@ -157,6 +187,12 @@ impl Install {
             ),
         };
         screen.line(PLAIN, prompts);
+        let registries = if report.registries {
+            "commands can reach the package registries, which `verisim allow` lists"
+        } else {
+            "the package registries are not granted; `--registries` grants them"
+        };
+        screen.line(PLAIN, registries);
         if let Some(caveat) = self.client.caveat() {
             screen.put(WARNING, "note: ").line(PLAIN, caveat);
         }
@@ -178,6 +214,18 @@ impl Install {
         }
         Ok(None)
     }
+}
+
+fn has_registries(workspace: &Workspace) -> bool {
+    let Ok(grants) = workspace.grants() else {
+        return false;
+    };
+    // The list has a grant for the user as one for good, and it may have been trusted since.
+    let is_granted = |wanted: Grant| {
+        let wanted = wanted.always(true);
+        grants.list().contains(&wanted) || grants.list().contains(&wanted.trusted(true))
+    };
+    Grant::registries().into_iter().all(is_granted)
 }
 
 /// Asks a person at a terminal. Anywhere else, and at the end of input, the answer is no.

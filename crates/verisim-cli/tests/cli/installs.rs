@@ -3,6 +3,7 @@
 use verisim_runtime::clients::KnownClient;
 
 use crate::session::Session;
+use crate::terminal::Terminal;
 
 #[test]
 fn installing_keeps_everything_else_and_can_be_repeated_and_reversed() {
@@ -211,4 +212,35 @@ fn doctor_knows_which_folders_gemini_trusts() {
             "{levels}: {report}"
         );
     }
+}
+
+#[test]
+fn yes_takes_both_offers_from_any_directory_and_nothing_else_does() {
+    let session = Session::new();
+    let state = || {
+        session.run("verisim allow | grep -c pypi.org; grep -c no-prompts ~/.claude/settings.json")
+    };
+
+    session.run("yes | verisim install claude");
+    assert_eq!(state(), "0\n0\n");
+    let report = session.run("cd; verisim install claude --yes");
+    assert_eq!(state(), "1\n4\n", "{report}");
+    assert!(session.run("verisim install claude").contains("can reach"));
+    assert!(
+        session
+            .run("verisim install claude --remove")
+            .contains("stay granted")
+    );
+}
+
+#[test]
+fn on_a_terminal_each_offer_is_a_question() {
+    let session = Session::new();
+    let mut terminal = Terminal::run(&session, "verisim install claude");
+
+    terminal.see("without asking");
+    terminal.press("y\n").see("package registries, such as");
+    let screen = terminal.press("\n").see("not granted");
+
+    assert!(screen.contains("does not ask"), "{screen}");
 }

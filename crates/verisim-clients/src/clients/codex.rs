@@ -62,6 +62,10 @@ impl Client for Codex {
         Prompts::Never
     }
 
+    fn caveat(&self) -> Option<&'static str> {
+        Some("its own rules for commands see only the rewritten command, so they no longer match")
+    }
+
     fn event_name(&self, moment: Moment) -> &'static str {
         match moment {
             Moment::Start => "SessionStart",

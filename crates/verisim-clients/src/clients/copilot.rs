@@ -25,6 +25,7 @@ const PROFILE: Profile = Profile {
         "~/.copilot",
         "$COPILOT_HOME",
         "~/.cache/copilot",
+        "~/.cache/Microsoft/DeveloperTools/deviceid",
         "%/copilot-*",
     ],
     add_feedback,
@@ -66,6 +67,12 @@ impl Client for Copilot {
             event["tool_name"] = APPLY_PATCH.into();
         }
         serde_json::from_value(event)
+    }
+
+    fn caveat(&self) -> Option<&'static str> {
+        Some(
+            "its `--deny-tool` rules see only the rewritten command, so `shell(…)` no longer matches",
+        )
     }
 
     fn event_name(&self, moment: Moment) -> &'static str {

@@ -56,7 +56,7 @@ impl KnownClient {
         self.0.prompts()
     }
 
-    /// How it can be started so that it skips hooks, if it can.
+    /// What the user must know of it once the hooks are in, such as an option that skips them.
     pub fn caveat(self) -> Option<&'static str> {
         self.0.caveat()
     }
