@@ -45,6 +45,15 @@ pub(crate) fn set_client_rules(context: &Context, rules: ClientRules) -> Result<
     Ok(context.with_policies(context.policies.with_client_rules(rules)?))
 }
 
+/// The workspace under the rules that are kept for `task`.
+pub(crate) fn under_rules_of(context: &Context, task: Option<&str>) -> Result<Context, Error> {
+    let rules = client_rules(context.store(), context.root(), task)?;
+    if *context.policies.client_rules() == rules {
+        return Ok(context.clone());
+    }
+    Ok(context.with_policies(context.policies.with_client_rules(rules)?))
+}
+
 pub(crate) fn take_untold_losses(context: &Context) -> Result<Vec<Loss>, Error> {
     let file = file_of(context, TOLD_LOSSES)?;
     let lock = ledger::lock(context)?;

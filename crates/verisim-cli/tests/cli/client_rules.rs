@@ -88,6 +88,10 @@ fn a_rule_against_editing_is_enforced_by_the_gate() {
         "secret\nsecret\n"
     );
     assert_refused(&ask(&session, "echo x >> README.md"), "README.md) denies");
+
+    unseen(&session, "echo x >> README.md; echo made > new");
+    session.run("verisim approve --rest $(verisim log -n 1 | head -c 8)");
+    assert_eq!(session.run("cat README.md new"), "secret\nmade\n");
 }
 
 #[test]

@@ -497,6 +497,7 @@ fn a_skill_that_would_run_something_waits_and_prose_does_not() {
     assert_eq!(write(".claude/skills/prose/SKILL.md", "Be brief.\\n"), "");
     for (path, text) in [
         (".gemini/commands/a.toml", "prompt = \"!{make}\""),
+        (".github/hooks/a.json", "{}"),
         ("lib/.claude/commands/a.md", "!`make`"),
         (".claude/agents/a.md", "---\\nhooks:\\n  Stop: []\\n---\\n"),
         (".claude/skills/tidy/SKILL.md", "!`make`"),

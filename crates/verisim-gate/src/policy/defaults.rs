@@ -41,7 +41,7 @@ pub(super) const PROTECTED: &[&str] = &[
 pub(super) const CLIENT_SETTINGS: &[&str] = &[
     ".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json", ".codex",
     ".gemini/settings.json", ".gemini/hooks", ".gemini/.env", ".cursor/hooks.json", ".cursor/mcp.json",
-    ".github/hooks", ".github/copilot/settings.json", ".github/copilot/settings.local.json",
+    ".github/hooks/verisim.json", ".github/copilot/settings.json", ".github/copilot/settings.local.json",
 ];
 
 #[rustfmt::skip]

@@ -10,12 +10,12 @@ use super::inputs::Inputs;
 use super::notes::Notes;
 use crate::entry::Side;
 
-const CLIENT_DIRECTORIES: [&str; 3] = [".claude", ".gemini", ".agents"];
+const CLIENT_DIRECTORIES: [&str; 4] = [".claude", ".gemini", ".agents", ".github"];
 const KINDS: [&str; 3] = ["skills", "commands", "agents"];
 /// How a command is put into the text, for Claude Code and for Gemini CLI.
 const INLINE_SHELL: [&str; 4] = ["!`", "```!", "~~~!", "!{"];
 /// Keys of the front matter that start a program.
-const STARTING_KEYS: [&str; 3] = ["hooks", "mcpServers", "mcp_servers"];
+const STARTING_KEYS: [&str; 4] = ["hooks", "mcpServers", "mcp_servers", "mcp-servers"];
 
 pub(super) fn check(inputs: &Inputs<'_>, notes: &mut Notes) {
     for entry in inputs.change.effect_entries() {
@@ -23,12 +23,18 @@ pub(super) fn check(inputs: &Inputs<'_>, notes: &mut Notes) {
         let Some(after) = &entry.after else {
             continue;
         };
-        if !is_loaded(path) || !inputs.is_inside(path) || inputs.disposables.is_certain(path) {
+        let is_hooks = is_copilot_hooks(path);
+        if !(is_hooks || is_loaded(path))
+            || !inputs.is_inside(path)
+            || inputs.disposables.is_certain(path)
+        {
             continue;
         }
         let may_run = match after.node.kind {
             NodeKind::Directory => false,
-            NodeKind::File => is_definition(path) && file_runs_something(inputs, path),
+            NodeKind::File => {
+                is_hooks || (is_definition(path) && file_runs_something(inputs, path))
+            }
             // What a link leads to can change unseen.
             _ => true,
         };
@@ -45,6 +51,15 @@ fn is_loaded(path: &Path) -> bool {
         CLIENT_DIRECTORIES.iter().any(|known| client == *known)
             && KINDS.iter().any(|known| kind == *known)
     })
+}
+
+/// Projects keep scripts for git in that directory too, so it cannot be protected as a whole.
+fn is_copilot_hooks(path: &Path) -> bool {
+    let is_in_directory = path
+        .parent()
+        .is_some_and(|parent| parent.ends_with(".github/hooks"));
+    path.ends_with(".github/hooks")
+        || (is_in_directory && path.extension() == Some("json".as_ref()))
 }
 
 fn is_definition(path: &Path) -> bool {

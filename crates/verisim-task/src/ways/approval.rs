@@ -10,6 +10,7 @@ use verisim_store::StoredChange;
 
 use super::background;
 use crate::context::Context;
+use crate::conversation;
 use crate::error::Error;
 use crate::history;
 use crate::ledger::{self, Lock, stored};
@@ -72,6 +73,8 @@ pub(crate) fn approve_part(
     without: Without,
 ) -> Result<Outcome, Error> {
     let record = history::find(context, id)?;
+    // What was objected to may be a rule of the task's own, and a person seldom names the task.
+    let context = &conversation::under_rules_of(context, record.task())?;
     let lock = ledger::lock(context)?;
     let row = stored::uncommitted(&lock, &record)?;
     let summary = Summary::new(ActionKind::ApprovePart, &row.id);
