@@ -27,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         };
         match hook.request() {
             Ok(Request::Shell(call)) => {
-                let program = Program::new(Path::new("/bin/verisim"), None).unwrap();
+                let program = Program::new(Path::new("/bin/verisim"), &[]).unwrap();
                 let _ = hook.rewrite(&call, &program, WORKSPACE.path(), hook.conversation());
             }
             Ok(Request::Write(writing)) => writes_only_what_it_names(&writing),
