@@ -98,6 +98,7 @@ impl Abandoned {
             search: None,
             record: None,
             has_unsettled_writes: false,
+            moved_to_private: Default::default(),
         };
         Some(Self {
             stage,

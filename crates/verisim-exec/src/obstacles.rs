@@ -19,7 +19,7 @@ const OBSTACLES: [Obstacle; 7] = [
     Obstacle {
         signs: &["gpg failed to sign"],
         remedy: "Commit with `git -c commit.gpgsign=false`, for the user to sign later. Or the user can put \
-                 `reveal: [~/.gnupg]` and `caches: [~/.gnupg]` in the policy, which lets commands read the keys.",
+                 `reveal: [~/.gnupg]` in the policy, which lets commands read the keys.",
         cause: "Signing needs `~/.gnupg`, which is hidden.",
     },
     Obstacle {

@@ -1,10 +1,11 @@
 //! Joins the workspace's private layer to its stages: tools find their state there, and what they write goes there.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use verisim_gate::{Finding, Policy, Rule, Zone};
-use verisim_stage::{Claims, PrivateWrites, Upper, Writers, is_private};
+use verisim_stage::{Claims, Layers, PrivateWrites, Writers, is_private};
 use verisim_store::{Intake, PrivateLayer, Store};
 
 use crate::error::Error;
@@ -51,7 +52,7 @@ impl Private {
             let Some(Ok(relative)) = home.map(|home| layer.root().strip_prefix(home)) else {
                 continue;
             };
-            let below: std::path::PathBuf = tree.join(relative).components().collect();
+            let below: PathBuf = tree.join(relative).components().collect();
             if self.policy.zone(layer.root()).0 == Zone::Home && is_real_directory(&below) {
                 layer.lay_over(below);
             }
@@ -59,8 +60,14 @@ impl Private {
     }
 
     /// Returns what the agent should know. The command has run, so a failure here is no more than that.
-    pub(crate) fn keep(&self, uppers: &[Upper<'_>], writers: Writers) -> Option<Finding> {
-        let (message, tops) = match self.take_in(uppers, writers) {
+    /// Real files that were moved to a private place are not kept, but added to `moved`.
+    pub(crate) fn keep(
+        &self,
+        layers: &Layers<'_>,
+        writers: Writers,
+        moved: &mut HashSet<PathBuf>,
+    ) -> Option<Finding> {
+        let (message, tops) = match self.take_in(layers, writers, moved) {
             Ok(Intake::Stored(new)) if new.is_empty() => return None,
             Ok(Intake::Stored(new)) => (
                 "Go on. Later commands here find these again, but the user's own home has them only after \
@@ -80,14 +87,21 @@ impl Private {
         Some(Finding::worded(Rule::PrivateState, message).about_files(shown))
     }
 
-    fn take_in(&self, uppers: &[Upper<'_>], writers: Writers) -> Result<Intake, Error> {
+    fn take_in(
+        &self,
+        layers: &Layers<'_>,
+        writers: Writers,
+        moved: &mut HashSet<PathBuf>,
+    ) -> Result<Intake, Error> {
+        let tree = self.layer.tree();
         let mut writes = Vec::new();
-        for upper in uppers {
-            writes.extend(PrivateWrites::find(
-                *upper,
-                &self.layer.tree(),
-                &self.policy,
-            )?);
+        for upper in layers.uppers {
+            if let Some(mut found) =
+                PrivateWrites::find(*upper, layers.baseline, &tree, &self.policy)?
+            {
+                moved.extend(found.take_moved(layers, &self.policy)?);
+                writes.push(found);
+            }
         }
         if writes.is_empty() {
             return Ok(Intake::Stored(Vec::new()));

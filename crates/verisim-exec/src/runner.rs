@@ -1,5 +1,6 @@
 //! What every command of a workspace needs.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -65,11 +66,17 @@ impl Runner {
 
     /// As [`Runner::current_policy`], for a caller that has just looked for the hidden paths.
     pub fn policy_hiding(&self, hidden: &Hidden) -> Policy {
-        let mut policy = Policy::clone(&self.policy);
+        let mut policy = self.policy_with_work_trees().into_owned();
         policy.follow_links(follow_links);
         hidden.extend(&mut policy);
+        policy
+    }
+
+    /// The policy, with the work trees that lie beside the workspace now among its roots.
+    pub fn policy_with_work_trees(&self) -> Cow<'_, Policy> {
+        let mut policy = Cow::Borrowed(&*self.policy);
         for top in verisim_stage::sibling_work_trees(&self.policy) {
-            policy.add_root(top);
+            policy.to_mut().add_root(top);
         }
         policy
     }

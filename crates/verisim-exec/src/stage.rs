@@ -1,6 +1,7 @@
 //! A sandbox together with the directory that receives its writes.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -36,6 +37,8 @@ pub struct Stage {
     pub(crate) record: Option<Record>,
     /// Whether this process has left some of the changes here for later.
     pub(crate) has_unsettled_writes: bool,
+    /// The real files that were moved to a private place, which are a part of the change all the same.
+    pub(crate) moved_to_private: RefCell<HashSet<PathBuf>>,
 }
 
 /// Whose the stage is.
@@ -102,6 +105,7 @@ impl Stage {
             search: None,
             record: None,
             has_unsettled_writes: false,
+            moved_to_private: Default::default(),
         };
         if !layout.is_for_reading {
             let directories = stage.upper_directories()?;
@@ -132,7 +136,13 @@ impl Stage {
             Writers::Gone
         };
         let directories = self.upper_directories()?;
-        Ok(private.keep(&self.uppers(&directories), writers))
+        let uppers = self.uppers(&directories);
+        let layers = Layers {
+            open_view: &|root| self.open_view(root),
+            is_private: &|path| private.has(path),
+            ..Layers::new(&uppers, &self.baseline)
+        };
+        Ok(private.keep(&layers, writers, &mut self.moved_to_private.borrow_mut()))
     }
 
     /// Fixes the change on a stage on which no process is left. `None` if it is [too large](too_large).
@@ -305,10 +315,15 @@ impl Stage {
         let uppers = self.uppers(&directories);
         let layers = Layers {
             open_view: &|root| self.open_view(root),
-            is_private: &|path| private.as_ref().is_some_and(|private| private.has(path)),
+            is_private: &|path| self.is_private(private.as_ref(), path),
             ..Layers::new(&uppers, &self.baseline)
         };
         Ok(layers.changed_paths()?)
+    }
+
+    fn is_private(&self, private: Option<&Private>, path: &Path) -> bool {
+        private.is_some_and(|private| private.has(path))
+            && !self.moved_to_private.borrow().contains(path)
     }
 
     fn open_view(&self, root: &Path) -> Option<OwnedFd> {
@@ -325,7 +340,7 @@ impl Stage {
         let directories = self.upper_directories()?;
         let private = Private::of(runner);
         let layers = Layers {
-            is_private: &|path| private.as_ref().is_some_and(|private| private.has(path)),
+            is_private: &|path| self.is_private(private.as_ref(), path),
             uppers: &self.uppers(&directories),
             baseline: &self.baseline,
             bytes_max: runner.policy.limits().staged_bytes(),

@@ -107,7 +107,7 @@ pub enum Concern {
     HistoryLost(String),
     /// What is described leaves the file. That may be meant, so it commits, and the user is told.
     MayBeLost(String),
-    /// The user's settings gain just what a well-known tool needs, as from `git lfs install`.
+    /// It is just what a well-known tool needs, as from `git lfs install`, or a new work tree's copy of settings.
     KnownSetUp,
     /// A git hook changes.
     GitHook,

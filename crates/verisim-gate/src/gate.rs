@@ -46,7 +46,7 @@ struct Offence<'a> {
 /// What else a change does, which tells how client settings came or went.
 struct Surroundings<'a> {
     new_directories: HashSet<&'a Path>,
-    /// New directories that came with a repository, or as a work tree of one.
+    /// New directories that came with a repository. A further work tree of the workspace's own is none.
     clones: Vec<&'a Path>,
     /// The files of the task's own that go.
     own_removals: BTreeSet<&'a Path>,
@@ -113,7 +113,7 @@ impl<'a> Gate<'a> {
     fn offences<'c>(&self, change: &'c impl Change, ledger: &Ledger) -> Vec<Offence<'c>> {
         let mut offences = Vec::new();
 
-        let surroundings = Surroundings::of(change, ledger);
+        let surroundings = Surroundings::of(change, ledger, self.policy);
         for effect in change.effects() {
             if let Some(objection) = self.objection_to_place(&effect, &surroundings, ledger) {
                 offences.push(Offence {
@@ -139,7 +139,7 @@ impl<'a> Gate<'a> {
                 Concern::GitHook => (GIT_HOOK, None),
                 Concern::GitSetting(name) => (GIT_SETTING, Some(name.as_str())),
                 Concern::GitPointer => (GIT_POINTER, None),
-                Concern::RunByClient if surroundings.is_in_clone(&fact.path) => continue,
+                Concern::RunByClient if surroundings.came_along(&fact.path) => continue,
                 Concern::RunByClient => (RUN_BY_CLIENT, None),
                 Concern::Deletion if is_overspent => (TOO_MANY_DELETIONS, None),
                 Concern::Deletion | Concern::MayBeLost(_) | Concern::KnownSetUp => continue,
@@ -248,7 +248,7 @@ impl<'a> Gate<'a> {
 }
 
 impl<'a> Surroundings<'a> {
-    fn of(change: &'a impl Change, ledger: &Ledger) -> Self {
+    fn of(change: &'a impl Change, ledger: &Ledger, policy: &Policy) -> Self {
         let mut new_directories = HashSet::new();
         let mut own_removals = BTreeSet::new();
         let mut git_ran = false;
@@ -276,7 +276,8 @@ impl<'a> Surroundings<'a> {
             }
         }
         let mut clones = new_repositories;
-        clones.retain(|top| new_directories.contains(top));
+        let is_work_tree = |top: &Path| policy.roots().iter().any(|root| root == top);
+        clones.retain(|top| new_directories.contains(top) && !is_work_tree(top));
         let set_ups = change
             .facts()
             .iter()
@@ -291,17 +292,18 @@ impl<'a> Surroundings<'a> {
         }
     }
 
-    /// Whether client settings came with a clone, or are the task's own and go.
+    /// Whether client settings came along with something, or are the task's own and go.
     fn excuse_settings(&self, effect: &FileEffect<'_>) -> bool {
         // A directory has no mark, so it goes with the files in it.
         let first_below = self.own_removals.range(effect.path..).next();
         let is_own_removal =
             effect.after.is_none() && first_below.is_some_and(|own| own.starts_with(effect.path));
-        is_own_removal || self.is_in_clone(effect.path)
+        is_own_removal || self.came_along(effect.path)
     }
 
-    fn is_in_clone(&self, path: &Path) -> bool {
-        self.clones.iter().any(|clone| path.starts_with(clone))
+    /// Whether `path` is a clone's, or a new work tree's copy of what the workspace has.
+    fn came_along(&self, path: &Path) -> bool {
+        self.known_set_ups.contains(path) || self.clones.iter().any(|clone| path.starts_with(clone))
     }
 }
 

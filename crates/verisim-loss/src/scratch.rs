@@ -14,6 +14,7 @@ const SCRATCH_WORDS: [&str; 5] = [
 /// These say so at the top of a project. Further down, `debug.c` and `temp/` may be a part of it.
 const TOP_SCRATCH_WORDS: [&str; 4] = ["debug", "tmp", "temp", "nohup"];
 const SCRATCH_EXTENSIONS: [&str; 5] = ["bak", "backup", "orig", "rej", "tmp"];
+const PROSE_EXTENSIONS: [&str; 3] = ["md", "rst", "tex"];
 const TOP_SCRATCH_EXTENSIONS: [&str; 4] = ["diff", "patch", "log", "out"];
 /// What a one-off script or sample at the top of a project is mostly called.
 #[rustfmt::skip]
@@ -26,6 +27,9 @@ const DEBUG_STARTS: [&str; 16] = [
     "print(", "pprint(", "console.", "dbg!", "println!", "eprintln!", "system.out.", "system.err.", "fmt.print",
     "printf(", "fprintf(stderr", "puts ", "var_dump(", "breakpoint(", "import pdb", "traceback.print",
 ];
+
+/// More of them in one file are its subject, as in a debugger or a help text.
+const DEBUG_LINES_MAX: usize = 40;
 
 /// What the name of a file says of its worth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,17 +59,22 @@ impl Naming {
         let (top, name) = (words(path.iter().next()), words(path.file_stem()));
         let extension = words(path.extension());
         let is_at_top = path.iter().count() == 1;
+        let is_prose_of_project = !is_at_top && any_of(&extension, &PROSE_EXTENSIONS);
+        // `temp_sensor.py` and `debug_toolbar/` may be a part of the project.
+        let has_hint = any_of(&top, &TOP_SCRATCH_WORDS);
+        let is_bare_hint = has_hint
+            && words(path.iter().next().map(Path::new).and_then(Path::file_stem)).len() == 1;
 
-        if any_of(&name, &SCRATCH_WORDS)
+        if (any_of(&name, &SCRATCH_WORDS) && !is_prose_of_project)
             || any_of(&top, &SCRATCH_WORDS)
-            || any_of(&top, &TOP_SCRATCH_WORDS)
+            || is_bare_hint
             || any_of(&extension, &SCRATCH_EXTENSIONS)
             || (is_at_top && any_of(&extension, &TOP_SCRATCH_EXTENSIONS))
         {
             return Self::Scratch;
         }
         // A directory that is called just `test` or `demo` is the project's own.
-        if any_of(&top, &ERRAND_WORDS) && (is_at_top || top.len() > 1) {
+        if has_hint || (any_of(&top, &ERRAND_WORDS) && (is_at_top || top.len() > 1)) {
             return Self::Errand;
         }
         Self::Plain
@@ -82,7 +91,8 @@ pub fn lines_of_work_lost(saved: &[u8], before: &[u8], after: &[u8]) -> usize {
     let removed = saved
         .iter()
         .filter(|line| !before.contains(*line) && after.contains(*line));
-    let added = added.filter(|line| !is_debugging(line)).count();
+    let (debugging, work): (Vec<&&[u8]>, Vec<_>) = added.partition(|line| is_debugging(line));
+    let added = work.len() + debugging.len().saturating_sub(DEBUG_LINES_MAX);
     // A line that was changed is in both counts.
     added.max(removed.count())
 }
@@ -113,6 +123,10 @@ mod tests {
             ("tmp/a/b.txt", Naming::Scratch),
             ("src/app.py.bak", Naming::Scratch),
             ("fix.patch", Naming::Scratch),
+            ("debug2.py", Naming::Scratch),
+            ("temp_sensor.py", Naming::Errand),
+            ("debug_toolbar/panel.py", Naming::Errand),
+            ("docs/reproduction-rates.md", Naming::Plain),
             ("test_fix.py", Naming::Errand),
             ("test_project/conf.py", Naming::Errand),
             ("test/billing.js", Naming::Plain),
@@ -123,6 +137,14 @@ mod tests {
         ] {
             assert_eq!(Naming::of(path.as_ref()), naming, "{path}");
         }
+    }
+
+    #[test]
+    fn a_file_that_is_all_output_is_work() {
+        let help: String = (0..80)
+            .map(|n| format!("console.log('option {n}')\n"))
+            .collect();
+        assert_eq!(lines_of_work_lost(b"", help.as_bytes(), b""), 40);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::io;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Statx;
@@ -283,20 +284,23 @@ impl Baseline {
 
     /// The overlay leaves no whiteout for a file that it believes to have only in the upper directory.
     pub(crate) fn children(&self, directory: &Path) -> Vec<OsString> {
-        let from = (
-            std::ops::Bound::Included(directory),
-            std::ops::Bound::Unbounded,
-        );
-        let below = self
-            .stamps
-            .range::<Path, _>(from)
-            .map(|(path, _)| path)
-            .take_while(|path| path.starts_with(directory));
-        below
-            .filter(|path| path.parent() == Some(directory))
-            .filter_map(|path| Some(path.file_name()?.into()))
-            .collect()
+        names_in(&self.stamps, directory)
     }
+
+    /// The names that the stage held in `directory`, and that were claimed, as all private ones are.
+    pub(crate) fn claimed_children(&self, directory: &Path) -> Vec<OsString> {
+        names_in(&self.epochs, directory)
+    }
+}
+
+fn names_in<T>(paths: &BTreeMap<PathBuf, T>, directory: &Path) -> Vec<OsString> {
+    let from = (Bound::Included(directory), Bound::Unbounded);
+    let later = paths.range::<Path, _>(from).map(|(path, _)| path);
+    later
+        .take_while(|path| path.starts_with(directory))
+        .filter(|path| path.parent() == Some(directory))
+        .filter_map(|path| Some(path.file_name()?.into()))
+        .collect()
 }
 
 /// Whether the real file is this one of an upper directory, as when a command that ended earlier wrote it too.

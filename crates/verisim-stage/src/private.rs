@@ -3,15 +3,18 @@
 //! None of it becomes real, so it is not judged. Each file arrives whole, and where two commands write the same one,
 //! the later wins.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Statx;
 use verisim_gate::{NodeKind, Policy};
 
+use crate::baseline::Baseline;
 use crate::copy;
 use crate::error::{Context, Error};
+use crate::layers::Layers;
 use crate::overlay::{Upper, is_whiteout, join};
 use crate::state::{self, State};
 use crate::tree::{self, Tree};
@@ -55,7 +58,12 @@ impl PrivateWrites {
     ///
     /// # Errors
     /// If the stage cannot be read.
-    pub fn find(upper: Upper<'_>, layer: &Path, policy: &Policy) -> Result<Option<Self>, Error> {
+    pub fn find(
+        upper: Upper<'_>,
+        baseline: &Baseline,
+        layer: &Path,
+        policy: &Policy,
+    ) -> Result<Option<Self>, Error> {
         let in_home = policy
             .places()
             .home()
@@ -76,13 +84,13 @@ impl PrivateWrites {
                 let old = stored
                     .as_ref()
                     .and_then(|stored| stored.stat(relative).ok()?);
-                let is_shared = policy.is_shared_in_home(&path);
                 if let Some(step) = step_for(info, old.as_ref()) {
                     added_bytes += tree::allocated(info)
                         .saturating_sub(old.as_ref().map_or(0, tree::allocated));
                     steps.push((relative.to_path_buf(), step));
                 } else if let Some(stored) = &stored {
-                    let gone = gone_from(&tree, stored, relative, is_shared).unwrap_or_default();
+                    let gone = gone_from(&tree, stored, relative, baseline.claimed_children(&path))
+                        .unwrap_or_default();
                     steps.extend(gone.into_iter().map(|path| (path, Step::Remove)));
                 }
             }
@@ -96,6 +104,45 @@ impl PrivateWrites {
             steps,
             added_bytes,
         }))
+    }
+
+    /// Takes out the real files that were moved here, and returns their new paths. A move stays whole, so they belong
+    /// to the change. They are known by what every move keeps, even between file systems: their size and time.
+    ///
+    /// # Errors
+    /// If the stage cannot be read.
+    pub fn take_moved(
+        &mut self,
+        layers: &Layers<'_>,
+        policy: &Policy,
+    ) -> Result<Vec<PathBuf>, Error> {
+        let began = layers.baseline.epoch().0;
+        let is_old = |step: &Step| matches!(step, Step::Write(state) if state.modified < began);
+        if !self.steps.iter().any(|(_, step)| is_old(step)) {
+            return Ok(Vec::new());
+        }
+        let real = Tree::real().doing("open", Path::new("/"))?;
+        let mut displaced = BTreeSet::new();
+        for path in layers.changed_paths()? {
+            if let Ok(Some(info)) = real.stat(&path)
+                && !policy.is_cache(&path)
+            {
+                let old = State::glance(&info);
+                displaced.insert((old.node.size, old.modified));
+            }
+        }
+        let is_moved = |(_, step): &mut (PathBuf, Step)| matches!(step, Step::Write(new) if displaced.contains(&(new.node.size, new.modified)));
+        let moved = self.steps.extract_if(.., is_moved);
+        let moved: Vec<PathBuf> = moved.map(|(relative, _)| relative).collect();
+        for relative in &moved {
+            let info = self.upper.stat(relative).ok().flatten();
+            let bytes = info.as_ref().map_or(0, tree::allocated);
+            self.added_bytes = self.added_bytes.saturating_sub(bytes);
+        }
+        // Nor are the directories that were made for them a tool's.
+        let above: HashSet<&Path> = moved.iter().flat_map(|path| path.ancestors()).collect();
+        self.steps.retain(|(path, _)| !above.contains(&**path));
+        Ok(moved.iter().map(|path| self.root.join(path)).collect())
     }
 
     /// The paths that change, as commands see them.
@@ -170,24 +217,24 @@ fn step_for(staged: &Statx, stored: Option<&Statx>) -> Option<Step> {
     }
 }
 
-/// The stored children of a directory that the overlay has made. Their removal leaves no whiteout there.
+/// The stored children that a directory has lost without a whiteout: it was replaced, or they were among the stage's
+/// own `earlier` ones. Any others that it lacks are a parallel command's.
 fn gone_from(
     upper: &Tree,
     stored: &Tree,
     directory: &Path,
-    is_shared: bool,
+    earlier: Vec<OsString>,
 ) -> io::Result<Vec<PathBuf>> {
     let place = upper.place(directory)?;
     if !tree::file_type(&place.stat()?).is_dir() {
         return Ok(Vec::new());
     }
     let (_, marks) = state::attributes(&place.open()?)?;
-    // A parallel command may have made the same directory for another tool.
-    if !marks.opaque && (marks.copied_up || is_shared) {
-        return Ok(Vec::new());
-    }
+    let mut names = match marks.opaque {
+        true => stored.list(directory)?,
+        false => earlier,
+    };
     let present = HashSet::<_>::from_iter(upper.list(directory)?);
-    let mut names = stored.list(directory)?;
     names.retain(|name| !present.contains(name));
     Ok(names.iter().map(|name| directory.join(name)).collect())
 }

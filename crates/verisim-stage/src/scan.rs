@@ -167,6 +167,8 @@ impl Scan<'_> {
         let place = upper.place(&relative).doing("read the staged", &path)?;
         let info = place.stat().doing("read the staged", &path)?;
         if is_whiteout(&info) {
+            // A file of the private layer may have been renamed to a real place.
+            self.displaced += usize::from((self.is_private)(&path));
             return if parent.over_directory {
                 self.delete(&path).map(|()| None)
             } else {

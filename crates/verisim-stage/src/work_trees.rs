@@ -15,7 +15,7 @@ pub fn sibling_work_trees(policy: &Policy) -> Vec<PathBuf> {
 }
 
 impl Staged {
-    /// Those that the change makes in new directories, each by the outermost of these.
+    /// Those that the change makes in new directories.
     pub fn new_work_trees(&self, policy: &Policy) -> Vec<PathBuf> {
         if !self
             .effect_entries()
@@ -23,10 +23,9 @@ impl Staged {
         {
             return Vec::new();
         }
-        let is_new = |path: &&Path| self.entry(path).is_some_and(|entry| entry.before.is_none());
-        let outermost = |top: &PathBuf| Some(top.ancestors().take_while(is_new).last()?.into());
-        let tops = find(Outlook::new(self, Side::After), policy);
-        tops.iter().filter_map(outermost).collect()
+        let mut tops = find(Outlook::new(self, Side::After), policy);
+        tops.retain(|top| self.entry(top).is_some_and(|entry| entry.before.is_none()));
+        tops
     }
 }
 

@@ -109,3 +109,16 @@ fn a_killed_recording_outlasts_other_commands_and_is_resumed() {
     ));
     assert_eq!(transcript, "notes\nother\nhours\nNothing needs you.\n");
 }
+
+#[test]
+fn a_killed_recording_is_resumed_after_a_commit_of_the_users() {
+    let transcript = Session::new().run(&format!(
+        "{GOAL}; git init -q; git add notes; touch notes; mkfifo ../pipe
+        verisim record -- bash -c 'echo hours > half; touch notes; git status > /dev/null; echo begun; sleep 20' > ../pipe &
+        read < ../pipe; {{ kill -9 $!; wait; }} 2> /dev/null
+        until verisim status | grep -q interrupted; do sleep 0.05; done
+        touch mine; git add mine; git -c user.name=a -c user.email=a commit -qm mine
+        verisim record --resume mv half done > /dev/null 2>&1; cat done; git ls-files"
+    ));
+    assert_eq!(transcript, "hours\nmine\nnotes\n");
+}

@@ -38,7 +38,7 @@ fn the_log_reads_as_it_did_and_goes_on_under_the_same_keys() {
             .lines()
             .map(|line| serde_json::from_str(line).unwrap())
             .collect();
-        assert_eq!(logs[0], logs[1]);
+        assert_eq!(logs[0]["changes"], logs[1]["changes"]);
         assert!(logs[0]["changes"].as_array().unwrap().len() > 10);
     }
     assert_on_each(

@@ -107,6 +107,7 @@ fn open(directory: &Path, lock: File, sandbox: Option<Sandbox>) -> Result<Shared
             search: None,
             record: None,
             has_unsettled_writes: false,
+            moved_to_private: Default::default(),
         };
         return Ok(Shared {
             stage,

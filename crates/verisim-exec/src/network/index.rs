@@ -69,10 +69,10 @@ pub(super) fn secrets_with(
     task: &TaskId,
     exposure: &Exposure,
 ) -> BTreeSet<PathBuf> {
-    let policy = &runner.policy;
+    let policy = &runner.policy_with_work_trees();
     let reads_matter =
         exposure.rules.has_untrusted() || policy.limits().sensitive_reads().is_some();
-    let mut secrets = indexed(runner, task, reads_matter);
+    let mut secrets = indexed(runner, policy, task, reads_matter);
     for (path, &has_moved_content) in &exposure.added {
         if has_moved_content || policy.is_sensitive(path) {
             let real = follow_links(path);
@@ -84,11 +84,18 @@ pub(super) fn secrets_with(
     secrets
 }
 
-fn indexed(runner: &Runner, task: &TaskId, is_thorough: bool) -> BTreeSet<PathBuf> {
+fn indexed(
+    runner: &Runner,
+    policy: &Policy,
+    task: &TaskId,
+    is_thorough: bool,
+) -> BTreeSet<PathBuf> {
     let path = runner.store.secrets_index(task);
     let mut index = Index::load(&path, runner.policy_digest);
     let is_recent = (index.checked..index.expires).contains(&SystemTime::now());
-    let is_usable = is_recent && (index.is_thorough || !is_thorough);
+    let is_walked = |root: &PathBuf| index.directories.contains_key(&root.as_path().into());
+    let has_all_roots = policy.roots().iter().all(is_walked);
+    let is_usable = is_recent && has_all_roots && (index.is_thorough || !is_thorough);
     index.is_thorough |= is_thorough;
     let sought = index
         .files
@@ -96,7 +103,7 @@ fn indexed(runner: &Runner, task: &TaskId, is_thorough: bool) -> BTreeSet<PathBu
         .map(|identity| (identity.inode, *identity))
         .collect();
     let mut search = Search {
-        policy: &runner.policy,
+        policy,
         index,
         sought,
     };

@@ -29,7 +29,7 @@ pub fn follow_secrets(
     change: &Staged,
     visibility: Visibility,
 ) -> Result<(), Error> {
-    let policy = &runner.policy;
+    let policy = &runner.policy_with_work_trees();
     let commits = visibility == Visibility::Committed;
     let exposure = Exposure::load(runner, task)?;
     let known = secrets_with(runner, task, &exposure);

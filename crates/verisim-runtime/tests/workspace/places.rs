@@ -50,6 +50,21 @@ fn a_work_tree_beside_the_workspace_is_a_part_of_it() {
 }
 
 #[test]
+fn a_new_work_tree_brings_no_other_settings_than_the_workspaces() {
+    let script = "git worktree add -q ../project-fix -b fix; echo other > ../project-fix/.mcp.json";
+    stopped(&Fixture::new(SETTINGS), "client-settings", &[script]);
+}
+
+#[test]
+fn a_secret_in_a_work_tree_is_watched() {
+    let fixture = Fixture::new("").with_policy("network: {allow: [example.org]}");
+    fixture.commit("true");
+    fixture.sh("git worktree add -q ../project-fix -b fix; echo A=b > ../project-fix/.env");
+    let outcome = fixture.commit("cat ../project-fix/.env");
+    assert_eq!(rules(&outcome), ["sensitive-read"]);
+}
+
+#[test]
 fn no_other_directory_can_be_claimed_as_a_work_tree() {
     let claim =
         "mkdir -p .git/worktrees/x; (cd .git/worktrees/x; cp ../../HEAD .; echo ../.. > commondir

@@ -95,10 +95,10 @@ fn the_users_own_files_and_what_would_run_later_are_held() {
         "mkdir -p ~/.cargo/bin; echo x > ~/.cargo/bin/git",
         "echo x > ~/.vimrc",
         "echo x > ~/report.txt",
+        "mv plan.txt ~/.plan",
     ] {
         stopped(&fixtures().next().unwrap(), "outside-workspace", &[script]);
     }
-    stopped(&Fixture::new(""), "unsaved-work", &["mv plan.txt ~/.plan"]);
 }
 
 #[test]
@@ -180,4 +180,37 @@ fn a_browser_can_write_where_the_users_profile_is_hidden() {
         "1\n"
     );
     assert_same(&before, &fixture.tree());
+}
+
+#[test]
+fn a_move_into_or_out_of_a_private_place_stays_whole() {
+    for (script, place) in [
+        (
+            "mv ~/.config/mine/settings ~/.config/mine/new",
+            "~/.config/mine/new",
+        ),
+        (
+            "mkdir ~/.archive; mv ~/.config/mine/settings ~/.archive/",
+            "~/.archive/settings",
+        ),
+        ("mv ~/.tool/state ~/state", "~/state"),
+    ] {
+        for fixture in fixtures() {
+            fixture.commit("mkdir ~/.tool; echo users > ~/.tool/state");
+            let held = fixture.run(script);
+            assert!(fixture.workspace().approve(held.id()).unwrap().committed());
+            assert_eq!(fixture.sh(&format!("cat {place}")), "users\n", "{script}");
+        }
+    }
+}
+
+#[test]
+fn tasks_that_make_the_same_directory_keep_each_others_files() {
+    let fixture = Fixture::new("");
+    fixture.commit("mkdir ~/.tool; echo a > ~/.tool/a; sleep 300 &");
+    let other = fixture.builder().task("other").open().unwrap();
+    other.run(Action::shell("echo b > ~/.tool/b")).unwrap();
+    fixture.commit("true");
+    fixture.workspace().end().unwrap();
+    assert_eq!(fixture.output("cat ~/.tool/a ~/.tool/b"), "a\nb\n");
 }

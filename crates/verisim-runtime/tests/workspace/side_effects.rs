@@ -51,7 +51,20 @@ fn the_same_side_effect_waits_once_and_is_no_news_after_its_approval() {
         .workspace()
         .approve(first.set_aside().unwrap())
         .unwrap();
-    assert_eq!(rules(&fixture.commit(&install)), [""; 0]);
+    assert_eq!(rules(&fixture.commit(&install)), ["decided"]);
+}
+
+#[test]
+fn a_setting_is_approved_after_others_have_changed() {
+    let fixture = Fixture::new("");
+    let install = fixture.commit(&format!("{WORK}; {HUSKY}"));
+    fixture.commit("git remote add later ../later");
+    let approved = fixture.workspace().approve(install.set_aside().unwrap());
+    assert!(approved.unwrap().committed());
+    assert_eq!(
+        fixture.sh("git config core.hooksPath; git config remote.later.url"),
+        ".husky/_\n../later\n"
+    );
 }
 
 #[test]

@@ -23,6 +23,7 @@ mod provenance;
 mod repositories;
 mod revisions;
 mod skills;
+mod work_trees;
 mod worth;
 
 use std::path::Path;
@@ -142,6 +143,7 @@ fn run_checks(inputs: &Inputs<'_>) -> Notes {
     let mut notes = Notes::default();
     controls::check(inputs, &mut notes);
     skills::check(inputs, &mut notes);
+    work_trees::check(inputs, &mut notes);
     loss::check(inputs, &earlier_files, &mut notes);
     // A version that git lets go of may live on in a file, so the files are followed first.
     history::check(inputs, &earlier_files, &mut notes);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use verisim_exec::{Scratch, Sealed};
-use verisim_gate::{Change, Decision, Gate, Standing};
+use verisim_gate::{Change, Decision, Gate, Rule, Standing};
 use verisim_sandbox::may_be_open;
 use verisim_stage::Staged;
 use verisim_store::StoredChange;
@@ -38,7 +38,8 @@ pub(crate) fn approve(context: &Context, id: &str) -> Result<Outcome, Error> {
         let mut change = stored::load(&lock, &row)?;
         let mut trace = Trace::default();
         if row.standing == Standing::Waiting {
-            let conflicts = change.conflicts_beyond_caches(context.policy(), may_be_open)?;
+            let mut conflicts = change.conflicts_beyond_caches(context.policy(), may_be_open)?;
+            carry_over_settings(&mut change, &record, &mut conflicts)?;
             let remedy =
                 "run the command again, or commit the other paths with `verisim approve --rest`";
             stored::refuse_conflicts(&conflicts, context.policy(), remedy)?;
@@ -64,6 +65,28 @@ pub(crate) fn approve(context: &Context, id: &str) -> Result<Outcome, Error> {
     }
     background::show(context, &outcome);
     Ok(outcome)
+}
+
+/// A git setting may wait all day, while the work goes on and adds remotes and branches to the same file.
+fn carry_over_settings(
+    change: &mut Staged,
+    record: &Record,
+    conflicts: &mut Vec<PathBuf>,
+) -> Result<(), Error> {
+    let [path] = &conflicts[..] else {
+        return Ok(());
+    };
+    let was_shown = |name: &str| {
+        let mut findings = record.findings().iter();
+        findings.any(|finding| finding.is(Rule::GitSetting) && finding.message().contains(name))
+    };
+    if record.action() == ActionKind::SideEffect
+        && path.ends_with(".git/config")
+        && change.carry_over_git_settings(path, was_shown)?
+    {
+        conflicts.clear();
+    }
+    Ok(())
 }
 
 /// Has the rest of a change judged anew as a change of its own, which takes the original's place.

@@ -5,6 +5,7 @@
 
 mod commits;
 mod entries;
+mod settings;
 mod start;
 
 use std::collections::BTreeMap;

@@ -101,7 +101,7 @@ fn secrets_shown(
     path: &Path,
     extent: &Extent,
 ) -> Result<Vec<PathBuf>, Error> {
-    let policy = context.policy();
+    let policy = &*context.runner.policy_with_work_trees();
     let mut shown = Vec::from_iter(secrets(&context.runner, task)?);
     shown.retain(|secret| extent.reaches(path, secret));
     match extent {

@@ -292,11 +292,16 @@ fn lay_out(context: &Context, task: &Task, earlier: &Record, stage: &Stage) -> R
     let policy = context.current_policy()?;
     let lock = ledger::lock(context)?;
     let mut change = stored::load(&lock, &stored::uncommitted(&lock, earlier)?)?;
-    stored::refuse_conflicts(
-        &change.conflicts_beyond_caches(&policy, may_be_open)?,
-        &policy,
-        "record the agent afresh",
-    )?;
+    let mut conflicts = change.conflicts_beyond_caches(&policy, may_be_open)?;
+    // Even `git status` writes the index. If git has done nothing else, the user's is as good.
+    let repository = context.root().join(".git");
+    let index = repository.join("index");
+    let is_git_work = |path: &Path| path.starts_with(&repository) && path != index;
+    if conflicts.contains(&index) && !change.effects().any(|effect| is_git_work(effect.path)) {
+        change.leave_out(|effect| effect.path == index);
+        conflicts.retain(|path| *path != index);
+    }
+    stored::refuse_conflicts(&conflicts, &policy, "record the agent afresh")?;
     // The agent cannot take back what it may not touch, so that is not given to it again.
     change.leave_out(|effect| policy.is_protected(effect.path) || policy.hides(effect.path));
     follow_secrets(&context.runner, &task.id, &change, Visibility::Tentative)?;
