@@ -157,6 +157,12 @@ rules! {
     // The network, and secrets. Nothing left, so the change itself is not at fault.
     /// A host is not granted.
     NetworkNotGranted: "network-not-granted", Safe, "The user can grant the host with `verisim allow`.";
+    /// A host is granted for reading alone, and was asked for more.
+    NetworkReadOnly: "network-read-only", Safe, "The user can grant the host in full with `verisim allow`.";
+    /// A credential that the proxy holds could not be used safely.
+    NetworkCredential: "network-credential", Safe, "";
+    /// A push would drop commits, or delete a branch or tag, that are not the agent's own.
+    RemoteHistory: "remote-history", Safe, "Fetch and then merge or rebase, or push to a new branch.";
     /// A granted name leads to a special address that is not granted.
     NetworkAddress: "network-address", Safe, "The user can grant the address with `verisim allow`.";
     /// The task has read a secret, so only trusted hosts are reachable.

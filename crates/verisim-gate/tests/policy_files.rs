@@ -413,3 +413,38 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn finer_grants_need_trust_and_add_up() {
+    let text = "network: {read_only: ['*.a.test'], allow: [up.a.test], any_push: [b.test], credentials: {KEY: b.test}}";
+    let file = PolicyFile::parse(text.as_bytes(), &places()).unwrap();
+    let keys =
+        ["allow", "read_only", "any_push", "credentials"].map(|key| format!("network.{key}"));
+    assert_eq!(file.loosening_keys(), keys);
+
+    let policy = trusted(text.as_bytes());
+    let is_read_only = |target: &str| policy.network().is_read_only(&target.parse().unwrap());
+    assert!(is_read_only("down.a.test:443") && !is_read_only("up.a.test:443"));
+    assert_eq!(access(&policy, "down.a.test:443", true), Access::Closed);
+    assert_eq!(access(&policy, "b.test:443", false), Access::NotGranted);
+}
+
+#[test]
+fn a_credential_names_a_variable_and_its_host() {
+    assert!(error("network: {credentials: {KEY: '*'}}").contains("name the host"));
+    assert!(error("network: {credentials: {$KEY: a.test}}").contains("bare name"));
+    for (host, is_accepted) in [
+        ("a.test", false),
+        ("a.test:443", false),
+        ("a.test:*", false),
+        ("a.test:80", true),
+        ("localhost", true),
+    ] {
+        let policy = trusted(format!("network: {{credentials: {{KEY: '{host}'}}}}").as_bytes());
+        assert_eq!(
+            policy.network().credentials()[0].1.accepts_cleartext(),
+            is_accepted,
+            "{host}"
+        );
+    }
+}

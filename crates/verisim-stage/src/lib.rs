@@ -63,7 +63,7 @@ pub use editor::StageEditor;
 pub use entry::{Keep, Side};
 pub use epoch::Epoch;
 pub use error::{Clash, Error};
-pub use git::{GitStart, Rebased};
+pub use git::{Commits, GitStart, Rebased, Remotes};
 pub use hasher::{Hasher, digest_of};
 pub use holders::{MayBeOpen, holders_of};
 pub use inspect::{NewMark, Provenance, Remade};

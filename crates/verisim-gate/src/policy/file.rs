@@ -1,5 +1,6 @@
 //! Reads a policy file, or says on which line it is wrong and how to mend it.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::target::parse_port;
-use super::{HostError, Limits, NetworkRules, Pattern, Places};
+use super::{HostError, HostRule, Limits, NetworkRules, Pattern, Places};
 use crate::yaml::{Format, LoadError, Mistake};
 
 const FORMAT_VERSION: u32 = 1;
@@ -97,6 +98,9 @@ struct Environment {
 struct Network {
     allow: Items,
     trusted: Items,
+    read_only: Items,
+    any_push: Items,
+    credentials: Option<BTreeMap<String, Spanned<String>>>,
     publish: Items,
 }
 
@@ -193,6 +197,9 @@ impl PolicyFile {
             ("devices", !self.devices.is_empty()),
             ("network.allow", !self.network.allowed.is_empty()),
             ("network.trusted", !self.network.trusted.is_empty()),
+            ("network.read_only", !self.network.read_only.is_empty()),
+            ("network.any_push", !self.network.any_push.is_empty()),
+            ("network.credentials", !self.network.credentials.is_empty()),
             ("network.publish", !self.network.published.is_empty()),
         ];
         used(lists.into_iter().chain(self.limits.loosening_keys()))
@@ -285,12 +292,36 @@ impl Document {
                 problem,
             });
         }
+        let mut credentials = Vec::new();
+        for (name, hosts) in network.credentials.iter().flatten() {
+            let rule = bound_hosts(name, &hosts.value).map_err(|why| PolicyError {
+                line: hosts.referenced.line(),
+                problem: format!("bad credential: {why}"),
+            })?;
+            credentials.push((name.clone(), rule));
+        }
         Ok(NetworkRules {
+            read_only: rules(&network.read_only)?,
+            any_push: rules(&network.any_push)?,
+            credentials,
             allowed: rules(&network.allow)?,
             trusted: rules(&network.trusted)?,
             published,
         })
     }
+}
+
+/// The error repeats neither text, since somebody may have written the secret itself.
+fn bound_hosts(variable: &str, hosts: &str) -> Result<HostRule, String> {
+    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    if variable.is_empty() || !variable.bytes().all(is_name) {
+        return Err("write the variable's bare name, as in {API_TOKEN: api.example.com}".into());
+    }
+    let rule: HostRule = hosts.parse().map_err(|why: HostError| why.to_string())?;
+    if rule.is_any_host() {
+        return Err("name the host that it is for; `*` would give it to all".into());
+    }
+    Ok(rule)
 }
 
 fn used(keys: impl IntoIterator<Item = (&'static str, bool)>) -> Vec<&'static str> {

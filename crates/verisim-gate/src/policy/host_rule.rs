@@ -1,4 +1,4 @@
-//! One entry of `network.allow` or `network.trusted`.
+//! One entry of `network.allow`, or of another list of hosts.
 
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
@@ -9,7 +9,8 @@ use verisim_world::network::Port;
 use super::address::Range;
 use super::target::{Host, HostError, LOCALHOST, Target, parse_port, split_port, without_brackets};
 
-const WEB_PORTS: [Port; 2] = [80, 443];
+const HTTPS_PORT: Port = 443;
+const WEB_PORTS: [Port; 2] = [80, HTTPS_PORT];
 
 /// Some hosts and ports: `example.com:443`, `*.example.com`, `10.0.0.0/8:*` or `[::1]:8080`.
 ///
@@ -85,6 +86,17 @@ impl HostRule {
             .flat_map(sockets)
             .filter_map(forward)
             .collect()
+    }
+
+    /// Whether a credential for these hosts may go without TLS: to this machine, or to a port that is spelt out
+    /// and is not that of HTTPS.
+    pub fn accepts_cleartext(&self) -> bool {
+        let names_plain_port = matches!(self.ports, Ports::One(port) if port != HTTPS_PORT);
+        names_plain_port || !self.hosts.loopback().is_empty()
+    }
+
+    pub(super) fn is_any_host(&self) -> bool {
+        self.hosts == Hosts::Any
     }
 
     fn has_port(&self, port: Port) -> bool {

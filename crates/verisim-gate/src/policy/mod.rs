@@ -206,6 +206,11 @@ impl Policy {
         self.network.allowed.push(rule);
     }
 
+    /// As [`Policy::allow_host`], for reading alone.
+    pub fn allow_reading_host(&mut self, rule: HostRule) {
+        self.network.read_only.push(rule);
+    }
+
     /// Grants hosts whatever the task has read.
     pub fn trust_host(&mut self, rule: HostRule) {
         self.network.trusted.push(rule);

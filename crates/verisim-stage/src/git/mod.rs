@@ -5,6 +5,7 @@
 
 mod ancestry;
 pub(crate) mod checkout;
+mod commits;
 mod conditions;
 pub(crate) mod config;
 mod expiry;
@@ -15,11 +16,13 @@ mod location;
 mod merge;
 mod objects;
 mod refs;
+mod remotes;
 mod settings;
 mod snapshot;
 mod tips;
 mod undoing;
 
+pub use commits::Commits;
 pub(crate) use gix_hash::ObjectId;
 pub(crate) use graph::{Commit, Version};
 pub(crate) use index::is_same_index;
@@ -27,6 +30,7 @@ pub(crate) use location::{Location, follow, resolved};
 pub use merge::{GitStart, Rebased};
 pub(crate) use merge::{merge, wait_for_locks};
 pub(crate) use refs::is_head;
+pub use remotes::Remotes;
 pub(crate) use settings::Settings;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use tips::{AUTOSTASHES, Life, Reach, Tip, TipKind};
