@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use verisim_gate::Target;
 
-use crate::Refusal;
+use crate::hub::lock;
+use crate::{RefUpdate, Refusal};
 
 /// Past this many entries, those for which nothing left are summed without their targets.
 const ENTRIES_MAX: usize = 1024;
+/// Further updates for one target are counted among its writes only.
+const UPDATES_MAX: usize = 10_000;
 
 /// All connections to one target that had one outcome.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +31,10 @@ pub struct Attempt {
     pub bytes_sent: u64,
     /// Bytes that came back.
     pub bytes_received: u64,
+    /// How many pushes and other requests the proxy saw that may have changed something there.
+    pub writes: u64,
+    /// What those pushes asked for.
+    pub pushed: Vec<RefUpdate>,
     /// Whether any packet left for it, be it only a DNS query.
     pub left: bool,
 }
@@ -50,6 +57,21 @@ pub enum Outcome {
 pub(crate) struct Traffic {
     pub(crate) sent: AtomicU64,
     pub(crate) received: AtomicU64,
+    writes: AtomicU64,
+    pushed: Mutex<Vec<RefUpdate>>,
+}
+
+impl Traffic {
+    pub(crate) fn note_write(&self) {
+        self.writes.fetch_add(1, Ordering::SeqCst);
+    }
+
+    pub(crate) fn note_push(&self, updates: Vec<RefUpdate>) {
+        self.note_write();
+        let mut pushed = lock(&self.pushed);
+        pushed.extend(updates);
+        pushed.truncate(UPDATES_MAX);
+    }
 }
 
 #[derive(Debug, Default)]
@@ -85,6 +107,8 @@ impl Attempts {
                 connections: 0,
                 bytes_sent: 0,
                 bytes_received: 0,
+                writes: 0,
+                pushed: Vec::new(),
                 left,
             };
             self.entries.push((first, Arc::default()));
@@ -111,6 +135,8 @@ impl Attempts {
         let total = |(attempt, traffic): &(Attempt, Arc<Traffic>)| Attempt {
             bytes_sent: traffic.sent.load(Ordering::SeqCst),
             bytes_received: traffic.received.load(Ordering::SeqCst),
+            writes: traffic.writes.load(Ordering::SeqCst),
+            pushed: lock(&traffic.pushed).clone(),
             ..attempt.clone()
         };
         self.entries.iter().map(total).collect()

@@ -2,7 +2,6 @@
 
 use crate::client::{Client, Parsed};
 use crate::fault::Fault;
-use crate::link::Link;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Body {
@@ -10,15 +9,25 @@ pub(crate) enum Body {
     Chunked,
 }
 
-pub(crate) fn pass(body: Body, client: &mut Client, link: &Link) -> Result<(), Fault> {
+/// What some bytes of a body are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Part {
+    Content,
+    Framing,
+}
+
+/// Takes a body, piece by piece.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(Part, &[u8]) -> Result<(), Fault>;
+
+pub(crate) fn pass(body: Body, client: &mut Client, send: Sink<'_>) -> Result<(), Fault> {
     match body {
-        Body::Bytes(count) => pass_bytes(count, client, link),
-        Body::Chunked => pass_chunks(client, link),
+        Body::Bytes(count) => pass_bytes(count, client, send),
+        Body::Chunked => pass_chunks(client, send),
     }
 }
 
 /// Fails with [`Fault::Gone`] if the client ends before `count` bytes.
-pub(crate) fn pass_bytes(mut count: u64, client: &mut Client, link: &Link) -> Result<(), Fault> {
+pub(crate) fn pass_bytes(mut count: u64, client: &mut Client, send: Sink<'_>) -> Result<(), Fault> {
     while count > 0 {
         if !client.has_more() {
             return Err(Fault::Gone);
@@ -27,7 +36,7 @@ pub(crate) fn pass_bytes(mut count: u64, client: &mut Client, link: &Link) -> Re
             .pending()
             .len()
             .min(usize::try_from(count).unwrap_or(usize::MAX));
-        link.send(&client.pending()[..length])?;
+        send(Part::Content, &client.pending()[..length])?;
         client.consume(length);
         count -= length as u64;
     }
@@ -35,7 +44,7 @@ pub(crate) fn pass_bytes(mut count: u64, client: &mut Client, link: &Link) -> Re
 }
 
 /// Extensions and trailers are dropped, since servers differ in how they read them.
-fn pass_chunks(client: &mut Client, link: &Link) -> Result<(), Fault> {
+fn pass_chunks(client: &mut Client, send: Sink<'_>) -> Result<(), Fault> {
     // A stream may pause for any time between its parts.
     let next_line = |client: &mut Client| {
         if client.has_more() {
@@ -51,14 +60,14 @@ fn pass_chunks(client: &mut Client, link: &Link) -> Result<(), Fault> {
         let size = u64::from_str_radix(digits, 16).map_err(|_| broken())?;
         if size == 0 {
             while !next_line(client)?.is_empty() {}
-            return link.send(b"0\r\n\r\n");
+            return send(Part::Framing, b"0\r\n\r\n");
         }
-        link.send(format!("{size:x}\r\n").as_bytes())?;
-        pass_bytes(size, client, link)?;
+        send(Part::Framing, format!("{size:x}\r\n").as_bytes())?;
+        pass_bytes(size, client, send)?;
         if !next_line(client)?.is_empty() {
             return Err(broken());
         }
-        link.send(b"\r\n")?;
+        send(Part::Framing, b"\r\n")?;
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads what a program in the sandbox sends.
 
+use std::io;
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 
+use crate::cipher::{self, Cipher, Flow};
 use crate::fault::{Fault, STALLED, TOO_LARGE};
 use crate::hub::{BUFFER_BYTES, Hub};
 
@@ -23,6 +25,9 @@ pub(crate) type Parsed<T> = Result<Option<(T, usize)>, Fault>;
 pub(crate) struct Client {
     hub: Arc<Hub>,
     pub(crate) stream: Arc<TcpStream>,
+    /// Set once its TLS ends here. The buffer then has what was decrypted.
+    pub(crate) cipher: Option<Arc<Cipher>>,
+    flow: Flow,
     buffer: Vec<u8>,
     consumed: usize,
     /// Whether the last wait for it ended only because the proxy is stopping.
@@ -34,10 +39,21 @@ impl Client {
         Self {
             stream: hub.adopt(stream),
             hub,
+            cipher: None,
+            flow: Flow::Open,
             buffer: Vec::with_capacity(BUFFER_BYTES),
             consumed: 0,
             is_still_there: false,
         }
+    }
+
+    /// The handshake has used up what was pending.
+    pub(crate) fn begin_tls(&mut self, cipher: Cipher) -> io::Result<()> {
+        self.buffer.clear();
+        self.consumed = 0;
+        self.flow = cipher.open(b"", &mut self.buffer)?;
+        self.cipher = Some(Arc::new(cipher));
+        Ok(())
     }
 
     pub(crate) fn pending(&self) -> &[u8] {
@@ -85,12 +101,15 @@ impl Client {
 
     /// A client that has gone may still have left bytes to deliver, so a failure is of no account.
     pub(crate) fn tell(&self, bytes: &[u8]) {
-        let _ = write_all(&self.stream, bytes);
+        let _ = cipher::send(self.cipher.as_deref(), &self.stream, bytes);
     }
 
     /// Closing on unread bytes would reset the connection, and the client could lose `last_words`.
     pub(crate) fn bid_farewell(&mut self, last_words: &[u8]) {
         self.tell(last_words);
+        if let Some(cipher) = &self.cipher {
+            cipher.close(&self.stream);
+        }
         let _ = self.stream.shutdown(Shutdown::Write);
         let deadline = Instant::now() + FAREWELL_PATIENCE;
         while Instant::now() < deadline && self.fill(Some(deadline)).unwrap_or(false) {
@@ -107,6 +126,25 @@ impl Client {
     fn fill(&mut self, deadline: Option<Instant>) -> Result<bool, Fault> {
         self.hub.grow(&mut self.buffer);
         self.buffer.drain(..std::mem::take(&mut self.consumed));
+        let Some(cipher) = self.cipher.clone() else {
+            return self.receive(deadline);
+        };
+        let known = self.buffer.len();
+        while self.buffer.len() == known && self.flow == Flow::Open {
+            self.buffer.reserve(BUFFER_BYTES);
+            if !self.receive(deadline)? {
+                return Ok(false);
+            }
+            let sealed = self.buffer.split_off(known);
+            self.flow = cipher
+                .open(&sealed, &mut self.buffer)
+                .map_err(|_| Fault::Gone)?;
+        }
+        Ok(self.buffer.len() > known)
+    }
+
+    /// Adds to the buffer what the socket has. Returns `false` at the end.
+    fn receive(&mut self, deadline: Option<Instant>) -> Result<bool, Fault> {
         self.buffer.reserve(1);
         loop {
             let space = rustix::buffer::spare_capacity(&mut self.buffer);

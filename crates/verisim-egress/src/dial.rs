@@ -8,6 +8,7 @@ use verisim_gate::Target;
 
 use crate::Outcome;
 use crate::attempts::Traffic;
+use crate::cipher::Cipher;
 use crate::fault::Fault;
 use crate::hub::Hub;
 use crate::upstream::Upstream;
@@ -28,6 +29,8 @@ pub(crate) struct Dialled {
     pub(crate) server: Arc<TcpStream>,
     pub(crate) traffic: Arc<Traffic>,
     pub(crate) upstream_headers: Option<String>,
+    /// Set once the proxy speaks TLS to the server.
+    pub(crate) cipher: Option<Cipher>,
 }
 
 pub(crate) fn dial(hub: &Hub, target: &Target, purpose: Purpose) -> Result<Dialled, Fault> {
@@ -54,6 +57,7 @@ pub(crate) fn dial(hub: &Hub, target: &Target, purpose: Purpose) -> Result<Diall
         server,
         traffic,
         upstream_headers,
+        cipher: None,
     })
 }
 

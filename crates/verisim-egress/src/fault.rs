@@ -88,13 +88,18 @@ impl From<Refusal> for Fault {
 }
 
 impl Denial {
-    pub(crate) fn http_response(&self) -> String {
+    /// What a client is shown.
+    pub(crate) fn text(&self) -> String {
         let text = match &self.outcome {
             Outcome::Refused(refusal) => refusal.message(),
             Outcome::Failed(why) => why,
             Outcome::DryRun | Outcome::Allowed => "This is a dry run, so nothing is sent.",
         };
-        let body = format!("verisim: {text}\n");
+        format!("verisim: {text}\n")
+    }
+
+    pub(crate) fn http_response(&self) -> String {
+        let body = self.text();
         format!(
             "HTTP/1.1 {}\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: {}\r\n\
              Connection: close\r\n\r\n{body}",

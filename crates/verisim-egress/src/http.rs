@@ -1,16 +1,20 @@
 //! The head of an HTTP/1 request. It is written out anew, so a server reads it as the proxy did.
 
-use verisim_gate::Target;
+use verisim_gate::{Rule, Target};
 
 use crate::body::Body;
 use crate::client::Parsed;
 use crate::fault::{Fault, TOO_LARGE};
+use crate::{Credential, Program, Refusal};
 
-const HEADERS_MAX: usize = 256;
+pub(crate) const HEADERS_MAX: usize = 256;
 const FRAMING_HEADERS: [&str; 3] = ["host", "content-length", "transfer-encoding"];
+/// With these, a credential could come back compressed or in parts, and so pass the mask.
+const UNMASKABLE_HEADERS: [&str; 4] = ["accept-encoding", "te", "range", "if-range"];
+const SUMMARY_CHARS_MAX: usize = 80;
 
 pub(crate) struct Head {
-    method: String,
+    pub(crate) method: String,
     uri: String,
     minor_version: u8,
     headers: Vec<(String, Vec<u8>)>,
@@ -58,7 +62,73 @@ impl Head {
     }
 
     pub(crate) fn wants_upgrade(&self) -> bool {
-        self.values("upgrade").next().is_some()
+        self.has("upgrade")
+    }
+
+    /// Whether it offers HTTP/2 or TLS, as Java's clients do, and is content with neither.
+    pub(crate) fn offers_upgrade(&self) -> bool {
+        self.values("upgrade")
+            .any(|value| value == b"h2c" || value.starts_with(b"TLS/"))
+    }
+
+    pub(crate) fn decline_upgrade(&mut self) {
+        self.remove(&["upgrade", "http2-settings", "connection"]);
+    }
+
+    /// Libraries such as libgit2 pass for git, but add their own name in brackets.
+    pub(crate) fn program(&self) -> Program {
+        let is_git = |agent: &[u8]| agent.starts_with(b"git/") && !agent.contains(&b'(');
+        if self.values("user-agent").any(is_git) {
+            return Program::Git;
+        }
+        Program::Other
+    }
+
+    /// With its query.
+    pub(crate) fn path(&self) -> &str {
+        self.split_url().map_or(&self.uri, |(_, path)| path)
+    }
+
+    /// For a message. The query is left out, as it often has a key.
+    pub(crate) fn summary(&self) -> String {
+        let file = self.path().split('?').next().unwrap_or_default();
+        let line = format!("{} {file}", self.method);
+        let start: String = line.escape_default().take(SUMMARY_CHARS_MAX).collect();
+        format!("`{start}`")
+    }
+
+    /// Replaces placeholders in headers, and makes sure that the answer can be masked. An address or a body keeps
+    /// its placeholders, since a host may publish those.
+    pub(crate) fn add_credentials(
+        &mut self,
+        credentials: &[Credential],
+        is_encrypted: bool,
+    ) -> Result<(), Fault> {
+        if self.wants_upgrade() {
+            let message = "Use plain requests. This host is given a credential, which could come back unmasked \
+                           in another protocol.";
+            return Err(Refusal::new(Rule::NetworkCredential, message).into());
+        }
+        self.remove(&UNMASKABLE_HEADERS);
+        self.headers
+            .push(("Accept-Encoding".into(), b"identity".into()));
+        for credential in credentials {
+            for (_, value) in &mut self.headers {
+                let Some(real) = credential.put_into(value) else {
+                    continue;
+                };
+                if credential.needs_tls && !is_encrypted {
+                    let message = format!(
+                        "Use https://, or the user can name this port in `network.credentials`. {} is not sent \
+                         without TLS.",
+                        credential.variable
+                    );
+                    return Err(Refusal::new(Rule::NetworkCredential, message).into());
+                }
+                *value = real;
+            }
+        }
+        Ok(())
     }
 
     /// Where a request to a proxy is to go.
@@ -187,20 +257,24 @@ impl Head {
         Some((authority.rsplit('@').next()?, path))
     }
 
-    fn values(&self, wanted: &str) -> impl Iterator<Item = &[u8]> {
+    fn remove(&mut self, names: &[&str]) {
+        self.headers.retain(|(name, _)| {
+            !names
+                .iter()
+                .any(|unwanted| name.eq_ignore_ascii_case(unwanted))
+        });
+    }
+
+    pub(crate) fn has(&self, header: &str) -> bool {
+        self.values(header).next().is_some()
+    }
+
+    pub(crate) fn values(&self, wanted: &str) -> impl Iterator<Item = &[u8]> {
         self.headers
             .iter()
             .filter(move |(name, _)| name.eq_ignore_ascii_case(wanted))
             .map(|(_, value)| &**value)
     }
-}
-
-/// Whether `bytes` begin with a whole request line.
-pub(crate) fn is_request(bytes: &[u8]) -> bool {
-    let mut request = httparse::Request::new(&mut []);
-    // Whatever is wrong after the version is for the caller to find.
-    let _ = request.parse(bytes);
-    request.version.is_some()
 }
 
 /// In any spelling. `localhost` is the same as its addresses.

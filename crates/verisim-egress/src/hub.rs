@@ -13,6 +13,7 @@ use verisim_gate::{Rule, Target};
 
 use crate::attempts::{Attempts, Traffic};
 use crate::fault::Fault;
+use crate::ssh::WaysBack;
 use crate::{Attempt, Judge, Outcome, Parked, Refusal, Settings};
 
 /// Each is listed, so past this many no further one is contacted.
@@ -37,6 +38,7 @@ pub(crate) struct Hub {
     all_sent: Condvar,
     /// If there is a list, connections whose clients are still there go into it at the end, and are not cut.
     pub(crate) parked: Mutex<Option<Vec<Parked>>>,
+    pub(crate) ways_back: Mutex<WaysBack>,
 }
 
 /// Counts one connection as open, and at first as sending.
@@ -58,6 +60,7 @@ impl Hub {
             sending: Mutex::new(0),
             all_sent: Condvar::new(),
             parked: Mutex::default(),
+            ways_back: Mutex::default(),
         })
     }
 

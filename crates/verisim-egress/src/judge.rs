@@ -1,8 +1,11 @@
 //! The questions that the proxy asks before anything leaves.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use verisim_gate::{Rule, Target};
+
+use crate::{Credential, Interceptor, Push};
 
 /// Decides what may leave. It is asked from many threads, and never after [`Proxy::stop`](crate::Proxy::stop).
 ///
@@ -22,6 +25,43 @@ pub trait Judge: Send + Sync {
     fn chunk(&self, target: &Target) -> Result<(), Refusal> {
         self.target(target)
     }
+
+    /// Asked before anything that is not known to be a read: a request, or a chunk that the proxy does not parse.
+    /// `what` names it for a message.
+    fn write(&self, _target: &Target, _what: &str) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Asked before any of a push's commands is sent.
+    fn push(&self, _push: &Push<'_>) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Whether a new connection must be read by the proxy. It must for a target that has credentials.
+    fn inspects(&self, _target: &Target, _program: Program) -> bool {
+        false
+    }
+
+    /// Asked when the client of an inspected connection speaks TLS.
+    fn interceptor(&self, target: &Target) -> Result<Arc<Interceptor>, Refusal> {
+        let message =
+            format!("Give the judge an interceptor; TLS to {target} cannot be read without one.");
+        Err(Refusal::new(Rule::NetworkFailed, message))
+    }
+
+    /// What is put into requests to `target`, and masked in its answers.
+    fn credentials(&self, _target: &Target) -> Vec<Credential> {
+        Vec::new()
+    }
+}
+
+/// What a client says that it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program {
+    /// Git, which may be about to push.
+    Git,
+    /// Anything else, or nothing.
+    Other,
 }
 
 /// Why something may not leave.

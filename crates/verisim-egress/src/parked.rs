@@ -27,6 +27,10 @@ pub(crate) enum Phase {
     Tunnel,
     /// Not at all.
     Bytes,
+    /// As the start of a connection to a forwarded port.
+    Forwarded,
+    /// As the start of a connection that is inspected.
+    Inspected,
 }
 
 impl Parked {
@@ -44,7 +48,13 @@ impl Parked {
         let mut parts = rest.splitn(3, |byte| *byte == 0);
         let target = str::from_utf8(parts.next()?).ok()?.parse().ok()?;
         let headers = str::from_utf8(parts.next()?).ok()?;
-        let phases = [Phase::Requests, Phase::Tunnel, Phase::Bytes];
+        let phases = [
+            Phase::Requests,
+            Phase::Tunnel,
+            Phase::Bytes,
+            Phase::Forwarded,
+            Phase::Inspected,
+        ];
         Some(Self {
             client,
             server,

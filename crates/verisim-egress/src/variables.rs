@@ -6,6 +6,8 @@ use std::path::Path;
 
 use verisim_shell::quote;
 
+use crate::ssh;
+
 /// A CommonJS script that sends Node's connections through the proxy. Node ignores `https_proxy` by itself.
 pub const NODE_PRELOAD: &str = include_str!("node_preload.cjs");
 
@@ -28,11 +30,6 @@ const TOOL_PROXY_NAMES: [&str; 6] = [
 ];
 /// Loopback stays direct, so that a task reaches its own servers.
 const DIRECT: &str = "localhost,127.0.0.1,::1,0.0.0.0,127.0.0.0/8";
-
-/// `GIT_SSH_COMMAND` outranks `core.sshCommand`, so this looks that up itself.
-const CONFIGURED_SSH: &str =
-    r#"f() { eval "$(git config core.sshCommand || echo ssh)" '"$@"'; }; f"#;
-const PROXY_OPTION: &str = " -o 'ProxyCommand=bash --norc -c ";
 
 /// The variables to set, over `current`, for a command whose sandbox has its proxy at `proxy`.
 ///
@@ -67,13 +64,7 @@ pub fn client_variables(
     let ssh = value("GIT_SSH_COMMAND")
         .map(String::from)
         .or_else(|| value("GIT_SSH").map(|path| quote(&path)));
-    let ssh = ssh
-        .as_deref()
-        .and_then(|ssh| ssh.split(PROXY_OPTION).next())
-        .unwrap_or(CONFIGURED_SSH);
-    // The option starts with fixed text, by which a later call finds it again. The rest continues the same word.
-    let rest = quote(&format!("{} %h %p", quote(&ssh_tunnel(proxy))));
-    set.push(("GIT_SSH_COMMAND", format!("{ssh}{PROXY_OPTION}'{rest}")));
+    set.push(("GIT_SSH_COMMAND", ssh::command(proxy, ssh.as_deref())));
 
     set.push(match node_preload {
         Some(path) => {
@@ -96,11 +87,13 @@ pub fn client_variables(
         .collect()
 }
 
-/// A bash script that joins its standard streams to host `$0` and port `$1`, and shows a refusal's text.
-/// Its output stays open meanwhile, since ssh kills it as soon as that closes.
-fn ssh_tunnel(proxy: SocketAddr) -> String {
-    let (ip, port) = (proxy.ip(), proxy.port());
-    format!(
-        r#"h=$0; case $h in localhost|127.*|::1) exec 3<>/dev/tcp/$h/$1 || exit;; *) [[ $h = *:* ]] && h="[$h]"; exec 3<>/dev/tcp/{ip}/{port} || exit; printf "CONNECT $h:$1 HTTP/1.1\r\n\r\n" >&3; read -r _ s _ <&3; while read -r l <&3 && [[ $l = ??* ]]; do :; done; [[ $s = 200 ]] || exec cat <&3 4>&1 >&2;; esac; cat <&0 >&3 & exec cat <&3"#
-    )
+/// A program for `GIT_PROXY_COMMAND`, since git ignores the proxy variables for `git://` addresses.
+pub fn git_proxy_program() -> String {
+    // Commands with different proxies may share the file.
+    let door = "/dev/tcp/127.0.0.1/${https_proxy##*:}";
+    // Git ends a fetch by closing its half of the connection, which bash cannot pass on. A flush says the same.
+    let copy_input =
+        r#"{ read -rN 14 start; printf %s "$start"; cat; [[ $start = *upload ]] && printf 0000; }"#;
+    let script = ssh::tunnel_script(door, copy_input);
+    format!("#!/bin/sh\nexec bash --norc -c {} \"$@\"\n", quote(&script))
 }

@@ -201,7 +201,7 @@ fn the_users_own_settings_are_kept_and_not_repeated() {
             .to_str()
             .unwrap()
     };
-    assert!(value("GIT_SSH_COMMAND").starts_with("ssh -i key -o 'ProxyCommand="));
+    assert!(value("GIT_SSH_COMMAND").contains("{ ssh -i key -o 'ProxyCommand="));
     assert_eq!(value("NODE_OPTIONS"), "--require \"/p.cjs\" --no-warnings");
     assert_eq!(value("PIP_PROXY"), "http://127.0.0.1:61080");
     assert_eq!(
@@ -278,7 +278,7 @@ fn git_works_over_ssh() {
     assert_eq!(
         attempts,
         [
-            "a.test:22 allowed x2 left",
+            "a.test:22 allowed x3 left",
             "b.test:22 network-not-granted x1"
         ]
     );

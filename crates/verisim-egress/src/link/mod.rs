@@ -1,5 +1,8 @@
 //! One open connection to a target. [`Link::send`] is the only place where the sandbox's bytes leave.
 
+mod conversion;
+
+use std::collections::VecDeque;
 use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -11,16 +14,21 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
-use verisim_gate::Target;
+use verisim_gate::{Rule, Target};
 
+use crate::answers::Expected;
 use crate::attempts::Traffic;
-use crate::client::{QUIET, write_all};
+use crate::cipher::{self, Cipher};
+use crate::client::{Client, QUIET};
 use crate::dial::Dialled;
 use crate::fault::Fault;
+use crate::http::Head;
 use crate::hub::{BUFFER_BYTES, Hub, Ticket, lock};
 use crate::parked::{Parked, Phase};
+use crate::{Credential, Refusal};
 
-const STACK_BYTES: usize = 128 << 10;
+/// Only what is touched takes memory, and that is little unless answers are unpacked.
+const STACK_BYTES: usize = 512 << 10;
 /// Up to this much is on the wire as soon as it is written. More could be lost to an early close.
 const FIRST_FLIGHT_BYTES: u64 = 12 << 10;
 /// A server that has answered and is then silent for this long has answered in full.
@@ -38,6 +46,12 @@ pub(crate) struct Link {
 struct State {
     hub: Arc<Hub>,
     server: Arc<TcpStream>,
+    /// Both are set where TLS ends at the proxy.
+    server_cipher: Option<Cipher>,
+    client_cipher: Option<Arc<Cipher>>,
+    credentials: Vec<Credential>,
+    /// One for each request that is not answered yet, if there are credentials.
+    expected: Mutex<VecDeque<Expected>>,
     traffic: Arc<Traffic>,
     /// Bytes sent since the server last said anything.
     unanswered: AtomicU64,
@@ -57,7 +71,7 @@ impl Link {
     pub(crate) fn start(
         hub: &Arc<Hub>,
         dialled: Dialled,
-        client: &Arc<TcpStream>,
+        client: &Client,
         unsent: Vec<u8>,
     ) -> Result<Self, Fault> {
         let Dialled {
@@ -65,10 +79,16 @@ impl Link {
             server,
             traffic,
             upstream_headers,
+            cipher,
         } = dialled;
+        let credentials = hub.ask(|judge| Ok(judge.credentials(&target)))?;
         let state = Arc::new(State {
             hub: Arc::clone(hub),
             server,
+            server_cipher: cipher,
+            client_cipher: client.cipher.clone(),
+            credentials,
+            expected: Mutex::default(),
             traffic,
             unanswered: 0.into(),
             has_spoken: false.into(),
@@ -82,10 +102,15 @@ impl Link {
         let ((alive, answered), shared, client) = (
             mpsc::sync_channel(0),
             Arc::clone(&state),
-            Arc::clone(client),
+            Arc::clone(&client.stream),
         );
+        let answering = target.clone();
         let pass_answers = move || {
-            shared.pass_answers(&client);
+            if shared.is_transparent() {
+                shared.pass_answers(&client);
+            } else {
+                shared.convert_answers(&client, &answering);
+            }
             // The sockets go first, since whoever waits may end the proxy, which cuts those that are left.
             drop((shared, client, alive));
         };
@@ -113,7 +138,59 @@ impl Link {
             .sent
             .fetch_add(bytes.len() as u64, SeqCst);
         self.state.unanswered.fetch_add(bytes.len() as u64, SeqCst);
-        write_all(&self.state.server, bytes).map_err(|_| Fault::Gone)
+        cipher::send(self.state.server_cipher.as_ref(), &self.state.server, bytes)
+            .map_err(|_| Fault::Gone)
+    }
+
+    /// As [`Link::send`], for bytes of which the proxy does not know what they ask for.
+    pub(crate) fn send_unread(&self, bytes: &[u8]) -> Result<(), Fault> {
+        self.check_unread()?;
+        self.send(bytes)
+    }
+
+    /// Whether such bytes may go to this target.
+    pub(crate) fn check_unread(&self) -> Result<(), Fault> {
+        if self.has_credentials() {
+            let message = format!(
+                "Use HTTP. {} is given a credential, so the proxy must read all that it says.",
+                self.target
+            );
+            return Err(Refusal::new(Rule::NetworkCredential, message).into());
+        }
+        self.state
+            .hub
+            .ask(|judge| judge.write(&self.target, "what is neither HTTP nor git's fetch"))
+    }
+
+    /// The bytes to send for `head`, with this target's credentials. Requests must be sent in this order.
+    pub(crate) fn prepare(&self, head: &mut Head) -> Result<Vec<u8>, Fault> {
+        if self.has_credentials() {
+            head.add_credentials(&self.state.credentials, self.state.server_cipher.is_some())?;
+            let expected = if head.method == "HEAD" {
+                Expected::HeadOnly
+            } else {
+                Expected::Content
+            };
+            lock(&self.state.expected).push_back(expected);
+        }
+        head.rewritten(&self.target, self.upstream_headers.as_deref())
+    }
+
+    pub(crate) fn has_credentials(&self) -> bool {
+        !self.state.credentials.is_empty()
+    }
+
+    pub(crate) fn traffic(&self) -> &Traffic {
+        &self.state.traffic
+    }
+
+    pub(crate) fn has_spoken(&self) -> bool {
+        self.state.has_spoken.load(SeqCst)
+    }
+
+    /// The state of TLS, or of a mask, cannot be handed to another process.
+    pub(crate) fn can_be_parked(&self) -> bool {
+        self.state.is_transparent()
     }
 
     /// The next answer may switch to another protocol, as WebSocket's does.
@@ -213,16 +290,25 @@ impl State {
             match self.receive(&mut buffer) {
                 None => return,
                 Some(0) => break,
-                Some(count) => self.traffic.received.fetch_add(count as u64, SeqCst),
-            };
-            self.unanswered.store(0, SeqCst);
-            self.has_spoken.store(true, SeqCst);
-            if self.expects_switch.swap(false, SeqCst) && buffer.starts_with(b"HTTP/1.1 101") {
-                self.has_switched.store(true, SeqCst);
+                Some(_) => self.note_answer(&buffer),
             }
         }
         if self.passes_end.swap(false, SeqCst) {
             let _ = client.shutdown(Shutdown::Write);
+        }
+    }
+
+    /// Whether the client gets the very bytes that the server sends.
+    fn is_transparent(&self) -> bool {
+        self.server_cipher.is_none() && self.credentials.is_empty()
+    }
+
+    fn note_answer(&self, bytes: &[u8]) {
+        self.traffic.received.fetch_add(bytes.len() as u64, SeqCst);
+        self.unanswered.store(0, SeqCst);
+        self.has_spoken.store(true, SeqCst);
+        if self.expects_switch.swap(false, SeqCst) && bytes.starts_with(b"HTTP/1.1 101") {
+            self.has_switched.store(true, SeqCst);
         }
     }
 
