@@ -35,7 +35,8 @@ pub use hidden::Hidden;
 pub use job::{Input, Job, Options, Output, Work};
 pub use layout::{Enforced, Layout};
 pub use network::{
-    Caller, ContactLog, Exposure, Granted, Reads, Visibility, count_reads, follow_secrets, secrets,
+    Caller, ContactLog, Exposure, Granted, Level, Reads, Visibility, count_reads, follow_secrets,
+    refused_push, secrets,
 };
 pub use paths::{follow_links, follow_links_above, real_directory};
 pub use perform::{Ran, perform};

@@ -83,8 +83,8 @@ pub use verisim_task::{
     Action, ActionKind, Actor, Answer, Attestation, Builder, Collected, Comparison, Connection,
     ConnectionDecision, Diagnosis, Diff, Dismissed, Effect, EffectKind, Error, ErrorKind, Expiring,
     FileAccess, Grant, Grants, Initialised, Loss, OpenTask, Outcome, Overview, PrivateState,
-    Record, Recording, Restore, Review, Signals, Status, Tally, Tool, ToolDefinition, ToolError,
-    Verification, Workspace, is_inside_stage,
+    PushedRef, Record, Recording, Restore, Review, Signals, Status, Tally, Tool, ToolDefinition,
+    ToolError, Verification, Workspace, is_inside_stage,
 };
 
 /// Plans: preview one, run one all or nothing, choose among many, or make one from words.

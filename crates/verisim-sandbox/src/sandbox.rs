@@ -233,7 +233,7 @@ impl Sandbox {
         scratch.join(plan::upper_name(index))
     }
 
-    /// Puts a small file where commands can read it and no layer holds it, and returns its path inside.
+    /// Puts a small file where commands can read or run it and no layer holds it, and returns its path inside.
     /// Commands can change or remove it, so provide it before each.
     pub fn provide(&self, name: &str, content: &[u8]) -> Result<PathBuf, Error> {
         let [Some(shared), ..] = self.ask(Tag::OpenShared, 0, &[])?.fds else {
@@ -244,8 +244,13 @@ impl Sandbox {
         let draft = format!("{name}.new");
         let _ = rustix::fs::unlinkat(&shared, &draft, AtFlags::empty());
         let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
-        fs::File::from(rustix::fs::openat(&shared, &draft, flags, Mode::RUSR)?)
-            .write_all(content)?;
+        fs::File::from(rustix::fs::openat(
+            &shared,
+            &draft,
+            flags,
+            Mode::RUSR | Mode::XUSR,
+        )?)
+        .write_all(content)?;
         rustix::fs::renameat(&shared, &draft, &shared, &name)?;
         Ok(Path::new("/dev/shm").join(name))
     }

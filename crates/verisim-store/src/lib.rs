@@ -12,8 +12,8 @@
 //! | `archive.db` | the same of committed changes, once they are packed |
 //! | `places/KEY` | a link to where a workspace's directory was last seen |
 //! | `tasks/KEY/` | a task's steps, directory and variables, and the stage of its background processes |
-//! | `lives/TASK.*` | what one task was granted and has read, and its index of sensitive files |
-//! | `workspaces/KEY` | grants for good, and where secrets were moved to |
+//! | `lives/TASK.*` | what one task was granted and has read, its index of sensitive files, and its certificate authority |
+//! | `workspaces/KEY` | grants for good, and where secrets were moved to; under another key, what agents have pushed |
 //! | `trust/KEY` | the hash of a trusted policy |
 //! | `conversations/KEY` | a link to the workspace in which a client's conversation began |
 //! | `models/KEY` | the shell model, adapted to a workspace |
@@ -52,7 +52,7 @@ pub use kept::StoredLoss;
 pub use known::Known;
 pub use marks::Memory;
 pub use moves::{Claim, FormerPlace};
-pub use notes::{Note, Notes, SecretRead};
+pub use notes::{Note, Notes, PushNote, SecretRead};
 pub use private::{Intake, PrivateLayer};
 pub use recordings::StoredRecording;
 pub use store::Store;

@@ -125,6 +125,14 @@ impl Database {
         })
     }
 
+    /// Whether any task has written this content at this path.
+    pub fn has_mark(&self, path: &Path, content: Digest) -> Result<bool, Error> {
+        let select = "SELECT 1 FROM marks WHERE path = ?1 AND digest = ?2";
+        let values = params![blob(path), content.as_bytes()];
+        let found = self.connection.query_one(select, values, |_| Ok(()));
+        Ok(found.optional()?.is_some())
+    }
+
     /// Gives the version `to` of a file the mark of its version `from`.
     pub fn copy_mark(&self, path: &Path, from: Digest, to: Digest) -> Result<(), Error> {
         self.execute(

@@ -22,7 +22,9 @@ const FORMAT_VERSION: u64 = 1;
 pub enum Note {
     /// A person has granted `hosts`, if `trusted` even after a secret is read.
     Grant { hosts: String, trusted: bool },
-    /// A person has taken that back.
+    /// A person has granted `hosts` for reading. It is no field of `Grant`, which earlier releases would overlook.
+    GrantReadOnly { hosts: String },
+    /// A person has taken a grant back.
     Revoke { hosts: String },
     /// The task has read a secret.
     Read(SecretRead),
@@ -36,6 +38,8 @@ pub enum Note {
     Refused { host: String },
     /// A person has decided on one of the task's changes, as the `text` says.
     Decided { text: String },
+    /// Something about a push, in the workspace's notes of those.
+    Push(PushNote),
     /// A person has reopened the network.
     Reopen,
     /// A commit has made this path sensitive: by its name, or by giving it a secret's `content`.
@@ -45,6 +49,26 @@ pub enum Note {
     },
     /// A commit has made this path ordinary again.
     NoSecret { path: Bytes },
+}
+
+/// One thing that has happened to a push.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "each variant explains its fields")]
+pub enum PushNote {
+    /// An agent has sent `tip` to a `reference`. The `foreign` commits, with their history, are not its own.
+    Sent {
+        remote: String,
+        reference: String,
+        tip: String,
+        foreign: Vec<String>,
+    },
+    /// The push `id`, which would do what the `text` says, was refused.
+    Refused { id: String, text: String },
+    /// A person has granted it.
+    Granted { id: String },
+    /// That grant is used up.
+    Used { id: String },
 }
 
 /// The reading of a sensitive file.

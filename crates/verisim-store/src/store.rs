@@ -154,6 +154,12 @@ impl Store {
         Notes::new(self.keyed("workspaces", bytes_of(workspace)))
     }
 
+    /// What agents have pushed from a workspace, and which pushes were refused or granted.
+    pub fn push_notes(&self, workspace: &Path) -> Notes {
+        let name = key(&[b"pushes", bytes_of(workspace)]);
+        Notes::new(self.root.join("workspaces").join(name))
+    }
+
     /// A workspace's private layer over home.
     pub fn private_layer(&self, workspace: &Path) -> PrivateLayer {
         PrivateLayer::new(self.keyed("homes", bytes_of(workspace)))

@@ -38,6 +38,19 @@ pub struct Connection {
     connections: u64,
     bytes_sent: u64,
     bytes_received: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    writes: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pushed: Vec<PushedRef>,
+}
+
+/// What a push asked of one ref. The server may still have refused it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PushedRef {
+    #[serde(rename = "ref")]
+    name: String,
+    old: Option<String>,
+    new: Option<String>,
 }
 
 /// What became of a [`Connection`].
@@ -116,7 +129,14 @@ impl Effect {
             _ => ConnectionDecision::Refused,
         };
         let target = attempt.target.as_ref();
+        let pushed = attempt.pushed.iter().map(|update| PushedRef {
+            name: update.reference.clone(),
+            old: update.old.clone(),
+            new: update.new.clone(),
+        });
         let connection = Connection {
+            writes: attempt.writes,
+            pushed: pushed.collect(),
             irreversible: attempt.left,
             connections: attempt.connections,
             bytes_sent: attempt.bytes_sent,
@@ -169,6 +189,12 @@ impl Effect {
     /// Whether a packet has left the machine.
     pub(crate) fn is_irreversible(&self) -> bool {
         self.connection().is_some_and(Connection::irreversible)
+    }
+
+    /// Whether the proxy has seen it write to a host.
+    pub(crate) fn is_write_to_host(&self) -> bool {
+        self.connection()
+            .is_some_and(|connection| connection.writes > 0)
     }
 
     /// Whether it is about a path.
@@ -241,6 +267,8 @@ impl Connection {
             connections: 1,
             bytes_sent: 0,
             bytes_received: 0,
+            writes: 0,
+            pushed: Vec::new(),
         }
     }
 
@@ -278,6 +306,37 @@ impl Connection {
     pub fn bytes_received(&self) -> u64 {
         self.bytes_received
     }
+
+    /// How many pushes, and requests other than reads, the proxy saw. It sees none inside TLS that it only tunnels.
+    pub fn writes(&self) -> u64 {
+        self.writes
+    }
+
+    /// What those pushes asked for, up to 10,000 refs.
+    pub fn pushed(&self) -> &[PushedRef] {
+        &self.pushed
+    }
+}
+
+impl PushedRef {
+    /// Such as `refs/heads/main`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The id that it had, unless it is new.
+    pub fn old_id(&self) -> Option<&str> {
+        self.old.as_deref()
+    }
+
+    /// The id that it gets, unless it is deleted.
+    pub fn new_id(&self) -> Option<&str> {
+        self.new.as_deref()
+    }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl fmt::Display for Effect {
@@ -300,9 +359,14 @@ impl fmt::Display for Effect {
                     ..
                 }),
             ) => {
+                let written = if self.is_write_to_host() {
+                    ", written to"
+                } else {
+                    ""
+                };
                 write!(
                     f,
-                    "connect {} ({decision}; {bytes_sent} bytes sent, {bytes_received} received)",
+                    "connect {} ({decision}{written}; {bytes_sent} bytes sent, {bytes_received} received)",
                     self.path
                 )
             }

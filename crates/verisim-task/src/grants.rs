@@ -1,9 +1,9 @@
 //! What a person may do about the network and the policy. Each event comes before its effect.
 
 use serde::Serialize;
-use verisim_exec::Exposure;
+use verisim_exec::{Exposure, Level, refused_push};
 use verisim_gate::HostRule;
-use verisim_store::{Note, SecretRead};
+use verisim_store::{Note, PushNote, SecretRead};
 
 use crate::context::Context;
 use crate::error::{Error, ErrorKind};
@@ -24,6 +24,7 @@ const REGISTRIES: &[&str] = &[
 pub struct Grant {
     hosts: String,
     trusted: bool,
+    read_only: bool,
     always: bool,
     user: bool,
 }
@@ -41,6 +42,7 @@ impl Grant {
         Self {
             hosts: hosts.into(),
             trusted: false,
+            read_only: false,
             always: false,
             user: false,
         }
@@ -56,6 +58,11 @@ impl Grant {
         Self { trusted, ..self }
     }
 
+    /// The hosts get only GET, HEAD and git's fetch. Such a grant cannot be trusted as well.
+    pub fn read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
+    }
+
     /// It holds for every task in this workspace, until it is revoked.
     pub fn always(self, always: bool) -> Self {
         Self { always, ..self }
@@ -66,18 +73,23 @@ impl Grant {
         Self { user, ..self }
     }
 
-    /// The hosts from which the public package registries serve their packages, for all of the user's workspaces.
+    /// The hosts from which the public package registries serve their packages: for reading, in all of the
+    /// user's workspaces.
     pub fn registries() -> Vec<Self> {
         REGISTRIES
             .iter()
-            .map(|host| Self::new(*host).for_user(true))
+            .map(|host| Self::new(*host).read_only(true).for_user(true))
             .collect()
     }
 }
 
 impl std::fmt::Display for Grant {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let how = if self.trusted { "trusted" } else { "allowed" };
+        let how = match (self.read_only, self.trusted) {
+            (true, _) => "readable",
+            (false, true) => "trusted",
+            (false, false) => "allowed",
+        };
         let long = match (self.user, self.always) {
             (true, _) => "all workspaces",
             (false, true) => "good",
@@ -102,6 +114,11 @@ impl Grants {
 }
 
 pub(crate) fn grant(context: &Context, grant: Grant) -> Result<(), Error> {
+    if grant.read_only && grant.trusted {
+        let problem =
+            "grant it either as trusted or for reading; a trusted host can be sent anything";
+        return Err(Error::new(ErrorKind::Input, problem));
+    }
     let grant = Grant {
         hosts: normalised(&grant.hosts)?,
         ..grant
@@ -119,10 +136,27 @@ pub(crate) fn grant(context: &Context, grant: Grant) -> Result<(), Error> {
     } else {
         exposure.task
     };
-    Ok(granted.notes.add(&[Note::Grant {
-        hosts: grant.hosts,
-        trusted: grant.trusted,
-    }])?)
+    let Grant { hosts, trusted, .. } = grant;
+    let note = if grant.read_only {
+        Note::GrantReadOnly { hosts }
+    } else {
+        Note::Grant { hosts, trusted }
+    };
+    Ok(granted.notes.add(&[note])?)
+}
+
+/// Returns what the push will do.
+pub(crate) fn grant_push(context: &Context, id: &str) -> Result<String, Error> {
+    let Some(text) = refused_push(&context.runner, id)? else {
+        let problem = format!(
+            "copy the id from the refusal; no push {id:.80?} was refused in this workspace"
+        );
+        return Err(Error::new(ErrorKind::Unavailable, problem));
+    };
+    sign::decision(context, ActionKind::Grant, format!("one push may {text}"))?;
+    let notes = context.store().push_notes(context.root());
+    notes.add(&[Note::Push(PushNote::Granted { id: id.into() })])?;
+    Ok(text)
 }
 
 pub(crate) fn revoke(context: &Context, hosts: &str) -> Result<(), Error> {
@@ -164,10 +198,11 @@ pub(crate) fn list(context: &Context) -> Result<Grants, Error> {
         (exposure.workspace, true, false),
         (exposure.user, true, true),
     ] {
-        for (hosts, trusted) in granted.hosts {
+        for (hosts, level) in granted.hosts {
             grants.push(Grant {
                 hosts,
-                trusted,
+                trusted: level == Level::Trusted,
+                read_only: level == Level::ReadOnly,
                 always,
                 user,
             });

@@ -52,7 +52,7 @@ pub use contracts::{Initialised, Verification};
 pub use diff::Diff;
 pub use dismiss::Dismissed;
 pub use doctor::Diagnosis;
-pub use effect::{Connection, ConnectionDecision, Effect, EffectKind};
+pub use effect::{Connection, ConnectionDecision, Effect, EffectKind, PushedRef};
 pub use error::{Error, ErrorKind};
 pub use gc::Collected;
 pub use grants::{Grant, Grants};

@@ -524,6 +524,14 @@ impl Workspace {
         grants::grant(&self.context, grant)
     }
 
+    /// Lets the push that was refused under this `id` leave once, when it is tried again. Returns what it will do.
+    ///
+    /// # Errors
+    /// If no push was refused under that id in this workspace.
+    pub fn grant_push(&self, id: &str) -> Result<String, Error> {
+        grants::grant_push(&self.context, id)
+    }
+
     /// Takes back a [grant](Workspace::grant), whether for this task or for good.
     ///
     /// # Errors

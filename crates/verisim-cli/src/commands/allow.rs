@@ -17,13 +17,19 @@ pub(crate) struct Allow {
     /// Keep it reachable after a sensitive file has been read
     #[arg(long, requires = "hosts")]
     trusted: bool,
+    /// Only for GET, HEAD and git's fetch
+    #[arg(long, requires = "hosts", conflicts_with_all = ["trusted", "revoke"])]
+    read_only: bool,
+    /// Let the push that was refused under this id leave once
+    #[arg(long, value_name = "ID", conflicts_with_all = ["what", "trusted", "read_only", "always", "user", "revoke"])]
+    push: Option<String>,
     /// For every task in this workspace, not only this one
     #[arg(long, requires = "what")]
     always: bool,
     /// For all of your workspaces
     #[arg(long, requires = "what", conflicts_with = "always")]
     user: bool,
-    /// The public package registries, for all of your workspaces unless --always is given
+    /// The public package registries, for reading, in all of your workspaces unless --always is given
     #[arg(long, group = "what", conflicts_with = "trusted")]
     registries: bool,
     /// Take the grant back
@@ -33,16 +39,19 @@ pub(crate) struct Allow {
 
 impl Command for Allow {
     fn run(&self, context: &Context) -> Result<u8> {
+        if let Some(id) = &self.push {
+            return grant_push(context, id);
+        }
         let workspace = if self.always || self.user || self.registries {
             open::workspace(&context.common)?
         } else {
             open::task(&context.common)?
         };
-        let mut wanted = Vec::from_iter(
-            self.hosts
-                .iter()
-                .map(|host| Grant::new(host).for_user(self.user)),
-        );
+        let mut wanted = Vec::from_iter(self.hosts.iter().map(|host| {
+            Grant::new(host)
+                .read_only(self.read_only)
+                .for_user(self.user)
+        }));
         if self.registries {
             wanted.extend(
                 Grant::registries()
@@ -66,6 +75,16 @@ impl Command for Allow {
         }
         Ok(exit::SUCCESS)
     }
+}
+
+fn grant_push(context: &Context, id: &str) -> Result<u8> {
+    let text = open::workspace(&context.common)?.grant_push(id)?;
+    if context.common.json {
+        print_json(&serde_json::json!({"push": id, "may": text}));
+    } else {
+        Screen::output().line(PLAIN, format!("Push again: one push may now {text}."));
+    }
+    Ok(exit::SUCCESS)
 }
 
 fn print_grants(grants: &Grants) {

@@ -134,3 +134,16 @@ fn a_grant_for_the_user_holds_in_every_workspace_until_it_is_revoked() {
                   a.test is allowed for all workspaces\n\"decision\":\"refused\n";
     assert_eq!(printed, wanted);
 }
+
+#[test]
+fn a_host_is_granted_for_reading_and_no_push_that_was_not_refused() {
+    let printed = transcript("verisim allow --read-only a.test; v allow --push 0123");
+    assert!(
+        printed.starts_with("a.test is readable for this task\n"),
+        "{printed}"
+    );
+    assert!(
+        printed.contains("no push \"0123\" was refused"),
+        "{printed}"
+    );
+}

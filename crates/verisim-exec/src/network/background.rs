@@ -35,7 +35,8 @@ impl BackgroundLink {
     ) -> Result<Self, Error> {
         let exposure = Exposure::load(runner, task)?;
         let counter = Counter::new(Opens::resume(stage)?, exposure, BACKGROUND);
-        let guard = Arc::new(Guard::new(runner, counter, log_contact).for_sandbox(fingerprint));
+        let guard =
+            Arc::new(Guard::new(runner, task, counter, log_contact).for_sandbox(fingerprint));
         let resumed = Proxy::new(None, Vec::new(), &[], guard.clone(), settings(runner));
         Ok(Self {
             guard,

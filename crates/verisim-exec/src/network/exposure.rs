@@ -16,8 +16,19 @@ const REFUSALS_MAX: usize = 100;
 pub struct Granted {
     /// Where that is written down.
     pub notes: Notes,
-    /// Host rules, each with whether it is trusted.
-    pub hosts: BTreeMap<String, bool>,
+    /// Host rules, each with how far it goes.
+    pub hosts: BTreeMap<String, Level>,
+}
+
+/// How far a grant goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// Reading, until the task reads a secret.
+    ReadOnly,
+    /// Anything, until then.
+    Allowed,
+    /// Anything, whatever it has read.
+    Trusted,
 }
 
 /// The sum of a task's notes and its workspace's.
@@ -104,7 +115,9 @@ impl Exposure {
         let mut grants_changed = false;
         for note in news {
             match note {
-                Note::Grant { .. } | Note::Revoke { .. } => grants_changed = true,
+                Note::Grant { .. } | Note::GrantReadOnly { .. } | Note::Revoke { .. } => {
+                    grants_changed = true
+                }
                 Note::Read(read) => {
                     self.spent += u64::from(self.read.insert(read.file.clone()));
                     self.first_read.get_or_insert(read);
@@ -118,7 +131,7 @@ impl Exposure {
                     is_read: false,
                 } => _ = self.read.remove(&file),
                 Note::Refused { host } => self.refused.push(host),
-                Note::Decided { .. } => {}
+                Note::Decided { .. } | Note::Push(_) => {}
                 Note::Search { id, read } => _ = self.searches.insert(id, read),
                 Note::SearchCleared { id } => _ = self.searches.remove(&id),
                 Note::Reopen => {
@@ -140,12 +153,12 @@ impl Exposure {
 
     fn rules_with_grants(&self, mut policy: Policy) -> NetworkRules {
         let granted = [&self.task, &self.workspace, &self.user];
-        for (hosts, &trusted) in granted.into_iter().flat_map(|granted| &granted.hosts) {
+        for (hosts, level) in granted.into_iter().flat_map(|granted| &granted.hosts) {
             let Ok(rule) = hosts.parse() else { continue };
-            if trusted {
-                policy.trust_host(rule);
-            } else {
-                policy.allow_host(rule);
+            match level {
+                Level::ReadOnly => policy.allow_reading_host(rule),
+                Level::Allowed => policy.allow_host(rule),
+                Level::Trusted => policy.trust_host(rule),
             }
         }
         policy.network().clone()
@@ -158,7 +171,17 @@ impl Granted {
         let news = self.notes.news()?;
         for note in &news {
             match note {
-                Note::Grant { hosts, trusted } => _ = self.hosts.insert(hosts.clone(), *trusted),
+                Note::Grant { hosts, trusted } => {
+                    let level = if *trusted {
+                        Level::Trusted
+                    } else {
+                        Level::Allowed
+                    };
+                    self.hosts.insert(hosts.clone(), level);
+                }
+                Note::GrantReadOnly { hosts } => {
+                    _ = self.hosts.insert(hosts.clone(), Level::ReadOnly)
+                }
                 Note::Revoke { hosts } => _ = self.hosts.remove(hosts),
                 _ => {}
             }

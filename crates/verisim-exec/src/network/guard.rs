@@ -2,13 +2,16 @@
 
 use std::fmt::Display;
 use std::net::SocketAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use verisim_egress::{Judge, Refusal};
+use verisim_egress::{Credential, Interceptor, Judge, Program, Push, Refusal, Roots};
 use verisim_gate::{Access, Digest, Rule, Target};
+use verisim_stage::Remotes;
+use verisim_store::TaskId;
 
-use super::hints;
 use super::reads::Counter;
+use super::trust::Trust;
+use super::{credentials, hints, inspection, pushes};
 use crate::error::CallerError;
 use crate::layout::Layout;
 use crate::runner::Runner;
@@ -19,17 +22,27 @@ pub type ContactLog = Box<dyn Fn(&Target) -> Result<(), CallerError> + Send + Sy
 /// Shared by the command's own thread and the proxy's.
 pub(super) struct Guard {
     pub(super) runner: Runner,
+    task: TaskId,
     counter: Mutex<Counter>,
+    /// The last one that was needed, with whom it trusts.
+    interceptor: Mutex<Option<(Roots, Arc<Interceptor>)>>,
     log_contact: ContactLog,
     /// Of the layout that the sandbox was built with, if that may be long ago.
     fingerprint: Option<Digest>,
 }
 
 impl Guard {
-    pub(super) fn new(runner: &Runner, counter: Counter, log_contact: ContactLog) -> Self {
+    pub(super) fn new(
+        runner: &Runner,
+        task: &TaskId,
+        counter: Counter,
+        log_contact: ContactLog,
+    ) -> Self {
         Self {
             runner: runner.clone(),
+            task: task.clone(),
             counter: counter.into(),
+            interceptor: Mutex::default(),
             log_contact,
             fingerprint: None,
         }
@@ -62,9 +75,14 @@ impl Guard {
 
     /// The counter, with every file counted that has been opened so far.
     pub(super) fn counter(&self) -> MutexGuard<'_, Counter> {
-        let mut counter = self.counter.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut counter = self.counter_as_it_was();
         counter.catch_up(&self.runner.policy);
         counter
+    }
+
+    /// For questions that come beside one about the target, which brings the counter up to date.
+    fn counter_as_it_was(&self) -> MutexGuard<'_, Counter> {
+        self.counter.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -100,6 +118,69 @@ impl Judge for Guard {
 
     fn first_contact(&self, target: &Target) -> Result<(), Refusal> {
         (self.log_contact)(target).map_err(unrecorded)
+    }
+
+    fn write(&self, target: &Target, what: &str) -> Result<(), Refusal> {
+        let exposure = &mut self.counter_as_it_was().exposure;
+        // A grant may have been narrowed or widened since the last chunk.
+        exposure.refresh(&self.runner.policy).map_err(unrecorded)?;
+        if exposure.rules.is_read_only(target) {
+            return Err(hints::read_only(&self.runner, target, what));
+        }
+        Ok(())
+    }
+
+    fn push(&self, push: &Push<'_>) -> Result<(), Refusal> {
+        if !self.runner.policy.network().judges_pushes(push.target) {
+            return Ok(());
+        }
+        match pushes::judge(&self.runner, push).map_err(unrecorded)? {
+            Some(refusal) => Err(refusal),
+            None => Ok(()),
+        }
+    }
+
+    fn inspects(&self, target: &Target, program: Program) -> bool {
+        let rules = self.counter_as_it_was().exposure.rules.clone();
+        inspection::is_inspected(&self.runner.policy, &rules, target, program)
+    }
+
+    fn interceptor(&self, target: &Target) -> Result<Arc<Interceptor>, Refusal> {
+        let places = self.runner.policy.places();
+        let mut roots = Roots::of_user(places);
+        // An agent can change a repository's settings, so those never decide who gets a credential.
+        if self.credentials(target).is_empty() {
+            roots.paths.extend(Remotes::read(places).certificates);
+        }
+        let mut last = self
+            .interceptor
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some((trusted, interceptor)) = &*last
+            && *trusted == roots
+        {
+            return Ok(Arc::clone(interceptor));
+        }
+
+        let trust = Trust {
+            runner: &self.runner,
+            task: &self.task,
+        };
+        let authority = trust.authority().map_err(unrecorded)?;
+        let interceptor = Interceptor::new(authority, roots.certificates()).map_err(|error| {
+            let message = format!(
+                "The user can install the system's certificates, or set SSL_CERT_FILE where Verisim is started. \
+                 {target} cannot be verified: {error}."
+            );
+            Refusal::new(Rule::NetworkFailed, message)
+        })?;
+        let interceptor = Arc::new(interceptor);
+        *last = Some((roots, Arc::clone(&interceptor)));
+        Ok(interceptor)
+    }
+
+    fn credentials(&self, target: &Target) -> Vec<Credential> {
+        credentials::for_target(&self.runner.policy, target)
     }
 }
 

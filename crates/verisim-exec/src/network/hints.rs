@@ -21,6 +21,27 @@ pub(super) fn not_granted(runner: &Runner, target: &Target) -> Refusal {
     )
 }
 
+pub(super) fn read_only(runner: &Runner, target: &Target, what: &str) -> Refusal {
+    let verisim = our_command(runner);
+    let host = quote(&target.to_string());
+    let message = format!(
+        "If this is needed, the user can grant the host in full with `{verisim} allow {host}`. It is granted for \
+         reading alone, so {what} was not sent."
+    );
+    Refusal::new(Rule::NetworkReadOnly, message)
+}
+
+/// `text` says what the push `id` would do.
+pub(super) fn remote_history(runner: &Runner, id: &str, text: &str) -> Refusal {
+    let message = format!(
+        "{} If it is meant, the user can grant this one push with `{} allow --push {id}`. It would {text}, and so \
+         drop work that is not known to be the agent's own. It was not sent.",
+        Rule::RemoteHistory.remedy(),
+        our_command(runner)
+    );
+    Refusal::new(Rule::RemoteHistory, message)
+}
+
 pub(super) fn special_address(
     runner: &Runner,
     target: &Target,

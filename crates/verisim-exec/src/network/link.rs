@@ -4,19 +4,24 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
 use std::sync::Arc;
 
-use verisim_egress::{Attempt, NODE_PRELOAD, Outcome, Parked, Proxy, Settings, client_variables};
+use verisim_egress::{
+    Attempt, NODE_PRELOAD, Outcome, Parked, Proxy, Settings, client_variables, git_proxy_program,
+    java_options,
+};
 use verisim_gate::{Finding, NetworkRules, Rule, Target};
 use verisim_sandbox::{Exit, Sandbox};
 use verisim_store::{Doing, TaskId, new_id};
 
 use super::exposure::Exposure;
 use super::guard::{ContactLog, Guard};
-use super::hints;
 use super::index::secrets_with;
 use super::opens::{Coverage, Opens, UNKNOWN};
 use super::reads::{Counter, Reads};
+use super::trust::Trust;
+use super::{credentials, hints};
 use crate::background::tell_supervisor;
 use crate::error::Error;
 use crate::job::Options;
@@ -26,6 +31,8 @@ use crate::stage::Stage;
 
 /// Further refusals are among the effects only.
 const EXPLAINED_MAX: usize = 5;
+const JAVA_VARIABLE: &str = "JAVA_TOOL_OPTIONS";
+const NPM_REGISTRY: &str = "registry.npmjs.org:443";
 
 /// Who answers for a job's use of the network.
 pub struct Caller {
@@ -103,7 +110,7 @@ impl Link {
         if stage.search.is_some() && counter.reads.files.is_empty() {
             counter.search = Some(new_id()?);
         }
-        let guard = Arc::new(Guard::new(runner, counter, caller.log_contact));
+        let guard = Arc::new(Guard::new(runner, task, counter, caller.log_contact));
 
         let sandbox = stage.live_sandbox()?;
         let unpublished = publish(
@@ -143,7 +150,21 @@ impl Link {
             .proxy
             .local_addr()
             .doing("start the proxy for", runner.root())?;
+        let mut keystore = None;
+        if !rules.grants_nothing() {
+            match (Trust { runner, task }).provide(sandbox, &rules, variables) {
+                Ok(provided) => keystore = provided,
+                Err(error) => {
+                    let cause = format!(
+                        "Programs may not accept the proxy's certificates, which could not be given to them: {error}."
+                    );
+                    remarks.push(Finding::new(Rule::NetworkFailed, cause));
+                }
+            }
+        }
+        remarks.extend(credentials::unusable(&runner.policy));
         lead_clients_to(entrance, sandbox, &rules, variables);
+        lead_java_to(entrance, keystore.as_deref(), &rules, variables);
         let settings = Settings::default()
             .dry_run(options.dry_run)
             .upstream_from(runner.policy.places().variables());
@@ -286,6 +307,33 @@ fn lead_clients_to(
     }
     let current = Vec::from_iter(variables.clone());
     variables.extend(client_variables(proxy, &current, preload.as_deref()));
+    if rules.grants_other_machines()
+        && let Ok(program) = sandbox.provide("git-proxy", git_proxy_program().as_bytes())
+    {
+        variables.insert("GIT_PROXY_COMMAND".into(), program.into());
+    }
+    // Each install would otherwise end in a refused POST, and a hint to grant the registry in full.
+    if NPM_REGISTRY
+        .parse()
+        .is_ok_and(|registry| rules.is_read_only(&registry))
+    {
+        variables
+            .entry("npm_config_audit".into())
+            .or_insert("false".into());
+    }
+}
+
+/// The JVM prints its options at each start, so it gets none that it has no use for.
+fn lead_java_to(
+    proxy: SocketAddr,
+    keystore: Option<&Path>,
+    rules: &NetworkRules,
+    variables: &mut Variables,
+) {
+    if keystore.is_some() || rules.grants_other_machines() {
+        let current = variables.entry(JAVA_VARIABLE.into()).or_default();
+        *current = java_options(proxy, &current.to_string_lossy(), keystore).into();
+    }
 }
 
 /// Returns a remark for each port that could not be published.

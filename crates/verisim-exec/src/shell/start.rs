@@ -102,6 +102,7 @@ fn variables(runner: &Runner, carrying: Option<&Task>, directory: &Path) -> Vari
         .filter(|(name, value)| !policy.withholds(name, value))
         .cloned()
         .collect();
+    crate::network::put_placeholders(policy, &mut variables);
     // A program finds a granted socket there only by the real name.
     let real_runtime = policy.places().variable(RUNTIME_VARIABLE);
     if !real_runtime.is_some_and(|real| {

@@ -206,8 +206,25 @@ fn is_plain_locale(value: &str) -> bool {
 
 /// Whether the variable leads clients to a sandbox's proxy, and so differs inside.
 fn is_set_by_sandbox(name: &str) -> bool {
-    name.to_ascii_uppercase().ends_with("PROXY")
-        || matches!(name, "GIT_SSH_COMMAND" | "NODE_OPTIONS")
+    const ENDINGS: [&str; 7] = [
+        "PROXY",
+        "_CAINFO",
+        "_CAFILE",
+        "_CA_BUNDLE",
+        "_CA_CERTS",
+        "_CERT",
+        "_CERT_FILE",
+    ];
+    let capitals = name.to_ascii_uppercase();
+    ENDINGS.iter().any(|ending| capitals.ends_with(ending))
+        || matches!(
+            name,
+            "GIT_SSH_COMMAND"
+                | "GIT_PROXY_COMMAND"
+                | "NODE_OPTIONS"
+                | "JAVA_TOOL_OPTIONS"
+                | "npm_config_audit"
+        )
 }
 
 /// Whether bash gives the variable a value or a meaning of its own.

@@ -158,6 +158,12 @@ fn why_not(record: &Record) -> String {
         return "it was not staged, so Verisim cannot take it back".into();
     }
     match record.status() {
+        Status::Committed if !record.changes_files() && !hosts_written(record).is_empty() => {
+            format!(
+                "it changed no file, and what it wrote to {} cannot be undone",
+                hosts_written(record)
+            )
+        }
         Status::Committed if !record.changes_files() => {
             "it changed no file, so there is nothing to undo".into()
         }
@@ -175,6 +181,21 @@ fn irreversible(record: &Record) -> Option<Finding> {
     if hosts.is_empty() {
         return None;
     }
-    let cause = "The change contacted these hosts, and that cannot be taken back.";
+    let mut cause =
+        String::from("The change contacted these hosts, and that cannot be taken back.");
+    let written = hosts_written(record);
+    if !written.is_empty() {
+        cause.push_str(&format!(" What it wrote to {written} stays there."));
+    }
     Some(Finding::new(Rule::Irreversible, cause).about(hosts))
+}
+
+/// As a list in words.
+fn hosts_written(record: &Record) -> String {
+    let writes = record
+        .effects()
+        .iter()
+        .filter(|effect| effect.is_write_to_host());
+    let hosts: BTreeSet<&str> = writes.map(|effect| effect.path()).collect();
+    Vec::from_iter(hosts).join(", ")
 }
