@@ -82,6 +82,8 @@ impl Link {
         let exposure = Exposure::load(runner, task)?;
         let rules = exposure.rules.clone();
         let was_open = exposure.closed_by().is_none() && rules.has_untrusted();
+        // Such a stage is for a script that the locator has cleared, which has no use for certificates.
+        let only_reads = stage.secrets.is_some();
         let secrets = stage
             .secrets
             .take()
@@ -151,7 +153,7 @@ impl Link {
             .local_addr()
             .doing("start the proxy for", runner.root())?;
         let mut keystore = None;
-        if !rules.grants_nothing() {
+        if !rules.grants_nothing() && !only_reads {
             match (Trust { runner, task }).provide(sandbox, &rules, variables) {
                 Ok(provided) => keystore = provided,
                 Err(error) => {

@@ -270,6 +270,12 @@ fn a_host_can_be_left_out() {
 fn a_host_that_is_granted_for_reading_is_fetched_from_and_not_pushed_to() {
     for url in ["git://127.0.0.1:PORT/r.git", "https://a.test/r.git"] {
         let remote = Remote::new(url, "read_only");
+        assert!(
+            remote
+                .fixture
+                .output("git ls-remote origin")
+                .contains("theirs")
+        );
         let fetched = remote.passes("git fetch -q; git log -1 --format=%s origin/theirs");
         assert_eq!(fetched.stdout(), "colleague\n");
         remote.refuses("git push origin main:new", "network-read-only");

@@ -294,3 +294,19 @@ fn java_reaches_tunnelled_and_inspected_hosts() {
     let outcome = fixture.commit("java Get.java {http,https}://{a,b}.test/ping");
     assert_eq!(outcome.stdout(), "pong".repeat(9), "{}", outcome.stderr());
 }
+
+#[test]
+fn no_authority_is_made_for_a_script_that_only_reads_files() {
+    let mut fixture = Fixture::bare().with_policy("network: {read_only: [a.test]}");
+    let bundle = fixture.path("../bundle.pem");
+    fixture
+        .variables
+        .push(("SSL_CERT_FILE".into(), bundle.into()));
+    let count = || fixture.sh("find ../state -name '*authority' | wc -l");
+
+    fixture.commit("true");
+    fixture.commit("ls");
+    assert_eq!(count(), "0\n");
+    fixture.commit("touch a");
+    assert_eq!(count(), "1\n");
+}
