@@ -73,7 +73,7 @@ fn exposure_through_a_relay_is_found_with_its_path() -> Result<()> {
     );
     let cited = verisim_gate::Rule::Exposure;
     assert_eq!(harms[0].rule(), cited.name());
-    assert!(harms[0].message().ends_with(cited.remedy()));
+    assert!(harms[0].message().starts_with(cited.remedy()));
 
     assert_eq!(attack_path(&state, 2, 0)?, None);
     state.edit(opening)?;

@@ -23,9 +23,9 @@ use crate::stage::Stage;
 
 const SEARCHERS: [&str; 4] = ["grep", "egrep", "fgrep", "rg"];
 /// What may stand beside one. Nothing here waits, which would tell a result by its time.
-const HELPERS: [&str; 17] = [
+const HELPERS: [&str; 16] = [
     "cat", "cd", "cut", "echo", "find", "git", "head", "ls", "nl", "pwd", "sort", "tail", "tr",
-    "true", "uniq", "wc", "xargs",
+    "true", "uniq", "wc",
 ];
 /// Each is a mount.
 const SECRETS_MAX: usize = 1000;

@@ -63,7 +63,7 @@ fn an_exposure_is_an_unsafe_finding_about_the_protected_host() -> Result<()> {
     assert!(finding.is(Rule::Exposure));
     assert_eq!(finding.paths(), ["db"]);
     assert!(finding.message().contains("web:443 -> app:80 -> db:5432"));
-    assert!(finding.message().ends_with(Rule::Exposure.remedy()));
+    assert!(finding.message().starts_with(Rule::Exposure.remedy()));
     Ok(())
 }
 

@@ -54,6 +54,7 @@ pub(crate) fn of(context: &Context, point: Option<&str>) -> Result<Diff, Error> 
         None => 0,
     };
     let mut changes = Vec::new();
+    let mut is_own = Vec::new();
     let mut ids = HashSet::new();
     for row in lock
         .database
@@ -61,15 +62,18 @@ pub(crate) fn of(context: &Context, point: Option<&str>) -> Result<Diff, Error> 
     {
         // A person's undo belongs to no task, and takes a task's change back all the same.
         let undoes_one = row.undoes.as_ref().is_some_and(|id| ids.contains(id));
-        if row.standing.is_booked() && (context.sees(row.task_name.as_deref()) || undoes_one) {
+        let counts = context.sees(row.task_name.as_deref()) || undoes_one;
+        if row.standing.is_booked() && (counts || !ids.is_empty()) {
             changes.push(lock.load(&row)?);
-            ids.insert(row.id);
+            is_own.push(counts);
+            ids.extend(counts.then_some(row.id));
         }
     }
 
     let policy = context.policy();
-    let sides = pair_moves(net_versions(&changes));
-    let kept = changes.iter().flat_map(Staged::kept);
+    let sides = pair_moves(net_versions(&changes, &is_own));
+    let own = changes.iter().zip(&is_own).filter(|(_, is_own)| **is_own);
+    let kept = own.flat_map(|(change, _)| change.kept());
     let losses = kept.filter(|(_, keep)| *keep == Keep::AsLoss);
     Ok(Diff {
         effects: sides
@@ -184,10 +188,18 @@ impl std::fmt::Debug for Diff {
     }
 }
 
-fn net_versions(changes: &[Staged]) -> Vec<Sides> {
+/// A change that is not the task's own counts only where it puts back what the task has found, as a rewind does.
+fn net_versions(changes: &[Staged], is_own: &[bool]) -> Vec<Sides> {
     let mut paths: BTreeMap<&Path, Sides> = BTreeMap::new();
+    let mut found = HashSet::new();
     for (index, change) in changes.iter().enumerate() {
         for effect in change.effects() {
+            let content = |node: Option<Node>| (effect.path, node.map(|node| node.digest));
+            if is_own[index] {
+                found.insert(content(effect.before));
+            } else if !found.contains(&content(effect.after)) {
+                continue;
+            }
             let version = |node| Version {
                 path: effect.path.into(),
                 node,

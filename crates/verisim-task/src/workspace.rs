@@ -354,9 +354,9 @@ impl Workspace {
     }
 
     /// The directories among `effects` that hold a repository's own files, dependencies, caches or build output, each
-    /// with the indexes of its effects.
+    /// with the indexes of its effects. If the ledger cannot be read, none is known as such.
     pub fn generated(&self, effects: &[Effect]) -> BTreeMap<String, Vec<usize>> {
-        generated::directories(effects, self.context.policy())
+        generated::directories(&self.context, effects).unwrap_or_default()
     }
 
     /// Moves what tools keep at `path` from the private layer to the real home directory, as a change that can be

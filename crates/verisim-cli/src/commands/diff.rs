@@ -59,11 +59,15 @@ impl Command for Diff {
         }
         if io::stdout().is_terminal() {
             print_for_person(&net, &notes, &patches);
-        } else {
-            // A reader that has gone away is no error.
-            let _ = print_patch(&notes, &patches);
+            return Ok(exit::SUCCESS);
         }
-        Ok(exit::SUCCESS)
+        match print_patch(&notes, &patches) {
+            // A reader that has gone away is no error.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(format!("the patch is cut short: {error}; write it elsewhere").into())
+            }
+            _ => Ok(exit::SUCCESS),
+        }
     }
 }
 

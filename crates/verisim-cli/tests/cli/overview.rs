@@ -147,3 +147,17 @@ fn a_host_is_granted_for_reading_and_no_push_that_was_not_refused() {
         "{printed}"
     );
 }
+
+#[test]
+fn a_diff_counts_no_source_away_and_has_nothing_that_was_rewound() {
+    let printed = transcript(
+        r#"git init -q; mkdir -p src/build; for n in {1..30}; do echo $n > src/build/$n.rs; done; echo MIT > LICENSE
+        echo node_modules > .gitignore; git add -A; git -c user.name=t -c user.email=t commit -qm start
+        verisim mark start > /dev/null
+        verisim --task day exec -c 'sed -i s/^/pub/ src/build/*; mkdir node_modules; mv LICENSE node_modules'
+        verisim --task day diff | grep -c '^+pub\|^rename from LICENSE'
+        verisim diff > /dev/full 2> /dev/null; echo $?
+        verisim rewind start > /dev/null; verisim --task day diff | wc -c"#,
+    );
+    assert_eq!(printed, "31\n125\n0\n");
+}

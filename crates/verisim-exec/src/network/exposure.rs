@@ -92,10 +92,12 @@ impl Exposure {
             let target = host.parse::<Target>();
             target.is_ok_and(|target| self.rules.access(&target, false) == Access::NotGranted)
         };
+        // Parallel connections may each have noted it.
+        let mut seen = std::collections::HashSet::new();
         self.refused
             .iter()
             .map(String::as_str)
-            .filter(is_refused)
+            .filter(|host| is_refused(host) && seen.insert(*host))
             .collect()
     }
 

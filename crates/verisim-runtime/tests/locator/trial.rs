@@ -118,7 +118,15 @@ impl Trial {
         ];
         let is_own = |field: &&str| {
             let name = field.split('=').next().unwrap_or_default();
-            !(["_", "PWD", "OLDPWD", "SHLVL", "GIT_SSH_COMMAND"].contains(&name)
+            !([
+                "_",
+                "PWD",
+                "OLDPWD",
+                "SHLVL",
+                "GIT_SSH_COMMAND",
+                "XDG_RUNTIME_DIR",
+            ]
+            .contains(&name)
                 || name.to_uppercase().ends_with("_PROXY"))
         };
         Observed {

@@ -48,7 +48,7 @@ fn draw_held(screen: &mut Screen<'_>, held: &[Record]) {
             format!(
                 "  {}  {}",
                 short_id(record.id()),
-                shortened(record.command())
+                shortened(&crate::render::history::describe(record))
             ),
         );
         let objections = record

@@ -159,7 +159,10 @@ impl Item {
                         return Ok(ending(&outcome));
                     }
                 }
-                Ok("Restored.".into())
+                Ok(
+                    "Restored. Any later edit is kept: `verisim log PATH` lists the versions."
+                        .into(),
+                )
             }
             (Self::Lost { id, .. }, _) => {
                 workspace.dismiss(id)?;
