@@ -57,11 +57,11 @@ fn a_finding_about_very_many_keys_says_how_many() -> Result<()> {
     let verdict = guard.preview(&Proposal::new().delete_prefix("/k/"))?;
 
     let finding = &verdict.findings()[0];
-    assert_eq!(finding.paths().len(), 200);
+    assert_eq!(finding.paths().len(), 20);
     assert!(
         finding
             .message()
-            .ends_with("The first 200 of 250 are listed.")
+            .ends_with("The first 20 of 250 are listed.")
     );
     Ok(())
 }
