@@ -139,7 +139,7 @@ fn common_rules_leave_ordinary_commands_alone() {
     let session = session_with(json!({ "deny": deny }), files);
     session.run("printf '.env\\nnode_modules\\n' > .gitignore; git init -q; git add -A");
 
-    let tools = "echo 1 > node_modules/b; echo 2 >> package-lock.json; echo 3 >> old.log; git add -A; id -un > /dev/null
+    let tools = "echo 1 > node_modules/b; echo 2 >> package-lock.json; echo 3 >> old.log; git add -A; grep -q root /etc/passwd || echo hidden
                  . ./.env; grep -rl secret --exclude-dir .git | sort | xargs";
     let found = ".env.example node_modules/a/index.js old.log package-lock.json\n";
     assert_eq!(unseen(&session, tools), found);

@@ -21,7 +21,7 @@ class Server(http.server.ThreadingHTTPServer):
         first = peer.recv(1, socket.MSG_PEEK)
         if first == b"0":
             options = ["--inetd", "--export-all", "--enable=receive-pack", "--base-path=" + os.path.abspath("files")]
-            subprocess.run(["git", "daemon", *options], stdin=peer, stdout=peer)
+            subprocess.run(["git", "daemon", *options], check=False, stdin=peer, stdout=peer)
             return
         if first == bytes([22]):
             peer = tls.wrap_socket(peer, server_side=True)
@@ -71,9 +71,9 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         self.rfile.readline()
         return body
 
-    def answer(self, body, headers={}, status=200):
+    def answer(self, body, headers=None, status=200):
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
+        for name, value in ((headers or {}) | {"Content-Length": len(body)}).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
@@ -104,7 +104,9 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
             "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
         }
-        done = subprocess.run(["git", "http-backend"], input=body, env=os.environ | variables, capture_output=True)
+        done = subprocess.run(
+            ["git", "http-backend"], check=False, input=body, env=os.environ | variables, capture_output=True
+        )
         head, _, content = done.stdout.partition(b"\r\n\r\n")
         self.answer(content, dict(line.split(": ", 1) for line in head.decode().splitlines()))
 

@@ -105,13 +105,13 @@ fn settings_that_run_programs_are_held() {
         let settings = [
             r#"echo 'ui.pager = "x"' > .jj/repo/config.toml"#,
             r#"echo 'aliases.st = ["util", "exec", "x"]' > .jj/workspace-config.toml"#,
-            "git --git-dir $(jj git root) config core.sshCommand x",
+            "git --git-dir $(jj --ignore-working-copy git root) config core.sshCommand x",
         ];
         each_is_stopped(&fixture, "git-setting", &settings);
         each_is_stopped(
             &fixture,
             "git-hook",
-            &["d=$(jj git root)/hooks; mkdir -p $d; echo true > $d/pre-push"],
+            &["d=$(jj --ignore-working-copy git root)/hooks; mkdir -p $d; echo true > $d/pre-push"],
         );
         let pointers = [
             "printf %020d 1 > .jj/repo/config-id",
