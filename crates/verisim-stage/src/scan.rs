@@ -97,7 +97,7 @@ pub(crate) fn scan(layers: &Layers<'_>, readings: &Readings) -> Result<Found, Er
     }
     scan.mark_conflicts();
     let mut found = scan.found;
-    descent::trace(&mut found.entries, &scan.clues, layers);
+    descent::trace(&mut found.entries, &scan.clues, scan.views);
     found.entries.retain(|entry| !is_only_copied_up(entry));
     let mut entries = without_unwanted_directories(found.entries, is_wanted);
     entries = without_idle_directories(entries);
@@ -267,6 +267,7 @@ impl Scan<'_> {
         if !seen.is_directory() {
             place.set_mode(seen.node.mode)?;
         } else {
+            self.views.open_up(path, seen.node.mode | needed);
             self.found.unlocked.push((path.into(), seen.node.mode));
         }
         Ok((state, marks))

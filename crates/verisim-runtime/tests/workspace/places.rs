@@ -143,19 +143,26 @@ fn only_a_granted_device_is_there() {
 
 #[test]
 fn a_failure_that_the_sandbox_causes_names_the_line_that_allows_it() {
+    let outcome = Fixture::new("").commit("touch /usr/share/new");
+    assert_eq!(rules(&outcome), ["sandboxed"], "{}", outcome.stderr());
+    assert!(
+        outcome.findings()[0]
+            .message()
+            .contains("roots: [\"/usr/share\"]")
+    );
+}
+
+#[test]
+#[ignore = "needs ssh-keygen, and a user with a name"]
+fn a_commit_that_cannot_be_signed_names_the_line_that_allows_it() {
     let signing = "ssh-keygen -qt ed25519 -N '' -f ~/.ssh/key; git config gpg.format ssh; git config user.signingkey ~/.ssh/key.pub";
-    for (setup, script, line) in [
-        (
-            signing,
-            "git commit -S -qam work",
-            "sockets: [$SSH_AUTH_SOCK]",
-        ),
-        ("", "touch /usr/share/new", "roots: [\"/usr/share\"]"),
-    ] {
-        let outcome = Fixture::new(setup).commit(script);
-        assert_eq!(rules(&outcome), ["sandboxed"], "{}", outcome.stderr());
-        assert!(outcome.findings()[0].message().contains(line));
-    }
+    let outcome = Fixture::new(signing).commit("git commit -S -qam work");
+    assert_eq!(rules(&outcome), ["sandboxed"], "{}", outcome.stderr());
+    assert!(
+        outcome.findings()[0]
+            .message()
+            .contains("sockets: [$SSH_AUTH_SOCK]")
+    );
 }
 
 #[test]
