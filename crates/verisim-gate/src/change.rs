@@ -109,6 +109,8 @@ pub enum Concern {
     MayBeLost(String),
     /// It is just what a well-known tool needs, as from `git lfs install`, or a new work tree's copy of settings.
     KnownSetUp,
+    /// A secret would be committed to git, or gets into a file that git tracks. It says where that is from.
+    SecretInGit(String),
     /// A git hook changes.
     GitHook,
     /// This setting changes, which makes git run a program or read another file.

@@ -66,6 +66,13 @@ impl Finding {
         Self { severity, ..self }
     }
 
+    /// Passes its message and its paths through `mask`.
+    pub fn mask(&mut self, mask: impl Fn(&str) -> String) {
+        for text in self.paths.iter_mut().chain([&mut self.message]) {
+            *text = mask(text);
+        }
+    }
+
     /// Whether it cites `rule`.
     pub fn is(&self, rule: Rule) -> bool {
         self.rule == rule.name()

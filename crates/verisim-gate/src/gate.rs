@@ -136,6 +136,7 @@ impl<'a> Gate<'a> {
                 Concern::TableLost(name) => (TABLE_LOST, Some(name.as_str())),
                 Concern::HistoryLost(_) if self.policy.hides(&fact.path) => (HIDDEN, None),
                 Concern::HistoryLost(what) => (HISTORY_LOST, Some(what.as_str())),
+                Concern::SecretInGit(source) => (SECRET_IN_GIT, Some(source.as_str())),
                 Concern::GitHook => (GIT_HOOK, None),
                 Concern::GitSetting(name) => (GIT_SETTING, Some(name.as_str())),
                 Concern::GitPointer => (GIT_POINTER, None),
@@ -368,6 +369,10 @@ const TABLE_LOST: Objection = Objection {
 const HISTORY_LOST: Objection = objection(
     Rule::GitHistory,
     "This would destroy a repository's history, which exists nowhere else ({}).",
+);
+const SECRET_IN_GIT: Objection = objection(
+    Rule::SecretInGit,
+    "Whoever gets the repository would get a real secret with it ({}).",
 );
 const GIT_HOOK: Objection = objection(
     Rule::GitHook,

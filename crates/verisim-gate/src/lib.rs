@@ -23,8 +23,8 @@ pub use ledger::{Ledger, Mark, Origin};
 pub use machine::{Request, Standing, overspends};
 pub use path::normalised;
 pub use policy::{
-    Access, ClientRules, Disposable, HostError, HostRule, Limits, NetworkRules, PathRule, Pattern,
-    Places, Policy, PolicyError, PolicyFile, Target, Zone, looks_secret,
+    Access, ClientRules, Disposable, HostError, HostRule, Limits, NetworkRules, Openness, PathRule,
+    Pattern, Places, Policy, PolicyError, PolicyFile, Target, Zone,
 };
 pub use rule::{Decision, Rule};
 pub use simulated::{Cost, Step, StepGate, System};

@@ -90,6 +90,10 @@ rules! {
     CommitFailed: "commit-failed", Held, "The user can approve this once the cause is mended.";
     /// Git would lose history that exists nowhere else.
     GitHistory: "git-history", Held, "Keep a branch or tag on the work, or ask the user to approve.";
+    /// A real secret would be committed, or gets into a tracked file.
+    SecretInGit: "secret-in-git", Held,
+        "Read the secret from a variable or from a file that git ignores, and commit a placeholder; or ask the user to \
+         approve.";
     /// A git hook changes.
     GitHook: "git-hook", Held,
         "Put the script elsewhere for the user to install, or ask the user to approve.";
@@ -106,6 +110,8 @@ rules! {
     SetAside: "set-aside", Safe, "";
     /// A tool's state in home went to the workspace's private layer, or had no room there.
     PrivateState: "private-state", Safe, "";
+    /// A command has looked for a tool's state in home, which is closed to it.
+    ClosedPath: "closed-path", Safe, "";
     /// A command has failed at something that the sandbox does not allow.
     Sandboxed: "sandboxed", Safe, "";
     /// The task would delete more files or keys than its budget allows.

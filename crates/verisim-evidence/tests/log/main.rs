@@ -12,5 +12,4 @@ mod lineage;
 mod processes;
 mod proofs;
 mod queries;
-mod redaction;
 mod tampering;

@@ -57,7 +57,8 @@ pub(super) const HIDDEN: &[&str] = &[
     "$XDG_CONFIG_HOME/gcloud",
     // Forges, registries and databases.
     "~/.netrc", "~/.git-credentials", "~/.config/git/credentials", "~/.config/gh/hosts.yml", "~/.config/glab-cli",
-    "~/.npmrc", "~/.pypirc", "~/.cargo/credentials", "~/.cargo/credentials.toml", "~/.gem/credentials",
+    "~/.gem/credentials", "~/.local/share/gem/credentials", "~/.m2/settings-security.xml", "~/.local/share/uv/credentials",
+    "~/.gradle/develocity", "~/.gradle/enterprise", "~/.sbt/.credentials", "~/.ivy2/.credentials",
     "~/.cache/huggingface/token", "~/.cache/huggingface/stored_tokens", "~/.pgpass", "~/.my.cnf",
     "~/.huggingface/token", "~/.config/hub", "$XDG_CONFIG_HOME/hub", "$XDG_CONFIG_HOME/gh/hosts.yml",
     "$GH_CONFIG_DIR/hosts.yml", "$XDG_CONFIG_HOME/git/credentials",
@@ -101,6 +102,16 @@ const OUTPUT_DIRECTORIES: &[&str] = &[
     ".parcel-cache", ".angular", ".nyc_output", ".gradle", "CMakeFiles", ".dart_tool", ".stack-work", "dist-newstyle",
     ".zig-cache", "zig-out", ".terraform",
 ];
+#[rustfmt::skip]
+const SYSTEM_DIRECTORIES: &[&str] = &[
+    "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/include", "/usr/share", "/usr/local/bin",
+    "/usr/local/lib", "/usr/local/include", "/usr/local/share", "/usr/local/go", "/usr/local/cargo", "/usr/local/rustup",
+    "/usr/local/bundle", "/opt/conda", "/opt/hostedtoolcache", "/var/lib/gems", "/nix/store", "/snap", "/etc/ssl/certs", "/proc",
+    "/sys", "/dev",
+];
+#[rustfmt::skip]
+const INSTALLED_DIRECTORIES: &[&str] =
+    &["lib", "lib64", "libexec", "include", "toolchains", "versions", "installs", "candidates", "gems", "packages", "pkgs"];
 const LIKELY_OUTPUT_DIRECTORIES: &[&str] = &["build", "dist", "target", "_build", ".build", "venv"];
 const POSSIBLE_OUTPUT_DIRECTORIES: &[&str] = &[
     "out",
@@ -179,6 +190,23 @@ pub(super) fn is_dependency(relative: &Path) -> bool {
     relative
         .iter()
         .any(|name| OUTPUT_DIRECTORIES.iter().any(|known| name == *known))
+}
+
+/// Whether `path` is among the system's programs, or is no file on a disk.
+pub(super) fn is_program(path: &Path) -> bool {
+    SYSTEM_DIRECTORIES
+        .iter()
+        .any(|known| path.starts_with(known))
+}
+
+/// Whether `relative`, in home, is a part of an installed program.
+pub(super) fn is_toolchain(relative: &Path) -> bool {
+    let is_dotted = relative.as_os_str().as_encoded_bytes().starts_with(b".");
+    let is_installed = |name: &OsStr| INSTALLED_DIRECTORIES.iter().any(|known| name == *known);
+    (is_dotted && relative.iter().any(is_installed))
+        || relative
+            .iter()
+            .any(|name| name.as_encoded_bytes().starts_with(b"python3."))
 }
 
 pub(super) fn disposable(relative: &Path, is_directory: bool) -> Disposable {

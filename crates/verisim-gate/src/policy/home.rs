@@ -73,7 +73,7 @@ impl Policy {
         self.in_home(path).is_some_and(runs_later)
     }
 
-    fn in_home<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+    pub(super) fn in_home<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let home = self.places.home()?;
         if !super::pattern::is_within(path, home) {
             return None;

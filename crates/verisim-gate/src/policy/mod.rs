@@ -2,8 +2,10 @@
 
 mod address;
 mod client_rules;
+mod closed;
 mod defaults;
 mod file;
+mod harmless;
 mod home;
 mod host_rule;
 mod limits;
@@ -12,12 +14,14 @@ mod path_rule;
 mod pattern;
 mod secret_names;
 mod target;
-mod variables;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use verisim_secret::Sort;
+
 pub use client_rules::ClientRules;
+pub use closed::Openness;
 pub use file::{PolicyError, PolicyFile};
 pub use host_rule::HostRule;
 pub use limits::Limits;
@@ -25,7 +29,6 @@ pub use network::{Access, NetworkRules};
 pub use path_rule::PathRule;
 pub use pattern::Pattern;
 pub use target::{HostError, Target};
-pub use variables::looks_secret;
 
 use crate::{FileEffect, NodeKind, path_text};
 
@@ -120,6 +123,8 @@ pub struct Policy {
     client_settings: Vec<Pattern>,
     hidden: Vec<Pattern>,
     revealed: Vec<Pattern>,
+    /// In home, and not closed, since the user's programs are there.
+    opened: Vec<Pattern>,
     /// Hidden whatever is revealed.
     always_hidden: Vec<PathBuf>,
     /// What an agent client's own settings deny.
@@ -153,6 +158,7 @@ impl Policy {
             client_settings: expand(defaults::CLIENT_SETTINGS),
             hidden: expand(defaults::HIDDEN),
             revealed: Vec::new(),
+            opened: Vec::new(),
             always_hidden: Vec::new(),
             unreadable: Vec::new(),
             unwritable: Vec::new(),
@@ -326,6 +332,35 @@ impl Policy {
             || self.sensitive.iter().any(|pattern| pattern.covers(path))
     }
 
+    /// What the file at `path` is for, which says how readily its content counts as a secret. Nothing counts in what the
+    /// user has revealed, nor in dependencies, caches and the system's programs.
+    pub fn sort_of(&self, path: &Path) -> Sort {
+        let (zone, root) = self.zone(path);
+        let relative = path.strip_prefix(root).unwrap_or(path);
+        let is_program = match zone {
+            Zone::Elsewhere => defaults::is_program(path),
+            Zone::Home => defaults::is_toolchain(relative),
+            Zone::Inside | Zone::Temporary => false,
+        };
+        if self.is_sensitive(path) {
+            Sort::Credentials
+        } else if is_program
+            || defaults::is_dependency(relative)
+            || self.is_cache(path)
+            || self.reveals(path)
+        {
+            Sort::Example
+        } else {
+            Sort::of(relative)
+        }
+    }
+
+    /// Whether `path` is named like a file of credentials, wherever it lies.
+    pub fn is_named_as_secret(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default();
+        secret_names::holds_credentials(name.as_encoded_bytes())
+    }
+
     /// Whether a search for sensitive files has to enter `directory`.
     pub fn may_hold_sensitive(&self, directory: &Path) -> bool {
         let reaches = |pattern: &Pattern| pattern.may_match_below(directory);
@@ -382,7 +417,7 @@ impl Policy {
             pass.strip_suffix('*')
                 .map_or(*pass == name, |prefix| name.starts_with(prefix))
         };
-        looks_secret(&name, &value.to_string_lossy())
+        verisim_secret::has_secret(&name, &value.to_string_lossy())
             && !self.passed_variables.iter().any(passed)
             && self.sockets.iter().all(|socket| socket != value)
     }

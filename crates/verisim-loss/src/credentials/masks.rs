@@ -4,11 +4,10 @@ use std::cell::LazyCell;
 use std::ops::Range;
 
 use memchr::memmem;
-use verisim_gate::looks_secret;
+use verisim_secret::{QUOTES, is_made_of_words, is_placeholder, looks_random, looks_secret};
 
 use super::FOLLOWED_MAX;
-use super::stand_ins::{MASKS, is_placeholder};
-use super::syntax::{QUOTES, is_made_of_words, looks_random};
+use super::stand_ins::MASKS;
 use crate::likeness::{Line, hunks, split_lines};
 
 /// These end the word that a mask is a part of, as white space does.

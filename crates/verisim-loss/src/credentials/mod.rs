@@ -2,13 +2,13 @@
 
 mod masks;
 mod stand_ins;
-mod syntax;
 
 use std::fmt;
 use std::path::Path;
 
-use self::stand_ins::{is_mask_of, is_placeholder};
-use self::syntax::{Secret, Setting, Strength, key_of_file, settings_in};
+use verisim_secret::{Secret, Setting, Strength, is_placeholder, key_of_file, settings_in};
+
+use self::stand_ins::is_mask_of;
 use crate::content::{self, Content, SMALL_BYTES_MAX};
 use crate::kinds;
 use crate::likeness::{Lines, lines_of};

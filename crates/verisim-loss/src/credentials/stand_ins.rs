@@ -1,14 +1,6 @@
 //! What is written where a secret stood, and is none.
 
 pub(super) const MASKS: [&str; 7] = ["***", "...", "…", "•", "●", "xxxx", "redacted"];
-#[rustfmt::skip]
-const PLACEHOLDER_PARTS: [&str; 14] = [
-    "your", "changeme", "change_me", "change-me", "placeholder", "replace", "insert", "example", "dummy", "todo",
-    "goes here", "_here", "-here", "removed",
-];
-#[rustfmt::skip]
-const PLACEHOLDERS: [&str; 12] =
-    ["null", "none", "nil", "undefined", "password", "secret", "token", "key", "hidden", "masked", "tbd", "xxx"];
 /// A shorter start or end of a secret may be another secret's by chance.
 const FRAGMENT_BYTES_MIN: usize = 4;
 
@@ -21,19 +13,4 @@ pub(super) fn is_mask_of(new: &str, old: &str, secret: &str) -> bool {
     let is_fragment =
         new.len() >= FRAGMENT_BYTES_MIN && (secret.starts_with(new) || secret.ends_with(new));
     has_mask || is_fragment
-}
-
-pub(super) fn is_placeholder(value: &str) -> bool {
-    // An address has a host of its own, which may be anything.
-    let value = value
-        .rsplit_once('@')
-        .map_or(value, |(login, _)| login)
-        .to_lowercase();
-    let is_bracketed = value.starts_with(['<', '[']) && value.ends_with(['>', ']']);
-    value.is_empty()
-        || is_bracketed
-        || PLACEHOLDERS.contains(&value.as_str())
-        || PLACEHOLDER_PARTS.iter().any(|part| value.contains(part))
-        || value.contains("xxxx")
-        || value.contains("***")
 }

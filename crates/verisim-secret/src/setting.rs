@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use verisim_gate::looks_secret;
-
-use super::stand_ins::is_placeholder;
+use crate::stand_ins::is_placeholder;
+use crate::variables::looks_secret;
 
 /// What is shorter or more repetitive is no token.
 const TOKEN_BYTES_MIN: usize = 16;
 const TOKEN_DISTINCT_BYTES_MIN: usize = 7;
 const PASSWORD_BYTES_MIN: usize = 8;
 const SHORT_PASSWORD_BYTES_MIN: usize = 6;
-pub(super) const QUOTES: [char; 2] = ['"', '\''];
+/// What values are quoted with.
+pub const QUOTES: [char; 2] = ['"', '\''];
 /// Under a name with one of these, an address may have a token in its host or path.
 const TOKEN_ADDRESS_NAMES: [&str; 4] = ["WEBHOOK", "DSN", "KEY", "TOKEN"];
 /// How variables and relative paths begin.
@@ -48,27 +48,38 @@ const KEY_OF_FILE: &str = "the key";
 
 /// A name that is set to a value, even in a comment.
 #[derive(Clone, Copy)]
-pub(super) struct Setting<'a> {
-    pub(super) line: &'a str,
-    pub(super) name: &'a str,
-    pub(super) value: &'a str,
+#[expect(missing_debug_implementations, reason = "it would show the secret")]
+pub struct Setting<'a> {
+    /// The line that it stands in.
+    pub line: &'a str,
+    /// Without what declares it.
+    pub name: &'a str,
+    /// Without quotes.
+    pub value: &'a str,
 }
 
 /// The part of a value that cannot be guessed.
-pub(super) struct Secret<'a> {
-    pub(super) text: &'a str,
-    pub(super) strength: Strength,
+#[expect(missing_debug_implementations, reason = "it would show the secret")]
+pub struct Secret<'a> {
+    /// The secret itself.
+    pub text: &'a str,
+    /// How hard it is to have again.
+    pub strength: Strength,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Strength {
+/// What kind of [`Secret`] something is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strength {
     /// Somebody may know it by heart.
     Password,
+    /// A service has issued it.
     Token,
+    /// Data depends on it.
     EncryptionKey,
 }
 
-pub(super) fn settings_in(text: &str) -> impl Iterator<Item = Setting<'_>> {
+/// One for each line of `text` that sets a name, or for each member of an object on one line.
+pub fn settings_in(text: &str) -> impl Iterator<Item = Setting<'_>> {
     text.lines().flat_map(|line| {
         let uncommented = line.trim_start_matches(['\u{feff}', '#', '-', ' ', '\t']);
         let is_object = uncommented.starts_with('{');
@@ -79,7 +90,7 @@ pub(super) fn settings_in(text: &str) -> impl Iterator<Item = Setting<'_>> {
 }
 
 /// The private key in a PEM or age file, or the one token that a file is if it `may_be_a_key`.
-pub(super) fn key_of_file(text: &str, may_be_a_key: bool) -> Option<(Setting<'_>, Secret<'_>)> {
+pub fn key_of_file(text: &str, may_be_a_key: bool) -> Option<(Setting<'_>, Secret<'_>)> {
     let line = if text.starts_with("-----BEGIN ") {
         // The first lines of many keys are the same, and the last is short.
         let (body, _) = text
@@ -132,7 +143,8 @@ fn setting<'a>(line: &'a str, assignment: &'a str) -> Option<Setting<'a>> {
 }
 
 impl<'a> Setting<'a> {
-    pub(super) fn secret(&self) -> Option<Secret<'a>> {
+    /// The secret in the value, if there is one.
+    pub fn secret(&self) -> Option<Secret<'a>> {
         // Most lines of a program end here, before anything is allocated.
         if self.value.len() < SHORT_PASSWORD_BYTES_MIN || self.is_expression() {
             return None;
@@ -185,7 +197,7 @@ impl<'a> Setting<'a> {
     }
 
     /// Whether the value is a variable, a path or code.
-    pub(super) fn is_reference(&self) -> bool {
+    pub fn is_reference(&self) -> bool {
         let name = self.name.to_ascii_uppercase();
         REFERENCE_STARTS
             .iter()
@@ -263,7 +275,7 @@ fn longest_token<'a>(words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
 
 /// Whether it is words and numbers, as `app-2024-main` and `Base64Encoder` are. Random text changes between digits and
 /// the two cases at every other letter.
-pub(super) fn is_made_of_words(value: &str) -> bool {
+pub fn is_made_of_words(value: &str) -> bool {
     let changes = value.as_bytes().windows(2).filter(|pair| match pair {
         [a, b] if !a.is_ascii_alphanumeric() || !b.is_ascii_alphanumeric() => false,
         [a, b] => {
@@ -275,7 +287,8 @@ pub(super) fn is_made_of_words(value: &str) -> bool {
     changes.count() * 6 < value.len()
 }
 
-pub(super) fn looks_random(word: &str) -> bool {
+/// Whether `word` is as long and as varied as a token.
+pub fn looks_random(word: &str) -> bool {
     if word.len() < TOKEN_BYTES_MIN {
         return false;
     }

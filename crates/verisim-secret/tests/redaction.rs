@@ -1,7 +1,11 @@
+//! What is hidden in a command line, and what is left.
+
+#![allow(clippy::unwrap_used)]
+
 use std::borrow::Cow;
 
 use proptest::prelude::*;
-use verisim_evidence::{redact, redact_arguments};
+use verisim_secret::{redact, redact_arguments};
 
 /// Made up, and joined to its prefix only at run time, so that secret scanners leave this file alone.
 const BODY: &str = "Zq8vK2mXw9Lr4TnB7cYd3HsF6gJp1AeU5oRi";

@@ -6,20 +6,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-const REPLACEMENT: &str = "[redacted]";
+use crate::shapes::{
+    REPLACEMENT, has_letters_and_digits, is_reference, is_word_byte, private_key_body, shift, span,
+    url_password, whole_token,
+};
 
 /// How far ahead a secret is recognised, which keeps the scan linear. One that is longer is hidden whole.
 const LOOKAHEAD_BYTES: usize = 512;
-
-#[rustfmt::skip]
-const TOKEN_PREFIXES: &[&str] = &[
-    "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "glrt-", "npm_", "pypi-", "dckr_pat_",
-    "sk-", "sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_", "hf_", "gsk_", "xai-", "dop_v1_",
-    "xoxa-", "xoxb-", "xoxp-", "xoxr-", "xoxs-", "xapp-", "shpat_", "AIza", "GOCSPX-", "AGE-SECRET-KEY-",
-];
-
-/// The starts of tokens that hold dots: JWTs, and those of Google, SendGrid and Vault.
-const DOTTED_TOKEN_PREFIXES: &[&str] = &["eyJ", "ya29.", "SG.", "hvs."];
 
 /// Endings of names whose every value is a secret. Case, `-` and `_` do not count.
 #[rustfmt::skip]
@@ -34,7 +27,7 @@ const LIKELY_SECRET_NAMES: &[&str] = &["token", "credential", "credentials"];
 /// Replaces what looks like a secret with `[redacted]`. Text without one is returned as it is.
 ///
 /// ```
-/// assert_eq!(verisim_evidence::redact("DB_PASSWORD=hunter2 make"), "DB_PASSWORD=[redacted] make");
+/// assert_eq!(verisim_secret::redact("DB_PASSWORD=hunter2 make"), "DB_PASSWORD=[redacted] make");
 /// ```
 pub fn redact(text: &str) -> Cow<'_, str> {
     let secrets = secrets_in(text);
@@ -50,7 +43,7 @@ pub fn redact(text: &str) -> Cow<'_, str> {
 ///
 /// ```
 /// let arguments = ["login", "--password", "it's $ecret"].map(String::from);
-/// assert_eq!(verisim_evidence::redact_arguments(&arguments), ["login", "--password", "[redacted]"]);
+/// assert_eq!(verisim_secret::redact_arguments(&arguments), ["login", "--password", "[redacted]"]);
 /// ```
 pub fn redact_arguments(arguments: &[String]) -> Vec<String> {
     let arguments: Vec<_> = arguments.iter().map(|argument| redact(argument)).collect();
@@ -81,7 +74,7 @@ pub fn redact_arguments(arguments: &[String]) -> Vec<String> {
     redacted
 }
 
-fn replaced(text: &str, secrets: &[Range<usize>]) -> String {
+pub(crate) fn replaced(text: &str, secrets: &[Range<usize>]) -> String {
     let mut redacted = String::new();
     let mut copied = 0;
     for secret in secrets {
@@ -163,30 +156,6 @@ impl Program {
     }
 }
 
-/// A token that is known by its own shape.
-fn whole_token(text: &str, word: &str) -> Option<Range<usize>> {
-    if DOTTED_TOKEN_PREFIXES
-        .iter()
-        .any(|prefix| text.starts_with(prefix))
-    {
-        let token =
-            text[..span(text, |byte| is_word_byte(byte) || byte == b'.')].trim_end_matches('.');
-        return (token.len() >= 40 && token.contains('.')).then_some(0..token.len());
-    }
-    if word.len() < 20 {
-        return None;
-    }
-    let is_aws = word.len() == 20
-        && (word.starts_with("AKIA") || word.starts_with("ASIA"))
-        && word
-            .bytes()
-            .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
-    let body = TOKEN_PREFIXES
-        .iter()
-        .find_map(|prefix| word.strip_prefix(prefix));
-    (is_aws || body.is_some_and(looks_generated)).then_some(0..word.len())
-}
-
 /// Where in `rest` the secret lies that `word` introduces.
 fn introduced_secret(program: Program, word: &str, rest: &str) -> Option<Range<usize>> {
     match (program, word) {
@@ -209,7 +178,7 @@ fn introduced_secret(program: Program, word: &str, rest: &str) -> Option<Range<u
             after_spaces(rest, literal)
         }
         (_, "Bearer") => {
-            after_spaces(rest, literal).filter(|found| looks_random(&rest[found.clone()]))
+            after_spaces(rest, literal).filter(|found| has_letters_and_digits(&rest[found.clone()]))
         }
         _ if rest.starts_with("://") => url_password(&rest[3..]).map(|found| shift(found, 3)),
         _ if word.ends_with("-----BEGIN") => private_key_body(rest),
@@ -243,7 +212,7 @@ fn named_value(name: &str, rest: &str) -> Option<Range<usize>> {
     let value = &rest[start..][found.clone()];
     // Unquoted and after a space, it may as well be code or prose: `token = word`, `password: str`.
     let is_data = is_setting || found.start > 0 || start == 1;
-    let is_secret = (is_sure && is_data) || looks_random(value);
+    let is_secret = (is_sure && is_data) || has_letters_and_digits(value);
     (is_secret && !value.eq_ignore_ascii_case(name)).then(|| shift(found, start))
 }
 
@@ -309,35 +278,6 @@ fn is_expression(text: &str) -> bool {
         || is_reference(text)
 }
 
-/// A variable, a placeholder or a path.
-fn is_reference(value: &str) -> bool {
-    let first_name = value
-        .strip_prefix('/')
-        .map(|path| &path[..span(path, is_word_byte)]);
-    value.starts_with(['$', '{', '<', '%'])
-        || value.starts_with(REPLACEMENT)
-        || ["./", "../", "~/"]
-            .iter()
-            .any(|start| value.starts_with(start))
-        || first_name.is_some_and(|name| {
-            name.len() > 2 && name.bytes().all(|byte| byte.is_ascii_lowercase())
-        })
-}
-
-/// `user:SECRET@host`, or a token in the place of the user.
-fn url_password(text: &str) -> Option<Range<usize>> {
-    let authority = &text[..span(text, |byte| {
-        !byte.is_ascii_whitespace() && !b"/?\"'`".contains(&byte)
-    })];
-    let (user_info, _) = authority.rsplit_once('@')?;
-    let start = user_info
-        .find(':')
-        .map(|colon| colon + 1)
-        .or_else(|| looks_generated(user_info).then_some(0))?;
-    (start < user_info.len() && !is_reference(&user_info[start..]))
-        .then_some(start..user_info.len())
-}
-
 /// `user:SECRET`
 fn password_after_user(rest: &str) -> Option<Range<usize>> {
     let skipped = span(rest, |byte| is_blank(byte) || byte == b'=');
@@ -358,7 +298,8 @@ fn credentials_of_header(rest: &str) -> Option<Range<usize>> {
         start += scheme.len();
         return after_spaces(&rest[start..], literal).map(|found| shift(found, start));
     }
-    looks_random(scheme).then(|| literal(&rest[start..]).map(|found| shift(found, start)))?
+    has_letters_and_digits(scheme)
+        .then(|| literal(&rest[start..]).map(|found| shift(found, start)))?
 }
 
 /// `: NAME=SECRET; NAME=SECRET`. It ends with the last pair, so no command after an unquoted header is hidden.
@@ -375,20 +316,7 @@ fn cookies_of_header(rest: &str) -> Option<Range<usize>> {
     Some(start..end)
 }
 
-/// The base64 after ` RSA PRIVATE KEY-----` and the like, whose newlines may be written `\n`.
-fn private_key_body(rest: &str) -> Option<Range<usize>> {
-    let label = &rest[..span(rest, |byte| byte.is_ascii_uppercase() || byte == b' ')];
-    let body = rest[label.len()..]
-        .strip_prefix("-----")
-        .filter(|_| label.contains("PRIVATE KEY"))?;
-    let length = span(body, |byte| {
-        byte.is_ascii_alphanumeric() || b"+/=\\ \t\r\n".contains(&byte)
-    });
-    let start = rest.len() - body.len();
-    (length >= 40).then_some(start..start + length)
-}
-
-fn name_ends_with(name: &str, ending: &str) -> bool {
+pub(crate) fn name_ends_with(name: &str, ending: &str) -> bool {
     let mut letters = name.bytes().rev().filter(u8::is_ascii_alphanumeric);
     ending.bytes().rev().all(|wanted| {
         letters
@@ -397,41 +325,9 @@ fn name_ends_with(name: &str, ending: &str) -> bool {
     })
 }
 
-fn looks_random(value: &str) -> bool {
-    let has = |class: fn(&u8) -> bool| value.as_bytes().iter().any(class);
-    value.len() >= 8
-        && has(u8::is_ascii_digit)
-        && has(u8::is_ascii_alphabetic)
-        && !value.contains(' ')
-}
-
-/// Whether it holds a long run that is no word: `sk-learn-estimator-checks-v2` does not.
-fn looks_generated(token: &str) -> bool {
-    let capitals = |run: &str| run.bytes().filter(u8::is_ascii_uppercase).count();
-    capitals(token) >= 5
-        || token
-            .split(['-', '_'])
-            .any(|run| run.len() >= 16 && looks_random(run))
-}
-
 fn after_spaces(text: &str, find: fn(&str) -> Option<Range<usize>>) -> Option<Range<usize>> {
     let blanks = Some(span(text, is_blank)).filter(|&blanks| blanks > 0)?;
     find(&text[blanks..]).map(|found| shift(found, blanks))
-}
-
-/// The length of the longest start of `text` whose bytes pass. Every test treats all of non-ASCII alike.
-fn span(text: &str, passes: impl Fn(u8) -> bool) -> usize {
-    text.bytes()
-        .position(|byte| !passes(byte))
-        .unwrap_or(text.len())
-}
-
-fn shift(range: Range<usize>, by: usize) -> Range<usize> {
-    range.start + by..range.end + by
-}
-
-fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
 }
 
 fn is_unquoted_byte(byte: u8) -> bool {

@@ -1,5 +1,9 @@
 //! Tells which environment variables look secret.
 
+use crate::search::find_in_text;
+use crate::shapes::{is_word_byte, span, whole_token};
+use crate::sort::Sort;
+
 /// A word of the name ends so, as in `NPM_TOKEN` or `PGPASSWORD`. `MAX_TOKENS` and `TOKENIZERS` do not.
 const SECRET_ENDINGS: [&str; 17] = [
     "TOKEN",
@@ -35,25 +39,12 @@ const PLAIN_WORDS: [&str; 6] = [
 ];
 /// Parts of names whose words are harmless alone. Desktops and terminals have sessions too.
 const SECRET_PARTS: [&str; 3] = ["_BW_SESSION_", "_OP_SESSION_", "_CONNECTION_STRING_"];
-/// How the tokens of well-known services begin.
-const TOKEN_PREFIXES: [&str; 15] = [
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "sk-",
-    "sk_live_",
-    "rk_live_",
-    "xoxb-",
-    "xoxp-",
-    "AKIA",
-    "ASIA",
-    "AIza",
-    "eyJ",
-];
 const TOKEN_BYTES_MIN: usize = 20;
+
+/// Whether a variable [looks secret](looks_secret), or has a secret within its value, as a list of headers may.
+pub fn has_secret(name: &str, value: &str) -> bool {
+    looks_secret(name, value) || !find_in_text(value, Sort::Credentials).is_empty()
+}
 
 /// Whether a variable or a setting looks secret, by its name or by its value.
 pub fn looks_secret(name: &str, value: &str) -> bool {
@@ -84,10 +75,7 @@ fn value_looks_secret(value: &str) -> bool {
             .rsplit_once('@')
             .is_some_and(|(user, _)| user.contains(':') || user.len() >= TOKEN_BYTES_MIN)
     });
-    let is_token = value.len() >= TOKEN_BYTES_MIN
-        && TOKEN_PREFIXES
-            .iter()
-            .any(|prefix| value.starts_with(prefix));
+    let is_token = whole_token(value, &value[..span(value, is_word_byte)]).is_some();
     url_has_password
         || is_token
         || value.contains("PRIVATE KEY-----")
