@@ -41,6 +41,7 @@ mod spec;
 mod split;
 mod sys;
 mod terminal;
+mod veils;
 #[cfg(test)]
 mod weakened;
 mod wire;
@@ -61,7 +62,7 @@ pub use reaper::reap_ended;
 pub use sandbox::{LiveLayer, Sandbox};
 pub use signals::Signals;
 pub use spare::{Spare, Starting};
-pub use spec::{Layer, Limits, RUNTIME_DIRECTORY, Spec};
+pub use spec::{Layer, Limits, RUNTIME_DIRECTORY, Spec, Veil};
 
 /// Shows that all of a [deposit](Sandbox::deposit) has been saved.
 pub const DEPOSIT_END: &[u8] = b"\nend of deposit\n";
@@ -71,3 +72,8 @@ pub const RECORDED_PATH: u8 = b'=';
 pub const RECORDED_TREE: u8 = b'*';
 /// How many files a sandbox can [hold](Sandbox::hold).
 pub const HELD_FILES_MAX: usize = 384;
+/// Begins an entry of the [log of reads](Sandbox::note_reads): a file is opened. Its path follows, and if that may be one
+/// of git's objects, the opener's arguments as lines. A zero byte ends each of the two.
+pub const NOTED_OPEN: u8 = b'<';
+/// The same, for a path that is about to be moved or linked, and its new name.
+pub const NOTED_NAME: u8 = b'>';

@@ -10,7 +10,8 @@ use rustix::fs::MemfdFlags;
 
 use crate::seccomp::Notices;
 use crate::sockets::{self, Grant};
-use crate::{Error, Host, Layer, Limits, Spec, Step, host, seccomp, split};
+use crate::veils::{self, Veils};
+use crate::{Error, Host, Layer, Limits, Spec, Step, Veil, host, seccomp, split};
 
 /// Stands for a number that is not given. A path that is not given is empty.
 pub(crate) const NONE: u64 = u64::MAX;
@@ -26,7 +27,7 @@ struct Attachment {
     within: PathBuf,
 }
 
-/// A path, and the directory to show instead of an empty one because sockets are granted below.
+/// A path, and what to show there if not nothing: a directory for the sockets that are granted below, or a file.
 type Hidden = (PathBuf, Option<PathBuf>);
 
 /// The name of a layer's upper directory within the scratch directory.
@@ -42,8 +43,18 @@ impl Orders {
         in_memory: bool,
     ) -> Result<Self, Error> {
         let grants = sockets::grants(spec);
+        let veils = Veils::of(spec);
         let attachments = attachments(spec, &grants)?;
-        let (hidden, mut device_files) = hidden(spec, host, &grants);
+        let (mut hidden, mut device_files) = hidden(spec, host, &grants);
+        let mut covers = Vec::new();
+        for (path, veil) in veils.mounted {
+            let mut cover = None;
+            if let Veil::Text(text) = veil {
+                let file = PathBuf::from(format!("/dev/.veil-{}", covers.len()));
+                covers.push((cover.insert(file).clone(), OsStr::from_bytes(text)));
+            }
+            hidden.push((path.clone(), cover));
+        }
         let mut devices = spec.devices.clone();
         devices.retain(|path| !is_in_every_sandbox(path));
         device_files.extend_from_slice(&devices);
@@ -67,7 +78,20 @@ impl Orders {
                 .text(upper_name(index))?
                 .text(format!("work-{index}"))?
                 .text(layer.below.clone().unwrap_or_default())?
-                .number(layer.is_around_what_is_below().into());
+                .number(layer.is_around_what_is_below().into())
+                .text(format!("veil-{index}"))?;
+            orders.list(veils.in_layers[index].iter(), |orders, (path, veil)| {
+                let (kind, content) = match veil {
+                    None => (veils::DIRECTORY, &[][..]),
+                    Some(Veil::Absent) => (veils::WHITEOUT, &[][..]),
+                    Some(Veil::Empty) => (veils::OPAQUE, &[][..]),
+                    Some(Veil::Text(text)) => (veils::FILE, &text[..]),
+                };
+                orders
+                    .text(path)?
+                    .number(kind)
+                    .text(OsStr::from_bytes(content))
+            })?;
             Ok(orders)
         })?;
         orders.list(attachments.iter(), |orders, one| {
@@ -81,6 +105,9 @@ impl Orders {
             Self::text,
         )?;
         orders.list(device_files.iter(), Self::text)?;
+        orders.list(covers.into_iter(), |orders, (path, content)| {
+            orders.text(path)?.text(content)
+        })?;
         orders.list(hidden.into_iter(), |orders, (path, cover)| {
             orders.text(path)?.text(cover.unwrap_or_default())
         })?;
@@ -94,7 +121,7 @@ impl Orders {
             .number(rlimits.memory_bytes.unwrap_or(NONE))
             .number(rlimits.processes.unwrap_or(NONE));
         orders.number(host.landlock_abi as u64);
-        for notices in [Notices::Few, Notices::Writes] {
+        for notices in Notices::ALL {
             orders.list(seccomp::program(notices).into_iter(), |orders, step| {
                 Ok(orders
                     .number(step.code.into())
@@ -197,7 +224,9 @@ fn attachments(spec: &Spec, grants: &[Grant]) -> Result<Vec<Attachment>, Error> 
                 }
             })?;
             sockets::add_mount_points(grants, &layer.root, &stand_in);
-            all.extend(bound.into_iter().map(|path| whole(path, None)));
+            let is_veiled = |path: &PathBuf| spec.veils.iter().any(|(veiled, _)| veiled == path);
+            let shown = bound.into_iter().filter(|path| !is_veiled(path));
+            all.extend(shown.map(|path| whole(path, None)));
         }
         if let Some(parts) = &layer.only {
             all.push(whole(layer.root.clone(), None));

@@ -112,6 +112,12 @@ impl Sandbox {
         self.ask(Tag::Record, 0, &[]).map(drop)
     }
 
+    /// Has init append to `log` each file that this host's further commands read, before they can. Each entry begins with
+    /// [`NOTED_OPEN`](crate::NOTED_OPEN) or [`NOTED_NAME`](crate::NOTED_NAME). All hosts must give the same file.
+    pub fn note_reads(&self, log: BorrowedFd<'_>) -> Result<(), Error> {
+        Ok(self.ask(Tag::NoteReads, 0, &[log])?.outcome()?)
+    }
+
     /// Runs `command` to its end. Processes that it leaves behind go on running.
     pub fn run(
         &mut self,

@@ -9,7 +9,7 @@ use libc::sock_filter;
 use rustix::io::Result;
 
 use crate::sys;
-use crate::writing_calls::{RENAMEAT, WRITING_CALLS, WRITING_FLAGS};
+use crate::writing_calls::{RENAMEAT, UNREADING_FLAGS, WRITING_CALLS, WRITING_FLAGS};
 
 #[cfg(target_arch = "x86_64")]
 const ARCHITECTURE: u32 = 0xC000_003E;
@@ -63,13 +63,39 @@ const ALLOW: sock_filter = verdict(libc::SECCOMP_RET_ALLOW);
 const REFUSE: sock_filter = fail(libc::EPERM);
 const NOTIFY: sock_filter = verdict(libc::SECCOMP_RET_USER_NOTIF);
 
-/// Which calls init is told of.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Notices {
-    /// Those that an overlay would get wrong by itself.
-    Few,
-    /// Also all that may change a file, but for writes to one that is open.
-    Writes,
+/// Which calls init is told of, beside those that an overlay would get wrong by itself.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Notices {
+    /// All that may change a file, but for writes to one that is open.
+    pub(crate) writes: bool,
+    /// All that open a file for reading, or give it another name.
+    pub(crate) reads: bool,
+}
+
+impl Notices {
+    pub(crate) const ALL: [Self; 4] = [
+        Self {
+            writes: false,
+            reads: false,
+        },
+        Self {
+            writes: true,
+            reads: false,
+        },
+        Self {
+            writes: false,
+            reads: true,
+        },
+        Self {
+            writes: true,
+            reads: true,
+        },
+    ];
+
+    /// Its place among [`Notices::ALL`].
+    pub(crate) fn position(self) -> usize {
+        usize::from(self.writes) + 2 * usize::from(self.reads)
+    }
 }
 
 pub(crate) fn is_rename(call: libc::c_long) -> bool {
@@ -131,10 +157,24 @@ pub(crate) fn program(notices: Notices) -> Vec<sock_filter> {
         libc::SYS_flock,
         &if_any(1, libc::LOCK_UN as u32, ALLOW, NOTIFY),
     );
-    for call in WRITING_CALLS.iter().filter(|_| notices == Notices::Writes) {
+    for call in WRITING_CALLS {
+        let gives_content = [libc::SYS_openat2, libc::SYS_linkat].contains(&call.number);
         match call.flags {
-            Some(index) => on(call.number, &if_any(index, WRITING_FLAGS, NOTIFY, ALLOW)),
-            None => on(call.number, &[NOTIFY]),
+            Some(index) if notices.writes || notices.reads => {
+                let mut body = vec![argument(index)];
+                if notices.writes {
+                    body.extend([test(libc::BPF_JSET, WRITING_FLAGS, 0, 1), NOTIFY]);
+                }
+                if notices.reads {
+                    body.extend([test(libc::BPF_JSET, UNREADING_FLAGS, 1, 0), NOTIFY]);
+                }
+                body.push(ALLOW);
+                on(call.number, &body);
+            }
+            None if notices.writes || (notices.reads && gives_content) => {
+                on(call.number, &[NOTIFY])
+            }
+            _ => {}
         }
     }
     code.push(ALLOW);

@@ -12,6 +12,7 @@ pub struct Spec {
     pub(crate) layers: Vec<Layer>,
     pub(crate) hidden: Vec<PathBuf>,
     pub(crate) blank: Vec<PathBuf>,
+    pub(crate) veils: Vec<(PathBuf, Veil)>,
     pub(crate) sockets: Vec<PathBuf>,
     pub(crate) devices: Vec<PathBuf>,
     pub(crate) limits: Limits,
@@ -29,6 +30,7 @@ impl Spec {
             layers: Vec::new(),
             hidden: Vec::new(),
             blank: Vec::new(),
+            veils: Vec::new(),
             sockets: Vec::new(),
             devices: Vec::new(),
             limits: Limits::default(),
@@ -59,6 +61,14 @@ impl Spec {
         self
     }
 
+    /// Shows these paths otherwise than they are. Under a layer they can be written all the same, and cost no mount.
+    /// Elsewhere one that is to be absent or empty is [hidden](Spec::hide).
+    #[must_use]
+    pub fn veil(mut self, paths: impl IntoIterator<Item = (PathBuf, Veil)>) -> Self {
+        self.veils.extend(paths);
+        self
+    }
+
     /// Lets commands open these character devices under /dev. Those that every sandbox has are passed over.
     #[must_use]
     pub fn devices(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
@@ -80,6 +90,17 @@ impl Spec {
         self.limits = limits;
         self
     }
+}
+
+/// What a sandbox shows in the place of a path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Veil {
+    /// Nothing.
+    Absent,
+    /// An empty directory. Before Linux 6.6, nothing.
+    Empty,
+    /// A file with this content, which has no zero byte.
+    Text(Vec<u8>),
 }
 
 /// A directory whose changes go to the stage and leave the real one untouched.

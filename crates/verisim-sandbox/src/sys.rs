@@ -298,14 +298,14 @@ pub(crate) fn read_memory(pid: u32, address: u64, into: &mut [u8]) -> Result<usi
 
 /// A short C string formatted on the stack.
 pub(crate) struct ShortPath {
-    bytes: [u8; 64],
+    bytes: [u8; 96],
     length: usize,
 }
 
 impl ShortPath {
     pub(crate) fn new(text: fmt::Arguments<'_>) -> Self {
         let mut path = Self {
-            bytes: [0; 64],
+            bytes: [0; 96],
             length: 0,
         };
         if path.write_fmt(text).is_err() {

@@ -63,9 +63,11 @@ pub(crate) enum Tag {
     Watch,
     /// `[position]`, with files to hold from there on, in place of all that were held there and after.
     Hold,
+    /// With the file in which to note what this host's commands read; the answer is `[errno or 0]`.
+    NoteReads,
 }
 
-const TAGS: [Tag; 24] = [
+const TAGS: [Tag; 25] = [
     Tag::Go,
     Tag::Spawn,
     Tag::Signal,
@@ -90,6 +92,7 @@ const TAGS: [Tag; 24] = [
     Tag::Record,
     Tag::Watch,
     Tag::Hold,
+    Tag::NoteReads,
 ];
 
 #[derive(Debug)]

@@ -9,6 +9,10 @@ use self::Operand::{Address, At, Descriptor, Path};
 pub(crate) const WRITING_FLAGS: u32 =
     (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
 
+/// An `open` with one of these reads nothing that a file has.
+pub(crate) const UNREADING_FLAGS: u32 =
+    (libc::O_WRONLY | libc::O_TRUNC | libc::O_DIRECTORY | libc::O_PATH) as u32;
+
 pub(crate) struct WritingCall {
     pub(crate) number: c_long,
     /// The argument that has the flags of an `open`.

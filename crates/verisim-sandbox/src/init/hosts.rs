@@ -38,7 +38,7 @@ impl Host {
             },
             running: None,
             deadline: None,
-            notices: Notices::Few,
+            notices: Notices::default(),
             record: None,
             has_frozen: false,
             only_watches: false,

@@ -12,6 +12,7 @@ mod notify;
 mod plan;
 mod ports;
 mod processes;
+mod reads;
 mod rebuild;
 mod record;
 mod rename;
@@ -19,6 +20,7 @@ mod requests;
 mod serve;
 mod server;
 pub(crate) mod spawn;
+mod veil;
 
 use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};

@@ -11,7 +11,7 @@ use rustix::mount::{
 };
 
 use super::plan::{Hidden, Layer, Overlay, Plan};
-use super::{During, Failure, metadata};
+use super::{During, Failure, metadata, veil};
 use crate::Step;
 use crate::sys::{self, ShortPath};
 
@@ -161,8 +161,10 @@ fn create_overlays(plan: &mut Plan) -> Result<(), Failure> {
         let directories = prepare(layer, real.as_fd(), on_disk.as_fd(), scratch.as_fd())
             .during_at(Step::Scratch, layer.root)?;
         let below = open_below(layer, scratch.as_fd()).during_at(Step::Overlay, layer.root)?;
+        let veil =
+            veil::build(layer, real.as_fd(), scratch.as_fd()).during_at(Step::Hide, layer.root)?;
         layer.overlay =
-            Some(overlay(&directories, below, real).during_at(Step::Overlay, layer.root)?);
+            Some(overlay(&directories, veil, below, real).during_at(Step::Overlay, layer.root)?);
     }
     Ok(())
 }
@@ -203,7 +205,11 @@ fn open_below(layer: &Layer, scratch: BorrowedFd<'_>) -> Result<Option<OwnedFd>,
     rustix::fs::mkdirat(scratch, NOTHING, Mode::RWXU)?;
     let nothing = open(scratch, NOTHING)?;
     let context = rustix::mount::fsopen(c"overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
-    rustix::mount::fsconfig_set_string(&context, c"lowerdir", both(&below, &nothing).get())?;
+    rustix::mount::fsconfig_set_string(
+        &context,
+        c"lowerdir",
+        stacked([Some(&below), Some(&nothing), None]).get(),
+    )?;
     rustix::mount::fsconfig_set_flag(&context, c"userxattr")?;
     rustix::mount::fsconfig_create(&context)?;
     let mount = rustix::mount::fsmount(
@@ -221,13 +227,21 @@ fn open_below(layer: &Layer, scratch: BorrowedFd<'_>) -> Result<Option<OwnedFd>,
     Ok(Some(mount))
 }
 
-fn both(above: &OwnedFd, below: &OwnedFd) -> ShortPath {
-    let (above, below) = (above.as_raw_fd(), below.as_raw_fd());
-    ShortPath::new(format_args!("/proc/self/fd/{above}:/proc/self/fd/{below}"))
+/// The lower directories that there are, the topmost first, as an overlay's option has them.
+fn stacked(directories: [Option<&OwnedFd>; 3]) -> ShortPath {
+    let list = std::fmt::from_fn(|f| {
+        for (position, directory) in directories.iter().flatten().enumerate() {
+            let separator = if position == 0 { "" } else { ":" };
+            write!(f, "{separator}/proc/self/fd/{}", directory.as_raw_fd())?;
+        }
+        Ok(())
+    });
+    ShortPath::new(format_args!("{list}"))
 }
 
 fn overlay(
     directories: &[OwnedFd; 3],
+    veil: Option<OwnedFd>,
     below: Option<OwnedFd>,
     real: OwnedFd,
 ) -> Result<Overlay, Errno> {
@@ -236,9 +250,7 @@ fn overlay(
     let mut paths = directories
         .each_ref()
         .map(|fd| ShortPath::of_fd(fd.as_fd()));
-    if let Some(below) = &below {
-        paths[0] = both(&directories[0], below);
-    }
+    paths[0] = stacked([veil.as_ref(), Some(&directories[0]), below.as_ref()]);
     for (key, path) in [c"lowerdir", c"upperdir", c"workdir"]
         .into_iter()
         .zip(&paths)
@@ -299,6 +311,9 @@ fn private_dev(plan: &Plan, devices: [Result<OwnedFd, Errno>; 6]) -> Result<(), 
         let _ = rustix::fs::mkdir(*path, Mode::RWXU);
     }
     plan.device_files.iter().try_for_each(|path| file(path))?;
+    for (path, content) in plan.covers {
+        veil::write_cover(path, content)?;
+    }
     sys::restrict_mount(c"/dev", libc::MOUNT_ATTR_RDONLY, false)
 }
 
@@ -359,7 +374,7 @@ fn hide(hidden: &Hidden) -> Result<(), Errno> {
         Ok(info) if FileType::from_raw_mode(info.st_mode).is_dir() => {
             hidden.cover.unwrap_or(EMPTY_DIRECTORY)
         }
-        Ok(_) => UNREADABLE_FILE,
+        Ok(_) => hidden.cover.unwrap_or(UNREADABLE_FILE),
         // What init cannot reach with its capabilities, no command can.
         Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::LOOP) => return Ok(()),
         Err(errno) => return Err(errno),

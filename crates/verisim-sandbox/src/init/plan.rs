@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 use rustix::io::{Errno, Result};
 
 use crate::plan::NONE;
+use crate::seccomp::Notices;
 use crate::{Limits, sys};
 
 /// It lies in the orders.
@@ -22,6 +23,8 @@ pub(super) struct Plan {
     pub(super) device_directories: &'static [Text],
     /// Mount points for sockets and devices, to make in the private /dev after the directories.
     pub(super) device_files: &'static [Text],
+    /// Files to make in the private /dev, each with its content, which are shown in the place of others.
+    pub(super) covers: &'static [(Text, Text)],
     pub(super) hidden: &'static [Hidden],
     pub(super) blank: &'static [Text],
     pub(super) sockets: &'static mut [Granted],
@@ -29,9 +32,8 @@ pub(super) struct Plan {
     pub(super) shared_memory_options: Text,
     pub(super) rlimits: Limits,
     pub(super) landlock_abi: i32,
-    pub(super) filter: &'static [libc::sock_filter],
-    /// For the commands whose writes are recorded.
-    pub(super) recording_filter: &'static [libc::sock_filter],
+    /// One for each of [`Notices::ALL`].
+    pub(super) filters: [&'static [libc::sock_filter]; Notices::ALL.len()],
     /// The writable directory, if this is an enclosure.
     pub(super) enclosed: Option<Text>,
     #[cfg(test)]
@@ -48,7 +50,16 @@ pub(super) struct Layer {
     /// A second lower directory, and whether it lies within the first.
     pub(super) below: Option<Text>,
     pub(super) is_below_within: bool,
+    /// Where its veil is mounted in the scratch directory, and what that has, parents first.
+    pub(super) veil_point: Text,
+    pub(super) veil: &'static [VeilEntry],
     pub(super) overlay: Option<Overlay>,
+}
+
+pub(super) struct VeilEntry {
+    pub(super) path: Text,
+    pub(super) kind: u64,
+    pub(super) content: Text,
 }
 
 pub(super) struct Overlay {
@@ -98,6 +109,14 @@ impl Plan {
                     work,
                     below: from.any_text()?,
                     is_below_within: from.number()? == 1,
+                    veil_point: from.text()?,
+                    veil: from.list(|from| {
+                        Ok(VeilEntry {
+                            path: from.text()?,
+                            kind: from.number()?,
+                            content: from.text()?,
+                        })
+                    })?,
                     overlay: None,
                 })
             })?,
@@ -113,6 +132,7 @@ impl Plan {
             })?,
             device_directories: from.list(Reader::text)?,
             device_files: from.list(Reader::text)?,
+            covers: from.list(|from| Ok((from.text()?, from.text()?)))?,
             hidden: from.list(|from| {
                 Ok(Hidden {
                     path: from.text()?,
@@ -125,8 +145,12 @@ impl Plan {
             shared_memory_options: from.text()?,
             rlimits: Limits::new(from.any_number()?, from.any_number()?),
             landlock_abi: from.number()? as i32,
-            filter: from.list(Reader::filter_step)?,
-            recording_filter: from.list(Reader::filter_step)?,
+            filters: [
+                from.filter()?,
+                from.filter()?,
+                from.filter()?,
+                from.filter()?,
+            ],
             enclosed: from.any_text()?,
             #[cfg(test)]
             without: crate::weakened::Without {
@@ -174,6 +198,10 @@ impl Reader {
             target: self.text()?,
             bound: None,
         })
+    }
+
+    fn filter(&mut self) -> Result<&'static [libc::sock_filter]> {
+        Ok(self.list(Self::filter_step)?)
     }
 
     fn filter_step(&mut self) -> Result<libc::sock_filter> {

@@ -12,7 +12,7 @@ use rustix::io::{Errno, Result};
 
 use super::rename::{PATH_BYTES_MAX, base_directory, open_link, split};
 use crate::sys::{self, ShortPath};
-use crate::writing_calls::{Effect, Operand, WRITING_CALLS, WRITING_FLAGS};
+use crate::writing_calls::{Effect, Operand, WRITING_CALLS, WRITING_FLAGS, WritingCall};
 use crate::{RECORDED_PATH, RECORDED_TREE};
 
 /// A socket's address begins with its family.
@@ -27,7 +27,7 @@ pub(super) fn note(call: &libc::seccomp_notif, record: BorrowedFd<'_>) -> Result
         return Ok(());
     };
     let argument = |index: usize| call.data.args.get(index).copied().unwrap_or(0);
-    if number == libc::SYS_openat2 && first_word(call.pid, argument(2)) & WRITING_FLAGS == 0 {
+    if open_flags(call, known).is_some_and(|flags| flags & WRITING_FLAGS == 0) {
         return Ok(());
     }
     let here = libc::AT_FDCWD as u64;
@@ -81,6 +81,14 @@ pub(super) fn note(call: &libc::seccomp_notif, record: BorrowedFd<'_>) -> Result
     Ok(())
 }
 
+/// `None` unless `call` is an `open`.
+pub(super) fn open_flags(call: &libc::seccomp_notif, known: &WritingCall) -> Option<u32> {
+    if known.number == libc::SYS_openat2 {
+        return Some(first_word(call.pid, call.data.args[2]));
+    }
+    Some(*call.data.args.get(known.flags? as usize)? as u32)
+}
+
 /// Records where the link `name` leads, though nothing be there yet.
 fn note_target(record: BorrowedFd<'_>, parent: OwnedFd, name: &CStr, links_left: u8) -> Result<()> {
     let mut buffer = [0; PATH_BYTES_MAX + 1];
@@ -101,13 +109,20 @@ fn note_target(record: BorrowedFd<'_>, parent: OwnedFd, name: &CStr, links_left:
 }
 
 /// If `path` begins with a link of the caller's own in /proc, that link as init reaches it, and its length there.
-fn own_link(pid: u32, path: &[u8]) -> Option<(ShortPath, usize)> {
-    const DIRECTORY: &[u8] = b"/proc/self/cwd";
-    if path.starts_with(DIRECTORY) {
-        return Some((
-            ShortPath::new(format_args!("/proc/{pid}/cwd")),
-            DIRECTORY.len(),
-        ));
+pub(super) fn own_link(pid: u32, path: &[u8]) -> Option<(ShortPath, usize)> {
+    for own in ["/proc/self/", "/proc/thread-self/"] {
+        let Some(rest) = path.strip_prefix(own.as_bytes()) else {
+            continue;
+        };
+        if let Some(name) = ["cwd", "root"]
+            .iter()
+            .find(|name| rest.starts_with(name.as_bytes()))
+        {
+            return Some((
+                ShortPath::new(format_args!("/proc/{pid}/{name}")),
+                own.len() + name.len(),
+            ));
+        }
     }
     let rest = path
         .strip_prefix(b"/dev/fd/")

@@ -11,7 +11,6 @@ use rustix::process::Signal;
 use super::server::Server;
 use super::spawn::{self, Start};
 use super::{Failure, ports, processes};
-use crate::seccomp::Notices;
 use crate::wire::{End, Message, Role, Tag};
 use crate::{Step, sys};
 
@@ -43,9 +42,16 @@ pub(super) fn obey(server: &mut Server<'_>, slot: usize, message: Message) -> Re
             let [own, older, ..] = fds;
             let count = i64::from(own.is_some()) + i64::from(older.is_some());
             let host = server.host(slot)?;
-            (host.notices, host.record) = (Notices::Writes, own);
+            (host.notices.writes, host.record) = (true, own);
             server.older_record = older.or(server.older_record.take());
             return answer(server, slot, [count, 0, 0], &[]);
+        }
+        Tag::NoteReads => {
+            let [Some(log), ..] = fds else {
+                return answer(server, slot, outcome(Err(Errno::MFILE)), &[]);
+            };
+            server.read_log = Some(log);
+            server.host(slot)?.notices.reads = true;
         }
         Tag::Watch => server.host(slot)?.only_watches = true,
         Tag::OpenTerminal => {

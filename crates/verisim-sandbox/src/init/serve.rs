@@ -10,7 +10,7 @@ use rustix::net::SocketFlags;
 use super::hosts::{HOSTS_MAX, Host};
 use super::plan::Plan;
 use super::server::{DRAINS_MAX, FILTERS_MAX, Filter, Server};
-use super::{Failure, locks, notify, processes, record, requests};
+use super::{Failure, locks, notify, processes, reads, record, requests};
 use crate::wire::{self, End, Tag};
 use crate::{Step, sys};
 
@@ -176,9 +176,14 @@ fn answer(server: &mut Server<'_>, index: usize) {
         Some(host) => host.record.as_ref(),
         None => server.older_record.as_ref().filter(|_| is_any_recorded()),
     };
-    let outcome = match record.map(|record| record::note(&call, record.as_fd())) {
-        Some(Err(errno)) => Some(Err(errno)),
-        _ => notify::stand_in(&call),
+    let written = record.map_or(Ok(()), |record| record::note(&call, record.as_fd()));
+    let read = server
+        .read_log
+        .as_ref()
+        .map_or(Ok(()), |log| reads::note(&call, log.as_fd()));
+    let outcome = match written.and(read) {
+        Ok(()) => notify::stand_in(&call),
+        failed => Some(failed),
     };
     notify::reply(listener, call.id, outcome);
 }

@@ -38,6 +38,8 @@ pub(super) struct Server<'a> {
     pub(super) filters: [Option<Filter>; FILTERS_MAX],
     /// Where the writes of commands whose hosts have left are noted, while another command has a record.
     pub(super) older_record: Option<OwnedFd>,
+    /// Where the files that commands read are noted.
+    pub(super) read_log: Option<OwnedFd>,
     pub(super) waiters: Waiters,
     pub(super) drains: [Option<OwnedFd>; DRAINS_MAX],
     /// Files that the overlays are to keep cached.
@@ -71,6 +73,7 @@ impl<'a> Server<'a> {
             new_filters: wire::pair()?,
             filters: [const { None }; FILTERS_MAX],
             older_record: None,
+            read_log: None,
             waiters: Waiters::new(),
             drains: [const { None }; DRAINS_MAX],
             held: [const { None }; HELD_FILES_MAX],

@@ -75,10 +75,11 @@ fn become_command(start: Start<'_>, request: &OwnedFd, streams: &[Option<OwnedFd
 
 /// Until `execve` this process cannot be traced, so no older one can make it skip this.
 fn install_filter(start: Start<'_>) -> Result<()> {
-    let filter = match start.notices {
-        Notices::Few => start.plan.filter,
-        Notices::Writes => start.plan.recording_filter,
-    };
+    let filter = start
+        .plan
+        .filters
+        .get(start.notices.position())
+        .ok_or(Errno::INVAL)?;
     let host = start.label.host.into();
     match seccomp::install(filter) {
         Ok(notices) => wire::send(start.to_init, Tag::Done, [host, 0, 0], &[notices.as_fd()]),
