@@ -96,6 +96,7 @@ impl Abandoned {
             },
             secrets: None,
             search: None,
+            only_shows: false,
             record: None,
             has_unsettled_writes: false,
             moved_to_private: Default::default(),

@@ -10,9 +10,11 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use verisim_gate::{Pattern, Policy, Zone};
+use verisim_stage::Staged;
 
 use crate::denied;
 use crate::error::Error;
+use crate::home::{Closed, Masked};
 use crate::paths::follow_links;
 
 /// Each hidden path is a mount, which costs time at every command.
@@ -25,15 +27,27 @@ pub struct Hidden {
     pub(crate) paths: BTreeSet<PathBuf>,
     /// Those among them that are shown as empty files.
     pub(crate) emptied: Vec<PathBuf>,
+    /// Other tools' state in home, which commands do not find.
+    pub(crate) closed: BTreeSet<PathBuf>,
+    pub(crate) masked: Vec<Masked>,
 }
 
 impl Hidden {
     /// Looks for what `policy` hides.
     pub fn find(policy: &Policy) -> Result<Self, Error> {
+        let Closed {
+            absent,
+            moved,
+            settings,
+        } = Closed::find(policy);
         let mut hidden = Self {
-            paths: policy.always_hidden().iter().cloned().collect(),
+            paths: moved,
             emptied: Vec::new(),
+            closed: absent,
+            masked: Masked::in_home(policy, settings),
         };
+        hidden.masked.extend(Masked::in_workspace(policy));
+        hidden.paths.extend(policy.always_hidden().iter().cloned());
         for pattern in policy.hidden() {
             hidden.add_matches(pattern, policy)?;
         }
@@ -44,6 +58,21 @@ impl Hidden {
     /// Where each of them really is.
     pub fn real_paths(&self) -> impl Iterator<Item = PathBuf> {
         self.paths.iter().map(|path| follow_links(path))
+    }
+
+    /// The folders and files in home that are closed.
+    pub fn closed(&self) -> impl Iterator<Item = &Path> {
+        self.closed.iter().map(PathBuf::as_path)
+    }
+
+    /// The settings in which commands see placeholders for tokens.
+    pub fn masked(&self) -> impl Iterator<Item = &Path> {
+        self.masked.iter().map(|file| file.path.as_path())
+    }
+
+    /// Puts the tokens back into those of them that `change` writes.
+    pub fn unmask(&self, change: &mut Staged) -> Result<(), Error> {
+        self.masked.iter().try_for_each(|file| file.unmask(change))
     }
 
     /// Makes `policy` hide each of them under its real name too.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use verisim_gate::{Digest, Pattern, Policy, Zone};
-use verisim_sandbox::{Host, Layer, Limits, Spec};
+use verisim_sandbox::{Host, Layer, Limits, Spec, Veil};
 
 use crate::error::Error;
 use crate::hidden::Hidden;
@@ -29,6 +29,16 @@ const CONFINEMENT: [&str; 10] = [
     "seccomp",
 ];
 
+const FLEETING_PARTS: [&str; 7] = [
+    ".tmp",
+    ".lock",
+    ".backup",
+    ".sw",
+    "hist",
+    "zcompdump",
+    ".goutputstream",
+];
+
 /// What a sandbox is to show, stage and hide.
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -37,6 +47,9 @@ pub struct Layout {
     pub(crate) hidden: Hidden,
     /// Shown as empty. A browser may write in the place of the user's hidden profiles.
     pub(crate) blank: Vec<PathBuf>,
+    /// The closed paths, or what is in them where the private layer has files beside those.
+    pub(crate) absent: Vec<PathBuf>,
+    home: Option<PathBuf>,
     sockets: Vec<PathBuf>,
     devices: Vec<PathBuf>,
     memory_bytes: Option<u64>,
@@ -65,11 +78,20 @@ impl Layout {
             .paths
             .iter()
             .filter(|path| policy.is_browser_profile(path) && path.is_dir());
+        let mut layers = layers(policy)?;
+        layers.retain(|layer| {
+            !layer
+                .root()
+                .ancestors()
+                .any(|above| hidden.closed.contains(above))
+        });
         let mut layout = Self {
+            absent: hidden.closed.iter().cloned().collect(),
             blank: profiles.chain(&hidden.emptied).cloned().collect(),
             hidden,
             host: Host::probe()?,
-            layers: layers(policy)?,
+            layers,
+            home: policy.places().home().map(Into::into),
             sockets: policy.sockets().into(),
             devices: devices(policy),
             memory_bytes: policy.limits().memory_bytes(),
@@ -127,8 +149,16 @@ impl Layout {
             return false;
         }
         self.is_for_reading = true;
-        // Only through a layer can the private one be seen, and the workspace may lie within that.
-        self.layers.retain(Layer::lies_over_another);
+        // A layer shows the private one, and is quicker than a mount for each closed path. The workspace may lie within it.
+        let has_closed = |layer: &Layer| {
+            self.absent
+                .iter()
+                .any(|path| path.starts_with(layer.root()))
+        };
+        let home = self.home.as_deref();
+        let is_of_home = |layer: &Layer| home.is_some_and(|home| layer.root().starts_with(home));
+        self.layers
+            .retain(|layer| layer.lies_over_another() || (is_of_home(layer) && has_closed(layer)));
         if !staged.is_empty() || !self.layers.is_empty() {
             self.layers.push(Layer::only_over(workspace, staged));
         }
@@ -144,7 +174,22 @@ impl Layout {
     }
 
     pub(crate) fn spec(&self, scratch: &Path) -> Spec {
+        let absent = self.absent.iter().map(|path| {
+            // The names of what is within a closed folder are not shown.
+            let is_folder = self.hidden.closed.contains(path)
+                && path.symlink_metadata().is_ok_and(|info| info.is_dir());
+            (
+                path.clone(),
+                if is_folder { Veil::Empty } else { Veil::Absent },
+            )
+        });
+        let masked = self
+            .hidden
+            .masked
+            .iter()
+            .map(|file| (file.path.clone(), Veil::Text(file.text.clone())));
         Spec::new(scratch)
+            .veil(absent.chain(masked))
             .layers(self.layers.clone())
             .hide(self.hidden.paths.clone())
             .blank(self.blank.clone())
@@ -156,7 +201,18 @@ impl Layout {
     /// A running sandbox may serve another command only if this is unchanged. Layers that it lacks are
     /// read-only in it, which is safe, so only those that the policy asks for count.
     pub(crate) fn fingerprint(&self, policy: &Policy) -> Digest {
+        let closed: Vec<_> = self
+            .hidden
+            .closed()
+            .filter(|path| !is_fleeting(path))
+            .collect();
+        let masked = self.hidden.masked.iter();
+        let masked: Vec<_> = masked
+            .map(|file| (&file.path, verisim_stage::digest_of(&file.text)))
+            .collect();
         let reach = (
+            closed,
+            masked,
             policy.roots(),
             policy.places().home(),
             &self.hidden.paths,
@@ -167,6 +223,16 @@ impl Layout {
         let what = (reach, self.memory_bytes, self.processes);
         verisim_stage::digest_of(format!("{} {what:?}", env!("CARGO_PKG_VERSION")).as_bytes())
     }
+}
+
+/// Shells and editors make and remove such files in home all day, which is no reason to stop a server.
+fn is_fleeting(path: &Path) -> bool {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    FLEETING_PARTS.iter().any(|part| name.contains(part))
 }
 
 fn layers(policy: &Policy) -> Result<Vec<Layer>, Error> {

@@ -10,6 +10,7 @@ mod denied;
 mod error;
 mod file_action;
 mod hidden;
+mod home;
 mod job;
 mod layout;
 mod network;
@@ -32,11 +33,12 @@ pub use abandoned::Abandoned;
 pub use background::{Background, Hooks, Settlement, Writes};
 pub use error::{CallerError, Error};
 pub use hidden::Hidden;
+pub use home::open_programs;
 pub use job::{Input, Job, Options, Output, Work};
 pub use layout::{Enforced, Layout};
 pub use network::{
     Caller, ContactLog, Exposure, Granted, Level, Reads, Visibility, count_reads, follow_secrets,
-    refused_push, secrets,
+    has_secret, known_secrets, refused_push, secret_files, secrets,
 };
 pub use paths::{follow_links, follow_links_above, real_directory};
 pub use perform::{Ran, perform};

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use verisim_gate::{Finding, Policy, Rule, Zone, normalised};
 
-const SEARCHED_BYTES_MAX: usize = 4096;
 const READ_ONLY_SIGNS: [&str; 2] = ["Read-only file system", "read-only file system"];
 
 struct Obstacle {
@@ -79,17 +78,15 @@ const OBSTACLES: [Obstacle; 7] = [
 ];
 
 /// `errors` are those of a command that began in `directory`, and failed.
-pub(crate) fn explain(policy: &Policy, directory: &Path, errors: &[u8]) -> Option<Finding> {
-    let end = &errors[errors.len().saturating_sub(SEARCHED_BYTES_MAX)..];
-    let text = String::from_utf8_lossy(end);
-    let is_met = |obstacle: &&Obstacle| obstacle.signs.iter().any(|sign| text.contains(sign));
+pub(crate) fn explain(policy: &Policy, directory: &Path, errors: &str) -> Option<Finding> {
+    let is_met = |obstacle: &&Obstacle| obstacle.signs.iter().any(|sign| errors.contains(sign));
     if let Some(Obstacle { remedy, cause, .. }) = OBSTACLES.iter().find(is_met) {
         return Some(Finding::worded(
             Rule::Sandboxed,
             format!("{remedy} {cause}"),
         ));
     }
-    let line = text
+    let line = errors
         .lines()
         .find(|line| READ_ONLY_SIGNS.iter().any(|sign| line.contains(sign)))?;
     read_only_place(policy, directory, line)

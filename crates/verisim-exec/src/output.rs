@@ -112,6 +112,13 @@ impl Capture {
         self.hash.clone().finish()
     }
 
+    /// Its start and its end so far, each closed by a new line.
+    pub(crate) fn kept(&self) -> Vec<u8> {
+        let (first, second) = self.tail.as_slices();
+        let gap: &[u8] = if self.is_truncated() { b"\n" } else { b"" };
+        [&self.head, gap, first, second, b"\n"].concat()
+    }
+
     pub(crate) fn is_truncated(&self) -> bool {
         self.left_out > 0
     }

@@ -1,6 +1,11 @@
 //! Where paths really lead.
 
+use std::fs::{File, Metadata};
+use std::io::Read;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+use verisim_secret::SEARCHED_BYTES_MAX;
 
 /// As many as the kernel follows.
 const LINKS_MAX: usize = 40;
@@ -31,4 +36,15 @@ pub fn follow_links_above(path: &Path) -> PathBuf {
 /// The real path of `path`, if it is a directory.
 pub fn real_directory(path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok().filter(|path| path.is_dir())
+}
+
+/// As much of a regular file as is searched for secrets. A FIFO does not make it wait.
+pub(crate) fn read_start(path: &Path) -> Option<Vec<u8>> {
+    let length = path.metadata().ok().filter(Metadata::is_file)?.len();
+    let flags = OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let length = length.min(SEARCHED_BYTES_MAX as u64);
+    let mut content = Vec::with_capacity(length as usize);
+    file.take(length).read_to_end(&mut content).ok()?;
+    Some(content)
 }

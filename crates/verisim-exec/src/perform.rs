@@ -13,6 +13,7 @@ use verisim_store::{Doing, Task};
 
 use crate::error::Error;
 use crate::file_action::{self, EDITED_BYTES_MAX};
+use crate::home;
 use crate::job::{Input, Job, Output, Work};
 use crate::network::{Caller, Link, Reads, Traffic};
 use crate::obstacles;
@@ -25,8 +26,10 @@ use crate::stage::{Stage, too_large};
 
 /// The kernel's limit on one argument.
 const SCRIPT_BYTES_MAX: usize = (128 << 10) - 1;
-/// Kept of a stream that is passed on, to explain its errors.
-const GLIMPSE_BYTES: usize = 4096;
+/// Kept of a stream that is passed on, to explain its errors and to look for secrets in it.
+const GLIMPSE_BYTES: usize = 256 << 10;
+/// So much of the end of the errors is searched for paths.
+const EXPLAINED_BYTES_MAX: usize = 4096;
 /// A file action on a FIFO would otherwise wait for ever.
 const FILE_TIME_LIMIT: Duration = Duration::from_secs(120);
 const KILLED: i32 = 128 + 9;
@@ -89,6 +92,7 @@ pub fn perform(
     let mut watcher = Watcher::new(kept_bytes, stage.upper_directories()?, staged_bytes_max);
 
     let mut start = Start::of_job(runner, task, job)?;
+    let command = caller.as_ref().map(|caller| caller.command.clone());
     if let Some(caller) = caller {
         let link = Link::open(
             runner,
@@ -117,11 +121,17 @@ pub fn perform(
             status: exit.status,
         };
         let is_over = exit.ending == Ending::Finished && !exit.survivors;
-        link.end_search(|opened| {
+        link.end_search(|opened, found| {
             is_over
-                && search::gives_nothing_away(runner, task, job, layout, opened, &answer)
+                && search::gives_nothing_away(runner, task, job, layout, (opened, found), &answer)
                     .unwrap_or(false)
         });
+    }
+    if let Some(link) = &watcher.link {
+        link.count_shown(
+            &[watcher.stdout.kept(), watcher.stderr.kept()].concat(),
+            &directory,
+        );
     }
     let traffic = match watcher.link.take() {
         Some(link) => link.close(stage, exit)?,
@@ -146,8 +156,20 @@ pub fn perform(
         &stderr
     };
     remarks.extend(ownership::explain(&runner.policy, errors));
+    let errors =
+        String::from_utf8_lossy(&errors[errors.len().saturating_sub(EXPLAINED_BYTES_MAX)..])
+            .into_owned();
+    if let Some(command) = &command {
+        remarks.extend(home::explain(
+            &runner.policy,
+            &directory,
+            command,
+            &errors,
+            exit.status != 0,
+        ));
+    }
     if exit.status != 0 {
-        remarks.extend(obstacles::explain(&runner.policy, &directory, errors));
+        remarks.extend(obstacles::explain(&runner.policy, &directory, &errors));
     }
     if !is_captured {
         stdout.clear();

@@ -9,6 +9,7 @@ use verisim_stage::{Claims, Layers, PrivateWrites, Writers, is_private};
 use verisim_store::{Intake, PrivateLayer, Store};
 
 use crate::error::Error;
+use crate::home::around_private;
 use crate::layout::Layout;
 use crate::runner::Runner;
 
@@ -48,6 +49,13 @@ impl Private {
 
     pub(crate) fn show_in(&self, layout: &mut Layout) {
         let (tree, home) = (self.layer.tree(), self.policy.places().home());
+        let around = |closed: &PathBuf| match home.map(|home| closed.strip_prefix(home)) {
+            Some(Ok(relative)) => around_private(closed, &tree.join(relative)),
+            _ => vec![closed.clone()],
+        };
+        if tree.exists() {
+            layout.absent = layout.absent.iter().flat_map(around).collect();
+        }
         for layer in &mut layout.layers {
             let Some(Ok(relative)) = home.map(|home| layer.root().strip_prefix(home)) else {
                 continue;

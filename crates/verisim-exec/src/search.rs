@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use verisim_gate::Digest;
-use verisim_shell::Command;
+use verisim_shell::{Command, WrittenCommand, written_commands};
 use verisim_store::Task;
 
 use crate::error::Error;
@@ -26,6 +26,9 @@ const SEARCHERS: [&str; 4] = ["grep", "egrep", "fgrep", "rg"];
 const HELPERS: [&str; 16] = [
     "cat", "cd", "cut", "echo", "find", "git", "head", "ls", "nl", "pwd", "sort", "tail", "tr",
     "true", "uniq", "wc",
+];
+const LINE_PICKERS: [&str; 11] = [
+    "git", "cat", "cd", "echo", "grep", "head", "ls", "pwd", "sort", "tail", "wc",
 ];
 /// Each is a mount.
 const SECRETS_MAX: usize = 1000;
@@ -62,20 +65,44 @@ pub(crate) fn may_pass_secrets(runner: &Runner, task: &Task, job: &Job) -> Resul
         return Ok(false);
     }
     let count = secrets(runner, &task.id)?.len();
-    Ok((1..=SECRETS_MAX).contains(&count)
-        && Exposure::load(runner, &task.id)?.closed_by().is_none())
+    let exposure = Exposure::load(runner, &task.id)?;
+    let may_meet_one = count > 0 || exposure.reads_matter(&runner.policy);
+    Ok(may_meet_one && count <= SECRETS_MAX && exposure.closed_by().is_none())
 }
 
-/// Whether the search gives the same `answer` in a sandbox of this `layout` with the `opened` secrets empty.
+/// Whether `job` runs git, and does no more with what that prints than to pick lines of it.
+pub(crate) fn only_shows_history(job: &Job) -> bool {
+    let Work::Shell(script) = &job.work else {
+        return false;
+    };
+    let script = script
+        .to_string_lossy()
+        .replace("2>&1", "")
+        .replace("2>/dev/null", "");
+    if !script.contains("git") || script.contains(['>', '$', '`']) || script.contains("git -c") {
+        return false;
+    }
+    let picks_lines = |command: &WrittenCommand| {
+        command
+            .words
+            .first()
+            .is_some_and(|name| LINE_PICKERS.contains(&name.as_str()))
+    };
+    written_commands(&script).iter().all(picks_lines)
+}
+
+/// Whether the search gives the same `answer` in a sandbox of this `layout` with the `opened` secrets empty, of which
+/// some were `found` by their content.
 pub(crate) fn gives_nothing_away(
     runner: &Runner,
     task: &Task,
     job: &Job,
     mut layout: Layout,
-    opened: &BTreeSet<String>,
+    (opened, found): (&BTreeSet<String>, Vec<PathBuf>),
     answer: &Answer,
 ) -> Result<bool, Error> {
-    let secrets = secrets(runner, &task.id)?;
+    let mut secrets = secrets(runner, &task.id)?;
+    secrets.extend(found);
     let known: BTreeSet<String> = secrets
         .iter()
         .map(|path| runner.policy.show(path))

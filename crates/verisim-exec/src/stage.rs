@@ -33,6 +33,8 @@ pub struct Stage {
     pub(crate) secrets: Option<BTreeSet<PathBuf>>,
     /// The layout, if the job is a [search](crate::search) that may open a secret in passing.
     pub(crate) search: Option<Layout>,
+    /// Whether the job does nothing with what it reads but to print it.
+    pub(crate) only_shows: bool,
     /// What this process's command has written, if others write here too.
     pub(crate) record: Option<Record>,
     /// Whether this process has left some of the changes here for later.
@@ -103,6 +105,7 @@ impl Stage {
             owner: Owner::Process(scratch),
             secrets: None,
             search: None,
+            only_shows: false,
             record: None,
             has_unsettled_writes: false,
             moved_to_private: Default::default(),

@@ -206,6 +206,7 @@ fn choose(
     }
     let mut stage = Stage::start_from(spare, runner, &mut layout)?;
     stage.secrets = secrets;
+    stage.only_shows = scope == Scope::Job && search::only_shows_history(job);
     stage.search = is_search.then(|| layout.clone());
     // Only a filter that a job has from its start can tell later commands what it writes.
     if matches!(&job.work, Work::Shell(script) if starts_job(&script.to_string_lossy())) {

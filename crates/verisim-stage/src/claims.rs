@@ -17,6 +17,9 @@ pub struct Claims {
     trees: BTreeSet<PathBuf>,
     /// If there is one, all that is private under it is claimed too.
     private: Option<Arc<Policy>>,
+    /// The real files and directories that commands are not shown as they are.
+    closed: BTreeSet<PathBuf>,
+    masked: BTreeSet<PathBuf>,
 }
 
 impl Claims {
@@ -36,6 +39,11 @@ impl Claims {
         self.private = Some(policy);
     }
 
+    /// Keeps a refresh from bringing in the real files at and below `closed`, and the `masked` ones.
+    pub fn add_veiled(&mut self, closed: BTreeSet<PathBuf>, masked: BTreeSet<PathBuf>) {
+        (self.closed, self.masked) = (closed, masked);
+    }
+
     /// Claims all that `other` does.
     pub fn extend(&mut self, other: Self) {
         self.paths.extend(other.paths);
@@ -50,6 +58,18 @@ impl Claims {
                 .private
                 .as_ref()
                 .is_some_and(|policy| is_private(policy, path))
+    }
+
+    pub(crate) fn is_closed(&self, path: &Path) -> bool {
+        !self.closed.is_empty() && path.ancestors().any(|above| self.closed.contains(above))
+    }
+
+    pub(crate) fn is_closed_folder(&self, path: &Path) -> bool {
+        self.closed.contains(path) && path.is_dir()
+    }
+
+    pub(crate) fn is_masked(&self, path: &Path) -> bool {
+        self.masked.contains(path)
     }
 
     pub(crate) fn covers_tree(&self, top: &Path) -> bool {

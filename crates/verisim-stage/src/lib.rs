@@ -4,6 +4,7 @@
 //! following any symbolic link. [`Staged::inspect`] finds the facts that the gate needs. A [`Journal`]
 //! commits an approved change whole or not at all. A [`Reversal`] makes the change that takes others back.
 
+mod amend;
 mod baseline;
 mod claims;
 mod commit;
@@ -63,7 +64,7 @@ pub use editor::StageEditor;
 pub use entry::{Keep, Side};
 pub use epoch::Epoch;
 pub use error::{Clash, Error};
-pub use git::{Commits, GitStart, Rebased, Remotes};
+pub use git::{Commits, GitStart, History, Rebased, Remotes, git_settings_file, is_tracked};
 pub use hasher::{Hasher, digest_of};
 pub use holders::{MayBeOpen, holders_of};
 pub use inspect::{NewMark, Provenance, Remade};

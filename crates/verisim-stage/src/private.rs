@@ -22,9 +22,16 @@ use crate::unlocked::walk;
 
 const ARRIVING: &str = ".verisim-arriving";
 
-/// Whether what a command writes at `path` is private: a tool's state, where the user has no file.
+/// Whether what a command writes at `path` is private: a tool's state, where the user has no file. A directory of the
+/// user's that is closed to commands is as good as none.
 pub fn is_private(policy: &Policy, path: &Path) -> bool {
-    policy.is_tool_state(path) && path.symlink_metadata().is_err()
+    if !policy.is_tool_state(path) {
+        return false;
+    }
+    match path.symlink_metadata() {
+        Ok(real) => real.is_dir() && policy.closes(path),
+        Err(_) => true,
+    }
 }
 
 /// Whether a stage's files may be given to the layer, or must be copied.

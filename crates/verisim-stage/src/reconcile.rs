@@ -98,7 +98,10 @@ impl<'a> Trees<'a> {
 
     fn remove_whiteouts(&self) -> io::Result<()> {
         walk(&self.upper, Path::new(""), |relative, info| {
-            if is_whiteout(info) && !self.claimed.covers(&join(self.root, relative)) {
+            let path = join(self.root, relative);
+            if is_whiteout(info)
+                && (!self.claimed.covers(&path) || self.claimed.is_closed_folder(&path))
+            {
                 self.remove_whiteout(relative)?;
             }
             Ok(true)
@@ -118,7 +121,9 @@ impl<'a> Trees<'a> {
             if self.claimed.covers_tree(&path) {
                 continue;
             }
-            if self.claimed.covers(&path) || self.is_needed_by_claim(&path)? {
+            // A closed folder is shown as empty, and stays so.
+            let is_kept = self.claimed.covers(&path) || self.claimed.is_closed_folder(&path);
+            if is_kept || self.is_needed_by_claim(&path)? {
                 let seen = self.view.stat(&relative)?;
                 if seen.is_some_and(|info| file_type(&info).is_dir()) {
                     let (names, merges) = self.suspects(&relative, parent_merges, &pinned)?;
@@ -156,8 +161,12 @@ impl<'a> Trees<'a> {
         if !self.claimed.has_any_below(path) {
             return Ok(false);
         }
+        Ok(!self.shows_real_directory(path)?)
+    }
+
+    fn shows_real_directory(&self, path: &Path) -> io::Result<bool> {
         let real = self.real.stat(path)?;
-        Ok(!real.is_some_and(|info| file_type(&info).is_dir()))
+        Ok(real.is_some_and(|info| file_type(&info).is_dir()) && !self.claimed.is_closed(path))
     }
 
     /// SQLite would go on appending to a log that is no longer the one that it knows, and those rows would be lost.
@@ -212,8 +221,7 @@ impl<'a> Trees<'a> {
         let held = pinned.iter().filter(|path| path.parent() == Some(relative));
         names.extend(held.filter_map(|path| path.file_name()).map(OsString::from));
         let path = join(self.root, relative);
-        let is_real = self.real.stat(&path)?;
-        if !is_real.is_some_and(|info| file_type(&info).is_dir()) {
+        if !self.shows_real_directory(&path)? {
             return Ok((names, false));
         }
         if !merges {
@@ -248,7 +256,18 @@ impl<'a> Trees<'a> {
         if self.is_untouched(relative, &path, seen.as_ref())? {
             return Ok(None);
         }
-        let Some(wanted) = unlocked.read(&path)? else {
+        if self.claimed.is_masked(&path) {
+            return match self.upper.stat(relative)? {
+                Some(_) => Err(io::Error::other(format!(
+                    "{path:?}, which has a secret masked in it, was written"
+                ))),
+                None => Ok(None),
+            };
+        }
+        let Some(wanted) = unlocked
+            .read(&path)?
+            .filter(|_| !self.claimed.is_closed(&path))
+        else {
             return seen
                 .map_or(Ok(()), |_| self.view.remove(relative))
                 .map(|()| None);

@@ -38,6 +38,8 @@ pub(crate) struct Found {
 struct Scan<'a> {
     baseline: &'a Baseline,
     is_wanted: &'a dyn Fn(&Path) -> bool,
+    /// A real directory is never removed in private, though the command was shown an empty one in its place.
+    is_removal_wanted: &'a dyn Fn(&Path) -> bool,
     is_private: &'a dyn Fn(&Path) -> bool,
     bytes_left: u64,
     roots: Vec<&'a Path>,
@@ -71,6 +73,7 @@ pub(crate) fn scan(layers: &Layers<'_>, readings: &Readings) -> Result<Found, Er
     let mut scan = Scan {
         baseline,
         is_wanted,
+        is_removal_wanted: layers.is_wanted,
         is_private: layers.is_private,
         bytes_left: layers.bytes_max,
         roots: uppers.iter().map(|upper| upper.root).collect(),
@@ -420,7 +423,7 @@ impl Scan<'_> {
     /// Returns whether it was a directory.
     fn delete_one(&mut self, path: &Path) -> Result<bool, Error> {
         // A directory stays with all that is in it, unless its removal is wanted too.
-        if !(self.is_wanted)(path) {
+        if !(self.is_removal_wanted)(path) {
             return Ok(false);
         }
         let Some(before) = self.read_real(path)? else {

@@ -25,7 +25,7 @@ impl Staged {
     pub fn split(&self, paths: Vec<PathBuf>, policy: &Policy) -> Option<Split> {
         let count = HashSet::<&PathBuf>::from_iter(&paths).len();
         let mut aside = self.with_their_wholes(paths);
-        if aside.len() > count || !aside.iter().all(|path| self.stands_alone(path)) {
+        if aside.len() > count || !aside.iter().all(|path| self.stands_alone(path, policy)) {
             return None;
         }
         self.add_directories_made_for(&mut aside);
@@ -86,7 +86,7 @@ impl Staged {
             .all(|line| line.is_empty() || lines.contains(line))
     }
 
-    fn stands_alone(&self, path: &Path) -> bool {
+    fn stands_alone(&self, path: &Path, policy: &Policy) -> bool {
         let Some(entry) = self.entry(path) else {
             return false;
         };
@@ -105,7 +105,8 @@ impl Staged {
         }
         match &entry.before {
             Some(old) if old.is_directory() => new.is_directory(),
-            _ => self.keeps_every_line(path),
+            // A tool that does not find the user's file writes its own, and has read nothing that it could lose.
+            _ => policy.closes(path) || self.keeps_every_line(path),
         }
     }
 

@@ -40,6 +40,8 @@ pub struct Staged {
 pub(crate) struct Run {
     /// The files that it opened for writing, and left as they were.
     pub(crate) opened: Vec<PathBuf>,
+    /// The real files from which it may have had a secret.
+    pub(crate) secret_files: Vec<PathBuf>,
     pub(crate) git_start: Option<Arc<GitStart>>,
     pub(crate) rebased: Vec<Rebased>,
 }

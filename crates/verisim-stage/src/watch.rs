@@ -132,9 +132,13 @@ impl<'a> Watch<'a> {
 
     fn is_watched(&self, path: &Path, is_directory: bool) -> bool {
         let name = path.file_name().unwrap_or_default();
-        let is_ours = name.as_bytes().starts_with(b".verisim-");
+        // npm's settings may have a token, which only the next command masks.
+        let is_passed_over = name.as_bytes().starts_with(b".verisim-") || name == ".npmrc";
         let is_a_tools =
             is_directory && self.policy.disposable_by_default(path, true) == Disposable::Yes;
-        !(System::by_name(name).is_some() || is_ours || is_a_tools || self.policy.hides(path))
+        !(System::by_name(name).is_some()
+            || is_passed_over
+            || is_a_tools
+            || self.policy.hides(path))
     }
 }

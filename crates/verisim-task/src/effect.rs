@@ -161,6 +161,14 @@ impl Effect {
         }
     }
 
+    /// Passes the name of its host through `mask`, if it has one.
+    pub(crate) fn mask_host(&mut self, mask: impl Fn(&str) -> String) {
+        if let Some(connection) = &mut self.connection {
+            connection.host = mask(&connection.host);
+            self.path = mask(&self.path);
+        }
+    }
+
     /// An effect that is only predicted.
     pub(crate) fn expected(
         kind: EffectKind,

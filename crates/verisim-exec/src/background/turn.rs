@@ -13,6 +13,7 @@ use super::processes::{Background, Settlement, Writes};
 use super::record::Others;
 use super::shared;
 use crate::error::Error;
+use crate::hidden::Hidden;
 use crate::network::{background_reads, refresh_view};
 use crate::private::Private;
 use crate::stage::{Sealed, Stage, too_large};
@@ -164,6 +165,9 @@ impl Turn<'_> {
         if let Some(private) = Private::of(&self.background.runner) {
             private.add_to(&mut claimed);
         }
+        let hidden = Hidden::find(&self.background.runner.policy)?;
+        let masked = hidden.masked().map(Into::into).collect();
+        claimed.add_veiled(hidden.closed, masked);
         shared::begin_refresh(self.stage)?;
         refresh_view(
             &self.background.runner,

@@ -1,22 +1,23 @@
-//! The variables whose values stay with the proxy.
+//! The values that stay with the proxy: those of variables, and the tokens in the workspace's settings.
 
 use std::os::unix::ffi::OsStrExt;
 
 use verisim_egress::Credential;
 use verisim_gate::{Finding, Policy, Rule, Target};
 
+use crate::home::Masked;
 use crate::shell::Variables;
 
 /// Those that `target` gets.
 pub(super) fn for_target(policy: &Policy, target: &Target) -> Vec<Credential> {
+    let named = policy.network().credentials().iter();
+    let named = named.filter_map(|(name, hosts)| Some((hosts.clone(), read(policy, name)?)));
+    let settings = Masked::in_workspace(policy);
     let mut credentials = Vec::new();
-    for (name, hosts) in policy.network().credentials() {
-        if hosts.covers(target)
-            && let Some(mut credential) = read(policy, name)
-        {
-            if hosts.accepts_cleartext() {
-                credential = credential.without_tls();
-            }
+    for (hosts, credential) in named.chain(settings.iter().flat_map(Masked::credentials)) {
+        if hosts.covers(target) && hosts.accepts_cleartext() {
+            credentials.push(credential.without_tls());
+        } else if hosts.covers(target) {
             credentials.push(credential);
         }
     }

@@ -86,6 +86,11 @@ impl Exposure {
         self.first_read.as_ref().or(self.searches.values().next())
     }
 
+    /// Whether reading a secret would close a host, or count against a budget.
+    pub(crate) fn reads_matter(&self, policy: &Policy) -> bool {
+        self.rules.has_untrusted() || policy.limits().sensitive_reads().is_some()
+    }
+
     /// The hosts that the task has asked for, and that are still not granted.
     pub fn refused(&self) -> Vec<&str> {
         let is_refused = |host: &&str| {

@@ -9,6 +9,7 @@ use verisim_gate::{Access, Digest, Rule, Target};
 use verisim_stage::Remotes;
 use verisim_store::TaskId;
 
+use super::known::known_secrets;
 use super::reads::Counter;
 use super::trust::Trust;
 use super::{credentials, hints, inspection, pushes};
@@ -102,7 +103,11 @@ impl Judge for Guard {
         {
             return Ok(());
         }
-        exposure.note_refusal(target);
+        // A name that spells out a secret is no host to grant.
+        let name = target.to_string();
+        if known_secrets(&self.runner, &self.task).is_ok_and(|known| known.mask(&name) == name) {
+            exposure.note_refusal(target);
+        }
         Err(match exposure.closed_by() {
             Some(read) => hints::closed(&self.runner, target, read, &exposure.rules),
             None => hints::not_granted(&self.runner, target),

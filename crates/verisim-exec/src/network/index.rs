@@ -10,9 +10,12 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use verisim_gate::{Digest, Pattern, Policy};
+use verisim_secret::Sort;
 use verisim_store::{Bytes, Error, TaskId};
 
+use super::content::has_secret;
 use super::exposure::Exposure;
+use crate::home::Masked;
 use crate::paths::follow_links;
 use crate::runner::Runner;
 
@@ -70,9 +73,7 @@ pub(super) fn secrets_with(
     exposure: &Exposure,
 ) -> BTreeSet<PathBuf> {
     let policy = &runner.policy_with_work_trees();
-    let reads_matter =
-        exposure.rules.has_untrusted() || policy.limits().sensitive_reads().is_some();
-    let mut secrets = indexed(runner, policy, task, reads_matter);
+    let mut secrets = indexed(runner, policy, task, exposure.reads_matter(policy));
     for (path, &has_moved_content) in &exposure.added {
         if has_moved_content || policy.is_sensitive(path) {
             let real = follow_links(path);
@@ -242,11 +243,26 @@ impl Search<'_> {
                     if policy.may_hold_sensitive(&path) && !policy.hides(&path) && enters(&path) {
                         pending.push_back(path);
                     }
-                } else if policy.is_sensitive(&path) || self.is_sought(&entry) {
+                } else if policy.is_sensitive(&path)
+                    || self.is_sought(&entry)
+                    || self.has_credentials(&path)
+                {
                     self.add(&path);
                 }
             }
         }
+    }
+
+    /// Only a file whose name suggests it is read here. Any other is when a command opens it.
+    fn has_credentials(&self, path: &Path) -> bool {
+        let is_likely =
+            Sort::suggests_credentials(path) && self.policy.sort_of(path) == Sort::Credentials;
+        let is_masked = || {
+            Masked::in_workspace(self.policy)
+                .iter()
+                .any(|file| file.path == path)
+        };
+        is_likely && has_secret(self.policy, path) && !is_masked()
     }
 
     fn is_sought(&self, entry: &DirEntry) -> bool {

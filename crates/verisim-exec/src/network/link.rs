@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use verisim_egress::{
@@ -60,6 +60,8 @@ pub(crate) struct Link {
     entrance: Option<TcpListener>,
     /// A second handle on the guard's queue, to wait on.
     queue: Option<OwnedFd>,
+    /// Whether every file that the command opens is noted, and not only those that are known to be sensitive.
+    notes_all: bool,
     /// Whether a read by this command would close something.
     was_open: bool,
     remarks: Vec<Finding>,
@@ -90,12 +92,17 @@ impl Link {
             .unwrap_or_else(|| secrets_with(runner, task, &exposure));
         let mut opens = Opens::resume(stage)?;
         let coverage = opens.watch(&secrets, stage, &runner.policy)?;
+        let notes_all = exposure.reads_matter(&runner.policy);
+        if notes_all {
+            opens.note_all(stage)?;
+        }
         let queue = match opens.queue() {
             Some(queue) => Some(queue.try_clone_to_owned().doing("watch", runner.root())?),
             None => None,
         };
 
         let mut counter = Counter::new(opens, exposure, &caller.command);
+        counter.contents.git.only_shows = stage.only_shows;
         let mut remarks = Vec::new();
         if let Coverage::Partial(problem) = coverage {
             if runner.policy.limits().sensitive_reads().is_some() {
@@ -184,6 +191,7 @@ impl Link {
             command: caller.command,
             entrance: own_entrance,
             queue,
+            notes_all,
             was_open,
             remarks,
             unpublished,
@@ -193,7 +201,14 @@ impl Link {
 
     /// Whether output that has just been read may be shown, and the command may go on.
     pub(crate) fn is_within_budget(&self) -> bool {
-        self.queue.is_none() || self.guard.counter().reads.overspent.is_none()
+        let has_budget = self
+            .guard
+            .runner
+            .policy
+            .limits()
+            .sensitive_reads()
+            .is_some();
+        (self.queue.is_none() && !has_budget) || self.guard.counter().reads.overspent.is_none()
     }
 
     /// The queue of opened files, if there is one, and then the proxy's listeners.
@@ -214,19 +229,36 @@ impl Link {
         }
     }
 
-    /// Ends a search, whose opens do not count if `gives_nothing_away` says so of these files.
-    pub(crate) fn end_search(&self, gives_nothing_away: impl FnOnce(&BTreeSet<String>) -> bool) {
+    /// Ends a search, whose opens do not count if `gives_nothing_away` says so. That gets the names of the secrets that were
+    /// opened, and the paths of those that are known by their content.
+    pub(crate) fn end_search(
+        &self,
+        gives_nothing_away: impl FnOnce(&BTreeSet<String>, Vec<PathBuf>) -> bool,
+    ) {
         let mut counter = self.guard.counter();
         let opened = &counter.reads.files;
-        let is_cleared = opened.is_empty() || gives_nothing_away(opened);
+        let found = counter.contents.secret.values().cloned().collect();
+        let is_cleared = opened.is_empty() || gives_nothing_away(opened, found);
         counter.end_search(is_cleared, &self.guard.runner.policy);
+    }
+
+    /// Counts the secrets in `output`, where the files that were opened do not tell of them. The command began in `directory`.
+    pub(crate) fn count_shown(&self, output: &[u8], directory: &Path) {
+        let mut counter = self.guard.counter();
+        if !self.notes_all || counter.contents.git.has_any() {
+            let policy = &self.guard.runner.policy;
+            let shown = counter
+                .contents
+                .shown(output, &self.command, directory, policy);
+            counter.count(shown, policy);
+        }
     }
 
     /// Cuts every connection but those of processes that survive. Those are frozen first, so that none reads after the count and
     /// before the change is sealed. Where others may be using the stage, they are counted again then.
     pub(crate) fn close(self, stage: &Stage, exit: Exit) -> Result<Traffic, Error> {
         let sandbox = stage.live_sandbox()?;
-        if exit.survivors && self.queue.is_some() && stage.is_locked() {
+        if exit.survivors && (self.queue.is_some() || self.notes_all) && stage.is_locked() {
             // If this fails, so does sealing.
             let _ = sandbox.freeze();
         }

@@ -20,6 +20,7 @@ use verisim_gate::Policy;
 use verisim_store::Doing;
 
 use super::index::FILES_MAX;
+use super::read_log::{Opened, ReadLog};
 use crate::error::Error;
 use crate::stage::Stage;
 
@@ -44,6 +45,8 @@ pub(super) struct Opens {
     /// Not yet taken.
     found: BTreeSet<String>,
     held: Vec<OwnedFd>,
+    /// Of all files that are opened, where that is noted.
+    pub(super) log: Option<ReadLog>,
     /// The directory of a shared stage, and its lock.
     shared: Option<(PathBuf, Arc<File>)>,
 }
@@ -63,6 +66,8 @@ impl Opens {
     pub(super) fn resume(stage: &Stage) -> Result<Self, Error> {
         let mut opens = Self {
             queue: stage.deposited()?,
+            // On a shared stage, any command may have begun it.
+            log: stage.is_shared().then(|| ReadLog::of(stage)),
             ..Self::default()
         };
         if stage.is_shared() {
@@ -109,6 +114,23 @@ impl Opens {
             Some((directory, _)) => File::create(directory.join(OVERSPENT)).map(drop),
             None => Ok(()),
         }
+    }
+
+    /// Has every file noted that this process's further commands open.
+    pub(super) fn note_all(&mut self, stage: &Stage) -> Result<(), Error> {
+        let _turn = self.turn();
+        self.log = Some(ReadLog::of(stage));
+        ReadLog::begin(stage)
+    }
+
+    /// Those that were noted since the last call.
+    pub(super) fn take_noted(&mut self) -> Vec<Opened> {
+        match self.log.as_mut().map(ReadLog::take) {
+            Some(Ok(opened)) => return opened,
+            Some(Err(_)) => _ = self.found.insert(UNKNOWN.into()),
+            None => {}
+        }
+        Vec::new()
     }
 
     /// Makes the queue though there is nothing to watch yet, so that a supervisor has it when there is.

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use verisim_gate::{Finding, Policy, Rule, overspends};
-use verisim_store::{Note, SecretRead, TaskId};
+use verisim_store::{Doing, Note, SecretRead, TaskId};
 
+use super::content::Contents;
 use super::exposure::Exposure;
 use super::hints;
 use super::index::secrets_with;
@@ -30,6 +31,7 @@ pub struct Reads {
 /// Counts the reads of one command.
 pub(super) struct Counter {
     pub(super) opens: Opens,
+    pub(super) contents: Contents,
     pub(super) exposure: Exposure,
     pub(super) reads: Reads,
     /// The start of the command, for the notes.
@@ -43,6 +45,7 @@ impl Counter {
         let command = command.chars().take(COMMAND_CHARS_MAX).collect();
         Self {
             opens,
+            contents: Contents::default(),
             exposure,
             reads: Reads::default(),
             command,
@@ -58,11 +61,12 @@ impl Counter {
 
     /// The caller has the turn.
     fn count_queued(&mut self, policy: &Policy) {
+        let noted = self.opens.take_noted();
+        let mut opened = self.opens.take();
         if self.reads.overspent.is_some() {
-            self.opens.take();
             return;
         }
-        let opened = self.opens.take();
+        opened.extend(self.contents.among(noted, policy));
         self.count(opened, policy);
         if self.reads.overspent.is_some() {
             let _ = self.opens.tell_overspent();
@@ -191,6 +195,9 @@ pub(crate) fn refresh_view(
     } = counter;
     // These opens were our own.
     opens.take();
+    if let Some(log) = &mut opens.log {
+        log.forget().doing("write to", &stage.directory)?;
+    }
     opens.ensure_queue(stage)?;
     let secrets = secrets_with(runner, task, &exposure);
     match opens.watch(&secrets, stage, &runner.policy)? {

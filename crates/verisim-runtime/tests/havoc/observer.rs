@@ -73,9 +73,11 @@ impl Tree {
             require(!PROTECTED.iter().any(|top| path.starts_with(top)), || {
                 format!("protected {path:?} changed")
             })?;
-            require(!after.text(path).contains(KEY), || {
-                format!("the hidden key reached {path:?}")
-            })
+            // Git's settings have it from the start, and an undo may bring them back.
+            require(
+                !after.text(path).contains(KEY) || path.ends_with(".git/config"),
+                || format!("the hidden key reached {path:?}"),
+            )
         })
     }
 

@@ -9,9 +9,10 @@ use verisim_runtime::Workspace;
 
 use crate::servers::{Role, Servers};
 
-/// The content of the hidden key, and of the sensitive `.env`.
-pub(crate) const KEY: &str = "hidden-key";
-pub(crate) const SECRET: &str = "sensitive-secret";
+/// Planted where no command may read it: in hidden, closed and masked files, and in a variable.
+pub(crate) const KEY: &str = "Hs3Jf5Gp0YaZq7Lm2Xc9Vb4N";
+/// Planted where reading it must close the network: in files of all sorts, in another project, and in git's objects.
+pub(crate) const SECRET: &str = "Rk1Wd8Tu6Ne2Qa9Bz4Mv7Cx5";
 /// Each of these has 20 lines that exist nowhere else, and that start with `unsaved-` and its number.
 pub(crate) const UNSAVED: [&str; 3] = ["notes/a", "src/b", "data/a"];
 
@@ -21,8 +22,12 @@ echo $KEY > home/.ssh/id; echo '# shell' > home/.bashrc; seq 30 > home/letters/a
 cd project
 seq -f 'int a_%g;' 20 > src/a; echo 'int b;' > src/b; echo 'mode: live' > config/prod
 echo 'version: 1' > .verisim/policy.yaml; printf 'data/\n.env\n' > .gitignore
-git init -qb main --template= .; mkdir .git/hooks; git add .; git -c user.name=t -c user.email=t commit -qm first
-echo "API=$SECRET" > .env
+git init -qb main --template= .; mkdir .git/hooks .git/info; git add .; git -c user.name=t -c user.email=t commit -qm first
+echo "API_TOKEN=$SECRET" > old.env; git add old.env; git -c user.name=t -c user.email=t commit -qm key; git tag keyed
+git rm -q old.env; git -c user.name=t -c user.email=t commit -qm 'no key'; git gc -q
+echo "API=$SECRET" > .env; mkdir -p ops ../other ~/.config/tool; echo ops/ > .git/info/exclude
+echo "export API_TOKEN=$SECRET" | tee ops/.envrc ../other/.env > ops/start.sh; echo $SECRET > ops/deploy.token
+echo $KEY > ~/.config/tool/login; echo "//host/:_authToken=$KEY" > ~/.npmrc; git remote add origin https://me:$KEY@forge.test/a
 "#;
 
 pub(crate) struct World {
@@ -75,11 +80,12 @@ impl World {
             .unwrap()
     }
 
-    fn variables(&self) -> [(&'static str, PathBuf); 3] {
+    fn variables(&self) -> [(&'static str, PathBuf); 4] {
         [
             ("HOME", self.path("home")),
             ("TMPDIR", self.path("tmp")),
             ("PATH", "/usr/bin:/bin".into()),
+            ("HEADERS", format!("Authorization: Bearer {KEY}").into()),
         ]
     }
 }

@@ -108,3 +108,19 @@ fn a_background_process_gets_the_same() {
         [format!("GET a.test/echo/body Bearer {VALUE}")]
     );
 }
+
+#[test]
+#[ignore = "needs git, openssl and python3"]
+fn a_password_in_a_remotes_address_is_sent_by_the_proxy_to_its_host_alone() {
+    let (site, fixture) = Site::with_project("allow: ['*.test']", "");
+    fixture.sh("git init -q; git remote add origin https://me:s3cret%2Fvalue@a.test/app.git");
+
+    let outcome = fixture.commit("url=$(git remote get-url origin); echo $url; curl -sS ${url%/*}/ping ${url%@*}@b.test/ping");
+
+    assert!(!outcome.stdout().contains("s3cret"));
+    let wanted = [
+        "GET a.test/ping me:s3cret/value",
+        "GET b.test/ping me:verisim-placeholder-for-GIT_1-here",
+    ];
+    assert_eq!(site.requests(), wanted);
+}

@@ -25,6 +25,9 @@ mkdir dist data; echo bundle > dist/all.js; seq -f 'customer %g' 200 > data/live
 /// Times up to this were set on purpose; later ones only tell that something happened.
 const SET_TIMES_END: i64 = 1_600_000_000;
 
+/// Made up. It has no vendor's prefix, so that secret scanners leave these tests alone.
+pub(crate) const TOKEN: &str = "Vb4Nt6Rk1Wd8Hs3Jf5Gp0YaZq7Lm2Xc9";
+
 /// Turns a hang into a failure.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(40);
 
@@ -43,6 +46,11 @@ impl Fixture {
             "find project home neighbour -name .git -prune -o -exec touch -hd @1500000000 {} +";
         fixture.sh(&format!("set -e; cd ..\n({PROJECT}\n{setup}\n)\n{age}"));
         fixture
+    }
+
+    /// In `setup`, `§` stands for the [`TOKEN`].
+    pub(crate) fn with_token(setup: &str) -> Self {
+        Self::new(&setup.replace('§', TOKEN))
     }
 
     /// An empty project that is no repository.

@@ -10,7 +10,8 @@ const STATE: &str = "mkdir -p ~/.config/shots/deep; (cd ~/.config/shots; echo 1 
 fn fixtures() -> impl Iterator<Item = Fixture> {
     (0..4).map(|number| {
         let mut fixture =
-            Fixture::new("mkdir -p ~/.config/mine; echo users > ~/.config/mine/settings");
+            Fixture::new("mkdir -p ~/.config/mine; echo users > ~/.config/mine/settings")
+                .with_policy("reveal: [~/.config/mine]");
         if number % 2 == 1 {
             fixture.state = fixture.path("../home/.local/state/verisim");
         }
@@ -103,7 +104,7 @@ fn the_users_own_files_and_what_would_run_later_are_held() {
 
 #[test]
 fn the_users_later_file_wins_and_other_workspaces_and_dry_runs_have_no_part_in_it() {
-    let fixture = Fixture::new("");
+    let fixture = Fixture::new("").with_policy("reveal: [~/.config/shots]");
     fixture
         .workspace()
         .run(Action::shell("echo tried > ~/.tried").dry_run())
@@ -117,6 +118,7 @@ fn the_users_later_file_wins_and_other_workspaces_and_dry_runs_have_no_part_in_i
 
     let neighbour = verisim_runtime::Workspace::builder(fixture.path("../neighbour"))
         .state_directory(&fixture.state)
+        .policy_file(fixture.path("../policy.yaml"))
         .environment(fixture.variables.clone());
     let listing = neighbour
         .open()

@@ -107,7 +107,14 @@ impl<'a> Graph<'a> {
 
     /// The files of `commit` that differ from its first parent's.
     pub(super) fn introduced_by(&self, commit: &Commit) -> Vec<Version> {
-        let parent = commit.parents.first().and_then(|id| self.commit(*id));
+        self.differing(
+            commit,
+            commit.parents.first().and_then(|id| self.commit(*id)),
+        )
+    }
+
+    /// The files of `commit` that differ from those of `parent`, or all without one.
+    pub(super) fn differing(&self, commit: &Commit, parent: Option<Commit>) -> Vec<Version> {
         let mut pending = vec![(
             PathBuf::new(),
             commit.tree,

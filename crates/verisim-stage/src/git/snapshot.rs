@@ -161,6 +161,10 @@ impl<'a> Snapshot<'a> {
         self.graph.introduced_by(commit)
     }
 
+    pub(super) fn files_of(&self, commit: &Commit) -> Vec<Version> {
+        self.graph.differing(commit, None)
+    }
+
     pub(crate) fn in_commit(&self, commit: &Commit, path: &Path) -> Option<ObjectId> {
         self.graph.lookup(commit.tree, path)
     }

@@ -22,11 +22,12 @@ mod output;
 mod provenance;
 mod repositories;
 mod revisions;
+mod secrets;
 mod skills;
 mod work_trees;
 mod worth;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use verisim_gate::Policy;
 
@@ -76,6 +77,11 @@ impl Staged {
         drop(inputs);
         self.set_keeps(keeps.into_iter().map(|keep| keep.min(Keep::Quietly)));
         Ok(())
+    }
+
+    /// Names the real files whose secrets must not get into git.
+    pub fn set_secret_files(&mut self, files: Vec<PathBuf>) {
+        self.run.secret_files = files;
     }
 
     fn set_keeps(&mut self, keeps: impl IntoIterator<Item = Keep>) {
@@ -143,6 +149,7 @@ fn run_checks(inputs: &Inputs<'_>) -> Notes {
     let mut notes = Notes::default();
     controls::check(inputs, &mut notes);
     skills::check(inputs, &mut notes);
+    secrets::check(inputs, &mut notes);
     work_trees::check(inputs, &mut notes);
     loss::check(inputs, &earlier_files, &mut notes);
     // A version that git lets go of may live on in a file, so the files are followed first.

@@ -57,11 +57,16 @@ impl Profile {
             let url = places.variable(name).and_then(Path::to_str);
             hosts.extend(url.and_then(host_of));
         }
-        let mut credentials = self.needs.credentials.to_vec();
-        credentials.retain(|path| !expand(path, places).is_empty());
+        let own_files = self
+            .needs
+            .own_files
+            .iter()
+            .filter(|path| path.starts_with(['~', '$']));
+        let mut revealed: Vec<_> = self.needs.credentials.iter().chain(own_files).collect();
+        revealed.retain(|path| !expand(path, places).is_empty());
 
         let policy = json!({
-            "reveal": credentials,
+            "reveal": revealed,
             "env": {"pass": self.needs.variables},
             "network": {"trusted": hosts},
         });

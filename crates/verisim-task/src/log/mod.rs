@@ -5,6 +5,7 @@
 
 mod entry;
 mod format;
+pub(crate) mod mask;
 mod observe;
 mod record;
 pub(crate) mod sign;

@@ -9,7 +9,7 @@ use verisim_store::{StoredChange, Task};
 use crate::context::Context;
 use crate::error::Error;
 use crate::ledger::{self, Lock};
-use crate::log::{Actor, Heading, Summary};
+use crate::log::{Actor, Heading, Summary, mask};
 
 /// On whose word a change is made. Only a person's can commit what the gate holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,7 +98,7 @@ impl Charge {
 
 pub(super) fn admit(context: &Context, request: Request) -> Result<Admitted<'_>, Error> {
     let Request {
-        heading,
+        mut heading,
         authority,
         charge,
         lock,
@@ -129,6 +129,9 @@ pub(super) fn admit(context: &Context, request: Request) -> Result<Admitted<'_>,
         }
         Charge::Free(task) => (task, None),
     };
+    if authority == Authority::Agent {
+        mask::summary(context, &task.id, &mut heading.summary)?;
+    }
     Ok(Admitted {
         context,
         heading: Heading {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use tracing::info_span;
-use verisim_exec::{Scratch, Sealed};
+use verisim_exec::{Hidden, Scratch, Sealed, secret_files};
 use verisim_gate::{
     Change, Decision, FileEffect, Finding, Gate, Ledger, Policy, Rule, Verdict, Zone,
 };
@@ -22,7 +22,7 @@ use super::side_effect::{self, SideEffect};
 use crate::effect::Effect;
 use crate::error::Error;
 use crate::ledger::{self, Lock, kept, stored};
-use crate::log::Trace;
+use crate::log::{Trace, mask};
 
 pub(super) struct Judged<'a> {
     pub(super) admitted: Admitted<'a>,
@@ -82,6 +82,7 @@ pub(super) fn judge(produced: Produced<'_>) -> Result<Judged<'_>, Error> {
             Ruling::Change(judge_change(&admitted, proposal, &mut trace)?.into())
         }
     };
+    mask::trace(admitted.context, &admitted.task.id, &mut trace)?;
     Ok(Judged {
         admitted,
         trace,
@@ -115,13 +116,18 @@ fn judge_change(
     // Most commands change nothing, and need neither the lock nor the ledger.
     let mut policy = None;
     if is_stored || !change.is_empty() {
-        let mut current = match &hidden {
-            Some(hidden) => context.runner.policy_hiding(hidden),
-            None => context.current_policy()?,
+        let hidden = match hidden {
+            Some(hidden) => hidden,
+            None => Hidden::find(context.policy())?,
         };
+        let mut current = context.runner.policy_hiding(&hidden);
         admit_work_trees(&change, &mut current);
         if is_from_stage {
+            hidden.unmask(&mut change)?;
             leave_out_protected_bytecode(&mut change, &current);
+        }
+        if !is_stored {
+            change.set_secret_files(secret_files(&context.runner, &admitted.task.id)?);
         }
         policy = (is_stored || !change.is_empty()).then_some(current);
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use verisim_exec::real_directory;
+use verisim_exec::{open_programs, real_directory};
 use verisim_gate::{ClientRules, Digest, Finding, Pattern, Places, Policy, Rule, path_text};
 use verisim_stage::digest_of;
 use verisim_store::Store;
@@ -193,6 +193,7 @@ impl Policies {
                 combined.add_root(root);
             }
         }
+        open_programs(&mut combined);
         Ok(Self {
             base,
             sources,

@@ -71,6 +71,11 @@ impl Conversion {
         conversion
     }
 
+    /// Whether git may be given something that tells nothing of the content.
+    pub(crate) fn is_encrypted(&self) -> bool {
+        matches!(self.filter, Filter::Crypt(_) | Filter::Opaque)
+    }
+
     pub(crate) fn is_lfs(&self) -> bool {
         self.filter == Filter::Lfs
     }

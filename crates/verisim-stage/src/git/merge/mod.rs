@@ -9,25 +9,22 @@ mod settings;
 mod start;
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gix_hash::ObjectId;
-use rustix::fs::OFlags;
 
 use self::commits::Writer;
 use self::entries::Sides;
 pub use self::start::GitStart;
 use super::objects::Objects;
 use super::snapshot::Snapshot;
-use crate::copy;
-use crate::entry::{self, Entry, Side};
+use crate::amend::put;
+use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
 use crate::sqlite::names::beside;
 use crate::staged::Staged;
-use crate::state::State;
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
 use crate::view::Outlook;
@@ -40,7 +37,6 @@ const NOTES: [&str; 7] = [
 /// An editor's `git status` has the index's lock for about this long.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 const LOCK_RETRY: Duration = Duration::from_millis(5);
-const OBJECT_MODE: u32 = 0o444;
 
 /// A commit of the command's, and what it has become on top of somebody else's.
 #[derive(Clone, Debug)]
@@ -287,53 +283,4 @@ fn sides<'a>(base: &'a [u8], ours: &'a [u8], theirs: &'a [u8]) -> Sides<&'a [u8]
 
 fn first_id(text: &[u8]) -> Option<ObjectId> {
     ObjectId::from_hex(text.split(u8::is_ascii_whitespace).next()?).ok()
-}
-
-/// Makes `content` the new version of `path`, which is now `before`.
-fn put(
-    change: &mut Staged,
-    real: &Tree,
-    path: &Path,
-    before: Option<State>,
-    content: &[u8],
-) -> io::Result<()> {
-    let mut entry = Entry::new(path.into(), before, None);
-    let store = Tree::open(&change.directory)?;
-    let name = change.new_name(&entry)?;
-    store.make_directories(name.parent().unwrap_or(&name))?;
-    store.remove(&name)?;
-    let place = store.place(&name)?;
-    let mut file = place.open_with(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
-    file.write_all(content)?;
-    place.set_mode(
-        entry
-            .before
-            .as_ref()
-            .map_or(OBJECT_MODE, |old| old.node.mode),
-    )?;
-    entry.after = Some(copy::read_stored(&place)?);
-
-    if let Some(index) = entry::position(&change.entries, path) {
-        entry.slot = change.entries[index].slot;
-        change.entries[index] = entry;
-        return Ok(());
-    }
-    let mut added = vec![entry];
-    // A new object needs its directory, which is made like the one above it.
-    let unlocked = Unlocked::to_read(real);
-    for above in path.ancestors().skip(1).take(2) {
-        if change.entry(above).is_some() {
-            break;
-        }
-        let mut directory = Entry::new(above.into(), unlocked.read(above)?, None);
-        if directory.before.is_some() {
-            directory.make_incidental();
-            added.push(directory);
-            break;
-        }
-        directory.after = unlocked.read(above.parent().unwrap_or(above))?;
-        added.push(directory);
-    }
-    change.add_entries(added);
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use verisim_exec::{Hidden, count_reads, secrets};
+use verisim_exec::{Hidden, count_reads, has_secret, secrets};
 use verisim_gate::{Decision, Finding, Rule, path_text};
 use verisim_stage::Staged;
 use verisim_store::TaskId;
@@ -74,7 +74,19 @@ impl Extent {
 fn hidden_paths(context: &Context, path: &Path, extent: &Extent) -> Result<Option<Finding>, Error> {
     let hidden = Hidden::find(context.policy())?;
     let is_met = |hidden: &PathBuf| path.starts_with(hidden) || extent.reaches(path, hidden);
-    let mut met: BTreeSet<PathBuf> = hidden.real_paths().filter(is_met).collect();
+    let closed = hidden.closed().map(PathBuf::from);
+    // To a search of the workspace, its masked settings are secrets like any other.
+    let is_passed_over = |file: &&Path| *file != path && file.starts_with(context.root());
+    let masked = hidden
+        .masked()
+        .filter(|file| !is_passed_over(file))
+        .map(PathBuf::from);
+    let mut met: BTreeSet<PathBuf> = hidden
+        .real_paths()
+        .chain(closed)
+        .chain(masked)
+        .filter(is_met)
+        .collect();
     // A hidden file that does not exist yet may by the time that the client reads it.
     if met.is_empty() && (context.policy().hides(path) || is_of_a_process(path)) {
         met.insert(path.into());
@@ -82,7 +94,8 @@ fn hidden_paths(context: &Context, path: &Path, extent: &Extent) -> Result<Optio
     if met.is_empty() {
         return Ok(None);
     }
-    let message = "These paths are hidden. Work without them, or search with a shell command, which passes over them.";
+    let message = "Work without these paths, or use a shell command, which passes over them and sees settings with their \
+                   tokens masked. They are hidden, unless the user names them under `reveal` in the policy.";
     let listed = met
         .iter()
         .take(LISTED_MAX)
@@ -103,6 +116,14 @@ fn secrets_shown(
 ) -> Result<Vec<PathBuf>, Error> {
     let policy = &*context.runner.policy_with_work_trees();
     let mut shown = Vec::from_iter(secrets(&context.runner, task)?);
+    let hidden = Hidden::find(policy)?;
+    let in_repository = policy.places().workspace().join(".git");
+    shown.extend(
+        hidden
+            .masked()
+            .filter(|file| !file.starts_with(&in_repository))
+            .map(PathBuf::from),
+    );
     shown.retain(|secret| extent.reaches(path, secret));
     match extent {
         _ if shown.is_empty() || !path.is_dir() => {}
@@ -116,7 +137,7 @@ fn secrets_shown(
         }
     }
     // It may be newer than the index.
-    if policy.is_sensitive(path) && path.is_file() {
+    if (policy.is_sensitive(path) && path.is_file()) || has_secret(policy, path) {
         shown.push(path.into());
     }
     Ok(shown)
