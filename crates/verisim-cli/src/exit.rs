@@ -23,7 +23,9 @@ Where they hold and the gate stops recorded work, 120 if it is unsafe and 121 if
 
 pub(crate) fn of_outcome(outcome: &Outcome) -> u8 {
     match outcome.status() {
-        Status::Committed | Status::Interrupted | Status::Discarded => own_status(outcome),
+        Status::Committed | Status::Kept | Status::Interrupted | Status::Discarded => {
+            own_status(outcome)
+        }
         Status::Held => HELD,
         Status::Refused => UNSAFE,
         Status::TimedOut => TIMED_OUT,

@@ -97,6 +97,7 @@ impl Abandoned {
             secrets: None,
             search: None,
             only_shows: false,
+            presence: None,
             record: None,
             has_unsettled_writes: false,
             moved_to_private: Default::default(),

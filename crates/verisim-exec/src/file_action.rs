@@ -3,8 +3,65 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use serde::Serialize;
+
+/// Why a file action has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FileError {
+    /// There is no such file.
+    NotFound,
+    /// It is a directory.
+    IsDirectory,
+    /// Something above it is no directory.
+    NotDirectory,
+    /// It may not be read or written.
+    Denied,
+    /// It is not UTF-8.
+    NotText,
+    /// It is too large to edit, or to read within the output's limit.
+    TooLarge,
+    /// The text to replace is not in it.
+    NoMatch,
+    /// The text to replace is in it more than once.
+    SeveralMatches,
+    /// The standard error says what.
+    Other,
+}
+
+pub(crate) const NOT_TEXT: &str = "the file is not UTF-8 text; use a command on it\n";
+pub(crate) const TOO_LARGE: &str = "the file is too large for this; use a command on it\n";
+const NO_MATCH: &str =
+    "the text to replace is not in the file; read it again and copy the text exactly\n";
+const SEVERAL_MATCHES: &str =
+    "the text to replace occurs more than once; include more of what surrounds it\n";
+/// How the message of each ends.
+const ENDINGS: [(&str, FileError); 11] = [
+    ("No such file or directory\n", FileError::NotFound),
+    ("Is a directory\n", FileError::IsDirectory),
+    ("Not a directory\n", FileError::NotDirectory),
+    ("File exists\n", FileError::NotDirectory),
+    ("Permission denied\n", FileError::Denied),
+    ("Operation not permitted\n", FileError::Denied),
+    ("Read-only file system\n", FileError::Denied),
+    (NOT_TEXT, FileError::NotText),
+    (TOO_LARGE, FileError::TooLarge),
+    (NO_MATCH, FileError::NoMatch),
+    (SEVERAL_MATCHES, FileError::SeveralMatches),
+];
 pub(crate) const EDITED_BYTES_MAX: usize = 64 << 20;
 const WRITE: &str = r#"[[ $1 != */* ]] || mkdir -p -- "${1%/*}/" && cat > "$1""#;
+
+impl FileError {
+    /// That of a file action which has failed with these `errors`.
+    pub(crate) fn of(errors: &[u8]) -> Self {
+        let known = ENDINGS
+            .iter()
+            .find(|(ending, _)| errors.ends_with(ending.as_bytes()));
+        known.map_or(Self::Other, |(_, error)| *error)
+    }
+}
 
 pub(crate) fn read(path: &Path) -> Vec<OsString> {
     command(&["cat", "--"], &not_a_dash(path))
@@ -39,10 +96,9 @@ pub(crate) fn replace_once(content: &[u8], old: &str, new: &str) -> Result<Vec<u
     };
     match first_two(content, &old)[..] {
         [at] => Ok([&content[..at], new.as_bytes(), &content[at + old.len()..]].concat()),
-        [] => {
-            Err("the text to replace is not in the file; read it again and copy the text exactly\n")
-        }
-        _ => Err("the text to replace occurs more than once; include more of what surrounds it\n"),
+        [] if str::from_utf8(content).is_err() => Err(NOT_TEXT),
+        [] => Err(NO_MATCH),
+        _ => Err(SEVERAL_MATCHES),
     }
 }
 

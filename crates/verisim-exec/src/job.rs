@@ -1,10 +1,14 @@
 //! What is to be done on a stage.
 
 use std::ffi::OsString;
+use std::io::PipeReader;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use verisim_sandbox::Signals;
+use verisim_sandbox::{Signals, Window};
+
+use crate::tap::Tap;
 
 const OUTPUT_BYTES_MAX: usize = 8 << 20;
 
@@ -27,6 +31,8 @@ pub enum Work {
     Program(Vec<OsString>),
     /// Prints a file.
     Read(PathBuf),
+    /// The same, but it fails unless all of the file is printed, and is UTF-8.
+    ReadText(PathBuf),
     /// Gives a file this content.
     Write(PathBuf, Vec<u8>),
     /// Replaces `old`, which must occur once in the file, by `new`.
@@ -44,12 +50,20 @@ pub enum Work {
 pub struct Options {
     /// Where it starts, relative to the workspace, in place of where its task is.
     pub directory: Option<PathBuf>,
+    /// Whether that has been found on the stage, and need not be a real one.
+    pub is_directory_staged: bool,
     /// A command's standard input.
     pub input: Input,
     /// Variables beside the task's.
     pub variables: Vec<(OsString, OsString)>,
     /// Where its output goes.
     pub output: Output,
+    /// Who gets that output as it comes, too.
+    pub tap: Option<Arc<Tap>>,
+    /// The size of its terminal, if it is to have one of its own.
+    pub window: Option<Arc<Window>>,
+    /// Whether its change is to be kept, and not committed.
+    pub keep: bool,
     /// How much of each stream is kept.
     pub output_bytes_max: usize,
     /// Whether it takes and leaves its task's directory and variables.
@@ -75,6 +89,8 @@ pub enum Input {
     Bytes(Vec<u8>),
     /// This process's own.
     Inherited,
+    /// What somebody writes to this pipe.
+    Pipe(Arc<PipeReader>),
 }
 
 /// Where a job's output goes.
@@ -105,6 +121,16 @@ impl Work {
     }
 }
 
+impl Options {
+    /// Gives the job a channel of its own, so that signals reach every job that they were given to.
+    pub fn branch_signals(&mut self) {
+        // Without a descriptor for it, no sandbox starts either.
+        if let Some(Ok(branch)) = self.signals.as_ref().map(Signals::branch) {
+            self.signals = Some(branch);
+        }
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -112,6 +138,10 @@ impl Default for Options {
             input: Input::Bytes(Vec::new()),
             variables: Vec::new(),
             output: Output::Captured,
+            is_directory_staged: false,
+            tap: None,
+            window: None,
+            keep: false,
             output_bytes_max: OUTPUT_BYTES_MAX,
             carries: true,
             records_shell: false,

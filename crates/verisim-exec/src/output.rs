@@ -1,18 +1,30 @@
 //! Watches a running command: hashes and keeps its output, and notices when it fills the disk.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use verisim_gate::Digest;
 use verisim_sandbox::{Observer, Stream};
 use verisim_stage::{Hasher, allocated_bytes};
+use verisim_store::Presence;
 
 use crate::network::Link;
+use crate::tap::Tap;
+
+/// So much of each end of a stream is searched for secrets.
+const SEARCHED_BYTES_MAX: usize = 256 << 10;
 
 pub(crate) struct Watcher {
     pub(crate) stdout: Capture,
     pub(crate) stderr: Capture,
     pub(crate) link: Option<Link>,
+    pub(crate) tap: Option<Arc<Tap>>,
+    pub(crate) presence: Option<Arc<Presence>>,
+    /// Where the output of the processes that it leaves is kept.
+    pub(crate) later_output: Option<PathBuf>,
     uppers: Vec<OwnedFd>,
     free_at_start: u64,
     staged_bytes_max: u64,
@@ -37,10 +49,20 @@ impl Watcher {
             stdout: Capture::new(output_bytes_max),
             stderr: Capture::new(output_bytes_max),
             link: None,
+            tap: None,
+            presence: None,
+            later_output: None,
             free_at_start: free_bytes(&uppers),
             uppers,
             staged_bytes_max,
         }
+    }
+
+    /// Whether the command's task has been ended.
+    pub(crate) fn is_dismissed(&self) -> bool {
+        self.presence
+            .as_ref()
+            .is_some_and(|presence| presence.is_dismissed())
     }
 
     /// The stage is measured only once its file system has lost enough space for it to be too large.
@@ -59,6 +81,9 @@ impl Watcher {
 
 impl Observer for Watcher {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        if let Some(tap) = &self.tap {
+            tap.push(stream, bytes);
+        }
         if stream == Stream::Error {
             self.stderr.push(bytes);
         } else {
@@ -68,6 +93,18 @@ impl Observer for Watcher {
 
     fn may_show(&mut self) -> bool {
         self.link.as_ref().is_none_or(Link::is_within_budget)
+    }
+
+    fn has_room(&self) -> bool {
+        self.tap.as_ref().is_none_or(|tap| tap.has_room())
+    }
+
+    fn later_output(&mut self) -> Option<File> {
+        File::options()
+            .create(true)
+            .append(true)
+            .open(self.later_output.as_ref()?)
+            .ok()
     }
 
     fn watched(&self) -> Vec<BorrowedFd<'_>> {
@@ -81,7 +118,7 @@ impl Observer for Watcher {
     }
 
     fn may_continue(&mut self) -> bool {
-        self.may_show() && !self.is_stage_too_large()
+        self.may_show() && !self.is_dismissed() && !self.is_stage_too_large()
     }
 }
 
@@ -112,11 +149,21 @@ impl Capture {
         self.hash.clone().finish()
     }
 
-    /// Its start and its end so far, each closed by a new line.
-    pub(crate) fn kept(&self) -> Vec<u8> {
+    /// Its start and its end so far, closed by a new line.
+    pub(crate) fn ends(&self) -> Vec<u8> {
+        let mut ends = Vec::from(&self.head[..self.head.len().min(SEARCHED_BYTES_MAX)]);
+        ends.extend(
+            self.tail
+                .range(self.tail.len().saturating_sub(SEARCHED_BYTES_MAX)..),
+        );
+        ends.push(b'\n');
+        ends
+    }
+
+    /// Whether what was kept of it is UTF-8.
+    pub(crate) fn is_text(&self) -> bool {
         let (first, second) = self.tail.as_slices();
-        let gap: &[u8] = if self.is_truncated() { b"\n" } else { b"" };
-        [&self.head, gap, first, second, b"\n"].concat()
+        str::from_utf8(&[&self.head, first, second].concat()).is_ok()
     }
 
     pub(crate) fn is_truncated(&self) -> bool {

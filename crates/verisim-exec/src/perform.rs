@@ -1,18 +1,20 @@
 //! Carries a job out inside a sandbox.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::io::{self, Stdin};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::Duration;
 
 use verisim_egress::{Attempt, Parked};
 use verisim_gate::{Digest, Finding, Rule, Target};
-use verisim_sandbox::{Command, Ending, Exit, Sandbox};
+use verisim_sandbox::Input::{Bytes, Descriptor};
+use verisim_sandbox::{Command, Ending, Exit, Sandbox, Signals};
 use verisim_store::{Doing, Task};
 
+use crate::background::note_starter;
 use crate::error::Error;
-use crate::file_action::{self, EDITED_BYTES_MAX};
+use crate::file_action::{self, EDITED_BYTES_MAX, FileError};
 use crate::home;
 use crate::job::{Input, Job, Output, Work};
 use crate::network::{Caller, Link, Reads, Traffic};
@@ -32,7 +34,8 @@ const GLIMPSE_BYTES: usize = 256 << 10;
 const EXPLAINED_BYTES_MAX: usize = 4096;
 /// A file action on a FIFO would otherwise wait for ever.
 const FILE_TIME_LIMIT: Duration = Duration::from_secs(120);
-const KILLED: i32 = 128 + 9;
+const KILL: i32 = 9;
+const KILLED: i32 = 128 + KILL;
 
 /// What a job did, but for its files, which are on the stage.
 #[derive(Debug)]
@@ -41,6 +44,8 @@ pub struct Ran {
     pub exit: Exit,
     /// Why it can never commit, if it did not run to its end.
     pub cut_short: Option<Finding>,
+    /// Why it has failed, if it is a file action.
+    pub file_error: Option<FileError>,
     /// Its standard output, if that was captured.
     pub stdout: Vec<u8>,
     /// Its standard error, if that was captured.
@@ -93,7 +98,14 @@ pub fn perform(
 
     let mut start = Start::of_job(runner, task, job)?;
     let command = caller.as_ref().map(|caller| caller.command.clone());
+    let id = caller.as_ref().map(|caller| caller.id.clone());
     if let Some(caller) = caller {
+        watcher.tap.clone_from(&job.options.tap);
+        watcher.presence.clone_from(&stage.presence);
+        // Under a budget, nobody may see what a process prints before its reads are counted.
+        if runner.policy.limits().sensitive_reads().is_none() {
+            watcher.later_output = Some(runner.store.later_output(&task.id, &caller.id));
+        }
         let link = Link::open(
             runner,
             stage,
@@ -114,6 +126,22 @@ pub fn perform(
     };
     let (mut exit, shell) = performer.perform()?;
     let directory = performer.start.directory;
+    if let Some((mark, id)) = exit.mark.zip(id) {
+        note_starter(stage, mark, &id);
+    }
+    // It may have ended of itself at the very moment that it was to stop.
+    let late_signal = job
+        .options
+        .signals
+        .as_ref()
+        .and_then(Signals::take_interruption);
+    match (exit.ending, late_signal) {
+        (Ending::Finished | Ending::Stopped, _) if watcher.is_dismissed() => {
+            exit.ending = Ending::Interrupted(KILL)
+        }
+        (Ending::Finished, Some(signal)) => exit.ending = Ending::Interrupted(signal),
+        _ => {}
+    }
 
     if let Some((link, layout)) = watcher.link.as_ref().zip(stage.search.take()) {
         let answer = Answer {
@@ -129,7 +157,7 @@ pub fn perform(
     }
     if let Some(link) = &watcher.link {
         link.count_shown(
-            &[watcher.stdout.kept(), watcher.stderr.kept()].concat(),
+            &[watcher.stdout.ends(), watcher.stderr.ends()].concat(),
             &directory,
         );
     }
@@ -171,6 +199,8 @@ pub fn perform(
     if exit.status != 0 {
         remarks.extend(obstacles::explain(&runner.policy, &directory, &errors));
     }
+    let has_failed = !job.work.is_command() && exit.status != 0 && exit.ending == Ending::Finished;
+    let file_error = has_failed.then(|| FileError::of(&stderr));
     if !is_captured {
         stdout.clear();
         stderr.clear();
@@ -178,6 +208,7 @@ pub fn perform(
     Ok(Ran {
         cut_short: why_cut_short(exit, runner.time_limit(job.options.timeout), &traffic.reads),
         exit,
+        file_error,
         stdout,
         stderr,
         truncated,
@@ -230,13 +261,16 @@ impl<'a> Performer<'a> {
             Work::Program(arguments) if arguments.is_empty() => {
                 return Err(Error::Input("there is no program to run; name one".into()));
             }
-            Work::Program(arguments) => self.run(arguments.clone(), self.input(), None)?,
-            Work::Read(path) => self.run(file_action::read(path), Some(&[]), None)?,
+            Work::Program(arguments) => {
+                self.run(arguments.clone(), self.input(&io::stdin()), None)?
+            }
+            Work::Read(path) => self.run(file_action::read(path), Bytes(&[]), None)?,
+            Work::ReadText(path) => self.read_text(path)?,
             Work::Write(path, content) => {
-                self.run(file_action::write(path), Some(content), None)?
+                self.run(file_action::write(path), Bytes(content), None)?
             }
             Work::Edit { path, old, new } => self.edit(path, old, new)?,
-            Work::Delete(path) => self.run(file_action::delete(path), Some(&[]), None)?,
+            Work::Delete(path) => self.run(file_action::delete(path), Bytes(&[]), None)?,
         };
         Ok((exit, None))
     }
@@ -263,9 +297,22 @@ impl<'a> Performer<'a> {
     fn bash(&mut self, script: OsString, recorder: Option<&Recorder>) -> Result<Exit, Error> {
         self.run(
             vec!["bash".into(), "-c".into(), "--".into(), script],
-            self.input(),
+            self.input(&io::stdin()),
             recorder,
         )
+    }
+
+    fn read_text(&mut self, path: &Path) -> Result<Exit, Error> {
+        let mut exit = self.run(file_action::read(path), Bytes(&[]), None)?;
+        let problem = match &self.watcher.stdout {
+            _ if exit.status != 0 => return Ok(exit),
+            content if content.is_truncated() => file_action::TOO_LARGE,
+            content if !content.is_text() => file_action::NOT_TEXT,
+            _ => return Ok(exit),
+        };
+        self.watcher.stderr.push(problem.as_bytes());
+        exit.status = 1;
+        Ok(exit)
     }
 
     /// Reads and writes on one stage, so an edit made by somebody else in between is a conflict.
@@ -276,10 +323,10 @@ impl<'a> Performer<'a> {
         let problem = if exit.status != 0 || exit.ending != Ending::Finished {
             reader.stderr.finish().1
         } else if reader.stdout.is_truncated() {
-            "the file is over 64 MiB; edit it with a command\n".into()
+            file_action::TOO_LARGE.into()
         } else {
             match file_action::replace_once(&reader.stdout.finish().1, old, new) {
-                Ok(edited) => return self.run(file_action::write(path), Some(&edited), None),
+                Ok(edited) => return self.run(file_action::write(path), Bytes(&edited), None),
                 Err(problem) => problem.into(),
             }
         };
@@ -288,18 +335,23 @@ impl<'a> Performer<'a> {
         Ok(exit)
     }
 
-    /// With `input` of `None`, the command reads this process's own.
     fn run(
         &mut self,
         arguments: Vec<OsString>,
-        input: Option<&[u8]>,
+        input: verisim_sandbox::Input<'_>,
         recorder: Option<&Recorder>,
     ) -> Result<Exit, Error> {
-        let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
-        let mut command = self.command(arguments).input(match input {
-            Some(bytes) => verisim_sandbox::Input::Bytes(bytes),
-            None => verisim_sandbox::Input::Descriptor(stdin.as_fd()),
-        });
+        let (stdout, stderr) = (io::stdout(), io::stderr());
+        let mut command = self.command(arguments).input(input);
+        if let Some(window) = self
+            .job
+            .options
+            .window
+            .as_ref()
+            .filter(|_| self.job.work.is_command())
+        {
+            command = command.terminal(window).handles_keys(true);
+        }
         command = match self.job.options.output {
             Output::Captured => command,
             Output::Inherited => command.mirror(stdout.as_fd(), stderr.as_fd()),
@@ -311,10 +363,14 @@ impl<'a> Performer<'a> {
         Ok(self.sandbox.run(&command, self.watcher)?)
     }
 
-    fn input(&self) -> Option<&'a [u8]> {
+    fn input<'i>(&self, own: &'i Stdin) -> verisim_sandbox::Input<'i>
+    where
+        'a: 'i,
+    {
         match &self.job.options.input {
-            Input::Bytes(bytes) => Some(bytes),
-            Input::Inherited => None,
+            Input::Bytes(bytes) => Bytes(bytes),
+            Input::Inherited => Descriptor(own.as_fd()),
+            Input::Pipe(pipe) => Descriptor(pipe.as_fd()),
         }
     }
 

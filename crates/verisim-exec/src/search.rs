@@ -46,6 +46,10 @@ pub(crate) fn may_pass_secrets(runner: &Runner, task: &Task, job: &Job) -> Resul
         return Ok(false);
     };
     let script = script.to_string_lossy();
+    // Its input, or its terminal, could not be given to it a second time.
+    if matches!(job.options.input, Input::Pipe(_)) || job.options.window.is_some() {
+        return Ok(false);
+    }
     // Under a budget every open counts, and /proc and /dev/shm are not the same in another sandbox.
     if !SEARCHERS.iter().any(|name| script.contains(name))
         || script.contains("/proc")

@@ -5,12 +5,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags};
 use verisim_gate::{Finding, Rule};
 use verisim_sandbox::{FileInUse, LiveLayer, Sandbox, Spare};
 use verisim_stage::{Baseline, Epoch, Layers, Progress, StageEditor, Staged, Upper, View, Writers};
-use verisim_store::Doing;
+use verisim_store::{Doing, Presence};
 
 use crate::background::Record;
 use crate::error::Error;
@@ -35,6 +36,8 @@ pub struct Stage {
     pub(crate) search: Option<Layout>,
     /// Whether the job does nothing with what it reads but to print it.
     pub(crate) only_shows: bool,
+    /// By which `end` stops the call that is using it.
+    pub(crate) presence: Option<Arc<Presence>>,
     /// What this process's command has written, if others write here too.
     pub(crate) record: Option<Record>,
     /// Whether this process has left some of the changes here for later.
@@ -106,6 +109,7 @@ impl Stage {
             secrets: None,
             search: None,
             only_shows: false,
+            presence: None,
             record: None,
             has_unsettled_writes: false,
             moved_to_private: Default::default(),
@@ -120,6 +124,12 @@ impl Stage {
             }
         }
         Ok(stage)
+    }
+
+    /// Has the jobs on it stop when the runner's task is ended.
+    pub fn join_task(&mut self, runner: &Runner) -> Result<(), Error> {
+        self.presence = Some(Presence::join(&runner.task_directory())?.into());
+        Ok(())
     }
 
     /// Whether it lies in memory, since the state's file system cannot hold one.

@@ -64,6 +64,7 @@ impl TaskStage {
     ) -> Result<Self, Error> {
         let mut remarks = Vec::new();
         let (mut stage, share, layout) = choose(&background, task, job, scope, &mut remarks)?;
+        stage.join_task(&background.runner)?;
         let git_start = GitStart::of(background.runner.root()).map(Arc::new);
         if scope == Scope::Job {
             stage.unlock()?;

@@ -80,11 +80,12 @@ pub use verisim_gate::{Decision, Digest, Finding, NodeKind, Rule, printable};
 #[cfg(feature = "async")]
 pub use verisim_task::Running;
 pub use verisim_task::{
-    Action, ActionKind, Actor, Answer, Attestation, Builder, Collected, Comparison, Connection,
-    ConnectionDecision, Diagnosis, Diff, Dismissed, Effect, EffectKind, Error, ErrorKind, Expiring,
-    FileAccess, Grant, Grants, Initialised, Loss, OpenTask, Outcome, Overview, PrivateState,
-    PushedRef, Record, Recording, Restore, Review, Signals, Status, Tally, Tool, ToolDefinition,
-    ToolError, Verification, Workspace, is_inside_stage,
+    Action, ActionKind, Actor, Answer, Attestation, Builder, Call, Chunk, Collected, Comparison,
+    Connection, ConnectionDecision, Diagnosis, Diff, Dismissed, Effect, EffectKind, Error,
+    ErrorKind, Expiring, FileAccess, FileError, Fork, Grant, Grants, Initialised, Loss, OpenTask,
+    Outcome, Overview, Policy, PrivateState, Process, PushedRef, Record, Recording, Restore,
+    Review, Signals, Status, Tally, Tool, ToolDefinition, ToolError, Verification, Workspace,
+    is_inside_stage,
 };
 
 /// Plans: preview one, run one all or nothing, choose among many, or make one from words.

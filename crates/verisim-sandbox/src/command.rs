@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::fs::MemfdFlags;
 
 use crate::init::spawn::{EXTRA_FD, HEADER_WORDS};
-use crate::{Error, Signals};
+use crate::{Error, Signals, Window};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -28,6 +28,7 @@ pub struct Command<'a> {
     pub(crate) time_limit: Option<Duration>,
     pub(crate) signals: Option<&'a Signals>,
     pub(crate) handles_keys: bool,
+    pub(crate) window: Option<&'a Window>,
 }
 
 /// Where a command's standard input comes from.
@@ -63,6 +64,17 @@ pub trait Observer {
         true
     }
 
+    /// While this is false no output is read, so the command soon waits. Send it signal 0 when there is room again.
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    /// The file to which init is to append what the command's processes print after it has ended. Init keeps the last
+    /// [`LATER_OUTPUT_BYTES_MAX`](crate::LATER_OUTPUT_BYTES_MAX) of it.
+    fn later_output(&mut self) -> Option<File> {
+        None
+    }
+
     /// More descriptors to wait for. Asked before each wait.
     fn watched(&self) -> Vec<BorrowedFd<'_>> {
         Vec::new()
@@ -83,6 +95,8 @@ pub struct Exit {
     pub ending: Ending,
     /// Whether processes remain in the sandbox.
     pub survivors: bool,
+    /// If some of those are this command's, what they are [known by](crate::Process::mark).
+    pub mark: Option<u64>,
 }
 
 /// Why a command is no longer running.
@@ -122,6 +136,7 @@ impl<'a> Command<'a> {
             time_limit: None,
             signals: None,
             handles_keys: false,
+            window: None,
         }
     }
 
@@ -143,6 +158,13 @@ impl<'a> Command<'a> {
     #[must_use]
     pub fn mirror(mut self, output: BorrowedFd<'a>, error: BorrowedFd<'a>) -> Self {
         self.mirrors = Some([output, error]);
+        self
+    }
+
+    /// Gives the command a terminal of this size for all three streams, though the caller has none.
+    #[must_use]
+    pub fn terminal(mut self, window: &'a Window) -> Self {
+        self.window = Some(window);
         self
     }
 

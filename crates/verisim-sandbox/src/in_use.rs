@@ -20,6 +20,18 @@ pub struct FileInUse {
     pub writing: bool,
 }
 
+/// A process of a sandbox.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Process {
+    /// As the sandbox numbers it.
+    pub pid: u32,
+    /// Its command line.
+    pub arguments: Vec<OsString>,
+    /// What it shares with all that the same command has started.
+    pub mark: Option<u64>,
+}
+
 /// `proc` is the sandbox's own.
 pub(crate) fn list(proc: BorrowedFd<'_>) -> Vec<FileInUse> {
     let mut found = Vec::new();
@@ -44,20 +56,29 @@ pub(crate) fn list(proc: BorrowedFd<'_>) -> Vec<FileInUse> {
     found
 }
 
-pub(crate) fn command_lines(proc: BorrowedFd<'_>) -> Vec<Vec<OsString>> {
-    let mut lines = Vec::new();
-    for (_, process) in processes(proc) {
-        let line = fs::read(process.join("cmdline")).unwrap_or_default();
+pub(crate) fn running(proc: BorrowedFd<'_>) -> Vec<Process> {
+    let mut list = Vec::new();
+    for (pid, directory) in processes(proc) {
+        let line = fs::read(directory.join("cmdline")).unwrap_or_default();
         let words = line
             .split(|byte| *byte == 0)
             .filter(|word| !word.is_empty());
-        lines.push(Vec::from_iter(
-            words.map(|word| OsStr::from_bytes(word).into()),
-        ));
+        let arguments: Vec<OsString> = words.map(|word| OsStr::from_bytes(word).into()).collect();
+        let limits = fs::read_to_string(directory.join("limits")).unwrap_or_default();
+        let locks = limits
+            .lines()
+            .find_map(|line| line.strip_prefix("Max file locks"));
+        let mark = locks.and_then(|limits| limits.split_whitespace().next()?.parse().ok());
+        // One that has ended has no arguments.
+        if !arguments.is_empty() {
+            list.push(Process {
+                pid,
+                arguments,
+                mark,
+            });
+        }
     }
-    // One that has ended has none.
-    lines.retain(|words| !words.is_empty());
-    lines
+    list
 }
 
 pub(crate) fn watched_inodes(proc: BorrowedFd<'_>) -> HashSet<u64> {

@@ -48,10 +48,17 @@ impl<'a> Feed<'a> {
         Ok((feed, reader))
     }
 
-    pub(crate) fn to_terminal(source: BorrowedFd<'a>, master: OwnedFd, end_of_file: u8) -> Self {
+    pub(crate) fn to_terminal(input: Input<'a>, master: OwnedFd, end_of_file: u8) -> Self {
         let mut feed = Self::idle();
-        (feed.source, feed.sink, feed.end_of_file) =
-            (Some(source), Some(master), Some(end_of_file));
+        match input {
+            // The first only ends a line that has no newline.
+            Input::Bytes(bytes) if bytes.last().is_some_and(|last| *last != b'\n') => {
+                feed.pending = [bytes, &[end_of_file; 2]].concat().into();
+            }
+            Input::Bytes(bytes) => feed.pending = [bytes, &[end_of_file]].concat().into(),
+            Input::Descriptor(source) => feed.source = Some(source),
+        }
+        (feed.sink, feed.end_of_file) = (Some(master), Some(end_of_file));
         feed
     }
 

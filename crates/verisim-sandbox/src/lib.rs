@@ -53,7 +53,7 @@ pub use detached::spawn_detached;
 pub use enclosure::Enclosure;
 pub use error::{Error, Step};
 pub use host::{Host, mount_points};
-pub use in_use::FileInUse;
+pub use in_use::{FileInUse, Process};
 pub use lease::{may_be_open, may_be_written};
 pub use nested::is_inside;
 pub use nursery::Nursery;
@@ -63,6 +63,7 @@ pub use sandbox::{LiveLayer, Sandbox};
 pub use signals::Signals;
 pub use spare::{Spare, Starting};
 pub use spec::{Layer, Limits, RUNTIME_DIRECTORY, Spec, Veil};
+pub use terminal::Window;
 
 /// Shows that all of a [deposit](Sandbox::deposit) has been saved.
 pub const DEPOSIT_END: &[u8] = b"\nend of deposit\n";
@@ -77,3 +78,5 @@ pub const HELD_FILES_MAX: usize = 384;
 pub const NOTED_OPEN: u8 = b'<';
 /// The same, for a path that is about to be moved or linked, and its new name.
 pub const NOTED_NAME: u8 = b'>';
+/// So much is kept of what a command's processes print [after it has ended](Observer::later_output).
+pub const LATER_OUTPUT_BYTES_MAX: u64 = 1 << 20;

@@ -12,7 +12,9 @@ use rustix::termios::isatty;
 use crate::input::Feed;
 use crate::terminal::Terminal;
 use crate::wire::{self, End, Tag};
-use crate::{Command, Ending, Error, Exit, Input, Observer, Sandbox, Signals, Stream};
+use crate::{
+    Command, Ending, Error, Exit, Input, Observer, Sandbox, Signals, Stream, Window, signals,
+};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long an interrupted command may take to clean up.
@@ -78,17 +80,55 @@ pub(crate) fn run(
     } else {
         relay.ending
     };
-    let survivors = relay.finish(survivors == 1)?;
+    let (survivors, mark) = relay.finish(survivors == 1)?;
     Ok(Exit {
         status: status as i32,
         ending,
         survivors,
+        mark,
     })
 }
 
 impl<'a> Relay<'a> {
     fn spawn(&mut self, command: &Command<'a>) -> Result<(), Error> {
         let request = command.encode()?;
+        let (streams, has_keyboard) = match command.window {
+            Some(window) => (self.open_window(window, command.input)?, true),
+            None => self.open_streams(command)?,
+        };
+        let mut fds = vec![request.as_fd()];
+        fds.extend(streams.iter().map(OwnedFd::as_fd).chain(command.extra));
+        let (seconds, nanoseconds) = command.time_limit.map_or((-1, 0), |limit| {
+            (
+                i64::try_from(limit.as_secs()).unwrap_or(i64::MAX),
+                limit.subsec_nanos().into(),
+            )
+        });
+        // Without the keyboard, /dev/tty is better missing than silent for ever.
+        let controlling = if has_keyboard { 0 } else { -1 };
+        Ok(wire::send(
+            self.sandbox.control(),
+            Tag::Spawn,
+            [seconds, nanoseconds, controlling],
+            &fds,
+        )?)
+    }
+
+    fn open_window(&mut self, window: &'a Window, input: Input<'a>) -> Result<[OwnedFd; 3], Error> {
+        let [master, ..] = self.sandbox.ask(Tag::OpenTerminal, 0, &[])?.fds;
+        let (terminal, inner, feed) =
+            Terminal::of_window(window, master.ok_or(Errno::MFILE)?, input)?;
+        self.outlets.push(Outlet {
+            stream: Stream::Output,
+            source: Some(terminal.master()?),
+            mirror: None,
+        });
+        (self.terminal, self.feed) = (Some(terminal), feed);
+        Ok([inner.try_clone()?, inner.try_clone()?, inner])
+    }
+
+    /// Returns the command's three streams, and whether the first is a terminal.
+    fn open_streams(&mut self, command: &Command<'a>) -> Result<([OwnedFd; 3], bool), Error> {
         let typed = if let Input::Descriptor(fd) = command.input {
             Some(fd)
         } else {
@@ -120,27 +160,7 @@ impl<'a> Relay<'a> {
             None if output.zip(error).is_some_and(same_file) => stdout.try_clone()?,
             None => self.pipe(Stream::Error, error)?,
         };
-        let fds = [
-            request.as_fd(),
-            input.as_fd(),
-            stdout.as_fd(),
-            stderr.as_fd(),
-        ];
-        let fds: Vec<_> = fds.into_iter().chain(command.extra).collect();
-        let (seconds, nanoseconds) = command.time_limit.map_or((-1, 0), |limit| {
-            (
-                i64::try_from(limit.as_secs()).unwrap_or(i64::MAX),
-                limit.subsec_nanos().into(),
-            )
-        });
-        // Without the keyboard, /dev/tty is better missing than silent for ever.
-        let controlling = terminals[0].map_or(-1, |_| 0);
-        Ok(wire::send(
-            self.sandbox.control(),
-            Tag::Spawn,
-            [seconds, nanoseconds, controlling],
-            &fds,
-        )?)
+        Ok(([input, stdout, stderr], terminals[0].is_some()))
     }
 
     /// Returns the command's side of a new terminal, if any of the caller's three streams is one.
@@ -208,16 +228,15 @@ impl<'a> Relay<'a> {
     /// Handles whatever is ready within `patience`. Returns whether init has something to say.
     fn turn(&mut self, patience: Duration) -> Result<bool, Error> {
         let readable = |fd| (fd, PollFlags::IN);
-        let mut watched = vec![
-            Some(readable(self.sandbox.control())),
-            self.signals.map(|s| readable(s.fd())),
-        ];
-        watched.push(self.feed.interest());
-        watched.extend(
-            self.outlets
-                .iter()
-                .map(|outlet| outlet.source.as_ref().map(|fd| readable(fd.as_fd()))),
-        );
+        let mut watched = vec![Some(readable(self.sandbox.control())), self.feed.interest()];
+        let has_room = self.observer.has_room();
+        for outlet in &self.outlets {
+            let source = outlet.source.as_ref().filter(|_| has_room);
+            watched.push(source.map(|fd| readable(fd.as_fd())));
+        }
+        let first_signals = watched.len();
+        let signals = self.signals.into_iter().flat_map(Signals::fds);
+        watched.extend(signals.map(|fd| Some(readable(fd))));
         let own = watched.len();
         watched.extend(
             self.observer
@@ -232,10 +251,10 @@ impl<'a> Relay<'a> {
         if !positions.is_empty() {
             self.observer.readable(&positions);
         }
-        if ready[1] {
+        if ready[first_signals..own].contains(&true) {
             self.pass_signals()?;
         }
-        if ready[2] {
+        if ready[1] {
             let typed = self.feed.advance();
             match self
                 .terminal
@@ -247,7 +266,7 @@ impl<'a> Relay<'a> {
                 signal => self.typed_signal = signal,
             }
         }
-        for outlet in (0..self.outlets.len()).filter(|outlet| ready[3 + outlet]) {
+        for outlet in (0..self.outlets.len()).filter(|outlet| ready[2 + outlet]) {
             self.carry(outlet);
         }
         Ok(ready[0])
@@ -255,6 +274,9 @@ impl<'a> Relay<'a> {
 
     fn pass_signals(&mut self) -> Result<(), Error> {
         while let Some(signal) = self.signals.and_then(Signals::next) {
+            if signal == 0 {
+                continue;
+            }
             if signal == libc::SIGWINCH {
                 self.terminal.iter().for_each(Terminal::resize);
                 continue;
@@ -265,10 +287,7 @@ impl<'a> Relay<'a> {
                 [signal.into(), 0, 0],
                 &[],
             )?;
-            if matches!(
-                signal,
-                libc::SIGINT | libc::SIGTERM | libc::SIGHUP | libc::SIGQUIT
-            ) {
+            if signals::interrupts(signal) {
                 self.interrupt(signal);
             }
         }
@@ -281,6 +300,9 @@ impl<'a> Relay<'a> {
                 Ending::Interrupted(signal),
                 Some(Instant::now() + INTERRUPT_GRACE),
             );
+        }
+        if signal == libc::SIGKILL {
+            self.kill_at = Some(Instant::now());
         }
     }
 
@@ -312,8 +334,9 @@ impl<'a> Relay<'a> {
         outlet.source.is_some()
     }
 
-    /// Collects the last output, and leaves later output to init. Returns whether processes remain.
-    fn finish(&mut self, mut survivors: bool) -> Result<bool, Error> {
+    /// Collects the last output, and leaves later output to init. Returns whether processes remain, and the mark of
+    /// those that are the command's.
+    fn finish(&mut self, mut survivors: bool) -> Result<(bool, Option<u64>), Error> {
         self.feed = Feed::idle();
         let ended = Instant::now();
         while survivors && ended.elapsed() < STRAGGLER_GRACE && self.sandbox.has_own_processes()? {
@@ -325,15 +348,26 @@ impl<'a> Relay<'a> {
                 .take_while(|_| self.carry(outlet))
                 .for_each(drop);
         }
-        let open: Vec<_> = self
+        if !survivors {
+            return Ok((false, None));
+        }
+        let has_own = self.sandbox.has_own_processes()?;
+        let sources = self
             .outlets
             .iter()
-            .filter_map(|outlet| Some(outlet.source.as_ref()?.as_fd()))
-            .collect();
-        if survivors && !open.is_empty() {
-            self.sandbox.ask(Tag::Drain, 0, &open)?;
-        }
-        Ok(survivors)
+            .filter_map(|outlet| Some(outlet.source.as_ref()?.as_fd()));
+        let mut fds: Vec<_> = sources.collect();
+        let log = if has_own && !fds.is_empty() {
+            self.observer.later_output()
+        } else {
+            None
+        };
+        fds.splice(0..0, log.iter().map(AsFd::as_fd));
+        let [mark, ..] = self
+            .sandbox
+            .ask(Tag::Drain, log.is_some().into(), &fds)?
+            .numbers;
+        Ok((true, has_own.then_some(mark as u64)))
     }
 }
 

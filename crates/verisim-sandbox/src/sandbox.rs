@@ -134,6 +134,7 @@ impl Sandbox {
             status: 128 + libc::SIGKILL,
             ending: Ending::OutOfMemory,
             survivors,
+            mark: None,
         })
     }
 
@@ -178,9 +179,20 @@ impl Sandbox {
         Ok(in_use::list(self.open_proc()?.as_fd()))
     }
 
-    /// The arguments of each of its processes.
-    pub fn command_lines(&self) -> Result<Vec<Vec<std::ffi::OsString>>, Error> {
-        Ok(in_use::command_lines(self.open_proc()?.as_fd()))
+    /// Every process but init.
+    pub fn processes(&self) -> Result<Vec<in_use::Process>, Error> {
+        Ok(in_use::running(self.open_proc()?.as_fd()))
+    }
+
+    /// Sends `signal`, or with 0 none, to the processes that have `mark`. Returns whether there is one.
+    pub fn signal_marked(&self, mark: u64, signal: i32) -> Result<bool, Error> {
+        wire::send(
+            self.control(),
+            Tag::SignalMarked,
+            [mark as i64, signal.into(), 0],
+            &[],
+        )?;
+        Ok(self.receive()?.numbers[0] == 1)
     }
 
     /// The inode numbers of the files and directories whose changes some process waits to be told of.

@@ -4,16 +4,43 @@
 //! process cannot read what is typed after the command has returned.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::AtomicU16;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::fs::OFlags;
 use rustix::io::Result;
 use rustix::pty::OpenptFlags;
-use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
+use rustix::termios::{
+    self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios, Winsize,
+};
 
+use crate::Input;
 use crate::input::Feed;
 
+/// The size of a terminal that mirrors none. After a change, send its command `SIGWINCH`.
+#[derive(Debug, Default)]
+pub struct Window {
+    rows: AtomicU16,
+    columns: AtomicU16,
+}
+
+impl Window {
+    /// Changes its size.
+    pub fn resize(&self, rows: u16, columns: u16) {
+        self.rows.store(rows, Relaxed);
+        self.columns.store(columns, Relaxed);
+    }
+}
+
+/// What a command's terminal takes after.
+#[derive(Clone, Copy)]
+enum Model<'a> {
+    Outer(BorrowedFd<'a>),
+    Window(&'a Window),
+}
+
 pub(crate) struct Terminal<'a> {
-    outer: BorrowedFd<'a>,
+    model: Model<'a>,
     master: OwnedFd,
     settings: Termios,
     /// Whether the outer terminal was made raw, which leaves line editing and Ctrl-C to the inner one.
@@ -28,13 +55,10 @@ impl<'a> Terminal<'a> {
         master: OwnedFd,
         interactive: bool,
     ) -> Result<(Self, OwnedFd)> {
-        rustix::pty::unlockpt(&master)?;
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let inner = rustix::pty::ioctl_tiocgptpeer(&master, flags)?;
-        rustix::fs::fcntl_setfl(&master, OFlags::NONBLOCK)?;
+        let inner = open_inner(&master)?;
         let settings = termios::tcgetattr(outer)?;
         let terminal = Self {
-            outer,
+            model: Model::Outer(outer),
             master,
             settings,
             raw: interactive && in_foreground(outer),
@@ -53,6 +77,25 @@ impl<'a> Terminal<'a> {
         Ok((terminal, inner))
     }
 
+    /// Returns a terminal with the usual settings, the command's side of it, and what types `input` there.
+    pub(crate) fn of_window(
+        window: &'a Window,
+        master: OwnedFd,
+        input: Input<'a>,
+    ) -> Result<(Self, OwnedFd, Feed<'a>)> {
+        let inner = open_inner(&master)?;
+        let terminal = Self {
+            model: Model::Window(window),
+            master,
+            settings: termios::tcgetattr(&inner)?,
+            raw: false,
+        };
+        terminal.resize();
+        let end_of_file = terminal.settings.special_codes[SpecialCodeIndex::VEOF];
+        let feed = Feed::to_terminal(input, terminal.master()?, end_of_file);
+        Ok((terminal, inner, feed))
+    }
+
     pub(crate) fn master(&self) -> Result<OwnedFd> {
         rustix::io::fcntl_dupfd_cloexec(self.master.as_fd(), 3)
     }
@@ -61,16 +104,24 @@ impl<'a> Terminal<'a> {
     pub(crate) fn feed(&self, input: BorrowedFd<'a>) -> Result<Feed<'a>> {
         let end_of_file = self.settings.special_codes[SpecialCodeIndex::VEOF];
         Ok(if in_foreground(input) {
-            Feed::to_terminal(input, self.master()?, end_of_file)
+            Feed::to_terminal(Input::Descriptor(input), self.master()?, end_of_file)
         } else {
             Feed::idle()
         })
     }
 
     pub(crate) fn resize(&self) {
+        let size = match self.model {
+            Model::Outer(outer) => termios::tcgetwinsize(outer),
+            Model::Window(window) => Ok(Winsize {
+                ws_row: window.rows.load(Relaxed),
+                ws_col: window.columns.load(Relaxed),
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            }),
+        };
         // A terminal without a size leaves the command's without one too.
-        let _ = termios::tcgetwinsize(self.outer)
-            .and_then(|size| termios::tcsetwinsize(&self.master, size));
+        let _ = size.and_then(|size| termios::tcsetwinsize(&self.master, size));
     }
 
     /// The signal with which `typed` will interrupt the command, if any.
@@ -91,10 +142,19 @@ impl<'a> Terminal<'a> {
 
 impl Drop for Terminal<'_> {
     fn drop(&mut self) {
-        if self.raw {
-            let _ = termios::tcsetattr(self.outer, OptionalActions::Drain, &self.settings);
+        if let (Model::Outer(outer), true) = (self.model, self.raw) {
+            let _ = termios::tcsetattr(outer, OptionalActions::Drain, &self.settings);
         }
     }
+}
+
+fn open_inner(master: &OwnedFd) -> Result<OwnedFd> {
+    rustix::pty::unlockpt(master)?;
+    rustix::fs::fcntl_setfl(master, OFlags::NONBLOCK)?;
+    rustix::pty::ioctl_tiocgptpeer(
+        master,
+        OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC,
+    )
 }
 
 /// Job control applies only to the controlling terminal, for which alone the question has an answer.

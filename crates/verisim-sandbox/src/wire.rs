@@ -27,7 +27,8 @@ pub(crate) enum Tag {
     Broadcast,
     /// The answer carries a new pseudo-terminal.
     OpenTerminal,
-    /// Read and drop whatever comes from these descriptors, so that background writers never block.
+    /// `[whether the first is a file to append to]`: read whatever comes from these descriptors, so that background
+    /// writers never block. The answer is `[the mark of this host's last command]`.
     Drain,
     /// `[layer]`; the answer carries its view, its file system context and, if in memory, the scratch.
     Describe,
@@ -65,9 +66,11 @@ pub(crate) enum Tag {
     Hold,
     /// With the file in which to note what this host's commands read; the answer is `[errno or 0]`.
     NoteReads,
+    /// `[mark, signal]` for the processes of one command; the answer is `[whether there is one]`.
+    SignalMarked,
 }
 
-const TAGS: [Tag; 25] = [
+const TAGS: [Tag; 26] = [
     Tag::Go,
     Tag::Spawn,
     Tag::Signal,
@@ -93,6 +96,7 @@ const TAGS: [Tag; 25] = [
     Tag::Watch,
     Tag::Hold,
     Tag::NoteReads,
+    Tag::SignalMarked,
 ];
 
 #[derive(Debug)]

@@ -144,6 +144,11 @@ impl Store {
         Notes::new(self.root.join("workspaces/all"))
     }
 
+    /// What the processes that the change `id` has left have printed since.
+    pub fn later_output(&self, task: &TaskId, id: &str) -> PathBuf {
+        self.files_of_tasks().join(format!("{task}.output-{id}"))
+    }
+
     /// A task's cached list of sensitive files.
     pub fn secrets_index(&self, task: &TaskId) -> PathBuf {
         self.files_of_tasks().join(format!("{task}.index"))

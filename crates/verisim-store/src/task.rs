@@ -149,6 +149,7 @@ impl TaskFile {
     pub fn remove(self) -> Result<(), Error> {
         fs::remove_file(&self.path).doing("remove", &self.path)?;
         if let Some(directory) = self.path.parent() {
+            let _ = fs::remove_file(directory.join(crate::presence::FILE));
             // It stays if a stage is still in it.
             let _ = fs::remove_dir(directory);
         }
@@ -164,7 +165,7 @@ impl TaskFile {
     }
 }
 
-fn open_or_create(directory: &Path, path: &Path) -> io::Result<File> {
+pub(crate) fn open_or_create(directory: &Path, path: &Path) -> io::Result<File> {
     let mut options = File::options();
     options.read(true).write(true).create(true).truncate(false);
     if let Ok(file) = options.open(path) {

@@ -5,18 +5,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use verisim_exec::{Input, Options, Output, Work};
+use verisim_sandbox::Window;
 
 use crate::signals::Signals;
 
 /// A command, a file operation or a call of a tool, to be given to [`Workspace::run`](crate::Workspace::run).
 ///
 /// File operations go through the same sandbox and gate as commands. Their paths are relative to the
-/// workspace, and one that fails has exit code 1 and the reason on its standard error.
+/// workspace, and one that fails has exit code 1, a [`FileError`](crate::FileError) and the reason on its standard error.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Action {
     pub(crate) what: What,
     pub(crate) options: Options,
+    /// Whether a [`Call`](crate::Call) is to write its input.
+    pub(crate) has_open_input: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +44,11 @@ impl Action {
     /// Reads a file, whose content becomes the standard output.
     pub fn read(path: impl Into<PathBuf>) -> Self {
         Self::new(Work::Read(path.into()))
+    }
+
+    /// As [`Action::read`], but it fails unless the file is UTF-8 and within the [limit](Action::output_limit).
+    pub fn read_text(path: impl Into<PathBuf>) -> Self {
+        Self::new(Work::ReadText(path.into()))
     }
 
     /// Creates or overwrites a file, and makes the directories above it.
@@ -78,6 +86,12 @@ impl Action {
         self
     }
 
+    /// Gives a command this variable, whatever it looks like. The task's next command does not have it.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.options.variables.push((name.into(), value.into()));
+        self
+    }
+
     /// Neither takes the task's directory and variables nor leaves any, for a caller that keeps its own.
     pub fn without_carrying(mut self) -> Self {
         self.options.carries = false;
@@ -88,6 +102,21 @@ impl Action {
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.options.input = Input::Bytes(bytes.into());
         self
+    }
+
+    /// Leaves the standard input of a [started](crate::Workspace::start) command open, to be [written](crate::Call::write).
+    pub fn open_input(mut self) -> Self {
+        self.has_open_input = true;
+        self
+    }
+
+    /// Gives a command a terminal of this size. All that it prints is then standard output, and if it is started its
+    /// input is [open](Action::open_input).
+    pub fn terminal(mut self, rows: u16, columns: u16) -> Self {
+        let window = Window::default();
+        window.resize(rows, columns);
+        self.options.window = Some(window.into());
+        self.open_input()
     }
 
     /// Gives a command this process's standard input.
@@ -121,6 +150,13 @@ impl Action {
         self
     }
 
+    /// Runs and judges the action, and commits nothing. A safe change is [kept](crate::Status::Kept), so that
+    /// [`Workspace::approve`](crate::Workspace::approve) can commit those very bytes. What it sends is sent.
+    pub fn keep(mut self) -> Self {
+        self.options.keep = true;
+        self
+    }
+
     /// Kills the action after this long, or after the policy's limit if that is shorter, and commits nothing.
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.options.timeout = Some(limit);
@@ -141,6 +177,7 @@ impl Action {
         Self {
             what,
             options: Options::default(),
+            has_open_input: false,
         }
     }
 }

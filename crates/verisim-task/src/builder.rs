@@ -17,7 +17,7 @@ use crate::doctor::{self, Diagnosis};
 use crate::error::{Error, ErrorKind};
 use crate::ledger::{self, moves};
 use crate::outcome::{Outcome, Review};
-use crate::policies::{Choices, Policies};
+use crate::policies::{Choices, Policies, Policy};
 use crate::tool::Tool;
 use crate::workspace::Workspace;
 
@@ -69,6 +69,19 @@ impl Builder {
     /// Adds a policy file, which is trusted. Each call adds one more.
     pub fn policy_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.choices.files.push(path.into());
+        self
+    }
+
+    /// Adds rules that are built in code. Each call adds more.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.choices.texts.extend(policy.into_texts());
+        self
+    }
+
+    /// Makes the directory itself the workspace, whatever is above it. A repository that it lies in cannot be changed.
+    /// The policies of enclosing workspaces still tighten.
+    pub fn exact_root(mut self) -> Self {
+        self.choices.is_exact_root = true;
         self
     }
 
@@ -185,7 +198,7 @@ impl Builder {
             .variables
             .unwrap_or_else(|| std::env::vars_os().collect());
         let start = real_directory(&self.directory).unwrap_or(self.directory);
-        let store = Store::open(self.state, &find_places(&start, variables))?;
+        let store = Store::open(self.state, &find_places(&start, variables, &self.choices))?;
         Ok(store.installs())
     }
 
@@ -224,7 +237,7 @@ impl Builder {
         let variables = self
             .variables
             .unwrap_or_else(|| std::env::vars_os().collect());
-        let places = find_places(&start, variables);
+        let places = find_places(&start, variables, &self.choices);
         let store = Store::open(self.state, &places)?;
         let client_rules =
             conversation::client_rules(&store, places.workspace(), self.task.as_deref())?;
@@ -255,7 +268,7 @@ pub fn is_inside_stage() -> bool {
     verisim_sandbox::is_inside()
 }
 
-fn find_places(start: &Path, variables: Vec<(OsString, OsString)>) -> Places {
+fn find_places(start: &Path, variables: Vec<(OsString, OsString)>, choices: &Choices) -> Places {
     let home = directory_named("HOME", &variables);
     let usual = ["/tmp", "/var/tmp"].map(|path| real_directory(Path::new(path)));
     let mut temporary = Vec::new();
@@ -272,7 +285,9 @@ fn find_places(start: &Path, variables: Vec<(OsString, OsString)>) -> Places {
     let mut candidates = start
         .ancestors()
         .take_while(|above| !temporary.iter().any(|shared| shared == above));
-    let workspace = candidates.find(|above| is_marked(above)).unwrap_or(start);
+    let workspace = candidates
+        .find(|above| choices.is_exact_root || is_marked(above))
+        .unwrap_or(start);
     Places::new(workspace.into(), home, temporary, variables)
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use verisim_exec::{Scratch, Sealed};
 use verisim_gate::{Change, Digest, FileEffect, Node, NodeKind, Policy};
 use verisim_stage::{Keep, PatchSide, Staged, digest_of};
 use verisim_store::ChangeFiles;
@@ -12,6 +13,7 @@ use crate::compare::{COMPARED_BYTES_MAX, Comparison, read_small};
 use crate::context::Context;
 use crate::effect::Effect;
 use crate::error::Error;
+use crate::history;
 use crate::ledger;
 use crate::ways::reversal::rewind;
 
@@ -33,6 +35,9 @@ pub struct Diff {
     files: ChangeFiles,
     #[serde(skip)]
     root: PathBuf,
+    /// Holds the files of a change that is stored nowhere.
+    #[serde(skip)]
+    _scratch: Option<Scratch>,
 }
 
 #[derive(Clone)]
@@ -70,26 +75,63 @@ pub(crate) fn of(context: &Context, point: Option<&str>) -> Result<Diff, Error> 
         }
     }
 
-    let policy = context.policy();
-    let sides = pair_moves(net_versions(&changes, &is_own));
-    let own = changes.iter().zip(&is_own).filter(|(_, is_own)| **is_own);
-    let kept = own.flat_map(|(change, _)| change.kept());
-    let losses = kept.filter(|(_, keep)| *keep == Keep::AsLoss);
-    Ok(Diff {
-        effects: sides
-            .iter()
-            .filter_map(|sides| effect_of(sides, policy))
-            .collect(),
-        losses: losses.map(|(effect, _)| policy.show(effect.path)).collect(),
-        complete: lock.database.is_complete_from(context.root(), position)?,
-        sides,
-        changes,
-        files: context.store().change_files(),
-        root: context.root().into(),
-    })
+    let mut diff = Diff::new(context, changes, &is_own, None);
+    diff.complete = lock.database.is_complete_from(context.root(), position)?;
+    Ok(diff)
+}
+
+/// Of the one change `id`, whether or not it has committed.
+pub(crate) fn of_change(context: &Context, id: &str) -> Result<Diff, Error> {
+    let record = history::find(context, id)?;
+    let lock = ledger::lock(context)?;
+    match lock.database.change(record.id())? {
+        Some(row) => Ok(Diff::new(context, vec![lock.load(&row)?], &[true], None)),
+        None if !record.changes_files() => Ok(Diff::new(context, Vec::new(), &[], None)),
+        None => Err(record.unavailable(format!(
+            "its files are not stored; its state is: {}",
+            record.status()
+        ))),
+    }
 }
 
 impl Diff {
+    pub(crate) fn of_sealed(context: &Context, sealed: Sealed) -> Self {
+        Self::new(context, vec![sealed.change], &[true], sealed.scratch)
+    }
+
+    fn new(
+        context: &Context,
+        changes: Vec<Staged>,
+        is_own: &[bool],
+        scratch: Option<Scratch>,
+    ) -> Self {
+        let policy = context.policy();
+        let sides = pair_moves(net_versions(&changes, is_own));
+        let own = changes.iter().zip(is_own).filter(|(_, is_own)| **is_own);
+        let kept = own.flat_map(|(change, _)| change.kept());
+        let losses = kept.filter(|(_, keep)| *keep == Keep::AsLoss);
+        Self {
+            effects: sides
+                .iter()
+                .filter_map(|sides| effect_of(sides, policy))
+                .collect(),
+            losses: losses.map(|(effect, _)| policy.show(effect.path)).collect(),
+            complete: true,
+            sides,
+            changes,
+            files: context.store().change_files(),
+            root: context.root().into(),
+            _scratch: scratch,
+        }
+    }
+
+    /// The [patches](Diff::patch) of all effects that have one, for `git apply`.
+    pub fn to_patch(&self) -> String {
+        (0..self.effects.len())
+            .filter_map(|index| self.patch(index))
+            .collect()
+    }
+
     /// What differs, in the order of the paths.
     pub fn effects(&self) -> &[Effect] {
         &self.effects

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 use verisim_exec::{Background, Scratch};
 use verisim_gate::Standing;
-use verisim_store::{Position, Task, TaskFile, TaskId, entries};
+use verisim_store::{Position, Presence, Task, TaskFile, TaskId, entries};
 
 use crate::context::Context;
 use crate::error::Error;
@@ -21,6 +21,9 @@ use crate::ways::recording::salvage;
 
 /// A task that nobody has ended is forgotten after this long.
 const IDLE_MAX: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// Ending waits this long for the calls that it has stopped.
+const CALLS_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What [`Workspace::gc`](crate::Workspace::gc) removed.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -80,6 +83,7 @@ pub(crate) fn collect(context: &Context) -> Result<Collected, Error> {
 pub(crate) fn end_task(context: &Context) -> Result<Option<Outcome>, Error> {
     ledger::recover(context)?;
     let directory = context.runner.task_directory();
+    Presence::dismiss_all(&directory, CALLS_PATIENCE);
     // Ending is the remedy for a damaged task file, so that is no error here.
     let stored = TaskFile::lock(&directory)?.read().ok().flatten();
     let has_begun = stored.is_some();

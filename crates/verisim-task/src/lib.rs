@@ -15,6 +15,7 @@
 mod action;
 mod attestation;
 mod builder;
+mod call;
 mod compare;
 mod context;
 mod contracts;
@@ -36,6 +37,7 @@ mod overview;
 mod page;
 mod path;
 mod policies;
+mod processes;
 #[cfg(feature = "async")]
 mod running;
 mod signals;
@@ -47,6 +49,7 @@ mod workspace;
 pub use action::Action;
 pub use attestation::Attestation;
 pub use builder::{Builder, is_inside_stage};
+pub use call::{Call, Chunk};
 pub use compare::Comparison;
 pub use contracts::{Initialised, Verification};
 pub use diff::Diff;
@@ -59,12 +62,16 @@ pub use grants::{Grant, Grants};
 pub use log::{ActionKind, Actor, Record};
 pub use outcome::{Outcome, Review, Status};
 pub use overview::{Expiring, Loss, OpenTask, Overview, PrivateState, Tally};
+pub use policies::Policy;
+pub use processes::Process;
 #[cfg(feature = "async")]
 pub use running::Running;
 pub use signals::Signals;
 pub use tool::{Tool, ToolError};
 pub use toolbox::{Answer, ToolDefinition};
+pub use verisim_exec::FileError;
 pub use ways::client::FileAccess;
+pub use ways::fork::Fork;
 #[cfg(feature = "model")]
 pub use ways::plan::Training;
 pub use ways::plan::{Choice, Drift, PlanOptions, PlanOutcome, PlanStep};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
+use verisim_exec::FileError;
 use verisim_gate::{Decision, Finding};
 
 use crate::effect::Effect;
@@ -19,6 +20,7 @@ pub struct Outcome {
     pub(crate) verdict: Decision,
     pub(crate) status: Status,
     pub(crate) exit_code: Option<i32>,
+    pub(crate) file_error: Option<FileError>,
     pub(crate) stdout: Vec<u8>,
     pub(crate) stderr: Vec<u8>,
     pub(crate) truncated: bool,
@@ -37,6 +39,10 @@ pub enum Status {
     Committed,
     /// It waits for a person to approve or discard it.
     Held,
+    /// It is safe, and waits to be approved or discarded only because that was asked for.
+    Kept,
+    /// It is a part of a [fork](crate::Fork), and becomes real only with that.
+    Forked,
     /// It fails a contract. It is kept to inspect, resume, approve or discard.
     Rejected,
     /// It is unsafe, or broke a limit or budget.
@@ -104,6 +110,11 @@ impl Outcome {
         self.exit_code
     }
 
+    /// Why a file action has failed.
+    pub fn file_error(&self) -> Option<FileError> {
+        self.file_error
+    }
+
     /// The standard output as text, with invalid bytes replaced.
     pub fn stdout(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.stdout)
@@ -163,6 +174,9 @@ impl Serialize for Outcome {
         object.serialize_field("output_truncated", &self.truncated)?;
         object.serialize_field("effects", &self.effects)?;
         object.serialize_field("findings", &self.findings)?;
+        if let Some(error) = &self.file_error {
+            object.serialize_field("file_error", error)?;
+        }
         if let Some(id) = &self.set_aside {
             object.serialize_field("set_aside", id)?;
         }
@@ -175,6 +189,8 @@ impl fmt::Display for Status {
         f.pad(match self {
             Self::Committed => "committed",
             Self::Held => "held",
+            Self::Kept => "kept",
+            Self::Forked => "in a fork",
             Self::Rejected => "rejected",
             Self::Permitted => "permitted",
             Self::Checked => "checked",

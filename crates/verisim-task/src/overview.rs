@@ -12,6 +12,7 @@ use crate::error::Error;
 use crate::history;
 use crate::ledger::{self, Lock, kept, repair};
 use crate::log::{Record, Summary};
+use crate::processes;
 use crate::ways::recording::salvage;
 
 /// What [`Workspace::status`](crate::Workspace::status) finds. Times are in seconds since 1970.
@@ -218,11 +219,9 @@ fn tasks(context: &Context) -> Result<Vec<OpenTask>, Error> {
             && !has_expired
         {
             let exposure = Exposure::load(&context.runner, &task.id)?;
-            let lines = Background::command_lines(&directory).into_iter();
+            let processes = processes::list(&directory).into_iter();
             tasks.push(OpenTask {
-                running: lines
-                    .map(|words| Summary::of_work(&Work::Program(words)).text)
-                    .collect(),
+                running: processes.map(|process| process.command).collect(),
                 refused: exposure.refused().into_iter().map(String::from).collect(),
                 closed_by: exposure.closed_by().map(|read| read.file.clone()),
                 name: task.name,

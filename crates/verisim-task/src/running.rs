@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 
 use crate::action::Action;
-use crate::error::{Error, ErrorKind};
+use crate::call::no_thread;
+use crate::error::Error;
 use crate::outcome::Outcome;
 use crate::signals::Signals;
 use crate::toolbox::Answer;
@@ -77,13 +78,8 @@ impl<T: Send + 'static> Running<T> {
                 waker.wake();
             }
         };
-        if let Err(error) = std::thread::Builder::new()
-            .name("verisim-call".into())
-            .spawn(finish)
-        {
-            let problem = format!("cannot start a thread: {error}; run less at once");
-            return Err(Error::new(ErrorKind::Sandbox, problem).because(error));
-        }
+        let thread = std::thread::Builder::new().name("verisim-call".into());
+        thread.spawn(finish).map_err(no_thread)?;
         Ok(())
     }
 }

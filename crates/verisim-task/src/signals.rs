@@ -2,7 +2,8 @@
 
 use crate::error::{Error, ErrorKind};
 
-/// A way to reach a running [`Action`](crate::Action) from another thread.
+/// A way to reach running [`Action`](crate::Action)s from another thread. A signal goes to all that were given this
+/// and are running, or else to the next.
 #[derive(Clone, Debug)]
 pub struct Signals(pub(crate) verisim_sandbox::Signals);
 
@@ -31,7 +32,7 @@ impl Signals {
         self.send(rustix::process::Signal::INT.as_raw());
     }
 
-    /// Passes a signal on by its number. `SIGINT`, `SIGTERM`, `SIGHUP` and `SIGQUIT` interrupt the action,
+    /// Passes a signal on by its number. `SIGINT`, `SIGTERM`, `SIGHUP`, `SIGQUIT` and `SIGKILL` interrupt the action,
     /// and `SIGWINCH` resizes its terminal. Numbers that name no signal are ignored.
     pub fn send(&self, signal: i32) {
         if let Ok(signal @ 1..=64) = u8::try_from(signal) {
@@ -40,7 +41,7 @@ impl Signals {
     }
 }
 
-fn no_pipe(error: std::io::Error) -> Error {
+pub(crate) fn no_pipe(error: std::io::Error) -> Error {
     let problem = format!("cannot make a pipe: {error}; raise `ulimit -n`");
     Error::new(ErrorKind::Storage, problem).because(error)
 }

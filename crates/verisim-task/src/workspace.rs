@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use verisim_exec::follow_links_above;
 use verisim_gate::ClientRules;
@@ -10,6 +11,7 @@ use verisim_intent::{Plan, Planner};
 use verisim_stage::LaterEdits;
 
 use crate::action::Action;
+use crate::call::Call;
 use crate::compare::{Comparison, Versions};
 use crate::context::Context;
 use crate::contracts::{self, Initialised, Verification};
@@ -24,16 +26,18 @@ use crate::grants::{self, Grant, Grants};
 use crate::history::{self, Gaps, Query};
 use crate::ledger::{self, moves};
 use crate::log::Record;
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Status};
 use crate::overview::Loss;
 use crate::overview::Tally;
 use crate::overview::{self, Overview};
 use crate::page;
+use crate::processes::{self, Process};
 use crate::signals::Signals;
 use crate::toolbox::{self, Answer};
 use crate::ways::approval::{self, Without};
 use crate::ways::client::{self, FileAccess};
 use crate::ways::command;
+use crate::ways::fork::{self, Fork};
 use crate::ways::plan::{self, Choice, PlanOptions, PlanOutcome};
 use crate::ways::promotion;
 use crate::ways::recording::{self, Recording};
@@ -73,6 +77,60 @@ impl Workspace {
     /// If Verisim itself could not do its job. Nothing has changed then.
     pub fn run(&self, action: Action) -> Result<Outcome, Error> {
         command::run(&self.context, action)
+    }
+
+    /// Begins to [run](Workspace::run) `action` on a thread of its own, and returns a handle on it.
+    ///
+    /// # Errors
+    /// If no thread can be started. Any other error comes from [`Call::wait`].
+    pub fn start(&self, action: Action) -> Result<Call, Error> {
+        let context = self.context.clone();
+        Call::start(action, move |action| command::run(&context, action))
+    }
+
+    /// Forks the task as it is now. That copies nothing, and any number of forks can work side by side.
+    ///
+    /// # Errors
+    /// If the sandbox cannot be built.
+    pub fn fork(&self) -> Result<Fork, Error> {
+        fork::open(&self.context)
+    }
+
+    /// The processes that the task's commands have left running.
+    pub fn processes(&self) -> Vec<Process> {
+        processes::list(&self.context.runner.task_directory())
+    }
+
+    /// What the processes of the change `id` have printed since its command ended, from `offset` on, and the offset to go
+    /// on from. The last MiB is kept until the task ends, and none under a budget of sensitive reads.
+    ///
+    /// # Errors
+    /// If there is no such change.
+    pub fn process_output(&self, id: &str, offset: u64) -> Result<(Vec<u8>, u64), Error> {
+        processes::output(&self.context, id, offset)
+    }
+
+    /// Ends the processes of the change `id`, by force after two seconds, and judges what they wrote. Returns how many
+    /// there were.
+    ///
+    /// # Errors
+    /// If there is no such change.
+    pub fn stop_processes(&self, id: &str) -> Result<usize, Error> {
+        processes::stop(&self.context, id)
+    }
+
+    /// Waits until a person has decided on the change `id`, wherever they do it, and returns its status. It returns the
+    /// status as it is once `limit` has passed, or `signals` interrupt.
+    ///
+    /// # Errors
+    /// If there is no such change.
+    pub fn wait_for_decision(
+        &self,
+        id: &str,
+        limit: Option<Duration>,
+        signals: Option<&Signals>,
+    ) -> Result<Status, Error> {
+        approval::wait(&self.context, id, limit, signals)
     }
 
     /// Calls one of the [standard tools](crate::ToolDefinition::all) with a JSON object, as a model wrote it.
@@ -353,6 +411,14 @@ impl Workspace {
         diff::of(&self.context, since)
     }
 
+    /// The same for one change, whether it has committed or waits.
+    ///
+    /// # Errors
+    /// If there is no such change, or its files are not stored, as those of a dry run are not.
+    pub fn diff_of(&self, id: &str) -> Result<Diff, Error> {
+        diff::of_change(&self.context, id)
+    }
+
     /// The directories among `effects` that hold a repository's own files, dependencies, caches or build output, each
     /// with the indexes of its effects. If the ledger cannot be read, none is known as such.
     pub fn generated(&self, effects: &[Effect]) -> BTreeMap<String, Vec<usize>> {
@@ -594,7 +660,7 @@ impl Workspace {
         crate::ways::background::supervise(&self.context)
     }
 
-    /// Ends the task: stops its background processes, judges what they wrote, and closes its ledger.
+    /// Ends the task: stops its running calls and its background processes, judges what they wrote, and closes its ledger.
     /// Returns the outcome of those last writes, if there were any. Held changes stay.
     ///
     /// # Errors

@@ -1,7 +1,8 @@
 //! `verisim exec`: stands in for the command, with its input, output, signals and exit status.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::mem::ManuallyDrop;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{self, Path, PathBuf};
 use std::process::{self, Stdio};
@@ -9,6 +10,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use serde_json::json;
 use verisim_runtime::{Action, Signals, is_inside_stage};
 
@@ -35,6 +37,12 @@ pub(crate) struct Exec {
     /// Judge the command, and keep nothing of it
     #[arg(long)]
     dry_run: bool,
+    /// Judge the command, commit nothing, and keep its change for `approve`
+    #[arg(long, conflicts_with = "dry_run")]
+    keep: bool,
+    /// Give this command alone a variable
+    #[arg(long = "env", value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(variable))]
+    variables: Vec<(OsString, OsString)>,
     /// Kill the command after this long, and commit nothing
     #[arg(long, value_name = "SECONDS", value_parser = args::seconds)]
     timeout: Option<Duration>,
@@ -97,6 +105,12 @@ impl Exec {
         if self.dry_run {
             action = action.dry_run();
         }
+        if self.keep {
+            action = action.keep();
+        }
+        for (name, value) in &self.variables {
+            action = action.env(name, value);
+        }
         if let Some(limit) = self.timeout {
             action = action.timeout(limit);
         }
@@ -108,9 +122,9 @@ impl Exec {
 
     /// Inside a stage the command is simply run, since that stage will judge it.
     fn run_directly(&self, common: &Common) -> Result<u8> {
-        if self.dry_run {
+        if self.dry_run || self.keep {
             return Err(
-                "there can be no dry run inside a stage; run it for real, or outside".into(),
+                "there can be no dry run inside a stage, and nothing can be kept there; run it for real, or outside".into(),
             );
         }
         let mut words = self.command_line().into_iter();
@@ -118,6 +132,7 @@ impl Exec {
         let mut command = process::Command::new(&program);
         command
             .args(words)
+            .envs(self.variables.clone())
             .current_dir(self.start.as_deref().unwrap_or(common.start()));
 
         if common.json {
@@ -176,5 +191,16 @@ impl Exec {
             }],
         }));
         code
+    }
+}
+
+fn variable(text: OsString) -> std::result::Result<(OsString, OsString), &'static str> {
+    let mut parts = text
+        .as_bytes()
+        .splitn(2, |byte| *byte == b'=')
+        .map(OsStr::from_bytes);
+    match (parts.next(), parts.next()) {
+        (Some(name), Some(value)) if !name.is_empty() => Ok((name.into(), value.into())),
+        _ => Err("write it as NAME=VALUE"),
     }
 }

@@ -23,6 +23,9 @@ pub(crate) struct Preview {
     /// Ask only the model: nothing runs, and the verdict is `unverified`
     #[arg(long)]
     model_only: bool,
+    /// Run every step, and keep the change for `approve`
+    #[arg(long, conflicts_with = "model_only")]
+    keep: bool,
 }
 
 impl Command for Preview {
@@ -32,6 +35,9 @@ impl Command for Preview {
         let mut options = self.limits.options()?.rho(self.rho);
         if self.model_only {
             options = options.model_only();
+        }
+        if self.keep {
+            options = options.keep();
         }
 
         let preview = workspace.preview(&plan, &options)?;

@@ -50,7 +50,7 @@ pub(crate) fn explain(screen: &mut Screen, outcome: &Outcome) {
     screen
         .put(STRONG, "verisim: ")
         .line(status_style(status), headline(outcome));
-    if status == Status::DryRun {
+    if matches!(status, Status::DryRun | Status::Kept) {
         effects(screen, outcome.effects());
     }
     findings(screen, outcome.findings(), "  ");
@@ -103,10 +103,10 @@ fn irreversible_effects(screen: &mut Screen, effects: &[Effect]) {
     screen.list(&irreversible, "    ");
 }
 
-fn next_commands(screen: &mut Screen, outcome: &Outcome) {
+pub(crate) fn next_commands(screen: &mut Screen, outcome: &Outcome) {
     let id = short_id(outcome.id());
     let choices = match outcome.status() {
-        Status::Held => format!("`verisim approve {id}` or `verisim discard {id}`"),
+        Status::Held | Status::Kept => format!("`verisim approve {id}` or `verisim discard {id}`"),
         Status::Refused | Status::Conflict if outcome.effects().len() > 1 => {
             format!("`verisim approve --rest {id}`")
         }

@@ -53,6 +53,7 @@ pub(crate) fn print_preview(preview: &PlanOutcome) {
         format!("; the oracle ran {executed}, and nothing was changed"),
     );
     outcome::findings(&mut screen, preview.outcome().findings(), "  ");
+    outcome::next_commands(&mut screen, preview.outcome());
 }
 
 fn verdict(preview: &PlanOutcome) -> (Style, String) {
@@ -62,7 +63,7 @@ fn verdict(preview: &PlanOutcome) -> (Style, String) {
         Some(Decision::Safe) if preview.succeeded() => (GOOD, "safe".into()),
         Some(Decision::Safe) => (WARNING, "safe, but it would fail".into()),
         // It was cut short, as by its time limit.
-        Some(_) if status != Status::DryRun => (BAD, status.to_string()),
+        Some(_) if !matches!(status, Status::DryRun | Status::Held) => (BAD, status.to_string()),
         Some(decision @ Decision::Held) => (WARNING, decision.to_string()),
         Some(decision @ Decision::Unsafe) => (BAD, decision.to_string()),
     }

@@ -7,6 +7,7 @@
 //! Commands run side by side. They take turns only to read and refresh the stage, under its lock and with all
 //! processes frozen. Between commands the [`supervisor`] serves the network and brings in edits from outside.
 
+mod control;
 mod handover;
 mod parts;
 mod processes;
@@ -16,6 +17,8 @@ mod supervisor;
 mod turn;
 mod view;
 
+pub use control::Running;
+pub(crate) use control::note_starter;
 pub use processes::{Background, Hooks, Settlement, Writes};
 pub(crate) use record::Record;
 pub(crate) use shared::tell_supervisor;

@@ -146,15 +146,6 @@ impl Background {
         Ok(count)
     }
 
-    /// The arguments of each process that the task in `task_directory` has running. It disturbs none of them.
-    pub fn command_lines(task_directory: &Path) -> Vec<Vec<std::ffi::OsString>> {
-        let directory = shared::directory_in(task_directory);
-        match verisim_sandbox::Sandbox::watch(&directory) {
-            Ok(Some(sandbox)) => sandbox.command_lines().unwrap_or_default(),
-            _ => Vec::new(),
-        }
-    }
-
     /// Removes the stage of a task that has long been forgotten, unless it is in use.
     pub fn remove_forgotten(task_directory: &Path) {
         if let Ok(Some(Shared { stage, .. })) = shared::take_up(task_directory, TURN_PATIENCE) {

@@ -106,6 +106,7 @@ fn open(directory: &Path, lock: File, sandbox: Option<Sandbox>) -> Result<Shared
             secrets: None,
             search: None,
             only_shows: false,
+            presence: None,
             record: None,
             has_unsettled_writes: false,
             moved_to_private: Default::default(),

@@ -36,6 +36,8 @@ const NPM_REGISTRY: &str = "registry.npmjs.org:443";
 
 /// Who answers for a job's use of the network.
 pub struct Caller {
+    /// Of the change that the job belongs to.
+    pub id: String,
     /// The job in words, free of secrets.
     pub command: String,
     /// Called before its first packet for each target.

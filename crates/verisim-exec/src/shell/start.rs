@@ -49,7 +49,7 @@ impl Start {
             });
         };
         let chosen = runner.root().join(chosen);
-        if !chosen.is_dir() {
+        if !job.options.is_directory_staged && !chosen.is_dir() {
             return Err(Error::Input(format!(
                 "{chosen:?} is not a directory; name one that exists"
             )));
@@ -62,7 +62,23 @@ impl Start {
         // A file action gets none of the task's variables, which could redefine the programs that it uses.
         let carrying = job.work.is_command().then_some(task);
         let mut variables = variables(runner, carrying, &directory);
-        variables.extend(job.options.variables.iter().cloned());
+        if !job.work.is_command() {
+            // Its errors are told apart by their words.
+            variables.retain(|name, _| name != "LC_ALL" && name != "LANGUAGE");
+            variables.insert("LC_MESSAGES".into(), "C".into());
+            return Ok(Self {
+                directory,
+                variables,
+            });
+        }
+        for (name, value) in &job.options.variables {
+            if name.is_empty() || name.as_bytes().contains(&b'=') {
+                return Err(Error::Input(format!(
+                    "{name:?} cannot be a variable's name; give one without `=`"
+                )));
+            }
+            variables.insert(name.clone(), value.clone());
+        }
         Ok(Self {
             directory,
             variables,

@@ -4,6 +4,7 @@
 //! locks or panics. Its memory may be a copy of the host's, secrets included; no command can read it.
 
 mod confine;
+mod drain;
 mod hosts;
 mod locks;
 mod metadata;

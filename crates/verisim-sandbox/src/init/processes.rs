@@ -45,10 +45,15 @@ impl Label {
         command: 1,
     };
 
+    /// The limit that stands for it.
+    pub(super) fn mark(self) -> u64 {
+        let number = (u64::from(self.host) << u16::BITS) + u64::from(self.command) + 1;
+        highest_limit().saturating_sub(number)
+    }
+
     /// Gives it to this process.
     pub(super) fn wear(self) -> Result<(), Errno> {
-        let number = (u64::from(self.host) << u16::BITS) + u64::from(self.command) + 1;
-        let limit = Some(highest_limit().saturating_sub(number));
+        let limit = Some(self.mark());
         let limits = Rlimit {
             current: limit,
             maximum: limit,

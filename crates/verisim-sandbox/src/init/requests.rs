@@ -8,6 +8,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::process::Signal;
 
+use super::drain::Drain;
 use super::server::Server;
 use super::spawn::{self, Start};
 use super::{Failure, ports, processes};
@@ -65,10 +66,23 @@ pub(super) fn obey(server: &mut Server<'_>, slot: usize, message: Message) -> Re
         Tag::OpenProc => return hand_out(server, slot, c"/proc", OFlags::DIRECTORY),
         Tag::OpenShared => return hand_out(server, slot, c"/dev/shm", OFlags::PATH),
         Tag::Drain => {
+            let mut fds = fds.into_iter().flatten();
+            let log = if number == 1 { fds.next() } else { None };
             let free = server.drains.iter_mut().filter(|drain| drain.is_none());
-            for (drain, fd) in free.zip(fds.into_iter().flatten()) {
-                *drain = Some(fd);
+            for (drain, source) in free.zip(fds) {
+                let log = log
+                    .as_ref()
+                    .and_then(|log| rustix::io::fcntl_dupfd_cloexec(log, 3).ok());
+                *drain = Some(Drain { source, log });
             }
+            let mark = server.host(slot)?.label.mark();
+            return answer(server, slot, [mark as i64, 0, 0], &[]);
+        }
+        Tag::SignalMarked => {
+            server.reap();
+            let signal = Signal::from_named_raw(numbers[1] as i32);
+            let any = processes::signal_labelled(signal, |label| label.mark() == number as u64);
+            return answer(server, slot, [any.into(), 0, 0], &[]);
         }
         Tag::Hold => {
             let mut files = fds.into_iter();

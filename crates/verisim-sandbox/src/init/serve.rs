@@ -7,6 +7,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::{Errno, Result};
 use rustix::net::SocketFlags;
 
+use super::drain::Drain;
 use super::hosts::{HOSTS_MAX, Host};
 use super::plan::Plan;
 use super::server::{DRAINS_MAX, FILTERS_MAX, Filter, Server};
@@ -77,7 +78,7 @@ fn wait(server: &Server<'_>, ready: &mut [Option<(Source, PollFlags)>]) -> Resul
     let sources = || {
         let filters =
             numbered(&server.filters).map(|(at, one)| (Source::Filter(at), &one.listener));
-        let drains = numbered(&server.drains).map(|(at, drain)| (Source::Drain(at), drain));
+        let drains = numbered(&server.drains).map(|(at, drain)| (Source::Drain(at), &drain.source));
         let hosts = numbered(&server.hosts).map(|(at, host)| (Source::Host(at), &host.socket));
         let listener = server.listener.as_ref().filter(|_| has_room);
         [(Source::NewFilter, &server.new_filters.1)]
@@ -189,14 +190,8 @@ fn answer(server: &mut Server<'_>, index: usize) {
 }
 
 fn drain(server: &mut Server<'_>, index: usize) {
-    let has_ended = |fd: &mut OwnedFd| {
-        matches!(
-            rustix::io::read(fd, &mut [0; 16384]),
-            Ok(0) | Err(Errno::IO)
-        )
-    };
     if let Some(drain) = server.drains.get_mut(index) {
-        drain.take_if(has_ended);
+        drain.take_if(Drain::advance);
     }
 }
 

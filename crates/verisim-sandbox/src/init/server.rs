@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use rustix::io::{Errno, Result};
 use rustix::process::{Signal, WaitOptions};
 
+use super::drain::Drain;
 use super::hosts::{HOSTS_MAX, Host};
 use super::locks::Waiters;
 use super::plan::Plan;
@@ -41,7 +42,7 @@ pub(super) struct Server<'a> {
     /// Where the files that commands read are noted.
     pub(super) read_log: Option<OwnedFd>,
     pub(super) waiters: Waiters,
-    pub(super) drains: [Option<OwnedFd>; DRAINS_MAX],
+    pub(super) drains: [Option<Drain>; DRAINS_MAX],
     /// Files that the overlays are to keep cached.
     pub(super) held: [Option<OwnedFd>; HELD_FILES_MAX],
     pub(super) idle_limit: Duration,

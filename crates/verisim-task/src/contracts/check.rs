@@ -65,6 +65,7 @@ fn run(work: &Recorded<'_>, check: &Check) -> Result<Ran, Error> {
     refuse_hidden_sources(work, check)?;
     let context = work.context;
     let mut stage = Stage::start(&context.runner, &mut Layout::new(&context.runner)?)?;
+    stage.join_task(&context.runner)?;
     stage.edit(context.root(), |editor| prepare(work, editor, check))?;
     let epoch = stage.epoch()?;
 

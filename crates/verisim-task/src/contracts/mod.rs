@@ -19,7 +19,7 @@ pub use init::Initialised;
 pub(crate) use init::init;
 pub(crate) use profile::Profile;
 pub(crate) use readonly::readonly_digest;
-pub(crate) use task::verify_task;
+pub(crate) use task::{verify_staged, verify_task};
 pub use verification::Verification;
 pub(crate) use verify::{find_recording, is_current, verify};
 pub(crate) use work::Recorded;

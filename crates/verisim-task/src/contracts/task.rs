@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use verisim_contracts::Side;
 use verisim_exec::{Layout, Scratch, Stage};
-use verisim_gate::{Change, FileEffect, NodeKind};
-use verisim_stage::Reversal;
+use verisim_gate::{Change, FileEffect, Finding, NodeKind};
+use verisim_stage::{Reversal, Staged};
 use verisim_store::{Storage, Task};
 
 use super::goal::Pinned;
@@ -20,7 +20,7 @@ use crate::ledger;
 use crate::log::{ActionKind, Actor, Entry, Heading, Summary, sign};
 use crate::outcome::Status;
 use crate::path::admit;
-use crate::signals::Signals;
+use crate::signals::{Signals, no_pipe};
 
 pub(crate) fn verify_task(
     context: &Context,
@@ -38,10 +38,48 @@ pub(crate) fn verify_task(
         ));
     };
 
-    let mut work = Recorded::new(context, &task, &sealed.change, Side::After)?;
-    work.signals = signals.map(|signals| signals.0.clone());
+    let work = Recorded::new(context, &task, &sealed.change, Side::After)?;
+    judge(context, &pinned, work, Vec::new(), signals)
+}
+
+/// Judges work that is still on a stage, about which the gate has these `findings`.
+pub(crate) fn verify_staged(
+    context: &Context,
+    task: &Task,
+    pinned: &Pinned,
+    change: &Staged,
+    findings: Vec<Finding>,
+    signals: Option<&Signals>,
+) -> Result<Verification, Error> {
+    let task = task.clone().without_shell();
+    judge(
+        context,
+        pinned,
+        Recorded::new(context, &task, change, Side::Before)?,
+        findings,
+        signals,
+    )
+}
+
+fn judge(
+    context: &Context,
+    pinned: &Pinned,
+    mut work: Recorded<'_>,
+    findings: Vec<Finding>,
+    signals: Option<&Signals>,
+) -> Result<Verification, Error> {
+    work.signals = signals
+        .map(|signals| signals.0.branch())
+        .transpose()
+        .map_err(no_pipe)?;
     pinned.check(&work)?;
-    let attestation = pinned.judge(&work, sign::state_after(context, &[])?);
+    let effects = work.effects();
+    let pending = if work.real == Side::Before {
+        &effects[..]
+    } else {
+        &[]
+    };
+    let attestation = pinned.judge(&work, sign::state_after(context, pending)?);
 
     let heading = Heading::new(
         Actor::Automation,
@@ -51,8 +89,8 @@ pub(crate) fn verify_task(
     let mut entry = Entry::bare(heading, Status::Checked);
     entry.trace.contracts = Some(attestation.for_the_log());
     sign::action(context, &entry)?;
-    // Each is in the log already, with the change that had it.
-    entry.trace.effects = work.effects();
+    // Each is in the log already, with the command that had it.
+    (entry.trace.effects, entry.trace.findings) = (effects, findings);
     Ok(Verification {
         outcome: entry.into_outcome(),
         attestation: Some(attestation),

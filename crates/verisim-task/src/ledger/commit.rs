@@ -12,6 +12,7 @@ use super::{gaps, packing, retention};
 use crate::error::Error;
 use crate::log::{Entry, sign};
 use crate::notice;
+use crate::outcome::Status;
 
 /// How an attempt to commit has ended.
 pub(crate) enum Attempt {
@@ -83,7 +84,7 @@ pub(crate) fn keep(
     let row = StoredChange { holding, ..row };
     with_room(context, || sign::action(context, entry))?;
     with_room(context, || Ok(lock.database.put_change(&row)?))?;
-    if row.standing == Standing::Waiting {
+    if row.standing == Standing::Waiting && entry.status != Status::Kept {
         notice::tell_user(context, entry);
     }
     // The change is safe by now, and `gc` reports whatever stops this.

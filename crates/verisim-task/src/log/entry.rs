@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use verisim_exec::Enforced;
+use verisim_exec::{Enforced, FileError};
 use verisim_gate::{Decision, Digest, Finding};
 use verisim_store::new_id;
 
@@ -32,6 +32,7 @@ pub(crate) struct Trace {
     /// The hash of the policy that it ran under, if not the workspace's.
     pub(crate) policy: Option<Digest>,
     pub(crate) exit_code: Option<i32>,
+    pub(crate) file_error: Option<FileError>,
     pub(crate) stdout: Vec<u8>,
     pub(crate) stderr: Vec<u8>,
     pub(crate) truncated: bool,
@@ -95,6 +96,7 @@ impl Entry {
             id: self.heading.id,
             status: self.status,
             exit_code: self.trace.exit_code,
+            file_error: self.trace.file_error,
             stdout: self.trace.stdout,
             stderr: self.trace.stderr,
             truncated: self.trace.truncated,

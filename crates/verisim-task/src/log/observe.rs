@@ -27,6 +27,7 @@ pub(crate) fn observe(
     let mut ran = verisim_exec::perform(&context.runner, stage, task, job, Some(caller))?;
 
     trace.exit_code = Some(ran.exit_code());
+    trace.file_error = ran.file_error;
     trace.stdout = take(&mut ran.stdout);
     trace.stderr = take(&mut ran.stderr);
     trace.truncated |= ran.truncated;
@@ -56,6 +57,7 @@ fn caller(context: &Context, heading: &Heading, trace: &Trace) -> Caller {
     };
     let context = context.clone();
     Caller {
+        id: heading.id.clone(),
         command: heading.summary.in_words(),
         log_contact: Box::new(move |target| Ok(sign::contact(&context, &entry, target)?)),
     }

@@ -115,6 +115,7 @@ impl Record {
             verdict: self.verdict,
             status: self.state,
             exit_code: self.exit_code,
+            file_error: None,
             stdout: Vec::new(),
             stderr: Vec::new(),
             truncated: false,

@@ -51,6 +51,8 @@ pub enum ActionKind {
     Plan,
     /// A plan was previewed.
     Preview,
+    /// A fork's work was judged as one change.
+    Fork,
     /// A whole agent ran.
     Record,
     /// Background processes wrote or read.
@@ -144,7 +146,7 @@ impl Summary {
         match work {
             Work::Shell(script) => Self::of_script(ActionKind::Shell, &path_text(script.as_ref())),
             Work::Program(arguments) => Self::bounded(ActionKind::Program, command_line(arguments)),
-            Work::Read(path) => Self::bounded(ActionKind::Read, name(path)),
+            Work::Read(path) | Work::ReadText(path) => Self::bounded(ActionKind::Read, name(path)),
             Work::Write(path, _) => Self::bounded(ActionKind::Write, name(path)),
             Work::Edit { path, .. } => Self::bounded(ActionKind::Edit, name(path)),
             Work::Delete(path) => Self::bounded(ActionKind::Delete, name(path)),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use tracing::info_span;
-use verisim_exec::{Hidden, Scratch, Sealed, secret_files};
+use verisim_exec::{Hidden, Scratch, Sealed, Visibility, follow_secrets, secret_files};
 use verisim_gate::{
     Change, Decision, FileEffect, Finding, Gate, Ledger, Policy, Rule, Verdict, Zone,
 };
@@ -19,6 +19,7 @@ use verisim_store::{Database, TaskId};
 use super::admit::{Admitted, Authority};
 use super::produce::{Cohesion, Ending, Produced, Product, Proposal, Purpose, Subject};
 use super::side_effect::{self, SideEffect};
+use crate::context::Context;
 use crate::effect::Effect;
 use crate::error::Error;
 use crate::ledger::{self, Lock, kept, stored};
@@ -149,7 +150,7 @@ fn judge_change(
             if !is_stored {
                 conflicts = change.conflicts_beyond_caches(&custody.policy, may_be_open)?;
             }
-            if !conflicts.is_empty() {
+            if !conflicts.is_empty() || matches!(purpose, Purpose::Keep) {
                 cohesion = Cohesion::Whole;
             }
             if !matches!(purpose, Purpose::Approve(_)) {
@@ -219,6 +220,26 @@ pub(crate) fn examine(
         ledger: memory.into_ledger(),
         marks,
     })
+}
+
+/// The verdict on the `whole` of a stage that stays in use, which only says whether to go on, and the policy that gave it.
+pub(crate) fn so_far(
+    context: &Context,
+    task: &TaskId,
+    hidden: &Hidden,
+    mut whole: Staged,
+    latest: &mut Staged,
+) -> Result<(Verdict<Staged>, Policy), Error> {
+    // The next command must be seen to read a secret that this one has made or renamed.
+    follow_secrets(&context.runner, task, latest, Visibility::Tentative)?;
+    let mut policy = context.runner.policy_hiding(hidden);
+    admit_work_trees(&whole, &mut policy);
+    leave_out_protected_bytecode(&mut whole, &policy);
+    leave_out_protected_bytecode(latest, &policy);
+    whole.set_secret_files(secret_files(&context.runner, task)?);
+    let database = context.store().database()?;
+    let verdict = examine(&database, task, whole, &policy)?.verdict(&policy);
+    Ok((verdict, policy))
 }
 
 fn examine_parts(

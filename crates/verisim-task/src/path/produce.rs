@@ -48,6 +48,8 @@ pub(crate) enum Purpose {
     Commit,
     /// Only to be judged.
     Try,
+    /// To be kept, though it be safe, until somebody chooses it.
+    Keep,
     /// To be kept whatever the gate says, for this reason.
     Withhold(Finding),
     /// To be kept whatever the gate says, since it fails a contract.
@@ -68,6 +70,8 @@ pub(crate) enum Ending {
     Stopped,
     /// It was only tried.
     Tried,
+    /// Its files stay on the stage of a fork.
+    Forked,
     /// A client may read what it asked for.
     MayRead,
     /// A tool was called. Calls on its resource take turns by this lock, until their outcome is signed.

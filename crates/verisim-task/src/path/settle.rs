@@ -54,6 +54,7 @@ fn settle_nothing(admitted: &Admitted<'_>, ending: Ending, trace: Trace) -> Resu
         Ending::Refused(reason) => status_for(reason),
         Ending::Stopped => Status::Stopped,
         Ending::Tried => Status::DryRun,
+        Ending::Forked => Status::Forked,
         Ending::MayRead => Status::Permitted,
         Ending::Called(_) => Status::Committed,
     };
@@ -217,11 +218,14 @@ fn decide(
     authority: Authority,
     has_conflicts: bool,
 ) -> (Status, Disposal) {
+    let is_safe = verdict.findings().is_empty();
     let request = match (purpose, authority) {
         (Purpose::Try, _) => return (Status::DryRun, Disposal::Nothing),
         (Purpose::Approve(standing), Authority::Person) => Request::Approval(*standing),
         (Purpose::Reverse { .. }, Authority::Person) => Request::Undo,
-        (Purpose::Withhold(_) | Purpose::Reject, _) => Request::Unattended { hindered: true },
+        (Purpose::Keep | Purpose::Withhold(_) | Purpose::Reject, _) => {
+            Request::Unattended { hindered: true }
+        }
         _ => Request::Unattended {
             hindered: has_conflicts,
         },
@@ -242,6 +246,7 @@ fn decide(
         Purpose::Reverse { .. } => Status::Stopped,
         Purpose::Withhold(reason) => status_for(reason),
         Purpose::Reject => Status::Rejected,
+        Purpose::Keep if is_safe => Status::Kept,
         _ => Status::Held,
     };
     match purpose {

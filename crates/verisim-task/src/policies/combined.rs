@@ -12,11 +12,18 @@ use super::near_miss;
 use super::source::{POLICY_FILE, Source, Trust, check_leading_slash, unusable};
 use crate::error::{Error, ErrorKind};
 
+/// Stands for a file's name in messages.
+const IN_CODE: &str = "the policy given to the builder";
+
 /// What the embedder adds to the workspace's own policy.
 #[derive(Clone, Default)]
 pub(crate) struct Choices {
     /// Trusted files, in order.
     pub(crate) files: Vec<PathBuf>,
+    /// Trusted policies that are in no file.
+    pub(crate) texts: Vec<String>,
+    /// Whether a repository around the workspace is none of its business.
+    pub(crate) is_exact_root: bool,
     /// Patterns, as in a policy's `protected`.
     pub(crate) protected: Vec<PathBuf>,
 }
@@ -37,12 +44,28 @@ impl Policies {
         client_rules: ClientRules,
         store: &Store,
     ) -> Result<Self, Error> {
-        let sources = read_sources(&places, &choices.files, store)?;
+        let mut sources = read_sources(&places, &choices.files, store)?;
+        for text in &choices.texts {
+            sources.push(Source::parse(
+                IN_CODE.as_ref(),
+                text.as_bytes(),
+                &places,
+                Trust::Trusted,
+            )?);
+        }
         let mut base = Policy::new(places);
+        let workspace = base.places().workspace();
+        if !choices.is_exact_root || workspace.join(".git").symlink_metadata().is_ok() {
+            for shared in verisim_stage::outer_repositories(workspace) {
+                base.add_root(shared);
+            }
+        }
         base.protect(store.root().into());
         base.always_hide(store.root().into());
         for source in &sources {
-            base.protect(source.path.clone());
+            if source.path != Path::new(IN_CODE) {
+                base.protect(source.path.clone());
+            }
             for pattern in source.file.guarded() {
                 let explain = |problem| unusable(format!("{}: {problem}", path_text(&source.path)));
                 near_miss::check(pattern, &base, store).map_err(explain)?;
@@ -182,9 +205,6 @@ impl Policies {
                 unusable(format!("the policy's root {root:?} is not a directory; create it, or take it out of `roots`"))
             })
         })?;
-        for shared in verisim_stage::outer_repositories(base.places().workspace()) {
-            combined.add_root(shared);
-        }
         combined.deny(&client_rules);
         for directory in &client_rules.directories {
             if let Some(root) = real_directory(directory)

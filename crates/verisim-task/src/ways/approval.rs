@@ -1,6 +1,7 @@
 //! A person's decision about a stored change: all of it, a part of it, or none.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use verisim_exec::{Scratch, Sealed};
 use verisim_gate::{Change, Decision, Gate, Rule, Standing};
@@ -18,6 +19,9 @@ use crate::log::{ActionKind, Record, Summary, Trace};
 use crate::notice;
 use crate::outcome::{Outcome, Review, Status};
 use crate::path::{self, Authority, Charge, Product, Purpose, Request, judge};
+use crate::signals::{Signals, no_pipe};
+
+const DECISION_RETRY: Duration = Duration::from_millis(50);
 
 /// Which paths to leave out of a change.
 pub(crate) enum Without {
@@ -30,6 +34,12 @@ pub(crate) enum Without {
 /// Commits the stored bytes of a held change.
 pub(crate) fn approve(context: &Context, id: &str) -> Result<Outcome, Error> {
     let record = history::find(context, id)?;
+    if is_kept_and_empty(&record) {
+        return Ok(Outcome {
+            status: Status::Committed,
+            ..record.into_outcome()
+        });
+    }
     let lock = ledger::lock(context)?;
     let row = stored::uncommitted(&lock, &record)?;
     let summary = Summary::new(ActionKind::Approve, &row.id);
@@ -65,6 +75,42 @@ pub(crate) fn approve(context: &Context, id: &str) -> Result<Outcome, Error> {
     }
     background::show(context, &outcome);
     Ok(outcome)
+}
+
+/// Nothing is stored of such a candidate, and whoever chooses among several need not know that.
+fn is_kept_and_empty(record: &Record) -> bool {
+    record.status() == Status::Kept && !record.changes_files()
+}
+
+/// Returns the status of the change `id` once it no longer waits, or as it is when the time is up or a signal interrupts.
+pub(crate) fn wait(
+    context: &Context,
+    id: &str,
+    limit: Option<Duration>,
+    signals: Option<&Signals>,
+) -> Result<Status, Error> {
+    let began = Instant::now();
+    let signals = signals
+        .map(|signals| signals.0.branch())
+        .transpose()
+        .map_err(no_pipe)?;
+    let id = history::find(context, id)?.id().to_owned();
+    loop {
+        let row = context.store().database()?.change(&id)?;
+        let waits = row.is_some_and(|row| row.standing == Standing::Waiting);
+        let left = limit.map_or(DECISION_RETRY, |limit| {
+            limit.saturating_sub(began.elapsed())
+        });
+        let is_interrupted = signals
+            .as_ref()
+            .is_some_and(|signals| signals.take_interruption().is_some());
+        if !waits || left.is_zero() || is_interrupted {
+            // Whoever decides has the lock until the decision is signed.
+            let _lock = ledger::lock(context)?;
+            return Ok(Record::load(context, &context.store().database()?, &id)?.status());
+        }
+        std::thread::sleep(left.min(DECISION_RETRY));
+    }
 }
 
 /// A git setting may wait all day, while the work goes on and adds remotes and branches to the same file.
@@ -123,6 +169,12 @@ pub(crate) fn approve_part(
 
 pub(crate) fn discard(context: &Context, id: &str) -> Result<Outcome, Error> {
     let record = history::find(context, id)?;
+    if is_kept_and_empty(&record) {
+        return Ok(Outcome {
+            status: Status::Discarded,
+            ..record.into_outcome()
+        });
+    }
     let lock = ledger::lock(context)?;
     let row = stored::uncommitted(&lock, &record)?;
     let entry = stored::discard(&lock, &row.id, ActionKind::Discard)?;

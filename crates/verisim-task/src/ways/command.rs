@@ -5,18 +5,33 @@ use verisim_exec::{Job, Scope, TaskStage};
 use super::{approval, background, staging, tool};
 use crate::action::{Action, What};
 use crate::context::Context;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::log::{Summary, observe};
 use crate::notice;
 use crate::outcome::Outcome;
 use crate::path::{self, Product, Request};
 
 pub(crate) fn run(context: &Context, action: Action) -> Result<Outcome, Error> {
-    let Action { what, mut options } = action;
+    let Action {
+        what, mut options, ..
+    } = action;
     let work = match what {
         What::Staged(work) => work,
+        What::Tool { .. } if options.keep => {
+            return Err(Error::new(
+                ErrorKind::Input,
+                "a tool's call cannot be kept; try it with `dry_run`",
+            ));
+        }
         What::Tool { name, input } => return tool::call(context, &name, &input, &options),
     };
+    if options.keep && options.dry_run {
+        return Err(Error::new(
+            ErrorKind::Input,
+            "a dry run keeps nothing; ask for one of the two",
+        ));
+    }
+    options.branch_signals();
     options.records_shell = context.task_name().is_some();
     let job = Job { work, options };
 

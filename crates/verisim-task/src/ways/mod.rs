@@ -4,6 +4,7 @@ pub(crate) mod approval;
 pub(crate) mod background;
 pub(crate) mod client;
 pub(crate) mod command;
+pub(crate) mod fork;
 pub(crate) mod plan;
 pub(crate) mod promotion;
 pub(crate) mod recording;

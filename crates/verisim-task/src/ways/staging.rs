@@ -29,7 +29,9 @@ pub(super) fn seal(
     let Some(sealed) = sealed else {
         return Ok(Product::refused(too_large(), trace));
     };
-    let purpose = if options.dry_run {
+    let purpose = if options.keep {
+        Purpose::Keep
+    } else if options.dry_run {
         Purpose::Try
     } else {
         Purpose::Commit

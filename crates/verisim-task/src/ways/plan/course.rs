@@ -7,6 +7,7 @@ use super::options::PlanOptions;
 use crate::error::Error;
 use crate::log::{ActionKind, Summary};
 use crate::path::{Authority, Charge, Request};
+use crate::signals::Signals;
 
 #[derive(Clone)]
 pub(super) struct Course {
@@ -21,9 +22,14 @@ pub(super) struct Course {
 
 impl Course {
     pub(super) fn run(plan: &Plan, options: &PlanOptions) -> Self {
+        let mut options = options.clone();
+        // All its steps share one channel, and no other call does.
+        if let Some(Ok(branch)) = options.signals.as_ref().map(|signals| signals.0.branch()) {
+            options.signals = Some(Signals(branch));
+        }
         Self {
             plan: plan.clone(),
-            options: options.clone(),
+            options,
             is_preview: false,
             keeps_stopped: true,
             intent: None,
@@ -68,6 +74,7 @@ impl Course {
         let mut job = Job::new(Work::Shell(script.into()));
         job.options.records_shell = true;
         job.options.dry_run = self.is_preview;
+        job.options.keep = self.options.keep;
         job.options.timeout = self.options.timeout;
         job.options.signals = self.options.signals.clone().map(|signals| signals.0);
         if self.options.streams_output {

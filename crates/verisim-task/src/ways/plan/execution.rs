@@ -5,10 +5,7 @@
 use std::mem::take;
 use std::time::Instant;
 
-use verisim_exec::{
-    Parting, Ran, Scope, Session, ShellState, Start, TaskStage, Visibility, follow_secrets,
-    too_large,
-};
+use verisim_exec::{Parting, Ran, Scope, Session, ShellState, Start, TaskStage, too_large};
 use verisim_gate::{Decision, Finding};
 use verisim_shell::{Delta, Residue};
 use verisim_stage::{Hasher, Progress, Staged};
@@ -149,7 +146,8 @@ impl Execution {
     /// The change, if it is that of the whole plan, and otherwise what is known of it. At least one step has run.
     pub(super) fn finish(mut self) -> Result<(Product, Finished), Error> {
         let is_safe = Decision::of(&self.findings) == Decision::Safe;
-        let is_whole = matches!(self.end, Some(End::Complete)) && !self.course.is_preview;
+        let is_whole = matches!(self.end, Some(End::Complete))
+            && (!self.course.is_preview || self.course.options.keep);
         // What a plan has started goes with its change.
         if !(is_whole && is_safe) && self.is_busy() {
             self.stage.stage.abort_own_commands()?;
@@ -298,24 +296,12 @@ impl Execution {
         }
         let context = &self.context;
         let hidden = self.stage.hidden();
-        let look = |mut whole: Staged, mut latest: Staged| {
+        let look = |whole: Staged, mut latest: Staged| {
             if latest.is_empty() {
                 return Ok(Vec::new());
             }
-            // The next step must be seen to read a secret that this one has made or renamed.
-            follow_secrets(
-                &context.runner,
-                &self.task.id,
-                &latest,
-                Visibility::Tentative,
-            )?;
-            let mut policy = context.runner.policy_hiding(hidden);
-            judge::admit_work_trees(&whole, &mut policy);
-            judge::leave_out_protected_bytecode(&mut whole, &policy);
-            judge::leave_out_protected_bytecode(&mut latest, &policy);
-            let database = context.store().database()?;
-            let verdict =
-                judge::examine(&database, &self.task.id, whole, &policy)?.verdict(&policy);
+            let (verdict, policy) =
+                judge::so_far(context, &self.task.id, hidden, whole, &mut latest)?;
             self.findings = verdict.findings().into();
             self.effects = Effect::list(verdict.change(), &policy);
             step.findings.splice(0..0, self.findings.iter().cloned());

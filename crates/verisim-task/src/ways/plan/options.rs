@@ -23,6 +23,7 @@ pub struct PlanOptions {
     pub(super) past_holds: bool,
     pub(super) attempts: usize,
     pub(super) dry_run: bool,
+    pub(super) keep: bool,
     pub(super) timeout: Option<Duration>,
     pub(super) signals: Option<Signals>,
     pub(super) streams_output: bool,
@@ -39,6 +40,7 @@ impl PlanOptions {
             past_holds: false,
             attempts: ATTEMPTS,
             dry_run: false,
+            keep: false,
             timeout: None,
             signals: None,
             streams_output: false,
@@ -81,6 +83,12 @@ impl PlanOptions {
             dry_run: true,
             ..self
         }
+    }
+
+    /// Commits nothing, and [keeps](crate::Status::Kept) the change of a whole plan for
+    /// [`Workspace::approve`](crate::Workspace::approve). A preview then executes every step, and still sends nothing.
+    pub fn keep(self) -> Self {
+        Self { keep: true, ..self }
     }
 
     /// Kills a plan after this long, and commits nothing. The policy's own limit holds for each step.

@@ -82,7 +82,8 @@ impl PlanOutcome {
     pub fn succeeded(&self) -> bool {
         let is_clean =
             self.verdict() == Some(Decision::Safe) && self.outcome.exit_code.unwrap_or(0) == 0;
-        self.committed() || (self.outcome.status == Status::DryRun && is_clean)
+        self.committed()
+            || (matches!(self.outcome.status, Status::DryRun | Status::Kept) && is_clean)
     }
 
     /// The plan as one change, with its id, findings and output. Its effects are only those that the oracle saw.

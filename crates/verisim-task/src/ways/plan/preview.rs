@@ -14,7 +14,7 @@ use super::oracle::Sandboxed;
 use super::outcome::{PlanOutcome, PlanStep};
 use super::{endings, forecast, world};
 use crate::context::Context;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::log::Trace;
 use crate::path::{self, Admitted, Ending, Product};
 
@@ -107,7 +107,18 @@ fn schedule(course: &Course) -> Result<Schedule, Error> {
         .first_chunk()
         .copied()
         .map_or(0, u64::from_le_bytes);
-    let random = Schedule::random(course.options.rho, seed)?;
+    if course.options.keep && course.options.model_only {
+        return Err(Error::new(
+            ErrorKind::Input,
+            "a model's guess cannot be kept; ask for one of the two",
+        ));
+    }
+    let rho = if course.options.keep {
+        1.0
+    } else {
+        course.options.rho
+    };
+    let random = Schedule::random(rho, seed)?;
     Ok(if course.options.model_only {
         Schedule::never()
     } else {

@@ -4,7 +4,7 @@ mod login;
 mod options;
 pub(crate) mod salvage;
 mod session;
-mod trim;
+pub(super) mod trim;
 
 use verisim_contracts::Side;
 use verisim_exec::{Job, Work};
@@ -40,6 +40,7 @@ pub(crate) fn record(context: &Context, recording: Recording) -> Result<Verifica
         options: recording.agent.options,
     };
     agent.options.handles_keys = true;
+    agent.options.branch_signals();
     let program = match &agent.work {
         Work::Program(arguments) => arguments.first().map(|program| program.as_os_str()),
         _ => None,

@@ -74,6 +74,7 @@ impl<'a> Session<'a> {
         let stage = self
             .stage
             .insert(Stage::start(&client.runner, &mut layout)?);
+        stage.join_task(&context.runner)?;
         let git_start = GitStart::of(context.root()).map(Arc::new);
         if let Some(earlier) = self.earlier {
             lay_out(context, &task, earlier, stage)?;
@@ -147,6 +148,8 @@ impl<'a> Session<'a> {
                 trace.findings.insert(0, reason);
             }
             purpose = Purpose::Try;
+        } else if self.agent.options.keep && matches!(purpose, Purpose::Commit) {
+            purpose = Purpose::Keep;
         }
         self.ended.has_work = true;
         Ok(Product::change(sealed, purpose, trace))

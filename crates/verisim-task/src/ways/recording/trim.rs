@@ -56,7 +56,7 @@ pub(super) fn client_files(
 }
 
 /// Leaves out what the contracts pass over: new times, and what the tests left where nothing may change.
-pub(super) fn leftovers(
+pub(crate) fn leftovers(
     context: &Context,
     task: &Task,
     goal: &Goal,
