@@ -10,7 +10,7 @@ import verisim
 
 def adapted(tool: verisim.Tool) -> FunctionTool:
     async def invoke(_: object, arguments: str) -> str:
-        return await asyncio.to_thread(tool, arguments)
+        return await tool.call_async(arguments)
 
     return FunctionTool(tool.name, tool.description, tool.schema, invoke, strict_json_schema=False)
 

@@ -20,17 +20,19 @@ def check(workspace, told):
     assert "unsaved-work" in told
 
 
-def test_the_block_of_the_manual_runs(tmp_path):
-    page = (EXAMPLES.parents[1] / "docs/embedding.md").read_text()
-    block = page.split("```python\n")[1].split("```")[0]
+MANUAL = (EXAMPLES.parents[1] / "docs/python.md").read_text().split("\n## Frameworks\n")[0]
+BLOCKS = [block.split("```")[0] for block in MANUAL.split("```python\n")[1:]]
+
+
+def test_the_blocks_of_the_manual_run(tmp_path, environment):
     project = tmp_path / "project"
-    (project / ".verisim").mkdir(parents=True)
     (project / "Makefile").write_text("test:\n\t@echo tested\n")
-    environment = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
+    (project / ".verisim/goal.yaml").write_text("contracts: {exit_code: grep -q fast config}")
+    script = "".join(BLOCKS)
 
-    printed = subprocess.check_output([sys.executable, "-c", block], cwd=project, env=environment, text=True)
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=project, env=environment, text=True)
 
-    assert printed.startswith("safe tested\n")
+    assert printed.startswith("safe tested\n") and (project / "config").read_text() == "fast\n"
 
 
 def test_langchain(workspace):

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use verisim_exec::{Background, Exposure, Work};
+use verisim_exec::Exposure;
 use verisim_store::{TaskFile, entries};
 
 use crate::context::Context;
 use crate::error::Error;
 use crate::history;
 use crate::ledger::{self, Lock, kept, repair};
-use crate::log::{Record, Summary};
+use crate::log::Record;
 use crate::processes;
 use crate::ways::recording::salvage;
 

@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from .errors import FILE_ERRORS, CommandError, FileActionError, NotCommittedError
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 Verdict = Literal["safe", "held", "unsafe"]
+FileError = Literal[
+    "not_found",
+    "is_directory",
+    "not_directory",
+    "denied",
+    "not_text",
+    "too_large",
+    "no_match",
+    "several_matches",
+    "other",
+]
 _Result = TypeVar("_Result", bound="DataclassInstance")
 
 
@@ -46,7 +60,58 @@ class Outcome:
     output_truncated: bool
     effects: list[Effect]
     findings: list[Finding]
+    file_error: FileError | None = None
+    set_aside: str | None = None
+    """The id of the held change that has a side effect of this one."""
     stdout_bytes: bytes = field(default=b"", repr=False)
+    stderr_bytes: bytes = field(default=b"", repr=False)
+
+    def check(self) -> Outcome:
+        """Raises the `OutcomeError` that fits, unless the action has succeeded and is committed, kept or in a fork."""
+        if self.state not in ("committed", "kept", "forked"):
+            raise NotCommittedError(self.explain(), self)
+        if self.file_error is not None:
+            raise FILE_ERRORS.get(self.file_error, FileActionError)(self.stderr.strip(), self)
+        if self.exit_code:
+            raise CommandError(f"exit code {self.exit_code}: {self.stderr.strip()}", self)
+        return self
+
+    def explain(self) -> str:
+        """What became of the change and why, worded for the agent."""
+        state = self.state.replace("_", " ")
+        if self.state not in ("committed", "undone"):
+            state += ", so nothing was changed"
+        lines = [f"verisim: {state} (change {self.id})"]
+        lines += [f"  {finding.rule}: {finding.message}" for finding in self.findings]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk:
+    """A piece of a running command's output. It may end in the middle of a line or a character."""
+
+    stream: Literal["stdout", "stderr"]
+    data: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Process:
+    """A background process, and the id of the change whose command started it, once that has ended."""
+
+    pid: int
+    command: str
+    started_by: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diff:
+    """The net effects of some changes. It is not `complete` if one of them has been pruned."""
+
+    effects: list[Effect]
+    losses: list[str]
+    complete: bool
+    patch: str = field(repr=False)
+    """In git's format."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,3 +236,19 @@ def build(kind: type[_Result], data: dict[str, Any]) -> _Result:
     make: Any = kind
     result: _Result = make(**values)
     return result
+
+
+def parse(kind: type[_Result], text: str) -> _Result:
+    return build(kind, json.loads(text))
+
+
+def parse_outcome(native: tuple[str, bytes, bytes]) -> Outcome:
+    text, stdout, stderr = native
+    data = json.loads(text)
+    data.update(stdout_bytes=stdout, stderr_bytes=stderr)
+    return build(Outcome, data)
+
+
+def parse_diff(native: tuple[str, str]) -> Diff:
+    text, patch = native
+    return build(Diff, {**json.loads(text), "patch": patch})
