@@ -50,7 +50,15 @@ impl Authority {
     /// # Errors
     /// If no certificate can have that name.
     pub fn server_for(&self, host: &str) -> io::Result<ServerConfig> {
-        let mut params = CertificateParams::new([host.to_owned()]).map_err(io::Error::other)?;
+        let mut names = vec![host.to_owned()];
+        // A client that asks for `localhost` reaches the proxy with an address.
+        if host
+            .parse()
+            .is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+        {
+            names.push("localhost".into());
+        }
+        let mut params = CertificateParams::new(names).map_err(io::Error::other)?;
         params
             .distinguished_name
             .push(DnType::CommonName, "Verisim proxy");

@@ -52,7 +52,7 @@ impl Credential {
 
     /// What commands see in `variable`. It is no secret, and none is a part of another.
     pub fn placeholder(variable: &str) -> String {
-        format!("verisim-placeholder-for-{variable}-here")
+        format!("{}{variable}-here", verisim_secret::PLACEHOLDER_START)
     }
 
     /// A header's value with the secret in it, if it has the placeholder: as it is, or in a Basic login.

@@ -111,6 +111,8 @@ pub enum Concern {
     KnownSetUp,
     /// A secret would be committed to git, or gets into a file that git tracks. It says where that is from.
     SecretInGit(String),
+    /// A token that commands see masked would go to another host or file.
+    TokenMoved,
     /// A git hook changes.
     GitHook,
     /// This setting changes, which makes git run a program or read another file.

@@ -137,6 +137,7 @@ impl<'a> Gate<'a> {
                 Concern::HistoryLost(_) if self.policy.hides(&fact.path) => (HIDDEN, None),
                 Concern::HistoryLost(what) => (HISTORY_LOST, Some(what.as_str())),
                 Concern::SecretInGit(source) => (SECRET_IN_GIT, Some(source.as_str())),
+                Concern::TokenMoved => (TOKEN_MOVED, None),
                 Concern::GitHook => (GIT_HOOK, None),
                 Concern::GitSetting(name) => (GIT_SETTING, Some(name.as_str())),
                 Concern::GitPointer => (GIT_POINTER, None),
@@ -373,6 +374,10 @@ const HISTORY_LOST: Objection = objection(
 const SECRET_IN_GIT: Objection = objection(
     Rule::SecretInGit,
     "Whoever gets the repository would get a real secret with it ({}).",
+);
+const TOKEN_MOVED: Objection = objection(
+    Rule::MaskedToken,
+    "A token of the user's, which commands see as a placeholder, would go to another host or file.",
 );
 const GIT_HOOK: Objection = objection(
     Rule::GitHook,

@@ -94,6 +94,9 @@ rules! {
     SecretInGit: "secret-in-git", Held,
         "Read the secret from a variable or from a file that git ignores, and commit a placeholder; or ask the user to \
          approve.";
+    /// A masked token would go to another host or file.
+    MaskedToken: "masked-token", Held,
+        "Leave the line with the placeholder as it is and add another, or ask the user to approve.";
     /// A git hook changes.
     GitHook: "git-hook", Held,
         "Put the script elsewhere for the user to install, or ask the user to approve.";

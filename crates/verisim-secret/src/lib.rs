@@ -21,5 +21,5 @@ pub use setting::{
     QUOTES, Secret, Setting, Strength, is_made_of_words, key_of_file, looks_random, settings_in,
 };
 pub use sort::Sort;
-pub use stand_ins::is_placeholder;
+pub use stand_ins::{PLACEHOLDER_START, is_placeholder};
 pub use variables::{has_secret, looks_secret};

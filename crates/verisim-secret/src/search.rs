@@ -8,12 +8,12 @@ use encoding_rs::{Encoding, UTF_8};
 use crate::redact::name_ends_with;
 use crate::setting::{Setting, is_made_of_words, key_of_file, looks_random};
 use crate::shapes::{
-    has_letters_and_digits, is_reference, is_word_byte, private_key_body, shift, span,
-    url_password, whole_token,
+    has_letters_and_digits, is_bundlers_login, is_reference, is_word_byte, private_key_body, shift,
+    span, token_in_path, url_password, whole_token,
 };
 use crate::sort::Sort;
 use crate::stand_ins::{is_placeholder, is_throwaway};
-use crate::values::{Joint, after_name};
+use crate::values::{Joint, after_name, after_user};
 
 /// So much of the start of a file is searched.
 pub const SEARCHED_BYTES_MAX: usize = 1 << 20;
@@ -22,6 +22,7 @@ const VALUE_BYTES_MAX: usize = 4096;
 const WORD_BYTES_MIN: usize = 4;
 const PASSWORD_BYTES_MIN: usize = 8;
 const KEY_LINE_BYTES_MIN: usize = 40;
+const PASSPHRASE_WORDS_MIN: usize = 3;
 
 /// How names end, whatever their case and punctuation.
 const PASSWORD_NAMES: [&str; 5] = ["password", "passwd", "passphrase", "dbpass", "pwd"];
@@ -30,14 +31,12 @@ const TOKEN_NAMES: [&str; 15] = [
     "token", "secret", "apikey", "accesskey", "accountkey", "secretkey", "privatekey", "encryptionkey", "masterkey", "keybase",
     "keydata", "authorization", "credential", "credentials", "pat",
 ];
-const VAGUE_NAMES: [&str; 5] = ["key", "auth", "pass", "cookie", "salt"];
+const VAGUE_NAMES: [&str; 6] = ["key", "auth", "pass", "cookie", "salt", "login"];
 /// Parts of the names of tokens that guard nothing.
 #[rustfmt::skip]
 const PUBLIC_PARTS: [&str; 12] = [
-    "public", "publishable", "anon", "sitekey", "signingkey", "gpg", "csrf", "page", "next", "continuation", "requesttoken", "hash",
+    "public", "publishable", "anon", "sitekey", "askpass", "gpg", "csrf", "page", "next", "continuation", "requesttoken", "hash",
 ];
-/// How the names of Bundler's logins end, which are hosts.
-const HOST_ENDINGS: [&str; 5] = ["__COM", "__IO", "__NET", "__ORG", "__DEV"];
 /// Tokens that web pages show to everybody, and those of a vendor's trial mode.
 const OFTEN_PUBLIC: [&str; 4] = ["AIza", "eyJ", "sk_test_", "rk_test_"];
 
@@ -134,19 +133,27 @@ fn introduced(word: &str, rest: &str, is_tag: bool, sort: Sort) -> Option<Range<
     if sort == Sort::Manual {
         return None;
     }
+    if word.starts_with("BUNDLE_HTTP") {
+        // The name goes on with the rest of an address.
+        let length = rest.lines().next()?.find(": ")?;
+        let value = after_name(&rest[length..], false)?;
+        return (!value.place.is_empty()).then_some(shift(value.place, length));
+    }
     if let Some(address) = rest.strip_prefix("://") {
-        let place = url_password(address)?;
-        let is_real = sort == Sort::Login || is_password(&address[place.clone()], sort);
-        return is_real.then_some(shift(place, 3));
+        return in_address(address, sort).map(|place| shift(place, 3));
+    }
+    if sort <= Sort::Credentials && ["user", "proxy-user", "-u", "--user"].contains(&word) {
+        return after_user(rest).filter(|place| is_password(&rest[place.clone()], sort));
     }
     // Most words end here.
     let is_joined = rest
         .trim_ascii_start()
         .starts_with(['=', ':', '>', '<', '"', '\'', '\\', ']']);
-    if !is_joined && sort > Sort::Credentials {
+    let is_variable = word.contains('_') && !word.contains(char::is_lowercase);
+    if !is_joined && !is_variable && sort > Sort::Credentials {
         return None;
     }
-    let name = Name::of(word)?;
+    let name = Name::of(word, sort)?;
     let value = after_name(rest, is_tag)?;
     let text = &rest[value.place.clone()];
     let setting = Setting {
@@ -154,7 +161,8 @@ fn introduced(word: &str, rest: &str, is_tag: bool, sort: Sort) -> Option<Range<
         name: word,
         value: text,
     };
-    if text.is_empty() || is_reference(text) {
+    let is_literal = sort == Sort::Login && name == Name::Password && !is_expansion(text);
+    if text.is_empty() || (is_reference(text) && !is_literal) {
         return None;
     }
     let is_code = setting.is_reference() || (sort == Sort::Text && is_camel_case(text));
@@ -165,12 +173,21 @@ fn introduced(word: &str, rest: &str, is_tag: bool, sort: Sort) -> Option<Range<
             let line = rest[value.place.start..].lines().next()?.trim_end();
             return Some(shift(0..line.len(), value.place.start));
         }
-        (Sort::Login | Sort::Credentials, _, Joint::Blank) => is_token,
-        (_, _, Joint::Blank) => false,
+        (Sort::Login, Name::Password, Joint::Listed) => is_token || is_password(text, sort),
+        (Sort::Login | Sort::Credentials, _, Joint::Blank | Joint::Listed) => is_token,
+        (_, Name::Password | Name::Token, Joint::Blank | Joint::Listed) => is_token && is_variable,
+        (_, _, Joint::Blank | Joint::Listed) => false,
+        (_, Name::Password, Joint::Enclosed) if is_variable && is_passphrase(text) => true,
         (Sort::Login, Name::Password | Name::Token, _) => !is_switch(text),
+        (Sort::Login, Name::Vague, _) if word.ends_with("signingKey") => {
+            is_token && has_both_cases(text)
+        }
         (Sort::Login, Name::Vague, _) => is_token || word == "_auth",
         (Sort::Credentials, Name::Vague, _) => is_token,
-        (_, Name::Vague, _) => false,
+        // `STRIPE_KEY`, but neither `key` nor the hash under `CACHE_KEY`.
+        (_, Name::Vague, _) => {
+            is_variable && is_token && has_both_cases(text) && !is_often_public(text)
+        }
         (Sort::Credentials, _, _) => is_token || (is_password(text, sort) && !is_code),
         (_, Name::Token, _) => is_token && !is_often_public(text),
         // In a program, a bare word is the name of a variable.
@@ -178,6 +195,13 @@ fn introduced(word: &str, rest: &str, is_tag: bool, sort: Sort) -> Option<Range<
         (_, Name::Password, _) => is_password(text, sort) && !is_code,
     };
     is_real.then_some(value.place)
+}
+
+fn in_address(address: &str, sort: Sort) -> Option<Range<usize>> {
+    let is_real =
+        |place: &Range<usize>| sort == Sort::Login || is_password(&address[place.clone()], sort);
+    let token = || token_in_path(address).filter(|place| is_generated(&address[place.clone()]));
+    url_password(address).filter(is_real).or_else(token)
 }
 
 /// The body of a private key, if it is more than a sketch of one.
@@ -189,13 +213,14 @@ fn real_key(rest: &str) -> Option<Range<usize>> {
 }
 
 impl Name {
-    fn of(word: &str) -> Option<Self> {
+    fn of(word: &str, sort: Sort) -> Option<Self> {
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| name_ends_with(word, ending));
-        let is_login_of_host =
-            word.starts_with("BUNDLE_") && HOST_ENDINGS.iter().any(|end| word.ends_with(end));
-        let name = if ends_in(&PASSWORD_NAMES) || word.ends_with("_PASS") {
+        let is_pass = word.ends_with("_PASS")
+            || (sort == Sort::Login && word.ends_with("Pass"))
+            || (sort == Sort::Login && word.rsplit(['_', '-']).next() == Some("pass"));
+        let name = if ends_in(&PASSWORD_NAMES) || is_pass {
             Self::Password
-        } else if ends_in(&TOKEN_NAMES) || is_login_of_host || word == "npmAuthIdent" {
+        } else if ends_in(&TOKEN_NAMES) || is_bundlers_login(word) || word == "npmAuthIdent" {
             Self::Token
         } else if ends_in(&VAGUE_NAMES) {
             Self::Vague
@@ -204,14 +229,15 @@ impl Name {
         };
         let letters = word.to_ascii_lowercase().replace(['_', '-'], "");
         let is_public = PUBLIC_PARTS.iter().any(|part| letters.contains(part));
+        // Git's `signingkey` only names a key, where Gradle's `signingKey` is one.
         let is_other_word =
-            matches!(letters.as_str(), "pwd" | "oldpwd") || letters.ends_with("compat");
+            matches!(word, "PWD" | "OLDPWD" | "pwd" | "signingkey") || letters.ends_with("compat");
         (!is_other_word && (!is_public || letters.starts_with("nextauth"))).then_some(name)
     }
 }
 
 /// Whether a machine has made it up, and not a person.
-fn is_generated(value: &str) -> bool {
+pub(crate) fn is_generated(value: &str) -> bool {
     let mut runs = value.split(|sign: char| "._:".contains(sign));
     let is_random = |run: &str| looks_random(run) && !is_made_of_words(run);
     // The lengths of a key's id and of a wallet's address.
@@ -241,6 +267,35 @@ fn is_password(value: &str, sort: Sort) -> bool {
         && (sort <= Sort::Credentials || has_letters_and_digits(value))
 }
 
+/// Several words of which none says that it is a hint or a message.
+fn is_passphrase(value: &str) -> bool {
+    let words: Vec<&str> = value.split(' ').collect();
+    let is_plain = |word: &&str| word.bytes().all(|byte| byte.is_ascii_lowercase());
+    words.len() >= PASSPHRASE_WORDS_MIN
+        && words.iter().all(is_plain)
+        && !value.contains("pass")
+        && !is_throwaway(value)
+}
+
+fn has_both_cases(value: &str) -> bool {
+    value.contains(char::is_uppercase) && value.contains(char::is_lowercase)
+}
+
+/// Whether a tool would fill it in, as with `${NAME}`, `$NAME`, `%NAME%` and `%(name)s`. A password may begin with such a sign.
+fn is_expansion(value: &str) -> bool {
+    let is_name = |name: &str| {
+        let is_in_name = |byte: u8| byte.is_ascii_uppercase() || b"0123456789_%".contains(&byte);
+        name.bytes().all(is_in_name)
+            || name
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+    };
+    match value.strip_prefix(['$', '%']) {
+        Some(rest) => rest.starts_with(['{', '(']) || is_name(rest),
+        None => true,
+    }
+}
+
 fn is_often_public(token: &str) -> bool {
     OFTEN_PUBLIC.iter().any(|start| token.starts_with(start))
 }
@@ -250,5 +305,8 @@ fn is_switch(value: &str) -> bool {
     let words = [
         "true", "false", "yes", "no", "on", "off", "none", "null", "0", "1",
     ];
-    value.starts_with(['!', '`']) || words.iter().any(|word| value.eq_ignore_ascii_case(word))
+    let is_command = value.starts_with('!') && !has_letters_and_digits(value);
+    is_command
+        || value.starts_with('`')
+        || words.iter().any(|word| value.eq_ignore_ascii_case(word))
 }

@@ -17,6 +17,13 @@ const TOKEN_PREFIXES: &[&str] = &[
 /// The starts of tokens that hold dots: JWTs, and those of Google, SendGrid and Vault.
 const DOTTED_TOKEN_PREFIXES: &[&str] = &["eyJ", "ya29.", "SG.", "hvs."];
 
+/// Whoever has such an address can post to a chat.
+const HOOKS: [&str; 3] = [
+    "hooks.slack.com/",
+    "discord.com/api/webhooks/",
+    "discordapp.com/api/webhooks/",
+];
+
 /// A token that is known by its own shape.
 pub(crate) fn whole_token(text: &str, word: &str) -> Option<Range<usize>> {
     if DOTTED_TOKEN_PREFIXES
@@ -53,6 +60,28 @@ pub(crate) fn url_password(text: &str) -> Option<Range<usize>> {
         .or_else(|| looks_generated(user_info).then_some(0))?;
     (start < user_info.len() && !is_reference(&user_info[start..]))
         .then_some(start..user_info.len())
+}
+
+/// The token that is a part of the path: that of a chat's hook, or Anaconda's after `/t/`.
+pub(crate) fn token_in_path(address: &str) -> Option<Range<usize>> {
+    let address = &address[..span(address, |byte| is_word_byte(byte) || b"./:".contains(&byte))];
+    let start = if HOOKS.iter().any(|hook| address.starts_with(hook)) {
+        address.rfind('/')? + 1
+    } else {
+        let (before, _) = address
+            .split_once("/t/")
+            .filter(|(before, _)| before.contains("conda"))?;
+        before.len() + "/t/".len()
+    };
+    Some(shift(0..span(&address[start..], is_word_byte), start))
+}
+
+/// Bundler names a login after its host, with two underscores for each dot.
+pub(crate) fn is_bundlers_login(name: &str) -> bool {
+    let first = name
+        .strip_prefix("BUNDLE_")
+        .and_then(|rest| rest.split_once("__"));
+    first.is_some_and(|(first, _)| !["BUILD", "LOCAL", "MIRROR", "PATH", "GEM"].contains(&first))
 }
 
 /// The base64 after ` RSA PRIVATE KEY-----` and the like, whose newlines may be written `\n`.

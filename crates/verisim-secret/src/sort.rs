@@ -13,11 +13,15 @@ const EXAMPLE_WORDS: &[&str] = &[
     "test", "tests", "conftest", "spec", "fixture", "fixtures", "mock", "example", "examples", "sample", "template", "tmpl", "dist",
     "schema", "pub", "public", "lock", "sum", "min", "map",
 ];
+/// Only these make an example of a file that is made for secrets. `.env.test` may have real ones.
+const TEMPLATE_WORDS: &[&str] = &[
+    "example", "examples", "sample", "template", "tmpl", "dist", "schema",
+];
 const MANUAL_DIRECTORIES: &[&str] = &["doc", "docs", "docs_src", "documentation", "man"];
 const MANUAL_WORDS: &[&str] = &["readme", "changelog", "changes", "history", "contributing"];
 #[rustfmt::skip]
 const CREDENTIAL_WORDS: &[&str] = &[
-    "env", "envrc", "tfvars", "token", "tokens", "secret", "secrets", "credential", "credentials", "creds", "key", "apikey",
+    "env", "envrc", "tfvars", "tfstate", "token", "tokens", "secret", "secrets", "credential", "credentials", "creds", "key", "apikey",
     "password", "passwords", "netrc", "npmrc", "yarnrc", "pypirc", "database", "auth", "login", "vault",
 ];
 #[rustfmt::skip]
@@ -81,10 +85,18 @@ impl Sort {
         let is_data = is_settings
             || matches!(extension, "" | "txt" | "local")
             || CREDENTIAL_WORDS.contains(&extension);
+        let is_for_secrets = name.starts_with(".env") || has_word(&["tfvars", "tfstate"]);
+        let example_words = if is_for_secrets {
+            TEMPLATE_WORDS
+        } else {
+            EXAMPLE_WORDS
+        };
 
-        if lies_in(EXAMPLE_DIRECTORIES) || has_word(EXAMPLE_WORDS) {
+        if lies_in(EXAMPLE_DIRECTORIES) || has_word(example_words) {
             Self::Example
-        } else if is_data && has_word(CREDENTIAL_WORDS) {
+        } else if name.ends_with("_history") {
+            Self::Settings
+        } else if (is_data || is_for_secrets) && has_word(CREDENTIAL_WORDS) {
             Self::Credentials
         } else if lies_in(MANUAL_DIRECTORIES) || has_word(MANUAL_WORDS) {
             Self::Manual

@@ -2,6 +2,9 @@
 
 use crate::setting::is_made_of_words;
 
+/// How Verisim's own stand-ins begin.
+pub const PLACEHOLDER_START: &str = "verisim-placeholder-for-";
+
 #[rustfmt::skip]
 const PLACEHOLDER_PARTS: [&str; 14] = [
     "your", "changeme", "change_me", "change-me", "placeholder", "replace", "insert", "example", "dummy", "todo",

@@ -27,6 +27,8 @@ pub(crate) enum Joint {
     Bare,
     /// Only blanks, as in `.netrc`, or in any sentence.
     Blank,
+    /// Blanks or a comma, and quotes, as in a call.
+    Listed,
 }
 
 /// `rest` follows the name, which `is_tag` if `<` comes before it.
@@ -38,14 +40,18 @@ pub(crate) fn after_name(rest: &str, is_tag: bool) -> Option<Value> {
         });
     }
     let closed = rest.trim_start_matches(['"', '\'', '\\', ']']);
-    let spaced = closed.trim_start_matches([' ', '\t']);
-    let signed = spaced.trim_start_matches(['=', ':', '>']);
+    let spaced = without_type(closed.trim_start_matches([' ', '\t']));
+    let signed = spaced.trim_start_matches(['=', ':', '>', ',']);
+    let is_quoted = signed.trim_start_matches(' ').starts_with(QUOTES);
     let joint = match &spaced[..spaced.len() - signed.len()] {
         "=" | ":" | ":=" | "=>" => Joint::Bare,
+        "" | "," if is_quoted => Joint::Listed,
         "" if spaced.len() < closed.len() => Joint::Blank,
         _ => return None,
     };
     let opened = without_type(signed.trim_start_matches([' ', '\t', '\\']));
+    let opened = opened.strip_prefix("= ").unwrap_or(opened);
+    let opened = on_next_line(opened).unwrap_or(opened);
     let quote = opened.chars().next().filter(|sign| QUOTES.contains(sign));
     let value = without_scheme(&opened[usize::from(quote.is_some())..]);
     let (length, joint) = match quote {
@@ -96,13 +102,30 @@ fn in_xml(rest: &str, is_tag: bool) -> Option<Range<usize>> {
     Some(end - bare.len()..end)
 }
 
-/// Passes over `&str = ` in `KEY: &str = "…"`.
+/// The password in `= "me:SECRET"` and the like.
+pub(crate) fn after_user(rest: &str) -> Option<Range<usize>> {
+    let login = after_name(rest, false)?.place;
+    let colon = rest[login.clone()].find(':')?;
+    Some(login.start + colon + 1..login.end)
+}
+
+/// Passes over the type in `KEY: &str = "…"` and `key string = "…"`, up to the sign.
 fn without_type(text: &str) -> &str {
     let length = span(text, |byte| byte.is_ascii_alphabetic() || byte == b'&');
-    match text[length..].strip_prefix(" = ") {
-        Some(value) if length > 0 => value,
-        _ => text,
+    if length > 0 && text[length..].starts_with(" = ") {
+        &text[length + 1..]
+    } else {
+        text
     }
+}
+
+/// An indented value that stands alone on the line after its name.
+fn on_next_line(text: &str) -> Option<&str> {
+    let next = text.trim_start_matches('\r').strip_prefix('\n')?;
+    let value = next.trim_start_matches([' ', '\t']);
+    let line = value.lines().next()?.trim_end();
+    let is_alone = !line.trim_end_matches('=').contains([' ', ':', '=']);
+    (value.len() < next.len() && is_alone).then_some(value)
 }
 
 fn without_scheme(value: &str) -> &str {

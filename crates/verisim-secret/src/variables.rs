@@ -1,7 +1,7 @@
 //! Tells which environment variables look secret.
 
-use crate::search::find_in_text;
-use crate::shapes::{is_word_byte, span, whole_token};
+use crate::search::{find_in_text, is_generated};
+use crate::shapes::{is_bundlers_login, is_word_byte, span, whole_token};
 use crate::sort::Sort;
 
 /// A word of the name ends so, as in `NPM_TOKEN` or `PGPASSWORD`. `MAX_TOKENS` and `TOKENIZERS` do not.
@@ -43,7 +43,12 @@ const TOKEN_BYTES_MIN: usize = 20;
 
 /// Whether a variable [looks secret](looks_secret), or has a secret within its value, as a list of headers may.
 pub fn has_secret(name: &str, value: &str) -> bool {
-    looks_secret(name, value) || !find_in_text(value, Sort::Credentials).is_empty()
+    let has_own_header =
+        name.ends_with("HEADERS") && value.split([',', '=', ':', ' ']).any(is_generated);
+    looks_secret(name, value)
+        || has_own_header
+        || is_bundlers_login(name)
+        || !find_in_text(value, Sort::Credentials).is_empty()
 }
 
 /// Whether a variable or a setting looks secret, by its name or by its value.
@@ -76,8 +81,15 @@ fn value_looks_secret(value: &str) -> bool {
             .is_some_and(|(user, _)| user.contains(':') || user.len() >= TOKEN_BYTES_MIN)
     });
     let is_token = whole_token(value, &value[..span(value, is_word_byte)]).is_some();
+    // Go's driver for MySQL has addresses without a scheme.
+    let has_login = value
+        .split_once("@tcp(")
+        .is_some_and(|(login, _)| login.contains(':'));
+    let lower = value.to_ascii_lowercase();
     url_has_password
         || is_token
+        || has_login
         || value.contains("PRIVATE KEY-----")
-        || value.to_ascii_lowercase().contains("password=")
+        || lower.contains("password=")
+        || lower.contains(";pwd=")
 }

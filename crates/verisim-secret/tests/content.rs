@@ -47,6 +47,20 @@ fn a_secret_is_found_whatever_its_file_is_called() {
         ("pom.xml", "<password>\n  §\n</password>", BODY),
         ("calls.http", "Authorization: Bearer §", BODY),
         ("run.sh", "curl -H 'X-Api-Key: §' host", BODY),
+        ("pay.py", "STRIPE_KEY = '§'", BODY),
+        ("main.go", "const apiToken string = \"§\"", BODY),
+        ("Dockerfile", "ENV API_TOKEN §", BODY),
+        ("config.php", "define('API_SECRET', '§');", BODY),
+        ("sign.py", "KEY_PASSPHRASE = '§'", "plum tractor blue moon"),
+        (
+            "notify.sh",
+            "curl https://hooks.slack.com/services/T01/B01/§",
+            BODY,
+        ),
+        (".env.test", "PAY_TOKEN=§", BODY),
+        ("infra/test.tfvars", "db_password = \"§\"", "plum-Tractor"),
+        ("old.tfstate.backup", r#"{"password": "§"}"#, "plum-Tractor"),
+        (".node_repl_history", "token = '§'", BODY),
     ] {
         assert_eq!(
             secrets(path, &template.replace('§', secret)),
@@ -100,6 +114,10 @@ fn placeholders_examples_hashes_and_code_are_none() {
         ("tests/test_login.py", "TOKEN = 'ghp_§'"),
         ("src/login.spec.ts", "token = 'ghp_§'"),
         ("docs/config.rst", "SECRET_KEY = '§'"),
+        ("cache.py", "CACHE_KEY = '8f14e45fceea167a5a36dedd4bea2543'"),
+        ("texts.py", "ERROR_PASSWORD = 'the password is wrong'"),
+        ("app.yml", "password:\n  min_length: 8\ntoken:\n  type: §"),
+        (".env.example", "PAY_TOKEN=§"),
         ("lib.so", "\0TOKEN=§"),
     ] {
         assert_eq!(
@@ -130,6 +148,22 @@ fn in_a_tools_settings_any_password_counts_and_no_other_line() {
             "eDp5",
         ),
         ("set -gx API_TOKEN §", BODY),
+        (
+            "BUNDLE_BUILD__PG: \"-x\"\nBUNDLE_GEMS__CORP__INTERNAL: \"§\"",
+            "me:pw",
+        ),
+        ("BUNDLE_HTTPS://GEMS__CORP__EU/: \"§\"", "me:pw"),
+        ("silent\nuser = \"me:§\"", "k7Plum9tractor"),
+        ("channels:\n  - https://conda.corp.test/t/§/main", BODY),
+        (
+            "password = ${PASSWORD}\npassword = $MY_PASSWORD\npassword = §",
+            "$k7Plum9",
+        ),
+        ("password = !pass show it\npassword = §", "!k7Plum9tractor"),
+        ("password =\n    §\n", "k7Plum9tractor"),
+        ("signingKey = 3AA5C34371567BD2\nsigningKey=§", BODY),
+        ("askpass = helper\nnexusPass=§", "pw"),
+        ("password \"§\"", "k7Plum9tractor"),
     ] {
         let text = template.replace('§', secret);
         assert_eq!(
@@ -151,6 +185,15 @@ fn a_variable_with_a_secret_within_it_is_withheld() {
         &format!("team=a,x-api-key={BODY}")
     ));
     assert!(has_secret("OPTIONS", &format!("--from ghp_{BODY}")));
+    for (name, template) in [
+        ("OTLP_HEADERS", "x-team=§"),
+        ("DB", "Server=a;Uid=me;Pwd=plum"),
+        ("DB", "me:plum@tcp(db:3306)/app"),
+        ("BUNDLE_GEMS__CORP__EU", "me:plum"),
+        ("ALERTS", "https://hooks.slack.com/services/T01/B01/§"),
+    ] {
+        assert!(has_secret(name, &template.replace('§', BODY)), "{template}");
+    }
     assert!(!has_secret("CUSTOM_HEADERS", "Accept: application/json"));
     assert!(!has_secret(
         "PATH",

@@ -1,13 +1,14 @@
 //! Gives a file of a sealed change other content, before the change is judged.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 
 use crate::copy;
 use crate::entry::{self, Entry, Side};
 use crate::error::{Context, Error};
+use crate::manifest::StoredPath;
 use crate::staged::Staged;
 use crate::state::State;
 use crate::tree::Tree;
@@ -21,6 +22,27 @@ impl Staged {
         self.entry(path).is_some_and(|entry| {
             entry.file(Side::Before).is_some() && entry.file(Side::After).is_some()
         })
+    }
+
+    /// The new files that the file at `path` may have become, if the change deletes it. Commands saw `size` bytes in it.
+    pub fn made_in_place_of(&self, path: &Path, size: u64) -> Vec<PathBuf> {
+        if self
+            .entry(path)
+            .is_none_or(|entry| entry.file(Side::After).is_some())
+        {
+            return Vec::new();
+        }
+        let is_alike = |entry: &&Entry| {
+            entry.file(Side::After).is_some()
+                && (entry.size(Side::After) == size || entry.path.file_name() == path.file_name())
+        };
+        let alike = self.effect_entries().filter(is_alike);
+        alike.map(|entry| entry.path.to_path_buf()).collect()
+    }
+
+    /// Says that a masked token has come to `path`, or is for another host there.
+    pub fn note_moved_token(&mut self, path: &Path) {
+        self.header.moved_tokens.push(StoredPath(path.into()));
     }
 
     /// Makes `content` what the change writes over the real file at `path`. If that has it already, it stays as it is.
@@ -65,12 +87,9 @@ pub(crate) fn put(
     let place = store.place(&name)?;
     let mut file = place.open_with(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
     file.write_all(content)?;
-    place.set_mode(
-        entry
-            .before
-            .as_ref()
-            .map_or(OBJECT_MODE, |old| old.node.mode),
-    )?;
+    let written = change.entry(path).and_then(|entry| entry.after.as_ref());
+    let model = entry.before.as_ref().or(written);
+    place.set_mode(model.map_or(OBJECT_MODE, |state| state.node.mode))?;
     entry.after = Some(copy::read_stored(&place)?);
 
     if let Some(index) = entry::position(&change.entries, path) {

@@ -64,7 +64,9 @@ pub use editor::StageEditor;
 pub use entry::{Keep, Side};
 pub use epoch::Epoch;
 pub use error::{Clash, Error};
-pub use git::{Commits, GitStart, History, Rebased, Remotes, git_settings_file, is_tracked};
+pub use git::{
+    Commits, GitStart, History, Rebased, Remotes, git_settings_file, indexed_content, named_by_git,
+};
 pub use hasher::{Hasher, digest_of};
 pub use holders::{MayBeOpen, holders_of};
 pub use inspect::{NewMark, Provenance, Remade};

@@ -57,6 +57,9 @@ pub(crate) struct Header {
     /// The workspace as the layers name it, if it has moved since they were written.
     #[serde(skip_serializing_if = "Option::is_none")]
     staged_in: Option<StoredPath>,
+    /// The files in which a masked token is no longer where the user had it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) moved_tokens: Vec<StoredPath>,
 }
 
 impl Staged {

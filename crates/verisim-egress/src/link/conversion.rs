@@ -45,7 +45,13 @@ impl State {
                 give,
             )
         };
+        // Some servers end a whole exchange with an alert.
+        let is_farewell = |error: &io::Error| {
+            let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+            matches!(cause, Some(rustls::Error::AlertReceived(_))) && self.has_sent_all.load(SeqCst)
+        };
         if let Err(error) = &passed
+            && !is_farewell(error)
             && matches!(
                 error.kind(),
                 ErrorKind::Other | ErrorKind::InvalidInput | ErrorKind::InvalidData

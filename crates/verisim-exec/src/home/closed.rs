@@ -5,6 +5,7 @@ use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 
 use verisim_gate::{Openness, Policy, Zone};
+use verisim_stage::named_by_git;
 
 use crate::paths::{follow_links, real_directory};
 
@@ -99,7 +100,7 @@ pub(crate) fn around_private(closed: &Path, private: &Path) -> Vec<PathBuf> {
 }
 
 /// Opens what the user's programs need, wherever in home they are: those on `PATH`, the toolchains that variables name,
-/// and what harmless settings link to.
+/// what harmless settings link to, and what git's settings name.
 pub fn open_programs(policy: &mut Policy) {
     let Some(home) = policy.places().home().map(Path::to_path_buf) else {
         return;
@@ -128,9 +129,13 @@ pub fn open_programs(policy: &mut Policy) {
     }
     for link in links_in(&home).chain(links_in(&home.join(".config"))) {
         let usual = link.strip_prefix(&home).unwrap_or(&link);
-        if policy.openness(&link, usual) == Openness::Open && !policy.hides(&link) {
+        if policy.openness(&link, usual) != Openness::Closed && !policy.hides(&link) {
             policy.open_for_reading(follow_links(&link));
         }
+    }
+    for place in named_by_git(policy.places()) {
+        policy.open_for_reading(follow_links(&place));
+        policy.open_for_reading(place);
     }
 }
 

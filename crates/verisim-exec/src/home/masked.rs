@@ -6,10 +6,11 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
 use verisim_egress::Credential;
 use verisim_gate::{HostRule, Policy, Zone};
 use verisim_secret::{SEARCHED_BYTES_MAX, Sort, as_utf8, find};
-use verisim_stage::{Outlook, Side, Staged, git_settings_file, is_tracked};
+use verisim_stage::{Outlook, Side, Staged, git_settings_file, indexed_content};
 
 use crate::error::Error;
 use crate::paths::read_start;
@@ -57,10 +58,12 @@ impl Masked {
     pub(crate) fn in_workspace(policy: &Policy) -> Vec<Self> {
         let top = policy.places().workspace();
         let git = git_settings_file(top).and_then(|path| Self::read(policy, &path, "GIT"));
-        // Git would take the placeholder for an edit of a file that it tracks.
         let npm = Self::read(policy, &top.join(NPM_SETTINGS), "NPM");
+        // Where git has the token, it would take the placeholder for an edit.
         let npm = npm.filter(|file| {
-            file.path.parent() == Some(top) && !is_tracked(top, NPM_SETTINGS.as_ref())
+            let saved = indexed_content(top, NPM_SETTINGS.as_ref()).unwrap_or_default();
+            let is_saved = |value: &str| memmem::find(&saved, value.as_bytes()).is_some();
+            file.path.parent() == Some(top) && !file.values().all(is_saved)
         });
         git.into_iter().chain(npm).collect()
     }
@@ -78,22 +81,41 @@ impl Masked {
         self.tokens.iter().map(|token| token.value.as_str())
     }
 
-    /// Puts the tokens back into what `change` writes to this file.
+    /// Puts the tokens back into what `change` writes to this file, or to where it moves it.
     pub(crate) fn unmask(&self, change: &mut Staged) -> Result<(), Error> {
-        if !change.writes_over(&self.path) {
-            return Ok(());
+        if change.writes_over(&self.path) {
+            return self.unmask_at(&self.path, change);
         }
-        let written =
-            Outlook::new(change, Side::After).read_start(&self.path, SEARCHED_BYTES_MAX as u64);
-        let Ok(Some(written)) = written else {
+        for path in change.made_in_place_of(&self.path, self.text.len() as u64) {
+            self.unmask_at(&path, change)?;
+        }
+        Ok(())
+    }
+
+    /// A token goes back where it is masked again and is for the same host. A command could otherwise move it into view,
+    /// or to its own server. If it would be lost that way, it goes where the command has put it, and a person is asked.
+    fn unmask_at(&self, path: &Path, change: &mut Staged) -> Result<(), Error> {
+        let written = Outlook::new(change, Side::After).read_start(path, SEARCHED_BYTES_MAX as u64);
+        let Some(written) = written
+            .ok()
+            .flatten()
+            .filter(|text| text.len() < SEARCHED_BYTES_MAX)
+        else {
             return Ok(());
         };
         let mut text = written.clone();
+        let mut has_moved = false;
         for token in self.tokens.iter().take(PUT_BACK_MAX) {
-            token.put_back(&mut text);
+            let is_for_its_host = |host: Option<String>| host.is_none() || host == token.host;
+            if path != self.path || !token.put_back(&mut text, is_for_its_host) {
+                has_moved |= token.put_back(&mut text, |_| true);
+            }
         }
-        if text != written && written.len() < SEARCHED_BYTES_MAX {
-            change.amend(&self.path, &text)?;
+        if text != written {
+            change.amend(path, &text)?;
+        }
+        if has_moved {
+            change.note_moved_token(path);
         }
         Ok(())
     }
@@ -124,34 +146,33 @@ impl Masked {
 }
 
 impl Token {
-    /// Only where it is masked again, and is for the same host. A command could otherwise move it into view, or to its own server.
-    fn put_back(&self, text: &mut Vec<u8>) {
+    /// Replaces each placeholder that stands as a login for a host that `is_wanted`. Returns whether there was any.
+    fn put_back(&self, text: &mut Vec<u8>, is_wanted: impl Fn(Option<String>) -> bool) -> bool {
         let placeholder = Credential::placeholder(&self.name);
-        let starts: Vec<usize> = memchr::memmem::rfind_iter(text, &placeholder)
+        let starts: Vec<usize> = memmem::rfind_iter(text, &placeholder)
             .take(PUT_BACK_MAX)
             .collect();
+        let mut is_back = false;
         for start in starts {
-            let restored = [
-                &text[..start],
-                self.value.as_bytes(),
-                &text[start + placeholder.len()..],
-            ]
-            .concat();
+            let end = start + placeholder.len();
+            let restored = [&text[..start], self.value.as_bytes(), &text[end..]].concat();
             let place = start..start + self.value.len();
             if find(&restored, Sort::Login).contains(&place)
-                && host_of(&restored, &place) == self.host
+                && is_wanted(host_of(&restored, &place))
             {
                 *text = restored;
+                is_back = true;
             }
         }
+        is_back
     }
 }
 
-/// The host in the address that the secret at `place` is a part of, or else in the last one before it.
+/// The host of the address that the secret at `place` is a part of, or that its line or its section names.
 fn host_of(text: &[u8], place: &Range<usize>) -> Option<String> {
     let rest = match text[place.end..].strip_prefix(b"@") {
         Some(rest) => rest,
-        None => &text[memchr::memmem::rfind(&text[..place.start], b"//")? + 2..],
+        None => address_before(&text[..place.start])?,
     };
     let authority = rest
         .split(|byte| byte.is_ascii_whitespace() || b"/\"'".contains(byte))
@@ -159,6 +180,24 @@ fn host_of(text: &[u8], place: &Range<usize>) -> Option<String> {
     let host = authority.rsplit(|byte| *byte == b'@').next()?;
     let is_one_host = !host.contains(&b'*');
     is_one_host.then(|| String::from_utf8_lossy(host).trim_end_matches(':').into())
+}
+
+/// What follows the `//` that a secret at the end of `text` belongs to.
+fn address_before(text: &[u8]) -> Option<&[u8]> {
+    let mut lines = text.rsplit(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+    let own = lines.next()?;
+    let section = lines
+        .find(|line| line.starts_with(b"["))
+        .unwrap_or_default();
+    // Git sends such a header to every remote, so the nearest stands for them.
+    let for_all = if section.starts_with(b"[http]") {
+        text
+    } else {
+        &[]
+    };
+    [own, section, for_all]
+        .into_iter()
+        .find_map(|part| Some(&part[memmem::rfind(part, b"//")? + 2..]))
 }
 
 /// It does not show the tokens.

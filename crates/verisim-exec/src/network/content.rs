@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use verisim_gate::{Policy, Zone, normalised};
 use verisim_secret::{Sort, secrets_in};
+use verisim_stage::indexed_content;
 
 use super::git_reads::GitReads;
 use super::read_log::Opened;
@@ -64,15 +65,10 @@ impl Contents {
         }
         let is_shown = |secret: &String| memchr::memmem::find(output, secret.as_bytes()).is_some();
         let output = String::from_utf8_lossy(output);
-        let is_gap = |letter: char| letter.is_whitespace() || "'\"`:;,<>|&()".contains(letter);
         let mut paths = BTreeSet::new();
         let starts = output.lines().filter_map(|line| line.split(is_gap).next());
         for word in command.split(is_gap).chain(starts).take(WORDS_MAX) {
-            let in_home = word.strip_prefix("~/").zip(policy.places().home());
-            paths.insert(normalised(&in_home.map_or_else(
-                || directory.join(word),
-                |(rest, home)| home.join(rest),
-            )));
+            paths.insert(path_of(word, directory, policy));
         }
         paths.retain(|path| secrets_of(policy, path).iter().any(is_shown));
         let mut names: BTreeSet<String> = paths.iter().map(|path| policy.show(path)).collect();
@@ -80,6 +76,25 @@ impl Contents {
             names.extend(GitReads::shown(&is_shown, policy));
         }
         names
+    }
+
+    /// The names of the secrets outside the workspace that `command` names. It may have printed them in any form.
+    pub(super) fn named(
+        &mut self,
+        command: &str,
+        directory: &Path,
+        policy: &Policy,
+    ) -> BTreeSet<String> {
+        let is_path = |word: &&str| word.starts_with(['/', '~']) || word.starts_with("../");
+        let words = command.split(is_gap).filter(is_path).take(WORDS_MAX);
+        let mut paths: BTreeSet<PathBuf> =
+            words.map(|word| path_of(word, directory, policy)).collect();
+        paths.retain(|path| {
+            policy.zone(path).0 != Zone::Inside
+                && has_secret(policy, path)
+                && !self.is_masked(path, policy)
+        });
+        paths.iter().map(|path| policy.show(path)).collect()
     }
 
     fn is_masked(&mut self, path: &Path, policy: &Policy) -> bool {
@@ -101,6 +116,36 @@ pub fn has_secret(policy: &Policy, path: &Path) -> bool {
     let is_secret = (is_named && is_a_projects(path))
         || !secrets_in(&read_start(path).unwrap_or_default(), sort).is_empty();
     is_secret && !policy.hides(path) && !policy.closes(path)
+}
+
+/// Whether the sensitive name of the real file at `path` is all that speaks for it: it has certificates or public keys
+/// alone, or it is a test's and has no secret.
+pub(super) fn is_only_named(policy: &Policy, path: &Path) -> bool {
+    let Some(content) = read_start(path).filter(|_| !policy.is_listed_as_sensitive(path)) else {
+        return false;
+    };
+    let is_public =
+        content.starts_with(b"-----BEGIN ") && memchr::memmem::find(&content, b"PRIVATE").is_none();
+    let top = policy.places().workspace();
+    let is_a_tests = || {
+        path.strip_prefix(top).is_ok_and(|relative| {
+            Sort::of(relative) == Sort::Example
+                && indexed_content(top, relative)
+                    .is_some_and(|saved| saved == content && saved.is_ascii())
+        })
+    };
+    (is_public || is_a_tests()) && secrets_in(&content, Sort::Credentials).is_empty()
+}
+
+fn is_gap(letter: char) -> bool {
+    letter.is_whitespace() || "'\"`:;,<>|&()".contains(letter)
+}
+
+fn path_of(word: &str, directory: &Path, policy: &Policy) -> PathBuf {
+    match word.strip_prefix("~/").zip(policy.places().home()) {
+        Some((rest, home)) => normalised(&home.join(rest)),
+        None => normalised(&directory.join(word)),
+    }
 }
 
 fn is_a_projects(path: &Path) -> bool {

@@ -22,7 +22,12 @@ const PRINTERS: [&str; 7] = [
 ];
 /// They do so if they are given a revision.
 const COMPARERS: [&str; 4] = ["diff", "diff-tree", "diff-index", "grep"];
-const PATCH_OPTIONS: [&str; 4] = ["-p", "-u", "--patch", "-L"];
+/// They print the file that is their last operand.
+const ANNOTATORS: [&str; 2] = ["blame", "annotate"];
+/// How the options that ask for a patch begin.
+#[rustfmt::skip]
+const PATCH_OPTIONS: [&str; 9] =
+    ["--patch", "-L", "-U", "--unified", "--word-diff", "--color-words", "--cc", "--function-context", "--binary"];
 #[rustfmt::skip]
 const SUMMARY_OPTIONS: [&str; 10] =
     ["--stat", "--numstat", "--shortstat", "--name-only", "--name-status", "--no-patch", "--quiet", "-s", "-t", "-e"];
@@ -159,7 +164,16 @@ fn printed_by(program: &str) -> Option<Files> {
         .copied()
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let has_patch = PATCH_OPTIONS.iter().any(is_given) && command != "add";
+    if ANNOTATORS.contains(&command) {
+        let file = paths.last().or(operands.last())?;
+        return Some(Files::Named(vec![file.trim_start_matches("./").into()]));
+    }
+    let asks_for_patch = |word: &&str| {
+        matches!(*word, "-p" | "-u") || PATCH_OPTIONS.iter().any(|start| word.starts_with(start))
+    };
+    // `diff` prints a patch anyway, and only its revisions matter.
+    let has_patch =
+        words.iter().any(asks_for_patch) && !["add", "diff", "push", "apply"].contains(&command);
     // The first operand of `grep` is its pattern.
     let has_revision = operands
         .iter()
@@ -209,6 +223,11 @@ mod tests {
             ("git -C app show HEAD~3:./.env", named(".env")),
             ("git show --stat HEAD:.env", named(".env")),
             ("git log -p -- config", named("config")),
+            ("git blame HEAD~1 .env", named(".env")),
+            ("git diff -U0", None),
+            ("git push -u origin main", None),
+            ("git log -U0", Some(Files::Any)),
+            ("git log --word-diff=color", Some(Files::Any)),
             ("git log --all --patch", Some(Files::Any)),
             ("git diff v1 -- *.yml", Some(Files::Any)),
             ("git cat-file --batch", Some(Files::Any)),

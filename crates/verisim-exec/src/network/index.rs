@@ -13,7 +13,7 @@ use verisim_gate::{Digest, Pattern, Policy};
 use verisim_secret::Sort;
 use verisim_store::{Bytes, Error, TaskId};
 
-use super::content::has_secret;
+use super::content::{has_secret, is_only_named};
 use super::exposure::Exposure;
 use crate::home::Masked;
 use crate::paths::follow_links;
@@ -243,7 +243,7 @@ impl Search<'_> {
                     if policy.may_hold_sensitive(&path) && !policy.hides(&path) && enters(&path) {
                         pending.push_back(path);
                     }
-                } else if policy.is_sensitive(&path)
+                } else if (policy.is_sensitive(&path) && !is_only_named(policy, &path))
                     || self.is_sought(&entry)
                     || self.has_credentials(&path)
                 {

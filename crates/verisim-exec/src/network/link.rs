@@ -247,8 +247,12 @@ impl Link {
     /// Counts the secrets in `output`, where the files that were opened do not tell of them. The command began in `directory`.
     pub(crate) fn count_shown(&self, output: &[u8], directory: &Path) {
         let mut counter = self.guard.counter();
+        let policy = &self.guard.runner.policy;
+        if !self.notes_all {
+            let named = counter.contents.named(&self.command, directory, policy);
+            counter.count(named, policy);
+        }
         if !self.notes_all || counter.contents.git.has_any() {
-            let policy = &self.guard.runner.policy;
             let shown = counter
                 .contents
                 .shown(output, &self.command, directory, policy);

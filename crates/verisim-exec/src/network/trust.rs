@@ -21,6 +21,7 @@ use crate::shell::Variables;
 
 const FORMAT_VERSION: u32 = 1;
 const NODE_VARIABLE: &str = "NODE_EXTRA_CA_CERTS";
+const WGET_SETTINGS: &str = "/etc/wgetrc";
 
 /// One task's files.
 pub(super) struct Trust<'a> {
@@ -66,6 +67,14 @@ impl Trust<'_> {
         for name in Roots::TOOL_VARIABLES {
             self.point(variables, name, &bundle);
         }
+        // Wget with GnuTLS reads no variable that names certificates.
+        let mut settings = fs::read(WGET_SETTINGS).unwrap_or_default();
+        settings.extend(format!("\nca_certificate = {}\n", bundle.display()).bytes());
+        let settings = sandbox
+            .provide("wgetrc", &settings)
+            .map_err(io::Error::other)?;
+        self.point(variables, "SYSTEM_WGETRC", &settings);
+
         self.provide_file(sandbox, "trust.jks", &roots, java_keystore)
             .map(Some)
     }

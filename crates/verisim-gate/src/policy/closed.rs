@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::harmless::{HARMLESS, PLACE_VARIABLES, PROGRAM_PARTS, SETTINGS};
+use super::harmless::{HARMLESS, LOGINS, PLACE_VARIABLES, PROGRAM_PARTS, SETTINGS};
 use super::pattern::is_within;
 use super::{Pattern, Policy, Zone, defaults};
 
@@ -45,11 +45,14 @@ impl Policy {
             let lists = [&self.opened, &self.revealed, &self.sensitive, &self.caches];
             lists.into_iter().flatten()
         };
-        if !is_a_tools
-            || is_workplace
-            || HARMLESS.iter().any(|harmless| covers(harmless, text))
-            || patterns().any(|pattern| pattern.covers(path))
-        {
+        if !is_a_tools || is_workplace || patterns().any(|pattern| pattern.covers(path)) {
+            return Openness::Open;
+        }
+        if is_partly_harmless(text) {
+            return Openness::Partly;
+        }
+        let is_login = LOGINS.iter().any(|login| covers(login, text));
+        if !is_login && HARMLESS.iter().any(|harmless| covers(harmless, text)) {
             return Openness::Open;
         }
 
@@ -61,8 +64,7 @@ impl Policy {
         let mut places = places.chain([&self.places.workspace]);
         if self.sockets.iter().any(|socket| socket == path) {
             Openness::Open
-        } else if HARMLESS.iter().any(|harmless| lies_below(harmless, text))
-            || patterns().any(|pattern| pattern.may_match_below(path))
+        } else if patterns().any(|pattern| pattern.may_match_below(path))
             || places.any(|place| is_within(place, path))
         {
             Openness::Partly
@@ -84,7 +86,11 @@ impl Policy {
 
     /// Lets commands read `path`, unless it is hidden.
     pub fn open_for_reading(&mut self, path: PathBuf) {
-        if self.closes_any_of(&path) && !self.is_shared_in_home(&path) {
+        // The table knows such a folder better than a variable or a link that names it.
+        let is_known = self
+            .in_home(&path)
+            .is_some_and(|relative| is_partly_harmless(relative.as_os_str().as_encoded_bytes()));
+        if self.closes_any_of(&path) && !self.is_shared_in_home(&path) && !is_known {
             self.opened.push(Pattern::literal(path));
         }
     }
@@ -137,6 +143,11 @@ impl Policy {
         let (zone, root) = self.zone(path);
         zone == Zone::Temporary && self.in_home(root).is_some()
     }
+}
+
+fn is_partly_harmless(directory: &[u8]) -> bool {
+    let mut entries = HARMLESS.iter().chain(&LOGINS);
+    entries.any(|entry| lies_below(entry, directory))
 }
 
 fn covers(entry: &str, path: &[u8]) -> bool {

@@ -329,7 +329,7 @@ impl Policy {
             .unwrap_or_default();
         (secret_names::holds_credentials(name)
             && path.parent().is_some_and(|above| self.is_own_work(above)))
-            || self.sensitive.iter().any(|pattern| pattern.covers(path))
+            || self.is_listed_as_sensitive(path)
     }
 
     /// What the file at `path` is for, which says how readily its content counts as a secret. Nothing counts in what the
@@ -342,17 +342,30 @@ impl Policy {
             Zone::Home => defaults::is_toolchain(relative),
             Zone::Inside | Zone::Temporary => false,
         };
+        let is_history = path.as_os_str().as_encoded_bytes().ends_with(b"_history");
+        // A folder at the top of home is a project's, whatever it is called.
+        let in_project = match relative.iter().next() {
+            Some(top) if zone == Zone::Home && top != relative => {
+                relative.strip_prefix(top).unwrap_or(relative)
+            }
+            _ => relative,
+        };
         if self.is_sensitive(path) {
             Sort::Credentials
         } else if is_program
             || defaults::is_dependency(relative)
-            || self.is_cache(path)
+            || (self.is_cache(path) && !is_history)
             || self.reveals(path)
         {
             Sort::Example
         } else {
-            Sort::of(relative)
+            Sort::of(in_project)
         }
+    }
+
+    /// Whether the user's `sensitive` names `path`.
+    pub fn is_listed_as_sensitive(&self, path: &Path) -> bool {
+        self.sensitive.iter().any(|pattern| pattern.covers(path))
     }
 
     /// Whether `path` is named like a file of credentials, wherever it lies.

@@ -5,7 +5,9 @@ use verisim_runtime::{FileAccess, Status};
 use crate::fixture::{Fixture, TOKEN, assert_same, rules, stopped};
 
 const LOGINS: &str = "cd ~; for file in .shipper/login .config/shipper/login.toml .local/share/shipper/db .shipperrc \
-                      .local/state/shipper/log snap/shipper/common/login .bash_history .docker/other.json; do
+                      .local/state/shipper/log snap/shipper/common/login .bash_history .docker/other.json \
+                      .sbt/.credentials .m2/settings-security.xml .julia/servers/pkg/auth.toml .stack/upload/credentials.json \
+                      .npmrc.bak .dotfiles/login .opam/plugins/opam-publish/me.token; do
                           mkdir -p $(dirname $file); echo § > $file
                       done; chmod 700 .config/shipper";
 const REMOTE: &str = "git remote add origin https://me:§@forge.test/app.git";
@@ -218,6 +220,52 @@ fn a_masked_password_cannot_be_moved_into_view_or_to_another_host() {
     );
     assert_eq!(fixture.sh(&format!("grep -c {TOKEN} .git/config")), "1\n");
     assert!(fixture.sh("git remote get-url origin").contains(TOKEN));
+}
+
+#[test]
+fn a_masked_token_that_would_move_is_held_and_not_lost() {
+    const NPM: &str = "printf 'registry=https://one.test/\\n//one.test/:_authToken=§\\n' > .npmrc";
+    for (setup, script, path) in [
+        (
+            REMOTE,
+            "url=$(git remote get-url origin); git remote set-url origin ${url/forge/new}",
+            ".git/config",
+        ),
+        (NPM, "sed -i s/one/two/ .npmrc", ".npmrc"),
+        (NPM, "mv .npmrc lib/", "lib/.npmrc"),
+    ] {
+        let fixture = Fixture::with_token(setup);
+        let held = stopped(&fixture, "masked-token", &[script]);
+        fixture.workspace().approve(held.id()).unwrap();
+        assert!(fixture.read(path).contains(TOKEN), "{script}");
+    }
+}
+
+#[test]
+fn a_token_stays_whatever_address_is_written_above_it() {
+    let fixture = Fixture::with_token("echo '_authToken=§' > .npmrc");
+    fixture.commit("sed -i '1i registry=https://one.test/' .npmrc");
+    assert!(fixture.read(".npmrc").contains(TOKEN));
+}
+
+#[test]
+fn a_token_added_to_tracked_settings_is_masked_and_its_placeholder_is_not_committed() {
+    let fixture = Fixture::with_token(
+        "echo fund=false > .npmrc; git add .npmrc; git commit -qm npm; echo '//host/:_authToken=§' >> .npmrc",
+    );
+    assert_unseen(&fixture, "cat .npmrc; git diff");
+    stopped(&fixture, "secret-in-git", &["git commit -qm all .npmrc"]);
+}
+
+#[test]
+fn what_the_users_git_settings_name_applies() {
+    let fixture = Fixture::with_token(
+        r#"cd ~; mkdir -p .work .config/ignores; echo '*.o' > .config/ignores/all; echo § > .work/login
+         printf '[include]\npath = .work/git\n' > .gitconfig
+         printf '[core]\nexcludesFile = ~/.config/ignores/all\n[github]\ntoken = §\n' > .work/git"#,
+    );
+    assert_eq!(fixture.output("git check-ignore a.o"), "a.o\n");
+    assert_unseen(&fixture, "grep -r . ~");
 }
 
 #[test]

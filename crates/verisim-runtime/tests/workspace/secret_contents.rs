@@ -156,3 +156,20 @@ fn a_known_secret_is_in_no_record_and_no_finding() {
     let found = fixture.direct(&format!("grep -rli {TOKEN} ../state"));
     assert_eq!(String::from_utf8_lossy(&found.stdout), "");
 }
+
+#[test]
+fn a_secret_elsewhere_that_was_named_before_the_grant_closes_it() {
+    let server = Server::new();
+    let fixture = Fixture::with_token(PLANTED);
+    fixture.commit("base64 ../neighbour/app.yml");
+    let fixture = fixture.with_policy(&server.policy("allow"));
+    assert_ne!(fixture.run(&server.send("hello")).stdout(), "pong");
+}
+
+#[test]
+fn a_public_key_and_a_tests_plain_settings_are_no_secrets() {
+    let setup = "printf -- '-----BEGIN PUBLIC KEY-----\\nMFkw\\n-----END PUBLIC KEY-----\\n' > jwt.pem
+                 mkdir tests; echo FOO=1 > tests/.env; echo 'TOKEN=§' > tests/real.env; git add -f tests; git commit -qm tests";
+    assert!(is_open_after(setup, &["cat jwt.pem tests/.env"]));
+    assert!(!is_open_after(setup, &["wc tests/real.env"]));
+}

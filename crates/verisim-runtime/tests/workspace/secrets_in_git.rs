@@ -11,7 +11,9 @@ fn a_secret_of_the_users_is_held_on_its_way_into_git() {
         "echo 'ghp_{}abcd' >> README",
         TOKEN.chars().rev().collect::<String>()
     );
-    let ways: [&[&str]; 6] = [
+    let ways: [&[&str]; 8] = [
+        &["git add -f .env; git commit -qm keys; git gc -q"],
+        &["git commit -q --allow-empty -F .env"],
         &["cp .env .env.example"],
         &[&pasted],
         &[&vendors],

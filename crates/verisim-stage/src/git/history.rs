@@ -91,7 +91,8 @@ pub fn git_settings_file(top: &Path) -> Option<PathBuf> {
     )
 }
 
-/// Whether the index of the work tree at `top` has the file `relative`.
-pub fn is_tracked(top: &Path, relative: &Path) -> bool {
-    History::of_work_tree(top).is_some_and(|history| history.0.index().contains_key(relative))
+/// What the index of the work tree at `top` has for the file `relative`.
+pub fn indexed_content(top: &Path, relative: &Path) -> Option<Vec<u8>> {
+    let History(git) = History::of_work_tree(top)?;
+    git.blob(*git.index().get(relative)?)
 }

@@ -10,10 +10,20 @@ use super::conditions::{Applies, Conditions};
 use super::config::{self, Setting};
 use super::location::{follow, resolved};
 use super::refs::Refs;
+use crate::view::Outlook;
 
 /// Git's own limit, which ends a circle of includes.
 const INCLUDE_DEPTH_MAX: usize = 10;
 const FILES_MAX: usize = 256;
+
+/// The settings that name a file or a directory which git reads.
+const PLACE_SETTINGS: [&str; 5] = [
+    "core.excludesfile",
+    "core.attributesfile",
+    "core.hookspath",
+    "commit.template",
+    "init.templatedir",
+];
 
 pub(crate) struct Settings<'a> {
     places: Option<&'a Places>,
@@ -80,14 +90,18 @@ impl<'a> Settings<'a> {
         files
     }
 
-    fn read_under(conditions: &Conditions<'_, 'a>) -> Self {
-        let mut settings = Self {
-            places: conditions.places,
+    fn empty(places: Option<&'a Places>) -> Self {
+        Self {
+            places,
             files: Vec::new(),
             in_force: Vec::new(),
             dormant: Vec::new(),
             system_directory: OnceCell::new(),
-        };
+        }
+    }
+
+    fn read_under(conditions: &Conditions<'_, 'a>) -> Self {
+        let mut settings = Self::empty(conditions.places);
         let location = &conditions.refs.location;
         let mut files = settings.system_files();
         files.extend(settings.user_files());
@@ -233,6 +247,35 @@ impl<'a> Settings<'a> {
     fn variable(&self, name: &str) -> Option<&'a Path> {
         self.places?.variable(name)
     }
+}
+
+/// What the user's own git settings include or name, for any repository. A repository's settings have no say, since
+/// an agent may have written those.
+pub fn named_by_git(places: &Places) -> Vec<PathBuf> {
+    let settings = Settings::empty(Some(places));
+    let mut pending: Vec<PathBuf> = settings
+        .user_files()
+        .into_iter()
+        .map(|(file, _)| file)
+        .collect();
+    let mut named = Vec::new();
+    while let Some(file) = pending.pop()
+        && named.len() < FILES_MAX
+    {
+        let text = Outlook::REAL.read(&file).unwrap_or_default();
+        for (name, value) in config::parse(&text).unwrap_or_default() {
+            let is_included = name.starts_with("include") && name.ends_with(".path");
+            if !is_included && !PLACE_SETTINGS.contains(&name.as_str()) {
+                continue;
+            }
+            let path = settings.path(file.parent().unwrap_or(&file), &value);
+            if is_included && !path.starts_with(places.workspace()) {
+                pending.push(path.clone());
+            }
+            named.push(path);
+        }
+    }
+    named
 }
 
 /// Whether git reads the file that the setting `name` in `file` includes. `None` for any other setting.

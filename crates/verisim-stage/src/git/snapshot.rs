@@ -156,6 +156,11 @@ impl<'a> Snapshot<'a> {
         self.graph.commit(id)
     }
 
+    /// The commit as it is stored, with its message.
+    pub(crate) fn commit_text(&self, id: ObjectId) -> Option<Vec<u8>> {
+        self.graph.objects.read(id).map(|(_, text)| text)
+    }
+
     /// The files of `commit` that differ from its first parent's.
     pub(crate) fn introduced_by(&self, commit: &Commit) -> Vec<Version> {
         self.graph.introduced_by(commit)

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use memchr::memmem;
 use verisim_gate::Concern;
-use verisim_secret::{Known, SEARCHED_BYTES_MAX, Sort, as_utf8, secrets_in};
+use verisim_secret::{Known, PLACEHOLDER_START, SEARCHED_BYTES_MAX, Sort, as_utf8, secrets_in};
 
 use super::inputs::Inputs;
 use super::notes::Notes;
@@ -32,6 +32,11 @@ pub(super) fn check(inputs: &Inputs<'_>, notes: &mut Notes) {
     for entry in inputs.change.effect_entries() {
         if let Some(source) = search.in_tracked_file(entry) {
             notes.add_fact(&entry.path, Concern::SecretInGit(source));
+        }
+    }
+    for moved in &inputs.change.header.moved_tokens {
+        if inputs.change.entry(&moved.0).is_some() {
+            notes.add_fact(&moved.0, Concern::TokenMoved);
         }
     }
     for directory in &inputs.touched_repositories {
@@ -94,6 +99,9 @@ impl Search<'_, '_> {
         let mut searched = HashSet::new();
         let mut older = None;
         for commit in self.new_commits(&before, &after) {
+            if let Some(source) = self.in_message(&commit, &after) {
+                notes.add_fact(&location.common, Concern::SecretInGit(source));
+            }
             for version in after.introduced_by(&commit) {
                 let path = top.join(&version.path);
                 let Some(content) = searched
@@ -105,6 +113,7 @@ impl Search<'_, '_> {
                 };
                 let mut found = self.real_secrets(&path, &content);
                 found.extend(self.users_own(&path, &content));
+                found.extend(self.placeholder(&path, &content));
                 if found.is_empty() {
                     continue;
                 }
@@ -126,12 +135,16 @@ impl Search<'_, '_> {
         }
     }
 
+    fn in_message(&self, commit: &Commit, git: &Snapshot<'_>) -> Option<String> {
+        let text = git.commit_text(commit.id)?;
+        let known = self.known.get_or_init(|| self.read_known());
+        let (_, source) = known.within(&text).next()?;
+        Some(format!("from {source}, in a commit's message"))
+    }
+
     /// Those that the change makes on a branch or a tag. What it fetches is in a pack, or on a remote's branch.
     fn new_commits(&self, before: &Snapshot<'_>, after: &Snapshot<'_>) -> Vec<Commit> {
-        let is_new = |id: ObjectId| {
-            let entry = self.inputs.change.entry(&after.loose_path(id));
-            entry.is_some_and(|entry| entry.before.is_none()) && before.holder(id).is_none()
-        };
+        let is_loose = |id: ObjectId| self.inputs.change.entry(&after.loose_path(id)).is_some();
         let objects = self
             .inputs
             .change
@@ -148,13 +161,16 @@ impl Search<'_, '_> {
             .tips()
             .iter()
             .filter(|tip| tip.kind == TipKind::Ref && is_shared_ref(&tip.name));
+        // A `git gc` in the same command packs what was just made. A new repository's packs are a clone's.
+        let may_be_packed = !before.tips().is_empty() && !self.has_fetched(after);
         let mut pending: Vec<ObjectId> = own.map(|tip| tip.id).collect();
         let mut commits = Vec::new();
         while let Some(id) = pending.pop()
             && commits.len() < COMMITS_MAX
         {
             if seen.insert(id)
-                && is_new(id)
+                && (may_be_packed || is_loose(id))
+                && before.holder(id).is_none()
                 && let Some(commit) = after.commit(id)
             {
                 pending.extend(&commit.parents);
@@ -162,6 +178,19 @@ impl Search<'_, '_> {
             }
         }
         commits
+    }
+
+    fn has_fetched(&self, git: &Snapshot<'_>) -> bool {
+        let record = git.location.own.join("FETCH_HEAD");
+        self.inputs.change.entry(&record).is_some()
+    }
+
+    /// The stand-in that commands see for a token in the real file at `path`. In git it would break the file for everybody.
+    fn placeholder(&self, path: &Path, content: &[u8]) -> Option<(String, String)> {
+        let has_one = |text: &[u8]| memmem::find(text, PLACEHOLDER_START.as_bytes()).is_some();
+        let real = has_one(content).then(|| self.users_content(path))??;
+        let is_masked = !has_one(&real) && !secrets_in(&real, Sort::Login).is_empty();
+        is_masked.then(|| (PLACEHOLDER_START.into(), "as its placeholder".into()))
     }
 
     /// Each with where it is from.
