@@ -11,7 +11,7 @@ use verisim_runtime::Workspace;
 
 const COMMANDS: usize = 10_000;
 const PARTS: usize = 5;
-const TASKS: usize = 16;
+const TASKS: usize = 64;
 
 fn main() -> Result<()> {
     let bench = Bench::new(&binary()?, 100)?;
@@ -27,12 +27,12 @@ fn main() -> Result<()> {
     workspace.end()?;
     drop(workspace);
 
-    for tasks in [1, TASKS] {
+    for (tasks, commands) in [(1, COMMANDS / PARTS), (TASKS, COMMANDS)] {
         let started = Instant::now();
         let one = |number: usize| {
             let name = format!("task-{number}-of-{tasks}");
             let workspace = bench.open(&name)?;
-            work(&workspace, &name, COMMANDS / PARTS / tasks)
+            work(&workspace, &name, commands.div_ceil(tasks))
                 .and_then(|_| Ok(workspace.end().map(drop)?))
         };
         std::thread::scope(|scope| {
@@ -43,7 +43,7 @@ fn main() -> Result<()> {
                 .into_iter()
                 .try_for_each(|thread| thread.join().map_err(|_| anyhow!("a task panicked"))?)
         })?;
-        let each = started.elapsed() / (COMMANDS / PARTS) as u32;
+        let each = started.elapsed() / commands as u32;
         println!(
             "{tasks} at once: {each:.2?} a command; {}",
             holdings(&bench)?
@@ -93,10 +93,11 @@ fn holdings(bench: &Bench) -> Result<String> {
         .evidence_directory()
         .with_file_name("stages");
     Ok(format!(
-        "{} of heap, {} threads, {} descriptors, {} children, {} stages",
+        "{} of heap, {} threads, {} descriptors, {} mounts, {} children, {} stages",
         field("RssAnon:")?,
         field("Threads:")?,
         fs::read_dir("/proc/self/fd")?.count(),
+        fs::read_to_string("/proc/self/mountinfo")?.lines().count(),
         processes.filter(is_child).count(),
         fs::read_dir(stages)?.count(),
     ))

@@ -85,7 +85,7 @@ impl Database {
         let values = params![
             change.id,
             blob(&change.workspace),
-            change.task_id,
+            change.task_id.as_str(),
             change.task_name,
             name_of(change.standing),
             change.undoes,
@@ -161,7 +161,7 @@ impl Database {
     ) -> Result<Vec<StoredChange>, Error> {
         self.changes_where(
             "WHERE workspace = ?1 AND task_id = ?2 ORDER BY position",
-            params![blob(workspace), task],
+            params![blob(workspace), task.as_str()],
         )
     }
 
@@ -219,7 +219,7 @@ impl Database {
             };
             connection.execute(
                 "INSERT INTO spent VALUES (?1, ?2) ON CONFLICT DO UPDATE SET deleted_files = deleted_files + ?2",
-                params![change.task_id, change.deleted_files.cast_signed()],
+                params![change.task_id.as_str(), change.deleted_files.cast_signed()],
             )?;
             mark_undone(connection, change.undoes)?;
             set_holding(connection, id, holding, Some(Standing::Committed))?;

@@ -40,7 +40,7 @@ impl Database {
         let spent: Option<i64> = transaction
             .query_one(
                 "SELECT deleted_files FROM spent WHERE task_id = ?1",
-                [task],
+                [task.as_str()],
                 |row| row.get(0),
             )
             .optional()?;
@@ -49,7 +49,7 @@ impl Database {
         let mut query = transaction
             .prepare("SELECT task_id = ?3, origin FROM marks WHERE path = ?1 AND digest = ?2")?;
         let mut find = |path: &Path, digest: Option<Digest>| {
-            let values = params![blob(path), key(&digest), task];
+            let values = params![blob(path), key(&digest), task.as_str()];
             let found = query.query_one(values, |row| Ok(mark(row.get(0)?, row.get(1)?)));
             found.optional()
         };
@@ -119,7 +119,12 @@ impl Database {
                     .origin
                     .as_ref()
                     .map(|origin| serde_json::to_string(origin).unwrap_or_default());
-                insert.execute(params![blob(&mark.path), key(&mark.digest), task, origin])?;
+                insert.execute(params![
+                    blob(&mark.path),
+                    key(&mark.digest),
+                    task.as_str(),
+                    origin
+                ])?;
             }
             Ok(())
         })
@@ -179,7 +184,7 @@ impl Memory<'_> {
     fn load_versions(&self) -> Result<Versions, Error> {
         let rows = self.database.select(
             "SELECT digest, path, origin FROM marks WHERE task_id = ?1",
-            [self.task],
+            [self.task.as_str()],
             |row| Ok((row.get(0)?, path_in(row, 1)?, mark(true, row.get(2)?))),
         )?;
         let mut versions = Versions::new();
@@ -206,7 +211,7 @@ impl Provenance for Memory<'_> {
     fn mark_at(&self, path: &Path, content: Digest) -> Option<Mark> {
         let found = self.database.connection.query_one(
             "SELECT origin FROM marks WHERE path = ?1 AND digest = ?2 AND task_id = ?3",
-            params![blob(path), content.as_bytes(), self.task],
+            params![blob(path), content.as_bytes(), self.task.as_str()],
             |row| Ok(mark(true, row.get(0)?)),
         );
         found.ok()
@@ -215,7 +220,7 @@ impl Provenance for Memory<'_> {
     fn mark_of_another_task(&self, path: &Path, content: Digest) -> Option<Mark> {
         let found = self.database.connection.query_one(
             "SELECT origin FROM marks WHERE path = ?1 AND digest = ?2 AND task_id != ?3",
-            params![blob(path), content.as_bytes(), self.task],
+            params![blob(path), content.as_bytes(), self.task.as_str()],
             |row| Ok(mark(false, row.get(0)?)),
         );
         found.ok()
@@ -225,7 +230,7 @@ impl Provenance for Memory<'_> {
         let select = "SELECT DISTINCT path FROM marks WHERE task_id = ?1";
         let paths = self
             .database
-            .select(select, [self.task], |row| path_in(row, 0));
+            .select(select, [self.task.as_str()], |row| path_in(row, 0));
         paths.unwrap_or_default()
     }
 

@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
+use rusqlite::types::{FromSql, FromSqlResult, ValueRef};
 use serde::{Deserialize, Serialize};
 
 use crate::bytes::Bytes;
@@ -55,6 +55,11 @@ struct Versioned {
 }
 
 impl TaskId {
+    /// For a query, since `ToSql` differs among the versions of rusqlite that a host may choose.
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// The task after which one of [these files](crate::Store::files_of_tasks) is named.
     pub fn of_file(path: &Path) -> Self {
         Self(
@@ -178,12 +183,6 @@ pub(crate) fn open_or_create(directory: &Path, path: &Path) -> io::Result<File> 
 impl fmt::Display for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
-    }
-}
-
-impl ToSql for TaskId {
-    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
-        self.0.to_sql(target)
     }
 }
 

@@ -45,6 +45,24 @@ async fn embedding(workspace: &Workspace) -> Result<()> {
     workspace.answer_async(tool.name(), "{}").await?;
     workspace.clone().run_async(Action::shell("ls")).await?;
     workspace.spawn(|workspace, _| workspace.gc()).await?;
+
+    let call = workspace.start(
+        Action::shell("cat")
+            .terminal(24, 80)
+            .env("A", "1")
+            .in_directory("src"),
+    )?;
+    call.resize(30, 100);
+    call.read_async().await;
+    call.kill();
+    let outcome = call.wait_async().await?;
+    let _: Option<verisim_runtime::FileError> = outcome.file_error();
+    workspace.run(Action::read_text("file").keep())?;
+    workspace.wait_for_decision(outcome.id(), None, None)?;
+    workspace.process_output(outcome.id(), 0)?;
+    workspace.stop_processes(outcome.id())?;
+    workspace.processes();
+    workspace.fork()?.discard();
     Ok(())
 }
 

@@ -85,3 +85,10 @@ fn a_background_process_cannot_read_what_is_typed_later() {
     let screen = on_terminal(&Session::new(), script, &[("password: ", "hunter\r")]);
     assert!(screen.ends_with("hunter []\n"), "{screen}");
 }
+
+#[test]
+fn a_kept_command_with_a_variable_of_its_own_waits_for_approval() {
+    let script = r#"id=$(verisim --json exec --keep --env 'WORD=a b' -c 'echo $WORD > word' | cut -d'"' -f4)
+        ls; verisim approve $id > /dev/null 2>&1; cat word"#;
+    assert_eq!(Session::new().run(script), "notes\na b\n");
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use verisim_runtime::{Action, ErrorKind, Signals, Status};
+use verisim_runtime::{Action, ErrorKind, FileError, Policy, Signals, Status, Workspace};
 
 use crate::fixture::{Fixture, rules};
 
@@ -153,4 +153,83 @@ async fn it_works_inside_a_busy_tokio_host() {
     }
     churn.iter().for_each(tokio::task::JoinHandle::abort);
     assert_eq!(fixture.sh("ls | wc -l"), "24\n");
+}
+
+#[test]
+fn a_failed_file_action_has_a_typed_error() {
+    let fixture = Fixture::new(r"printf '\xff\xfe' > logo.png");
+    for (action, error) in [
+        (Action::read("none"), Some(FileError::NotFound)),
+        (Action::delete("none"), Some(FileError::NotFound)),
+        (Action::read("lib"), Some(FileError::IsDirectory)),
+        (Action::write("lib", "a"), Some(FileError::IsDirectory)),
+        (
+            Action::write("README/a", "a"),
+            Some(FileError::NotDirectory),
+        ),
+        (Action::read_text("logo.png"), Some(FileError::NotText)),
+        (
+            Action::read_text("plan.txt").output_limit(10),
+            Some(FileError::TooLarge),
+        ),
+        (
+            Action::edit("README", "large", "a"),
+            Some(FileError::NoMatch),
+        ),
+        (
+            Action::edit("plan.txt", "step", "a"),
+            Some(FileError::SeveralMatches),
+        ),
+        (Action::read("logo.png"), None),
+        (Action::shell("cat none"), None),
+    ] {
+        let outcome = fixture.workspace().run(action.clone()).unwrap();
+        assert_eq!(
+            outcome.file_error(),
+            error,
+            "{action:?}: {}",
+            outcome.stderr()
+        );
+    }
+}
+
+#[test]
+fn a_policy_can_be_built_in_code() {
+    let fixture = Fixture::new("");
+    let open = |policy| fixture.builder().policy(policy).open();
+    let workspace = open(
+        Policy::from_text("hidden: [plan.txt]")
+            .protect("checks")
+            .steps(2),
+    )
+    .unwrap();
+    let run = |script| workspace.run(Action::shell(script)).unwrap();
+
+    assert_eq!(rules(&run("touch checks/new")), ["protected-path"]);
+    assert_eq!(run("cat plan.txt").stdout(), "");
+    assert_eq!(rules(&run("true")), ["step-budget"]);
+    assert_eq!(
+        open(Policy::new().allow_host("a b")).unwrap_err().kind(),
+        ErrorKind::Policy
+    );
+}
+
+#[test]
+fn an_exact_root_is_not_searched_upward() {
+    let fixture = Fixture::new("");
+    let builder = || {
+        let builder = Workspace::builder(fixture.path("lib")).state_directory(&fixture.state);
+        builder.environment(fixture.variables.clone())
+    };
+    assert_eq!(builder().open().unwrap().root(), fixture.path(""));
+
+    let workspace = builder().exact_root().open().unwrap();
+
+    assert_eq!(workspace.root(), fixture.path("lib"));
+    assert!(
+        !workspace
+            .run(Action::write("../README", "new"))
+            .unwrap()
+            .committed()
+    );
 }

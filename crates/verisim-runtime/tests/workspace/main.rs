@@ -6,6 +6,8 @@ mod accidents;
 mod authorship;
 mod background;
 mod bases;
+mod calls;
+mod candidates;
 mod commits;
 mod conflicts;
 mod contracts;
