@@ -80,6 +80,36 @@ mod readme {
 
 #[test]
 #[rustfmt::skip]
+fn a_framework_opens_streams_and_forks() -> Result<()> {
+    use std::time::Duration;
+    use verisim_runtime::{Action, Policy, Workspace};
+
+    in_fixture(|| {
+        let policy = Policy::new().protect("migrations").time_limit(Duration::from_secs(600));
+        let workspace = Workspace::builder(".").exact_root().policy(policy).task("strict").open()?;
+        assert!(!workspace.run(Action::shell("mkdir migrations"))?.committed());
+
+        let call = workspace.start(Action::shell("sort").open_input().env("LC_ALL", "C"))?;
+        call.write(b"b\na\n")?;
+        call.close_input();
+        while let Some(chunk) = call.read() {
+            println!("{:?}", chunk.bytes());
+        }
+        let outcome = call.wait()?;
+        assert_eq!(outcome.stdout(), "a\nb\n");
+
+        let fork = workspace.fork()?;
+        fork.run(Action::shell("echo fast > config"))?;
+        if fork.diff()?.to_patch().len() < 1000 {
+            fork.commit()?;
+        }
+        assert_eq!(fs::read_to_string("config")?, "fast\n");
+        Ok(())
+    })
+}
+
+#[test]
+#[rustfmt::skip]
 fn the_preview_of_a_leak_is_unsafe() -> Result<()> {
     let (state, plan) = leak()?;
 
