@@ -123,7 +123,7 @@ impl Observer for Watcher {
 }
 
 impl Capture {
-    fn new(bytes_max: usize) -> Self {
+    pub(crate) fn new(bytes_max: usize) -> Self {
         Self {
             hash: Hasher::default(),
             head: Vec::new(),

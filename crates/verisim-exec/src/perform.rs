@@ -19,7 +19,7 @@ use crate::home;
 use crate::job::{Input, Job, Output, Work};
 use crate::network::{Caller, Link, Reads, Traffic};
 use crate::obstacles;
-use crate::output::Watcher;
+use crate::output::{Capture, Watcher};
 use crate::ownership;
 use crate::runner::Runner;
 use crate::search::{self, Answer};
@@ -95,6 +95,10 @@ pub fn perform(
     };
     let staged_bytes_max = runner.policy.limits().staged_bytes();
     let mut watcher = Watcher::new(kept_bytes, stage.upper_directories()?, staged_bytes_max);
+    if !job.work.is_command() {
+        // Its errors say what has failed, however little of the file is wanted.
+        watcher.stderr = Capture::new(GLIMPSE_BYTES);
+    }
 
     let mut start = Start::of_job(runner, task, job)?;
     let command = caller.as_ref().map(|caller| caller.command.clone());

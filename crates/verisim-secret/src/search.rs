@@ -13,7 +13,7 @@ use crate::shapes::{
 };
 use crate::sort::Sort;
 use crate::stand_ins::{is_placeholder, is_throwaway};
-use crate::values::{Joint, after_name, after_user};
+use crate::values::{Joint, after_name, after_user, without_type};
 
 /// So much of the start of a file is searched.
 pub const SEARCHED_BYTES_MAX: usize = 1 << 20;
@@ -146,8 +146,7 @@ fn introduced(word: &str, rest: &str, is_tag: bool, sort: Sort) -> Option<Range<
         return after_user(rest).filter(|place| is_password(&rest[place.clone()], sort));
     }
     // Most words end here.
-    let is_joined = rest
-        .trim_ascii_start()
+    let is_joined = without_type(rest.trim_ascii_start())
         .starts_with(['=', ':', '>', '<', '"', '\'', '\\', ']']);
     let is_variable = word.contains('_') && !word.contains(char::is_lowercase);
     if !is_joined && !is_variable && sort > Sort::Credentials {

@@ -110,7 +110,7 @@ pub(crate) fn after_user(rest: &str) -> Option<Range<usize>> {
 }
 
 /// Passes over the type in `KEY: &str = "…"` and `key string = "…"`, up to the sign.
-fn without_type(text: &str) -> &str {
+pub(crate) fn without_type(text: &str) -> &str {
     let length = span(text, |byte| byte.is_ascii_alphabetic() || byte == b'&');
     if length > 0 && text[length..].starts_with(" = ") {
         &text[length + 1..]

@@ -34,8 +34,8 @@ fn a_kept_change_commits_its_very_bytes_when_it_is_approved() {
 
     assert_eq!(fixture.read("drawn"), second.stdout());
     assert_eq!(
-        workspace.approve(first.id()).unwrap().status(),
-        Status::Conflict
+        workspace.approve(first.id()).unwrap_err().kind(),
+        verisim_runtime::ErrorKind::Conflict
     );
 }
 

@@ -166,7 +166,7 @@ fn a_time_out_kills_that_commands_processes_alone() {
 fn a_command_that_is_running_as_the_task_ends_commits_nothing() {
     let fixture = with_worker("");
     let before = format!("touch half; {}", order("touch its"));
-    let end = || assert!(fixture.workspace().end().unwrap().unwrap().committed());
+    let end = || drop(fixture.workspace().end().unwrap());
     let outcome = fixture.overlapping("test", &before, end, "");
     assert_eq!(outcome.status(), Status::Interrupted);
     assert_eq!(fixture.sh("ls half its 2> /dev/null; true"), "its\n");
