@@ -1,0 +1,9 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="1" failures="1" skipped="1" tests="6" time="0.333" timestamp="2026-12-31T05:10:40.575040+00:00" hostname="host"><testcase classname="" name="tests.test_broken" time="0.000"><error message="collection failure">ImportError while importing test module '/project/tests/test_broken.py'.
+Hint: make sure your test modules/packages have valid Python names.
+Traceback:
+/usr/lib/python3.11/importlib/__init__.py:126: in import_module
+    return _bootstrap._gcd_import(name[level:], package, level)
+           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+tests/test_broken.py:1: in &lt;module&gt;
+    import absent
+E   ModuleNotFoundError: No module named 'absent'</error></testcase><testcase classname="tests.test_sum" name="test_zero" time="0.000" /><testcase classname="tests.test_sum" name="test_adds" time="0.005" /><testcase classname="tests.test_sum" name="test_adds" time="0.001" /><testcase classname="tests.test_sum" name="test_adds" time="0.002"><failure message="assert 1 == 2">E   assert 1 == 2</failure></testcase><testcase classname="tests.test_sum" name="test_flaky" time="0.000" /><testcase classname="tests.test_sum" name="test_flaky" time="0.008" /><testcase classname="tests.test_sum" name="test_later" time="0.000"><skipped type="pytest.skip" message="unconditional skip">/project/tests/test_sum.py:7: unconditional skip</skipped></testcase><testcase classname="tests.test_sum" name="test_address[&lt;object object at 0x7fb1602c57e0&gt;]" time="0.000" /></testsuite></testsuites>
