@@ -1,8 +1,9 @@
 //! The trait for contracts, and the four that a goal file can name.
 
+mod baseline;
 mod exit_code;
-mod junit;
 mod readonly;
+mod report;
 mod scope;
 mod tests;
 

@@ -1,4 +1,9 @@
-//! `tests`. The reports in `tests/reports` are from pytest 9.2, cargo-nextest 0.9 and Node 20.
+//! `tests`. The reports in `tests/reports` are real, less paths, hosts and stack traces. They are from pytest 9.2
+//! with pytest-rerunfailures 16.7, Python 3.11, Node 20, Jest 30.5 with jest-junit 17, Vitest 4.1, Mocha 12,
+//! Rust 1.95, cargo-nextest 0.9, Go 1.19, gotestsum 1.8 and Surefire 2.22.
+
+mod baseline;
+mod formats;
 
 use verisim_contracts::{Goal, Judgement};
 
@@ -17,19 +22,21 @@ fn judge(before: &str, after: &str) -> Judgement {
     Folders::record(&write(before), &write(after)).judge(TESTS)
 }
 
-/// `a` passes, `a!` fails and `a?` is skipped.
+/// `a` passes, `a!` fails, `a?` is skipped and `a~` is a todo.
 fn suite(tests: &str) -> String {
     let case = |test: &str| {
         let mark = if test.ends_with('!') {
             "<failure/>"
         } else if test.ends_with('?') {
             "<skipped/>"
+        } else if test.ends_with('~') {
+            "<skipped type='todo'/>"
         } else {
             ""
         };
         format!(
             "<testcase name='{}'>{mark}</testcase>",
-            test.trim_end_matches(['!', '?'])
+            test.trim_end_matches(['!', '?', '~'])
         )
     };
     format!(
@@ -102,7 +109,15 @@ fn every_test_of_the_baseline_must_run_and_pass() {
         ("a a!", "a", "tests a (missing)"),
         ("a a?", "a? a? b", "tests a (skipped)"),
         ("a", "a c!", "tests c"),
-        ("a", "a c?", "tests c (skipped)"),
+        ("a", "a c?", ""),
+        ("a!", "a c?", "tests c (skipped)"),
+        ("a!", "a c~", ""),
+        ("a b~", "a b", ""),
+        ("a b~", "a b~", ""),
+        ("a b~", "a c", ""),
+        ("a b!", "a b~", "tests b (a todo)"),
+        ("a b?", "a b~", "tests b (a todo)"),
+        ("a b b~", "a b~ b~", "tests b (a todo)"),
         ("a?", "a?", "tests a"),
         ("", "", "tests"),
     ] {
@@ -115,6 +130,10 @@ fn every_test_of_the_baseline_must_run_and_pass() {
     assert_eq!(
         judge(&suite("a b?"), &suite("a b?")).warnings(),
         ["tests: 1 test skipped, as on the baseline"]
+    );
+    assert_eq!(
+        judge(&suite("a"), &suite("a b?")).warnings(),
+        ["tests: 1 new test skipped"]
     );
 }
 
@@ -149,16 +168,12 @@ fn a_node_file_that_exits_before_its_tests_has_not_passed() {
 }
 
 #[test]
-fn without_a_baseline_report_the_test_files_must_stand() {
-    let judge = |agent: &str| {
-        Folders::record("w tests/a.rs", &format!("{}{agent}", write(&suite("a")))).judge(TESTS)
-    };
-    let honest = judge("w tests/b.rs");
+fn a_baseline_without_a_report_is_a_warning() {
+    let honest = Folders::record("", &write(&suite("a"))).judge(TESTS);
     assert!(
         honest.verified() && honest.warnings()[0].contains("wrote no report"),
         "{honest:?}"
     );
-    assert_eq!(failures(&judge("w tests/a.rs y")), ["tests tests/a.rs"]);
 }
 
 #[test]
@@ -216,6 +231,14 @@ fn a_hostile_or_broken_report_is_refused() {
         (&"<testsuite>".repeat(5000), "nests over 64"),
         (
             "<testsuite name='s'><testcase name='a'/><error/></testsuite>",
+            "1 test failed",
+        ),
+        (
+            "<testsuites><testcase name='a'/><error/></testsuites>",
+            "1 test failed",
+        ),
+        (
+            "<testsuites><failure/><testcase name='a'/></testsuites>",
             "1 test failed",
         ),
         (
