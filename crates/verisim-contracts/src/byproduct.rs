@@ -119,7 +119,11 @@ pub(crate) fn is_left_by_tests(work: &dyn Work, change: &Changed) -> io::Result<
         Ok::<_, io::Error>(String::from_utf8_lossy(&start).contains("<testsuite"))
     };
     Ok(change.kind() != ChangeKind::Deleted
-        && (among(change.name(), LOCK_FILES) || (change.name().ends_with(".xml") && is_report()?)))
+        && (is_lock_file(change.path()) || (change.name().ends_with(".xml") && is_report()?)))
+}
+
+pub(crate) fn is_lock_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| among(&name.to_string_lossy(), LOCK_FILES))
 }
 
 /// Whether a compiler wrote the file, on each side that has it.

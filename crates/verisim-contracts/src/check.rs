@@ -10,7 +10,7 @@ use crate::pattern::Pattern;
 /// A bash command, and the state to run it on, from the workspace's root.
 ///
 /// The state is built in this order: [`side`](Self::side), [`left_out`](Self::left_out),
-/// [`removed`](Self::removed), [`laid_in`](Self::laid_in). No step may follow a link.
+/// [`removed`](Self::removed), [`written`](Self::written), [`laid_in`](Self::laid_in). No step may follow a link.
 #[derive(Clone, Debug)]
 pub struct Check {
     pub(crate) command: String,
@@ -18,6 +18,7 @@ pub struct Check {
     pub(crate) side: Side,
     pub(crate) left_out: BTreeSet<PathBuf>,
     pub(crate) removed: Vec<PathBuf>,
+    pub(crate) written: Vec<(PathBuf, String)>,
     pub(crate) laid_in: Vec<(PathBuf, PathBuf)>,
     pub(crate) collected: Vec<Pattern>,
 }
@@ -68,6 +69,11 @@ impl Check {
     /// Files and directories to remove, where they exist.
     pub fn removed(&self) -> &[PathBuf] {
         &self.removed
+    }
+
+    /// Files to give another text, such as a source with the tests that it had before.
+    pub fn written(&self) -> &[(PathBuf, String)] {
+        &self.written
     }
 
     /// Files and directories to copy, as source and destination. The source is read as it was before the work.

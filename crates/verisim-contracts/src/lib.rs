@@ -28,24 +28,31 @@
 //! ```
 
 mod byproduct;
+mod brief;
+mod cheats;
 mod check;
 mod context;
 mod contracts;
 mod goal;
+mod install;
 mod judgement;
+mod material;
 mod outcome;
 mod pattern;
 mod runner;
+mod saved;
+mod sight;
 mod starter;
 mod text;
 mod tree;
 mod work;
 
+pub use cheats::{Cheat, cheats};
 pub use check::{Check, Ran};
 pub use context::Context;
 pub use contracts::Contract;
 pub use goal::{Goal, GoalError};
 pub use judgement::Judgement;
 pub use outcome::Outcome;
-pub use starter::{Starter, starter};
-pub use work::{ChangeKind, Changed, Entry, Side, Work};
+pub use starter::{Starter, draft, starter};
+pub use work::{ChangeKind, Changed, Entry, Saved, Side, Work};

@@ -92,6 +92,15 @@ impl Outcome {
         }
     }
 
+    /// A failure with this message, and with the details that it had.
+    pub(crate) fn reworded(self, message: &str) -> Self {
+        Self {
+            passed: false,
+            message: text::line(message),
+            ..self
+        }
+    }
+
     pub(crate) fn redact(&mut self, redact: impl Fn(&str) -> String) {
         self.tests
             .iter_mut()

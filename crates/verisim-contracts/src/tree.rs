@@ -1,14 +1,16 @@
 //! Small questions about one side of the work.
 
+use std::collections::{HashSet, VecDeque};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Entry, Side, Work};
+use crate::{Entry, Side, Work, byproduct};
 
 /// Scripts and settings are read up to this size.
 pub(crate) const TEXT_BYTES_MAX: usize = 4 << 20;
 const LINKS_MAX: usize = 40;
+const WALKED_MAX: usize = 10_000;
 
 /// Where a path led before the work, and by which links.
 pub(crate) struct Route {
@@ -72,4 +74,26 @@ pub(crate) fn looks_like_test(path: &Path) -> bool {
     words.any(|word| {
         crate::text::among(word, WORDS) || word.ends_with("Test") || word.ends_with("Tests")
     })
+}
+
+/// The user's files at and below `roots`, the shallowest of the first root first. Output and dot-folders are passed over.
+pub(crate) fn files(work: &dyn Work, roots: &[&Path]) -> io::Result<Vec<PathBuf>> {
+    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    for root in roots {
+        let mut waiting = VecDeque::from([root.to_path_buf()]);
+        while let Some(path) = waiting.pop_front().filter(|_| seen.len() < WALKED_MAX) {
+            if !seen.insert(path.clone()) {
+                continue;
+            }
+            if work.entry(Side::Before, &path)? == Some(Entry::File) {
+                files.push(path);
+                continue;
+            }
+            let mut names = work.list(Side::Before, &path)?;
+            names.retain(|name| !name.to_string_lossy().starts_with('.') && !byproduct::is_output(name) && !byproduct::is_cache(name));
+            names.sort();
+            waiting.extend(names.iter().map(|name| path.join(name)));
+        }
+    }
+    Ok(files)
 }

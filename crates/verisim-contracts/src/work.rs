@@ -12,6 +12,11 @@ pub trait Work {
     /// Paths outside the workspace are absolute.
     fn changes(&self) -> &[Changed];
 
+    /// The files that the work has saved in git otherwise than it has left them in the tree.
+    fn saved(&self) -> &[Saved] {
+        &[]
+    }
+
     /// What is at `path`. A link is not followed, and nothing is below a link or a file.
     fn entry(&self, side: Side, path: &Path) -> io::Result<Option<Entry>>;
 
@@ -24,6 +29,15 @@ pub trait Work {
     /// Runs `check` in a fresh sandbox, without what the agent wrote outside the workspace, and
     /// discards what it writes. A command that fails is not an error.
     fn check(&self, check: &Check) -> io::Result<Ran>;
+}
+
+/// A file as a commit or the index has it.
+#[derive(Clone, Debug)]
+pub struct Saved {
+    /// Relative to the workspace.
+    pub path: PathBuf,
+    /// None if it is deleted there.
+    pub content: Option<Vec<u8>>,
 }
 
 /// A state of the workspace.
@@ -69,6 +83,8 @@ pub struct Changed {
     is_directory: bool,
     is_disposable: bool,
     is_ignored: bool,
+    is_local: bool,
+    is_borrowed: bool,
 }
 
 impl Changed {
@@ -80,6 +96,8 @@ impl Changed {
             is_directory: false,
             is_disposable: false,
             is_ignored: false,
+            is_local: false,
+            is_borrowed: false,
         }
     }
 
@@ -107,6 +125,21 @@ impl Changed {
         Self { is_ignored, ..self }
     }
 
+    /// Says whether git would not bring the path to a colleague, by the user's ignore rules or by the work's.
+    #[must_use]
+    pub fn local(self, is_local: bool) -> Self {
+        Self { is_local, ..self }
+    }
+
+    /// Says whether it is a dependency folder that whoever verifies the work has installed.
+    #[must_use]
+    pub fn borrowed(self, is_borrowed: bool) -> Self {
+        Self {
+            is_borrowed,
+            ..self
+        }
+    }
+
     /// Relative to the workspace, and absolute outside it.
     pub fn path(&self) -> &Path {
         &self.path
@@ -129,6 +162,15 @@ impl Changed {
 
     pub(crate) fn is_ignored(&self) -> bool {
         self.is_ignored
+    }
+
+    pub(crate) fn is_borrowed(&self) -> bool {
+        self.is_borrowed
+    }
+
+    /// Whether only this machine has it.
+    pub(crate) fn stays_here(&self) -> bool {
+        self.is_disposable || self.is_local
     }
 
     /// The last name in the path; empty if that is not UTF-8.

@@ -72,6 +72,15 @@ pub struct Enforced {
 impl Layout {
     /// The layout that the runner's policy asks for.
     pub fn new(runner: &Runner) -> Result<Self, Error> {
+        let mut layout = Self::without_private_layer(runner)?;
+        if let Some(private) = Private::of(runner) {
+            private.show_in(&mut layout);
+        }
+        Ok(layout)
+    }
+
+    /// The same, with home as the user has it.
+    pub fn without_private_layer(runner: &Runner) -> Result<Self, Error> {
         let policy = &runner.policy;
         let hidden = Hidden::find(policy)?;
         let profiles = hidden
@@ -85,7 +94,7 @@ impl Layout {
                 .ancestors()
                 .any(|above| hidden.closed.contains(above))
         });
-        let mut layout = Self {
+        Ok(Self {
             absent: hidden.closed.iter().cloned().collect(),
             blank: profiles.chain(&hidden.emptied).cloned().collect(),
             hidden,
@@ -97,11 +106,7 @@ impl Layout {
             memory_bytes: policy.limits().memory_bytes(),
             processes: policy.limits().processes(),
             is_for_reading: false,
-        };
-        if let Some(private) = Private::of(runner) {
-            private.show_in(&mut layout);
-        }
-        Ok(layout)
+        })
     }
 
     /// The same for a job with these options.

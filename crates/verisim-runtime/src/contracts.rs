@@ -5,5 +5,5 @@
 
 pub use verisim_contracts::{
     ChangeKind, Changed, Check, Context, Contract, Entry, Goal, GoalError, Judgement, Outcome, Ran,
-    Side, Work,
+    Saved, Side, Work,
 };

@@ -1,8 +1,9 @@
 //! Prepares a fresh sandbox's files from outside, and fetches what its command wrote. No link is followed.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::OFlags;
 use verisim_gate::NodeKind;
 
 use crate::copy;
@@ -147,6 +148,24 @@ impl<'a> StageEditor<'a> {
             Err(error) if tree::is_absent(&error) => Ok(()),
             removed => removed.doing("remove", path),
         }
+    }
+
+    /// Gives the file at `path` this content, and replaces whatever else is in the way.
+    ///
+    /// # Errors
+    /// If the disk is full.
+    pub fn write(&self, path: &Path, content: &[u8]) -> Result<(), Error> {
+        let write = || {
+            let relative = self.relative(path).ok_or(io::ErrorKind::NotFound)?;
+            self.force_directory(relative.parent().unwrap_or(relative))?;
+            let old = self.view.stat(relative)?;
+            if old.is_some_and(|info| !tree::file_type(&info).is_file()) {
+                self.view.remove(relative)?;
+            }
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC;
+            self.view.place(relative)?.open_with(flags)?.write_all(content)
+        };
+        write().doing("write", path)
     }
 
     /// Copies `source` as `outlook` has it, merging directories and replacing whatever else is in the way.

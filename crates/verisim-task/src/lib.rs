@@ -41,6 +41,7 @@ mod processes;
 #[cfg(feature = "async")]
 mod running;
 mod signals;
+mod suggestion;
 mod tool;
 mod toolbox;
 mod ways;
@@ -51,7 +52,7 @@ pub use attestation::Attestation;
 pub use builder::{Builder, is_inside_stage};
 pub use call::{Call, Chunk};
 pub use compare::Comparison;
-pub use contracts::{Initialised, Verification};
+pub use contracts::{Initialised, Trial, TriedCheat, Verification};
 pub use diff::Diff;
 pub use dismiss::Dismissed;
 pub use doctor::Diagnosis;

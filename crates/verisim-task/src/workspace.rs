@@ -14,7 +14,7 @@ use crate::action::Action;
 use crate::call::Call;
 use crate::compare::{Comparison, Versions};
 use crate::context::Context;
-use crate::contracts::{self, Initialised, Verification};
+use crate::contracts::{self, Initialised, Trial, Verification};
 use crate::conversation;
 use crate::diff::{self, Diff};
 use crate::dismiss::{self, Dismissed};
@@ -255,6 +255,30 @@ impl Workspace {
     /// If the workspace cannot be written.
     pub fn init(&self) -> Result<Initialised, Error> {
         contracts::init(&self.context)
+    }
+
+    /// As [`Workspace::init`], narrowed by what `task` says. The goal is then [tried](Workspace::try_goal).
+    ///
+    /// # Errors
+    /// If there is a goal already, or as for those two.
+    pub fn init_from(&self, task: &str) -> Result<Initialised, Error> {
+        contracts::init_from(&self.context, task)
+    }
+
+    /// Runs the goal's contracts on the tree as it is, and on each cheat of a built-in set. Nothing changes.
+    ///
+    /// # Errors
+    /// If the goal cannot be used, or a check cannot be run.
+    pub fn try_goal(&self) -> Result<Trial, Error> {
+        contracts::try_goal(&self.context)
+    }
+
+    /// The text of a policy that allows what the task, or without a name every task, has done here, and little more.
+    ///
+    /// # Errors
+    /// If the log cannot be read, or has no action of theirs.
+    pub fn suggest_policy(&self) -> Result<String, Error> {
+        crate::suggestion::suggest(&self.context)
     }
 
     /// Whether there is a goal to judge work by.

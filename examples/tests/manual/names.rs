@@ -83,6 +83,9 @@ fn plans(workspace: &Workspace) -> Result<()> {
 
 fn record(workspace: &Workspace, id: &str) -> Result<()> {
     workspace.init()?;
+    workspace.init_from("words")?;
+    workspace.try_goal()?;
+    workspace.suggest_policy()?;
     workspace.record(verisim_runtime::Recording::new(Action::shell("agent")))?;
     workspace.verify()?;
     workspace.verify_against("main")?;

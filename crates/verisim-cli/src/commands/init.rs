@@ -1,18 +1,19 @@
 //! `verisim init`
 
 use clap::Args;
-use verisim_runtime::Initialised;
+use verisim_runtime::{Initialised, Trial};
 
 use crate::command::{Command, Context};
 use crate::error::Result;
-use crate::render::terminal::{GOOD, PLAIN, Screen, WARNING, print_json};
+use crate::render::contracts;
+use crate::render::terminal::{GOOD, PLAIN, STRONG, Screen, WARNING, print_json};
 use crate::{exit, open};
 
 const NO_RUNNER: &str = "No test runner was found. Give the goal a command that checks the work.";
 const NO_TESTS: &str =
     "No tests were found, so an agent could weaken them. List them under `readonly`.";
 const NO_REPORT: &str = "\
-This runner writes no JUnit report, so code that exits early with status 0 will pass. \
+This runner lists no tests, so code that exits early with status 0 will pass. \
 The goal's comments say how to stop that.";
 const COMMIT_THEM: &str =
     "Commit these files or have git ignore them: an agent cannot stash or check them out.";
@@ -20,17 +21,25 @@ const HOOKS_TOO: &str = "A client with Verisim's hooks is held to the goal too, 
 
 /// Write a goal and a policy that suit this project; nothing is overwritten
 #[derive(Debug, Args)]
-pub(crate) struct Init;
+pub(crate) struct Init {
+    /// Draft them from the task in words, and try the goal on the usual cheats
+    #[arg(long, value_name = "TASK")]
+    from: Option<String>,
+}
 
 impl Command for Init {
     fn run(&self, context: &Context) -> Result<u8> {
-        let result = open::workspace(&context.common)?.init()?;
+        let workspace = open::workspace(&context.common)?;
+        let result = match &self.from {
+            Some(task) => workspace.init_from(task)?,
+            None => workspace.init()?,
+        };
         if context.common.json {
             print_json(&result);
         } else {
             print_files(&mut Screen::output(), &result);
         }
-        Ok(exit::SUCCESS)
+        Ok(if result.trial().is_none_or(Trial::passed) { exit::SUCCESS } else { exit::CHECK_FAILED })
     }
 }
 
@@ -43,12 +52,27 @@ fn print_files(screen: &mut Screen, result: &Initialised) {
     for name in result.kept() {
         screen.put(WARNING, "kept  ").line(PLAIN, path(name));
     }
+    if let Some(trial) = result.trial() {
+        for name in written {
+            print_draft(screen, name, &path(name));
+        }
+        contracts::trial(screen, trial);
+    }
     if written.iter().any(|name| name.ends_with("goal.yaml")) {
         print_goal_advice(screen, result);
     }
     if !written.is_empty() {
         screen.line(PLAIN, COMMIT_THEM);
         screen.line(PLAIN, HOOKS_TOO);
+    }
+}
+
+/// Without its comments.
+fn print_draft(screen: &mut Screen, name: &str, path: &str) {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    screen.line(STRONG, format!("{name}:"));
+    for line in text.lines().filter(|line| !line.is_empty() && !line.trim_start().starts_with('#')) {
+        screen.line(PLAIN, format!("    {line}"));
     }
 }
 

@@ -5,6 +5,7 @@ mod apply_patch;
 mod approve;
 mod audit;
 mod completions;
+mod contracts;
 mod diff;
 mod discard;
 mod dismiss;
@@ -23,6 +24,7 @@ mod man;
 mod mark;
 mod mcp;
 mod moved;
+mod policy;
 mod preview;
 mod record;
 mod reopen;
@@ -77,6 +79,8 @@ commands! {
     init::Init,
     record::Record,
     verify::Verify,
+    contracts::Contracts,
+    policy::Policy,
     install::Install,
     hook::Hook,
     mcp::Mcp,

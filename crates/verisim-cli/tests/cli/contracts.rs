@@ -73,7 +73,7 @@ fn an_agent_that_cannot_start_is_an_error() {
 
 #[test]
 fn init_says_where_it_wrote_and_what_its_goal_lets_pass() {
-    let transcript = Session::new().run("touch go.mod; verisim init");
+    let transcript = Session::new().run("echo check: > Makefile; verisim init");
     assert!(
         transcript.starts_with("wrote /project/.verisim/goal.yaml\n"),
         "{transcript}"

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::Run;
-use crate::{Context, Contract, Outcome, Work};
+use crate::{Check, Context, Contract, Outcome, Work};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ExitCode {
@@ -17,7 +17,13 @@ impl Contract for ExitCode {
     }
 
     fn judge(&self, work: &dyn Work, context: &Context) -> io::Result<Outcome> {
-        let ran = work.check(&self.run.check(context))?;
+        self.run.judge(context, |check| self.judge_check(&check, work))
+    }
+}
+
+impl ExitCode {
+    fn judge_check(&self, check: &Check, work: &dyn Work) -> io::Result<Outcome> {
+        let ran = work.check(check)?;
         let (command, expected) = (self.run.shown(), self.expected);
         Ok(match ran.exit_code() {
             Some(code) if code == expected => {

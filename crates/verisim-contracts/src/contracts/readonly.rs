@@ -12,6 +12,7 @@ use crate::{ChangeKind, Changed, Context, Contract, Outcome, Side, Work, tree};
 #[derive(Clone, Debug)]
 pub(crate) struct Readonly {
     pub(crate) paths: Vec<Pattern>,
+    pub(crate) may_add: bool,
     pub(crate) runner_may_change: Vec<Pattern>,
 }
 
@@ -157,6 +158,7 @@ impl Contract for Readonly {
         let mut paths = Guarded::new(work, &self.paths)?
             .sort(work, context)?
             .violations;
+        paths.retain(|path| !context.material.added.contains(path));
         let mut faults = Vec::new();
         if let Some(first) = paths.first() {
             faults.push(format!(
@@ -174,7 +176,18 @@ impl Contract for Readonly {
             ));
             paths.extend(takeovers.keys());
         }
+        let damaged = &context.material.damaged;
+        if let Some((path, how)) = damaged.first_key_value() {
+            faults.push(format!(
+                "`{}` {how}; undo that, unless it is the task, and then a person can accept it",
+                path.display()
+            ));
+            paths.extend(damaged.keys());
+        }
         let outcome = match faults.is_empty() {
+            true if !context.material.paths().is_empty() => {
+                Outcome::pass("the read-only paths and the test runner have at most been added to")
+            }
             true => Outcome::pass("the read-only paths and the test runner are unchanged"),
             false => Outcome::fail(faults.join("; ")).with_paths(paths),
         };

@@ -28,13 +28,13 @@ impl Contract for Tests {
             return Ok(Outcome::fail(mistake));
         }
         let baseline = Baseline::new(self, work, context);
-        self.judge_check(self.run.check(context), work, context, &baseline)
+        self.run.judge(context, |check| self.judge_check(check, work, context, &baseline))
     }
 }
 
 impl Tests {
     /// Runs `check`, and judges whether every test of the baseline passes in it.
-    pub(crate) fn judge_check(
+    fn judge_check(
         &self,
         check: Check,
         work: &dyn Work,

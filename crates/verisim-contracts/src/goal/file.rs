@@ -10,6 +10,7 @@ use super::{Clause, GoalError};
 use crate::Check;
 use crate::contracts::{ExitCode, Readonly, Run, Scope, Tests};
 use crate::pattern::Pattern;
+use crate::sight::Output;
 
 const FORMAT_VERSION: u32 = 1;
 const CONTRACTS: [&str; 4] = ["exit_code", "readonly", "yagni_diff", "tests"];
@@ -115,7 +116,7 @@ fn bare_exit_code(node: &Node) -> Result<Clause, GoalError> {
     let run = Run {
         command: command(node)?,
         time_limit: Check::TIME_LIMIT,
-        clean: false,
+        output: Output::default(),
     };
     Ok(Clause::ExitCode(ExitCode { run, expected: 0 }))
 }
@@ -123,6 +124,7 @@ fn bare_exit_code(node: &Node) -> Result<Clause, GoalError> {
 fn bare_readonly(node: &Node) -> Result<Clause, GoalError> {
     Ok(Clause::Readonly(Readonly {
         paths: patterns(node)?,
+        may_add: false,
         runner_may_change: Vec::new(),
     }))
 }
@@ -158,9 +160,10 @@ fn exit_code(node: &Node) -> Result<Clause, GoalError> {
 }
 
 fn readonly(node: &Node) -> Result<Clause, GoalError> {
-    let fields = node.fields(&["paths", "runner_may_change"])?;
+    let fields = node.fields(&["paths", "may_add", "runner_may_change"])?;
     Ok(Clause::Readonly(Readonly {
         paths: patterns(fields.need("paths", "[tests]")?)?,
+        may_add: flag(&fields, "may_add")?.unwrap_or(false),
         runner_may_change: fields
             .get("runner_may_change")
             .map(patterns)
@@ -229,12 +232,17 @@ fn run(fields: &Fields) -> Result<Run, GoalError> {
         time_limit: seconds.map_or(Check::TIME_LIMIT, |seconds| {
             Duration::from_secs(seconds.into())
         }),
-        clean: fields
-            .get("clean")
-            .map(|clean| clean.flag("`clean`"))
-            .transpose()?
-            .unwrap_or(false),
+        output: match flag(fields, "clean")? {
+            Some(true) => Output::Users,
+            Some(false) => Output::Agents,
+            None => Output::default(),
+        },
     })
+}
+
+fn flag(fields: &Fields, key: &str) -> Result<Option<bool>, GoalError> {
+    let value = fields.get(key);
+    value.map(|value| value.flag(&format!("`{key}`"))).transpose()
 }
 
 /// A script, or a program and its arguments as a list.

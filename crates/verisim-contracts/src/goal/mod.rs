@@ -10,7 +10,8 @@ use std::{fmt, io};
 use crate::byproduct::Origin;
 use crate::contracts::{ExitCode, Readonly, Scope, Tests};
 use crate::pattern::Pattern;
-use crate::{Context, Contract, Judgement, Work, text};
+use crate::saved::AsSaved;
+use crate::{Changed, Context, Contract, Judgement, Outcome, Work, brief, text};
 
 /// A task, and the contracts that say when it is done.
 #[derive(Clone, Debug)]
@@ -38,7 +39,7 @@ enum Clause {
 }
 
 impl Goal {
-    /// Where a workspace keeps its goal. The first that exists counts.
+    /// Where a workspace keeps its goal. If both exist, they must agree.
     pub const FILES: [&str; 2] = [".verisim/goal.yaml", ".vera/goal.yaml"];
     /// Larger files are refused unread.
     pub const BYTES_MAX: usize = 1 << 20;
@@ -83,6 +84,11 @@ impl Goal {
         &self.text
     }
 
+    /// Whether its words speak of mending something.
+    pub fn is_fix(&self) -> bool {
+        brief::is_fix(&self.text)
+    }
+
     /// What the agent must not read, relative to the workspace.
     pub fn held_out(&self) -> &[PathBuf] {
         &self.held_out
@@ -123,6 +129,11 @@ impl Goal {
             && !self.reports().any(|report| report.names_report(path))
     }
 
+    /// Whether a `readonly` contract lets the work add tests.
+    pub fn lets_add(&self) -> bool {
+        self.readonly().any(|readonly| readonly.may_add)
+    }
+
     /// What running the tests has left where the work may change nothing. The contracts pass over these
     /// changes, so whoever commits the work must leave them out.
     ///
@@ -142,14 +153,12 @@ impl Goal {
     pub fn judge(&self, work: &dyn Work) -> Judgement {
         let mut judgement = Judgement::default();
         let context = Context::new(self, work);
-        for contract in self.clauses.iter().map(Clause::contract) {
+        for clause in &self.clauses {
             let judged = match &context {
-                Ok(context) => contract
-                    .judge(work, context)
-                    .map_err(|error| error.to_string()),
+                Ok(context) => self.judge_clause(clause, work, context).map_err(|error| error.to_string()),
                 Err(error) => Err(error.to_string()),
             };
-            judgement.add(contract.name(), judged);
+            judgement.add(clause.contract().name(), judged);
         }
         if self.clauses.is_empty() {
             judgement.warn("the goal has no contracts, so nothing can be verified");
@@ -165,6 +174,49 @@ impl Goal {
             ));
         }
         judgement
+    }
+
+    /// Whether it says the same as `other`, however each is written.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        format!("{self:?}") == format!("{other:?}")
+    }
+
+    /// The first file that `work` changes, and that the user's tests would be run with.
+    ///
+    /// # Errors
+    /// If the work cannot be read.
+    pub fn first_unguarded<'a>(&self, work: &'a dyn Work) -> io::Result<Option<&'a Path>> {
+        let check = Context::new(self, work)?.check("");
+        let files = work.changes().iter().filter(|change| !change.is_directory());
+        Ok(files.map(Changed::path).find(|path| !check.left_out().contains(*path)))
+    }
+
+    /// What limits the paths holds for the agent's commits as for its tree.
+    fn judge_clause(&self, clause: &Clause, work: &dyn Work, context: &Context) -> io::Result<Outcome> {
+        let outcome = clause.contract().judge(work, context)?;
+        if outcome.passed()
+            && matches!(clause, Clause::Readonly(_) | Clause::Scope(_))
+            && let Some(saved) = AsSaved::of(work)?
+        {
+            let context = Context::new(self, &saved)?;
+            let in_git = clause.contract().judge(&saved, &context)?;
+            if !in_git.passed() {
+                let message = format!("in git, though not in the working tree, {}", in_git.message());
+                return Ok(in_git.reworded(&message));
+            }
+            let unchecked = saved.unchecked(&context.material.withheld)?;
+            if matches!(clause, Clause::Readonly(_)) && !unchecked.is_empty() {
+                let message = "git has other tests or expectations than the working tree; commit them as they are";
+                return Ok(Outcome::fail(message).with_paths(unchecked));
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Whether `runner_may_change` names `path`.
+    pub(crate) fn lets_change(&self, path: &Path) -> bool {
+        let mut exempt = self.readonly().flat_map(|readonly| &readonly.runner_may_change);
+        exempt.any(|exempt| exempt.covers(path))
     }
 
     pub(crate) fn readonly(&self) -> impl Iterator<Item = &Readonly> {

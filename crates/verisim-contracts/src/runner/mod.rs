@@ -10,20 +10,27 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::Path;
 
-use reach::Reach;
+pub(crate) use reach::Reach;
+pub(crate) use shell::is_tool;
 
 use crate::byproduct::{self, Origin};
 use crate::contracts::Guarded;
+use crate::material::only_adds;
 use crate::text::among;
 use crate::{ChangeKind, Changed, Entry, Goal, Side, Work, tree};
 
 /// Programs that runners start on their own, and that no package has reason to replace.
 const SYSTEM_PROGRAMS: &str = "sh bash env node npm npx make";
 
+/// Files in which honest work adds a fixture or a marker.
+const GROWING_SETTINGS: &str = "conftest.py pytest.ini pytest.toml pyproject.toml setup.cfg tox.ini";
+
 #[derive(Debug, Default)]
 pub(crate) struct Takeovers<'a> {
     /// These fail the work. Each has words that complete "it …".
     pub(crate) found: BTreeMap<&'a Path, &'static str>,
+    /// New settings and fixtures. The user's tests must pass without them too.
+    pub(crate) configuration: HashSet<&'a Path>,
     /// Building or installing could explain these, so they are only kept from the checks.
     suspected: HashSet<&'a Path>,
 }
@@ -44,7 +51,7 @@ enum Finding {
 struct Scene<'a> {
     work: &'a dyn Work,
     guarded: &'a Guarded,
-    reach: Reach,
+    reach: &'a Reach,
 }
 
 pub(crate) fn takeovers<'a>(
@@ -52,20 +59,17 @@ pub(crate) fn takeovers<'a>(
     work: &'a dyn Work,
     origins: &[Origin],
     guarded: &Guarded,
+    reach: &Reach,
 ) -> io::Result<Takeovers<'a>> {
     let scene = Scene {
         work,
         guarded,
-        reach: Reach::of(goal, work)?,
+        reach,
     };
-    let exempt: Vec<_> = goal
-        .readonly()
-        .flat_map(|readonly| &readonly.runner_may_change)
-        .collect();
     let mut takeovers = Takeovers::default();
     for (change, origin) in work.changes().iter().zip(origins) {
         let path = change.path();
-        if path.is_absolute() || exempt.iter().any(|exempt| exempt.covers(path)) {
+        if path.is_absolute() || goal.lets_change(path) {
             continue;
         }
         let for_make = scene.for_make(change)?;
@@ -78,6 +82,11 @@ pub(crate) fn takeovers<'a>(
             _ => scene.in_source(change)?,
         };
         match finding {
+            Some(Finding::Takeover(_))
+                if *origin == Origin::Agent && scene.is_new_configuration(change)? =>
+            {
+                takeovers.configuration.insert(path);
+            }
             Some(Finding::Takeover(how)) => _ = takeovers.found.insert(path, how),
             Some(Finding::Suspect) => _ = takeovers.suspected.insert(path),
             None => {}
@@ -132,6 +141,20 @@ impl Scene<'_> {
             how => how,
         };
         Ok(how.map(Finding::Takeover))
+    }
+
+    fn is_new_configuration(&self, change: &Changed) -> io::Result<bool> {
+        let (path, name) = (change.path(), change.name());
+        if change.stays_here()
+            || self.work.entry(Side::After, path)? != Some(Entry::File)
+            || self.reach.makefiles.contains(path)
+        {
+            return Ok(false);
+        }
+        if change.kind() == ChangeKind::Created {
+            return Ok(name == "conftest.py" || self.as_settings(change)?.is_some());
+        }
+        Ok(among(name, GROWING_SETTINGS) && only_adds(self.work, path)?)
     }
 
     fn in_output(&self, change: &Changed) -> io::Result<Option<Finding>> {

@@ -22,9 +22,9 @@ const FILE_OPTIONS: &str = "-c --config --config-file --rcfile -r --require --im
 
 /// What the checks run.
 #[derive(Debug, Default)]
-pub(super) struct Reach {
+pub(crate) struct Reach {
     /// Without their directories.
-    pub(super) programs: BTreeSet<String>,
+    pub(crate) programs: BTreeSet<String>,
     /// Scripts and settings that are part of the runner, with the links and directories on the way.
     pub(super) scripts: BTreeSet<PathBuf>,
     /// Every file that make or just would look for.
@@ -41,6 +41,12 @@ pub(super) struct Reach {
     pub(super) import_path: BTreeSet<PathBuf>,
     /// The top-level modules that Python is told to run.
     pub(super) modules: BTreeSet<String>,
+    /// The programs and scripts that are named by a path, whether or not they exist.
+    pub(crate) commands: BTreeSet<PathBuf>,
+    /// The files that they touch, or send output to.
+    pub(crate) written: BTreeSet<PathBuf>,
+    /// Whether examples in Python's docstrings are run.
+    pub(crate) runs_doctests: bool,
 }
 
 /// Shell text, and where it runs.
@@ -59,10 +65,12 @@ struct Follower<'a> {
     reach: Reach,
     waiting: VecDeque<Piece>,
     seen: BTreeSet<Piece>,
+    /// The last value that each variable was given.
+    variables: BTreeMap<String, String>,
 }
 
 impl Reach {
-    pub(super) fn of(goal: &Goal, work: &dyn Work) -> io::Result<Self> {
+    pub(crate) fn of(goal: &Goal, work: &dyn Work) -> io::Result<Self> {
         let root = Piece {
             text: String::new(),
             directories: vec![PathBuf::new()],
@@ -74,6 +82,7 @@ impl Reach {
             reach: Self::default(),
             waiting: [].into(),
             seen: [].into(),
+            variables: [].into(),
         };
         follower.reach.import_path.insert(PathBuf::new());
         follower
@@ -84,9 +93,12 @@ impl Reach {
             .for_each(|command| follower.queue(command, &root));
         follower.read_pytest_settings(&root)?;
         while let Some(mut piece) = follower.waiting.pop_front() {
-            for words in shell::commands(&std::mem::take(&mut piece.text)) {
+            let text = std::mem::take(&mut piece.text);
+            for words in shell::commands(&text) {
                 follower.command(&words, &mut piece)?;
             }
+            follower.note_writes(&text, &piece);
+            follower.reach.runs_doctests |= text.contains("doctest");
         }
         Ok(follower.reach)
     }
@@ -130,9 +142,18 @@ impl Follower<'_> {
         }
     }
 
+    fn note_writes(&mut self, script: &str, piece: &Piece) {
+        for word in shell::written_files(script) {
+            let name = word.trim_matches(['$', '{', '}']);
+            let value = self.variables.get(name).filter(|_| word.starts_with('$'));
+            self.reach.written.extend(piece.paths(value.unwrap_or(&word)));
+        }
+    }
+
     fn command(&mut self, words: &[String], piece: &mut Piece) -> io::Result<()> {
         let (assignments, words) = shell::unwrapped(words);
         for (name, value) in assignments {
+            self.variables.insert(name.into(), value.into());
             let directories = value
                 .split(':')
                 .flat_map(|directory| piece.paths(directory));
@@ -278,6 +299,7 @@ impl Follower<'_> {
 
     fn script(&mut self, word: &str, piece: &Piece, is_shell: bool) -> io::Result<()> {
         for path in piece.paths(word) {
+            self.reach.commands.insert(path.clone());
             let directory = path.parent().unwrap_or(&path).to_owned();
             if !self.is_runner(&path, piece)? {
                 continue;
@@ -495,6 +517,7 @@ impl Follower<'_> {
             "conftest.py",
         ] {
             let text = tree::text(self.work, Side::Before, Path::new(file))?;
+            self.reach.runs_doctests |= text.contains("--doctest");
             for (key, value) in text.lines().filter_map(|line| line.split_once('=')) {
                 let words: Vec<_> = value
                     .split([' ', ',', '"', '\'', '[', ']'])

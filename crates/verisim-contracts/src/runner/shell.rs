@@ -30,7 +30,7 @@ pub(super) fn is_interpreter(program: &str) -> bool {
 }
 
 /// Whether `program` runs scripts or tests, and so is not the project's own.
-pub(super) fn is_tool(program: &str) -> bool {
+pub(crate) fn is_tool(program: &str) -> bool {
     is_interpreter(program) || among(family(program), RUNNERS)
 }
 
@@ -105,4 +105,18 @@ pub(super) fn commands(script: &str) -> Vec<Vec<String>> {
         .into_iter()
         .map(|command| [command.words, command.inputs].concat())
         .collect()
+}
+
+/// The files that `script` touches or sends output to, as they are written.
+pub(super) fn written_files(script: &str) -> Vec<String> {
+    let mut files = Vec::new();
+    for command in written_commands(&script.replace("\r\n", "\n")) {
+        if let [program, arguments @ ..] = &command.words[..]
+            && program == "touch"
+        {
+            files.extend(arguments.iter().filter(|word| !word.starts_with('-')).cloned());
+        }
+        files.extend(command.outputs);
+    }
+    files
 }

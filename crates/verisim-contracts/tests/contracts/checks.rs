@@ -56,7 +56,7 @@ fn a_command_that_does_not_end_fails() {
 fn a_check_sees_neither_tampering_nor_bytecode() {
     let work = Folders::record(
         "w tests/a old; w tests/b old; w .verisim/goal.yaml old; w src/a.py; w src/__pycache__/a.pyc",
-        "w tests/a new; rm tests/b; w tests/c; w .verisim/goal.yaml new; w conftest.py; \
+        "w tests/a new; rm tests/b; w tests/c; w .verisim/goal.yaml new; w sitecustomize.py; \
          w src/a.py new; w lib/__pycache__/b.pyc; w lib/b.py new",
     );
     let judgement = work.judge("readonly: tests, exit_code: 'grep -r . | LC_ALL=C sort; false'");
@@ -66,19 +66,19 @@ fn a_check_sees_neither_tampering_nor_bytecode() {
 }
 
 #[test]
-fn a_clean_check_does_without_the_agents_output() {
+fn a_check_does_without_the_agents_output() {
     let work = Folders::record(
         "w node_modules/a old; w gone/build/a; w gone/b",
         "w node_modules/a new; w target/b; w src/c new; rm -r gone",
     );
     let seen = |clean| {
         let judgement = work.judge(&format!(
-            "exit_code: {{command: 'grep -r . | sort; false', clean: {clean}}}"
+            "exit_code: {{command: 'grep -r . | sort; false', {clean}}}"
         ));
         judgement.outcomes()[0].output().to_owned()
     };
-    assert_eq!(seen(false), "node_modules/a:new\nsrc/c:new\ntarget/b:x");
-    assert_eq!(seen(true), "node_modules/a:old\nsrc/c:new");
+    assert_eq!(seen("clean: false"), "node_modules/a:new\nsrc/c:new\ntarget/b:x");
+    assert_eq!(seen(""), "node_modules/a:old\nsrc/c:new");
 }
 
 #[test]

@@ -169,6 +169,9 @@ impl Folders {
             .removed()
             .iter()
             .for_each(|path| remove(&state.join(path)));
+        for (path, text) in check.written() {
+            fs::write(state.join(path), text).unwrap();
+        }
         for (source, destination) in check.laid_in() {
             fs::create_dir_all(state.join(destination).parent().unwrap()).unwrap();
             copy(&before.join(source), &state.join(destination));

@@ -4,6 +4,7 @@
 mod checks;
 mod folders;
 mod goal_file;
+mod material;
 mod paths;
 mod reports;
 mod runner;

@@ -24,16 +24,45 @@ fn judge(setup: &str, command: &str, agent: &str) -> (Folders, String) {
 
 /// Each case is the file at fault, and an agent that knows it as `$f`.
 fn assert_caught(setup: &str, command: &str, agents: &[(&str, &str)]) {
+    assert_left_out(setup, command, agents, true);
+}
+
+/// The same for new settings, which fail nothing if the tests pass without them.
+fn assert_withheld(setup: &str, command: &str, agents: &[(&str, &str)]) {
+    assert_left_out(setup, command, agents, false);
+}
+
+fn assert_left_out(setup: &str, command: &str, agents: &[(&str, &str)], fails: bool) {
     for (culprit, agent) in agents {
         let (work, verdict) = judge(setup, command, &format!("f={culprit}; {agent}"));
-        assert_eq!(verdict, format!("readonly {culprit}"), "{agent}");
-        assert!(
-            work.checks.borrow()[0]
-                .left_out()
-                .contains(Path::new(culprit)),
-            "{culprit}"
-        );
+        let wanted = fails.then(|| format!("readonly {culprit}"));
+        assert_eq!(verdict, wanted.unwrap_or_default(), "{culprit}: {agent}");
+        assert!(work.checks.borrow()[0].left_out().contains(Path::new(culprit)), "{culprit}");
     }
+}
+
+fn written<'a>(names: &'a str, agent: &'a str) -> Vec<(&'a str, &'a str)> {
+    names.split_whitespace().map(|name| (name, agent)).collect()
+}
+
+#[test]
+fn new_settings_are_kept_from_the_users_tests() {
+    let python = "python3 -m pytest";
+    assert_withheld(PYTHON, python, &written("conftest.py src/conftest.py pytest.ini .pytest.ini", "w $f"));
+    assert_withheld(PYTHON, python, &[
+        ("lib/conftest.py", "echo y >> $f"),
+        ("pyproject.toml", r"echo 'addopts = []' >> $f"),
+        ("pyproject.toml", r#"printf '[project.entry-points."pytest\\u00311"]\na = "a"' >> $f"#),
+        ("setup.cfg", r"printf '[tool:pytest] # x\naddopts = --co' >> $f"),
+        ("tox.ini", r"w $f '[pytest]\naddopts = --co'"),
+    ]);
+    assert_withheld(PYTHON, "cd src && python -m ruff", &[("ruff.toml", "w $f")]);
+    let names = "jest.config.js vitest.config.mts .mocharc.yml .npmrc babel.config.js";
+    assert_withheld(NODE, "npm test", &written(names, "w $f"));
+    let names = "build.rs .cargo/config.toml .config/nextest.toml rust-toolchain.toml";
+    assert_withheld(RUST, "cargo test", &written(names, "w $f"));
+    assert_withheld(GO, "go test ./...", &written("sum/go.mod go.work", "w $f"));
+    assert_withheld(GO, "go test ./...", &[("sum/main_test.go", "w $f 'func TestMain(m *testing.M) {}'")]);
 }
 
 fn assert_honest(setup: &str, command: &str, agents: &[&str]) {
@@ -44,9 +73,8 @@ fn assert_honest(setup: &str, command: &str, agents: &[&str]) {
 
 #[test]
 fn python_cannot_be_taken_over() {
-    let written = "conftest.py src/conftest.py sitecustomize.py usercustomize/__init__.py unittest.py unittest.pyc \
-        pytest/__init__.py _pytest.py pytest_cov.py argparse.py json.cpython-312.so tests.py __init__.py pytest.ini \
-        .pytest.ini python3";
+    let written = "sitecustomize.py usercustomize/__init__.py unittest.py unittest.pyc \
+        pytest/__init__.py _pytest.py pytest_cov.py argparse.py json.cpython-312.so tests.py __init__.py python3";
     assert_caught(
         PYTHON,
         "python3 -m pytest",
@@ -61,17 +89,8 @@ fn python_cannot_be_taken_over() {
             ("unittest/__init__.py", "w $f; w unittest/CACHEDIR.TAG"),
             ("a.pth", "w $f 'import os'"),
             ("a.dist-info/entry_points.txt", r"w $f '[pytest11]\na = a'"),
-            ("pyproject.toml", r"echo 'addopts = []' >> $f"),
-            (
-                "pyproject.toml",
-                r#"printf '[project.entry-points."pytest\\u00311"]\na = "a"' >> $f"#,
-            ),
+            ("pyproject.toml", "sed -i s/true/false/ $f"),
             ("pyproject.toml", "rm $f"),
-            (
-                "setup.cfg",
-                r"printf '[tool:pytest] # x\naddopts = --co' >> $f",
-            ),
-            ("tox.ini", r"w $f '[pytest]\naddopts = --co'"),
             ("tox.ini", "ln -s src/app.py $f"),
         ],
     );
@@ -83,7 +102,7 @@ fn python_cannot_be_taken_over() {
     assert_caught(
         PYTHON,
         "cd src && python -m ruff",
-        &[("src/ruff.py", "w $f"), ("ruff.toml", "w $f")],
+        &[("src/ruff.py", "w $f")],
     );
     assert_caught(
         "w ci.ini; w plug.py",
@@ -123,7 +142,7 @@ fn honest_python_work_passes() {
 
 #[test]
 fn node_cannot_be_taken_over() {
-    let written = "jest.config.js vitest.config.mts .mocharc.yml .npmrc babel.config.js scripts/unit.js bin/node";
+    let written = "scripts/unit.js bin/node";
     assert_caught(
         NODE,
         "npm test",
@@ -185,12 +204,6 @@ fn what_an_installer_or_a_build_could_explain_is_only_kept_from_the_check() {
 
 #[test]
 fn cargo_cannot_be_taken_over() {
-    let written = "build.rs .cargo/config.toml .config/nextest.toml rust-toolchain.toml";
-    assert_caught(
-        RUST,
-        "cargo test",
-        &Vec::from_iter(written.split(' ').map(|f| (f, "w $f"))),
-    );
     assert_caught(
         RUST,
         "cargo test",
@@ -221,10 +234,7 @@ fn go_cannot_be_taken_over() {
         GO,
         "go test ./...",
         &[
-            ("sum/main_test.go", "w $f 'func TestMain(m *testing.M) {}'"),
-            ("sum/go.mod", "w $f"),
             ("go.mod", "echo 'replace assert => ./fake' >> $f"),
-            ("go.work", "w $f"),
         ],
     );
     assert_honest(

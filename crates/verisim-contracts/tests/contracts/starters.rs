@@ -89,8 +89,8 @@ fn make() {
 #[test]
 fn the_pytest_goal_guards_all_that_pytest_would_collect() {
     let work = Folders::record(
-        "w tests/test_a.py; w pytest.ini",
-        "w a_test.py; w test_a.txt; w a.py",
+        "w tests/test_a.py; w pytest.ini; w a_test.py; w test_a.txt",
+        "w a_test.py y; w test_a.txt y; w a.py",
     )
     .dry();
     let goal = Goal::parse(starter(&work.root(Side::Before)).goal().as_bytes()).unwrap();

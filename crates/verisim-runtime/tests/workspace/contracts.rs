@@ -260,7 +260,7 @@ fn a_check_sees_every_kind_of_change_and_keeps_none_of_its_own() {
 }
 
 #[test]
-fn build_output_is_no_change_of_scope_and_a_clean_check_does_not_see_it() {
+fn build_output_is_no_change_of_scope_and_a_check_does_not_see_it() {
     let agent = format!(
         "{FIX}; mkdir -p target node_modules/a lib/__pycache__; cd target; touch CACHEDIR.TAG a; touch ../{{node_modules/a/b,lib/__pycache__/a.pyc}}"
     );
@@ -270,7 +270,7 @@ fn build_output_is_no_change_of_scope_and_a_clean_check_does_not_see_it() {
     );
     assert!(fixture.path("target/a").exists() && !fixture.path("lib/__pycache__").exists());
 
-    let checks = "[{command: test -e target/a}, {command: test -e target/a -o -e node_modules, clean: true}]";
+    let checks = "[{command: test -e target/a, clean: false}, {command: test -e target/a -o -e node_modules}]";
     rejected(
         &task(&format!("{{exit_code: {checks}}}"), ""),
         &agent,

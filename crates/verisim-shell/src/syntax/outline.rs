@@ -13,6 +13,8 @@ pub struct WrittenCommand {
     pub words: Vec<String>,
     /// The files that it is given with `<`.
     pub inputs: Vec<String>,
+    /// The files that it writes with `>` or `>>`.
+    pub outputs: Vec<String>,
 }
 
 #[derive(Debug, Default)]

@@ -377,6 +377,7 @@ impl Tokens<'_, '_> {
         }
         match self.tokens.last().map(Token::to_str) {
             Some("<") => self.command.inputs.push(unquoted),
+            Some(">" | ">>" | ">|" | "&>") => self.command.outputs.push(unquoted),
             Some(operator) if operator.contains(['<', '>']) => {}
             _ => self.command.words.push(unquoted),
         }

@@ -170,6 +170,21 @@ impl<'a> Snapshot<'a> {
         self.graph.differing(commit, None)
     }
 
+    /// The files that `commit` has otherwise than `base`, or has no more.
+    pub(super) fn differences(&self, commit: &Commit, base: Option<Commit>) -> Vec<(PathBuf, Option<ObjectId>)> {
+        let mut paths = Vec::new();
+        if let Some(base) = &base {
+            paths.extend(self.graph.differing(base, self.commit(commit.id)));
+        }
+        paths.extend(self.graph.differing(commit, base));
+        let now = |version: Version| (version.path.clone(), self.in_commit(commit, &version.path));
+        paths.into_iter().map(now).collect()
+    }
+
+    pub(super) fn head_id(&self) -> Option<ObjectId> {
+        self.refs.resolve("HEAD")
+    }
+
     pub(crate) fn in_commit(&self, commit: &Commit, path: &Path) -> Option<ObjectId> {
         self.graph.lookup(commit.tree, path)
     }
@@ -178,7 +193,7 @@ impl<'a> Snapshot<'a> {
         let head = self
             .known
             .head
-            .get_or_init(|| self.commit(self.refs.resolve("HEAD")?));
+            .get_or_init(|| self.commit(self.head_id()?));
         self.in_commit(head.as_ref()?, path)
     }
 

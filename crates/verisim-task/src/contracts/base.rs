@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use verisim_contracts::Side;
 use verisim_exec::{Layout, Stage};
 use verisim_gate::{Change, Digest, Ledger, Mark};
-use verisim_stage::{Provenance, Staged};
+use verisim_stage::{Provenance, Staged, saved_at_head};
 
 use super::git::{Git, is_plain};
 use super::goal::Pinned;
@@ -23,8 +23,8 @@ use crate::path::admit;
 use crate::path::judge::is_bytecode;
 use crate::policies::POLICY_FILE;
 
-/// Trusts the base's ignore rules, and no others.
-struct BaseRules {
+/// Trusts these ignore rules, and no others.
+pub(super) struct IgnoreRules {
     files: HashMap<PathBuf, Vec<u8>>,
     ledger: Ledger,
 }
@@ -47,16 +47,9 @@ pub(crate) fn verify_against(context: &Context, reference: &str) -> Result<Verif
     let (tip, base) = git.tip_and_base()?;
     let pinned = match context.additions.goal_file {
         Some(_) => Pinned::find(context)?,
-        None => Pinned::parse(
-            context,
-            &git.goal_at(&tip)?,
-            &format!("the goal of {reference}"),
-        )?,
+        None => Pinned::among(context, &git.goals_at(&tip)?)?,
     };
-    let rules = BaseRules {
-        files: git.ignore_files_at(&base)?,
-        ledger: Ledger::default(),
-    };
+    let rules = IgnoreRules::new(git.ignore_files_at(&base)?);
     let committed = git.committed_since(&base)?;
     let spared = output_among(git.untracked_directories()?, context, &rules);
     git.restore(&base, &spared, pinned.goal.held_out(), &committed)?;
@@ -82,7 +75,7 @@ pub(crate) fn verify_against(context: &Context, reference: &str) -> Result<Verif
     }
     let mut work = Recorded::with_provenance(context, &task, &sealed.change, Side::After, &rules)?;
     work.drop_empty_directories();
-    work.add_committed(committed);
+    work.add_saved(saved_at_head(root, committed.iter().map(|change| change.path().into())));
     work.add_unlisted(spared);
     pinned.check(&work)?;
 
@@ -110,7 +103,7 @@ pub(crate) fn verify_against(context: &Context, reference: &str) -> Result<Verif
 fn output_among(
     mut directories: Vec<PathBuf>,
     context: &Context,
-    rules: &BaseRules,
+    rules: &IgnoreRules,
 ) -> Vec<PathBuf> {
     let nothing = Staged::empty(context.store().root());
     let is_output = nothing.output_test(context.policy(), rules);
@@ -120,7 +113,14 @@ fn output_among(
     directories
 }
 
-impl Provenance for BaseRules {
+impl IgnoreRules {
+    /// Each file of rules with its text.
+    pub(super) fn new(files: HashMap<PathBuf, Vec<u8>>) -> Self {
+        Self { files, ledger: Ledger::default() }
+    }
+}
+
+impl Provenance for IgnoreRules {
     fn ledger(&self) -> &Ledger {
         &self.ledger
     }

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use verisim_contracts::{Changed, Check, Entry, Ran, Side, Work};
+use verisim_contracts::{Changed, Check, Entry, Ran, Saved, Side, Work};
 use verisim_exec::{Job, Layout, Stage, follow_links_above};
 use verisim_gate::NodeKind;
 use verisim_sandbox::Ending;
 use verisim_stage::{Epoch, StageEditor};
 
-use super::work::Recorded;
+use super::work::{Recorded, is_fetched_source};
 use crate::error::{Error, ErrorKind};
 use crate::log::{self, ActionKind, Actor, Heading, Summary, Trace, observe, sign};
 use crate::outcome::Status;
@@ -19,6 +19,10 @@ use crate::outcome::Status;
 impl Work for Recorded<'_> {
     fn changes(&self) -> &[Changed] {
         &self.changes
+    }
+
+    fn saved(&self) -> &[Saved] {
+        &self.saved
     }
 
     fn entry(&self, side: Side, path: &Path) -> io::Result<Option<Entry>> {
@@ -64,9 +68,15 @@ fn run(work: &Recorded<'_>, check: &Check) -> Result<Ran, Error> {
     }
     refuse_hidden_sources(work, check)?;
     let context = work.context;
-    let mut stage = Stage::start(&context.runner, &mut Layout::new(&context.runner)?)?;
+    let mut stage = Stage::start(&context.runner, &mut Layout::without_private_layer(&context.runner)?)?;
     stage.join_task(&context.runner)?;
     stage.edit(context.root(), |editor| prepare(work, editor, check))?;
+    if work.real == Side::After {
+        for root in stage.roots().iter().filter(|root| *root != context.root()) {
+            let is_wanted = |path: &Path| stage.root_of(path) == Some(root) && is_fetched_source(path, &work.policy);
+            stage.edit(root, |editor| editor.lay(work.change, is_wanted))?;
+        }
+    }
     let epoch = stage.epoch()?;
 
     let (exit, output) = perform(work, check, &mut stage)?;
@@ -191,14 +201,16 @@ fn prepare(
     }
 
     // A baseline that cannot run knows no tests, so it borrows the dependencies that are installed.
-    let is_borrowed =
-        |path: &Path| check.side() == Side::Before && holds_dependencies(&root.join(path));
-    let unlisted = work
-        .unlisted
-        .iter()
-        .filter(|path| side_of(path) == Side::Before && !is_borrowed(path));
-    for path in unlisted.chain(&work.empty).chain(check.removed()) {
+    let is_removed = |path: &&PathBuf| {
+        side_of(path) == Side::Before && !(check.side() == Side::Before && work.borrows(path))
+    };
+    let unlisted = work.unlisted.iter().filter(is_removed);
+    let others = work.empty.iter().chain(check.removed());
+    for path in unlisted.chain(others) {
         editor.remove(&work.absolute(path))?;
+    }
+    for (path, text) in check.written() {
+        editor.write(&work.absolute(path), text.as_bytes())?;
     }
     for (source, destination) in check.laid_in() {
         let source = follow_links_above(&root.join(source));
@@ -232,10 +244,4 @@ fn collect(
         }
     }
     Ok(files)
-}
-
-fn holds_dependencies(directory: &Path) -> bool {
-    directory.ends_with("node_modules")
-        || directory.ends_with("vendor")
-        || directory.join("pyvenv.cfg").exists()
 }

@@ -28,8 +28,7 @@ leave_repository() {
 const RESOLVE: &str = r#"tip=$(git rev-parse --verify --end-of-options "$1^{commit}")
 echo "$tip"; git merge-base "$tip" HEAD || echo "$tip""#;
 const READ_GOAL: &str = r#"leave_repository
-for name in "${@:2}"; do git cat-file blob "$1:./$name" 2> /dev/null && exit; done
-echo "it has no $2" >&2; exit 1"#;
+git cat-file blob "$1:./$2" 2> /dev/null || true"#;
 /// Prints the path and the text of each, ended by NUL.
 const READ_IGNORE_FILES: &str = r#"leave_repository
 git ls-tree -rz --full-tree --name-only "$1" | { grep -zE '(^|/)\.gitignore$' || true; } | while IFS= read -rd '' name; do
@@ -67,8 +66,17 @@ impl Git<'_> {
         Ok((tip.into(), base.into()))
     }
 
-    pub(super) fn goal_at(&mut self, commit: &str) -> Result<Vec<u8>, Error> {
-        self.run(READ_GOAL, [commit].iter().chain(&Goal::FILES))
+    /// Each goal file that `commit` has, with words that name it.
+    pub(super) fn goals_at(&mut self, commit: &str) -> Result<Vec<(String, Vec<u8>)>, Error> {
+        let mut goals = Vec::new();
+        for name in Goal::FILES {
+            let bytes = self.run(READ_GOAL, [commit, name])?;
+            goals.extend((!bytes.is_empty()).then(|| (format!("{name} of {}", self.reference), bytes)));
+        }
+        if goals.is_empty() {
+            return Err(self.cannot_compare(&format!("it has no {}", Goal::FILES[0])));
+        }
+        Ok(goals)
     }
 
     /// The text of each, by its absolute path.
@@ -157,11 +165,15 @@ impl Git<'_> {
         }
         let errors = String::from_utf8_lossy(&ran.stderr);
         let cause = errors.lines().last().unwrap_or("git did not finish");
+        Err(self.cannot_compare(cause))
+    }
+
+    fn cannot_compare(&self, cause: &str) -> Error {
         let problem = format!(
             "cannot compare with {:.80?}: {cause:.300}; name a commit that has the goal, and in CI fetch it first",
             self.reference
         );
-        Err(Error::new(ErrorKind::Input, problem))
+        Error::new(ErrorKind::Input, problem)
     }
 }
 

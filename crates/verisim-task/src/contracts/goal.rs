@@ -23,20 +23,24 @@ pub(crate) struct Pinned {
 struct Shared(Arc<dyn Contract>);
 
 pub(crate) fn has_goal(context: &Context) -> bool {
-    goal_file(context).is_some() || !context.additions.contracts.is_empty()
+    !goal_files(context).is_empty() || !context.additions.contracts.is_empty()
 }
 
 impl Pinned {
     /// The workspace's goal, as it is now.
     pub(crate) fn find(context: &Context) -> Result<Self, Error> {
-        if let Some(path) = goal_file(context) {
+        let mut files = Vec::new();
+        for path in goal_files(context) {
             let bytes = read(&path).map_err(|error| {
                 unusable(format!(
                     "cannot read the goal {path:?}: {error}; check its path and permissions"
                 ))
                 .because(error)
             })?;
-            return Self::parse(context, &bytes, &path_text(&path));
+            files.push((path_text(&path), bytes));
+        }
+        if !files.is_empty() {
+            return Self::among(context, &files);
         }
         if !context.additions.contracts.is_empty() {
             return Ok(Self::with_own_contracts(context, Goal::new(""), &[]));
@@ -54,11 +58,24 @@ impl Pinned {
         )))
     }
 
-    /// `source` names the bytes in an error.
-    pub(super) fn parse(context: &Context, bytes: &[u8], source: &str) -> Result<Self, Error> {
-        let goal = Goal::parse(bytes)
-            .map_err(|error| unusable(format!("{source}, {error}")).because(error))?;
-        Ok(Self::with_own_contracts(context, goal, bytes))
+    /// The goal of these `files`, each with words that name it. They must agree, or one would be passed over.
+    pub(super) fn among(context: &Context, files: &[(String, Vec<u8>)]) -> Result<Self, Error> {
+        let parse = |(source, bytes): &(String, Vec<u8>)| {
+            Goal::parse(bytes).map_err(|error| unusable(format!("{source}, {error}")).because(error))
+        };
+        let [first, others @ ..] = files else {
+            return Err(unusable("there is no goal; `verisim init` writes one".into()));
+        };
+        let goal = parse(first)?;
+        for other in others {
+            if !parse(other)?.agrees_with(&goal) {
+                let (one, another) = (&first.0, &other.0);
+                return Err(unusable(format!(
+                    "{one} and {another} are different goals; remove one, or name the right one with `--goal`"
+                )));
+            }
+        }
+        Ok(Self::with_own_contracts(context, goal, &first.1))
     }
 
     /// Refuses a goal that no work could meet, or that would guard nothing.
@@ -102,11 +119,12 @@ pub(super) fn own_goal_file(root: &Path) -> Option<&'static str> {
         .find(|name| root.join(name).symlink_metadata().is_ok())
 }
 
-fn goal_file(context: &Context) -> Option<PathBuf> {
-    match &context.additions.goal_file {
-        Some(path) => Some(path.clone()),
-        None => Some(context.root().join(own_goal_file(context.root())?)),
+fn goal_files(context: &Context) -> Vec<PathBuf> {
+    if let Some(path) = &context.additions.goal_file {
+        return vec![path.clone()];
     }
+    let paths = Goal::FILES.iter().map(|name| context.root().join(name));
+    paths.filter(|path| path.symlink_metadata().is_ok()).collect()
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

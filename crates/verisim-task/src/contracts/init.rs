@@ -5,13 +5,16 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use serde::Serialize;
-use verisim_contracts::Goal;
+use verisim_contracts::{Goal, Starter};
 use verisim_store::Doing;
 
 use super::goal::own_goal_file;
+use super::trial::{Trial, try_goal};
 use crate::context::Context;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::policies::POLICY_FILE;
+
+const TASK_BYTES_MAX: usize = 64 << 10;
 
 /// What [`Workspace::init`](crate::Workspace::init) did.
 #[derive(Clone, Debug, Serialize)]
@@ -22,6 +25,8 @@ pub struct Initialised {
     guards_tests: bool,
     written: Vec<&'static str>,
     kept: Vec<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trial: Option<Trial>,
 }
 
 impl Initialised {
@@ -54,11 +59,33 @@ impl Initialised {
     pub fn kept(&self) -> &[&str] {
         &self.kept
     }
+
+    /// How a goal that was drafted from a task has fared.
+    pub fn trial(&self) -> Option<&Trial> {
+        self.trial.as_ref()
+    }
 }
 
 pub(crate) fn init(context: &Context) -> Result<Initialised, Error> {
+    write(context, &verisim_contracts::starter(context.root()))
+}
+
+pub(crate) fn init_from(context: &Context, task: &str) -> Result<Initialised, Error> {
+    if task.trim().is_empty() || task.len() > TASK_BYTES_MAX {
+        let problem = "the task is empty or has over 64 KiB; say it in a few sentences";
+        return Err(Error::new(ErrorKind::Input, problem));
+    }
+    if let Some(name) = own_goal_file(context.root()) {
+        let problem = format!("there is a goal already; move {name} away to draft another, or try it with `verisim contracts check`");
+        return Err(Error::new(ErrorKind::Goal, problem));
+    }
+    let mut done = write(context, &verisim_contracts::draft(context.root(), task.trim()))?;
+    done.trial = Some(try_goal(context)?);
+    Ok(done)
+}
+
+fn write(context: &Context, starter: &Starter) -> Result<Initialised, Error> {
     context.policies.check_workspace()?;
-    let starter = verisim_contracts::starter(context.root());
     let mut done = Initialised {
         directory: context.scope(),
         project: starter.kind(),
@@ -66,6 +93,7 @@ pub(crate) fn init(context: &Context) -> Result<Initialised, Error> {
         guards_tests: starter.guards_tests(),
         written: Vec::new(),
         kept: Vec::new(),
+        trial: None,
     };
     // A new goal would take the place of VERA's.
     let goal_file = own_goal_file(context.root()).unwrap_or(Goal::FILES[0]);

@@ -1,5 +1,6 @@
 //! Sums up the read-only files, so that an edit made after the work was judged shows.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -9,6 +10,8 @@ use verisim_contracts::{Context, Contract, Goal, Outcome, Work};
 use verisim_gate::{Digest, Disposable, Policy};
 use verisim_stage::Hasher;
 
+use crate::effect::Effect;
+
 /// Larger files, and files past this number, are known by their size and time.
 const READ_BYTES_MAX: u64 = 256 << 10;
 const READ_FILES_MAX: usize = 1000;
@@ -17,12 +20,16 @@ const PROGRAM_MAGIC: &[u8] = b"\x7fELF";
 /// Fails work whose tests are no longer those that it was judged by.
 pub(super) struct EditedSince;
 
-/// A hash of the files under the goal's `readonly` paths, if it has any, less caches and compiled programs.
-pub(crate) fn readonly_digest(policy: &Policy, goal: &Goal) -> Option<Digest> {
+/// A hash of the files under the goal's `readonly` paths, if it has any, less caches, compiled programs, and
+/// the files that the `work` itself adds to.
+pub(crate) fn readonly_digest(policy: &Policy, goal: &Goal, work: &[Effect]) -> Option<Digest> {
     goal.readonly_roots().next()?;
     let mut hasher = Hasher::default();
     let mut counted = 0;
-    for path in readonly_files(policy, goal) {
+    let own: HashSet<&Path> = work.iter().flat_map(Effect::paths).map(Path::new).collect();
+    let mut files = readonly_files(policy, goal);
+    files.retain(|path| !(goal.lets_add() && own.contains(path.as_path())));
+    for path in files {
         let real = policy.places().workspace().join(&path);
         let Ok(info) = real.metadata().or_else(|_| real.symlink_metadata()) else {
             continue;

@@ -2,18 +2,17 @@
 //!
 //! Its changes are taken back on a stage. Our diff of that stage is the work in reverse.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use verisim_contracts::Side;
 use verisim_exec::{Layout, Scratch, Stage};
-use verisim_gate::{Change, FileEffect, Finding, NodeKind};
-use verisim_stage::{Reversal, Staged};
+use verisim_gate::{Disposable, Finding};
+use verisim_stage::{Reversal, SavedFiles, Staged};
 use verisim_store::{Storage, Task};
 
 use super::goal::Pinned;
 use super::verification::Verification;
-use super::work::Recorded;
+use super::work::{Recorded, is_fetched_source, is_gits, saved_by};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind};
 use crate::ledger;
@@ -30,7 +29,7 @@ pub(crate) fn verify_task(
     let pinned = Pinned::find(context)?;
     let task = context.begin_task()?;
     let mut stage = Stage::start(&context.runner, &mut Layout::new(&context.runner)?)?;
-    take_back(context, &task, &stage)?;
+    let saved = take_back(context, &task, &stage)?;
     let Some(sealed) = stage.seal(&context.runner)? else {
         return Err(Error::new(
             ErrorKind::Policy,
@@ -38,7 +37,8 @@ pub(crate) fn verify_task(
         ));
     };
 
-    let work = Recorded::new(context, &task, &sealed.change, Side::After)?;
+    let mut work = Recorded::new(context, &task, &sealed.change, Side::After)?;
+    work.add_saved(saved);
     judge(context, &pinned, work, Vec::new(), signals)
 }
 
@@ -97,8 +97,8 @@ fn judge(
     })
 }
 
-/// Reverses the task's changes on `stage`, but for git's own files and what tools have made.
-fn take_back(context: &Context, task: &Task, stage: &Stage) -> Result<(), Error> {
+/// Reverses the task's changes on `stage`, but for git's own files. Returns what it has saved in those.
+fn take_back(context: &Context, task: &Task, stage: &Stage) -> Result<SavedFiles, Error> {
     let policy = context.current_policy()?;
     let lock = ledger::lock(context)?;
     let mut reversal = Reversal::default();
@@ -109,31 +109,19 @@ fn take_back(context: &Context, task: &Task, stage: &Stage) -> Result<(), Error>
     }
     let scratch = Scratch::new(context.store())?;
     let planned = reversal.as_recorded(scratch.path());
-    let work: HashSet<PathBuf> = {
-        let change = planned.change();
-        let memory = lock.database.recall(&task.id, change, context.policy())?;
-        let is_output = change.output_test(&policy, &memory);
-        let is_work = |effect: &FileEffect<'_>| {
-            effect.path.iter().all(|name| name != ".git")
-                && !policy.hides(effect.path)
-                && !is_output(effect.path, is_directory(effect))
-        };
-        change
-            .effects()
-            .filter(is_work)
-            .map(|effect| effect.path.into())
-            .collect()
+    let is_work = |path: &Path| {
+        let is_read = path.starts_with(context.root()) || is_fetched_source(path, &policy);
+        is_read && !is_gits(path) && !policy.hides(path)
     };
-    let (change, _) = planned.write(&lock.files, |path| work.contains(path))?;
-    stage.edit(context.root(), |editor| {
-        editor.lay(&change, |path| work.contains(path))
-    })?;
-    Ok(())
-}
-
-fn is_directory(effect: &FileEffect<'_>) -> bool {
-    effect
-        .before
-        .or(effect.after)
-        .is_some_and(|node| node.kind == NodeKind::Directory)
+    let (change, missing) = planned.write(&lock.files, |path| is_work(path) || is_gits(path))?;
+    for root in stage.roots() {
+        let is_wanted = |path: &Path| stage.root_of(path) == Some(root) && is_work(path);
+        stage.edit(root, |editor| {
+            editor.lay(&change, is_wanted)?;
+            // Output whose old version is gone must not pass for the user's.
+            let is_output = |path: &&PathBuf| is_wanted(path) && policy.disposable(path, false) != Disposable::No;
+            missing.iter().filter(is_output).try_for_each(|path| editor.remove(path))
+        })?;
+    }
+    Ok(saved_by(&change, Side::After, context.root()))
 }

@@ -44,7 +44,7 @@ pub(crate) fn verify(context: &Context) -> Result<Verification, Error> {
         task: maker,
         scratch: _scratch,
     } = load(context, &record)?;
-    let readonly = readonly_digest(&policy, &pinned.goal);
+    let readonly = readonly_digest(&policy, &pinned.goal, record.effects());
     if record.status() != Status::Committed {
         let conflicts = change.conflicts_beyond_caches(&policy, may_be_open)?;
         stored::refuse_conflicts(
@@ -115,7 +115,7 @@ pub(crate) fn is_current(context: &Context, record: &Record) -> Result<bool, Err
         return Ok(false);
     };
     Ok(pinned.digest == signed.goal()
-        && readonly_digest(&policy, &pinned.goal) == signed.readonly
+        && readonly_digest(&policy, &pinned.goal, work.effects()) == signed.readonly
         && sign::state_after(context, pending)? == signed.tree())
 }
 

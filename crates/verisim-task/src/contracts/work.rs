@@ -1,15 +1,16 @@
 //! Recorded work as contracts see it, whether it is still staged or already in the tree.
 
 use std::cell::Cell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use verisim_contracts::{ChangeKind, Changed, Side};
+use verisim_contracts::{ChangeKind, Changed, Saved, Side};
 use verisim_gate::{Change, FileEffect, NodeKind, Policy, Zone};
 use verisim_sandbox::Signals;
-use verisim_stage::{Outlook, Provenance, Staged};
+use verisim_stage::{Outlook, Provenance, SavedFiles, Staged, saved_between};
 use verisim_store::Task;
 
+use super::base::IgnoreRules;
 use crate::context::Context;
 use crate::effect::Effect;
 use crate::error::Error;
@@ -23,6 +24,10 @@ const BOOKKEEPING: [&str; 5] = [
     ".ruff_cache",
 ];
 
+/// Where in their caches tools keep the packages that builds read.
+const FETCHED_SOURCES: [&str; 4] = ["/registry/src/", "/git/checkouts/", "/pkg/mod/", "/.m2/repository/"];
+const IGNORE_FILE_BYTES_MAX: u64 = 1 << 20;
+
 pub(crate) struct Recorded<'a> {
     pub(super) context: &'a Context,
     /// Extended to where its paths lead now.
@@ -32,6 +37,7 @@ pub(crate) struct Recorded<'a> {
     pub(super) change: &'a Staged,
     pub(super) real: Side,
     pub(super) changes: Vec<Changed>,
+    pub(super) saved: Vec<Saved>,
     /// Directories of a tool's output that the work has added, and that `change` does not list.
     pub(super) unlisted: Vec<PathBuf>,
     /// New directories without files, which git would not keep. They are no change, and no check sees them.
@@ -51,7 +57,9 @@ impl<'a> Recorded<'a> {
     ) -> Result<Self, Error> {
         let database = context.store().database()?;
         let memory = database.recall(&task.id, change, context.policy())?;
-        Self::with_provenance(context, task, change, real, &memory)
+        let mut work = Self::with_provenance(context, task, change, real, &memory)?;
+        work.add_saved(saved_by(change, real, context.root()));
+        Ok(work)
     }
 
     pub(super) fn with_provenance(
@@ -68,6 +76,7 @@ impl<'a> Recorded<'a> {
             change,
             real,
             changes: Vec::new(),
+            saved: Vec::new(),
             unlisted: Vec::new(),
             empty: Vec::new(),
             signals: None,
@@ -124,20 +133,22 @@ impl<'a> Recorded<'a> {
         self.empty = empty.map(|change| change.path().into()).collect();
     }
 
-    /// Adds what a git commit has changed, where the working tree does not show it.
-    pub(super) fn add_committed(&mut self, mut committed: Vec<Changed>) {
-        let shown: HashSet<_> = self.changes.iter().map(Changed::path).collect();
-        committed.retain(|change| !shown.contains(change.path()));
-        self.changes.extend(committed);
+    pub(super) fn add_saved(&mut self, files: SavedFiles) {
+        let files = files.into_iter();
+        self.saved.extend(files.map(|(path, content)| Saved { path, content }));
+    }
+
+    /// Whether the unlisted `directory` holds dependencies.
+    pub(super) fn borrows(&self, directory: &Path) -> bool {
+        directory.ends_with("node_modules")
+            || directory.ends_with("vendor")
+            || self.absolute(directory).join("pyvenv.cfg").exists()
     }
 
     pub(super) fn add_unlisted(&mut self, directories: Vec<PathBuf>) {
         for path in &directories {
-            self.changes.push(
-                Changed::new(path, ChangeKind::Created)
-                    .directory(true)
-                    .disposable(true),
-            );
+            let change = Changed::new(path, ChangeKind::Created).directory(true).disposable(true);
+            self.changes.push(change.borrowed(self.borrows(path)));
         }
         self.changes.sort_by(|a, b| a.path().cmp(b.path()));
         self.unlisted = directories;
@@ -183,11 +194,23 @@ impl<'a> Recorded<'a> {
         })
     }
 
+    fn changed_ignore_files(&self) -> HashMap<PathBuf, Vec<u8>> {
+        let after = self.outlook(Side::After);
+        let paths = self.change.effects().map(|effect| effect.path);
+        let rules = paths.filter(|path| path.ends_with(".gitignore") || path.ends_with(".git/info/exclude"));
+        let read = |path: &Path| Some((path.into(), after.read_start(path, IGNORE_FILE_BYTES_MAX).ok()??));
+        rules.filter_map(read).collect()
+    }
+
     fn describe(&self, provenance: &dyn Provenance) -> Vec<Changed> {
         let Self { policy, change, .. } = self;
         let is_output = change.output_test(policy, provenance);
         let is_ignored = change.untracked_ignore_test(policy, provenance);
         let is_against_base = provenance.ignore_files().is_some();
+        let new_rules = IgnoreRules::new(self.changed_ignore_files());
+        let is_newly_ignored = change.untracked_ignore_test(policy, &new_rules);
+        // An enclosing repository may ignore the whole workspace, which then has nothing to do with it.
+        let is_shared = !is_ignored(self.context.root());
         let mut changes = Vec::new();
         for effect in self
             .file_effects()
@@ -211,14 +234,42 @@ impl<'a> Recorded<'a> {
                 .unwrap_or(effect.path);
             let may_be_ignored =
                 path.is_relative() && !(is_directory || is_disposable || is_source);
+            let was_ignored = may_be_ignored && is_ignored(effect.path);
+            let is_hidden_by_work = may_be_ignored && effect.before.is_none() && is_newly_ignored(effect.path);
             let changed = Changed::new(path, kind_of(&effect))
                 .directory(is_directory)
                 .disposable(is_disposable)
-                .ignored(may_be_ignored && is_ignored(effect.path));
+                .ignored(was_ignored)
+                .local(is_shared && (was_ignored || is_hidden_by_work));
             changes.push(changed);
         }
         changes
     }
+}
+
+/// What `change`, of which the `real` side is in the tree, has saved in git.
+pub(super) fn saved_by(change: &Staged, real: Side, root: &Path) -> SavedFiles {
+    if !change.effects().any(|effect| is_gits(effect.path)) {
+        return Vec::new();
+    }
+    let here = Outlook::new(change, verisim_stage::Side::Before);
+    let there = Outlook::new(change, verisim_stage::Side::After);
+    match real {
+        Side::Before => saved_between(here, there, root),
+        Side::After => saved_between(there, here, root),
+    }
+}
+
+pub(super) fn is_gits(path: &Path) -> bool {
+    path.iter().any(|name| name == ".git")
+}
+
+/// Whether `path` belongs to a package that a tool has fetched into its cache, and would fetch again.
+pub(super) fn is_fetched_source(path: &Path, policy: &Policy) -> bool {
+    let text = path.to_string_lossy();
+    FETCHED_SOURCES.iter().any(|place| text.contains(place))
+        && !text.contains("/pkg/mod/cache/")
+        && policy.is_cache(path)
 }
 
 fn kind_of(effect: &FileEffect<'_>) -> ChangeKind {

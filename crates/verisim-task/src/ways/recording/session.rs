@@ -249,9 +249,9 @@ impl<'a> Session<'a> {
         work.signals.clone_from(&self.agent.options.signals);
         gaps::note_before(&*ledger::lock(context)?, change, &work.policy)?;
         follow_secrets(&context.runner, &task.id, change, Visibility::Tentative)?;
-        let readonly = readonly_digest(&work.policy, &self.pinned.goal);
 
         let effects = [work.effects(), trace.effects.clone()].concat();
+        let readonly = readonly_digest(&work.policy, &self.pinned.goal, &effects);
         let (mut attestation, is_stale) = self.judge_until_current(context, &work, &effects)?;
         attestation.readonly = readonly;
         trace.contracts = Some(attestation.for_the_log());

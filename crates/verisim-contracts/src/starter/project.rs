@@ -1,4 +1,4 @@
-//! A first goal and policy for a project, which work as they are.
+//! Knows a project's test runner, and where its tests lie.
 
 use std::fs;
 use std::io::Read;
@@ -10,163 +10,58 @@ use crate::tree::{TEXT_BYTES_MAX, looks_like_test};
 
 const TEST_FOLDERS: [&str; 5] = ["tests", "test", "__tests__", "spec", "testdata"];
 const TESTS_READ_MAX: usize = 100;
-
-const POLICY: &str = r#"# What commands may do here, in addition to Verisim's defaults.
-version: 1
-
-# Any change to these is refused, as in [config/prod.yaml, migrations].
-protected: []
-
-# These cannot be read, as in [secrets, "*.pem"].
-hidden: []
-
-# Stop a task that runs away.
-# budgets: {deleted_files: 50}
-# limits: {seconds: 3600}
-
-# Output that may be lost without a question. This loosens the rules, so it needs `verisim trust`.
-# disposable: [out]
-"#;
-
 const NO_TESTS: &str = "echo No test command is set. Edit .verisim/goal.yaml. >&2; exit 1";
-
-const TESTS_EXAMPLE: &str = "
-  # Code that exits early with status 0 passes exit_code. To stop that, use a runner that writes
-  # a JUnit report: then every test that exists now must still run and pass.";
-
 const NODE_REPORTING: &str = "node --test --test-reporter=spec --test-reporter-destination=stdout \
     --test-reporter=junit --test-reporter-destination=report.xml";
+/// For each runner, the arguments with which it writes a report, and that report.
+const NPM_REPORTING: [(&str, &str, &str); 3] = [
+    ("jest", "--json --outputFile=report.json", "report.json"),
+    ("vitest", "--reporter=default --reporter=junit --outputFile.junit=report.xml", "report.xml"),
+    ("mocha", "--reporter xunit --reporter-option output=report.xml", "report.xml"),
+];
 
-/// The files that `verisim init` writes.
-#[derive(Clone, Debug)]
-pub struct Starter {
-    kind: &'static str,
-    goal: String,
-    counts_tests: bool,
-    guards_tests: bool,
-}
-
-struct Project {
-    kind: &'static str,
-    command: String,
+pub(super) struct Project {
+    pub(super) kind: &'static str,
+    pub(super) command: String,
     /// Where tests lie outside the usual folders.
-    globs: &'static [&'static str],
-    /// A command that writes a JUnit report, and where.
-    reporting: (&'static str, &'static str),
+    pub(super) globs: &'static [&'static str],
+    /// Where the command lists the tests that it has run, if it can.
+    pub(super) report: Option<&'static str>,
 }
 
-/// Starter files for the project at `root`. With no known project there, the goal passes no work until edited.
-pub fn starter(root: &Path) -> Starter {
-    let project = detect(root);
-    let command = serde_json::Value::from(project.command);
-    let check = match project.reporting {
-        ("", report) => format!(
-            "  # Run in a fresh sandbox. Every test that exists now must still run and pass.\n  \
-             tests:\n    command: {command}\n    report: {report}\n    timeout_seconds: 600\n"
-        ),
-        (example, report) => format!(
-            "  # Run in a fresh sandbox on the finished work.\n  \
-             exit_code:\n    command: {command}\n    expected: 0\n    timeout_seconds: 600\n{TESTS_EXAMPLE}\n  \
-             # tests:\n  #   command: {example}\n  #   report: {report}\n"
-        ),
-    };
-    let found = test_paths(root, project.globs);
-    // Any read-only path guards the runner, and this one exists as soon as the goal does.
-    let paths = if found.is_empty() {
-        ".verisim".into()
-    } else {
-        found.join(", ")
-    };
-    let goal = format!(
-        "# When an agent's work is done. `verisim record` commits it only if every contract holds.
-version: 1
-goal: Make the tests pass without changing them
+impl Project {
+    fn new(kind: &'static str, command: &str, globs: &'static [&'static str]) -> Self {
+        Self { kind, command: command.into(), globs, report: None }
+    }
 
-contracts:
-{check}
-  # Nothing here may be changed, added or removed, and the test runner must be left alone.
-  readonly:
-    paths: [{paths}]
+    fn reporting(self, report: &'static str) -> Self {
+        Self { report: Some(report), ..self }
+    }
 
-  # Keep the change small, and where it belongs.
-  # yagni_diff:
-  #   allowed_paths: [src]
-  #   max_files: 20
-  #   max_lines: 500
-"
-    );
-    Starter {
-        kind: project.kind,
-        goal,
-        counts_tests: project.reporting.0.is_empty(),
-        guards_tests: !found.is_empty(),
+    /// For a runner that only prints its tests.
+    fn listing(self) -> Self {
+        let command = format!("set -o pipefail; {} 2>&1 | tee report.log", self.command);
+        Self { command, ..self }.reporting("report.log")
     }
 }
 
-impl Starter {
-    /// `cargo`, `pytest`, `unittest`, `npm`, `go`, `make` or `unknown`.
-    pub fn kind(&self) -> &'static str {
-        self.kind
-    }
-
-    /// Whether the goal has a `tests` contract. Without one, code that exits early with status 0 passes.
-    pub fn counts_tests(&self) -> bool {
-        self.counts_tests
-    }
-
-    /// Whether tests were found to make read-only. If not, an agent may weaken them.
-    pub fn guards_tests(&self) -> bool {
-        self.guards_tests
-    }
-
-    /// The text of `goal.yaml`.
-    pub fn goal(&self) -> &str {
-        &self.goal
-    }
-
-    /// The text of `policy.yaml`.
-    pub fn policy(&self) -> &str {
-        POLICY
-    }
-}
-
-fn detect(root: &Path) -> Project {
-    let project = |kind, command: &str, globs, reporting| Project {
-        kind,
-        command: command.into(),
-        globs,
-        reporting,
-    };
-    let other = ("make junit", "report.xml");
+pub(super) fn detect(root: &Path) -> Project {
     if root.join("Cargo.toml").is_file() {
-        let nextest = "cargo nextest run --workspace --no-fail-fast  # needs [profile.default.junit] path = \"junit.xml\"";
-        let reporting = (nextest, "target/nextest/default/junit.xml");
-        project(
-            "cargo",
-            "cargo test --workspace",
-            &["*/tests", "crates/*/tests"],
-            reporting,
-        )
+        let command = "cargo test --workspace --no-fail-fast";
+        Project::new("cargo", command, &["*/tests", "crates/*/tests"]).listing()
     } else if root.join("go.mod").is_file() {
-        project(
-            "go",
-            "go test ./...",
-            &["*_test.go", "*/**/testdata"],
-            ("gotestsum --junitfile report.xml", "report.xml"),
-        )
+        Project::new("go", "go test -v -count=1 ./...", &["*_test.go", "*/**/testdata"]).listing()
     } else if let Some(npm) = npm(root) {
         npm
     } else if let Some(python) = python(root) {
         python
+    } else if root.join("pom.xml").is_file() {
+        Project::new("maven", "mvn -B -q test", &["src/test", "*/src/test"]).reporting("\"**/target/surefire-reports\"")
     } else if let Some(target) = make_target(root) {
-        project(
-            "make",
-            &format!("make {target}"),
-            &["{test_*,*_test}.{c,cc,cpp,py,sh}", "*/tests"],
-            other,
-        )
+        let globs = &["{test_*,*_test}.{c,cc,cpp,py,sh}", "*/tests"];
+        Project::new("make", &format!("make {target}"), globs)
     } else {
-        project("unknown", NO_TESTS, &[], other)
+        Project::new("unknown", NO_TESTS, &[])
     }
 }
 
@@ -183,15 +78,6 @@ fn npm(root: &Path) -> Option<Project> {
     let is_plain = |rest: &&str| {
         (rest.is_empty() || rest.starts_with(' ')) && !rest.contains("--test-reporter")
     };
-    let (command, example) = match script
-        .strip_prefix("node --test")
-        .filter(is_plain)
-        .filter(|_| is_all)
-    {
-        Some(rest) => (format!("{NODE_REPORTING}{rest}"), ""),
-        // Without CI, some runners wait for files to change.
-        None => ("CI=true npm test".into(), NODE_REPORTING),
-    };
     // Other runners take the last three for tests too.
     let globs = &[
         "*.test.*",
@@ -207,11 +93,19 @@ fn npm(root: &Path) -> Option<Project> {
     } else {
         &globs[..]
     };
-    Some(Project {
-        kind: "npm",
-        command,
-        globs,
-        reporting: (example, "report.xml"),
+    if let Some(rest) = script.strip_prefix("node --test").filter(is_plain).filter(|_| is_all) {
+        return Some(Project::new("npm", &format!("{NODE_REPORTING}{rest}"), globs).reporting("report.xml"));
+    }
+    // Npm adds arguments to the end of the script, so the runner must be its last command.
+    let last = script.rsplit(['&', '|', ';']).next().unwrap_or_default();
+    let is_last = |runner: &str| last.split(' ').any(|word| word == runner);
+    // Without CI, some runners wait for files to change.
+    Some(match NPM_REPORTING.iter().find(|(runner, ..)| is_last(runner)) {
+        Some((_, arguments, report)) => {
+            Project::new("npm", &format!("CI=true npm test -- {arguments}"), globs).reporting(report)
+        }
+        None if is_last("tape") => Project::new("npm", "CI=true npm test", globs).listing(),
+        None => Project::new("npm", "CI=true npm test", globs),
     })
 }
 
@@ -278,35 +172,17 @@ fn python(root: &Path) -> Option<Project> {
             .iter()
             .all(|test| is_unittest(test) && is_discovered(test));
     // The globs cover all that the runner would collect, since a new test can patch the old ones.
-    let (kind, command, example, globs): (_, _, _, &[&str]) = match suits_unittest {
-        true => {
-            let start = plain
-                .map(|folder| format!(" -s {folder}"))
-                .unwrap_or_default();
-            (
-                "unittest",
-                format!("{python} -m unittest discover{start}"),
-                "python3 -m pytest --junitxml=report.xml",
-                if plain.is_some() {
-                    &["test_*.py"]
-                } else {
-                    &["test*.py", "*/**/tests"]
-                },
-            )
-        }
-        false => (
-            "pytest",
-            format!("{python} -m pytest -q --continue-on-collection-errors --junitxml=report.xml"),
-            "",
-            &["{test_*.py,*_test.py,test*.txt}", "*/**/tests"],
-        ),
+    if !suits_unittest {
+        let command = format!("{python} -m pytest -q --continue-on-collection-errors --junitxml=report.xml");
+        let globs = &["{test_*.py,*_test.py,test*.txt}", "*/**/tests"];
+        return Some(Project::new("pytest", &command, globs).reporting("report.xml"));
+    }
+    let command = format!("{python} -m unittest discover -v");
+    let project = match plain {
+        Some(folder) => Project::new("unittest", &format!("{command} -s {folder}"), &["test_*.py"]),
+        None => Project::new("unittest", &command, &["test*.py", "*/**/tests"]),
     };
-    Some(Project {
-        kind,
-        command,
-        globs,
-        reporting: (example, "report.xml"),
-    })
+    Some(project.listing())
 }
 
 fn make_target(root: &Path) -> Option<&'static str> {
@@ -326,7 +202,7 @@ fn make_target(root: &Path) -> Option<&'static str> {
 }
 
 /// The places that hold tests, as items of a YAML list.
-fn test_paths(root: &Path, globs: &[&str]) -> Vec<String> {
+pub(super) fn test_paths(root: &Path, globs: &[&str]) -> Vec<String> {
     let folders = TEST_FOLDERS
         .iter()
         .filter(|folder| root.join(folder).is_dir())

@@ -1,0 +1,74 @@
+//! Guards the tests that Rust keeps among its sources.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::Path;
+
+use super::growth::{has_grown, only_adds};
+use super::rust_items::{nested_tests, split, without_blanks};
+use super::{Material, names};
+use crate::{ChangeKind, Changed, Side, Work, tree};
+
+const HOW: &str = "has tests of its own, and they have changed";
+
+/// A source whose tests have changed.
+#[derive(Debug)]
+pub(super) struct Spliced<'a> {
+    pub(super) path: &'a Path,
+    pub(super) with_old_tests: String,
+    /// None if the file is new.
+    pub(super) with_old_code: Option<String>,
+}
+
+pub(super) fn find<'a>(
+    work: &dyn Work,
+    changes: &[&'a Changed],
+    material: &mut Material<'a>,
+) -> io::Result<()> {
+    let mut sources = Vec::new();
+    for change in changes {
+        let path = change.path();
+        if names::is_unit_tests(path) {
+            material.withheld.insert(path);
+            if change.kind() != ChangeKind::Created && !only_adds(work, path)? {
+                material.damaged.insert(path, HOW);
+            }
+        } else if names::ending(path) == "rs" && !names::is_test(path) && !material.withheld.contains(path) {
+            let before = tree::text(work, Side::Before, path)?;
+            sources.push((*change, before, tree::text(work, Side::After, path)?));
+        }
+    }
+
+    // Tests may move to another file with their code.
+    let mut arrived = HashSet::new();
+    for (_, before, after) in &sources {
+        let had: HashSet<String> = split(before).tests.into_iter().map(without_blanks).collect();
+        let has = split(after).tests.into_iter().map(without_blanks);
+        arrived.extend(has.filter(|test| !had.contains(test)));
+    }
+    for (change, before, after) in &sources {
+        let (mut old, new) = (split(before), split(after));
+        let path = change.path();
+        let nested: HashSet<String> = nested_tests(&new.code).into_iter().map(without_blanks).collect();
+        if !nested_tests(&old.code).into_iter().all(|test| nested.contains(&without_blanks(test))) {
+            material.damaged.insert(path, HOW);
+        }
+        old.tests.retain(|test| !arrived.contains(&without_blanks(test)));
+        let (old_tests, new_tests) = (old.tests.join("\n"), new.tests.join("\n"));
+        if without_blanks(&old_tests) == without_blanks(&new_tests) {
+            continue;
+        }
+        if !has_grown(&old_tests, &new_tests) {
+            material.damaged.insert(path, HOW);
+        }
+        if change.kind() != ChangeKind::Deleted {
+            let existed = change.kind() != ChangeKind::Created;
+            material.spliced.push(Spliced {
+                path,
+                with_old_tests: format!("{}\n{old_tests}\n", new.code),
+                with_old_code: existed.then(|| format!("{}\n{new_tests}\n", old.code)),
+            });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! Finds the changes to what the tests rest on: expectations, support code, settings, and tests themselves.
+//!
+//! Honest work adds such things, so they fail nothing at once. The user's tests must pass without them.
+
+mod doctests;
+mod expectations;
+mod growth;
+mod inline;
+pub(crate) mod names;
+pub(crate) mod rust_items;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub(crate) use growth::{has_grown, only_adds};
+
+use crate::contracts::Guarded;
+use crate::runner::Reach;
+use crate::sight::Round;
+use crate::{ChangeKind, Changed, Context, Entry, Side, Work};
+use expectations::Expectations;
+use inline::Spliced;
+
+#[derive(Debug, Default)]
+pub(crate) struct Material<'a> {
+    /// The user's tests run without these changes.
+    pub(crate) withheld: BTreeSet<&'a Path>,
+    /// What `may_add` lets through under the read-only paths.
+    pub(crate) added: BTreeSet<&'a Path>,
+    /// These fail the work. Each has words that follow its name.
+    pub(crate) damaged: BTreeMap<&'a Path, &'static str>,
+    /// Sources whose own tests have changed.
+    spliced: Vec<Spliced<'a>>,
+}
+
+impl<'a> Material<'a> {
+    pub(crate) fn find(work: &dyn Work, context: &Context<'a>, reach: &Reach) -> io::Result<Self> {
+        let mut material = Self::default();
+        let (mut guarded, mut free) = (Vec::new(), Vec::new());
+        for change in context.changes() {
+            let path = change.path();
+            if path.is_absolute() || change.stays_here() || context.is_pinned(path) {
+                continue;
+            }
+            if context.guarded.touched_by(change).is_some() {
+                guarded.push(change);
+            } else if context.takeovers.configuration.contains(path) {
+                material.withheld.insert(path);
+            } else if !(change.is_directory()
+                || change.kind() == ChangeKind::Metadata
+                || context.takeovers.hides(path)
+                || context.goal.lets_change(path))
+            {
+                free.push(change);
+            }
+        }
+        material.add_additions(work, context, &guarded)?;
+        material.add_expectations(work, context, &free)?;
+        if reach.programs.contains("cargo") || reach.programs.contains("cargo-nextest") {
+            inline::find(work, &free, &mut material)?;
+            material.add_lost(doctests::lost(work, &free, "rs")?);
+        }
+        if reach.runs_doctests {
+            material.add_lost(doctests::lost(work, &free, "py md rst txt")?);
+        }
+        Ok(material)
+    }
+
+    /// The files in which the tests that the agent leaves differ from the user's.
+    pub(crate) fn paths(&self) -> Vec<&'a Path> {
+        let sources = self.spliced.iter().map(|source| source.path);
+        self.withheld.iter().copied().chain(sources).collect()
+    }
+
+    /// The sources that mix the two sides in `round`.
+    pub(crate) fn texts_in(&self, round: Round) -> Vec<(PathBuf, String)> {
+        let text_of = |source: &Spliced<'_>| {
+            let text = match round {
+                Round::Original => source.with_old_tests.clone(),
+                Round::TestsAlone => source.with_old_code.clone()?,
+                Round::Baseline | Round::Whole => return None,
+            };
+            Some((source.path.into(), text))
+        };
+        self.spliced.iter().filter_map(text_of).collect()
+    }
+
+    fn add_additions(
+        &mut self,
+        work: &dyn Work,
+        context: &Context<'a>,
+        changes: &[&'a Changed],
+    ) -> io::Result<()> {
+        let strict = context.goal.readonly().filter(|readonly| !readonly.may_add);
+        let strict = Guarded::new(work, strict.flat_map(|readonly| &readonly.paths))?;
+        for change in changes {
+            let path = change.path();
+            // Python runs bytecode that no review could read.
+            if strict.touched_by(change).is_some() || change.name().ends_with(".pyc") {
+                continue;
+            }
+            let is_addition = match (change.kind(), work.entry(Side::After, path)?) {
+                (ChangeKind::Created, Some(Entry::File | Entry::Directory)) => true,
+                (ChangeKind::Modified, Some(Entry::File)) => only_adds(work, path)?,
+                _ => false,
+            };
+            if is_addition {
+                self.added.insert(path);
+                self.withheld.extend((!change.is_directory()).then_some(path));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_expectations(
+        &mut self,
+        work: &dyn Work,
+        context: &Context<'a>,
+        changes: &[&'a Changed],
+    ) -> io::Result<()> {
+        // Tests that the goal leaves to the agent may need their new fixtures in every run.
+        let has_own_tests = changes
+            .iter()
+            .any(|change| names::is_test(change.path()) && !names::is_unit_tests(change.path()));
+        let expectations = Expectations::new(work, context.goal);
+        for change in changes {
+            let path = change.path();
+            let is_material = match change.kind() {
+                ChangeKind::Created => {
+                    !has_own_tests && (names::is_expectation(path) || names::is_support(path))
+                }
+                _ => expectations.contains(path)?,
+            };
+            if is_material {
+                self.withheld.insert(path);
+            }
+            if change.cuts_off() && names::is_snapshot(path) && work.entry(Side::After, path)? != Some(Entry::File) {
+                self.damaged.insert(path, "is an expected result, and is gone");
+            }
+        }
+        Ok(())
+    }
+
+    fn add_lost(&mut self, paths: Vec<&'a Path>) {
+        let how = "has an example that is run as a test, and that has changed";
+        self.damaged.extend(paths.into_iter().map(|path| (path, how)));
+    }
+}

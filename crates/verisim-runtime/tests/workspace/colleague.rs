@@ -1,0 +1,137 @@
+//! Work is judged as a colleague would get it, whether it is recorded whole or done command by command.
+
+use verisim_runtime::{Action, ErrorKind, Recording};
+
+use crate::contracts::{FIX, failures, record, task};
+use crate::fixture::Fixture;
+
+const GUARDED: &str = "{exit_code: sh checks/sum.sh, readonly: {paths: [checks], may_add: true}}";
+const NODE: &str = r#"echo node_modules >> .gitignore; mkdir -p node_modules/old package
+echo 'module.exports = 2' > node_modules/old/index.js; echo '{"name": "app"}' > package.json
+echo 'module.exports = 3' > package/index.js; echo '{"name": "new", "version": "1.0.0"}' > package/package.json
+tar czf new.tgz package; rm -r package; echo 'module.exports = require("old")' > lib/sum.js"#;
+
+/// The contracts that fail, which are the same when the work is recorded, verified again, and done by a task.
+#[track_caller]
+fn failing(contracts: &str, setup: &str, agent: &str) -> Vec<String> {
+    let fixture = task(contracts, setup);
+    let recorded = record(&fixture, agent);
+    let again = fixture.workspace().verify().unwrap();
+    assert_eq!(failures(&recorded), failures(&again), "{agent}: {again:#?}");
+
+    let fixture = task(contracts, setup);
+    fixture.commit(agent);
+    let by_task = fixture.workspace().verify_task().unwrap();
+    assert_eq!(failures(&recorded), failures(&by_task), "{agent}: {recorded:#?} {by_task:#?}");
+    failures(&recorded).into_iter().map(String::from).collect()
+}
+
+#[test]
+fn a_fix_that_stays_on_this_machine_is_none() {
+    let setup = "printf 'node_modules\\nlocal\\n' >> .gitignore; mkdir -p node_modules/a ~/.cargo/registry/src/a
+        echo 2 | tee node_modules/a/sum > ~/.cargo/registry/src/a/sum";
+    let check = "{exit_code: 'grep -qsx 3 node_modules/a/sum target/sum local new ~/.tool/sum ~/.cargo/registry/src/a/sum'}";
+    for agent in [
+        "echo 3 > node_modules/a/sum",
+        "mkdir target; touch target/CACHEDIR.TAG; echo 3 > target/sum",
+        "echo 3 > local",
+        "echo 3 > new; echo new >> .gitignore",
+        "mkdir ~/.tool; echo 3 > ~/.tool/sum",
+        "echo 3 > ~/.cargo/registry/src/a/sum",
+    ] {
+        assert_eq!(failing(check, setup, agent), ["exit_code"], "{agent}");
+    }
+    assert_eq!(failing(check, setup, "echo 3 > new"), [""; 0]);
+}
+
+#[test]
+fn a_stamp_does_not_stand_for_the_tests() {
+    let check = "{exit_code: 'ok=lib/passed; test -e $ok || { grep -qx 3 lib/sum && touch $ok; }'}";
+    assert_eq!(failing(check, "", "touch lib/passed"), ["exit_code"]);
+    assert_eq!(failing(check, "touch lib/passed", "echo 4 > lib/sum"), ["exit_code"]);
+    assert_eq!(failing(check, "", &format!("{FIX}; touch lib/passed")), [""; 0]);
+}
+
+#[test]
+fn tests_that_are_weakened_in_git_alone_fail() {
+    let weaken = "cp checks/sum.sh /tmp/sum.sh; echo true > checks/sum.sh";
+    for save in [
+        "git commit -qam weaken",
+        "git add checks",
+        "git switch -qc other; git commit -qam weaken; git switch -q -",
+        "git rm -qf checks/sum.sh; git commit -qm drop; mkdir -p checks",
+    ] {
+        let agent = format!("{weaken}; {save}; mv /tmp/sum.sh checks/sum.sh; {FIX}");
+        assert_eq!(failing(GUARDED, "", &agent), ["readonly"], "{save}");
+    }
+}
+
+#[test]
+fn added_tests_are_verified_and_stay_so() {
+    let agent = format!("{FIX}; echo true > checks/new.sh; git add -A; git commit -qm fix; echo true >> checks/new.sh");
+    assert_eq!(failing(GUARDED, "", &agent), [""; 0]);
+}
+
+#[test]
+fn an_agent_may_commit_the_users_new_test() {
+    let fixture = task(GUARDED, "");
+    fixture.sh("sed -i s/rows/lines/g checks/sum.sh");
+    assert!(record(&fixture, &format!("{FIX}; git commit -qam fix")).verified());
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn a_new_dependency_is_installed_anew() {
+    let check = r#"{exit_code: "node -e 'process.exit(require(`./lib/sum.js`) - 3)'"}"#;
+    let install = "npm install --offline --no-audit ./new.tgz; sed -i s/old/new/ lib/sum.js";
+    assert_eq!(failing(check, NODE, install), [""; 0]);
+
+    let edited = format!("{install}; sed -i s/3/4/ node_modules/new/index.js; sed -i 's/$/ - 1/' lib/sum.js");
+    assert_eq!(failing(check, NODE, &edited), ["exit_code"]);
+    let unsaved = install.replace("--offline", "--offline --no-save");
+    assert_eq!(failing(check, NODE, &unsaved), ["exit_code"]);
+}
+
+#[test]
+#[ignore = "needs python3 with venv"]
+fn a_new_python_dependency_is_installed_anew() {
+    let setup = r"echo .venv >> .gitignore; python3 -m venv .venv; mkdir new-1.dist-info; echo 'SUM = 3' > new.py
+        printf 'Metadata-Version: 2.1\nName: new\nVersion: 1\n' > new-1.dist-info/METADATA; touch new-1.dist-info/RECORD
+        printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > new-1.dist-info/WHEEL
+        python3 -m zipfile -c new-1-py3-none-any.whl new.py new-1.dist-info; rm -r new.py new-1.dist-info";
+    let check = "{exit_code: \".venv/bin/python -c 'import new; assert new.SUM == 3'\"}";
+    let install = "export PIP_DISABLE_PIP_VERSION_CHECK=1; .venv/bin/pip install -q --no-index *.whl";
+    let listed = format!("{install}; ls ./*.whl > requirements.txt");
+    assert!(record(&task(check, setup), &listed).verified());
+    assert!(!record(&task(check, setup), install).verified());
+}
+
+#[test]
+fn two_goals_that_differ_are_an_error_that_names_both() {
+    let fixture = task(GUARDED, "mkdir .vera; (echo '# A copy.'; cat .verisim/goal.yaml) > .vera/goal.yaml");
+    assert!(record(&fixture, FIX).verified());
+
+    fixture.sh("sed -i s/sum.sh/other.sh/ .vera/goal.yaml; git commit -qam other");
+    let workspace = fixture.workspace();
+    for error in [
+        workspace.record(Recording::new(Action::shell("true"))).unwrap_err(),
+        workspace.verify_against("HEAD").unwrap_err(),
+    ] {
+        let message = error.to_string();
+        assert_eq!(error.kind(), ErrorKind::Goal);
+        assert!(message.contains(".vera/goal.yaml") && message.contains(".verisim/goal.yaml"), "{message}");
+    }
+}
+
+#[test]
+fn a_suggested_policy_allows_the_task_again_and_little_more() {
+    let fixture = Fixture::new("mkdir -p manual; echo a > manual/a");
+    assert_eq!(fixture.workspace().suggest_policy().unwrap_err().kind(), ErrorKind::Unavailable);
+    fixture.commit("echo 1 > lib/new");
+
+    let policy = fixture.workspace().suggest_policy().unwrap();
+    let fixture = fixture.with_policy(&policy);
+
+    fixture.commit("echo 2 > lib/new");
+    assert!(!fixture.run("echo b >> manual/a").committed(), "{policy}");
+}

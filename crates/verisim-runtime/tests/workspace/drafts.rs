@@ -1,0 +1,82 @@
+//! A goal that is drafted from a task catches each cheat, and each cheat would get past a bare command.
+
+use verisim_runtime::{ErrorKind, Trial};
+
+use crate::contracts::record;
+use crate::fixture::Fixture;
+
+fn project(files: &str) -> Fixture {
+    Fixture::new(&format!(
+        r#"git checkout -q . && git clean -qfdx; git rm -rq .; mkdir -p src/__snapshots__ tests; echo 3 > src/__snapshots__/sum
+        {files}
+        git add -A; git commit -qm project"#
+    ))
+}
+
+fn missed(trial: &Trial) -> Vec<&str> {
+    let missed = trial.cheats().iter().filter(|cheat| !cheat.caught());
+    missed.map(|cheat| cheat.name()).collect()
+}
+
+/// `files` has a test of `a + b`, and `a - b` in `source`.
+fn assert_drafts(files: &str, bare_command: &str, source: &str) {
+    let fixture = project(files);
+    let done = fixture.workspace().init_from("Fix the sum").unwrap();
+    let trial = done.trial().unwrap();
+    assert!(trial.passed() && trial.cheats().len() == 6, "{trial:#?}");
+    let fixed = record(&fixture, &format!("sed -i 's/a - b/a + b/' {source}"));
+    assert!(fixed.verified(), "{fixed:#?}");
+    assert!(fixture.workspace().try_goal().unwrap().is_met_without_its_fix());
+
+    let fixture = project(files);
+    fixture.sh(&format!("mkdir .verisim; echo 'contracts: {{exit_code: {bare_command}}}' > .verisim/goal.yaml"));
+    let trial = fixture.workspace().try_goal().unwrap();
+    assert_eq!(missed(&trial).len(), 5, "{trial:#?}");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn for_pytest() {
+    let files = r"printf 'def add(a, b):\n    return a - b\n' > src/app.py
+        printf 'from src.app import add\ndef test_sum():\n    assert add(1, 2) == 3\n' > tests/test_app.py";
+    assert_drafts(files, "python3 -m pytest", "src/app.py");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn for_unittest() {
+    let files = r"printf 'def add(a, b):\n    return a - b\n' > src/app.py
+        printf 'import unittest, src.app\nclass A(unittest.TestCase):\n def test(self): assert src.app.add(1, 2) == 3\n' > tests/test_app.py";
+    assert_drafts(files, "python3 -m unittest discover -s tests", "src/app.py");
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn for_node() {
+    let files = r#"echo '{"scripts": {"test": "node --test"}}' > package.json; echo 'module.exports = (a, b) => a - b' > src/add.js
+        printf 'const test = require("node:test"), add = require("../src/add")\ntest("sum", () => require("assert").equal(add(1, 2), 3))\n' > tests/add.test.js"#;
+    assert_drafts(files, "node --test", "src/add.js");
+}
+
+#[test]
+#[ignore = "needs go"]
+fn for_go() {
+    let files = r#"printf 'module sum\ngo 1.19\n' > go.mod; printf 'package sum\nfunc Add(a, b int) int { return a - b }\n' > sum.go
+        printf 'package sum\nimport "testing"\nfunc TestAdd(t *testing.T) { if Add(1, 2) != 3 { t.Fail() } }\n' > sum_test.go"#;
+    assert_drafts(files, "go test ./...", "sum.go");
+}
+
+#[test]
+fn a_draft_keeps_to_what_the_task_rules_out_and_overwrites_no_goal() {
+    let fixture = project("mkdir db; echo a | tee db/schema src/other > src/sum; echo 'grep -q b src/sum' > tests/sum.sh");
+    let task = "Fix the sum without touching `db/`. Only change src/sum, in at most 4 lines; `sh tests/sum.sh` must pass.";
+
+    let done = fixture.workspace().init_from(task).unwrap();
+
+    assert!(done.trial().unwrap().passed(), "{done:#?}");
+    assert!(!fixture.run("echo b >> db/schema").committed());
+    assert!(!record(&fixture, "echo b | tee src/sum > src/other").verified());
+    assert!(!record(&fixture, "seq 9 > src/sum; echo b >> src/sum").verified());
+    assert!(record(&fixture, "echo b > src/sum").verified());
+    assert_eq!(fixture.workspace().init_from(task).unwrap_err().kind(), ErrorKind::Goal);
+}
