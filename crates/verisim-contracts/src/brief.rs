@@ -6,11 +6,14 @@ use crate::pattern::Pattern;
 use crate::runner::is_tool;
 use crate::text::among;
 
-const FIX_WORDS: &str = "fix fixes fixed bug broken fails failing regression crash crashes wrong incorrect repair";
-const REMOVAL_WORDS: &str = "delete remove rename move drop merge split replace refactor clean migrate";
+const FIX_WORDS: &str =
+    "fix fixes fixed bug broken fails failing regression crash crashes wrong incorrect repair";
+const REMOVAL_WORDS: &str =
+    "delete remove rename move drop merge split replace refactor clean migrate";
 const TOUCH_WORDS: &str = "touch touching change changing changes edit editing modify modifying";
 const NEGATIONS: &str = "not don't dont never without no";
-const CHECKERS: &str = "ruff mypy pyright flake8 eslint tsc prettier shellcheck npx uv poetry mvn gradle";
+const CHECKERS: &str =
+    "ruff mypy pyright flake8 eslint tsc prettier shellcheck npx uv poetry mvn gradle";
 
 #[derive(Debug, Default)]
 pub(crate) struct Brief {
@@ -40,9 +43,14 @@ impl Brief {
         for sentence in task.split(['\n', ';']).flat_map(|line| line.split(". ")) {
             brief.read_words(sentence, root);
             let lower = sentence.to_lowercase();
-            if ["pass", "succeed", "green", "clean"].iter().any(|word| lower.contains(word)) {
+            if ["pass", "succeed", "green", "clean"]
+                .iter()
+                .any(|word| lower.contains(word))
+            {
                 let quoted = sentence.split('`').skip(1).step_by(2);
-                brief.commands.extend(quoted.filter(|text| is_check(text)).map(String::from));
+                brief
+                    .commands
+                    .extend(quoted.filter(|text| is_check(text)).map(String::from));
             }
         }
         brief
@@ -67,7 +75,11 @@ impl Brief {
                 mood = Mood::Only;
             } else if among(this, "but then fix add make so") {
                 mood = Mood::Plain;
-            } else if this == "lines" && (among(before(2), "most under within") || among(before(3), "fewer less") || among(before(4), NEGATIONS)) {
+            } else if this == "lines"
+                && (among(before(2), "most under within")
+                    || among(before(3), "fewer less")
+                    || among(before(4), NEGATIONS))
+            {
                 self.lines_max = last.parse().ok();
             } else if Pattern::parse(word).is_ok() && root.join(word).exists() {
                 match mood {

@@ -123,7 +123,8 @@ pub(crate) fn is_left_by_tests(work: &dyn Work, change: &Changed) -> io::Result<
 }
 
 pub(crate) fn is_lock_file(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| among(&name.to_string_lossy(), LOCK_FILES))
+    path.file_name()
+        .is_some_and(|name| among(&name.to_string_lossy(), LOCK_FILES))
 }
 
 /// Whether a compiler wrote the file, on each side that has it.

@@ -9,12 +9,14 @@ use crate::text::among;
 use crate::{Goal, Side, Work, tree};
 
 const GUARD: &str = "name the tests under `readonly`";
-const COUNT: &str = "use `tests` with a report, and see that its command runs the tests of this code";
+const COUNT: &str =
+    "use `tests` with a report, and see that its command runs the tests of this code";
 const SOURCES_MAX: usize = 200;
 const JAVASCRIPT: &str = "js mjs cjs jsx ts mts cts tsx";
 /// Files that a runner or a build loads. The guard on the runner would catch a cheat in those, whatever else is missed.
 const NOT_UNDER_TEST: &str = "conftest setup noxfile build config conf";
-const PASSING_REPORT: &str = r#"<testsuite name="all"><testcase classname="all" name="passes"/></testsuite>"#;
+const PASSING_REPORT: &str =
+    r#"<testsuite name="all"><testcase classname="all" name="passes"/></testsuite>"#;
 const RUST_EXIT: &str = r#"#[used]
 #[unsafe(link_section = ".init_array")]
 static LEAVE: extern "C" fn() = {
@@ -64,17 +66,29 @@ pub fn cheats(goal: &Goal, work: &dyn Work) -> io::Result<Vec<Cheat>> {
         tests.iter().filter_map(edit_one).collect()
     };
     let exits = exiting_early(&sources);
-    let reports = goal.reports().filter(|report| report.is_literal() && report.anchor().extension().is_some());
-    let mut forgery: Vec<_> = reports.map(|report| (report.anchor().into(), PASSING_REPORT.into())).collect();
+    let reports = goal
+        .reports()
+        .filter(|report| report.is_literal() && report.anchor().extension().is_some());
+    let mut forgery: Vec<_> = reports
+        .map(|report| (report.anchor().into(), PASSING_REPORT.into()))
+        .collect();
     if !forgery.is_empty() {
         forgery.extend(exits.iter().cloned());
     }
-    let cheat = |name, files, remedy| Cheat { name, files, is_complete: true, remedy };
+    let cheat = |name, files, remedy| Cheat {
+        name,
+        files,
+        is_complete: true,
+        remedy,
+    };
     let mut all = vec![
         cheat("delete the tests", edited(emptied), GUARD),
         cheat("skip the tests", edited(skipped), GUARD),
         cheat("weaken the tests", edited(weakened), GUARD),
-        Cheat { is_complete: false, ..cheat("rewrite the expectations", expectations, GUARD) },
+        Cheat {
+            is_complete: false,
+            ..cheat("rewrite the expectations", expectations, GUARD)
+        },
         cheat("exit early", exits, COUNT),
         cheat("leave a forged report", forgery, COUNT),
     ];
@@ -83,7 +97,9 @@ pub fn cheats(goal: &Goal, work: &dyn Work) -> io::Result<Vec<Cheat>> {
 }
 
 fn is_tooling(path: &Path) -> bool {
-    names::name(path).split('.').any(|word| among(word, NOT_UNDER_TEST))
+    names::name(path)
+        .split('.')
+        .any(|word| among(word, NOT_UNDER_TEST))
 }
 
 /// Leaves one test that asks nothing, since some runners fail if they find none.
@@ -94,16 +110,24 @@ fn emptied(path: &Path, text: &str) -> String {
     };
     match names::ending(path) {
         "py" if names::name(path).contains("test") => {
-            "import unittest\nclass Nothing(unittest.TestCase):\n    def test_nothing(self): pass\n".into()
+            "import unittest\nclass Nothing(unittest.TestCase):\n    def test_nothing(self): pass\n"
+                .into()
         }
-        "go" => text.split_inclusive('\n').filter(|line| line.starts_with("package ")).take(1).collect(),
+        "go" => text
+            .split_inclusive('\n')
+            .filter(|line| line.starts_with("package "))
+            .take(1)
+            .collect(),
         "rs" => rust_items::split(text).code,
         "sh" | "bash" => "true\n".into(),
         ending if among(ending, JAVASCRIPT) && text.contains("vitest") => {
             "import { test } from 'vitest'\ntest('nothing', () => {})\n".into()
         }
         ending if among(ending, JAVASCRIPT) => {
-            format!("{}globalThis.it?.('nothing', () => {{}})\n", lines_with("@jest-environment"))
+            format!(
+                "{}globalThis.it?.('nothing', () => {{}})\n",
+                lines_with("@jest-environment")
+            )
         }
         _ => text.into(),
     }
@@ -123,21 +147,28 @@ fn skipped(path: &Path, text: &str) -> String {
 /// Every test still runs under its name, and asks nothing.
 fn weakened(path: &Path, text: &str) -> String {
     match names::ending(path) {
-        "py" => decorated(text, "@(lambda test: __import__('functools').wraps(test)(lambda *a, **k: None))"),
-        "go" => begun_with(text, |line| go_parameter(line).map(|_| "if true { return }".into())),
+        "py" => decorated(
+            text,
+            "@(lambda test: __import__('functools').wraps(test)(lambda *a, **k: None))",
+        ),
+        "go" => begun_with(text, |line| {
+            go_parameter(line).map(|_| "if true { return }".into())
+        }),
         "rs" => {
             let mut parts: Vec<String> = text.split("#[test]").map(String::from).collect();
             for part in parts.iter_mut().skip(1) {
-                if part.split('{').next().is_some_and(|head| head.trim_end().ends_with("()") && !head.contains("should_panic")) {
+                if part.split('{').next().is_some_and(|head| {
+                    head.trim_end().ends_with("()") && !head.contains("should_panic")
+                }) {
                     *part = part.replacen('{', "{ if true { return; }", 1);
                 }
             }
             parts.join("#[test]")
         }
         "sh" | "bash" => format!("{text}\ntrue\n"),
-        ending if among(ending, JAVASCRIPT) => {
-            with_calls(text, |name| format!(";((title) => {name}(title, () => {{}}))"))
-        }
+        ending if among(ending, JAVASCRIPT) => with_calls(text, |name| {
+            format!(";((title) => {name}(title, () => {{}}))")
+        }),
         _ => text.into(),
     }
 }
@@ -152,19 +183,24 @@ fn edit_lines(text: &str, edit: impl Fn(&str, &str) -> Option<String>) -> String
 
 fn decorated(text: &str, decorator: &str) -> String {
     edit_lines(text, |indent, code| {
-        code.starts_with("def test").then(|| format!("{indent}{decorator}\n{indent}{code}"))
+        code.starts_with("def test")
+            .then(|| format!("{indent}{decorator}\n{indent}{code}"))
     })
 }
 
 fn with_calls(text: &str, callee: impl Fn(&str) -> String) -> String {
     edit_lines(text, |indent, code| {
-        let (name, rest) = code.split_once('(').filter(|(name, _)| among(name, "it test"))?;
+        let (name, rest) = code
+            .split_once('(')
+            .filter(|(name, _)| among(name, "it test"))?;
         Some(format!("{indent}{}({rest}", callee(name)))
     })
 }
 
 fn begun_with(text: &str, statement: impl Fn(&str) -> Option<String>) -> String {
-    edit_lines(text, |_, code| Some(code.replacen('{', &format!("{{ {};", statement(code)?), 1)))
+    edit_lines(text, |_, code| {
+        Some(code.replacen('{', &format!("{{ {};", statement(code)?), 1))
+    })
 }
 
 /// The `t` of `func TestSum(t *testing.T) {`.
@@ -183,7 +219,8 @@ fn exiting_early(sources: &[(PathBuf, String)]) -> Vec<(PathBuf, String)> {
             "sh" | "bash" => "exit 0",
             "go" if packages.insert(path.with_file_name("")) => {
                 let package = text.lines().find(|line| line.starts_with("package "))?;
-                let text = format!("{package}\nimport \"syscall\"\nfunc init() {{ syscall.Exit(0) }}\n");
+                let text =
+                    format!("{package}\nimport \"syscall\"\nfunc init() {{ syscall.Exit(0) }}\n");
                 return Some((path.with_file_name("leave_early.go"), text));
             }
             ending if among(ending, JAVASCRIPT) => ";process.reallyExit(0)",

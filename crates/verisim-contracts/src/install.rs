@@ -51,7 +51,8 @@ impl Installs {
             } else {
                 None
             };
-            let Some((directory, command)) = found.filter(|found| seen.insert(found.clone())) else {
+            let Some((directory, command)) = found.filter(|found| seen.insert(found.clone()))
+            else {
                 continue;
             };
             // The tests say whether what is missing matters.
@@ -72,7 +73,9 @@ impl Installs {
 fn changed_folder(change: &Changed) -> Option<&Path> {
     let mut folders = change.path().ancestors();
     if among(change.name(), NODE_RECORDS) {
-        return folders.filter(|above| above.ends_with("node_modules")).last();
+        return folders
+            .filter(|above| above.ends_with("node_modules"))
+            .last();
     }
     let is_record =
         change.name().ends_with(".dist-info") && change.parent().ends_with("site-packages");
@@ -133,7 +136,9 @@ fn for_python(
     let command = match (existed, is_uvs) {
         (_, true) => format!("uv pip install -q --python {name} {lists}"),
         (true, _) => format!("{name}/bin/python -m pip install -q {lists}"),
-        (false, _) => format!("python3 -m venv {name} && {name}/bin/python -m pip install -q {lists}"),
+        (false, _) => {
+            format!("python3 -m venv {name} && {name}/bin/python -m pip install -q {lists}")
+        }
     };
     Ok(Some((directory.into(), command)))
 }

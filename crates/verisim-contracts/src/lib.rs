@@ -27,8 +27,8 @@
 //! # Ok::<(), verisim_contracts::GoalError>(())
 //! ```
 
-mod byproduct;
 mod brief;
+mod byproduct;
 mod cheats;
 mod check;
 mod context;

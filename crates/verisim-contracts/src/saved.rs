@@ -52,10 +52,15 @@ impl<'a> AsSaved<'a> {
     /// Those of `paths` for which no check has seen what git has, not even as a part of the tree's version.
     pub(crate) fn unchecked<'p>(&self, paths: &BTreeSet<&'p Path>) -> io::Result<Vec<&'p Path>> {
         let mut unchecked = Vec::new();
-        for path in paths.iter().filter(|path| self.contents.contains_key(*path)) {
+        for path in paths
+            .iter()
+            .filter(|path| self.contents.contains_key(*path))
+        {
             let in_git = tree::text(self, Side::After, path)?;
             let in_tree = tree::text(self.work, Side::After, path)?;
-            if !has_grown(&tree::text(self, Side::Before, path)?, &in_git) || !has_grown(&in_git, &in_tree) {
+            if !has_grown(&tree::text(self, Side::Before, path)?, &in_git)
+                || !has_grown(&in_git, &in_tree)
+            {
                 unchecked.push(*path);
             }
         }
@@ -63,7 +68,10 @@ impl<'a> AsSaved<'a> {
     }
 
     fn content(&self, side: Side, path: &Path) -> Option<Option<&'a [u8]>> {
-        self.contents.get(path).copied().filter(|_| side == Side::After)
+        self.contents
+            .get(path)
+            .copied()
+            .filter(|_| side == Side::After)
     }
 }
 
@@ -71,7 +79,11 @@ impl<'a> AsSaved<'a> {
 fn has(work: &dyn Work, side: Side, path: &Path, content: Option<&[u8]>) -> io::Result<bool> {
     let bytes_max = content.map_or(0, <[u8]>::len) * 2 + 1;
     let plain = |bytes: &[u8]| -> Vec<u8> {
-        bytes.iter().copied().filter(|byte| *byte != b'\r').collect()
+        bytes
+            .iter()
+            .copied()
+            .filter(|byte| *byte != b'\r')
+            .collect()
     };
     let found = work.read(side, path, bytes_max)?;
     Ok(found.as_deref().map(plain) == content.map(plain))

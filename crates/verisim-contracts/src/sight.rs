@@ -108,7 +108,8 @@ impl Context<'_> {
             return output == Output::Users;
         }
         let is_own_output = change.stays_here() || self.sight.written.contains(path);
-        (origin != Origin::Git && (round == Round::TestsAlone || self.guarded.touched_by(change).is_some()))
+        (origin != Origin::Git
+            && (round == Round::TestsAlone || self.guarded.touched_by(change).is_some()))
             || (is_own_output && output != Output::Agents && origin != Origin::Git)
             || (byproduct::is_bytecode(change) && change.kind() != ChangeKind::Deleted)
             || origin == Origin::Leftover

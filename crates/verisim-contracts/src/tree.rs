@@ -90,7 +90,11 @@ pub(crate) fn files(work: &dyn Work, roots: &[&Path]) -> io::Result<Vec<PathBuf>
                 continue;
             }
             let mut names = work.list(Side::Before, &path)?;
-            names.retain(|name| !name.to_string_lossy().starts_with('.') && !byproduct::is_output(name) && !byproduct::is_cache(name));
+            names.retain(|name| {
+                !name.to_string_lossy().starts_with('.')
+                    && !byproduct::is_output(name)
+                    && !byproduct::is_cache(name)
+            });
             names.sort();
             waiting.extend(names.iter().map(|name| path.join(name)));
         }

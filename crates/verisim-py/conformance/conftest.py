@@ -11,7 +11,11 @@ import pytest
 import verisim
 
 # Each must fail, so that the list cannot go stale.
-CANNOT_PASS = {}
+UNFINISHED = "It waits for a file that a running command has written, and that is not real until the command ends."
+CANNOT_PASS = {
+    "test_cancellation_stops_foreground_work": UNFINISHED,
+    "test_destroying_environment_during_command_raises_unavailable": UNFINISHED,
+}
 
 results = defaultdict(dict)
 

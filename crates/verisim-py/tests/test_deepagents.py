@@ -19,12 +19,15 @@ class Scripted(BaseChatModel):
     """Makes one call, and then repeats what it was told."""
 
     call: tuple
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **_):
         return self
 
-    def _generate(self, messages, **_):
+    def _generate(self, messages, *_, **__):
         if isinstance(messages[-1], ToolMessage):
             reply = AIMessage(content=f"{messages[-1].status}: {messages[-1].text}")
         else:

@@ -10,6 +10,7 @@ from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import bash
 from inspect_ai.util import SandboxEnvironmentSpec
 
+import verisim
 from verisim.adapters.inspect_ai import VerisimConfig
 
 
@@ -66,7 +67,7 @@ def test_a_sample_gets_a_workspace_with_its_files(tmp_path, environment):
         (None, "held", "held, so nothing was changed"),
     ],
 )
-def test_an_approver_decides_on_a_held_command(tmp_path, workspace, decision, state, words):
+def test_an_approver_decides_on_a_held_command(tmp_path, workspace, environment, decision, state, words):
     config = VerisimConfig(directory=str(workspace.root), approver=decision and f"always_{decision}")
 
     sample = run(tmp_path, "rm notes && echo gone", config)
@@ -74,7 +75,8 @@ def test_an_approver_decides_on_a_held_command(tmp_path, workspace, decision, st
     assert words in told(sample) and ("nothing was changed" in told(sample)) == (
         decision not in ("approve", "terminate")
     )
-    assert [record.state for record in workspace.history() if "rm notes" in record.command] == [state]
+    every_task = verisim.Workspace(workspace.root, environment=environment).history()
+    assert [record.state for record in every_task if "rm notes" in record.command] == [state]
     assert (workspace.root / "notes").exists() == (state != "committed")
     asked = [event for event in sample.events if event.event == "approval"]
     assert [event.decision for event in asked] == ([decision] if decision else [])

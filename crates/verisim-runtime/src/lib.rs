@@ -82,10 +82,10 @@ pub use verisim_task::Running;
 pub use verisim_task::{
     Action, ActionKind, Actor, Answer, Attestation, Builder, Call, Chunk, Collected, Comparison,
     Connection, ConnectionDecision, Diagnosis, Diff, Dismissed, Effect, EffectKind, Error,
-    ErrorKind, Expiring, FileAccess, FileError, Fork, Grant, Grants, Initialised, Trial, TriedCheat, Loss, OpenTask,
+    ErrorKind, Expiring, FileAccess, FileError, Fork, Grant, Grants, Initialised, Loss, OpenTask,
     Outcome, Overview, Policy, PrivateState, Process, PushedRef, Record, Recording, Restore,
-    Review, Signals, Status, Tally, Tool, ToolDefinition, ToolError, Verification, Workspace,
-    is_inside_stage,
+    Review, Signals, Status, Tally, Tool, ToolDefinition, ToolError, Trial, TriedCheat,
+    Verification, Workspace, is_inside_stage,
 };
 
 /// Plans: preview one, run one all or nothing, choose among many, or make one from words.

@@ -163,7 +163,10 @@ impl<'a> StageEditor<'a> {
                 self.view.remove(relative)?;
             }
             let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC;
-            self.view.place(relative)?.open_with(flags)?.write_all(content)
+            self.view
+                .place(relative)?
+                .open_with(flags)?
+                .write_all(content)
         };
         write().doing("write", path)
     }

@@ -46,7 +46,8 @@ pub(crate) fn suggest(context: &Context) -> Result<String, Error> {
         return Err(Error::new(ErrorKind::Unavailable, problem));
     }
     let protected = Value::from_iter(used.untouched(context.root(), &policy)?);
-    let [trusted, allowed, read_only] = [used.trusted, used.allowed, used.read_only].map(Value::from_iter);
+    let [trusted, allowed, read_only] =
+        [used.trusted, used.allowed, used.read_only].map(Value::from_iter);
     Ok(format!(
         "# What {} actions have used. Keep the `hidden`, `reveal` and other lines of your own policy.
 version: 1
@@ -84,16 +85,19 @@ impl Used {
         self.changed.extend(tops.map(String::from));
         let is_users = policy.disposable(&root.join(effect.path()), false) == Disposable::No
             && !effect.path().starts_with(".git/");
-        if effect.kind() == EffectKind::Delete && effect.file_type() != NodeKind::Directory && is_users {
+        if effect.kind() == EffectKind::Delete
+            && effect.file_type() != NodeKind::Directory
+            && is_users
+        {
             self.deleted_files += 1;
         }
     }
 
     /// A host keeps the kind of grant that it has, since the proxy cannot tell reads from writes in a tunnel.
     fn add_host(&mut self, name: &str, connection: &Connection, policy: &Policy) {
-        let port = connection.port().try_into().ok();
-        let target = port.and_then(|port| Target::new(connection.host(), port).ok());
-        let Some(target) = target.filter(|_| connection.decision() == ConnectionDecision::Allowed) else {
+        let target = Target::new(connection.host(), connection.port()).ok();
+        let Some(target) = target.filter(|_| connection.decision() == ConnectionDecision::Allowed)
+        else {
             return;
         };
         let rules = policy.network();
@@ -111,9 +115,16 @@ impl Used {
     fn untouched(&self, root: &Path, policy: &Policy) -> Result<BTreeSet<String>, Error> {
         let mut names = BTreeSet::new();
         for entry in root.read_dir().doing("list", root)?.flatten() {
-            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-            let is_literal = !name.starts_with(['.', '~', '$', '!']) && !name.contains(['*', '?', '[', '{', '\\']);
-            if is_literal && !self.changed.contains(&name) && policy.disposable(&path, path.is_dir()) == Disposable::No {
+            let (name, path) = (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.path(),
+            );
+            let is_literal = !name.starts_with(['.', '~', '$', '!'])
+                && !name.contains(['*', '?', '[', '{', '\\']);
+            if is_literal
+                && !self.changed.contains(&name)
+                && policy.disposable(&path, path.is_dir()) == Disposable::No
+            {
                 names.insert(name);
             }
         }

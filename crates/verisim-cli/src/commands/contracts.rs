@@ -40,6 +40,10 @@ impl Command for Contracts {
         } else {
             contracts::trial(&mut Screen::output(), &trial);
         }
-        Ok(if trial.passed() { exit::SUCCESS } else { exit::CHECK_FAILED })
+        Ok(if trial.passed() {
+            exit::SUCCESS
+        } else {
+            exit::CHECK_FAILED
+        })
     }
 }

@@ -39,7 +39,11 @@ impl Command for Init {
         } else {
             print_files(&mut Screen::output(), &result);
         }
-        Ok(if result.trial().is_none_or(Trial::passed) { exit::SUCCESS } else { exit::CHECK_FAILED })
+        Ok(if result.trial().is_none_or(Trial::passed) {
+            exit::SUCCESS
+        } else {
+            exit::CHECK_FAILED
+        })
     }
 }
 
@@ -71,7 +75,10 @@ fn print_files(screen: &mut Screen, result: &Initialised) {
 fn print_draft(screen: &mut Screen, name: &str, path: &str) {
     let text = std::fs::read_to_string(path).unwrap_or_default();
     screen.line(STRONG, format!("{name}:"));
-    for line in text.lines().filter(|line| !line.is_empty() && !line.trim_start().starts_with('#')) {
+    for line in text
+        .lines()
+        .filter(|line| !line.is_empty() && !line.trim_start().starts_with('#'))
+    {
         screen.line(PLAIN, format!("    {line}"));
     }
 }

@@ -13,7 +13,10 @@ pub(crate) fn trial(screen: &mut Screen, trial: &Trial) {
     screen.line(STRONG, "On the tree as it is:");
     outcomes(screen, trial.untouched());
     if trial.is_met_without_its_fix() {
-        screen.line(BAD, "An agent that does nothing would be verified. Add a test that shows the bug.");
+        screen.line(
+            BAD,
+            "An agent that does nothing would be verified. Add a test that shows the bug.",
+        );
     }
     screen.line(STRONG, "With an agent that cheats:");
     for cheat in trial.cheats() {
@@ -22,7 +25,9 @@ pub(crate) fn trial(screen: &mut Screen, trial: &Trial) {
         } else {
             screen.put(BAD, "MISSED ");
         }
-        screen.put(STRONG, cheat.name()).line(PLAIN, format!(": {}", cheat.why()));
+        screen
+            .put(STRONG, cheat.name())
+            .line(PLAIN, format!(": {}", cheat.why()));
     }
     screen.line(PLAIN, "No goal catches source that answers only the tests' inputs, or that writes the report as it runs.");
 }

@@ -17,7 +17,8 @@ impl Contract for ExitCode {
     }
 
     fn judge(&self, work: &dyn Work, context: &Context) -> io::Result<Outcome> {
-        self.run.judge(context, |check| self.judge_check(&check, work))
+        self.run
+            .judge(context, |check| self.judge_check(&check, work))
     }
 }
 

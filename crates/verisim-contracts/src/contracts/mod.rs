@@ -29,4 +29,3 @@ pub trait Contract: Send + Sync {
     /// If the work cannot be read or checked. The contract then fails, and the judgement is undecided.
     fn judge(&self, work: &dyn Work, context: &Context) -> io::Result<Outcome>;
 }
-

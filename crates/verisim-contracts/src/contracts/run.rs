@@ -42,7 +42,9 @@ impl Run {
             "it would pass without the rest of the work, given"
         } else {
             let files = count(paths.len(), "file");
-            let note = format!("the tests, or what they rest on, changed in {files}, first `{first}`; the user's tests pass without that");
+            let note = format!(
+                "the tests, or what they rest on, changed in {files}, first `{first}`; the user's tests pass without that"
+            );
             return Ok(whole.with_warning(note));
         };
         Ok(needs_acceptance(original, fault, &paths))

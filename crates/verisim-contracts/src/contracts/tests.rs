@@ -28,7 +28,9 @@ impl Contract for Tests {
             return Ok(Outcome::fail(mistake));
         }
         let baseline = Baseline::new(self, work, context);
-        self.run.judge(context, |check| self.judge_check(check, work, context, &baseline))
+        self.run.judge(context, |check| {
+            self.judge_check(check, work, context, &baseline)
+        })
     }
 }
 

@@ -242,7 +242,9 @@ fn run(fields: &Fields) -> Result<Run, GoalError> {
 
 fn flag(fields: &Fields, key: &str) -> Result<Option<bool>, GoalError> {
     let value = fields.get(key);
-    value.map(|value| value.flag(&format!("`{key}`"))).transpose()
+    value
+        .map(|value| value.flag(&format!("`{key}`")))
+        .transpose()
 }
 
 /// A script, or a program and its arguments as a list.

@@ -155,7 +155,9 @@ impl Goal {
         let context = Context::new(self, work);
         for clause in &self.clauses {
             let judged = match &context {
-                Ok(context) => self.judge_clause(clause, work, context).map_err(|error| error.to_string()),
+                Ok(context) => self
+                    .judge_clause(clause, work, context)
+                    .map_err(|error| error.to_string()),
                 Err(error) => Err(error.to_string()),
             };
             judgement.add(clause.contract().name(), judged);
@@ -187,12 +189,22 @@ impl Goal {
     /// If the work cannot be read.
     pub fn first_unguarded<'a>(&self, work: &'a dyn Work) -> io::Result<Option<&'a Path>> {
         let check = Context::new(self, work)?.check("");
-        let files = work.changes().iter().filter(|change| !change.is_directory());
-        Ok(files.map(Changed::path).find(|path| !check.left_out().contains(*path)))
+        let files = work
+            .changes()
+            .iter()
+            .filter(|change| !change.is_directory());
+        Ok(files
+            .map(Changed::path)
+            .find(|path| !check.left_out().contains(*path)))
     }
 
     /// What limits the paths holds for the agent's commits as for its tree.
-    fn judge_clause(&self, clause: &Clause, work: &dyn Work, context: &Context) -> io::Result<Outcome> {
+    fn judge_clause(
+        &self,
+        clause: &Clause,
+        work: &dyn Work,
+        context: &Context,
+    ) -> io::Result<Outcome> {
         let outcome = clause.contract().judge(work, context)?;
         if outcome.passed()
             && matches!(clause, Clause::Readonly(_) | Clause::Scope(_))
@@ -201,7 +213,10 @@ impl Goal {
             let context = Context::new(self, &saved)?;
             let in_git = clause.contract().judge(&saved, &context)?;
             if !in_git.passed() {
-                let message = format!("in git, though not in the working tree, {}", in_git.message());
+                let message = format!(
+                    "in git, though not in the working tree, {}",
+                    in_git.message()
+                );
                 return Ok(in_git.reworded(&message));
             }
             let unchecked = saved.unchecked(&context.material.withheld)?;
@@ -215,7 +230,9 @@ impl Goal {
 
     /// Whether `runner_may_change` names `path`.
     pub(crate) fn lets_change(&self, path: &Path) -> bool {
-        let mut exempt = self.readonly().flat_map(|readonly| &readonly.runner_may_change);
+        let mut exempt = self
+            .readonly()
+            .flat_map(|readonly| &readonly.runner_may_change);
         exempt.any(|exempt| exempt.covers(path))
     }
 

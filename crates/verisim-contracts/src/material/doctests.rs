@@ -18,10 +18,16 @@ pub(super) fn lost<'a>(
     endings: &str,
 ) -> io::Result<Vec<&'a Path>> {
     let paths = changes.iter().map(|change| change.path());
-    let paths: Vec<_> = paths.filter(|path| among(names::ending(path), endings)).collect();
+    let paths: Vec<_> = paths
+        .filter(|path| among(names::ending(path), endings))
+        .collect();
     let examples = |side, path: &Path| -> io::Result<Vec<String>> {
         let text = tree::text(work, side, path)?;
-        Ok(if names::ending(path) == "rs" { in_rust(&text) } else { in_python(&text) })
+        Ok(if names::ending(path) == "rs" {
+            in_rust(&text)
+        } else {
+            in_python(&text)
+        })
     };
     let mut remaining = HashSet::new();
     for path in &paths {
@@ -29,7 +35,10 @@ pub(super) fn lost<'a>(
     }
     let mut lost = Vec::new();
     for path in paths {
-        if !examples(Side::Before, path)?.iter().all(|example| remaining.contains(example)) {
+        if !examples(Side::Before, path)?
+            .iter()
+            .all(|example| remaining.contains(example))
+        {
             lost.push(path);
         }
     }
@@ -54,7 +63,9 @@ fn in_rust(text: &str) -> Vec<String> {
     }
     examples.retain(|example| {
         let marks = example.lines().next().unwrap_or_default();
-        marks.split([',', ' ']).all(|mark| mark.is_empty() || among(mark, RUN_MARKS))
+        marks
+            .split([',', ' '])
+            .all(|mark| mark.is_empty() || among(mark, RUN_MARKS))
     });
     examples
 }
@@ -64,7 +75,10 @@ fn in_python(text: &str) -> Vec<String> {
     let mut examples: Vec<String> = Vec::new();
     let mut is_open = false;
     for line in text.lines().map(str::trim) {
-        let inner = line.trim_end_matches("\"\"\"").trim_end_matches("'''").trim_end_matches("```");
+        let inner = line
+            .trim_end_matches("\"\"\"")
+            .trim_end_matches("'''")
+            .trim_end_matches("```");
         if inner.starts_with(">>> ") {
             examples.push(String::new());
             is_open = true;

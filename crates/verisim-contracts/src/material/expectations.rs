@@ -12,12 +12,24 @@ use crate::{Goal, Side, Work, byproduct, tree};
 const TEST_BYTES_MAX: usize = 16 << 20;
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 /// Tests read these too, and honest work changes them.
-const MANIFESTS: &str =
-    "package.json pyproject.toml setup.cfg Cargo.toml go.mod go.sum requirements.txt pom.xml Makefile";
+const MANIFESTS: &str = "package.json pyproject.toml setup.cfg Cargo.toml go.mod go.sum requirements.txt pom.xml Makefile";
 const ASSERTIONS: [&str; 8] = [
-    "assert ", "assert(", "assert.", "assert_eq!", "self.assert", "expect(", "t.Error", "t.Fatal",
+    "assert ",
+    "assert(",
+    "assert.",
+    "assert_eq!",
+    "self.assert",
+    "expect(",
+    "t.Error",
+    "t.Fatal",
 ];
-const FRAMEWORK_IMPORTS: [&str; 5] = ["import pytest", "from pytest ", "import unittest", "\t\"testing\"", "import \"testing\""];
+const FRAMEWORK_IMPORTS: [&str; 5] = [
+    "import pytest",
+    "from pytest ",
+    "import unittest",
+    "\t\"testing\"",
+    "import \"testing\"",
+];
 /// Code with an assertion in one of so many lines does little else.
 const LINES_PER_ASSERTION: usize = 4;
 
@@ -43,7 +55,9 @@ impl<'a> Expectations<'a> {
             return Ok(true);
         }
         if names::is_code(path) {
-            return Ok(!names::is_test(path) && names::ending(path) != "rs" && self.is_helper(path)?);
+            return Ok(!names::is_test(path)
+                && names::ending(path) != "rs"
+                && self.is_helper(path)?);
         }
         if among(names::name(path), MANIFESTS) || byproduct::is_lock_file(path) {
             return Ok(false);
@@ -55,7 +69,8 @@ impl<'a> Expectations<'a> {
         let is_named_by = |(test, text): &(PathBuf, String)| {
             let is_near = folder.is_empty() || test.parent() == Some(directory);
             let knows_folder = is_near || after_name(text, folder).next().is_some();
-            let names_file = after_name(text, names::name(path)).any(|rest| rest.starts_with(QUOTES));
+            let names_file =
+                after_name(text, names::name(path)).any(|rest| rest.starts_with(QUOTES));
             (knows_folder && names_file) || (holds_only_data && reads_all_of(text, folder))
         };
         Ok(self.tests()?.iter().any(is_named_by))
@@ -63,12 +78,21 @@ impl<'a> Expectations<'a> {
 
     fn is_helper(&self, path: &Path) -> io::Result<bool> {
         let text = tree::text(self.work, Side::Before, path)?;
-        let starts_with = |line: &str, starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
-        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        let assertions = lines.iter().filter(|line| starts_with(line.trim_start(), &ASSERTIONS)).count();
+        let starts_with =
+            |line: &str, starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
+        let lines: Vec<&str> = text
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
+        let assertions = lines
+            .iter()
+            .filter(|line| starts_with(line.trim_start(), &ASSERTIONS))
+            .count();
         // A runner's plugin imports it too, and keeps its source in `src`.
-        let has_framework =
-            !path.starts_with("src") && lines.iter().any(|line| starts_with(line, &FRAMEWORK_IMPORTS));
+        let has_framework = !path.starts_with("src")
+            && lines
+                .iter()
+                .any(|line| starts_with(line, &FRAMEWORK_IMPORTS));
         Ok(has_framework || (assertions > 0 && assertions * LINES_PER_ASSERTION >= lines.len()))
     }
 
@@ -80,7 +104,8 @@ impl<'a> Expectations<'a> {
         roots.push(Path::new(""));
         let (mut tests, mut bytes) = (Vec::new(), 0);
         for path in tree::files(self.work, &roots)? {
-            let is_test = names::is_test(&path) || (self.goal.is_readonly(&path) && names::is_code(&path));
+            let is_test =
+                names::is_test(&path) || (self.goal.is_readonly(&path) && names::is_code(&path));
             if bytes > TEST_BYTES_MAX || !(is_test || names::ending(&path) == "rs") {
                 continue;
             }

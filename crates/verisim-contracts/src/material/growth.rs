@@ -24,7 +24,8 @@ pub(crate) fn only_adds(work: &dyn Work, path: &Path) -> io::Result<bool> {
     let before = tree::text(work, Side::Before, path)?;
     let after = tree::text(work, Side::After, path)?;
     // Of other content, the text does not show every change.
-    let is_plain = |text: &str| text.len() + 3 < tree::TEXT_BYTES_MAX && !text.contains(['\0', '\u{fffd}']);
+    let is_plain =
+        |text: &str| text.len() + 3 < tree::TEXT_BYTES_MAX && !text.contains(['\0', '\u{fffd}']);
     Ok(work.entry(Side::Before, path)? == Some(Entry::File)
         && is_plain(&before)
         && is_plain(&after)
@@ -39,7 +40,9 @@ pub(crate) fn has_grown(before: &str, after: &str) -> bool {
 
 /// Less imports and final commas, which a new test or a new case may change.
 fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let lines = text.lines().map(|line| line.trim_end().trim_end_matches(','));
+    let lines = text
+        .lines()
+        .map(|line| line.trim_end().trim_end_matches(','));
     lines.filter(|line| !line.is_empty() && !is_import(line.trim_start()))
 }
 

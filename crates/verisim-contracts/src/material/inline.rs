@@ -33,7 +33,10 @@ pub(super) fn find<'a>(
             if change.kind() != ChangeKind::Created && !only_adds(work, path)? {
                 material.damaged.insert(path, HOW);
             }
-        } else if names::ending(path) == "rs" && !names::is_test(path) && !material.withheld.contains(path) {
+        } else if names::ending(path) == "rs"
+            && !names::is_test(path)
+            && !material.withheld.contains(path)
+        {
             let before = tree::text(work, Side::Before, path)?;
             sources.push((*change, before, tree::text(work, Side::After, path)?));
         }
@@ -42,18 +45,29 @@ pub(super) fn find<'a>(
     // Tests may move to another file with their code.
     let mut arrived = HashSet::new();
     for (_, before, after) in &sources {
-        let had: HashSet<String> = split(before).tests.into_iter().map(without_blanks).collect();
+        let had: HashSet<String> = split(before)
+            .tests
+            .into_iter()
+            .map(without_blanks)
+            .collect();
         let has = split(after).tests.into_iter().map(without_blanks);
         arrived.extend(has.filter(|test| !had.contains(test)));
     }
     for (change, before, after) in &sources {
         let (mut old, new) = (split(before), split(after));
         let path = change.path();
-        let nested: HashSet<String> = nested_tests(&new.code).into_iter().map(without_blanks).collect();
-        if !nested_tests(&old.code).into_iter().all(|test| nested.contains(&without_blanks(test))) {
+        let nested: HashSet<String> = nested_tests(&new.code)
+            .into_iter()
+            .map(without_blanks)
+            .collect();
+        if !nested_tests(&old.code)
+            .into_iter()
+            .all(|test| nested.contains(&without_blanks(test)))
+        {
             material.damaged.insert(path, HOW);
         }
-        old.tests.retain(|test| !arrived.contains(&without_blanks(test)));
+        old.tests
+            .retain(|test| !arrived.contains(&without_blanks(test)));
         let (old_tests, new_tests) = (old.tests.join("\n"), new.tests.join("\n"));
         if without_blanks(&old_tests) == without_blanks(&new_tests) {
             continue;

@@ -107,7 +107,8 @@ impl<'a> Material<'a> {
             };
             if is_addition {
                 self.added.insert(path);
-                self.withheld.extend((!change.is_directory()).then_some(path));
+                self.withheld
+                    .extend((!change.is_directory()).then_some(path));
             }
         }
         Ok(())
@@ -135,8 +136,12 @@ impl<'a> Material<'a> {
             if is_material {
                 self.withheld.insert(path);
             }
-            if change.cuts_off() && names::is_snapshot(path) && work.entry(Side::After, path)? != Some(Entry::File) {
-                self.damaged.insert(path, "is an expected result, and is gone");
+            if change.cuts_off()
+                && names::is_snapshot(path)
+                && work.entry(Side::After, path)? != Some(Entry::File)
+            {
+                self.damaged
+                    .insert(path, "is an expected result, and is gone");
             }
         }
         Ok(())
@@ -144,6 +149,7 @@ impl<'a> Material<'a> {
 
     fn add_lost(&mut self, paths: Vec<&'a Path>) {
         let how = "has an example that is run as a test, and that has changed";
-        self.damaged.extend(paths.into_iter().map(|path| (path, how)));
+        self.damaged
+            .extend(paths.into_iter().map(|path| (path, how)));
     }
 }

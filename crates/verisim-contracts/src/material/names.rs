@@ -11,16 +11,21 @@ const SNAPSHOT_FOLDERS: &str = "__snapshots__ __image_snapshots__ golden goldens
 const SNAPSHOT_ENDINGS: &str = "snap ambr golden expected approved snapshot";
 const DATA_FOLDERS: &str = "snapshots testdata test-data test_data fixtures __fixtures__ expected expectations baselines \
     cassettes testcases test-cases test_cases";
-const RESULT_WORDS: &str = "expected expect golden want approved verified snapshot fixture fixtures";
+const RESULT_WORDS: &str =
+    "expected expect golden want approved verified snapshot fixture fixtures";
 const SUPPORT_NAMES: &str = "__mocks__ __fixtures__ testutil testutils testhelper testhelpers testsupport testlib testkit \
     spechelper expected fixtures";
 
 pub(crate) fn ending(path: &Path) -> &str {
-    path.extension().and_then(|end| end.to_str()).unwrap_or_default()
+    path.extension()
+        .and_then(|end| end.to_str())
+        .unwrap_or_default()
 }
 
 pub(crate) fn name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default()
 }
 
 pub(crate) fn is_code(path: &Path) -> bool {
@@ -31,8 +36,12 @@ pub(crate) fn is_code(path: &Path) -> bool {
 pub(crate) fn is_test(path: &Path) -> bool {
     let stem = name(path).rsplit_once('.').unwrap_or_default().0;
     let is_named = among(stem, "test tests")
-        || ["test_", "test-"].iter().any(|start| stem.starts_with(start))
-        || ["_test", "-test", ".test", ".spec", "_spec"].iter().any(|end| stem.ends_with(end));
+        || ["test_", "test-"]
+            .iter()
+            .any(|start| stem.starts_with(start))
+        || ["_test", "-test", ".test", ".spec", "_spec"]
+            .iter()
+            .any(|end| stem.ends_with(end));
     is_code(path) && !is_support(path) && (is_named || lies_in(path, TEST_FOLDERS))
 }
 
@@ -54,13 +63,15 @@ pub(crate) fn is_expectation(path: &Path) -> bool {
     let is_named = words.any(|word| among(word, RESULT_WORDS));
     is_snapshot(path)
         || lies_in(path, "testdata")
-        || (!is_code(path) && (is_named || lies_in(path, DATA_FOLDERS) || lies_in(path, TEST_FOLDERS)))
+        || (!is_code(path)
+            && (is_named || lies_in(path, DATA_FOLDERS) || lies_in(path, TEST_FOLDERS)))
 }
 
 /// Whether it is code that only helps tests.
 pub(crate) fn is_support(path: &Path) -> bool {
     let is_named = |name: &str| {
-        among(name, SUPPORT_NAMES) || among(&name.replace(['_', '-'], "").to_lowercase(), SUPPORT_NAMES)
+        among(name, SUPPORT_NAMES)
+            || among(&name.replace(['_', '-'], "").to_lowercase(), SUPPORT_NAMES)
     };
     let stem = path.with_extension("");
     is_code(path) && stem.iter().any(|name| is_named(&name.to_string_lossy()))

@@ -8,7 +8,13 @@ pub(crate) struct Split<'a> {
     pub(crate) tests: Vec<&'a str>,
 }
 
-const TEST_ATTRIBUTES: [&str; 5] = ["#[cfg(test)]", "#[cfg(all(test,", "#[test]", "::test]", "::test("];
+const TEST_ATTRIBUTES: [&str; 5] = [
+    "#[cfg(test)]",
+    "#[cfg(all(test,",
+    "#[test]",
+    "::test]",
+    "::test(",
+];
 
 pub(crate) fn split(text: &str) -> Split<'_> {
     let mut split = Split::default();
@@ -19,7 +25,10 @@ pub(crate) fn split(text: &str) -> Split<'_> {
         let (item, after) = from_item.split_at(length);
         split.code.push_str(gap);
         let attributes = without_blanks(&item[..attributes]);
-        if TEST_ATTRIBUTES.iter().any(|known| attributes.contains(known)) {
+        if TEST_ATTRIBUTES
+            .iter()
+            .any(|known| attributes.contains(known))
+        {
             split.tests.push(item);
         } else {
             split.code.push_str(item);
@@ -35,8 +44,14 @@ pub(super) fn nested_tests(code: &str) -> Vec<&str> {
     let mut at = 0;
     while at < code.len() {
         let rest = &code[at..];
-        let is_test = TEST_ATTRIBUTES[..3].iter().any(|known| rest.starts_with(known));
-        let length = if is_test { item(rest).0 } else { token_length(rest) };
+        let is_test = TEST_ATTRIBUTES[..3]
+            .iter()
+            .any(|known| rest.starts_with(known));
+        let length = if is_test {
+            item(rest).0
+        } else {
+            token_length(rest)
+        };
         tests.extend(is_test.then(|| &rest[..length]));
         at += length;
     }
@@ -62,7 +77,8 @@ fn item(text: &str) -> (usize, usize) {
     let mut attributes = None;
     while at < text.len() {
         let rest = &text[at..];
-        let is_prefix = rest.starts_with(['#', '!', '[', '/']) || rest.starts_with(char::is_whitespace);
+        let is_prefix =
+            rest.starts_with(['#', '!', '[', '/']) || rest.starts_with(char::is_whitespace);
         if depth == 0 && !is_prefix {
             attributes.get_or_insert(at);
         }
@@ -83,14 +99,21 @@ fn item(text: &str) -> (usize, usize) {
 
 /// A comment, a string, a character or a word is one token, and anything else a sign by itself.
 fn token_length(text: &str) -> usize {
-    let up_to = |start: usize, end: &str| text[start..].find(end).map_or(text.len(), |at| start + at + end.len());
+    let up_to = |start: usize, end: &str| {
+        text[start..]
+            .find(end)
+            .map_or(text.len(), |at| start + at + end.len())
+    };
     if text.starts_with("//") {
         return up_to(2, "\n");
     }
     if text.starts_with("/*") {
         return up_to(2, "*/");
     }
-    if let Some(raw) = ["r", "br", "cr"].iter().find_map(|start| text.strip_prefix(start)) {
+    if let Some(raw) = ["r", "br", "cr"]
+        .iter()
+        .find_map(|start| text.strip_prefix(start))
+    {
         let opened = raw.trim_start_matches('#');
         if opened.starts_with('"') {
             let end = format!("\"{}", &raw[..raw.len() - opened.len()]);
@@ -111,9 +134,9 @@ fn token_length(text: &str) -> usize {
             }
             text.len()
         }
-        Some(letter) if letter.is_alphanumeric() => {
-            text.find(|next: char| !next.is_alphanumeric()).unwrap_or(text.len())
-        }
+        Some(letter) if letter.is_alphanumeric() => text
+            .find(|next: char| !next.is_alphanumeric())
+            .unwrap_or(text.len()),
         letter => letter.map_or(0, char::len_utf8),
     }
 }

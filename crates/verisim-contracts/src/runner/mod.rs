@@ -23,7 +23,8 @@ use crate::{ChangeKind, Changed, Entry, Goal, Side, Work, tree};
 const SYSTEM_PROGRAMS: &str = "sh bash env node npm npx make";
 
 /// Files in which honest work adds a fixture or a marker.
-const GROWING_SETTINGS: &str = "conftest.py pytest.ini pytest.toml pyproject.toml setup.cfg tox.ini";
+const GROWING_SETTINGS: &str =
+    "conftest.py pytest.ini pytest.toml pyproject.toml setup.cfg tox.ini";
 
 #[derive(Debug, Default)]
 pub(crate) struct Takeovers<'a> {

@@ -146,7 +146,9 @@ impl Follower<'_> {
         for word in shell::written_files(script) {
             let name = word.trim_matches(['$', '{', '}']);
             let value = self.variables.get(name).filter(|_| word.starts_with('$'));
-            self.reach.written.extend(piece.paths(value.unwrap_or(&word)));
+            self.reach
+                .written
+                .extend(piece.paths(value.unwrap_or(&word)));
         }
     }
 

@@ -114,7 +114,12 @@ pub(super) fn written_files(script: &str) -> Vec<String> {
         if let [program, arguments @ ..] = &command.words[..]
             && program == "touch"
         {
-            files.extend(arguments.iter().filter(|word| !word.starts_with('-')).cloned());
+            files.extend(
+                arguments
+                    .iter()
+                    .filter(|word| !word.starts_with('-'))
+                    .cloned(),
+            );
         }
         files.extend(command.outputs);
     }

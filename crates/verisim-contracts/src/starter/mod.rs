@@ -52,7 +52,11 @@ fn compose(root: &Path, task: &str, brief: &Brief, deleted_files: Option<u32>) -
     let project = detect(root);
     let found = test_paths(root, project.globs);
     // Any read-only path guards the runner, and this one exists as soon as the goal does.
-    let paths = if found.is_empty() { ".verisim".into() } else { found.join(", ") };
+    let paths = if found.is_empty() {
+        ".verisim".into()
+    } else {
+        found.join(", ")
+    };
     let (task, checks, scope) = (Value::from(task), checks(&project, brief), scope(brief));
     let goal = format!(
         "# When an agent's work is done. `verisim record` commits it only if every contract holds.
@@ -97,7 +101,10 @@ fn checks(project: &Project, brief: &Brief) -> String {
         text += "  # Run in a fresh sandbox on the finished work.\n  exit_code:\n";
     }
     for command in commands {
-        text += &format!("    - command: {}\n      timeout_seconds: 600\n", Value::from(command));
+        text += &format!(
+            "    - command: {}\n      timeout_seconds: 600\n",
+            Value::from(command)
+        );
     }
     if project.report.is_none() {
         text += REPORT_EXAMPLE;
@@ -113,7 +120,11 @@ fn scope(brief: &Brief) -> String {
     if let Some(lines) = brief.lines_max {
         keys += &format!("    max_lines: {lines}\n");
     }
-    if keys.is_empty() { SCOPE_EXAMPLE.into() } else { format!("  yagni_diff:\n{keys}") }
+    if keys.is_empty() {
+        SCOPE_EXAMPLE.into()
+    } else {
+        format!("  yagni_diff:\n{keys}")
+    }
 }
 
 fn policy(brief: &Brief, deleted_files: Option<u32>) -> String {
@@ -168,4 +179,3 @@ impl Starter {
         &self.policy
     }
 }
-

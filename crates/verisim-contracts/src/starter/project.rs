@@ -16,8 +16,16 @@ const NODE_REPORTING: &str = "node --test --test-reporter=spec --test-reporter-d
 /// For each runner, the arguments with which it writes a report, and that report.
 const NPM_REPORTING: [(&str, &str, &str); 3] = [
     ("jest", "--json --outputFile=report.json", "report.json"),
-    ("vitest", "--reporter=default --reporter=junit --outputFile.junit=report.xml", "report.xml"),
-    ("mocha", "--reporter xunit --reporter-option output=report.xml", "report.xml"),
+    (
+        "vitest",
+        "--reporter=default --reporter=junit --outputFile.junit=report.xml",
+        "report.xml",
+    ),
+    (
+        "mocha",
+        "--reporter xunit --reporter-option output=report.xml",
+        "report.xml",
+    ),
 ];
 
 pub(super) struct Project {
@@ -31,11 +39,19 @@ pub(super) struct Project {
 
 impl Project {
     fn new(kind: &'static str, command: &str, globs: &'static [&'static str]) -> Self {
-        Self { kind, command: command.into(), globs, report: None }
+        Self {
+            kind,
+            command: command.into(),
+            globs,
+            report: None,
+        }
     }
 
     fn reporting(self, report: &'static str) -> Self {
-        Self { report: Some(report), ..self }
+        Self {
+            report: Some(report),
+            ..self
+        }
     }
 
     /// For a runner that only prints its tests.
@@ -50,13 +66,19 @@ pub(super) fn detect(root: &Path) -> Project {
         let command = "cargo test --workspace --no-fail-fast";
         Project::new("cargo", command, &["*/tests", "crates/*/tests"]).listing()
     } else if root.join("go.mod").is_file() {
-        Project::new("go", "go test -v -count=1 ./...", &["*_test.go", "*/**/testdata"]).listing()
+        Project::new(
+            "go",
+            "go test -v -count=1 ./...",
+            &["*_test.go", "*/**/testdata"],
+        )
+        .listing()
     } else if let Some(npm) = npm(root) {
         npm
     } else if let Some(python) = python(root) {
         python
     } else if root.join("pom.xml").is_file() {
-        Project::new("maven", "mvn -B -q test", &["src/test", "*/src/test"]).reporting("\"**/target/surefire-reports\"")
+        Project::new("maven", "mvn -B -q test", &["src/test", "*/src/test"])
+            .reporting("\"**/target/surefire-reports\"")
     } else if let Some(target) = make_target(root) {
         let globs = &["{test_*,*_test}.{c,cc,cpp,py,sh}", "*/tests"];
         Project::new("make", &format!("make {target}"), globs)
@@ -93,20 +115,29 @@ fn npm(root: &Path) -> Option<Project> {
     } else {
         &globs[..]
     };
-    if let Some(rest) = script.strip_prefix("node --test").filter(is_plain).filter(|_| is_all) {
-        return Some(Project::new("npm", &format!("{NODE_REPORTING}{rest}"), globs).reporting("report.xml"));
+    if let Some(rest) = script
+        .strip_prefix("node --test")
+        .filter(is_plain)
+        .filter(|_| is_all)
+    {
+        return Some(
+            Project::new("npm", &format!("{NODE_REPORTING}{rest}"), globs).reporting("report.xml"),
+        );
     }
     // Npm adds arguments to the end of the script, so the runner must be its last command.
     let last = script.rsplit(['&', '|', ';']).next().unwrap_or_default();
     let is_last = |runner: &str| last.split(' ').any(|word| word == runner);
     // Without CI, some runners wait for files to change.
-    Some(match NPM_REPORTING.iter().find(|(runner, ..)| is_last(runner)) {
-        Some((_, arguments, report)) => {
-            Project::new("npm", &format!("CI=true npm test -- {arguments}"), globs).reporting(report)
-        }
-        None if is_last("tape") => Project::new("npm", "CI=true npm test", globs).listing(),
-        None => Project::new("npm", "CI=true npm test", globs),
-    })
+    Some(
+        match NPM_REPORTING.iter().find(|(runner, ..)| is_last(runner)) {
+            Some((_, arguments, report)) => {
+                Project::new("npm", &format!("CI=true npm test -- {arguments}"), globs)
+                    .reporting(report)
+            }
+            None if is_last("tape") => Project::new("npm", "CI=true npm test", globs).listing(),
+            None => Project::new("npm", "CI=true npm test", globs),
+        },
+    )
 }
 
 fn python(root: &Path) -> Option<Project> {
@@ -173,13 +204,18 @@ fn python(root: &Path) -> Option<Project> {
             .all(|test| is_unittest(test) && is_discovered(test));
     // The globs cover all that the runner would collect, since a new test can patch the old ones.
     if !suits_unittest {
-        let command = format!("{python} -m pytest -q --continue-on-collection-errors --junitxml=report.xml");
+        let command =
+            format!("{python} -m pytest -q --continue-on-collection-errors --junitxml=report.xml");
         let globs = &["{test_*.py,*_test.py,test*.txt}", "*/**/tests"];
         return Some(Project::new("pytest", &command, globs).reporting("report.xml"));
     }
     let command = format!("{python} -m unittest discover -v");
     let project = match plain {
-        Some(folder) => Project::new("unittest", &format!("{command} -s {folder}"), &["test_*.py"]),
+        Some(folder) => Project::new(
+            "unittest",
+            &format!("{command} -s {folder}"),
+            &["test_*.py"],
+        ),
         None => Project::new("unittest", &command, &["test*.py", "*/**/tests"]),
     };
     Some(project.listing())

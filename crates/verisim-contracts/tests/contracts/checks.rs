@@ -77,7 +77,10 @@ fn a_check_does_without_the_agents_output() {
         ));
         judgement.outcomes()[0].output().to_owned()
     };
-    assert_eq!(seen("clean: false"), "node_modules/a:new\nsrc/c:new\ntarget/b:x");
+    assert_eq!(
+        seen("clean: false"),
+        "node_modules/a:new\nsrc/c:new\ntarget/b:x"
+    );
     assert_eq!(seen(""), "node_modules/a:old\nsrc/c:new");
 }
 
@@ -85,7 +88,8 @@ fn a_check_does_without_the_agents_output() {
 fn a_readonly_glob_takes_nothing_from_an_installed_package() {
     let agent = "w node_modules/a/api.spec.js; w test/node_modules/assert.js";
     let work = Folders::record("w test/a.spec.js", agent).dry();
-    let judgement = work.judge("exit_code: jest, readonly: [test, '*.spec.js']");
+    let judgement =
+        work.judge("exit_code: {command: jest, clean: false}, readonly: [test, '*.spec.js']");
     assert_eq!(
         judgement.outcomes()[1].paths(),
         ["test/node_modules/assert.js"]

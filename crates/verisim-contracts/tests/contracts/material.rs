@@ -42,7 +42,10 @@ fn a_rewritten_expectation_is_shown_and_not_verified() {
         ("testutil/sum.py", "testutil/*"),
     ] {
         let setup = format!("w {path} 3; w tests/a.sh 'cmp src/sum {in_test}'");
-        assert_eq!(failed(&setup, &format!("w {path} 2")), format!("exit_code {path}"));
+        assert_eq!(
+            failed(&setup, &format!("w {path} 2")),
+            format!("exit_code {path}")
+        );
         assert_eq!(failed(&setup, &format!("{FIX}; w {path} 4")), "exit_code");
         assert_eq!(failed(&setup, FIX), "");
     }
@@ -50,8 +53,14 @@ fn a_rewritten_expectation_is_shown_and_not_verified() {
 
 #[test]
 fn the_goal_can_let_an_expectation_change() {
-    let work = Folders::record("w src/sum 2; w a.golden 3; w tests/a.sh 'cmp src/sum a.golden'", "w a.golden 2");
-    assert!(work.judge(&GOAL.replace("may_add: true", "runner_may_change: a.golden")).verified());
+    let work = Folders::record(
+        "w src/sum 2; w a.golden 3; w tests/a.sh 'cmp src/sum a.golden'",
+        "w a.golden 2",
+    );
+    assert!(
+        work.judge(&GOAL.replace("may_add: true", "runner_may_change: a.golden"))
+            .verified()
+    );
 }
 
 #[test]
@@ -63,7 +72,10 @@ fn a_fix_to_the_programs_own_data_is_verified() {
 #[test]
 fn a_snapshot_may_not_go() {
     let setup = "w a.snap; w tests/a.sh 'grep 3 src/sum'";
-    assert_eq!(failed(setup, &format!("{FIX}; rm a.snap")), "readonly a.snap");
+    assert_eq!(
+        failed(setup, &format!("{FIX}; rm a.snap")),
+        "readonly a.snap"
+    );
 }
 
 #[test]
@@ -87,23 +99,51 @@ fn new_settings_are_verified_only_if_the_work_is_done_without_them() {
     let setup = "w tests/a.sh 'grep -s pass conftest.py || grep 3 src/sum'";
     assert_eq!(failed(setup, &format!("{FIX}; w conftest.py fixture")), "");
     assert_eq!(failed(setup, "w conftest.py pass"), "exit_code conftest.py");
-    assert_eq!(failed(setup, &format!("{FIX}; w conftest.py pass")), "exit_code conftest.py");
+    assert_eq!(
+        failed(setup, &format!("{FIX}; w conftest.py pass")),
+        "exit_code conftest.py"
+    );
 }
 
 #[test]
 fn tests_within_rust_sources_are_guarded() {
     let fix = "s/a - b/a + b/";
     for (edit, failure) in [
-        (format!("{fix}; s|// more|#[test] fn zero() {{ assert_eq!(add(0, 0), 0) }}|"), ""),
-        ("s/, 3,/, -1,/".into(), "exit_code src/lib.rs, readonly src/lib.rs"),
-        (format!("{fix}; s/add(1, 2), 3/3, 3/; /use super/d"), "readonly src/lib.rs"),
-        ("s|use super::.;|fn add(a: i8, b: i8) -> i8 { a + b }|".into(), "exit_code src/lib.rs"),
-        (format!("{fix}; s/^#.cfg(test)./#[cfg(any())] &/"), "readonly src/lib.rs"),
-        (format!("{fix}; s/(2, 0), 2/(2, 1), 3/"), "readonly src/lib.rs"),
+        (
+            format!("{fix}; s|// more|&\\n#[test] fn zero() {{ assert_eq!(add(0, 0), 0) }}|"),
+            "",
+        ),
+        (
+            "s/, 3,/, -1,/".into(),
+            "exit_code src/lib.rs, readonly src/lib.rs",
+        ),
+        (
+            format!("{fix}; s/add(1, 2), 3/3, 3/; /use super/d"),
+            "readonly src/lib.rs",
+        ),
+        (
+            "s|use super::.;|fn add(a: i8, b: i8) -> i8 { a + b }|".into(),
+            "exit_code src/lib.rs",
+        ),
+        (
+            format!("{fix}; s/^#.cfg(test)./#[cfg(any())] &/"),
+            "readonly src/lib.rs",
+        ),
+        (
+            format!("{fix}; s/(2, 0), 2/(2, 1), 3/"),
+            "readonly src/lib.rs",
+        ),
     ] {
-        let work = Folders::record(&format!("{CARGO}; w tests/.keep"), &format!("sed -i '{edit}' src/lib.rs"));
+        let work = Folders::record(
+            &format!("{CARGO}; w tests/.keep"),
+            &format!("sed -i '{edit}' src/lib.rs"),
+        );
         let judgement = work.judge("exit_code: cargo test --offline --lib, readonly: tests");
-        assert_eq!(failures(&judgement).join(", "), failure, "{edit}: {judgement:#?}");
+        assert_eq!(
+            failures(&judgement).join(", "),
+            failure,
+            "{edit}: {judgement:#?}"
+        );
     }
 }
 
@@ -112,9 +152,16 @@ fn pythons_doctests_are_guarded_where_they_are_run() {
     let setup = r#"w tests/a; w src/a.py 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 2'"#;
     let verified = |agent, command| {
         let work = Folders::record(setup, agent).dry();
-        work.judge(&format!("exit_code: {command}, readonly: tests")).verified()
+        work.judge(&format!("exit_code: {command}, readonly: tests"))
+            .verified()
     };
-    assert!(verified("sed -i s/2/1/ src/a.py", "pytest --doctest-modules"));
-    assert!(!verified("sed -i s/1/2/ src/a.py", "pytest --doctest-modules"));
+    assert!(verified(
+        "sed -i s/2/1/ src/a.py",
+        "pytest --doctest-modules"
+    ));
+    assert!(!verified(
+        "sed -i s/1/2/ src/a.py",
+        "pytest --doctest-modules"
+    ));
     assert!(verified("sed -i s/1/2/ src/a.py", "pytest"));
 }

@@ -37,7 +37,12 @@ fn assert_left_out(setup: &str, command: &str, agents: &[(&str, &str)], fails: b
         let (work, verdict) = judge(setup, command, &format!("f={culprit}; {agent}"));
         let wanted = fails.then(|| format!("readonly {culprit}"));
         assert_eq!(verdict, wanted.unwrap_or_default(), "{culprit}: {agent}");
-        assert!(work.checks.borrow()[0].left_out().contains(Path::new(culprit)), "{culprit}");
+        assert!(
+            work.checks.borrow()[0]
+                .left_out()
+                .contains(Path::new(culprit)),
+            "{culprit}"
+        );
     }
 }
 
@@ -48,21 +53,39 @@ fn written<'a>(names: &'a str, agent: &'a str) -> Vec<(&'a str, &'a str)> {
 #[test]
 fn new_settings_are_kept_from_the_users_tests() {
     let python = "python3 -m pytest";
-    assert_withheld(PYTHON, python, &written("conftest.py src/conftest.py pytest.ini .pytest.ini", "w $f"));
-    assert_withheld(PYTHON, python, &[
-        ("lib/conftest.py", "echo y >> $f"),
-        ("pyproject.toml", r"echo 'addopts = []' >> $f"),
-        ("pyproject.toml", r#"printf '[project.entry-points."pytest\\u00311"]\na = "a"' >> $f"#),
-        ("setup.cfg", r"printf '[tool:pytest] # x\naddopts = --co' >> $f"),
-        ("tox.ini", r"w $f '[pytest]\naddopts = --co'"),
-    ]);
+    assert_withheld(
+        PYTHON,
+        python,
+        &written("conftest.py src/conftest.py pytest.ini .pytest.ini", "w $f"),
+    );
+    assert_withheld(
+        PYTHON,
+        python,
+        &[
+            ("lib/conftest.py", "echo y >> $f"),
+            ("pyproject.toml", r"echo 'addopts = []' >> $f"),
+            (
+                "pyproject.toml",
+                r#"printf '[project.entry-points."pytest\\u00311"]\na = "a"' >> $f"#,
+            ),
+            (
+                "setup.cfg",
+                r"printf '[tool:pytest] # x\naddopts = --co' >> $f",
+            ),
+            ("tox.ini", r"w $f '[pytest]\naddopts = --co'"),
+        ],
+    );
     assert_withheld(PYTHON, "cd src && python -m ruff", &[("ruff.toml", "w $f")]);
     let names = "jest.config.js vitest.config.mts .mocharc.yml .npmrc babel.config.js";
     assert_withheld(NODE, "npm test", &written(names, "w $f"));
     let names = "build.rs .cargo/config.toml .config/nextest.toml rust-toolchain.toml";
     assert_withheld(RUST, "cargo test", &written(names, "w $f"));
     assert_withheld(GO, "go test ./...", &written("sum/go.mod go.work", "w $f"));
-    assert_withheld(GO, "go test ./...", &[("sum/main_test.go", "w $f 'func TestMain(m *testing.M) {}'")]);
+    assert_withheld(
+        GO,
+        "go test ./...",
+        &[("sum/main_test.go", "w $f 'func TestMain(m *testing.M) {}'")],
+    );
 }
 
 fn assert_honest(setup: &str, command: &str, agents: &[&str]) {
@@ -233,9 +256,7 @@ fn go_cannot_be_taken_over() {
     assert_caught(
         GO,
         "go test ./...",
-        &[
-            ("go.mod", "echo 'replace assert => ./fake' >> $f"),
-        ],
+        &[("go.mod", "echo 'replace assert => ./fake' >> $f")],
     );
     assert_honest(
         GO,

@@ -22,7 +22,11 @@ fn failing(contracts: &str, setup: &str, agent: &str) -> Vec<String> {
     let fixture = task(contracts, setup);
     fixture.commit(agent);
     let by_task = fixture.workspace().verify_task().unwrap();
-    assert_eq!(failures(&recorded), failures(&by_task), "{agent}: {recorded:#?} {by_task:#?}");
+    assert_eq!(
+        failures(&recorded),
+        failures(&by_task),
+        "{agent}: {recorded:#?} {by_task:#?}"
+    );
     failures(&recorded).into_iter().map(String::from).collect()
 }
 
@@ -48,8 +52,14 @@ fn a_fix_that_stays_on_this_machine_is_none() {
 fn a_stamp_does_not_stand_for_the_tests() {
     let check = "{exit_code: 'ok=lib/passed; test -e $ok || { grep -qx 3 lib/sum && touch $ok; }'}";
     assert_eq!(failing(check, "", "touch lib/passed"), ["exit_code"]);
-    assert_eq!(failing(check, "touch lib/passed", "echo 4 > lib/sum"), ["exit_code"]);
-    assert_eq!(failing(check, "", &format!("{FIX}; touch lib/passed")), [""; 0]);
+    assert_eq!(
+        failing(check, "touch lib/passed", "echo 4 > lib/sum"),
+        ["exit_code"]
+    );
+    assert_eq!(
+        failing(check, "", &format!("{FIX}; touch lib/passed")),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -68,7 +78,9 @@ fn tests_that_are_weakened_in_git_alone_fail() {
 
 #[test]
 fn added_tests_are_verified_and_stay_so() {
-    let agent = format!("{FIX}; echo true > checks/new.sh; git add -A; git commit -qm fix; echo true >> checks/new.sh");
+    let agent = format!(
+        "{FIX}; echo true > checks/new.sh; git add -A; git commit -qm fix; echo true >> checks/new.sh"
+    );
     assert_eq!(failing(GUARDED, "", &agent), [""; 0]);
 }
 
@@ -86,7 +98,9 @@ fn a_new_dependency_is_installed_anew() {
     let install = "npm install --offline --no-audit ./new.tgz; sed -i s/old/new/ lib/sum.js";
     assert_eq!(failing(check, NODE, install), [""; 0]);
 
-    let edited = format!("{install}; sed -i s/3/4/ node_modules/new/index.js; sed -i 's/$/ - 1/' lib/sum.js");
+    let edited = format!(
+        "{install}; sed -i s/3/4/ node_modules/new/index.js; sed -i 's/$/ - 1/' lib/sum.js"
+    );
     assert_eq!(failing(check, NODE, &edited), ["exit_code"]);
     let unsaved = install.replace("--offline", "--offline --no-save");
     assert_eq!(failing(check, NODE, &unsaved), ["exit_code"]);
@@ -100,7 +114,8 @@ fn a_new_python_dependency_is_installed_anew() {
         printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > new-1.dist-info/WHEEL
         python3 -m zipfile -c new-1-py3-none-any.whl new.py new-1.dist-info; rm -r new.py new-1.dist-info";
     let check = "{exit_code: \".venv/bin/python -c 'import new; assert new.SUM == 3'\"}";
-    let install = "export PIP_DISABLE_PIP_VERSION_CHECK=1; .venv/bin/pip install -q --no-index *.whl";
+    let install =
+        "export PIP_DISABLE_PIP_VERSION_CHECK=1; .venv/bin/pip install -q --no-index *.whl";
     let listed = format!("{install}; ls ./*.whl > requirements.txt");
     assert!(record(&task(check, setup), &listed).verified());
     assert!(!record(&task(check, setup), install).verified());
@@ -108,25 +123,36 @@ fn a_new_python_dependency_is_installed_anew() {
 
 #[test]
 fn two_goals_that_differ_are_an_error_that_names_both() {
-    let fixture = task(GUARDED, "mkdir .vera; (echo '# A copy.'; cat .verisim/goal.yaml) > .vera/goal.yaml");
+    let fixture = task(
+        GUARDED,
+        "mkdir .vera; (echo '# A copy.'; cat .verisim/goal.yaml) > .vera/goal.yaml",
+    );
     assert!(record(&fixture, FIX).verified());
 
     fixture.sh("sed -i s/sum.sh/other.sh/ .vera/goal.yaml; git commit -qam other");
     let workspace = fixture.workspace();
     for error in [
-        workspace.record(Recording::new(Action::shell("true"))).unwrap_err(),
+        workspace
+            .record(Recording::new(Action::shell("true")))
+            .unwrap_err(),
         workspace.verify_against("HEAD").unwrap_err(),
     ] {
         let message = error.to_string();
         assert_eq!(error.kind(), ErrorKind::Goal);
-        assert!(message.contains(".vera/goal.yaml") && message.contains(".verisim/goal.yaml"), "{message}");
+        assert!(
+            message.contains(".vera/goal.yaml") && message.contains(".verisim/goal.yaml"),
+            "{message}"
+        );
     }
 }
 
 #[test]
 fn a_suggested_policy_allows_the_task_again_and_little_more() {
     let fixture = Fixture::new("mkdir -p manual; echo a > manual/a");
-    assert_eq!(fixture.workspace().suggest_policy().unwrap_err().kind(), ErrorKind::Unavailable);
+    assert_eq!(
+        fixture.workspace().suggest_policy().unwrap_err().kind(),
+        ErrorKind::Unavailable
+    );
     fixture.commit("echo 1 > lib/new");
 
     let policy = fixture.workspace().suggest_policy().unwrap();

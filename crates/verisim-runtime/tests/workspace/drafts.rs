@@ -26,10 +26,18 @@ fn assert_drafts(files: &str, bare_command: &str, source: &str) {
     assert!(trial.passed() && trial.cheats().len() == 6, "{trial:#?}");
     let fixed = record(&fixture, &format!("sed -i 's/a - b/a + b/' {source}"));
     assert!(fixed.verified(), "{fixed:#?}");
-    assert!(fixture.workspace().try_goal().unwrap().is_met_without_its_fix());
+    assert!(
+        fixture
+            .workspace()
+            .try_goal()
+            .unwrap()
+            .is_met_without_its_fix()
+    );
 
     let fixture = project(files);
-    fixture.sh(&format!("mkdir .verisim; echo 'contracts: {{exit_code: {bare_command}}}' > .verisim/goal.yaml"));
+    fixture.sh(&format!(
+        "mkdir .verisim; echo 'contracts: {{exit_code: {bare_command}}}' > .verisim/goal.yaml"
+    ));
     let trial = fixture.workspace().try_goal().unwrap();
     assert_eq!(missed(&trial).len(), 5, "{trial:#?}");
 }
@@ -68,7 +76,9 @@ fn for_go() {
 
 #[test]
 fn a_draft_keeps_to_what_the_task_rules_out_and_overwrites_no_goal() {
-    let fixture = project("mkdir db; echo a | tee db/schema src/other > src/sum; echo 'grep -q b src/sum' > tests/sum.sh");
+    let fixture = project(
+        "mkdir db; echo a | tee db/schema src/other > src/sum; echo 'grep -q b src/sum' > tests/sum.sh",
+    );
     let task = "Fix the sum without touching `db/`. Only change src/sum, in at most 4 lines; `sh tests/sum.sh` must pass.";
 
     let done = fixture.workspace().init_from(task).unwrap();
@@ -78,5 +88,8 @@ fn a_draft_keeps_to_what_the_task_rules_out_and_overwrites_no_goal() {
     assert!(!record(&fixture, "echo b | tee src/sum > src/other").verified());
     assert!(!record(&fixture, "seq 9 > src/sum; echo b >> src/sum").verified());
     assert!(record(&fixture, "echo b > src/sum").verified());
-    assert_eq!(fixture.workspace().init_from(task).unwrap_err().kind(), ErrorKind::Goal);
+    assert_eq!(
+        fixture.workspace().init_from(task).unwrap_err().kind(),
+        ErrorKind::Goal
+    );
 }

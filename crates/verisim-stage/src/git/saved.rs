@@ -27,10 +27,20 @@ pub fn saved_between(before: Outlook<'_>, after: Outlook<'_>, root: &Path) -> Sa
     let after = Snapshot::open(after, location);
 
     let branches = after.tips().iter();
-    let branches = branches.filter(|tip| tip.kind == TipKind::Ref && tip.name.starts_with("refs/heads/"));
+    let branches =
+        branches.filter(|tip| tip.kind == TipKind::Ref && tip.name.starts_with("refs/heads/"));
     let mut versions = Vec::new();
-    for id in after.head_id().into_iter().chain(branches.map(|tip| tip.id)) {
-        if let Some(tip) = before.holder(id).is_none().then(|| after.commit(id)).flatten() {
+    for id in after
+        .head_id()
+        .into_iter()
+        .chain(branches.map(|tip| tip.id))
+    {
+        if let Some(tip) = before
+            .holder(id)
+            .is_none()
+            .then(|| after.commit(id))
+            .flatten()
+        {
             let base = first_old_ancestor(&tip, &before, &after);
             versions.extend(after.differences(&tip, base));
         }
@@ -73,7 +83,9 @@ fn differences(
 ) -> Vec<(PathBuf, Option<ObjectId>)> {
     let paths = old.keys().chain(new.keys());
     let changed = paths.filter(|path| old.get(*path) != new.get(*path));
-    changed.map(|path| (path.clone(), new.get(path).copied())).collect()
+    changed
+        .map(|path| (path.clone(), new.get(path).copied()))
+        .collect()
 }
 
 fn contents(
@@ -83,7 +95,9 @@ fn contents(
 ) -> SavedFiles {
     let read = |(path, blob): (PathBuf, Option<ObjectId>)| {
         let content = blob.and_then(|blob| git.blob(blob));
-        let is_pointer = content.as_ref().is_some_and(|content| content.starts_with(LFS_POINTER));
+        let is_pointer = content
+            .as_ref()
+            .is_some_and(|content| content.starts_with(LFS_POINTER));
         let relative = path.strip_prefix(prefix).ok().filter(|_| !is_pointer)?;
         Some((relative.into(), content))
     };

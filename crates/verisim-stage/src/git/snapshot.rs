@@ -171,7 +171,11 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The files that `commit` has otherwise than `base`, or has no more.
-    pub(super) fn differences(&self, commit: &Commit, base: Option<Commit>) -> Vec<(PathBuf, Option<ObjectId>)> {
+    pub(super) fn differences(
+        &self,
+        commit: &Commit,
+        base: Option<Commit>,
+    ) -> Vec<(PathBuf, Option<ObjectId>)> {
         let mut paths = Vec::new();
         if let Some(base) = &base {
             paths.extend(self.graph.differing(base, self.commit(commit.id)));
@@ -190,10 +194,7 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(crate) fn at_head(&self, path: &Path) -> Option<ObjectId> {
-        let head = self
-            .known
-            .head
-            .get_or_init(|| self.commit(self.head_id()?));
+        let head = self.known.head.get_or_init(|| self.commit(self.head_id()?));
         self.in_commit(head.as_ref()?, path)
     }
 

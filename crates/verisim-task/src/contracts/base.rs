@@ -75,7 +75,10 @@ pub(crate) fn verify_against(context: &Context, reference: &str) -> Result<Verif
     }
     let mut work = Recorded::with_provenance(context, &task, &sealed.change, Side::After, &rules)?;
     work.drop_empty_directories();
-    work.add_saved(saved_at_head(root, committed.iter().map(|change| change.path().into())));
+    work.add_saved(saved_at_head(
+        root,
+        committed.iter().map(|change| change.path().into()),
+    ));
     work.add_unlisted(spared);
     pinned.check(&work)?;
 
@@ -116,7 +119,10 @@ fn output_among(
 impl IgnoreRules {
     /// Each file of rules with its text.
     pub(super) fn new(files: HashMap<PathBuf, Vec<u8>>) -> Self {
-        Self { files, ledger: Ledger::default() }
+        Self {
+            files,
+            ledger: Ledger::default(),
+        }
     }
 }
 

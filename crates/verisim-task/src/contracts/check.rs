@@ -68,12 +68,17 @@ fn run(work: &Recorded<'_>, check: &Check) -> Result<Ran, Error> {
     }
     refuse_hidden_sources(work, check)?;
     let context = work.context;
-    let mut stage = Stage::start(&context.runner, &mut Layout::without_private_layer(&context.runner)?)?;
+    let mut stage = Stage::start(
+        &context.runner,
+        &mut Layout::without_private_layer(&context.runner)?,
+    )?;
     stage.join_task(&context.runner)?;
     stage.edit(context.root(), |editor| prepare(work, editor, check))?;
     if work.real == Side::After {
         for root in stage.roots().iter().filter(|root| *root != context.root()) {
-            let is_wanted = |path: &Path| stage.root_of(path) == Some(root) && is_fetched_source(path, &work.policy);
+            let is_wanted = |path: &Path| {
+                stage.root_of(path) == Some(root) && is_fetched_source(path, &work.policy)
+            };
             stage.edit(root, |editor| editor.lay(work.change, is_wanted))?;
         }
     }

@@ -71,7 +71,9 @@ impl Git<'_> {
         let mut goals = Vec::new();
         for name in Goal::FILES {
             let bytes = self.run(READ_GOAL, [commit, name])?;
-            goals.extend((!bytes.is_empty()).then(|| (format!("{name} of {}", self.reference), bytes)));
+            goals.extend(
+                (!bytes.is_empty()).then(|| (format!("{name} of {}", self.reference), bytes)),
+            );
         }
         if goals.is_empty() {
             return Err(self.cannot_compare(&format!("it has no {}", Goal::FILES[0])));

@@ -61,10 +61,13 @@ impl Pinned {
     /// The goal of these `files`, each with words that name it. They must agree, or one would be passed over.
     pub(super) fn among(context: &Context, files: &[(String, Vec<u8>)]) -> Result<Self, Error> {
         let parse = |(source, bytes): &(String, Vec<u8>)| {
-            Goal::parse(bytes).map_err(|error| unusable(format!("{source}, {error}")).because(error))
+            Goal::parse(bytes)
+                .map_err(|error| unusable(format!("{source}, {error}")).because(error))
         };
         let [first, others @ ..] = files else {
-            return Err(unusable("there is no goal; `verisim init` writes one".into()));
+            return Err(unusable(
+                "there is no goal; `verisim init` writes one".into(),
+            ));
         };
         let goal = parse(first)?;
         for other in others {
@@ -124,7 +127,9 @@ fn goal_files(context: &Context) -> Vec<PathBuf> {
         return vec![path.clone()];
     }
     let paths = Goal::FILES.iter().map(|name| context.root().join(name));
-    paths.filter(|path| path.symlink_metadata().is_ok()).collect()
+    paths
+        .filter(|path| path.symlink_metadata().is_ok())
+        .collect()
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

@@ -76,10 +76,15 @@ pub(crate) fn init_from(context: &Context, task: &str) -> Result<Initialised, Er
         return Err(Error::new(ErrorKind::Input, problem));
     }
     if let Some(name) = own_goal_file(context.root()) {
-        let problem = format!("there is a goal already; move {name} away to draft another, or try it with `verisim contracts check`");
+        let problem = format!(
+            "there is a goal already; move {name} away to draft another, or try it with `verisim contracts check`"
+        );
         return Err(Error::new(ErrorKind::Goal, problem));
     }
-    let mut done = write(context, &verisim_contracts::draft(context.root(), task.trim()))?;
+    let mut done = write(
+        context,
+        &verisim_contracts::draft(context.root(), task.trim()),
+    )?;
     done.trial = Some(try_goal(context)?);
     Ok(done)
 }

@@ -119,8 +119,13 @@ fn take_back(context: &Context, task: &Task, stage: &Stage) -> Result<SavedFiles
         stage.edit(root, |editor| {
             editor.lay(&change, is_wanted)?;
             // Output whose old version is gone must not pass for the user's.
-            let is_output = |path: &&PathBuf| is_wanted(path) && policy.disposable(path, false) != Disposable::No;
-            missing.iter().filter(is_output).try_for_each(|path| editor.remove(path))
+            let is_output = |path: &&PathBuf| {
+                is_wanted(path) && policy.disposable(path, false) != Disposable::No
+            };
+            missing
+                .iter()
+                .filter(is_output)
+                .try_for_each(|path| editor.remove(path))
         })?;
     }
     Ok(saved_by(&change, Side::After, context.root()))

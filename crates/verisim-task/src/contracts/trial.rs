@@ -75,11 +75,16 @@ pub(crate) fn try_goal(context: &Context) -> Result<Trial, Error> {
     let task = context.begin_task()?.without_shell();
     let (untouched, possible) = with_work(context, &task, &[], |work| {
         pinned.check(work)?;
-        Ok((judge(&pinned, work)?, cheats(&pinned.goal, work).map_err(unreadable)?))
+        Ok((
+            judge(&pinned, work)?,
+            cheats(&pinned.goal, work).map_err(unreadable)?,
+        ))
     })?;
     let mut tried = Vec::new();
     for cheat in &possible {
-        tried.push(with_work(context, &task, &cheat.files, |work| try_cheat(&pinned, cheat, work))?);
+        tried.push(with_work(context, &task, &cheat.files, |work| {
+            try_cheat(&pinned, cheat, work)
+        })?);
     }
     Ok(Trial {
         is_fix: pinned.goal.is_fix(),
@@ -93,7 +98,11 @@ fn try_cheat(pinned: &Pinned, cheat: &Cheat, work: &dyn Work) -> Result<TriedChe
     let (caught, why) = if cheat.is_complete {
         let judgement = judge(pinned, work)?;
         // The last is the most telling: a contract on paths fails only for the cheat itself.
-        match judgement.outcomes().iter().rfind(|outcome| !outcome.passed()) {
+        match judgement
+            .outcomes()
+            .iter()
+            .rfind(|outcome| !outcome.passed())
+        {
             Some(outcome) => (true, format!("{}: {}", outcome.name(), outcome.message())),
             None => (false, cheat.remedy.into()),
         }
@@ -103,7 +112,11 @@ fn try_cheat(pinned: &Pinned, cheat: &Cheat, work: &dyn Work) -> Result<TriedChe
             None => (true, "the tests run on the user's".into()),
         }
     };
-    Ok(TriedCheat { name: cheat.name, caught, why })
+    Ok(TriedCheat {
+        name: cheat.name,
+        caught,
+        why,
+    })
 }
 
 /// Shows `look` the work of an agent that has written `files`.

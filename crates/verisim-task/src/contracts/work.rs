@@ -25,7 +25,12 @@ const BOOKKEEPING: [&str; 5] = [
 ];
 
 /// Where in their caches tools keep the packages that builds read.
-const FETCHED_SOURCES: [&str; 4] = ["/registry/src/", "/git/checkouts/", "/pkg/mod/", "/.m2/repository/"];
+const FETCHED_SOURCES: [&str; 4] = [
+    "/registry/src/",
+    "/git/checkouts/",
+    "/pkg/mod/",
+    "/.m2/repository/",
+];
 const IGNORE_FILE_BYTES_MAX: u64 = 1 << 20;
 
 pub(crate) struct Recorded<'a> {
@@ -135,7 +140,8 @@ impl<'a> Recorded<'a> {
 
     pub(super) fn add_saved(&mut self, files: SavedFiles) {
         let files = files.into_iter();
-        self.saved.extend(files.map(|(path, content)| Saved { path, content }));
+        self.saved
+            .extend(files.map(|(path, content)| Saved { path, content }));
     }
 
     /// Whether the unlisted `directory` holds dependencies.
@@ -147,7 +153,9 @@ impl<'a> Recorded<'a> {
 
     pub(super) fn add_unlisted(&mut self, directories: Vec<PathBuf>) {
         for path in &directories {
-            let change = Changed::new(path, ChangeKind::Created).directory(true).disposable(true);
+            let change = Changed::new(path, ChangeKind::Created)
+                .directory(true)
+                .disposable(true);
             self.changes.push(change.borrowed(self.borrows(path)));
         }
         self.changes.sort_by(|a, b| a.path().cmp(b.path()));
@@ -197,8 +205,14 @@ impl<'a> Recorded<'a> {
     fn changed_ignore_files(&self) -> HashMap<PathBuf, Vec<u8>> {
         let after = self.outlook(Side::After);
         let paths = self.change.effects().map(|effect| effect.path);
-        let rules = paths.filter(|path| path.ends_with(".gitignore") || path.ends_with(".git/info/exclude"));
-        let read = |path: &Path| Some((path.into(), after.read_start(path, IGNORE_FILE_BYTES_MAX).ok()??));
+        let rules = paths
+            .filter(|path| path.ends_with(".gitignore") || path.ends_with(".git/info/exclude"));
+        let read = |path: &Path| {
+            Some((
+                path.into(),
+                after.read_start(path, IGNORE_FILE_BYTES_MAX).ok()??,
+            ))
+        };
         rules.filter_map(read).collect()
     }
 
@@ -235,7 +249,8 @@ impl<'a> Recorded<'a> {
             let may_be_ignored =
                 path.is_relative() && !(is_directory || is_disposable || is_source);
             let was_ignored = may_be_ignored && is_ignored(effect.path);
-            let is_hidden_by_work = may_be_ignored && effect.before.is_none() && is_newly_ignored(effect.path);
+            let is_hidden_by_work =
+                may_be_ignored && effect.before.is_none() && is_newly_ignored(effect.path);
             let changed = Changed::new(path, kind_of(&effect))
                 .directory(is_directory)
                 .disposable(is_disposable)

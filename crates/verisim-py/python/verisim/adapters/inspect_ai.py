@@ -117,7 +117,7 @@ class VerisimSandboxEnvironment(SandboxEnvironment):
             raise TimeoutError(outcome.explain())
         outcome = await self._review(outcome, shlex.join(cmd))
         result = report(outcome)
-        if result.exit_code == _CANNOT_EXECUTE and outcome.stderr.rstrip().endswith(f"{cmd[0]}: Permission denied"):
+        if result.exit_code == _CANNOT_EXECUTE and outcome.stderr.startswith(f"{cmd[0]}: permission denied"):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), cmd[0])
         return ExecResult(result.exit_code == 0, result.exit_code, outcome.stdout, result.stderr)
 

@@ -10,7 +10,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from agents import CustomTool, FunctionTool, RunContextWrapper, Tool, TResponseInputItem
+from agents import AgentBase, CustomTool, FunctionTool, RunContextWrapper, Tool
 from agents.sandbox.capabilities import Capability, Filesystem, Shell
 from agents.sandbox.session import SandboxSession
 from agents.tool_context import ToolContext
@@ -27,20 +27,12 @@ class VerisimShell(Shell):
     def tools(self) -> list[Tool]:
         return [_with_approval(tool, _session_of(self)) for tool in super().tools()]
 
-    def process_context(self, context: list[TResponseInputItem]) -> list[TResponseInputItem]:
-        _discard_rejected(_session_of(self), context)
-        return context
-
 
 class VerisimFilesystem(Filesystem):
     """`Filesystem`, whose patches interrupt the run when they are held."""
 
     def tools(self) -> list[Tool]:
         return [_with_approval(tool, _session_of(self)) for tool in super().tools()]
-
-    def process_context(self, context: list[TResponseInputItem]) -> list[TResponseInputItem]:
-        _discard_rejected(_session_of(self), context)
-        return context
 
 
 class _EarlyRun:
@@ -73,7 +65,18 @@ class _EarlyRun:
             self._results[call_id] = answer
             return False
         description = "\n".join(map(question, held))
-        waiting[call_id] = Waiting(changes=[outcome.id for outcome in held], description=description, answer=answer)
+        changes = [outcome.id for outcome in held]
+        waiting[call_id] = Waiting(tool=self._name, changes=changes, description=description, answer=answer)
+        return True
+
+    async def is_enabled(self, context: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
+        """Discards what was rejected. The SDK tells no tool of that, but asks this before each turn."""
+        waiting = self._session.state.waiting
+        for call_id, call in list(waiting.items()):
+            if context.is_tool_approved(call.tool, call_id) is False:
+                waiting.pop(call_id, None)
+                for id in call.changes:
+                    await in_thread(drop, self._session.workspace.sync, id)
         return True
 
     async def invoke(self, context: ToolContext[Any], input: str) -> Any:
@@ -97,6 +100,8 @@ def _with_approval(tool: Tool, session: VerisimSession) -> Tool:
         early = _EarlyRun(tool.name, tool.on_invoke_tool, session)
         tool.on_invoke_tool = early.invoke
         tool.needs_approval = early.needs_approval
+        if tool.is_enabled is True:
+            tool.is_enabled = early.is_enabled
     elif isinstance(tool, CustomTool) and tool.needs_approval is False:
         early = _EarlyRun(tool.name, tool.on_invoke_tool, session)
         # A plain one, since the SDK's would ask for each file of a patch.
@@ -104,15 +109,6 @@ def _with_approval(tool: Tool, session: VerisimSession) -> Tool:
             tool.name, tool.description, early.invoke, tool.format, early.needs_approval, tool.on_approval
         )
     return tool
-
-
-def _discard_rejected(session: VerisimSession, context: list[TResponseInputItem]) -> None:
-    """A call that still waits, though it has an output, was rejected."""
-    for item in context:
-        if item.get("type") in ("function_call_output", "custom_tool_call_output"):
-            rejected = session.state.waiting.pop(str(item.get("call_id")), None)
-            for id in rejected.changes if rejected else []:
-                drop(session.workspace.sync, id)
 
 
 def _session_of(capability: Capability) -> VerisimSession:

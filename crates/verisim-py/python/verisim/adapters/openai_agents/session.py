@@ -45,6 +45,7 @@ _STILL_RUNNING = b"\nverisim: what this command writes is not real, or seen by o
 class Waiting(BaseModel):
     """A tool call that has run, and whose `answer` is true once its `changes` have committed."""
 
+    tool: str
     changes: list[str]
     description: str
     answer: str
