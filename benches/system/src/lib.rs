@@ -1,5 +1,7 @@
 //! A throwaway workspace in which benchmarks run the release binary as users do.
 
+pub mod recorded;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

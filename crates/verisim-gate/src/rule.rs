@@ -83,6 +83,8 @@ rules! {
          approve.";
     /// Something of the user's has gone, perhaps on purpose. Its version is kept.
     KeptVersion: "kept-version", Safe, "";
+    /// A command has changed files that neither its words nor its earlier runs account for.
+    Surprise: "surprise", Safe, "Check that this was meant.";
     /// There is no room to keep the user's versions that a change would displace.
     KeptBudget: "kept-budget", Held,
         "The user can make room with `verisim dismiss`, raise `retention.kept_mib`, or approve this change.";

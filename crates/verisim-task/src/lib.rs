@@ -42,6 +42,7 @@ mod processes;
 mod running;
 mod signals;
 mod suggestion;
+mod surprise;
 mod tool;
 mod toolbox;
 mod ways;

@@ -49,6 +49,7 @@ mod side_effects;
 mod site;
 mod spares;
 mod supervisor;
+mod surprises;
 mod tasks;
 mod toolbox;
 mod toolchains;

@@ -28,6 +28,8 @@ pub(crate) struct Heading {
 pub(crate) struct Trace {
     /// Where it started, as users see it.
     pub(crate) directory: Option<String>,
+    /// The whole text of a single command, which the log does not get.
+    pub(crate) script: Option<String>,
     pub(crate) enforced: Option<Enforced>,
     /// The hash of the policy that it ran under, if not the workspace's.
     pub(crate) policy: Option<Digest>,

@@ -24,6 +24,7 @@ use crate::effect::Effect;
 use crate::error::Error;
 use crate::ledger::{self, Lock, kept, stored};
 use crate::log::{Trace, mask};
+use crate::surprise;
 
 pub(super) struct Judged<'a> {
     pub(super) admitted: Admitted<'a>,
@@ -191,6 +192,24 @@ fn judge_change(
             .iter()
             .map(rebase_finding),
     );
+    if let Some(script) = trace
+        .script
+        .take()
+        .filter(|_| verdict.findings().is_empty())
+    {
+        let directory = context
+            .root()
+            .join(trace.directory.as_deref().unwrap_or_default());
+        let remark = surprise::finding(
+            context,
+            &admitted.task.id,
+            &script,
+            &directory,
+            verdict.change(),
+        );
+        // A remark is not worth a failure.
+        findings.extend(remark.ok().flatten());
+    }
     trace.findings.retain(|finding| !findings.contains(finding));
     trace.findings.splice(0..0, findings);
     trace

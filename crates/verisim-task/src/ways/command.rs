@@ -1,6 +1,6 @@
 //! A command or a file action: it runs once on a stage, and what it wrote there is the change.
 
-use verisim_exec::{Job, Scope, TaskStage};
+use verisim_exec::{Job, Scope, TaskStage, Work};
 
 use super::{approval, background, staging, tool};
 use crate::action::{Action, What};
@@ -51,6 +51,7 @@ pub(crate) fn run(context: &Context, action: Action) -> Result<Outcome, Error> {
             Scope::Job,
         )?);
         let mut trace = staging::begin_trace(stage);
+        trace.script = script_of(&job.work);
         trace.findings.extend(notice::take_news(context, &task.id));
         let mut ran = observe(
             context,
@@ -82,4 +83,17 @@ pub(crate) fn run(context: &Context, action: Action) -> Result<Outcome, Error> {
         staging::leave(stage, shell, &mut outcome);
     }
     approval::offer(context, outcome)
+}
+
+fn script_of(work: &Work) -> Option<String> {
+    match work {
+        Work::Shell(script) => Some(script.to_string_lossy().into()),
+        Work::Program(arguments) => {
+            let words = arguments
+                .iter()
+                .map(|word| verisim_shell::quote(&word.to_string_lossy()));
+            Some(words.collect::<Vec<_>>().join(" "))
+        }
+        _ => None,
+    }
 }

@@ -10,6 +10,7 @@ mod learn;
 mod options;
 mod oracle;
 mod outcome;
+mod premonition;
 mod preview;
 mod pursue;
 mod run;

@@ -12,7 +12,7 @@ use super::execution::Execution;
 use super::options::PlanOptions;
 use super::oracle::Sandboxed;
 use super::outcome::{PlanOutcome, PlanStep};
-use super::{endings, forecast, world};
+use super::{endings, forecast, premonition, world};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind};
 use crate::log::Trace;
@@ -63,6 +63,9 @@ pub(super) fn follow(context: &Context, course: Course) -> Result<PlanOutcome, E
                 world::expectation(guess, context.policy()),
             ));
         }
+    }
+    if course.options.model_only {
+        premonition::warn(context, &mut steps)?;
     }
     Ok(PlanOutcome::new(outcome, steps))
 }
