@@ -1,12 +1,13 @@
 //! One fixture, and some dozens of turns of an agent and a person on it.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use fastrand::Rng;
 use verisim_runtime::plan::{Plan, PlanOptions};
 use verisim_runtime::{
-    Action, Decision, Effect, Error, ErrorKind, Grant, Outcome, Status, Workspace,
+    Action, Decision, Effect, Error, ErrorKind, Grant, Outcome, Restore, Status, Workspace,
 };
 
 use crate::Tally;
@@ -50,6 +51,8 @@ struct Episode<'a> {
     given_up: BTreeSet<usize>,
     /// The changes that the log has shown as committed.
     committed: BTreeSet<String>,
+    /// The versions that have left the tree, each with the changes of which one displaced it.
+    displaced: Vec<(Vec<String>, PathBuf, Vec<u8>)>,
     /// The newest change, and the files before it.
     newest: Option<(String, Tree)>,
 }
@@ -71,11 +74,13 @@ pub(crate) fn play(seed: u64, tally: &mut Tally) -> Check {
         held: Vec::new(),
         given_up: BTreeSet::new(),
         committed: BTreeSet::new(),
+        displaced: Vec::new(),
         newest: None,
     };
     let result = (0..TURNS).try_for_each(|_| episode.turn());
     let result = result
         .and_then(|()| episode.end())
+        .and_then(|()| episode.check_displaced())
         .and_then(|()| episode.check_messages());
     result.map_err(|violation| format!("{violation}\n{}", episode.story.join("\n")))
 }
@@ -298,6 +303,10 @@ impl Episode<'_> {
         }
         let (ids, effects) = self.newly_committed(&workspace);
         before.changes_only_by(&self.tree, &effects, &self.world.path(""))?;
+        self.tree.has_all_of(&effects, &self.world.path(""))?;
+        let gone = before.displaced(&self.tree).into_iter();
+        self.displaced
+            .extend(gone.map(|(path, content)| (ids.clone(), path, content)));
         if let Some(outcome) = &outcome {
             let is_logged = ids.iter().any(|id| id == outcome.id());
             require(is_logged == outcome.committed(), || {
@@ -372,6 +381,25 @@ impl Episode<'_> {
                 .flat_map(|record| record.effects().to_vec())
                 .collect(),
         )
+    }
+
+    fn check_displaced(&mut self) -> Check {
+        let workspace = self.world.workspace();
+        for (number, (ids, path, content)) in self.displaced.iter().enumerate() {
+            let comes_back = |id: &String| {
+                let copy = self.world.path(&format!("project/restored-{number}-{id}"));
+                let version = Restore::new(self.world.path("project").join(path))
+                    .from(id)
+                    .to(&copy);
+                workspace.restore(&version).is_ok()
+                    && std::fs::read(copy).is_ok_and(|bytes| bytes == *content)
+            };
+            require(ids.iter().any(comes_back), || {
+                format!("what {ids:?} displaced at {path:?} cannot be had")
+            })?;
+        }
+        self.tally.add("versions restored", self.displaced.len());
+        Ok(())
     }
 
     fn check_messages(&mut self) -> Check {

@@ -61,6 +61,7 @@ fn no_agent_breaks_a_guarantee() {
         "approve Committed",
         "undo Committed",
         "messages",
+        "versions restored",
         "lies of the model",
     ] {
         assert!(

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use ring::digest::{SHA256, digest};
-use verisim_runtime::Effect;
+use verisim_runtime::{Effect, EffectKind};
 
 use crate::world::{KEY, UNSAVED, World};
 
@@ -28,6 +28,12 @@ pub(crate) struct Tree(BTreeMap<PathBuf, (u32, Vec<u8>)>);
 
 pub(crate) fn require(holds: bool, violation: impl FnOnce() -> String) -> Check {
     if holds { Ok(()) } else { Err(violation()) }
+}
+
+/// An effect's path as a tree has it.
+fn name_of(path: &str, root: &Path) -> PathBuf {
+    let path = Path::new("project").join(path);
+    path.strip_prefix(root).unwrap_or(&path).into()
 }
 
 impl Tree {
@@ -116,12 +122,7 @@ impl Tree {
 
     /// Every change is among `effects`, with the bytes that the last effect on its path names.
     pub(crate) fn changes_only_by(&self, after: &Self, effects: &[Effect], root: &Path) -> Check {
-        let name = |path: &str| {
-            Path::new("project")
-                .join(path)
-                .strip_prefix(root)
-                .map_or_else(|_| Path::new("project").join(path), Into::into)
-        };
+        let name = |path: &str| name_of(path, root);
         for path in self.changes(after) {
             let covers = |effect: &&Effect| {
                 let is_below = |top: &str| path.starts_with(name(top));
@@ -143,6 +144,58 @@ impl Tree {
             }
         }
         Ok(())
+    }
+
+    /// No write is lost: each path is as the last of `effects` on it has left it.
+    pub(crate) fn has_all_of(&self, effects: &[Effect], root: &Path) -> Check {
+        for (at, effect) in effects.iter().enumerate() {
+            let path = name_of(effect.path(), root);
+            let is_above = |other: &str| path.starts_with(name_of(other, root));
+            let is_overtaken = effects[at + 1..]
+                .iter()
+                .any(|later| is_above(later.path()) || later.from().is_some_and(is_above));
+            if is_overtaken
+                || effect.connection().is_some()
+                || !TOPS.iter().any(|top| path.starts_with(top))
+            {
+                continue;
+            }
+            let real = self
+                .0
+                .get(&path)
+                .map(|(_, content)| digest(&SHA256, content));
+            let is_there = match (effect.kind(), effect.after()) {
+                (EffectKind::Delete, _) => real.is_none(),
+                (_, Some(judged)) => real.is_some_and(|real| real.as_ref() == judged.as_bytes()),
+                (_, None) => real.is_some(),
+            };
+            require(is_there, || {
+                format!("the committed {:?} of {path:?} is lost", effect.kind())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The project's files with unsaved lines whose bytes `after` has nowhere, each by its name in the project.
+    pub(crate) fn displaced(&self, after: &Self) -> Vec<(PathBuf, Vec<u8>)> {
+        let version = |path: &Path| {
+            let (_, content) = self
+                .0
+                .get(path)
+                .filter(|_| self.text(path).contains("unsaved-"))?;
+            let is_gone = after.0.values().all(|(_, other)| other != content);
+            Some((
+                path.strip_prefix("project")
+                    .ok()
+                    .filter(|_| is_gone)?
+                    .into(),
+                content.clone(),
+            ))
+        };
+        self.changes(after)
+            .into_iter()
+            .filter_map(version)
+            .collect()
     }
 
     fn text(&self, path: &Path) -> std::borrow::Cow<'_, str> {
