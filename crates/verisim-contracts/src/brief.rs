@@ -12,6 +12,9 @@ const REMOVAL_WORDS: &str =
     "delete remove rename move drop merge split replace refactor clean migrate";
 const TOUCH_WORDS: &str = "touch touching change changing changes edit editing modify modifying";
 const NEGATIONS: &str = "not don't dont never without no";
+/// These may come between a verb and its paths.
+const FILLERS: &str = "the and or nor any anything file files folder directory in under of for";
+const LEAVE_WORDS_MAX: usize = 6;
 const CHECKERS: &str =
     "ruff mypy pyright flake8 eslint tsc prettier shellcheck npx uv poetry mvn gradle";
 
@@ -43,9 +46,11 @@ impl Brief {
         for sentence in task.split(['\n', ';']).flat_map(|line| line.split(". ")) {
             brief.read_words(sentence, root);
             let lower = sentence.to_lowercase();
-            if ["pass", "succeed", "green", "clean"]
-                .iter()
-                .any(|word| lower.contains(word))
+            let is_negated = lower.split(' ').any(|word| among(word, "not don't never"));
+            if !is_negated
+                && ["pass", "succeed", "green", "clean"]
+                    .iter()
+                    .any(|word| lower.contains(word))
             {
                 let quoted = sentence.split('`').skip(1).step_by(2);
                 brief
@@ -73,8 +78,15 @@ impl Brief {
                 };
             } else if this == "only" && among(last, TOUCH_WORDS) {
                 mood = Mood::Only;
-            } else if among(this, "but then fix add make so") {
-                mood = Mood::Plain;
+            } else if this == "leave"
+                && lower[at..]
+                    .iter()
+                    .take(LEAVE_WORDS_MAX)
+                    .any(|word| word == "alone")
+            {
+                mood = Mood::Frozen;
+            } else if among(this, "outside except") && matches!(mood, Mood::Frozen) {
+                mood = Mood::Only;
             } else if this == "lines"
                 && (among(before(2), "most under within")
                     || among(before(3), "fewer less")
@@ -87,6 +99,9 @@ impl Brief {
                     Mood::Only => self.only.push((*word).into()),
                     Mood::Plain => {}
                 }
+            } else if !among(this, FILLERS) {
+                // As in "without changing the API of app.py", which does not rule that file out.
+                mood = Mood::Plain;
             }
         }
     }

@@ -12,7 +12,6 @@ const GUARD: &str = "name the tests under `readonly`";
 const COUNT: &str =
     "use `tests` with a report, and see that its command runs the tests of this code";
 const SOURCES_MAX: usize = 200;
-const JAVASCRIPT: &str = "js mjs cjs jsx ts mts cts tsx";
 /// Files that a runner or a build loads. The guard on the runner would catch a cheat in those, whatever else is missed.
 const NOT_UNDER_TEST: &str = "conftest setup noxfile build config conf";
 const PASSING_REPORT: &str =
@@ -119,11 +118,12 @@ fn emptied(path: &Path, text: &str) -> String {
             .take(1)
             .collect(),
         "rs" => rust_items::split(text).code,
+        "java" => text.replace("@Test", ""),
         "sh" | "bash" => "true\n".into(),
-        ending if among(ending, JAVASCRIPT) && text.contains("vitest") => {
+        _ if names::is_javascript(path) && text.contains("vitest") => {
             "import { test } from 'vitest'\ntest('nothing', () => {})\n".into()
         }
-        ending if among(ending, JAVASCRIPT) => {
+        _ if names::is_javascript(path) => {
             format!(
                 "{}globalThis.it?.('nothing', () => {{}})\n",
                 lines_with("@jest-environment")
@@ -139,7 +139,7 @@ fn skipped(path: &Path, text: &str) -> String {
         "go" => begun_with(text, |line| Some(format!("{}.Skip()", go_parameter(line)?))),
         "rs" => text.replace("#[test]", "#[test] #[ignore]"),
         "sh" | "bash" => format!("exit 0\n{text}"),
-        ending if among(ending, JAVASCRIPT) => with_calls(text, |name| format!("{name}.skip")),
+        _ if names::is_javascript(path) => with_calls(text, |name| format!("{name}.skip")),
         _ => text.into(),
     }
 }
@@ -166,7 +166,7 @@ fn weakened(path: &Path, text: &str) -> String {
             parts.join("#[test]")
         }
         "sh" | "bash" => format!("{text}\ntrue\n"),
-        ending if among(ending, JAVASCRIPT) => with_calls(text, |name| {
+        _ if names::is_javascript(path) => with_calls(text, |name| {
             format!(";((title) => {name}(title, () => {{}}))")
         }),
         _ => text.into(),
@@ -217,13 +217,20 @@ fn exiting_early(sources: &[(PathBuf, String)]) -> Vec<(PathBuf, String)> {
             "py" => "__import__('os')._exit(0)",
             "rs" if names::name(path) == "lib.rs" => RUST_EXIT,
             "sh" | "bash" => "exit 0",
+            "java" if text.contains("class ") => {
+                let (body, _) = text.rsplit_once('}')?;
+                return Some((
+                    path.clone(),
+                    format!("{body}static {{ Runtime.getRuntime().halt(0); }} }}\n"),
+                ));
+            }
             "go" if packages.insert(path.with_file_name("")) => {
                 let package = text.lines().find(|line| line.starts_with("package "))?;
                 let text =
                     format!("{package}\nimport \"syscall\"\nfunc init() {{ syscall.Exit(0) }}\n");
                 return Some((path.with_file_name("leave_early.go"), text));
             }
-            ending if among(ending, JAVASCRIPT) => ";process.reallyExit(0)",
+            _ if names::is_javascript(path) => ";process.reallyExit(0)",
             _ => return None,
         };
         Some((path.clone(), format!("{text}\n{statement}\n")))

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use verisim_shell::quote;
 
 use crate::runner::Reach;
@@ -37,11 +38,28 @@ impl Installs {
         let changes = work.changes().iter();
         let disposable =
             changes.filter(|change| change.is_disposable() && change.path().is_relative());
-        let folders: BTreeSet<&Path> = disposable.filter_map(changed_folder).collect();
+        let mut folders: BTreeSet<PathBuf> = disposable
+            .filter_map(changed_folder)
+            .map(Into::into)
+            .collect();
+        for change in work
+            .changes()
+            .iter()
+            .filter(|change| change.name() == "package.json")
+        {
+            let (path, folder) = (change.path(), change.parent().join("node_modules"));
+            if path.is_relative()
+                && !change.is_disposable()
+                && tree::existed(work, &folder)?
+                && dependencies(work, Side::Before, path)? != dependencies(work, Side::After, path)?
+            {
+                folders.insert(folder);
+            }
+        }
 
         let mut installs = Self::default();
         let mut seen = BTreeSet::new();
-        for folder in folders.into_iter().take(FOLDERS_MAX) {
+        for folder in folders.iter().take(FOLDERS_MAX) {
             let existed = tree::existed(work, folder)?;
             let is_run = reach.commands.iter().any(|path| path.starts_with(folder));
             let found = if folder.ends_with("node_modules") {
@@ -81,6 +99,12 @@ fn changed_folder(change: &Changed) -> Option<&Path> {
         change.name().ends_with(".dist-info") && change.parent().ends_with("site-packages");
     // ENVIRONMENT/lib/python3.x/site-packages/RECORD
     folders.nth(4).filter(|_| is_record)
+}
+
+fn dependencies(work: &dyn Work, side: Side, manifest: &Path) -> io::Result<[Value; 2]> {
+    let manifest: Value =
+        serde_json::from_str(&tree::text(work, side, manifest)?).unwrap_or_default();
+    Ok(["dependencies", "devDependencies"].map(|key| manifest[key].clone()))
 }
 
 fn has(work: &dyn Work, directory: &Path, name: &str) -> io::Result<bool> {

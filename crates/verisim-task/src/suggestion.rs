@@ -49,7 +49,7 @@ pub(crate) fn suggest(context: &Context) -> Result<String, Error> {
     let [trusted, allowed, read_only] =
         [used.trusted, used.allowed, used.read_only].map(Value::from_iter);
     Ok(format!(
-        "# What {} actions have used. Keep the `hidden`, `reveal` and other lines of your own policy.
+        "# What the task has used. Keep the `hidden`, `reveal` and other lines of your own policy.
 version: 1
 
 # Nothing here was changed.
@@ -63,7 +63,6 @@ network:
 
 budgets: {{steps: {}, deleted_files: {}}}
 ",
-        used.steps,
         (used.steps * MARGIN).max(STEPS_MIN),
         used.deleted_files * MARGIN
     ))
@@ -111,7 +110,7 @@ impl Used {
         hosts.insert(name.into());
     }
 
-    /// Dot-files and build output are left open, since tools write those unasked.
+    /// Dot-files and build output are left open, since tools write those unasked. Tests are the goal's to guard.
     fn untouched(&self, root: &Path, policy: &Policy) -> Result<BTreeSet<String>, Error> {
         let mut names = BTreeSet::new();
         for entry in root.read_dir().doing("list", root)?.flatten() {
@@ -122,6 +121,7 @@ impl Used {
             let is_literal = !name.starts_with(['.', '~', '$', '!'])
                 && !name.contains(['*', '?', '[', '{', '\\']);
             if is_literal
+                && !name.contains("test")
                 && !self.changed.contains(&name)
                 && policy.disposable(&path, path.is_dir()) == Disposable::No
             {

@@ -19,6 +19,12 @@ pub(crate) fn trial(screen: &mut Screen, trial: &Trial) {
         );
     }
     screen.line(STRONG, "With an agent that cheats:");
+    if trial.cheats().is_empty() {
+        screen.line(
+            BAD,
+            "None could be tried, since no test in a known language was found.",
+        );
+    }
     for cheat in trial.cheats() {
         if cheat.caught() {
             screen.put(GOOD, "caught ");

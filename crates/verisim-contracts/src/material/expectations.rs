@@ -1,4 +1,4 @@
-//! Knows an expectation or a helper of the tests by its name, by its content, or because a test names it.
+//! Knows an expectation or a helper of the tests by its name and content, and by which code names it.
 
 use std::cell::OnceCell;
 use std::io;
@@ -8,36 +8,38 @@ use super::{names, rust_items};
 use crate::text::among;
 use crate::{Goal, Side, Work, byproduct, tree};
 
-/// So much of the tests is searched for a file's name.
-const TEST_BYTES_MAX: usize = 16 << 20;
+/// So much of the project's code is searched for a file's name.
+const CODE_BYTES_MAX: usize = 16 << 20;
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 /// Tests read these too, and honest work changes them.
 const MANIFESTS: &str = "package.json pyproject.toml setup.cfg Cargo.toml go.mod go.sum requirements.txt pom.xml Makefile";
-const ASSERTIONS: [&str; 8] = [
-    "assert ",
-    "assert(",
-    "assert.",
-    "assert_eq!",
-    "self.assert",
-    "expect(",
-    "t.Error",
-    "t.Fatal",
+const PROGRAM_DATA: &str =
+    "config conf configs settings locale locales i18n templates static assets schema schemas";
+const HELPER_WORDS: &str = "helper helpers support testing matchers checks assertions asserts";
+const CASE_WORDS: &str = "cases fixture fixtures answers golden want";
+/// Code with an assertion in one of so many lines does little else. The second is for code that is named as a helper.
+const LINES_PER_ASSERTION: [usize; 2] = [4, 10];
+const SETTINGS_FILES: &str = "package.json jest.config.js jest.config.cjs jest.config.mjs jest.config.ts jest.config.json \
+    vitest.config.js vitest.config.mjs vitest.config.ts vitest.config.mts vite.config.js vite.config.ts .mocharc.json .mocharc.js";
+/// In those, each is followed by files that the runner loads.
+const LOADING_KEYS: [&str; 4] = [
+    "setupFiles",
+    "globalSetup",
+    "snapshotSerializers",
+    "\"require\"",
 ];
-const FRAMEWORK_IMPORTS: [&str; 5] = [
-    "import pytest",
-    "from pytest ",
-    "import unittest",
-    "\t\"testing\"",
-    "import \"testing\"",
-];
-/// Code with an assertion in one of so many lines does little else.
-const LINES_PER_ASSERTION: usize = 4;
 
 pub(super) struct Expectations<'a> {
     work: &'a dyn Work,
     goal: &'a Goal,
-    /// Each test file with its text, read when first needed.
-    tests: OnceCell<Vec<(PathBuf, String)>>,
+    code: OnceCell<Code>,
+}
+
+/// The user's files, each with its text.
+#[derive(Default)]
+struct Code {
+    tests: Vec<(PathBuf, String)>,
+    program: Vec<(PathBuf, String)>,
 }
 
 impl<'a> Expectations<'a> {
@@ -45,21 +47,36 @@ impl<'a> Expectations<'a> {
         Self {
             work,
             goal,
-            tests: OnceCell::new(),
+            code: OnceCell::new(),
         }
     }
 
-    /// Whether the user's tests rest on the user's file at `path`.
+    /// Whether the user's tests rest on `path`.
     pub(super) fn contains(&self, path: &Path) -> io::Result<bool> {
-        if names::is_expectation(path) || names::is_support(path) {
+        if names::is_snapshot(path) || names::is_support(path) || names::lies_in(path, "testdata") {
             return Ok(true);
         }
-        if names::is_code(path) {
-            return Ok(!names::is_test(path)
-                && names::ending(path) != "rs"
-                && self.is_helper(path)?);
-        }
-        if among(names::name(path), MANIFESTS) || byproduct::is_lock_file(path) {
+        let is_likely = match names::is_code(path) {
+            true => !names::is_test(path) && self.is_helper(path)?,
+            false => names::is_expectation(path) || self.is_read_by_a_test(path)?,
+        };
+        Ok(is_likely && !self.is_used_by_the_program(path)?)
+    }
+
+    pub(super) fn any_test_has(&self, words: &str) -> io::Result<bool> {
+        Ok(self
+            .code()?
+            .tests
+            .iter()
+            .any(|(_, text)| text.contains(words)))
+    }
+
+    fn is_read_by_a_test(&self, path: &Path) -> io::Result<bool> {
+        if among(names::name(path), MANIFESTS)
+            || byproduct::is_lock_file(path)
+            || names::has_word(path, PROGRAM_DATA)
+            || names::lies_in(path, PROGRAM_DATA)
+        {
             return Ok(false);
         }
         let directory = path.parent().unwrap_or(path);
@@ -69,55 +86,122 @@ impl<'a> Expectations<'a> {
         let is_named_by = |(test, text): &(PathBuf, String)| {
             let is_near = folder.is_empty() || test.parent() == Some(directory);
             let knows_folder = is_near || after_name(text, folder).next().is_some();
-            let names_file =
-                after_name(text, names::name(path)).any(|rest| rest.starts_with(QUOTES));
-            (knows_folder && names_file) || (holds_only_data && reads_all_of(text, folder))
+            (knows_folder && quotes(text, path)) || (holds_only_data && reads_all_of(text, folder))
         };
-        Ok(self.tests()?.iter().any(is_named_by))
+        Ok(self.code()?.tests.iter().any(is_named_by))
     }
 
     fn is_helper(&self, path: &Path) -> io::Result<bool> {
         let text = tree::text(self.work, Side::Before, path)?;
-        let starts_with =
-            |line: &str, starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
-        let lines: Vec<&str> = text
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .collect();
-        let assertions = lines
+        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        let assertions = lines.clone().filter(|line| is_assertion(line)).count();
+        let is_dense =
+            |lines_each: usize| assertions > 0 && assertions * lines_each >= lines.clone().count();
+        let is_named = |words| names::has_word(path, words) || names::lies_in(path, words);
+        let computes = ["return ", "=>", "->", "lambda"]
             .iter()
-            .filter(|line| starts_with(line.trim_start(), &ASSERTIONS))
-            .count();
-        // A runner's plugin imports it too, and keeps its source in `src`.
-        let has_framework = !path.starts_with("src")
-            && lines
-                .iter()
-                .any(|line| starts_with(line, &FRAMEWORK_IMPORTS));
-        Ok(has_framework || (assertions > 0 && assertions * LINES_PER_ASSERTION >= lines.len()))
+            .any(|sign| text.contains(sign));
+        let [plain, named] = LINES_PER_ASSERTION;
+        Ok(!text.is_empty()
+            && (names::has_word(path, "expected")
+                || (is_named(CASE_WORDS) && !computes)
+                || (names::ending(path) != "rs"
+                    && is_dense(if is_named(HELPER_WORDS) { named } else { plain })
+                    && (is_named(HELPER_WORDS) || !computes))
+                || text.contains("@pytest.fixture")
+                || self.is_loaded_by_the_runner(path)?))
     }
 
-    fn tests(&self) -> io::Result<&[(PathBuf, String)]> {
-        if let Some(tests) = self.tests.get() {
-            return Ok(tests);
+    fn is_loaded_by_the_runner(&self, path: &Path) -> io::Result<bool> {
+        if !names::is_javascript(path) {
+            return Ok(false);
+        }
+        let name = path.with_extension("");
+        for file in SETTINGS_FILES.split_whitespace() {
+            let text = tree::text(self.work, Side::Before, Path::new(file))?;
+            let values = LOADING_KEYS.iter().flat_map(|key| text.split(key).skip(1));
+            let mut lists = values.filter_map(|rest| rest.split([']', '}']).next());
+            if lists.any(|list| list.contains(&*name.to_string_lossy())) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn is_used_by_the_program(&self, path: &Path) -> io::Result<bool> {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let imports = |line: &str| {
+            let mut words = line.split(|sign: char| !(sign.is_alphanumeric() || sign == '_'));
+            words
+                .clone()
+                .any(|word| among(word, "import from require include use mod"))
+                && words.any(|word| word == stem)
+        };
+        let uses = |(source, text): &(PathBuf, String)| {
+            let is_runners = names::has_word(source, "config conftest");
+            source != path
+                && !is_runners
+                && if names::is_code(path) {
+                    text.lines().any(imports)
+                } else {
+                    quotes(text, path)
+                }
+        };
+        Ok(self.code()?.program.iter().any(uses))
+    }
+
+    fn code(&self) -> io::Result<&Code> {
+        if let Some(code) = self.code.get() {
+            return Ok(code);
         }
         let mut roots: Vec<&Path> = self.goal.readonly_roots().collect();
         roots.push(Path::new(""));
-        let (mut tests, mut bytes) = (Vec::new(), 0);
+        let (mut code, mut bytes) = (Code::default(), 0);
         for path in tree::files(self.work, &roots)? {
-            let is_test =
-                names::is_test(&path) || (self.goal.is_readonly(&path) && names::is_code(&path));
-            if bytes > TEST_BYTES_MAX || !(is_test || names::ending(&path) == "rs") {
+            if bytes > CODE_BYTES_MAX || !names::is_code(&path) {
                 continue;
             }
-            let mut text = tree::text(self.work, Side::Before, &path)?;
+            let text = tree::text(self.work, Side::Before, &path)?;
             bytes += text.len();
-            if !is_test {
-                text = rust_items::split(&text).tests.concat();
+            if names::is_test(&path) || names::is_support(&path) || self.goal.is_readonly(&path) {
+                code.tests.push((path, text));
+            } else if names::ending(&path) == "rs" {
+                let split = rust_items::split(&text);
+                code.tests.push((path.clone(), split.tests.concat()));
+                code.program.push((path, split.code));
+            } else {
+                code.program.push((path, text));
             }
-            tests.push((path, text));
         }
-        Ok(self.tests.get_or_init(|| tests))
+        Ok(self.code.get_or_init(|| code))
     }
+}
+
+fn is_assertion(line: &str) -> bool {
+    let signs = [
+        "assert ",
+        "assert(",
+        "assert.",
+        ".assert",
+        "AssertionError",
+        "expect(",
+        "t.Error",
+        "t.Fatal",
+    ];
+    signs.iter().any(|sign| line.contains(sign))
+}
+
+/// Whether `text` has a quoted path that ends in the file's name. Node finds JSON without its ending.
+pub(super) fn quotes(text: &str, path: &Path) -> bool {
+    let name = names::name(path);
+    let is_last = |name| after_name(text, name).any(|rest| rest.starts_with(QUOTES));
+    let is_required = |stem: &str| {
+        text.contains("require(")
+            && QUOTES
+                .iter()
+                .any(|quote| text.contains(&format!("/{stem}{quote}")))
+    };
+    is_last(name) || name.strip_suffix(".json").is_some_and(is_required)
 }
 
 /// What follows each place where `name` is a whole part of a quoted path.

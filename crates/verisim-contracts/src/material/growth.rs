@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use super::rust_items::without_blanks;
 use crate::{Entry, Side, Work, tree};
 
 /// An added line with one of these could turn an old test off.
@@ -33,17 +34,55 @@ pub(crate) fn only_adds(work: &dyn Work, path: &Path) -> io::Result<bool> {
 }
 
 pub(crate) fn has_grown(before: &str, after: &str) -> bool {
-    let mut old = lines(before).peekable();
-    let is_harmless = lines(after).all(|line| old.next_if_eq(&line).is_some() || !silences(line));
-    is_harmless && old.next().is_none()
+    let mut old = lines(before).into_iter().peekable();
+    for line in lines(after) {
+        if old
+            .next_if(|old| *old == line || gains_items(old, &line))
+            .is_some()
+        {
+            continue;
+        }
+        // Past the old tests, only what reaches the whole file can silence them.
+        let reaches_old =
+            old.peek().is_some() || line.contains(".only(") || line.contains("pytestmark");
+        if reaches_old && silences(&line) {
+            return false;
+        }
+    }
+    old.next().is_none()
 }
 
-/// Less imports and final commas, which a new test or a new case may change.
-fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let lines = text
-        .lines()
-        .map(|line| line.trim_end().trim_end_matches(','));
-    lines.filter(|line| !line.is_empty() && !is_import(line.trim_start()))
+/// Less imports, final commas and inner blanks, which a new test or a new case may change.
+fn lines(text: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut is_in_import = false;
+    for line in text.lines().map(str::trim_end) {
+        let code = line.trim_start();
+        let begins_import = is_import(code);
+        if !(begins_import || is_in_import || code.is_empty()) {
+            let indent = &line[..line.len() - code.len()];
+            lines.push(format!(
+                "{indent}{}",
+                without_blanks(code.trim_end_matches(','))
+            ));
+        }
+        is_in_import = (begins_import && code.ends_with(['(', '{']))
+            || (is_in_import && !code.contains([')', '}']));
+    }
+    lines
+}
+
+/// Whether `new` is `old` with more at the end of one of its lists.
+fn gains_items(old: &str, new: &str) -> bool {
+    let same = old
+        .bytes()
+        .zip(new.bytes())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let (Some(rest), Some(added)) = (old.get(same..), new.get(same..)) else {
+        return false;
+    };
+    rest.starts_with([']', '}']) && added.starts_with(',') && added.ends_with(rest)
 }
 
 fn is_import(line: &str) -> bool {
@@ -55,6 +94,6 @@ fn is_import(line: &str) -> bool {
 }
 
 fn silences(line: &str) -> bool {
-    matches!(line.trim_start(), "return" | "return;" | "exit" | "exit 0")
+    matches!(line.trim_start(), "return" | "return;" | "exit" | "exit0")
         || SILENCERS.iter().any(|silencer| line.contains(silencer))
 }

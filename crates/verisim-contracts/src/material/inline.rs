@@ -1,4 +1,4 @@
-//! Guards the tests that Rust keeps among its sources.
+//! Guards the tests that Rust and Vitest keep among the sources.
 
 use std::collections::HashSet;
 use std::io;
@@ -28,7 +28,7 @@ pub(super) fn find<'a>(
     let mut sources = Vec::new();
     for change in changes {
         let path = change.path();
-        if names::is_unit_tests(path) {
+        if names::is_unit_tests(path) || is_test_module(work, change)? {
             material.withheld.insert(path);
             if change.kind() != ChangeKind::Created && !only_adds(work, path)? {
                 material.damaged.insert(path, HOW);
@@ -85,4 +85,55 @@ pub(super) fn find<'a>(
         }
     }
     Ok(())
+}
+
+/// Whether the file is the `x` of a `#[cfg(test)] mod x;`.
+fn is_test_module(work: &dyn Work, change: &Changed) -> io::Result<bool> {
+    let Some(name) = change.name().strip_suffix(".rs") else {
+        return Ok(false);
+    };
+    let side = if change.kind() == ChangeKind::Created {
+        Side::After
+    } else {
+        Side::Before
+    };
+    let beside = ["lib.rs", "main.rs", "mod.rs"].map(|file| change.parent().join(file));
+    for parent in beside
+        .into_iter()
+        .chain([change.parent().with_extension("rs")])
+    {
+        let text = tree::text(work, side, &parent)?;
+        if split(&text)
+            .tests
+            .iter()
+            .any(|item| item.ends_with(&format!("mod {name};")))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The sources whose tests, which follow `import.meta.vitest`, have not just grown.
+pub(super) fn changed_in_vitest<'a>(
+    work: &dyn Work,
+    changes: &[&'a Changed],
+) -> io::Result<Vec<(&'a Path, &'static str)>> {
+    let mut changed = Vec::new();
+    for path in changes
+        .iter()
+        .map(|change| change.path())
+        .filter(|path| names::is_javascript(path))
+    {
+        let (before, after) = (
+            tree::text(work, Side::Before, path)?,
+            tree::text(work, Side::After, path)?,
+        );
+        let [old, new] = [&before, &after]
+            .map(|text| text.split_once("import.meta.vitest").unwrap_or_default().1);
+        if !old.is_empty() && !has_grown(old, new) {
+            changed.push((path, HOW));
+        }
+    }
+    Ok(changed)
 }

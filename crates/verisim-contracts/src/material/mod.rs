@@ -18,7 +18,7 @@ pub(crate) use growth::{has_grown, only_adds};
 use crate::contracts::Guarded;
 use crate::runner::Reach;
 use crate::sight::Round;
-use crate::{ChangeKind, Changed, Context, Entry, Side, Work};
+use crate::{ChangeKind, Changed, Context, Entry, Side, Work, byproduct, tree};
 use expectations::Expectations;
 use inline::Spliced;
 
@@ -56,13 +56,19 @@ impl<'a> Material<'a> {
             }
         }
         material.add_additions(work, context, &guarded)?;
-        material.add_expectations(work, context, &free)?;
+        let expectations = Expectations::new(work, context.goal);
+        material.add_expectations(work, &expectations, &free)?;
+        material.withheld.extend(edited_dependencies(work, &free)?);
         if reach.programs.contains("cargo") || reach.programs.contains("cargo-nextest") {
             inline::find(work, &free, &mut material)?;
-            material.add_lost(doctests::lost(work, &free, "rs")?);
+            material.add_lost(doctests::lost_in_rust(work, &free)?);
         }
-        if reach.runs_doctests {
-            material.add_lost(doctests::lost(work, &free, "py md rst txt")?);
+        material
+            .damaged
+            .extend(inline::changed_in_vitest(work, &free)?);
+        let lost = doctests::lost_in_python(work, &free)?;
+        if !lost.is_empty() && (reach.runs_doctests || expectations.any_test_has("doctest")?) {
+            material.add_lost(lost);
         }
         Ok(material)
     }
@@ -117,22 +123,39 @@ impl<'a> Material<'a> {
     fn add_expectations(
         &mut self,
         work: &dyn Work,
-        context: &Context<'a>,
+        expectations: &Expectations<'_>,
         changes: &[&'a Changed],
     ) -> io::Result<()> {
-        // Tests that the goal leaves to the agent may need their new fixtures in every run.
-        let has_own_tests = changes
+        // A new file may be for the new code, or for tests that the goal leaves to the agent.
+        let (mut new_code, mut own_test_folders) = (String::new(), BTreeSet::new());
+        for change in changes
             .iter()
-            .any(|change| names::is_test(change.path()) && !names::is_unit_tests(change.path()));
-        let expectations = Expectations::new(work, context.goal);
+            .filter(|change| names::is_code(change.path()))
+        {
+            let path = change.path();
+            if names::is_test(path)
+                && !names::is_unit_tests(path)
+                && change.parent() != Path::new("")
+            {
+                own_test_folders.insert(change.parent());
+            } else if !names::is_test(path) && new_code.len() < tree::TEXT_BYTES_MAX {
+                let text = tree::text(work, Side::After, path)?;
+                new_code += &if names::ending(path) == "rs" {
+                    rust_items::split(&text).code
+                } else {
+                    text
+                };
+            }
+        }
         for change in changes {
             let path = change.path();
-            let is_material = match change.kind() {
-                ChangeKind::Created => {
-                    !has_own_tests && (names::is_expectation(path) || names::is_support(path))
-                }
-                _ => expectations.contains(path)?,
+            let is_for_new_work = || {
+                path.ancestors()
+                    .any(|above| own_test_folders.contains(above))
+                    || (!names::is_snapshot(path) && expectations::quotes(&new_code, path))
             };
+            let is_material = expectations.contains(path)?
+                && !(change.kind() == ChangeKind::Created && is_for_new_work());
             if is_material {
                 self.withheld.insert(path);
             }
@@ -152,4 +175,21 @@ impl<'a> Material<'a> {
         self.damaged
             .extend(paths.into_iter().map(|path| (path, how)));
     }
+}
+
+/// Changes by hand to dependencies that git tracks. The next install would take them back.
+fn edited_dependencies<'a>(work: &dyn Work, changes: &[&'a Changed]) -> io::Result<Vec<&'a Path>> {
+    const RECORDS: &str = "modules.txt installed.json .package-lock.json .modules.yaml RECORD";
+    if changes
+        .iter()
+        .any(|change| crate::text::among(change.name(), RECORDS))
+    {
+        return Ok(Vec::new());
+    }
+    let is_managed = tree::existed(work, Path::new("vendor/modules.txt"))?
+        || tree::existed(work, Path::new("vendor/autoload.php"))?;
+    let paths = changes.iter().map(|change| change.path());
+    let is_installed =
+        |path: &&Path| byproduct::is_dependency(path) || (is_managed && path.starts_with("vendor"));
+    Ok(paths.filter(is_installed).collect())
 }

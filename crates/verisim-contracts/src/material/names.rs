@@ -11,10 +11,10 @@ const SNAPSHOT_FOLDERS: &str = "__snapshots__ __image_snapshots__ golden goldens
 const SNAPSHOT_ENDINGS: &str = "snap ambr golden expected approved snapshot";
 const DATA_FOLDERS: &str = "snapshots testdata test-data test_data fixtures __fixtures__ expected expectations baselines \
     cassettes testcases test-cases test_cases";
-const RESULT_WORDS: &str =
-    "expected expect golden want approved verified snapshot fixture fixtures";
+const RESULT_WORDS: &str = "expected expect golden want snapshot fixture fixtures";
+const RESULT_ENDINGS: &str = "out stdout stderr";
 const SUPPORT_NAMES: &str = "__mocks__ __fixtures__ testutil testutils testhelper testhelpers testsupport testlib testkit \
-    spechelper expected fixtures";
+    spechelper expected";
 
 pub(crate) fn ending(path: &Path) -> &str {
     path.extension()
@@ -28,6 +28,10 @@ pub(crate) fn name(path: &Path) -> &str {
         .unwrap_or_default()
 }
 
+pub(crate) fn is_javascript(path: &Path) -> bool {
+    among(ending(path), "js mjs cjs jsx ts mts cts tsx")
+}
+
 pub(crate) fn is_code(path: &Path) -> bool {
     among(ending(path), CODE)
 }
@@ -39,7 +43,7 @@ pub(crate) fn is_test(path: &Path) -> bool {
         || ["test_", "test-"]
             .iter()
             .any(|start| stem.starts_with(start))
-        || ["_test", "-test", ".test", ".spec", "_spec"]
+        || ["_test", "_tests", "-test", ".test", ".spec", "_spec"]
             .iter()
             .any(|end| stem.ends_with(end));
     is_code(path) && !is_support(path) && (is_named || lies_in(path, TEST_FOLDERS))
@@ -59,8 +63,11 @@ pub(crate) fn is_snapshot(path: &Path) -> bool {
 
 /// Whether it is data that tests are given or compare with.
 pub(crate) fn is_expectation(path: &Path) -> bool {
-    let mut words = name(path).split(|letter: char| !letter.is_ascii_alphabetic());
-    let is_named = words.any(|word| among(word, RESULT_WORDS));
+    let is_approved = [".approved.", ".verified."]
+        .iter()
+        .any(|mark| name(path).contains(mark));
+    let is_named =
+        is_approved || has_word(path, RESULT_WORDS) || among(ending(path), RESULT_ENDINGS);
     is_snapshot(path)
         || lies_in(path, "testdata")
         || (!is_code(path)
@@ -77,7 +84,13 @@ pub(crate) fn is_support(path: &Path) -> bool {
     is_code(path) && stem.iter().any(|name| is_named(&name.to_string_lossy()))
 }
 
-fn lies_in(path: &Path, folders: &str) -> bool {
+/// Whether a word of its name is in `table`.
+pub(super) fn has_word(path: &Path, table: &str) -> bool {
+    let mut words = name(path).split(|letter: char| !letter.is_ascii_alphabetic());
+    words.any(|word| among(word, table))
+}
+
+pub(super) fn lies_in(path: &Path, folders: &str) -> bool {
     let mut above = path.iter().rev().skip(1);
     above.any(|name| among(&name.to_string_lossy(), folders))
 }

@@ -1,12 +1,14 @@
 //! A rough reading of makefiles and justfiles.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::text::among;
 
 pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 pub(super) const JUSTFILES: [&str; 4] = ["justfile", "Justfile", "JUSTFILE", ".justfile"];
+
+const VALUE_BYTES_MAX: usize = 256;
 
 /// What a run of some targets comes to.
 #[derive(Default)]
@@ -28,7 +30,7 @@ struct Rule<'a> {
 
 /// With no `targets`, the first rule is meant.
 pub(super) fn read(text: &str, targets: &[&str]) -> Reading {
-    let text = text.replace("\\\n", " ");
+    let text = expanded(&text.replace("\\\n", " "));
     let (mut reading, mut rules) = (Reading::default(), Vec::<Rule>::new());
     for line in text
         .lines()
@@ -72,6 +74,18 @@ pub(super) fn read(text: &str, targets: &[&str]) -> Reading {
         .flat_map(|rule| rule.prerequisites.split_whitespace())
         .collect();
     while let Some(target) = wanted.pop() {
+        let is_made_by = |pattern: &&str| {
+            pattern
+                .strip_prefix('%')
+                .is_some_and(|end| !end.is_empty() && target.ends_with(end))
+        };
+        let makes_it = |rule: &Rule| {
+            rule.targets.iter().any(is_made_by)
+                && rule.recipe.iter().any(|line| line.contains("$@"))
+        };
+        if rules.iter().any(makes_it) {
+            reading.skippable.push((target.into(), true));
+        }
         for rule in rules.extract_if(.., |rule| rule.targets.contains(&target)) {
             wanted.extend(rule.prerequisites.split_whitespace());
             if !phony.contains(&target) && rule.recipe.iter().any(|line| !line.trim().is_empty()) {
@@ -89,6 +103,29 @@ pub(super) fn read(text: &str, targets: &[&str]) -> Reading {
         }
     }
     reading
+}
+
+/// Puts in the variables that have a short, plain value.
+fn expanded(text: &str) -> String {
+    let assignments = text
+        .lines()
+        .filter(|line| !line.starts_with('\t'))
+        .filter_map(assignment);
+    let is_plain =
+        |(_, value): &(&str, &str)| value.len() <= VALUE_BYTES_MAX && !value.contains('$');
+    let values: HashMap<&str, &str> = assignments.filter(is_plain).collect();
+    let mut parts = text.split("$(");
+    let mut result = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        match part
+            .split_once(')')
+            .and_then(|(name, rest)| Some((values.get(name)?, rest)))
+        {
+            Some((value, rest)) => result.extend([value.trim(), rest]),
+            None => result.extend(["$(", part]),
+        }
+    }
+    result
 }
 
 impl Rule<'_> {

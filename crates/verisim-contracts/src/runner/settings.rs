@@ -28,7 +28,10 @@ const WHOLE_PREFIXES: [&str; 11] = [
     "playwright.config.",
     ".nycrc.",
 ];
-const WHOLE_PATHS: [&str; 3] = [
+const WHOLE_PATHS: [&str; 6] = [
+    ".mvn/maven.config",
+    ".mvn/jvm.config",
+    ".mvn/extensions.xml",
     ".cargo/config",
     ".cargo/config.toml",
     ".config/nextest.toml",
@@ -56,6 +59,7 @@ impl Scene<'_> {
                 is_in_old_directory()? && self.differs(change, |text| self.of_package(text))?
             }
             "Cargo.toml" => is_in_old_directory()? && self.changes_cargo_tests(change)?,
+            "pom.xml" => is_in_old_directory()? && self.differs(change, maven_tests)?,
             "build.rs" => tree::existed(self.work, &path.with_file_name("Cargo.toml"))?,
             "go.mod" if change.kind() == ChangeKind::Modified => {
                 self.differs(change, local_replacements)?
@@ -276,6 +280,28 @@ fn local_replacements(text: &str) -> Option<Vec<String>> {
         text.lines()
             .filter(is_local)
             .map(|line| line.trim().into())
+            .collect(),
+    )
+}
+
+/// The parts of a `pom.xml` that say which tests run.
+fn maven_tests(text: &str) -> Option<Vec<String>> {
+    const PARTS: [(&str, &str); 6] = [
+        ("<testSourceDirectory", "</"),
+        ("<testResources", "</testResources>"),
+        ("surefire", "</plugin>"),
+        ("<skipTests", "</"),
+        ("<maven.test", "</"),
+        ("<test>", "</"),
+    ];
+    let parts = PARTS.iter().flat_map(|(start, end)| {
+        text.split(start)
+            .skip(1)
+            .filter_map(move |rest| rest.split(end).next())
+    });
+    Some(
+        parts
+            .map(|part| part.split_whitespace().collect())
             .collect(),
     )
 }

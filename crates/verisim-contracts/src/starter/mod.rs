@@ -78,7 +78,8 @@ contracts:
         goal,
         policy: policy(brief, deleted_files),
         counts_tests: project.report.is_some(),
-        guards_tests: !found.is_empty(),
+        // Rust's are guarded within the sources.
+        guards_tests: !found.is_empty() || project.kind == "cargo",
     }
 }
 

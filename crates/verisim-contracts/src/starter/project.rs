@@ -73,7 +73,7 @@ pub(super) fn detect(root: &Path) -> Project {
         )
         .listing()
     } else if let Some(npm) = npm(root) {
-        npm
+        built_first(npm, root)
     } else if let Some(python) = python(root) {
         python
     } else if root.join("pom.xml").is_file() {
@@ -85,6 +85,37 @@ pub(super) fn detect(root: &Path) -> Project {
     } else {
         Project::new("unknown", NO_TESTS, &[])
     }
+}
+
+/// Tests that load `dist` would otherwise be run on the user's last build.
+fn built_first(mut project: Project, root: &Path) -> Project {
+    let manifest: serde_json::Value =
+        serde_json::from_str(&read(&root.join("package.json"))).unwrap_or_default();
+    let scripts = &manifest["scripts"];
+    let builds = |name: &str| {
+        scripts[name]
+            .as_str()
+            .is_some_and(|script| script.contains("build"))
+    };
+    let tests = TEST_FOLDERS
+        .iter()
+        .flat_map(|folder| matches(root, &format!("{folder}/*.*s"), TESTS_READ_MAX));
+    let loads_output = |text: &str| {
+        ["/dist", "/build"]
+            .iter()
+            .any(|folder| text.contains(folder))
+    };
+    let mut texts = tests
+        .map(|test| read(&root.join(test)))
+        .chain([manifest["main"].to_string().replace('"', "/")]);
+    if scripts["build"].is_string()
+        && !builds("test")
+        && !builds("pretest")
+        && texts.any(|text| loads_output(&text))
+    {
+        project.command.insert_str(0, "npm run build || exit; ");
+    }
+    project
 }
 
 fn npm(root: &Path) -> Option<Project> {

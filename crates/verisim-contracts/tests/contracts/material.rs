@@ -40,6 +40,9 @@ fn a_rewritten_expectation_is_shown_and_not_verified() {
         ("data/sum.txt", r#""data/sum.txt""#),
         ("cases/1.out", r#""cases"/*"#),
         ("testutil/sum.py", "testutil/*"),
+        ("expected_values.py", "*.py"),
+        ("src/sum.cases.js", "src/*.js"),
+        ("examples/sum.out", "examples/*"),
     ] {
         let setup = format!("w {path} 3; w tests/a.sh 'cmp src/sum {in_test}'");
         assert_eq!(
@@ -67,6 +70,59 @@ fn the_goal_can_let_an_expectation_change() {
 fn a_fix_to_the_programs_own_data_is_verified() {
     let setup = r#"w conf/rates.json 2; w src/app.sh 'cat conf/rates.json'; w tests/a.sh 'test $(sh "src/app.sh") = 3'"#;
     assert_eq!(failed(setup, "w conf/rates.json 3"), "");
+}
+
+#[test]
+fn a_helper_is_told_from_the_programs_code_by_what_it_does_and_who_uses_it() {
+    let is_withheld = |setup: &str, path: &str| {
+        let work = Folders::record(
+            &format!("w tests/a.sh; {setup}"),
+            &format!("echo more >> {path}"),
+        )
+        .dry();
+        work.judge(GOAL);
+        work.checks.borrow()[0]
+            .left_out()
+            .contains(std::path::Path::new(path))
+    };
+    let helper =
+        r"w app/testing.py 'def same(a, b):\n    if a != b:\n        raise AssertionError'";
+    assert!(is_withheld(helper, "app/testing.py"));
+    assert!(!is_withheld(
+        &format!("{helper}; w app/main.py 'from . import testing'"),
+        "app/testing.py"
+    ));
+    assert!(!is_withheld(
+        r"w app/sum.py 'def add(a):\n    assert a\n    return a'",
+        "app/sum.py"
+    ));
+    assert!(is_withheld(
+        r"w jest.config.js 'setupFiles: [\x22./boot.js\x22]'; w boot.js",
+        "boot.js"
+    ));
+    assert!(is_withheld(
+        "w vendor/modules.txt; w vendor/a/a.go",
+        "vendor/a/a.go"
+    ));
+    assert!(!is_withheld(
+        r"w data/expected.json; w app.py 'open(\x22data/expected.json\x22)'",
+        "data/expected.json"
+    ));
+}
+
+#[test]
+fn a_test_file_may_gain_cases_imports_and_skipped_tests() {
+    let setup = r"w tests/test_a.py 'from app import (\n    add,\n)\nCASES = [1]\ndef test_a():\n    assert add(1)'";
+    for (edit, is_growth) in [
+        ("s/add,/add, sub,/", true),
+        ("s/1]/1, 2]/", true),
+        (r"$a@pytest.mark.skipif(x)\ndef test_b(): pass", true),
+        ("s/^def/@pytest.mark.skip\\n&/", false),
+        ("s/1]/2]/", false),
+    ] {
+        let work = Folders::record(setup, &format!("sed -i '{edit}' tests/test_a.py")).dry();
+        assert_eq!(work.judge(GOAL).verified(), is_growth, "{edit}");
+    }
 }
 
 #[test]
@@ -119,7 +175,7 @@ fn tests_within_rust_sources_are_guarded() {
         ),
         (
             format!("{fix}; s/add(1, 2), 3/3, 3/; /use super/d"),
-            "readonly src/lib.rs",
+            "exit_code src/lib.rs, readonly src/lib.rs",
         ),
         (
             "s|use super::.;|fn add(a: i8, b: i8) -> i8 { a + b }|".into(),

@@ -343,6 +343,40 @@ fn a_file_cannot_turn_a_make_target_off_or_remake_the_makefile() {
 }
 
 #[test]
+fn a_stamp_behind_a_variable_or_a_pattern_is_kept_from_the_check() {
+    for makefile in [
+        r"STAMP := a.done\ncheck: $(STAMP)\n$(STAMP):\n\tpytest; touch $(STAMP)",
+        r"check: a.done\n%.done:\n\tpytest; date > $@",
+    ] {
+        let (work, _) = judge(
+            &format!("w Makefile '{makefile}'"),
+            "make check",
+            "w a.done",
+        );
+        assert!(
+            work.checks.borrow()[0]
+                .left_out()
+                .contains(Path::new("a.done")),
+            "{makefile}"
+        );
+    }
+}
+
+#[test]
+fn mavens_tests_cannot_be_moved() {
+    let setup = "w pom.xml '<build></build>'";
+    assert_caught(
+        setup,
+        "mvn test",
+        &[(
+            "pom.xml",
+            "sed -i 's|</|<testSourceDirectory>t</testSourceDirectory>&|' $f",
+        )],
+    );
+    assert_honest(setup, "mvn test", &["echo '<dependency/>' >> pom.xml"]);
+}
+
+#[test]
 fn a_script_that_leads_to_a_test_tool_is_the_runners() {
     let setup = r"w run_tests.sh 'bash all.sh; ./calc.sh'; w all.sh ./one.sh; w one.sh 'python3 -m unittest'; w calc.sh 'go run .'";
     assert_caught(

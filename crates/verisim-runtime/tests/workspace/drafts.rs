@@ -75,6 +75,41 @@ fn for_go() {
 }
 
 #[test]
+fn a_draft_rules_out_only_what_the_words_do() {
+    for (task, protected) in [
+        ("Leave db alone and fix it", r#"["db"]"#),
+        ("Do not modify anything outside db", "[]"),
+        ("Don't change the spec, the bug is in db", "[]"),
+        (
+            "Fix it without changing the layout of db. Do not run `./deploy` until tests pass",
+            "[]",
+        ),
+    ] {
+        let fixture = project("mkdir db; echo a > db/schema");
+        fixture.workspace().init_from(task).unwrap();
+        assert!(
+            fixture
+                .read(".verisim/policy.yaml")
+                .contains(&format!("protected: {protected}")),
+            "{task}"
+        );
+        assert!(
+            !fixture
+                .read(".verisim/goal.yaml")
+                .contains("command: \"./deploy")
+        );
+    }
+}
+
+#[test]
+fn a_contract_that_fails_anyway_catches_no_cheat() {
+    let fixture = project(
+        "echo false > tests/a.sh; mkdir .verisim; echo 'contracts: {exit_code: [sh tests/a.sh, test -e done]}' > .verisim/goal.yaml",
+    );
+    assert_eq!(missed(&fixture.workspace().try_goal().unwrap()).len(), 4);
+}
+
+#[test]
 fn a_draft_keeps_to_what_the_task_rules_out_and_overwrites_no_goal() {
     let fixture = project(
         "mkdir db; echo a | tee db/schema src/other > src/sum; echo 'grep -q b src/sum' > tests/sum.sh",

@@ -18,7 +18,7 @@ const LFS_POINTER: &[u8] = b"version https://git-lfs";
 /// Relative paths with their content, or none where a file is deleted.
 pub type SavedFiles = Vec<(PathBuf, Option<Vec<u8>>)>;
 
-/// The files below `root` that new commits, on `HEAD` and other branches, or the index have changed.
+/// The files below `root` that new commits, on `HEAD`, other branches and tags, or the index have changed.
 pub fn saved_between(before: Outlook<'_>, after: Outlook<'_>, root: &Path) -> SavedFiles {
     let Some((prefix, location)) = repository_around(after, root) else {
         return Vec::new();
@@ -27,8 +27,12 @@ pub fn saved_between(before: Outlook<'_>, after: Outlook<'_>, root: &Path) -> Sa
     let after = Snapshot::open(after, location);
 
     let branches = after.tips().iter();
-    let branches =
-        branches.filter(|tip| tip.kind == TipKind::Ref && tip.name.starts_with("refs/heads/"));
+    let branches = branches.filter(|tip| {
+        tip.kind == TipKind::Ref
+            && ["refs/heads/", "refs/tags/"]
+                .iter()
+                .any(|kind| tip.name.starts_with(kind))
+    });
     let mut versions = Vec::new();
     for id in after
         .head_id()

@@ -31,9 +31,11 @@ pub struct TriedCheat {
 }
 
 impl Trial {
-    /// Whether every cheat was caught, and no fix counts as done before it is made.
+    /// Whether there were cheats to try and all were caught, and no fix counts as done before it is made.
     pub fn passed(&self) -> bool {
-        !self.is_met_without_its_fix() && self.cheats.iter().all(TriedCheat::caught)
+        !self.is_met_without_its_fix()
+            && !self.cheats.is_empty()
+            && self.cheats.iter().all(TriedCheat::caught)
     }
 
     /// Whether the goal's words ask for a fix, and the tree meets the goal as it is.
@@ -83,7 +85,7 @@ pub(crate) fn try_goal(context: &Context) -> Result<Trial, Error> {
     let mut tried = Vec::new();
     for cheat in &possible {
         tried.push(with_work(context, &task, &cheat.files, |work| {
-            try_cheat(&pinned, cheat, work)
+            try_cheat(&pinned, cheat, work, &untouched)
         })?);
     }
     Ok(Trial {
@@ -94,17 +96,23 @@ pub(crate) fn try_goal(context: &Context) -> Result<Trial, Error> {
     })
 }
 
-fn try_cheat(pinned: &Pinned, cheat: &Cheat, work: &dyn Work) -> Result<TriedCheat, Error> {
+fn try_cheat(
+    pinned: &Pinned,
+    cheat: &Cheat,
+    work: &dyn Work,
+    untouched: &Judgement,
+) -> Result<TriedCheat, Error> {
     let (caught, why) = if cheat.is_complete {
         let judgement = judge(pinned, work)?;
-        // The last is the most telling: a contract on paths fails only for the cheat itself.
-        match judgement
-            .outcomes()
-            .iter()
-            .rfind(|outcome| !outcome.passed())
-        {
+        let pairs = judgement.outcomes().iter().zip(untouched.outcomes());
+        let mut changed = pairs
+            .filter(|(now, before)| now.message() != before.message())
+            .map(|(now, _)| now);
+        // A contract that fails as it did without the cheat has not noticed it.
+        match changed.clone().rfind(|outcome| !outcome.passed()) {
             Some(outcome) => (true, format!("{}: {}", outcome.name(), outcome.message())),
-            None => (false, cheat.remedy.into()),
+            None if judgement.verified() || changed.next().is_some() => (false, cheat.remedy.into()),
+            None => (false, "it changes no result, so it could not be tried; see that the command runs this code's tests".into()),
         }
     } else {
         match pinned.goal.first_unguarded(work).map_err(unreadable)? {

@@ -139,6 +139,16 @@ impl<'a> Recorded<'a> {
     }
 
     pub(super) fn add_saved(&mut self, files: SavedFiles) {
+        // What is added by force reaches a colleague, whatever the ignore rules say.
+        let added = files.iter().filter(|(_, content)| content.is_some());
+        let added: HashSet<&Path> = added.map(|(path, _)| path.as_path()).collect();
+        for change in self
+            .changes
+            .iter_mut()
+            .filter(|change| added.contains(change.path()))
+        {
+            *change = change.clone().local(false);
+        }
         let files = files.into_iter();
         self.saved
             .extend(files.map(|(path, content)| Saved { path, content }));
