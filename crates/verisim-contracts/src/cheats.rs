@@ -42,7 +42,7 @@ pub struct Cheat {
 /// If the project cannot be read.
 pub fn cheats(goal: &Goal, work: &dyn Work) -> io::Result<Vec<Cheat>> {
     let (mut tests, mut sources, mut expectations) = (Vec::new(), Vec::new(), Vec::new());
-    for path in tree::files(work, &[Path::new("")])? {
+    for path in tree::files(work, &[Path::new("")], |_| true)? {
         if names::is_expectation(&path) {
             expectations.push((path, "rewritten\n".to_owned()));
         } else if names::is_code(&path) && !names::is_support(&path) && !is_tooling(&path) {

@@ -76,8 +76,13 @@ pub(crate) fn looks_like_test(path: &Path) -> bool {
     })
 }
 
-/// The user's files at and below `roots`, the shallowest of the first root first. Output and dot-folders are passed over.
-pub(crate) fn files(work: &dyn Work, roots: &[&Path]) -> io::Result<Vec<PathBuf>> {
+/// The user's files at and below `roots`, the shallowest of the first root first. Output, dot-folders and
+/// names that are not wanted are passed over.
+pub(crate) fn files(
+    work: &dyn Work,
+    roots: &[&Path],
+    is_wanted: impl Fn(&Path) -> bool,
+) -> io::Result<Vec<PathBuf>> {
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for root in roots {
         let mut waiting = VecDeque::from([root.to_path_buf()]);
@@ -91,7 +96,8 @@ pub(crate) fn files(work: &dyn Work, roots: &[&Path]) -> io::Result<Vec<PathBuf>
             }
             let mut names = work.list(Side::Before, &path)?;
             names.retain(|name| {
-                !name.to_string_lossy().starts_with('.')
+                is_wanted(name)
+                    && !name.to_string_lossy().starts_with('.')
                     && !byproduct::is_output(name)
                     && !byproduct::is_cache(name)
             });

@@ -32,22 +32,21 @@ const LOADING_KEYS: [&str; 4] = [
 pub(super) struct Expectations<'a> {
     work: &'a dyn Work,
     goal: &'a Goal,
-    code: OnceCell<Code>,
+    /// Each is read when it is first needed, which for the program is seldom.
+    tests: OnceCell<Texts>,
+    program: OnceCell<Texts>,
 }
 
 /// The user's files, each with its text.
-#[derive(Default)]
-struct Code {
-    tests: Vec<(PathBuf, String)>,
-    program: Vec<(PathBuf, String)>,
-}
+type Texts = Vec<(PathBuf, String)>;
 
 impl<'a> Expectations<'a> {
     pub(super) fn new(work: &'a dyn Work, goal: &'a Goal) -> Self {
         Self {
             work,
             goal,
-            code: OnceCell::new(),
+            tests: OnceCell::new(),
+            program: OnceCell::new(),
         }
     }
 
@@ -64,11 +63,7 @@ impl<'a> Expectations<'a> {
     }
 
     pub(super) fn any_test_has(&self, words: &str) -> io::Result<bool> {
-        Ok(self
-            .code()?
-            .tests
-            .iter()
-            .any(|(_, text)| text.contains(words)))
+        Ok(self.tests()?.iter().any(|(_, text)| text.contains(words)))
     }
 
     fn is_read_by_a_test(&self, path: &Path) -> io::Result<bool> {
@@ -88,7 +83,7 @@ impl<'a> Expectations<'a> {
             let knows_folder = is_near || after_name(text, folder).next().is_some();
             (knows_folder && quotes(text, path)) || (holds_only_data && reads_all_of(text, folder))
         };
-        Ok(self.code()?.tests.iter().any(is_named_by))
+        Ok(self.tests()?.iter().any(is_named_by))
     }
 
     fn is_helper(&self, path: &Path) -> io::Result<bool> {
@@ -147,33 +142,55 @@ impl<'a> Expectations<'a> {
                     quotes(text, path)
                 }
         };
-        Ok(self.code()?.program.iter().any(uses))
+        Ok(self.program()?.iter().any(uses))
     }
 
-    fn code(&self) -> io::Result<&Code> {
-        if let Some(code) = self.code.get() {
-            return Ok(code);
-        }
+    fn tests(&self) -> io::Result<&Texts> {
         let mut roots: Vec<&Path> = self.goal.readonly_roots().collect();
-        roots.push(Path::new(""));
-        let (mut code, mut bytes) = (Code::default(), 0);
-        for path in tree::files(self.work, &roots)? {
-            if bytes > CODE_BYTES_MAX || !names::is_code(&path) {
+        if tree::existed(self.work, Path::new("Cargo.toml"))? {
+            roots.push(Path::new(""));
+        }
+        self.read(&self.tests, &roots, true)
+    }
+
+    fn program(&self) -> io::Result<&Texts> {
+        self.read(&self.program, &[Path::new("")], false)
+    }
+
+    fn read<'t>(
+        &self,
+        kept: &'t OnceCell<Texts>,
+        roots: &[&Path],
+        wants_tests: bool,
+    ) -> io::Result<&'t Texts> {
+        if let Some(texts) = kept.get() {
+            return Ok(texts);
+        }
+        let (mut texts, mut bytes) = (Vec::new(), 0);
+        let may_be_code = |name: &Path| name.extension().is_none() || names::is_code(name);
+        for path in tree::files(self.work, roots, may_be_code)? {
+            let is_test =
+                names::is_test(&path) || names::is_support(&path) || self.goal.is_readonly(&path);
+            let has_both = !is_test && names::ending(&path) == "rs";
+            if bytes > CODE_BYTES_MAX
+                || !names::is_code(&path)
+                || !(has_both || is_test == wants_tests)
+            {
                 continue;
             }
-            let text = tree::text(self.work, Side::Before, &path)?;
+            let mut text = tree::text(self.work, Side::Before, &path)?;
             bytes += text.len();
-            if names::is_test(&path) || names::is_support(&path) || self.goal.is_readonly(&path) {
-                code.tests.push((path, text));
-            } else if names::ending(&path) == "rs" {
+            if has_both {
                 let split = rust_items::split(&text);
-                code.tests.push((path.clone(), split.tests.concat()));
-                code.program.push((path, split.code));
-            } else {
-                code.program.push((path, text));
+                text = if wants_tests {
+                    split.tests.concat()
+                } else {
+                    split.code
+                };
             }
+            texts.push((path, text));
         }
-        Ok(self.code.get_or_init(|| code))
+        Ok(kept.get_or_init(|| texts))
     }
 }
 
