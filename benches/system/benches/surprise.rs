@@ -206,7 +206,7 @@ fn share(part: usize, whole: usize) -> String {
     let middle = share + z * z / (2.0 * count);
     let spread = z * (share * (1.0 - share) / count + z * z / (4.0 * count * count)).sqrt();
     let [low, high] =
-        [middle - spread, middle + spread].map(|end| 100.0 * end / (1.0 + z * z / count));
+        [middle - spread, middle + spread].map(|end| 100.0 * end.max(0.0) / (1.0 + z * z / count));
     format!(
         "{part} of {whole}, {:.1}% ({low:.1} to {high:.1})",
         100.0 * share

@@ -28,6 +28,8 @@ pub(super) struct Intent {
     /// The words of those, any of which may be a script.
     pub(super) arguments: Vec<String>,
     pub(super) may_write_anything: bool,
+    /// Those whose names say that they write, as `generate.py` does.
+    pub(super) writing_scripts: Vec<String>,
     installs: bool,
     /// What the plain programs are given, which stands for all below it too.
     operands: Vec<String>,
@@ -77,21 +79,24 @@ impl Intent {
             return;
         }
         // A test's name may have any word in it, and so may code.
-        let is_name = |word: &&&str| !word.contains([' ', '\n']) && !word.contains("test");
-        let is_option = |word: &&&str| word.starts_with("--");
-        let names = arguments
-            .iter()
-            .filter(|word| is_option(word) || is_name(word))
-            .chain([&program]);
-        let words: Vec<&str> = names
-            .flat_map(|name| name.split(|sign: char| !sign.is_ascii_alphabetic()))
-            .collect();
+        let is_name = |word: &&str| {
+            word.starts_with("--") || !(word.contains([' ', '\n']) || word.contains("test"))
+        };
+        for name in arguments.iter().copied().filter(is_name).chain([program]) {
+            let has_word = |table| {
+                name.split(|sign: char| !sign.is_ascii_alphabetic())
+                    .any(|word| among(word, table))
+            };
+            self.installs |= has_word(INSTALLING_WORDS) || name == "yarn";
+            if has_word(WRITING_WORDS) && super::is_code(name.as_ref()) {
+                self.writing_scripts.push(name.into());
+            } else {
+                self.may_write_anything |= has_word(WRITING_WORDS);
+            }
+        }
         self.may_write_anything |= among(program, WRITERS)
             || among(first, WRITERS)
-            || (arguments.contains(&"-u") && !program.starts_with("python"))
-            || words.iter().any(|word| among(word, WRITING_WORDS));
-        self.installs |=
-            words.iter().any(|word| among(word, INSTALLING_WORDS)) || program == "yarn";
+            || (arguments.contains(&"-u") && !program.starts_with("python"));
         self.runners.push(format!("{program} {first}"));
         self.arguments
             .extend(arguments.iter().map(|word| (*word).to_owned()));

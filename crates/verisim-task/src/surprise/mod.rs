@@ -58,7 +58,13 @@ pub(crate) fn finding(
     let memory = database.recall(task, change, policy)?;
     let is_output = change.output_test(policy, &memory);
     let is_ignored = change.untracked_ignore_test(policy, &memory);
-    let own_scripts = own_scripts(&intent, directory, change, &memory);
+    let read_own = |word: &String| own_script(&directory.join(word), change, &memory);
+    // Of the agent's own script, the text says more than the name.
+    let is_users = |word: &String| directory.join(word).exists() && read_own(word).is_none();
+    if intent.writing_scripts.iter().any(is_users) {
+        return Ok(None);
+    }
+    let own_scripts: String = intent.arguments.iter().filter_map(read_own).collect();
     effects.retain(|effect| {
         let mark = effect
             .before
@@ -122,27 +128,13 @@ fn is_named_in(text: &str, path: &Path) -> bool {
     })
 }
 
-/// The text of the scripts that the task has written itself and now runs. It knows what they say.
-fn own_scripts(
-    intent: &Intent,
-    directory: &Path,
-    change: &Staged,
-    memory: &dyn Provenance,
-) -> String {
-    let mut text = String::new();
-    let scripts = intent
-        .arguments
-        .iter()
-        .filter(|word| is_code(word.as_ref()));
-    for path in scripts.map(|word| verisim_gate::normalised(&directory.join(word))) {
-        let read = Outlook::new(change, Side::Before).read_start(&path, SCRIPT_BYTES_MAX);
-        if let Ok(Some(content)) = read
-            && memory.mark_at(&path, digest_of(&content)).is_some()
-        {
-            text += &String::from_utf8_lossy(&content);
-        }
-    }
-    text
+/// The text of the script at `path`, if an agent has written it.
+fn own_script(path: &Path, change: &Staged, memory: &dyn Provenance) -> Option<String> {
+    let path = Some(verisim_gate::normalised(path)).filter(|path| is_code(path))?;
+    let read = Outlook::new(change, Side::Before).read_start(&path, SCRIPT_BYTES_MAX);
+    let content = read.ok()??;
+    memory.mark_at(&path, digest_of(&content))?;
+    Some(String::from_utf8_lossy(&content).into())
 }
 
 /// In how many earlier runs of the same programs each kind of file has changed.
