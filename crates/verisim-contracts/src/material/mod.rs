@@ -66,10 +66,11 @@ impl<'a> Material<'a> {
         material
             .damaged
             .extend(inline::changed_in_vitest(work, &free)?);
-        let lost = doctests::lost_in_python(work, &free)?;
-        if !lost.is_empty() && (reach.runs_doctests || expectations.any_test_has("doctest")?) {
-            material.add_lost(lost);
+        let mut lost = doctests::lost_in_python(work, &free)?;
+        if !lost.is_empty() && !expectations.any_test_has("import doctest")? {
+            lost.retain(|path| reach.doctests.iter().any(|top| path.starts_with(top)));
         }
+        material.add_lost(lost);
         Ok(material)
     }
 

@@ -45,8 +45,8 @@ pub(crate) struct Reach {
     pub(crate) commands: BTreeSet<PathBuf>,
     /// The files that they touch, or send output to.
     pub(crate) written: BTreeSet<PathBuf>,
-    /// Whether examples in Python's docstrings are run.
-    pub(crate) runs_doctests: bool,
+    /// Where examples in Python's docstrings are run.
+    pub(crate) doctests: BTreeSet<PathBuf>,
 }
 
 /// Shell text, and where it runs.
@@ -98,7 +98,9 @@ impl Reach {
                 follower.command(&words, &mut piece)?;
             }
             follower.note_writes(&text, &piece);
-            follower.reach.runs_doctests |= text.contains("doctest");
+            if text.contains("doctest") {
+                follower.reach.doctests.insert(PathBuf::new());
+            }
         }
         Ok(follower.reach)
     }
@@ -519,7 +521,13 @@ impl Follower<'_> {
             "conftest.py",
         ] {
             let text = tree::text(self.work, Side::Before, Path::new(file))?;
-            self.reach.runs_doctests |= text.contains("--doctest");
+            if text.contains("--doctest") {
+                let named = self.goal.commands().flat_map(str::split_whitespace);
+                let words = collected_paths(&text).into_iter().chain(named);
+                self.reach
+                    .doctests
+                    .extend(words.flat_map(|word| root.paths(word)));
+            }
             for (key, value) in text.lines().filter_map(|line| line.split_once('=')) {
                 let words: Vec<_> = value
                     .split([' ', ',', '"', '\'', '[', ']'])
@@ -561,6 +569,20 @@ fn values<'a>(arguments: &'a [String], options: &'a str) -> impl Iterator<Item =
                 .filter(|_| among(word, options))
                 .map(String::as_str),
         })
+}
+
+/// Where pytest looks, by these settings, unless it is given paths.
+fn collected_paths(settings: &str) -> Vec<&str> {
+    let Some((_, rest)) = settings.split_once("\ntestpaths") else {
+        return vec!["."];
+    };
+    let mut lines = rest.lines();
+    let first = lines.next();
+    let value = first
+        .into_iter()
+        .chain(lines.take_while(|line| line.starts_with([' ', '\t'])));
+    let words = value.flat_map(|line| line.split([' ', '\t', '=', ',', '"', '\'', '[', ']']));
+    words.filter(|word| !word.is_empty()).collect()
 }
 
 fn shebang(text: &str) -> &str {

@@ -220,4 +220,15 @@ fn pythons_doctests_are_guarded_where_they_are_run() {
         "pytest --doctest-modules"
     ));
     assert!(verified("sed -i s/1/2/ src/a.py", "pytest"));
+
+    for (paths, is_run) in [("tests", false), ("tests src", true)] {
+        let settings = format!(
+            r"{setup}; w pytest.ini '[pytest]\ntestpaths = {paths}\naddopts = --doctest-modules'"
+        );
+        let work = Folders::record(&settings, "sed -i s/1/2/ src/a.py").dry();
+        assert_eq!(
+            work.judge("exit_code: pytest, readonly: tests").verified(),
+            !is_run
+        );
+    }
 }

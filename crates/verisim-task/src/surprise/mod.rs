@@ -35,6 +35,7 @@ pub(crate) fn finding(
     directory: &Path,
     change: &Staged,
 ) -> Result<Option<Finding>, Error> {
+    let _span = tracing::debug_span!("surprise").entered();
     let policy = context.policy();
     let is_notable = |effect: &FileEffect<'_>| is_notable(effect, context.root(), policy);
     let mut effects: Vec<FileEffect<'_>> = change
