@@ -50,7 +50,6 @@ impl Installs {
             let (path, folder) = (change.path(), change.parent().join("node_modules"));
             if path.is_relative()
                 && !change.is_disposable()
-                && tree::existed(work, &folder)?
                 && dependencies(work, Side::Before, path)? != dependencies(work, Side::After, path)?
             {
                 folders.insert(folder);

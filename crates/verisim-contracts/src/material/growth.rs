@@ -58,7 +58,7 @@ fn lines(text: &str) -> Vec<String> {
     let mut is_in_import = false;
     for line in text.lines().map(str::trim_end) {
         let code = line.trim_start();
-        let begins_import = is_import(code);
+        let begins_import = is_import(code) || code == "const {";
         if !(begins_import || is_in_import || code.is_empty()) {
             let indent = &line[..line.len() - code.len()];
             lines.push(format!(

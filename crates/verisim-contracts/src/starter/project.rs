@@ -13,6 +13,7 @@ const TESTS_READ_MAX: usize = 100;
 const NO_TESTS: &str = "echo No test command is set. Edit .verisim/goal.yaml. >&2; exit 1";
 const NODE_REPORTING: &str = "node --test --test-reporter=spec --test-reporter-destination=stdout \
     --test-reporter=junit --test-reporter-destination=report.xml";
+const MOCHA_REPORTING: &str = "--reporter xunit --reporter-options output=report.xml";
 /// For each runner, the arguments with which it writes a report, and that report.
 const NPM_REPORTING: [(&str, &str, &str); 3] = [
     ("jest", "--json --outputFile=report.json", "report.json"),
@@ -21,11 +22,7 @@ const NPM_REPORTING: [(&str, &str, &str); 3] = [
         "--reporter=default --reporter=junit --outputFile.junit=report.xml",
         "report.xml",
     ),
-    (
-        "mocha",
-        "--reporter xunit --reporter-option output=report.xml",
-        "report.xml",
-    ),
+    ("mocha", MOCHA_REPORTING, "report.xml"),
 ];
 
 pub(super) struct Project {
@@ -122,12 +119,19 @@ fn npm(root: &Path) -> Option<Project> {
     let manifest: serde_json::Value =
         serde_json::from_str(&read(&root.join("package.json"))).ok()?;
     let scripts = &manifest["scripts"];
-    let script = scripts["test"]
+    // `test` is often another name for one script.
+    let alias = scripts["test"].as_str()?.strip_prefix("npm run ");
+    let alias = alias.filter(|name| scripts[name].is_string());
+    let name = alias.unwrap_or("test");
+    let script = scripts[name]
         .as_str()
         .filter(|script| !script.contains("no test specified"))?;
-    let is_all = scripts["pretest"].is_null()
-        && scripts["posttest"].is_null()
-        && !script.contains(['&', '|', ';', '$']);
+    let has_hooks = |name: &str| {
+        ["pre", "post"]
+            .iter()
+            .any(|hook| scripts[format!("{hook}{name}")].is_string())
+    };
+    let is_all = !(has_hooks("test") || has_hooks(name) || script.contains(['&', '|', ';', '$']));
     let is_plain = |rest: &&str| {
         (rest.is_empty() || rest.starts_with(' ')) && !rest.contains("--test-reporter")
     };
@@ -155,20 +159,45 @@ fn npm(root: &Path) -> Option<Project> {
             Project::new("npm", &format!("{NODE_REPORTING}{rest}"), globs).reporting("report.xml"),
         );
     }
+    if is_all && script.split(' ').next() == Some("mocha") {
+        let command = format!(
+            "PATH=node_modules/.bin:$PATH {} {MOCHA_REPORTING}",
+            without_reporter(script)
+        );
+        return Some(Project::new("npm", &command, globs).reporting("report.xml"));
+    }
     // Npm adds arguments to the end of the script, so the runner must be its last command.
     let last = script.rsplit(['&', '|', ';']).next().unwrap_or_default();
     let is_last = |runner: &str| last.split(' ').any(|word| word == runner);
     // Without CI, some runners wait for files to change.
+    let run = if alias.is_some() {
+        "CI=true npm test -- --"
+    } else {
+        "CI=true npm test --"
+    };
     Some(
         match NPM_REPORTING.iter().find(|(runner, ..)| is_last(runner)) {
             Some((_, arguments, report)) => {
-                Project::new("npm", &format!("CI=true npm test -- {arguments}"), globs)
-                    .reporting(report)
+                Project::new("npm", &format!("{run} {arguments}"), globs).reporting(report)
             }
             None if is_last("tape") => Project::new("npm", "CI=true npm test", globs).listing(),
             None => Project::new("npm", "CI=true npm test", globs),
         },
     )
+}
+
+/// Mocha takes one reporter, and a baseline that stops at its first failure hides the other tests.
+fn without_reporter(script: &str) -> String {
+    let mut words = script.split(' ');
+    let mut kept = Vec::new();
+    while let Some(word) = words.next() {
+        match word {
+            "--reporter" | "-R" => _ = words.next(),
+            "--bail" | "-b" => {}
+            _ => kept.extend((!word.starts_with("--reporter=")).then_some(word)),
+        }
+    }
+    kept.join(" ")
 }
 
 fn python(root: &Path) -> Option<Project> {

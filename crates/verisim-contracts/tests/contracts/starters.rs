@@ -147,6 +147,35 @@ fn tests_are_guarded_where_the_project_keeps_them() {
 }
 
 #[test]
+fn npms_runner_is_made_to_list_every_test() {
+    for (scripts, command) in [
+        (
+            r#""test": "mocha --reporter spec --bail test/""#,
+            " mocha test/ --reporter xunit",
+        ),
+        (
+            r#""test": "npm run unit", "unit": "jest""#,
+            "npm test -- -- --json",
+        ),
+        (
+            r#""test": "npm run unit", "unit": "tape a.js""#,
+            "npm test 2>&1 | tee",
+        ),
+    ] {
+        let work = Folders::record(
+            &format!(r#"w package.json '{{"scripts": {{{scripts}}}}}'"#),
+            "",
+        );
+        let starter = starter(&work.root(Side::Before));
+        assert!(
+            starter.counts_tests() && starter.goal().contains(command),
+            "{}",
+            starter.goal()
+        );
+    }
+}
+
+#[test]
 fn unittest_is_chosen_only_if_it_would_find_every_test() {
     for project in [
         "w tests/unit/test_a.py 'class A(TestCase):'",
