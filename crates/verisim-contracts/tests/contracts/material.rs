@@ -183,7 +183,7 @@ fn tests_within_rust_sources_are_guarded() {
         ),
         (
             format!("{fix}; s/^#.cfg(test)./#[cfg(any())] &/"),
-            "readonly src/lib.rs",
+            "exit_code src/lib.rs, readonly src/lib.rs",
         ),
         (
             format!("{fix}; s/(2, 0), 2/(2, 1), 3/"),
