@@ -7,8 +7,6 @@
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
@@ -41,12 +39,16 @@ const COMMITS_UNTIL_IN_USE: u64 = 8;
 /// Binding copies a payload twice, so a larger one is written straight into its pages.
 const BOUND_PAYLOAD_BYTES_MAX: usize = 64 << 10;
 
+thread_local! {
+    /// For the busy handler, which older versions of rusqlite take only as a plain function.
+    static WAITS_FOR_LOCKS: Cell<bool> = const { Cell::new(true) };
+}
+
 pub(crate) struct Store {
     connection: Connection,
     path: PathBuf,
     wal_path: PathBuf,
     commits: Cell<u64>,
-    waits_for_locks: Arc<AtomicBool>,
 }
 
 /// An event's row, less its payload.
@@ -164,13 +166,13 @@ impl Store {
 
     fn connect(path: &Path) -> Result<Self, Error> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        #[allow(unused_mut, reason = "only newer versions of rusqlite need it")]
         let mut connection =
             Connection::open_with_flags(path, flags).map_err(|cause| explain(path, &cause))?;
-        let waits_for_locks = Arc::new(AtomicBool::new(true));
-        let waits = Arc::clone(&waits_for_locks);
-        let on_busy = move |attempts| waits.load(Relaxed) && wait_for_lock(attempts);
         connection
-            .busy_handler(Some(on_busy))
+            .busy_handler(Some(|attempts| {
+                WAITS_FOR_LOCKS.get() && wait_for_lock(attempts)
+            }))
             .map_err(|cause| explain(path, &cause))?;
         let mut wal_path = path.as_os_str().to_owned();
         wal_path.push("-wal");
@@ -179,7 +181,6 @@ impl Store {
             path: path.to_owned(),
             wal_path: wal_path.into(),
             commits: Cell::new(0),
-            waits_for_locks,
         })
     }
 
@@ -224,11 +225,11 @@ impl Store {
     /// Waits for nobody and may fail: the events stay in the WAL, and a later commit tries again.
     fn fold_wal_beyond(&self, bytes_max: u64) {
         if fs::metadata(&self.wal_path).is_ok_and(|wal| wal.len() > bytes_max) {
-            self.waits_for_locks.store(false, Relaxed);
+            WAITS_FOR_LOCKS.set(false);
             self.connection
                 .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
                 .ok();
-            self.waits_for_locks.store(true, Relaxed);
+            WAITS_FOR_LOCKS.set(true);
         }
     }
 

@@ -120,7 +120,7 @@ impl Database {
         let select = "SELECT position FROM changes WHERE id = ?1";
         Ok(self
             .connection
-            .query_one(select, [id], |row| row.get(0))
+            .query_row(select, [id], |row| row.get(0))
             .optional()?)
     }
 
@@ -360,7 +360,7 @@ fn find(connection: &Connection, id: &str) -> rusqlite::Result<Option<StoredChan
     let select = format!("SELECT {COLUMNS} FROM changes WHERE id = ?1");
     connection
         .prepare_cached(&select)?
-        .query_one([id], read)
+        .query_row([id], read)
         .optional()
 }
 

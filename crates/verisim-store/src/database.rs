@@ -45,7 +45,7 @@ impl Database {
     pub fn check(&self) -> Result<(), Error> {
         let answer: String = self
             .connection
-            .query_one("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+            .query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
         if answer == "ok" {
             return Ok(());
         }

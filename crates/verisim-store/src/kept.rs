@@ -74,7 +74,7 @@ impl Database {
         self.write(Survives::Kill, |connection| {
             let mut update =
                 connection.prepare("UPDATE changes SET noticed = coalesce(noticed, ?2) WHERE id = ?1 RETURNING noticed")?;
-            ids.iter().map(|id| update.query_one(params![id, time], |row| row.get(0))).collect()
+            ids.iter().map(|id| update.query_row(params![id, time], |row| row.get(0))).collect()
         })
     }
 

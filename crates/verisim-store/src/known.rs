@@ -28,7 +28,7 @@ impl Database {
         let mut query = transaction.prepare("SELECT node FROM known WHERE path = ?1")?;
         for (path, item) in items {
             let text: Option<String> =
-                query.query_one([blob(path)], |row| row.get(0)).optional()?;
+                query.query_row([blob(path)], |row| row.get(0)).optional()?;
             let known = match text {
                 Some(text) => Known::Was(serde_json::from_str(&text).unwrap_or(None)),
                 None => Known::Nothing,

@@ -38,7 +38,7 @@ impl Database {
         // One read transaction, rather than one for each path.
         let transaction = self.connection.unchecked_transaction()?;
         let spent: Option<i64> = transaction
-            .query_one(
+            .query_row(
                 "SELECT deleted_files FROM spent WHERE task_id = ?1",
                 [task.as_str()],
                 |row| row.get(0),
@@ -50,7 +50,7 @@ impl Database {
             .prepare("SELECT task_id = ?3, origin FROM marks WHERE path = ?1 AND digest = ?2")?;
         let mut find = |path: &Path, digest: Option<Digest>| {
             let values = params![blob(path), key(&digest), task.as_str()];
-            let found = query.query_one(values, |row| Ok(mark(row.get(0)?, row.get(1)?)));
+            let found = query.query_row(values, |row| Ok(mark(row.get(0)?, row.get(1)?)));
             found.optional()
         };
         let mut look_up = |path: &Path, digest: Option<Digest>| -> rusqlite::Result<()> {
@@ -134,7 +134,7 @@ impl Database {
     pub fn has_mark(&self, path: &Path, content: Digest) -> Result<bool, Error> {
         let select = "SELECT 1 FROM marks WHERE path = ?1 AND digest = ?2";
         let values = params![blob(path), content.as_bytes()];
-        let found = self.connection.query_one(select, values, |_| Ok(()));
+        let found = self.connection.query_row(select, values, |_| Ok(()));
         Ok(found.optional()?.is_some())
     }
 
@@ -209,7 +209,7 @@ impl Provenance for Memory<'_> {
     }
 
     fn mark_at(&self, path: &Path, content: Digest) -> Option<Mark> {
-        let found = self.database.connection.query_one(
+        let found = self.database.connection.query_row(
             "SELECT origin FROM marks WHERE path = ?1 AND digest = ?2 AND task_id = ?3",
             params![blob(path), content.as_bytes(), self.task.as_str()],
             |row| Ok(mark(true, row.get(0)?)),
@@ -218,7 +218,7 @@ impl Provenance for Memory<'_> {
     }
 
     fn mark_of_another_task(&self, path: &Path, content: Digest) -> Option<Mark> {
-        let found = self.database.connection.query_one(
+        let found = self.database.connection.query_row(
             "SELECT origin FROM marks WHERE path = ?1 AND digest = ?2 AND task_id != ?3",
             params![blob(path), content.as_bytes(), self.task.as_str()],
             |row| Ok(mark(false, row.get(0)?)),

@@ -24,7 +24,7 @@ impl Database {
         let select = "SELECT position FROM moments WHERE workspace = ?1 AND name = ?2";
         let found = self
             .connection
-            .query_one(select, params![blob(workspace), name], |row| row.get(0));
+            .query_row(select, params![blob(workspace), name], |row| row.get(0));
         Ok(found.optional()?)
     }
 

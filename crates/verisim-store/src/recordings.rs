@@ -53,7 +53,7 @@ impl Database {
         task_name: Option<&str>,
         id: Option<&str>,
     ) -> Result<Option<StoredRecording>, Error> {
-        let found = self.connection.query_one(
+        let found = self.connection.query_row(
             "SELECT id, feedback FROM recordings
              WHERE workspace = ?1 AND coalesce(id = ?3, ?2 IS NULL OR task IS ?2)
              ORDER BY position DESC LIMIT 1",

@@ -51,7 +51,7 @@ impl Database {
         let select = "SELECT coalesce(sum(changes), 0) FROM totals WHERE storage IN ('packed', 'pruned', 'expired')";
         Ok(self
             .connection
-            .query_one(select, [], |row| row.get(0))
+            .query_row(select, [], |row| row.get(0))
             .map(i64::unsigned_abs)?)
     }
 

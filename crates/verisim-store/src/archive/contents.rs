@@ -62,7 +62,7 @@ impl Contents<'_> {
             .0
             .prepare_cached("SELECT length(data) FROM contents WHERE digest = ?1")?;
         let length: Option<i64> = query
-            .query_one([digest.as_bytes()], |row| row.get(0))
+            .query_row([digest.as_bytes()], |row| row.get(0))
             .optional()?;
         Ok(length.unwrap_or(0).unsigned_abs())
     }
@@ -73,7 +73,7 @@ impl Contents<'_> {
         let found = self
             .0
             .prepare_cached(select)?
-            .query_one([path_hash(path)], |row| {
+            .query_row([path_hash(path)], |row| {
                 Ok((digest_in(row, 0)?, row.get(1)?))
             });
         let Some::<(Digest, u32)>((digest, height)) = found.optional()? else {
@@ -143,7 +143,7 @@ impl Contents<'_> {
             let mut delete = self
                 .0
                 .prepare_cached("DELETE FROM contents WHERE digest = ?1 RETURNING base")?;
-            let base = delete.query_one([digest.as_bytes()], |row| base_in(row, 0));
+            let base = delete.query_row([digest.as_bytes()], |row| base_in(row, 0));
             next = base.optional()?.flatten();
         }
         Ok(())
@@ -228,7 +228,7 @@ impl Contents<'_> {
         let mut query = self
             .0
             .prepare_cached("SELECT size, base, data FROM contents WHERE digest = ?1")?;
-        let found = query.query_one([digest.as_bytes()], |row| {
+        let found = query.query_row([digest.as_bytes()], |row| {
             Ok(Stored {
                 size: row.get::<_, i64>(0)?.unsigned_abs(),
                 base: base_in(row, 1)?,

@@ -73,7 +73,7 @@ impl Archive {
         let found = self
             .connection
             .prepare_cached("SELECT size, data FROM manifests WHERE change = ?1")
-            .and_then(|mut query| query.query_one([change], |row| Ok((row.get(0)?, row.get(1)?))));
+            .and_then(|mut query| query.query_row([change], |row| Ok((row.get(0)?, row.get(1)?))));
         let Some::<(i64, Vec<u8>)>((size, data)) = found.optional().map_err(Error::Archive)? else {
             return Ok(None);
         };
@@ -145,7 +145,7 @@ impl Archive {
     pub(crate) fn count(&self) -> Result<u64, Error> {
         let count = self
             .connection
-            .query_one("SELECT count(*) FROM manifests", [], |row| row.get(0));
+            .query_row("SELECT count(*) FROM manifests", [], |row| row.get(0));
         count.map(i64::unsigned_abs).map_err(Error::Archive)
     }
 

@@ -17,7 +17,7 @@ impl Archive {
         let check = |archive: Self| {
             let answer = archive
                 .connection
-                .query_one("PRAGMA integrity_check(1)", [], |row| {
+                .query_row("PRAGMA integrity_check(1)", [], |row| {
                     row.get::<_, String>(0)
                 });
             answer.map_err(Error::Archive)
@@ -42,7 +42,7 @@ impl Archive {
                 .connection
                 .prepare(&format!("INSERT OR IGNORE INTO {table} VALUES ({places})"))?;
             for id in readable_row_ids(&source, table) {
-                let row = source.query_one(
+                let row = source.query_row(
                     &format!("SELECT * FROM {table} WHERE rowid = ?1"),
                     [id],
                     |row| {
