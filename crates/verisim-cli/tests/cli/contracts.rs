@@ -103,7 +103,7 @@ fn a_typed_interrupt_ends_the_session_only_if_the_agent_dies_of_it() {
 fn a_killed_recording_outlasts_other_commands_and_is_resumed() {
     let transcript = Session::new().run(&format!(
         "{GOAL}; mkfifo ../pipe; verisim record -- bash -c 'echo hours > half; echo begun; sleep 20' > ../pipe &
-        read < ../pipe; {{ kill -9 $!; wait; }} 2> /dev/null; verisim exec -c 'touch other'
+        read < ../pipe; disown; kill -9 $!; while kill -0 $! 2> /dev/null; do sleep 0.01; done; verisim exec -c 'touch other'
         until verisim status | grep -q interrupted; do sleep 0.05; done; ls
         verisim record --resume mv half done > /dev/null 2>&1; cat done; verisim status | head -1; ls $VERISIM_HOME/stages"
     ));
@@ -115,7 +115,7 @@ fn a_killed_recording_is_resumed_after_a_commit_of_the_users() {
     let transcript = Session::new().run(&format!(
         "{GOAL}; git init -q; git add notes; touch notes; mkfifo ../pipe
         verisim record -- bash -c 'echo hours > half; touch notes; git status > /dev/null; echo begun; sleep 20' > ../pipe &
-        read < ../pipe; {{ kill -9 $!; wait; }} 2> /dev/null
+        read < ../pipe; disown; kill -9 $!; while kill -0 $! 2> /dev/null; do sleep 0.01; done
         until verisim status | grep -q interrupted; do sleep 0.05; done
         touch mine; git add mine; git -c user.name=a -c user.email=a commit -qm mine
         verisim record --resume mv half done > /dev/null 2>&1; cat done; git ls-files"
