@@ -109,6 +109,19 @@ fn what_cannot_be_kept_on_both_sides_is_a_conflict() {
 }
 
 #[test]
+fn a_directory_of_objects_that_both_have_made_is_no_conflict() {
+    let fixture = clean();
+    let users = || drop(fixture.sh("mkdir -m 755 .git/objects/zz"));
+    let agents = "mkdir -m 700 .git/objects/zz; echo a > .git/objects/zz/a";
+    let outcome = fixture.overlapping("test", agents, users, "");
+    assert!(outcome.committed(), "{:?}", outcome.findings());
+    assert_eq!(
+        fixture.sh("stat -c %a .git/objects/zz; cat .git/objects/zz/a"),
+        "755\na\n"
+    );
+}
+
+#[test]
 fn sixteen_parallel_tasks_all_commit() {
     let fixture = clean();
     let barrier = Barrier::new(16);

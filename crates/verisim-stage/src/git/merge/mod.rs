@@ -25,6 +25,7 @@ use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
 use crate::sqlite::names::beside;
 use crate::staged::Staged;
+use crate::state::State;
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
 use crate::view::Outlook;
@@ -126,6 +127,13 @@ pub(crate) fn merge(change: &mut Staged, conflicts: &mut Vec<PathBuf>) -> Result
         let before = present.remove(&path);
         match content {
             Some(content) => put(change, &real, &path, before, &content).doing("merge", &path)?,
+            None if before.as_ref().is_some_and(State::is_directory) => {
+                for entry in change.entries.iter_mut().filter(|entry| entry.path == path) {
+                    entry.before.clone_from(&before);
+                    entry.conflict = false;
+                    entry.make_incidental();
+                }
+            }
             None => change.entries.retain(|entry| entry.path != path),
         }
     }
@@ -189,7 +197,10 @@ impl Merge<'_> {
         let is_note = NOTES.iter().any(|note| inner == Path::new(note));
         // An object's name says what is in it.
         let is_object = inner.starts_with("objects") && !inner.starts_with("objects/info");
-        if is_note || (is_object && entry.file(Side::After).is_some() && path.is_file()) {
+        // A command may have met a directory of objects that another commit had only half made.
+        let both_have = (entry.file(Side::After).is_some() && path.is_file())
+            || (entry.is_directory(Side::After) && path.is_dir());
+        if is_note || (is_object && both_have) {
             return Some(None);
         }
 
