@@ -110,25 +110,30 @@ impl Intent {
         }
     }
 
-    /// Whether the words account for a change to `path`, which is absolute. The command may have changed its directory.
-    pub(super) fn covers(&self, path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        // Any build may bring a lock file up to date.
-        if name.ends_with(".lock") || (self.installs && among(&name, MANIFESTS)) {
-            return true;
-        }
-        self.operands.iter().any(|operand| {
-            if !operand.contains(['*', '?', '[', '{']) {
-                return operand == "."
-                    || (!operand.is_empty()
-                        && path.ancestors().any(|above| above.ends_with(operand)));
+    /// Whether the words account for a change to a path, which is absolute. The command may have changed its directory.
+    pub(super) fn cover_test(&self) -> impl Fn(&Path) -> bool {
+        let operands = self.operands.iter().filter(|operand| !operand.is_empty());
+        let (patterns, names): (Vec<&String>, Vec<&String>) =
+            operands.partition(|operand| operand.contains(['*', '?', '[', '{']));
+        let mut globs = Vec::new();
+        for pattern in patterns {
+            if let Ok(glob) = Glob::new(&format!("**/{}", pattern.trim_start_matches('/'))) {
+                globs.push(glob.compile_matcher());
             }
-            let glob = Glob::new(&format!("**/{}", operand.trim_start_matches('/')));
-            glob.is_ok_and(|glob| {
-                let matcher = glob.compile_matcher();
-                path.ancestors().any(|above| matcher.is_match(above))
+        }
+        move |path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            // Any build may bring a lock file up to date.
+            if name.ends_with(".lock") || (self.installs && among(&name, MANIFESTS)) {
+                return true;
+            }
+            path.ancestors().any(|above| {
+                names
+                    .iter()
+                    .any(|name| *name == "." || above.ends_with(name))
+                    || globs.iter().any(|glob| glob.is_match(above))
             })
-        })
+        }
     }
 }
 

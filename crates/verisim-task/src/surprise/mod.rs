@@ -50,7 +50,8 @@ pub(crate) fn finding(
     if intent.runners.is_empty() || intent.may_write_anything {
         return Ok(None);
     }
-    effects.retain(|effect| !is_named_in(script, effect.path) && !intent.covers(effect.path));
+    let is_covered = intent.cover_test();
+    effects.retain(|effect| !is_named_in(script, effect.path) && !is_covered(effect.path));
     if effects.is_empty() {
         return Ok(None);
     }
