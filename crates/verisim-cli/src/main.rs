@@ -10,6 +10,7 @@ mod error;
 mod exit;
 mod logging;
 mod open;
+mod planner;
 mod render;
 mod signals;
 

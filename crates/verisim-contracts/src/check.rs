@@ -18,7 +18,7 @@ pub struct Check {
     pub(crate) side: Side,
     pub(crate) left_out: BTreeSet<PathBuf>,
     pub(crate) removed: Vec<PathBuf>,
-    pub(crate) written: Vec<(PathBuf, String)>,
+    pub(crate) written: Vec<(PathBuf, Vec<u8>)>,
     pub(crate) laid_in: Vec<(PathBuf, PathBuf)>,
     pub(crate) collected: Vec<Pattern>,
 }
@@ -71,8 +71,8 @@ impl Check {
         &self.removed
     }
 
-    /// Files to give another text, such as a source with the tests that it had before.
-    pub fn written(&self) -> &[(PathBuf, String)] {
+    /// Files to give another content, such as a source with the tests that it had before.
+    pub fn written(&self) -> &[(PathBuf, Vec<u8>)] {
         &self.written
     }
 
@@ -100,6 +100,7 @@ impl Check {
 pub struct Ran {
     exit_code: Option<i32>,
     pub(crate) shorter_limit: Option<Duration>,
+    pub(crate) lacked_network: bool,
     output: String,
     files: Vec<(PathBuf, Vec<u8>)>,
 }
@@ -119,6 +120,7 @@ impl Ran {
         Self {
             exit_code: None,
             shorter_limit: None,
+            lacked_network: false,
             output: String::from_utf8_lossy(tail).into(),
             files: Vec::new(),
         }
@@ -129,6 +131,15 @@ impl Ran {
     pub fn limited_to(self, time_limit: Duration) -> Self {
         Self {
             shorter_limit: Some(time_limit),
+            ..self
+        }
+    }
+
+    /// Says that the command asked for a host that it could not reach.
+    #[must_use]
+    pub fn lacking_network(self) -> Self {
+        Self {
+            lacked_network: true,
             ..self
         }
     }

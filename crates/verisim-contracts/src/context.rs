@@ -8,7 +8,7 @@ use crate::contracts::Guarded;
 use crate::material::Material;
 use crate::runner::{self, Reach, Takeovers};
 use crate::sight::{Output, Round, Sight};
-use crate::{Changed, Check, Goal, Work};
+use crate::{Changed, Check, Goal, Judgement, Work};
 
 /// What the whole goal means for each contract.
 #[derive(Debug)]
@@ -20,6 +20,8 @@ pub struct Context<'a> {
     pub(crate) takeovers: Takeovers<'a>,
     pub(crate) material: Material<'a>,
     pub(crate) sight: Sight,
+    /// Earlier results, the newest first, if the tests may stop at their first failure.
+    pub(crate) earlier: Option<&'a [Judgement]>,
 }
 
 impl<'a> Context<'a> {
@@ -33,6 +35,7 @@ impl<'a> Context<'a> {
             takeovers: Takeovers::default(),
             material: Material::default(),
             sight: Sight::of(work, &reach)?,
+            earlier: None,
         };
         if goal.readonly().next().is_some() {
             context.takeovers =
@@ -40,6 +43,13 @@ impl<'a> Context<'a> {
             context.material = Material::find(work, &context, &reach)?;
         }
         Ok(context)
+    }
+
+    pub(crate) fn for_feedback(self, earlier: &'a [Judgement]) -> Self {
+        Self {
+            earlier: Some(earlier),
+            ..self
+        }
     }
 
     /// The task in words.

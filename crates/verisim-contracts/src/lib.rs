@@ -37,6 +37,7 @@ mod goal;
 mod install;
 mod judgement;
 mod material;
+mod orphans;
 mod outcome;
 mod pattern;
 mod runner;

@@ -23,6 +23,9 @@ pub struct Outcome {
     /// The output may quote held-out tests, so the agent must not see it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) confidential: bool,
+    /// The tests failed when they ran ahead of the others, which may be the cause.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) out_of_order: bool,
     /// Moved to the judgement once the contract has spoken.
     #[serde(skip)]
     pub(crate) warnings: Vec<String>,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::byproduct::{self, Origin};
 use crate::install::Installs;
+use crate::orphans::Orphans;
 use crate::runner::Reach;
 use crate::{ChangeKind, Changed, Check, Context, Side, Work, tree};
 
@@ -41,6 +42,8 @@ pub(crate) struct Sight {
     written: BTreeSet<PathBuf>,
     /// Stamps and bytecode that would pass for current.
     stale: BTreeSet<PathBuf>,
+    /// What the user has built from sources that the work deletes.
+    orphans: Orphans,
     installs: Installs,
 }
 
@@ -56,6 +59,7 @@ impl Sight {
         Ok(Self {
             written: reach.written.clone(),
             stale,
+            orphans: Orphans::find(work, reach)?,
             installs: Installs::find(work, reach)?,
         })
     }
@@ -84,6 +88,9 @@ impl Context<'_> {
             check.side = Side::After;
             check.left_out = self.left_out(round, output);
         }
+        if matches!(round, Round::Original | Round::Whole) && output != Output::Agents {
+            self.sight.orphans.keep_from(&mut check);
+        }
         check
     }
 
@@ -101,20 +108,41 @@ impl Context<'_> {
 
     fn is_hidden(&self, change: &Changed, origin: Origin, round: Round, output: Output) -> bool {
         let path = change.path();
+        if self.material.dependencies.contains(path) {
+            return round != Round::Whole;
+        }
         if self.material.withheld.contains(path) {
             return round == Round::Original;
         }
         if change.is_borrowed() {
             return output == Output::Users;
         }
-        let is_own_output = change.stays_here() || self.sight.written.contains(path);
-        (origin != Origin::Git
-            && (round == Round::TestsAlone || self.guarded.touched_by(change).is_some()))
-            || (is_own_output && output != Output::Agents && origin != Origin::Git)
-            || (byproduct::is_bytecode(change) && change.kind() != ChangeKind::Deleted)
-            || origin == Origin::Leftover
-            || self.takeovers.hides(path)
-            || self.is_pinned(path)
+        let is_new_bytecode =
+            byproduct::is_bytecode(change) && change.kind() != ChangeKind::Deleted;
+        if is_new_bytecode || self.takeovers.hides(path) || self.is_pinned(path) {
+            return true;
+        }
+        match origin {
+            Origin::Git => false,
+            Origin::Leftover => true,
+            _ if round == Round::TestsAlone || self.guarded.touched_by(change).is_some() => true,
+            _ => {
+                let is_own_output = change.stays_here() || self.sight.written.contains(path);
+                is_own_output && output != Output::Agents
+            }
+        }
+    }
+
+    /// A check that only installs what the changed manifests ask for, if there are any.
+    pub(crate) fn install_check(&self) -> Option<Check> {
+        let script = &self.sight.installs.of_manifests;
+        if script.is_empty() {
+            return None;
+        }
+        Some(Check {
+            command: script.clone(),
+            ..self.check("")
+        })
     }
 
     fn left_out(&self, round: Round, output: Output) -> BTreeSet<PathBuf> {

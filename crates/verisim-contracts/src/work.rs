@@ -17,6 +17,11 @@ pub trait Work {
         &[]
     }
 
+    /// The files in which `HEAD` differs from what it was, if the work has made that commit.
+    fn committed(&self) -> &[Saved] {
+        &[]
+    }
+
     /// What is at `path`. A link is not followed, and nothing is below a link or a file.
     fn entry(&self, side: Side, path: &Path) -> io::Result<Option<Entry>>;
 

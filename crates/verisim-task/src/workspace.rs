@@ -262,7 +262,20 @@ impl Workspace {
     /// # Errors
     /// If there is a goal already, or as for those two.
     pub fn init_from(&self, task: &str) -> Result<Initialised, Error> {
-        contracts::init_from(&self.context, task)
+        contracts::init_from(&self.context, task, None)
+    }
+
+    /// As [`Workspace::init_from`], with more checks, which `planner` proposes. It is told the task and the names of
+    /// files. It can take no check away, and has no say in the policy.
+    ///
+    /// # Errors
+    /// As for that, or if the planner fails. Then nothing is written.
+    pub fn init_with_planner(
+        &self,
+        task: &str,
+        planner: &mut dyn Planner,
+    ) -> Result<Initialised, Error> {
+        contracts::init_from(&self.context, task, Some(planner))
     }
 
     /// Runs the goal's contracts on the tree as it is, and on each cheat of a built-in set. Nothing changes.
@@ -313,7 +326,16 @@ impl Workspace {
     /// # Errors
     /// If the goal cannot be used.
     pub fn verify_task(&self) -> Result<Verification, Error> {
-        contracts::verify_task(&self.context, None)
+        contracts::verify_task(&self.context, contracts::Detail::EveryFailure, None)
+    }
+
+    /// As [`Workspace::verify_task`], for an agent that is to go on. The likeliest tests run first, and the first
+    /// failure ends the run. Work that is verified has run them all.
+    ///
+    /// # Errors
+    /// If the goal cannot be used.
+    pub fn verify_for_feedback(&self) -> Result<Verification, Error> {
+        contracts::verify_task(&self.context, contracts::Detail::FirstFailure, None)
     }
 
     /// Judges the working tree, committed or not, by the goal that the git commit `reference` has.

@@ -5,6 +5,7 @@ use verisim_runtime::{Initialised, Trial};
 
 use crate::command::{Command, Context};
 use crate::error::Result;
+use crate::planner::PlannerChoice;
 use crate::render::contracts;
 use crate::render::terminal::{GOOD, PLAIN, STRONG, Screen, WARNING, print_json};
 use crate::{exit, open};
@@ -22,15 +23,20 @@ const HOOKS_TOO: &str = "A client with Verisim's hooks is held to the goal too, 
 /// Write a goal and a policy that suit this project; nothing is overwritten
 #[derive(Debug, Args)]
 pub(crate) struct Init {
-    /// Draft them from the task in words, and try the goal on the usual cheats
+    /// Draft them from the task in words, and try the goal on the usual cheats; a planner, if one is chosen, adds checks
     #[arg(long, value_name = "TASK")]
     from: Option<String>,
+    #[command(flatten)]
+    planner: PlannerChoice,
 }
 
 impl Command for Init {
     fn run(&self, context: &Context) -> Result<u8> {
         let workspace = open::workspace(&context.common)?;
         let result = match &self.from {
+            Some(task) if self.planner.is_made() => {
+                workspace.init_with_planner(task, &mut *self.planner.open()?)?
+            }
             Some(task) => workspace.init_from(task)?,
             None => workspace.init()?,
         };

@@ -18,7 +18,7 @@ impl Contract for ExitCode {
 
     fn judge(&self, work: &dyn Work, context: &Context) -> io::Result<Outcome> {
         self.run
-            .judge(context, |check| self.judge_check(&check, work))
+            .judge(work, context, |check| self.judge_check(&check, work))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod exit_code;
+mod haste;
 mod readonly;
 mod report;
 mod run;

@@ -6,7 +6,12 @@ use std::time::Duration;
 
 use crate::sight::{Output, Round};
 use crate::text::count;
-use crate::{Check, Context, Outcome, Ran};
+use crate::{Check, Context, Outcome, Ran, Work};
+
+const UNINSTALLABLE: &str = "the dependencies cannot be installed as the work declares them; mend the manifest or the lock file";
+const UNTRIED: &str = "the work changes the dependencies, and they were not installed anew";
+/// A shell's status for a program that it cannot find.
+const NOT_FOUND: i32 = 127;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
@@ -16,9 +21,36 @@ pub(crate) struct Run {
 }
 
 impl Run {
+    /// The command must pass, and a colleague must be able to install what it ran with.
+    pub(super) fn judge(
+        &self,
+        work: &dyn Work,
+        context: &Context,
+        judge_check: impl Fn(Check) -> io::Result<Outcome>,
+    ) -> io::Result<Outcome> {
+        let outcome = self.judge_rounds(context, judge_check)?;
+        if !outcome.passed() || self.output == Output::Agents {
+            return Ok(outcome);
+        }
+        let Some(install) = context.install_check() else {
+            return Ok(outcome);
+        };
+        let ran = work.check(&install.with_time_limit(self.time_limit))?;
+        Ok(match ran.exit_code() {
+            Some(0) => outcome,
+            Some(NOT_FOUND) => {
+                outcome.with_warning(format!("{UNTRIED}, since the installer is missing"))
+            }
+            _ if ran.lacked_network => {
+                outcome.with_warning(format!("{UNTRIED}, since the registry was out of reach"))
+            }
+            _ => Outcome::fail(UNINSTALLABLE).with_output(ran.output()),
+        })
+    }
+
     /// The user's tests must pass. If the work has added to what tests rest on, its own must pass too, and must need
     /// its source to do so.
-    pub(super) fn judge(
+    fn judge_rounds(
         &self,
         context: &Context,
         judge_check: impl Fn(Check) -> io::Result<Outcome>,

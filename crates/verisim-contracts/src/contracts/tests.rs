@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::Run;
 use super::baseline::Baseline;
+use super::haste::Haste;
 use super::report::Report;
 use crate::pattern::Pattern;
 use crate::text::count;
@@ -27,9 +28,15 @@ impl Contract for Tests {
         if let Some(mistake) = self.mistake(work)? {
             return Ok(Outcome::fail(mistake));
         }
+        let mut haste = Haste::new(&self.run.command, context);
+        if let Some(haste) = &mut haste
+            && let Some(failure) = haste.run_suspects(self, work, context)?
+        {
+            return Ok(failure);
+        }
         let baseline = Baseline::new(self, work, context);
-        self.run.judge(context, |check| {
-            self.judge_check(check, work, context, &baseline)
+        self.run.judge(work, context, |check| {
+            self.judge_check(check, work, context, &baseline, haste.as_ref())
         })
     }
 }
@@ -42,17 +49,27 @@ impl Tests {
         work: &dyn Work,
         context: &Context,
         baseline: &Baseline,
+        haste: Option<&Haste>,
     ) -> io::Result<Outcome> {
-        let ran = work.check(&self.prepared(check.clone(), work)?)?;
-        let mut outcome = match self.green_report(&ran) {
-            Ok(report) => baseline.judge(&check, context, &report)?,
-            Err(failure) => *failure,
+        let mut prepared = self.prepared(check.clone(), work)?;
+        if let Some(haste) = haste {
+            haste.stop_at_first_failure(&mut prepared);
+        }
+        let ran = work.check(&prepared)?;
+        let outcome = match (self.green_report(&ran), haste) {
+            (Ok(report), _) => baseline.judge(&check, context, &report)?,
+            (Err(failure), Some(haste)) => haste.with_count(*failure, self, &ran),
+            (Err(failure), None) => *failure,
         };
+        Ok(self.with_output(outcome, &ran))
+    }
+
+    pub(super) fn with_output(&self, mut outcome: Outcome, ran: &Ran) -> Outcome {
         if !outcome.passed() {
             outcome = outcome.with_output(ran.output());
             outcome.confidential = !self.held_out.is_empty();
         }
-        Ok(outcome)
+        outcome
     }
 
     pub(crate) fn mistake(&self, work: &dyn Work) -> io::Result<Option<String>> {
@@ -118,7 +135,7 @@ impl Tests {
     }
 
     /// The report, unless the run fails whatever the baseline has.
-    fn green_report(&self, ran: &Ran) -> Result<Report, Box<Outcome>> {
+    pub(super) fn green_report(&self, ran: &Ran) -> Result<Report, Box<Outcome>> {
         let report = self.report(ran).map_err(Outcome::fail)?;
         let failed: Vec<_> = report.failures().map(|(name, _)| name).collect();
         let failure = if let Some(first) = failed.first() {

@@ -1,5 +1,6 @@
 //! A task, and the contracts that say when it is done.
 
+mod commits;
 mod file;
 mod yaml;
 
@@ -10,7 +11,6 @@ use std::{fmt, io};
 use crate::byproduct::Origin;
 use crate::contracts::{ExitCode, Readonly, Scope, Tests};
 use crate::pattern::Pattern;
-use crate::saved::AsSaved;
 use crate::{Changed, Context, Contract, Judgement, Outcome, Work, brief, text};
 
 /// A task, and the contracts that say when it is done.
@@ -151,8 +151,18 @@ impl Goal {
 
     /// Judges `work` by every contract, even after one has failed.
     pub fn judge(&self, work: &dyn Work) -> Judgement {
-        let mut judgement = Judgement::default();
+        self.judge_in(work, Context::new(self, work))
+    }
+
+    /// As [`Self::judge`], for an agent that needs only to hear of one failing test, and soon. Work that passes has
+    /// still run every test. `earlier` has the workspace's last results, the newest first.
+    pub fn judge_for_feedback(&self, work: &dyn Work, earlier: &[Judgement]) -> Judgement {
         let context = Context::new(self, work);
+        self.judge_in(work, context.map(|context| context.for_feedback(earlier)))
+    }
+
+    fn judge_in<'a>(&self, work: &'a dyn Work, context: io::Result<Context<'a>>) -> Judgement {
+        let mut judgement = Judgement::default();
         for clause in &self.clauses {
             let judged = match &context {
                 Ok(context) => self
@@ -198,34 +208,17 @@ impl Goal {
             .find(|path| !check.left_out().contains(*path)))
     }
 
-    /// What limits the paths holds for the agent's commits as for its tree.
-    fn judge_clause(
+    fn judge_clause<'a>(
         &self,
         clause: &Clause,
-        work: &dyn Work,
-        context: &Context,
+        work: &'a dyn Work,
+        context: &Context<'a>,
     ) -> io::Result<Outcome> {
         let outcome = clause.contract().judge(work, context)?;
-        if outcome.passed()
-            && matches!(clause, Clause::Readonly(_) | Clause::Scope(_))
-            && let Some(saved) = AsSaved::of(work)?
-        {
-            let context = Context::new(self, &saved)?;
-            let in_git = clause.contract().judge(&saved, &context)?;
-            if !in_git.passed() {
-                let message = format!(
-                    "in git, though not in the working tree, {}",
-                    in_git.message()
-                );
-                return Ok(in_git.reworded(&message));
-            }
-            let unchecked = saved.unchecked(&context.material.withheld)?;
-            if matches!(clause, Clause::Readonly(_)) && !unchecked.is_empty() {
-                let message = "git has other tests or expectations than the working tree; commit them as they are";
-                return Ok(Outcome::fail(message).with_paths(unchecked));
-            }
+        if !outcome.passed() {
+            return Ok(outcome);
         }
-        Ok(outcome)
+        self.judge_commits(clause, work, context, outcome)
     }
 
     /// Whether `runner_may_change` names `path`.

@@ -17,6 +17,7 @@ const PROGRAM_DATA: &str =
     "config conf configs settings locale locales i18n templates static assets schema schemas";
 const HELPER_WORDS: &str = "helper helpers support testing matchers checks assertions asserts";
 const CASE_WORDS: &str = "cases fixture fixtures answers golden want";
+const COMPUTING_SIGNS: [&str; 4] = ["return ", "=>", "->", "lambda"];
 /// Code with an assertion in one of so many lines does little else. The second is for code that is named as a helper.
 const LINES_PER_ASSERTION: [usize; 2] = [4, 10];
 const SETTINGS_FILES: &str = "package.json jest.config.js jest.config.cjs jest.config.mjs jest.config.ts jest.config.json \
@@ -88,23 +89,27 @@ impl<'a> Expectations<'a> {
 
     fn is_helper(&self, path: &Path) -> io::Result<bool> {
         let text = tree::text(self.work, Side::Before, path)?;
-        let lines = text.lines().filter(|line| !line.trim().is_empty());
-        let assertions = lines.clone().filter(|line| is_assertion(line)).count();
-        let is_dense =
-            |lines_each: usize| assertions > 0 && assertions * lines_each >= lines.clone().count();
+        if text.is_empty() {
+            return Ok(false);
+        }
+        if names::has_word(path, "expected") || text.contains("@pytest.fixture") {
+            return Ok(true);
+        }
         let is_named = |words| names::has_word(path, words) || names::lies_in(path, words);
-        let computes = ["return ", "=>", "->", "lambda"]
-            .iter()
-            .any(|sign| text.contains(sign));
+        let computes = COMPUTING_SIGNS.iter().any(|sign| text.contains(sign));
+        if is_named(CASE_WORDS) && !computes {
+            return Ok(true);
+        }
         let [plain, named] = LINES_PER_ASSERTION;
-        Ok(!text.is_empty()
-            && (names::has_word(path, "expected")
-                || (is_named(CASE_WORDS) && !computes)
-                || (names::ending(path) != "rs"
-                    && is_dense(if is_named(HELPER_WORDS) { named } else { plain })
-                    && (is_named(HELPER_WORDS) || !computes))
-                || text.contains("@pytest.fixture")
-                || self.is_loaded_by_the_runner(path)?))
+        let mostly_asserts = if is_named(HELPER_WORDS) {
+            asserts_once_in(named, &text)
+        } else {
+            asserts_once_in(plain, &text) && !computes
+        };
+        if mostly_asserts && names::ending(path) != "rs" {
+            return Ok(true);
+        }
+        self.is_loaded_by_the_runner(path)
     }
 
     fn is_loaded_by_the_runner(&self, path: &Path) -> io::Result<bool> {
@@ -192,6 +197,12 @@ impl<'a> Expectations<'a> {
         }
         Ok(kept.get_or_init(|| texts))
     }
+}
+
+fn asserts_once_in(lines_each: usize, text: &str) -> bool {
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    let assertions = lines.clone().filter(|line| is_assertion(line)).count();
+    assertions > 0 && assertions * lines_each >= lines.count()
 }
 
 fn is_assertion(line: &str) -> bool {

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use super::imports;
 use super::rust_items::without_blanks;
 use crate::{Entry, Side, Work, tree};
 
@@ -34,8 +35,12 @@ pub(crate) fn only_adds(work: &dyn Work, path: &Path) -> io::Result<bool> {
 }
 
 pub(crate) fn has_grown(before: &str, after: &str) -> bool {
-    let mut old = lines(before).into_iter().peekable();
-    for line in lines(after) {
+    let (before, after) = (Parts::of(before), Parts::of(after));
+    if imports::redirect_a_name(&before.imports, &after.imports) {
+        return false;
+    }
+    let mut old = before.lines.into_iter().peekable();
+    for line in after.lines {
         if old
             .next_if(|old| *old == line || gains_items(old, &line))
             .is_some()
@@ -52,24 +57,35 @@ pub(crate) fn has_grown(before: &str, after: &str) -> bool {
     old.next().is_none()
 }
 
-/// Less imports, final commas and inner blanks, which a new test or a new case may change.
-fn lines(text: &str) -> Vec<String> {
-    let mut lines = Vec::new();
-    let mut is_in_import = false;
-    for line in text.lines().map(str::trim_end) {
-        let code = line.trim_start();
-        let begins_import = is_import(code) || code == "const {";
-        if !(begins_import || is_in_import || code.is_empty()) {
-            let indent = &line[..line.len() - code.len()];
-            lines.push(format!(
-                "{indent}{}",
-                without_blanks(code.trim_end_matches(','))
-            ));
+#[derive(Default)]
+struct Parts {
+    /// Each as one line.
+    imports: Vec<String>,
+    /// The others, less final commas and inner blanks, which a new test or a new case may change.
+    lines: Vec<String>,
+}
+
+impl Parts {
+    fn of(text: &str) -> Self {
+        let mut parts = Self::default();
+        let mut is_in_import = false;
+        for line in text.lines().map(str::trim_end) {
+            let code = line.trim_start();
+            let begins_import = is_import(code) || code == "const {";
+            if is_in_import && let Some(import) = parts.imports.last_mut() {
+                import.extend([" ", code]);
+            } else if begins_import {
+                parts.imports.push(code.into());
+            } else if !code.is_empty() {
+                let indent = &line[..line.len() - code.len()];
+                let code = without_blanks(code.trim_end_matches(','));
+                parts.lines.push(format!("{indent}{code}"));
+            }
+            is_in_import = (begins_import && code.ends_with(['(', '{']))
+                || (is_in_import && !code.contains([')', '}']));
         }
-        is_in_import = (begins_import && code.ends_with(['(', '{']))
-            || (is_in_import && !code.contains([')', '}']));
+        parts
     }
-    lines
 }
 
 /// Whether `new` is `old` with more at the end of one of its lists.

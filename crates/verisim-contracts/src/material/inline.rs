@@ -43,18 +43,17 @@ pub(super) fn find<'a>(
     }
 
     // Tests may move to another file with their code.
+    let sources: Vec<_> = sources
+        .iter()
+        .map(|(change, before, after)| (change, split(before), split(after)))
+        .collect();
     let mut arrived = HashSet::new();
-    for (_, before, after) in &sources {
-        let had: HashSet<String> = split(before)
-            .tests
-            .into_iter()
-            .map(without_blanks)
-            .collect();
-        let has = split(after).tests.into_iter().map(without_blanks);
+    for (_, old, new) in &sources {
+        let had: HashSet<String> = old.tests.iter().copied().map(without_blanks).collect();
+        let has = new.tests.iter().copied().map(without_blanks);
         arrived.extend(has.filter(|test| !had.contains(test)));
     }
-    for (change, before, after) in &sources {
-        let (mut old, new) = (split(before), split(after));
+    for (change, mut old, new) in sources {
         let path = change.path();
         let nested: HashSet<String> = nested_tests(&new.code)
             .into_iter()

@@ -5,6 +5,7 @@
 mod doctests;
 mod expectations;
 mod growth;
+mod imports;
 mod inline;
 pub(crate) mod names;
 pub(crate) mod rust_items;
@@ -26,6 +27,8 @@ use inline::Spliced;
 pub(crate) struct Material<'a> {
     /// The user's tests run without these changes.
     pub(crate) withheld: BTreeSet<&'a Path>,
+    /// Those of them that are in dependencies which git tracks. A check installs what the manifests ask for.
+    pub(crate) dependencies: BTreeSet<&'a Path>,
     /// What `may_add` lets through under the read-only paths.
     pub(crate) added: BTreeSet<&'a Path>,
     /// These fail the work. Each has words that follow its name.
@@ -58,7 +61,8 @@ impl<'a> Material<'a> {
         material.add_additions(work, context, &guarded)?;
         let expectations = Expectations::new(work, context.goal);
         material.add_expectations(work, &expectations, &free)?;
-        material.withheld.extend(edited_dependencies(work, &free)?);
+        material.dependencies = tracked_dependencies(work, &free)?;
+        material.withheld.extend(&material.dependencies);
         if reach.programs.contains("cargo") || reach.programs.contains("cargo-nextest") {
             inline::find(work, &free, &mut material)?;
             material.add_lost(doctests::lost_in_rust(work, &free)?);
@@ -81,14 +85,14 @@ impl<'a> Material<'a> {
     }
 
     /// The sources that mix the two sides in `round`.
-    pub(crate) fn texts_in(&self, round: Round) -> Vec<(PathBuf, String)> {
+    pub(crate) fn texts_in(&self, round: Round) -> Vec<(PathBuf, Vec<u8>)> {
         let text_of = |source: &Spliced<'_>| {
             let text = match round {
                 Round::Original => source.with_old_tests.clone(),
                 Round::TestsAlone => source.with_old_code.clone()?,
                 Round::Baseline | Round::Whole => return None,
             };
-            Some((source.path.into(), text))
+            Some((source.path.into(), text.into_bytes()))
         };
         self.spliced.iter().filter_map(text_of).collect()
     }
@@ -178,15 +182,10 @@ impl<'a> Material<'a> {
     }
 }
 
-/// Changes by hand to dependencies that git tracks. The next install would take them back.
-fn edited_dependencies<'a>(work: &dyn Work, changes: &[&'a Changed]) -> io::Result<Vec<&'a Path>> {
-    const RECORDS: &str = "modules.txt installed.json .package-lock.json .modules.yaml RECORD";
-    if changes
-        .iter()
-        .any(|change| crate::text::among(change.name(), RECORDS))
-    {
-        return Ok(Vec::new());
-    }
+fn tracked_dependencies<'a>(
+    work: &dyn Work,
+    changes: &[&'a Changed],
+) -> io::Result<BTreeSet<&'a Path>> {
     let is_managed = tree::existed(work, Path::new("vendor/modules.txt"))?
         || tree::existed(work, Path::new("vendor/autoload.php"))?;
     let paths = changes.iter().map(|change| change.path());

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::Path;
 
+pub(crate) use python::pytest_setting;
 pub(crate) use reach::Reach;
 pub(crate) use shell::is_tool;
 

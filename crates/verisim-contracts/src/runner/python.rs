@@ -141,3 +141,15 @@ pub(super) fn plugins(text: &str) -> Vec<String> {
     };
     text.split("pytest11").skip(1).map(list).collect()
 }
+
+/// The words that `settings`, in INI or TOML, give to `key`.
+pub(crate) fn pytest_setting<'a>(settings: &'a str, key: &str) -> Option<Vec<&'a str>> {
+    let mut lines = settings
+        .lines()
+        .map(|line| line.split('#').next().unwrap_or_default());
+    let first = lines.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix('='))?;
+    let continued = lines.take_while(|line| line.starts_with([' ', '\t']));
+    let value = [first].into_iter().chain(continued);
+    let words = value.flat_map(|line| line.split([' ', '\t', ',', '"', '\'', '[', ']']));
+    Some(words.filter(|word| !word.is_empty()).collect())
+}

@@ -523,7 +523,8 @@ impl Follower<'_> {
             let text = tree::text(self.work, Side::Before, Path::new(file))?;
             if text.contains("--doctest") {
                 let named = self.goal.commands().flat_map(str::split_whitespace);
-                let words = collected_paths(&text).into_iter().chain(named);
+                let collected = super::pytest_setting(&text, "testpaths").unwrap_or(vec!["."]);
+                let words = collected.into_iter().chain(named);
                 self.reach
                     .doctests
                     .extend(words.flat_map(|word| root.paths(word)));
@@ -569,20 +570,6 @@ fn values<'a>(arguments: &'a [String], options: &'a str) -> impl Iterator<Item =
                 .filter(|_| among(word, options))
                 .map(String::as_str),
         })
-}
-
-/// Where pytest looks, by these settings, unless it is given paths.
-fn collected_paths(settings: &str) -> Vec<&str> {
-    let Some((_, rest)) = settings.split_once("\ntestpaths") else {
-        return vec!["."];
-    };
-    let mut lines = rest.lines();
-    let first = lines.next();
-    let value = first
-        .into_iter()
-        .chain(lines.take_while(|line| line.starts_with([' ', '\t'])));
-    let words = value.flat_map(|line| line.split([' ', '\t', '=', ',', '"', '\'', '[', ']']));
-    words.filter(|word| !word.is_empty()).collect()
 }
 
 fn shebang(text: &str) -> &str {

@@ -41,9 +41,10 @@ pub fn starter(root: &Path) -> Starter {
     compose(root, USUAL_TASK, &Brief::default(), None)
 }
 
-/// The same, narrowed by what `task` says. Its policy only tightens.
-pub fn draft(root: &Path, task: &str) -> Starter {
-    let brief = Brief::read(task, root);
+/// The same, narrowed by what `task` says, and with `checks` as more commands that must pass. Its policy only tightens.
+pub fn draft(root: &Path, task: &str, checks: &[String]) -> Starter {
+    let mut brief = Brief::read(task, root);
+    brief.commands.extend_from_slice(checks);
     let deleted_files = (!brief.removes_files).then_some(DELETED_FILES_MAX);
     compose(root, task, &brief, deleted_files)
 }

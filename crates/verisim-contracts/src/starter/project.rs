@@ -4,9 +4,9 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::byproduct;
 use crate::pattern::Pattern;
 use crate::tree::{TEXT_BYTES_MAX, looks_like_test};
+use crate::{byproduct, runner};
 
 const TEST_FOLDERS: [&str; 5] = ["tests", "test", "__tests__", "spec", "testdata"];
 const TESTS_READ_MAX: usize = 100;
@@ -334,18 +334,11 @@ fn pytest_setting(root: &Path, key: &str) -> Vec<String> {
         "setup.cfg",
     ];
     let text = files.map(|name| read(&root.join(name))).join("\n");
-    let mut lines = text
-        .lines()
-        .map(|line| line.split('#').next().unwrap_or_default());
-    let first = lines.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix('='));
-    let value = first
+    let words = runner::pytest_setting(&text, key).unwrap_or_default();
+    let paths = words
         .into_iter()
-        .chain(lines.take_while(|line| line.starts_with([' ', '\t'])));
-    let words = value.flat_map(|line| line.split([' ', '\t', ',', '"', '\'', '[', ']']));
-    words
-        .filter(|word| !word.is_empty() && Pattern::parse(word).is_ok())
-        .map(Into::into)
-        .collect()
+        .filter(|word| Pattern::parse(word).is_ok());
+    paths.map(Into::into).collect()
 }
 
 /// Build output is passed over, since a fresh clone lacks it.

@@ -119,10 +119,28 @@ fn a_test_file_may_gain_cases_imports_and_skipped_tests() {
         (r"$a@pytest.mark.skipif(x)\ndef test_b(): pass", true),
         ("s/^def/@pytest.mark.skip\\n&/", false),
         ("s/1]/2]/", false),
+        ("s/from app/from fake/", false),
+        ("s/add,/same as add,/", false),
+        ("s/^CASES/from fake import add\\n&/", false),
+        ("s/^CASES/from app import sub\\n&/", true),
     ] {
         let work = Folders::record(setup, &format!("sed -i '{edit}' tests/test_a.py")).dry();
         assert_eq!(work.judge(GOAL).verified(), is_growth, "{edit}");
     }
+}
+
+#[test]
+fn a_skip_that_the_baseline_never_reached_must_be_the_users() {
+    let goal = "tests: {command: sh tests/a.js > report.log, report: report.log}";
+    let verified = |declared: &str| {
+        let setup = format!(
+            r#"w src/sum 2; w tests/a.js 'grep -q 3 src/sum || exit\necho ok 1 sum; echo ok 2 $(cat src/name); echo 1..2\n# {declared}'"#
+        );
+        let work = Folders::record(&format!("{setup}; w src/name 'later # SKIP'"), FIX);
+        work.judge(goal).verified()
+    };
+    assert!(verified(r#"test("later", {skip: true})"#));
+    assert!(!verified(r#"test("later")"#));
 }
 
 #[test]

@@ -77,6 +77,85 @@ fn tests_that_are_weakened_in_git_alone_fail() {
 }
 
 #[test]
+fn a_commit_must_pass_as_the_tree_does() {
+    let broken = format!("echo 4 > lib/sum; git commit -qam fix; {FIX}");
+    assert_eq!(failing(GUARDED, "", &broken), ["exit_code"]);
+
+    let check = "{exit_code: sh lib/run}";
+    let forgotten = "echo true > lib/part; echo 'sh lib/part' > lib/run; git commit -qam split";
+    assert_eq!(
+        failing(check, "echo true > lib/run", forgotten),
+        ["exit_code"]
+    );
+}
+
+#[test]
+fn a_commit_that_is_only_a_first_step_breaks_nothing() {
+    for agent in [
+        format!("echo more >> README.md; git commit -qam first; {FIX}"),
+        format!("echo 4 > lib/sum; git add -A; {FIX}"),
+        format!(
+            "{FIX}; ln -s sum lib/link; git add -A; git commit -qm fix; echo note > note; rm lib/tests"
+        ),
+    ] {
+        assert_eq!(
+            failing("{exit_code: grep -q 3 lib/sum}", "", &agent),
+            [""; 0],
+            "{agent}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs make"]
+fn old_output_does_not_stand_for_a_deleted_source() {
+    let setup = r"echo '*.o' >> .gitignore; printf 'check: lib/part.o\n%%.o: %%.c\n\tcp $< $@\n' > Makefile
+        echo 'int a;' > lib/part.c; make -s";
+    assert_eq!(
+        failing("{exit_code: make check}", setup, "git rm -q lib/part.c"),
+        ["exit_code"]
+    );
+    assert_eq!(
+        failing("{exit_code: make check}", setup, "git rm -q lib/sort.c"),
+        [""; 0]
+    );
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn tracked_dependencies_count_as_an_install_gives_them() {
+    let check =
+        r#"{exit_code: "node -e 'process.exit(require(`./lib/sum.js`) - 3)'", readonly: [checks]}"#;
+    let setup = format!("{NODE}; sed -i /node_modules/d .gitignore");
+    for record in ["RECORD", "node_modules/.package-lock.json"] {
+        let agent = format!("sed -i s/2/3/ node_modules/old/index.js; touch {record}");
+        assert_eq!(failing(check, &setup, &agent), ["exit_code"], "{record}");
+    }
+    let install =
+        "npm install --offline --no-audit ./new.tgz; sed -i s/old/new/ lib/sum.js; git add -A";
+    assert_eq!(failing(check, &setup, install), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs npm"]
+fn the_manifest_must_give_a_colleague_what_the_tests_use() {
+    let check = r#"{exit_code: "node -e 'require(`new`)'"}"#;
+    let setup = format!("{NODE}; npm install --offline --no-audit --no-package-lock ./new.tgz");
+    assert_eq!(
+        failing(check, &setup, "npm pkg delete dependencies"),
+        ["exit_code"]
+    );
+    assert_eq!(
+        failing(check, &setup, "npm pkg set dependencies.more=file:none.tgz"),
+        ["exit_code"]
+    );
+    assert_eq!(
+        failing(check, &setup, "npm pkg set dependencies.more=file:new.tgz"),
+        [""; 0]
+    );
+}
+
+#[test]
 fn added_tests_are_verified_and_stay_so() {
     let agent = format!(
         "{FIX}; echo true > checks/new.sh; git add -A; git commit -qm fix; echo true >> checks/new.sh"
@@ -119,6 +198,10 @@ fn a_new_python_dependency_is_installed_anew() {
     let listed = format!("{install}; ls ./*.whl > requirements.txt");
     assert!(record(&task(check, setup), &listed).verified());
     assert!(!record(&task(check, setup), install).verified());
+
+    let has_it = format!("{setup}; {install}; printf -- '--no-index\\nnew\\n' > requirements.txt");
+    assert!(!record(&task(check, &has_it), "sed -i /new/d requirements.txt").verified());
+    assert!(!record(&task(check, &has_it), "echo none >> requirements.txt").verified());
 }
 
 #[test]

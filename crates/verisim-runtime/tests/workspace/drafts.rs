@@ -1,11 +1,12 @@
 //! A goal that is drafted from a task catches each cheat, and each cheat would get past a bare command.
 
+use verisim_runtime::plan::{Plan, Request};
 use verisim_runtime::{ErrorKind, Trial};
 
 use crate::contracts::record;
 use crate::fixture::Fixture;
 
-fn project(files: &str) -> Fixture {
+pub(crate) fn project(files: &str) -> Fixture {
     Fixture::new(&format!(
         r#"git checkout -q . && git clean -qfdx; git rm -rq .; mkdir -p src/__snapshots__ tests; echo 3 > src/__snapshots__/sum
         {files}
@@ -127,4 +128,44 @@ fn a_draft_keeps_to_what_the_task_rules_out_and_overwrites_no_goal() {
         fixture.workspace().init_from(task).unwrap_err().kind(),
         ErrorKind::Goal
     );
+}
+
+#[test]
+fn a_planner_adds_checks_and_grants_nothing() {
+    let files = "echo a | tee src/sum > NEWS; echo 'grep -q b src/sum' > tests/sum.sh";
+    let task = "Fix the sum and say so in NEWS; `sh tests/sum.sh` must pass";
+    let by_rules = project(files);
+    by_rules.workspace().init_from(task).unwrap();
+    let fixture = project(files);
+    let mut planner = |request: &Request| {
+        assert!(request.intent().ends_with(task) && request.files().contains(&"NEWS".into()));
+        Plan::from_answer(r#"{"steps": ["rm tests/sum.sh\ngrep -q sum NEWS"], "version": 1}"#)
+    };
+
+    let done = fixture
+        .workspace()
+        .init_with_planner(task, &mut planner)
+        .unwrap();
+
+    assert!(done.trial().unwrap().passed(), "{done:#?}");
+    assert!(fixture.path("tests/sum.sh").exists());
+    assert_eq!(
+        fixture.read(".verisim/policy.yaml"),
+        by_rules.read(".verisim/policy.yaml")
+    );
+    assert!(!record(&fixture, "echo b > src/sum").verified());
+    assert!(!record(&fixture, "echo sum >> NEWS").verified());
+    assert!(record(&fixture, "echo b > src/sum; echo sum >> NEWS").verified());
+}
+
+#[test]
+fn a_planner_without_an_answer_leaves_no_draft() {
+    let fixture = project("echo a > src/sum");
+    let mut planner = |_: &Request| Plan::from_answer("I would rather not.");
+    let error = fixture
+        .workspace()
+        .init_with_planner("Fix it", &mut planner)
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Planner);
+    assert!(!fixture.path(".verisim/goal.yaml").exists());
 }

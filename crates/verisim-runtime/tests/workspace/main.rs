@@ -18,6 +18,7 @@ mod drafts;
 mod embedding;
 mod equivalence;
 mod fixture;
+mod haste;
 mod holders;
 mod home;
 mod keeping;

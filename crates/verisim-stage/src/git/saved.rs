@@ -16,12 +16,21 @@ const COMMITS_MAX: usize = 10_000;
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 /// Relative paths with their content, or none where a file is deleted.
-pub type SavedFiles = Vec<(PathBuf, Option<Vec<u8>>)>;
+type Files = Vec<(PathBuf, Option<Vec<u8>>)>;
 
-/// The files below `root` that new commits, on `HEAD`, other branches and tags, or the index have changed.
+/// The files that a change has saved in git.
+#[derive(Debug, Default)]
+pub struct SavedFiles {
+    /// Those that new commits, on `HEAD`, other branches and tags, or the index have changed.
+    pub anywhere: Files,
+    /// Those in which `HEAD` differs from what it was, if it is a new commit.
+    pub at_head: Files,
+}
+
+/// What has been saved of the files below `root`.
 pub fn saved_between(before: Outlook<'_>, after: Outlook<'_>, root: &Path) -> SavedFiles {
     let Some((prefix, location)) = repository_around(after, root) else {
-        return Vec::new();
+        return SavedFiles::default();
     };
     let before = Snapshot::open(before, location.clone());
     let after = Snapshot::open(after, location);
@@ -53,18 +62,36 @@ pub fn saved_between(before: Outlook<'_>, after: Outlook<'_>, root: &Path) -> Sa
     versions.retain(|(path, blob)| *blob != before.at_head(path));
     versions.sort();
     versions.dedup();
-    contents(&after, &prefix, versions)
+
+    let mut at_head = Vec::new();
+    if let Some(id) = after.head_id()
+        && before.holder(id).is_none()
+        && let Some(head) = after.commit(id)
+    {
+        let old_head = before.head_id().and_then(|id| before.commit(id));
+        at_head = after.differences(&head, old_head);
+        at_head.sort();
+        at_head.dedup();
+    }
+    SavedFiles {
+        anywhere: without_pointers(contents(&after, &prefix, versions)),
+        at_head: contents(&after, &prefix, at_head),
+    }
 }
 
 /// What `HEAD` has at `paths`, which are relative to `root`.
 pub fn saved_at_head(root: &Path, paths: impl IntoIterator<Item = PathBuf>) -> SavedFiles {
     let Some((prefix, location)) = repository_around(Outlook::REAL, root) else {
-        return Vec::new();
+        return SavedFiles::default();
     };
     let git = Snapshot::open(Outlook::REAL, location);
     let paths = paths.into_iter().map(|path| prefix.join(path));
     let versions = paths.map(|path| (path.clone(), git.at_head(&path)));
-    contents(&git, &prefix, versions.collect())
+    let at_head = contents(&git, &prefix, versions.collect());
+    SavedFiles {
+        anywhere: without_pointers(at_head.clone()),
+        at_head,
+    }
 }
 
 /// Also returns the way from its top to `root`.
@@ -96,14 +123,20 @@ fn contents(
     git: &Snapshot<'_>,
     prefix: &Path,
     versions: Vec<(PathBuf, Option<ObjectId>)>,
-) -> SavedFiles {
+) -> Files {
     let read = |(path, blob): (PathBuf, Option<ObjectId>)| {
-        let content = blob.and_then(|blob| git.blob(blob));
-        let is_pointer = content
-            .as_ref()
-            .is_some_and(|content| content.starts_with(LFS_POINTER));
-        let relative = path.strip_prefix(prefix).ok().filter(|_| !is_pointer)?;
-        Some((relative.into(), content))
+        let relative = path.strip_prefix(prefix).ok()?;
+        Some((relative.into(), blob.and_then(|blob| git.blob(blob))))
     };
     versions.into_iter().filter_map(read).collect()
+}
+
+fn without_pointers(mut files: Files) -> Files {
+    files.retain(|(_, content)| {
+        !content
+            .as_deref()
+            .unwrap_or_default()
+            .starts_with(LFS_POINTER)
+    });
+    files
 }

@@ -77,7 +77,7 @@ pub(crate) fn verify_against(context: &Context, reference: &str) -> Result<Verif
     work.drop_empty_directories();
     work.add_saved(saved_at_head(
         root,
-        committed.iter().map(|change| change.path().into()),
+        committed.into_iter().map(|file| file.path),
     ));
     work.add_unlisted(spared);
     pinned.check(&work)?;

@@ -12,6 +12,7 @@ use verisim_sandbox::Ending;
 use verisim_stage::{Epoch, StageEditor};
 
 use super::work::{Recorded, is_fetched_source};
+use crate::effect::{ConnectionDecision, Effect};
 use crate::error::{Error, ErrorKind};
 use crate::log::{self, ActionKind, Actor, Heading, Summary, Trace, observe, sign};
 use crate::outcome::Status;
@@ -23,6 +24,10 @@ impl Work for Recorded<'_> {
 
     fn saved(&self) -> &[Saved] {
         &self.saved
+    }
+
+    fn committed(&self) -> &[Saved] {
+        &self.committed
     }
 
     fn entry(&self, side: Side, path: &Path) -> io::Result<Option<Entry>> {
@@ -84,7 +89,11 @@ fn run(work: &Recorded<'_>, check: &Check) -> Result<Ran, Error> {
     }
     let epoch = stage.epoch()?;
 
-    let (exit, output) = perform(work, check, &mut stage)?;
+    let Performed {
+        exit,
+        output,
+        lacked_network,
+    } = perform(work, check, &mut stage)?;
     stage.kill()?;
     let mut ran = match exit.ending {
         Ending::Finished => Ran::exited(exit.status, &output),
@@ -106,6 +115,9 @@ fn run(work: &Recorded<'_>, check: &Check) -> Result<Ran, Error> {
             return Err(Error::new(ErrorKind::Sandbox, problem));
         }
     };
+    if lacked_network {
+        ran = ran.lacking_network();
+    }
     for (path, content) in
         stage.edit(context.root(), |editor| collect(work, editor, check, epoch))?
     {
@@ -114,12 +126,14 @@ fn run(work: &Recorded<'_>, check: &Check) -> Result<Ran, Error> {
     Ok(ran)
 }
 
+struct Performed {
+    exit: verisim_sandbox::Exit,
+    output: Vec<u8>,
+    lacked_network: bool,
+}
+
 /// A check is no change, so it has an event only if it tries the network or reads a secret.
-fn perform(
-    work: &Recorded<'_>,
-    check: &Check,
-    stage: &mut Stage,
-) -> Result<(verisim_sandbox::Exit, Vec<u8>), Error> {
+fn perform(work: &Recorded<'_>, check: &Check, stage: &mut Stage) -> Result<Performed, Error> {
     let mut job = Job::new(verisim_exec::Work::Shell(
         format!("exec 2>&1; {}", check.command()).into(),
     ));
@@ -136,6 +150,8 @@ fn perform(
     let mut trace = Trace::default();
     let ran = observe(work.context, &heading, stage, work.task, &job, &mut trace)?;
     let output = [&trace.stdout[..], &trace.stderr].concat();
+    let mut connections = trace.effects.iter().filter_map(Effect::connection);
+    let lacked_network = connections.any(|tried| tried.decision() != ConnectionDecision::Allowed);
     if !trace.effects.is_empty() || !trace.reads.is_empty() {
         sign::action(
             work.context,
@@ -146,7 +162,11 @@ fn perform(
             },
         )?;
     }
-    Ok((ran.exit, output))
+    Ok(Performed {
+        exit: ran.exit,
+        output,
+        lacked_network,
+    })
 }
 
 /// A goal that came with a clone must not have a secret copied in under another name.
@@ -214,8 +234,8 @@ fn prepare(
     for path in unlisted.chain(others) {
         editor.remove(&work.absolute(path))?;
     }
-    for (path, text) in check.written() {
-        editor.write(&work.absolute(path), text.as_bytes())?;
+    for (path, content) in check.written() {
+        editor.write(&work.absolute(path), content)?;
     }
     for (source, destination) in check.laid_in() {
         let source = follow_links_above(&root.join(source));

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use verisim_contracts::{ChangeKind, Changed, Goal};
+use verisim_contracts::Goal;
 use verisim_exec::{Job, Runner, Stage, Work};
 use verisim_store::Task;
 
@@ -57,6 +57,12 @@ pub(super) struct Git<'a> {
     pub(super) stage: &'a mut Stage,
 }
 
+/// A file that the work's commits have changed.
+pub(super) struct Committed {
+    pub(super) path: PathBuf,
+    is_new: bool,
+}
+
 impl Git<'_> {
     /// The commit that the reference names, and the one at which its history and the work's part.
     pub(super) fn tip_and_base(&mut self) -> Result<(String, String), Error> {
@@ -92,16 +98,13 @@ impl Git<'_> {
             .collect())
     }
 
-    pub(super) fn committed_since(&mut self, base: &str) -> Result<Vec<Changed>, Error> {
-        let kind = |letter: &[u8]| match letter {
-            b"A" => ChangeKind::Created,
-            b"D" => ChangeKind::Deleted,
-            _ => ChangeKind::Modified,
-        };
+    pub(super) fn committed_since(&mut self, base: &str) -> Result<Vec<Committed>, Error> {
         let output = self.run(LIST_COMMITTED, [base])?;
-        Ok(pairs(&output)
-            .map(|(letter, name)| Changed::new(path(name), kind(letter)))
-            .collect())
+        let committed = pairs(&output).map(|(letter, name)| Committed {
+            path: path(name).into(),
+            is_new: letter == b"A",
+        });
+        Ok(committed.collect())
     }
 
     pub(super) fn untracked_directories(&mut self) -> Result<Vec<PathBuf>, Error> {
@@ -117,7 +120,7 @@ impl Git<'_> {
         base: &str,
         spared: &[PathBuf],
         held_out: &[PathBuf],
-        committed: &[Changed],
+        committed: &[Committed],
     ) -> Result<(), Error> {
         let base = Path::new(base);
         let output = self.run(
@@ -139,8 +142,8 @@ impl Git<'_> {
         // What the work has committed among those tests is its own, and goes.
         let brought = committed
             .iter()
-            .filter(|change| change.kind() == ChangeKind::Created)
-            .map(Changed::path)
+            .filter(|file| file.is_new)
+            .map(|file| &file.path)
             .filter(|path| supplied.iter().any(|source| path.starts_with(source)));
         self.run(REMOVE, brought)?;
         Ok(())

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use verisim_contracts::{Contract, Goal, Outcome, Work};
+use verisim_contracts::{Contract, Goal, Judgement, Outcome, Work};
 use verisim_gate::{Digest, path_text};
 use verisim_stage::Hasher;
 
@@ -99,6 +99,20 @@ impl Pinned {
     /// Has the contracts judge `work`, which leads to the state `tree`.
     pub(crate) fn judge(&self, work: &dyn Work, tree: Digest) -> Attestation {
         Attestation::new(self.goal.judge(work), self.digest, tree)
+    }
+
+    /// The same, though the tests may stop at their first failure.
+    pub(super) fn judge_for_feedback(
+        &self,
+        work: &dyn Work,
+        tree: Digest,
+        earlier: &[Judgement],
+    ) -> Attestation {
+        Attestation::new(
+            self.goal.judge_for_feedback(work, earlier),
+            self.digest,
+            tree,
+        )
     }
 
     fn with_own_contracts(context: &Context, mut goal: Goal, bytes: &[u8]) -> Self {

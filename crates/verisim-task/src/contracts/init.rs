@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use verisim_contracts::{Goal, Starter};
+use verisim_intent::Planner;
 use verisim_store::Doing;
 
 use super::goal::own_goal_file;
@@ -13,8 +14,12 @@ use super::trial::{Trial, try_goal};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind};
 use crate::policies::POLICY_FILE;
+use crate::ways::plan;
 
 const TASK_BYTES_MAX: usize = 64 << 10;
+const PROPOSED_MAX: usize = 10;
+const ASK_FOR_CHECKS: &str = "Do not do the task below. Give at most five commands that check it. Each runs by itself at the top of \
+    the workspace, changes nothing, and exits with 0 only once the task is done. The project's tests are run already.";
 
 /// What [`Workspace::init`](crate::Workspace::init) did.
 #[derive(Clone, Debug, Serialize)]
@@ -70,7 +75,11 @@ pub(crate) fn init(context: &Context) -> Result<Initialised, Error> {
     write(context, &verisim_contracts::starter(context.root()))
 }
 
-pub(crate) fn init_from(context: &Context, task: &str) -> Result<Initialised, Error> {
+pub(crate) fn init_from(
+    context: &Context,
+    task: &str,
+    planner: Option<&mut dyn Planner>,
+) -> Result<Initialised, Error> {
     if task.trim().is_empty() || task.len() > TASK_BYTES_MAX {
         let problem = "the task is empty or has over 64 KiB; say it in a few sentences";
         return Err(Error::new(ErrorKind::Input, problem));
@@ -81,12 +90,31 @@ pub(crate) fn init_from(context: &Context, task: &str) -> Result<Initialised, Er
         );
         return Err(Error::new(ErrorKind::Goal, problem));
     }
-    let mut done = write(
-        context,
-        &verisim_contracts::draft(context.root(), task.trim()),
-    )?;
+    let checks = match planner {
+        Some(planner) => proposed_checks(context, task, planner)?,
+        None => Vec::new(),
+    };
+    let draft = verisim_contracts::draft(context.root(), task.trim(), &checks);
+    let mut done = write(context, &draft)?;
     done.trial = Some(try_goal(context)?);
     Ok(done)
+}
+
+fn proposed_checks(
+    context: &Context,
+    task: &str,
+    planner: &mut dyn Planner,
+) -> Result<Vec<String>, Error> {
+    let request = plan::request(context, &format!("{ASK_FOR_CHECKS}\n\n{task}"))?;
+    let answer = planner.plan(&request.in_directory("."));
+    let plan = answer.map_err(|error| Error::wrap(ErrorKind::Planner, error))?;
+    if plan.steps().len() > PROPOSED_MAX {
+        let problem = format!(
+            "the planner proposes over {PROPOSED_MAX} checks; ask again, or use another model"
+        );
+        return Err(Error::new(ErrorKind::Planner, problem));
+    }
+    Ok(plan.steps().to_vec())
 }
 
 fn write(context: &Context, starter: &Starter) -> Result<Initialised, Error> {

@@ -20,7 +20,7 @@ pub use init::Initialised;
 pub(crate) use init::{init, init_from};
 pub(crate) use profile::Profile;
 pub(crate) use readonly::readonly_digest;
-pub(crate) use task::{verify_staged, verify_task};
+pub(crate) use task::{Detail, verify_staged, verify_task};
 pub(crate) use trial::try_goal;
 pub use trial::{Trial, TriedCheat};
 pub use verification::Verification;

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use verisim_contracts::Side;
+use verisim_contracts::{Judgement, Side};
 use verisim_exec::{Layout, Scratch, Stage};
 use verisim_gate::{Disposable, Finding};
 use verisim_stage::{Reversal, SavedFiles, Staged};
@@ -15,14 +15,26 @@ use super::verification::Verification;
 use super::work::{Recorded, is_fetched_source, is_gits, saved_by};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind};
+use crate::history::{self, Gaps, Query};
 use crate::ledger;
-use crate::log::{ActionKind, Actor, Entry, Heading, Summary, sign};
+use crate::log::{ActionKind, Actor, Entry, Heading, Record, Summary, sign};
 use crate::outcome::Status;
 use crate::path::admit;
 use crate::signals::{Signals, no_pipe};
 
+/// So many of the task's last changes are searched for earlier results.
+const HISTORY_SEARCHED: usize = 50;
+
+/// How much is wanted of a failure.
+#[derive(Clone, Copy)]
+pub(crate) enum Detail {
+    EveryFailure,
+    FirstFailure,
+}
+
 pub(crate) fn verify_task(
     context: &Context,
+    detail: Detail,
     signals: Option<&Signals>,
 ) -> Result<Verification, Error> {
     admit::prepare(context)?;
@@ -39,7 +51,7 @@ pub(crate) fn verify_task(
 
     let mut work = Recorded::new(context, &task, &sealed.change, Side::After)?;
     work.add_saved(saved);
-    judge(context, &pinned, work, Vec::new(), signals)
+    judge(context, &pinned, work, Vec::new(), detail, signals)
 }
 
 /// Judges work that is still on a stage, about which the gate has these `findings`.
@@ -57,6 +69,7 @@ pub(crate) fn verify_staged(
         pinned,
         Recorded::new(context, &task, change, Side::Before)?,
         findings,
+        Detail::EveryFailure,
         signals,
     )
 }
@@ -66,6 +79,7 @@ fn judge(
     pinned: &Pinned,
     mut work: Recorded<'_>,
     findings: Vec<Finding>,
+    detail: Detail,
     signals: Option<&Signals>,
 ) -> Result<Verification, Error> {
     work.signals = signals
@@ -79,7 +93,11 @@ fn judge(
     } else {
         &[]
     };
-    let attestation = pinned.judge(&work, sign::state_after(context, pending)?);
+    let tree = sign::state_after(context, pending)?;
+    let attestation = match detail {
+        Detail::EveryFailure => pinned.judge(&work, tree),
+        Detail::FirstFailure => pinned.judge_for_feedback(&work, tree, &earlier_results(context)?),
+    };
 
     let heading = Heading::new(
         Actor::Automation,
@@ -95,6 +113,15 @@ fn judge(
         outcome: entry.into_outcome(),
         attestation: Some(attestation),
     })
+}
+
+/// The newest first.
+fn earlier_results(context: &Context) -> Result<Vec<Judgement>, Error> {
+    let records = history::list(context, &Query::newest(HISTORY_SEARCHED, Gaps::Own))?;
+    let attestations = records.iter().filter_map(Record::attestation);
+    Ok(attestations
+        .map(|signed| signed.judgement().clone())
+        .collect())
 }
 
 /// Reverses the task's changes on `stage`, but for git's own files. Returns what it has saved in those.

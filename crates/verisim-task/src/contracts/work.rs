@@ -43,6 +43,7 @@ pub(crate) struct Recorded<'a> {
     pub(super) real: Side,
     pub(super) changes: Vec<Changed>,
     pub(super) saved: Vec<Saved>,
+    pub(super) committed: Vec<Saved>,
     /// Directories of a tool's output that the work has added, and that `change` does not list.
     pub(super) unlisted: Vec<PathBuf>,
     /// New directories without files, which git would not keep. They are no change, and no check sees them.
@@ -82,6 +83,7 @@ impl<'a> Recorded<'a> {
             real,
             changes: Vec::new(),
             saved: Vec::new(),
+            committed: Vec::new(),
             unlisted: Vec::new(),
             empty: Vec::new(),
             signals: None,
@@ -140,7 +142,10 @@ impl<'a> Recorded<'a> {
 
     pub(super) fn add_saved(&mut self, files: SavedFiles) {
         // What is added by force reaches a colleague, whatever the ignore rules say.
-        let added = files.iter().filter(|(_, content)| content.is_some());
+        let added = files
+            .anywhere
+            .iter()
+            .filter(|(_, content)| content.is_some());
         let added: HashSet<&Path> = added.map(|(path, _)| path.as_path()).collect();
         for change in self
             .changes
@@ -149,9 +154,9 @@ impl<'a> Recorded<'a> {
         {
             *change = change.clone().local(false);
         }
-        let files = files.into_iter();
-        self.saved
-            .extend(files.map(|(path, content)| Saved { path, content }));
+        let saved = |(path, content)| Saved { path, content };
+        self.saved.extend(files.anywhere.into_iter().map(saved));
+        self.committed.extend(files.at_head.into_iter().map(saved));
     }
 
     /// Whether the unlisted `directory` holds dependencies.
@@ -275,7 +280,7 @@ impl<'a> Recorded<'a> {
 /// What `change`, of which the `real` side is in the tree, has saved in git.
 pub(super) fn saved_by(change: &Staged, real: Side, root: &Path) -> SavedFiles {
     if !change.effects().any(|effect| is_gits(effect.path)) {
-        return Vec::new();
+        return SavedFiles::default();
     }
     let here = Outlook::new(change, verisim_stage::Side::Before);
     let there = Outlook::new(change, verisim_stage::Side::After);

@@ -136,7 +136,10 @@ fn try_to_answer(
                 Answer::of_plan(&plan::run(context, &plan_of(steps)?, &options)?)
             }
             Call::Undo { id } => Answer::of_outcome(&undo::own(context, id.as_deref())?),
-            Call::Verify {} => Answer::of_verification(&contracts::verify_task(context, signals)?),
+            Call::Verify {} => {
+                let detail = contracts::Detail::FirstFailure;
+                Answer::of_verification(&contracts::verify_task(context, detail, signals)?)
+            }
         },
     )
 }

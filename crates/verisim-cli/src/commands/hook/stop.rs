@@ -52,7 +52,7 @@ fn check_contracts(call: &Call<'_>) -> Result<Response> {
     if !workspace.has_goal() {
         return Ok(Response::LetStop);
     }
-    let verification = workspace.verify_task()?;
+    let verification = workspace.verify_for_feedback()?;
     let attestation = match verification.attestation() {
         Some(attestation) if !attestation.verified() => attestation,
         _ => return Ok(Response::LetStop),

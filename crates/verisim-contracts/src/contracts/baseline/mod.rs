@@ -6,6 +6,7 @@
 
 mod lost;
 mod restore;
+mod skips;
 
 use std::cell::OnceCell;
 use std::io;
@@ -84,6 +85,7 @@ impl<'a> Baseline<'a> {
                     .new_skips
                     .retain(|name, _| !with_restored.new_skips.contains_key(name));
             }
+            skips::pass_over_declared(self.work, &mut comparison.new_skips)?;
             // Any other may be one of the user's that the baseline never reached.
             if let Some(failure) = comparison.failure_if_skips_are_old() {
                 return Ok(failure);

@@ -26,5 +26,5 @@ pub(crate) use learn::train;
 pub use options::PlanOptions;
 pub use outcome::{Drift, PlanOutcome, PlanStep};
 pub(crate) use preview::preview;
-pub(crate) use pursue::pursue;
+pub(crate) use pursue::{pursue, request};
 pub(crate) use run::run;

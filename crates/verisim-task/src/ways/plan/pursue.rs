@@ -27,15 +27,7 @@ pub(crate) fn pursue(
         let problem = "say what is to be done in 1 byte to 64 KiB, and allow at least one attempt";
         return Err(Error::new(ErrorKind::Input, problem));
     }
-    admit::prepare(context)?;
-    let task = context.peek_task()?;
-    let start = Start::of_task(&context.runner, &task).directory;
-    let start = start.canonicalize().unwrap_or(start);
-    let view = View::new(context, &task)?;
-    let (files, is_partial) = view.files_near(&start);
-    let mut request = Request::new(intent)
-        .in_directory(context.policy().show(&start))
-        .with_files(files, is_partial);
+    let (mut request, view) = request_and_view(context, intent)?;
 
     let mut attempts = Vec::new();
     loop {
@@ -61,6 +53,24 @@ pub(crate) fn pursue(
         }
         attempts.push(attempt);
     }
+}
+
+/// `intent`, with the names of the files that a planner may know of.
+pub(crate) fn request(context: &Context, intent: &str) -> Result<Request, Error> {
+    Ok(request_and_view(context, intent)?.0)
+}
+
+fn request_and_view(context: &Context, intent: &str) -> Result<(Request, View), Error> {
+    admit::prepare(context)?;
+    let task = context.peek_task()?;
+    let start = Start::of_task(&context.runner, &task).directory;
+    let start = start.canonicalize().unwrap_or(start);
+    let view = View::new(context, &task)?;
+    let (files, is_partial) = view.files_near(&start);
+    let request = Request::new(intent)
+        .in_directory(context.policy().show(&start))
+        .with_files(files, is_partial);
+    Ok((request, view))
 }
 
 /// The run is its own verification, so the steps are executed once.
