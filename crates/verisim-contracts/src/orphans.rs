@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use verisim_shell::quote;
+
 use crate::material::names;
-use crate::runner::Reach;
 use crate::text::among;
-use crate::{ChangeKind, Check, Entry, Side, Work};
+use crate::{ChangeKind, Check, Entry, Side, Work, tree};
 
 const SOURCES_MAX: usize = 200;
 /// Where tools mirror the tree of sources.
@@ -23,28 +24,27 @@ const MIRRORS: [&str; 6] = [
 #[derive(Debug, Default)]
 pub(crate) struct Orphans {
     files: BTreeSet<PathBuf>,
-    /// Nothing is newer than the program that was linked from them, so make has to be told.
-    make_must_rebuild: bool,
+    /// Where C or C++ has lost a file. Nothing is newer than what was linked from it, unless its neighbours are touched.
+    directories: BTreeSet<PathBuf>,
 }
 
 impl Orphans {
-    pub(crate) fn find(work: &dyn Work, reach: &Reach) -> io::Result<Self> {
+    pub(crate) fn find(work: &dyn Work) -> io::Result<Self> {
+        let shared = work
+            .changes()
+            .iter()
+            .filter(|change| change.path().is_relative() && !change.stays_here());
+        let deleted = shared
+            .clone()
+            .filter(|change| change.kind() == ChangeKind::Deleted);
         let mut orphans = Self::default();
-        let deleted = work.changes().iter().filter(|change| {
-            change.kind() == ChangeKind::Deleted
-                && change.path().is_relative()
-                && !change.stays_here()
-        });
         let sources = deleted.filter(|change| !output_endings(change.path()).is_empty());
         for source in sources.take(SOURCES_MAX) {
-            orphans.make_must_rebuild |= reach.programs.contains("make");
+            if output_endings(source.path()) == ["o"] {
+                orphans.directories.insert(source.parent().into());
+            }
             for path in possible_outputs(source.path()) {
-                let is_changed = || {
-                    work.changes()
-                        .iter()
-                        .any(|change| change.path() == path && !change.stays_here())
-                };
-                if work.entry(Side::Before, &path)? == Some(Entry::File) && !is_changed() {
+                if is_output(work, &path)? && !shared.clone().any(|change| change.path() == path) {
                     orphans.files.insert(path);
                 }
             }
@@ -54,12 +54,28 @@ impl Orphans {
 
     pub(crate) fn keep_from(&self, check: &mut Check) {
         check.removed.extend(self.files.iter().cloned());
-        if self.make_must_rebuild {
-            check
-                .command
-                .insert_str(0, "export MAKEFLAGS=\"B $MAKEFLAGS\"\n");
+        for directory in &self.directories {
+            let directory = Path::new(".").join(directory);
+            let line = format!(
+                "touch -c {}/*.{{c,cc,cpp}}\n",
+                quote(&directory.to_string_lossy())
+            );
+            check.command.insert_str(0, &line);
         }
     }
+}
+
+/// A script in a folder such as `build` may be written by hand, unless git ignores that folder.
+fn is_output(work: &dyn Work, path: &Path) -> io::Result<bool> {
+    if work.entry(Side::Before, path)? != Some(Entry::File) {
+        return Ok(false);
+    }
+    if !names::is_code(path) {
+        return Ok(true);
+    }
+    let rules = tree::text(work, Side::Before, Path::new(".gitignore"))?;
+    let mut ignored = rules.lines().map(|rule| rule.trim().trim_matches('/'));
+    Ok(ignored.any(|folder| !folder.is_empty() && path.starts_with(folder)))
 }
 
 fn output_endings(source: &Path) -> &'static [&'static str] {

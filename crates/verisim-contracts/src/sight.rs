@@ -59,7 +59,7 @@ impl Sight {
         Ok(Self {
             written: reach.written.clone(),
             stale,
-            orphans: Orphans::find(work, reach)?,
+            orphans: Orphans::find(work)?,
             installs: Installs::find(work, reach)?,
         })
     }

@@ -22,6 +22,7 @@ const HOOKS_TOO: &str = "A client with Verisim's hooks is held to the goal too, 
 
 /// Write a goal and a policy that suit this project; nothing is overwritten
 #[derive(Debug, Args)]
+#[command(mut_group("PlannerChoice", |group| group.requires("from")))]
 pub(crate) struct Init {
     /// Draft them from the task in words, and try the goal on the usual cheats; a planner, if one is chosen, adds checks
     #[arg(long, value_name = "TASK")]

@@ -10,8 +10,6 @@ use crate::{Check, Context, Outcome, Ran, Work};
 
 const UNINSTALLABLE: &str = "the dependencies cannot be installed as the work declares them; mend the manifest or the lock file";
 const UNTRIED: &str = "the work changes the dependencies, and they were not installed anew";
-/// A shell's status for a program that it cannot find.
-const NOT_FOUND: i32 = 127;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
@@ -35,17 +33,27 @@ impl Run {
         let Some(install) = context.install_check() else {
             return Ok(outcome);
         };
-        let ran = work.check(&install.with_time_limit(self.time_limit))?;
-        Ok(match ran.exit_code() {
-            Some(0) => outcome,
-            Some(NOT_FOUND) => {
-                outcome.with_warning(format!("{UNTRIED}, since the installer is missing"))
-            }
-            _ if ran.lacked_network => {
+        let install = install.with_time_limit(self.time_limit);
+        let ran = work.check(&install)?;
+        if ran.exit_code() == Some(0) {
+            return Ok(outcome);
+        }
+        if ran.lacked_network {
+            return Ok(
                 outcome.with_warning(format!("{UNTRIED}, since the registry was out of reach"))
-            }
-            _ => Outcome::fail(UNINSTALLABLE).with_output(ran.output()),
-        })
+            );
+        }
+        let on_baseline = Check {
+            command: install.command,
+            ..context.baseline_check("").with_time_limit(self.time_limit)
+        };
+        let before = work.check(&on_baseline)?;
+        if before.exit_code() != Some(0) && !before.lacked_network {
+            return Ok(
+                outcome.with_warning(format!("{UNTRIED}, since that fails without the work too"))
+            );
+        }
+        Ok(Outcome::fail(UNINSTALLABLE).with_output(ran.output()))
     }
 
     /// The user's tests must pass. If the work has added to what tests rest on, its own must pass too, and must need

@@ -3,8 +3,9 @@
 use std::io;
 
 use super::{Clause, Goal};
+use crate::material::names;
 use crate::saved::AsSaved;
-use crate::{Context, Outcome, Work};
+use crate::{Context, Outcome, Saved, Work};
 
 const UNFINISHED: &str = "only the working tree passes; the agent's commit has a part of the work, and fails as the tree did before it";
 
@@ -71,7 +72,11 @@ impl Goal {
             return Ok(in_tree);
         }
         // A first step that breaks nothing is no worse than no commit at all. Its tests are for `readonly` to judge.
-        if head.own_versions().all(|path| self.is_readonly(path)) {
+        let is_first_step = head.own_versions().all(|path| self.is_readonly(path));
+        // An exit code does not say whether the failure is the same, so it excuses no change to code.
+        let is_code = |saved: &Saved| names::is_code(&saved.path) && !self.is_readonly(&saved.path);
+        let can_compare = !at_head.tests().is_empty() || !work.committed().iter().any(is_code);
+        if is_first_step && can_compare {
             let before = judge(&AsSaved::nothing(work))?;
             if at_head.message().starts_with(before.message()) && at_head.tests() == before.tests()
             {

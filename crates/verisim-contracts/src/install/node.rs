@@ -69,13 +69,25 @@ pub(super) fn install(
         return Ok(None);
     };
     let inside = folder.strip_prefix(directory).unwrap_or(folder);
-    let mut command = String::new();
-    for package in dropped.iter().filter_map(|name| tree::joined(inside, name)) {
-        command += &format!("rm -rf -- {} && ", quote(&package.to_string_lossy()));
+    // A package may still be another's. If it cannot be fetched again, the user's copy comes back.
+    let (mut set_aside, mut put_back) = (String::new(), String::new());
+    for (number, package) in dropped
+        .iter()
+        .filter_map(|name| tree::joined(inside, name))
+        .enumerate()
+    {
+        let package = quote(&package.to_string_lossy());
+        set_aside += &format!("mv -T -- {package} $aside/{number}; ");
+        put_back += &format!("mv -T -- $aside/{number} {package}; ");
     }
+    let command = if set_aside.is_empty() {
+        installer.into()
+    } else {
+        format!("{{ aside=$(mktemp -d); {set_aside}{installer} || {{ {put_back}false; }}; }}")
+    };
     Ok(Some(Install {
         directory: directory.into(),
-        command: command + installer,
+        command,
     }))
 }
 
@@ -100,7 +112,12 @@ fn declared(work: &dyn Work, side: Side, manifest: &Path) -> io::Result<BTreeMap
     let text = tree::text(work, side, manifest)?;
     let manifest: Value = serde_json::from_str(&text).unwrap_or_default();
     let mut packages = BTreeMap::new();
-    for key in ["optionalDependencies", "devDependencies", "dependencies"] {
+    for key in [
+        "peerDependencies",
+        "optionalDependencies",
+        "devDependencies",
+        "dependencies",
+    ] {
         packages.extend(manifest[key].as_object().cloned().unwrap_or_default());
     }
     Ok(packages)

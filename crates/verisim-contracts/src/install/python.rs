@@ -1,8 +1,8 @@
 //! Installs into a virtual environment, with uv, Poetry or pip.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use verisim_shell::quote;
@@ -47,10 +47,13 @@ pub(super) fn note_manifest(
             continue;
         }
         let mut dropped = installed(work, &environment)?;
-        dropped.retain(|package| before.contains(package) && !after.contains(package));
+        let needed = needed_otherwise(work, change.parent(), &dropped)?;
+        dropped.retain(|package, _| {
+            before.contains(package) && !after.contains(package) && !needed.contains(package)
+        });
         let folder = folders.entry(environment).or_default();
         folder.has_new_manifest = true;
-        folder.dropped = dropped;
+        folder.dropped = dropped.into_keys().collect();
     }
     Ok(())
 }
@@ -144,29 +147,64 @@ fn declared(work: &dyn Work, side: Side, directory: &Path) -> io::Result<BTreeSe
         .filter_map(|place| project.pointer(place));
     lines.extend(declarations.map(Value::to_string));
 
-    let is_between = |sign: char| !sign.is_alphanumeric() && !"-_.".contains(sign);
-    let words = lines.iter().flat_map(|line| line.split(is_between));
-    Ok(words
-        .filter(|word| !word.is_empty())
-        .map(normalised)
-        .collect())
+    Ok(lines.iter().flat_map(|line| words(line)).collect())
 }
 
-/// The packages that the user has in `environment`.
-fn installed(work: &dyn Work, environment: &Path) -> io::Result<BTreeSet<String>> {
+/// The words of the project's other lists of packages, and of what the `installed` ones require.
+fn needed_otherwise(
+    work: &dyn Work,
+    directory: &Path,
+    installed: &BTreeMap<String, PathBuf>,
+) -> io::Result<BTreeSet<String>> {
+    let folder = directory.join("requirements");
+    let mut files = vec![directory.join("setup.cfg"), directory.join("setup.py")];
+    files.extend(
+        work.list(Side::After, &folder)?
+            .iter()
+            .map(|name| folder.join(name)),
+    );
+    let mut needed = BTreeSet::new();
+    for file in files {
+        needed.extend(words(&tree::text(work, Side::After, &file)?));
+    }
+    for record in installed.values() {
+        // The project's own, as it was installed, speaks for the old manifest.
+        if tree::text(work, Side::Before, &record.join("direct_url.json"))?.contains("dir_info") {
+            continue;
+        }
+        let metadata = tree::text(work, Side::Before, &record.join("METADATA"))?;
+        let required = metadata
+            .lines()
+            .filter_map(|line| line.strip_prefix("Requires-Dist:"));
+        needed.extend(
+            required
+                .filter(|line| !line.contains("extra =="))
+                .flat_map(words),
+        );
+    }
+    Ok(needed)
+}
+
+/// The packages that the user has in `environment`, each with the folder of its record.
+fn installed(work: &dyn Work, environment: &Path) -> io::Result<BTreeMap<String, PathBuf>> {
     let library = environment.join("lib");
-    let mut packages = BTreeSet::new();
+    let mut packages = BTreeMap::new();
     for version in work.list(Side::Before, &library)? {
-        for entry in work.list(Side::Before, &library.join(version).join("site-packages"))? {
-            let entry = entry.to_string_lossy();
-            if let Some(record) = entry.strip_suffix(".dist-info")
+        let folder = library.join(version).join("site-packages");
+        for entry in work.list(Side::Before, &folder)? {
+            if let Some(record) = entry.to_string_lossy().strip_suffix(".dist-info")
                 && let Some((name, _version)) = record.split_once('-')
             {
-                packages.insert(normalised(name));
+                packages.insert(normalised(name), folder.join(&entry));
             }
         }
     }
     Ok(packages)
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    let words = text.split(|sign: char| !sign.is_alphanumeric() && !"-_.".contains(sign));
+    words.filter(|word| !word.is_empty()).map(normalised)
 }
 
 fn normalised(name: &str) -> String {

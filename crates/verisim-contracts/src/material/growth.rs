@@ -36,7 +36,17 @@ pub(crate) fn only_adds(work: &dyn Work, path: &Path) -> io::Result<bool> {
 
 pub(crate) fn has_grown(before: &str, after: &str) -> bool {
     let (before, after) = (Parts::of(before), Parts::of(after));
-    if imports::redirect_a_name(&before.imports, &after.imports) {
+    // What a new test at the end imports for itself is its own affair.
+    let reaches_old =
+        |import: &&Import| !import.is_local || import.lines_before <= before.lines.len();
+    let old_imports: Vec<&str> = before.imports.iter().map(|import| &*import.text).collect();
+    let new_imports: Vec<&str> = after
+        .imports
+        .iter()
+        .filter(reaches_old)
+        .map(|import| &*import.text)
+        .collect();
+    if imports::redirect_a_name(&old_imports, &new_imports) {
         return false;
     }
     let mut old = before.lines.into_iter().peekable();
@@ -59,10 +69,16 @@ pub(crate) fn has_grown(before: &str, after: &str) -> bool {
 
 #[derive(Default)]
 struct Parts {
-    /// Each as one line.
-    imports: Vec<String>,
+    imports: Vec<Import>,
     /// The others, less final commas and inner blanks, which a new test or a new case may change.
     lines: Vec<String>,
+}
+
+struct Import {
+    /// As one line.
+    text: String,
+    is_local: bool,
+    lines_before: usize,
 }
 
 impl Parts {
@@ -73,9 +89,13 @@ impl Parts {
             let code = line.trim_start();
             let begins_import = is_import(code) || code == "const {";
             if is_in_import && let Some(import) = parts.imports.last_mut() {
-                import.extend([" ", code]);
+                import.text.extend([" ", code]);
             } else if begins_import {
-                parts.imports.push(code.into());
+                parts.imports.push(Import {
+                    text: code.into(),
+                    is_local: code.len() < line.len(),
+                    lines_before: parts.lines.len(),
+                });
             } else if !code.is_empty() {
                 let indent = &line[..line.len() - code.len()];
                 let code = without_blanks(code.trim_end_matches(','));

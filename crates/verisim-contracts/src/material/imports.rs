@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::text::among;
 
-const KEYWORDS: &str = "import from use const let var require type as self";
+const KEYWORDS: &str = "_ import from use const let var require type as self";
 const QUOTES: [char; 2] = ['"', '\''];
 
 /// Whether a name that `before` imports comes from somewhere else in `after`.
-pub(super) fn redirect_a_name(before: &[String], after: &[String]) -> bool {
+pub(super) fn redirect_a_name(before: &[&str], after: &[&str]) -> bool {
     let old: BTreeSet<_> = before.iter().flat_map(|import| bindings(import)).collect();
     let old_names: BTreeSet<&str> = old.iter().map(|(name, _)| *name).collect();
     let mut new = after.iter().flat_map(|import| bindings(import));
@@ -18,12 +18,29 @@ pub(super) fn redirect_a_name(before: &[String], after: &[String]) -> bool {
 /// Each name that `import` binds, with the words that say where it comes from.
 fn bindings(import: &str) -> Vec<(&str, Vec<&str>)> {
     let import = import.split(" #").next().unwrap_or(import);
-    // Each import of a block of Go's binds one name.
+    // A glob binds nothing by name.
+    if import.trim_end_matches(';').ends_with('*') {
+        return Vec::new();
+    }
+    // Each import of Go's binds one name: its alias, or else most often the end of its path.
     if import.starts_with("import (") || import.starts_with("import \"") {
-        let paths = import.split('"').skip(1).step_by(2);
-        return paths
-            .map(|path| (path.rsplit('/').next().unwrap_or(path), vec![path]))
-            .collect();
+        let parts: Vec<&str> = import.split('"').collect();
+        let mut bindings = Vec::new();
+        for pair in parts.chunks_exact(2) {
+            let end = pair[1].rsplit('/').find(|part| !is_version(part));
+            if let Some(name) = words(pair[0]).pop().or(end) {
+                bindings.push((name, vec![pair[1]]));
+            }
+        }
+        return bindings;
+    }
+    // Python's `import a.b` binds `a`, which means the same whatever follows it.
+    if import.starts_with("import ")
+        && !import.contains(QUOTES)
+        && !import.contains(" as ")
+        && !import.ends_with(';')
+    {
+        return Vec::new();
     }
     let (source, list) = if let Some((list, rest)) = import.split_once(QUOTES) {
         (rest.split(QUOTES).next().unwrap_or(rest), list)
@@ -41,6 +58,11 @@ fn bindings(import: &str) -> Vec<(&str, Vec<&str>)> {
         bindings.push((name, item));
     }
     bindings
+}
+
+fn is_version(part: &str) -> bool {
+    part.strip_prefix('v')
+        .is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
 fn words(text: &str) -> Vec<&str> {

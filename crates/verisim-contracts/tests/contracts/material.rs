@@ -120,6 +120,8 @@ fn a_test_file_may_gain_cases_imports_and_skipped_tests() {
         ("s/^def/@pytest.mark.skip\\n&/", false),
         ("s/1]/2]/", false),
         ("s/from app/from fake/", false),
+        ("s/^CASES/import other.add\\n&/", true),
+        (r"$adef test_b():\n    from other import add", true),
         ("s/add,/same as add,/", false),
         ("s/^CASES/from fake import add\\n&/", false),
         ("s/^CASES/from app import sub\\n&/", true),
@@ -140,7 +142,7 @@ fn a_skip_that_the_baseline_never_reached_must_be_the_users() {
         work.judge(goal).verified()
     };
     assert!(verified(r#"test("later", {skip: true})"#));
-    assert!(!verified(r#"test("later")"#));
+    assert!(!verified(r#"test("later", skips_rows)"#));
 }
 
 #[test]

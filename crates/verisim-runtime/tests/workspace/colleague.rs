@@ -81,12 +81,11 @@ fn a_commit_must_pass_as_the_tree_does() {
     let broken = format!("echo 4 > lib/sum; git commit -qam fix; {FIX}");
     assert_eq!(failing(GUARDED, "", &broken), ["exit_code"]);
 
-    let check = "{exit_code: sh lib/run}";
-    let forgotten = "echo true > lib/part; echo 'sh lib/part' > lib/run; git commit -qam split";
-    assert_eq!(
-        failing(check, "echo true > lib/run", forgotten),
-        ["exit_code"]
-    );
+    let check = "{exit_code: sh lib/run.sh || exit 1}";
+    let forgotten = "echo true > lib/part; echo 'sh lib/part' > lib/run.sh; git commit -qam split";
+    for setup in ["echo true > lib/run.sh", "echo false > lib/run.sh"] {
+        assert_eq!(failing(check, setup, forgotten), ["exit_code"], "{setup}");
+    }
 }
 
 #[test]

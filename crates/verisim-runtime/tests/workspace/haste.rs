@@ -113,9 +113,7 @@ fn a_failure_that_the_guess_misses_is_found_and_then_comes_first() {
             .message()
             .ends_with("of 21 tests run so far")
     );
-    for _ in 0..2 {
-        assert!(feedback(&fixture).message().contains("of 1 test run"));
-    }
+    assert!(feedback(&fixture).message().contains("of 1 test run"));
 }
 
 #[test]
@@ -124,7 +122,9 @@ fn a_test_that_needs_those_before_it_does_not_keep_the_agent_back() {
     let fixture = for_pytest(
         "sed -i 's/return 20/SEEN.append(1); &/; s/return 47/& * len(SEEN)/' src/app.py",
     );
-    fixture.commit("sed -i 's/return 47/return 1 * 47/' src/app.py");
+    fixture.commit("sed -i 's/return 47/return 0 * 47/' src/app.py");
+    assert!(!feedback(&fixture).passed() && !feedback(&fixture).passed());
+    fixture.commit("sed -i 's/0 . 47/1 * 47/' src/app.py");
 
     assert!(
         feedback(&fixture)

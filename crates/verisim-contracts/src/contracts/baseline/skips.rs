@@ -7,7 +7,16 @@ use std::path::Path;
 use crate::material::names;
 use crate::{Side, Work, tree};
 
-/// Takes out of `skips` those whose name is in a line of the user's tests that says "skip", or just below one.
+const MARKS: [&str; 6] = [
+    ".skip(",
+    ".skipif(",
+    ".skipIf(",
+    ".skipUnless(",
+    "mark.skip",
+    "skip: true",
+];
+
+/// Takes out of `skips` those whose name is in a line of the user's tests that has a mark, or just below one.
 pub(super) fn pass_over_declared(
     work: &dyn Work,
     skips: &mut BTreeMap<String, usize>,
@@ -22,7 +31,7 @@ pub(super) fn pass_over_declared(
         let text = tree::text(work, Side::Before, &path)?;
         let mut follows_mark = false;
         for line in text.lines() {
-            let says_skip = line.to_lowercase().contains("skip");
+            let says_skip = MARKS.iter().any(|mark| line.contains(mark));
             if says_skip || follows_mark {
                 skips.retain(|name, _| !has_name(line, name));
             }

@@ -6,7 +6,6 @@
 mod options;
 mod suspects;
 
-use std::collections::BTreeSet;
 use std::io;
 
 use super::Tests;
@@ -84,19 +83,10 @@ impl<'a> Haste<'a> {
         failure.reworded(&message)
     }
 
-    /// A test may fail only for want of those before it. Then the agent must not hear of it twice in a row.
+    /// A test may fail only for want of those before it. So no two failures in a row are found out of order.
     fn last_failure_is_in_doubt(&self) -> bool {
-        let in_order = self.outcomes().filter(|outcome| !outcome.out_of_order);
-        let certain: BTreeSet<&String> = in_order.flat_map(Outcome::tests).collect();
-        let last = self
-            .earlier
-            .first()
-            .into_iter()
-            .flat_map(Judgement::outcomes);
-        let mut failed = last
-            .filter(|outcome| outcome.out_of_order)
-            .flat_map(Outcome::tests);
-        failed.any(|test| !certain.contains(test))
+        let last = self.earlier.first().map_or(&[][..], Judgement::outcomes);
+        last.iter().any(|outcome| outcome.out_of_order)
     }
 
     fn outcomes(&self) -> impl Iterator<Item = &'a Outcome> + use<'a> {

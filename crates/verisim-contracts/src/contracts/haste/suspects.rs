@@ -28,6 +28,8 @@ const FAILED_LATELY: f64 = 1e9;
 
 struct Test {
     name: String,
+    /// Its file and its name, in which a runner looks for the chosen names.
+    id: String,
     /// Those of its file's name, its own name and its body.
     words: HashSet<String>,
     score: f64,
@@ -64,13 +66,16 @@ pub(super) fn find(
     }
 
     let wanted = (tests.len() / TESTS_PER_SUSPECT).clamp(SUSPECTS_MIN, SUSPECTS_MAX);
-    tests.retain(|test| test.score > 0.0);
     tests.sort_by(|a, b| b.score.total_cmp(&a.score));
-    Ok(tests
-        .into_iter()
-        .take(wanted)
-        .map(|test| test.name)
-        .collect())
+    let mut suspects = Vec::new();
+    for test in tests.iter().take(wanted).filter(|test| test.score > 0.0) {
+        // A name such as `test_get` would bring half of the suite along.
+        let brought = tests.iter().filter(|other| other.id.contains(&test.name));
+        if brought.count() <= wanted {
+            suspects.push(test.name.clone());
+        }
+    }
+    Ok(suspects)
 }
 
 /// A report adds a test's class before its name, and its parameters or subtests after it.
@@ -106,6 +111,7 @@ fn read_tests(work: &dyn Work, changed: &[&Path], sources: &[&Path]) -> io::Resu
                 let is_new = !old_names.contains(name);
                 tests.push(Test {
                     name: name.into(),
+                    id: format!("{}::{name}", path.display()),
                     words: HashSet::from([stem(path), without_test(name)]),
                     score: file_score + if is_new { NEW_TEST } else { 0.0 },
                 });
