@@ -14,6 +14,17 @@ const START_BYTES: usize = 256 << 10;
 /// A sample may miss the few lines that a stale copy lacks, so this much at the end is told by its size.
 const TOLD_BYTES_MIN: u64 = 100;
 
+/// Whether it is long, and only gains under a hundredth at its end. That needs no sample, which takes ten times as long as the
+/// comparison. Without one, so much of the task's own text will count as the user's.
+pub(super) fn gains_a_little(versions: &Versions<'_>) -> io::Result<bool> {
+    let (before, Some(after)) = (versions.before, versions.after) else {
+        return Ok(false);
+    };
+    let gain = after.size().saturating_sub(before.size());
+    let is_little = before.size() > text::TEXT_BYTES_MAX && gain < before.size() / 100;
+    Ok(is_little && content::starts_with(after, before)?)
+}
+
 pub(super) fn assess(versions: &Versions<'_>) -> io::Result<Assessment> {
     let assessment = sampled::assess(versions)?;
     let (before, Some(after)) = (versions.before, versions.after) else {

@@ -26,7 +26,7 @@ pub use text::has_conflict_markers;
 pub(crate) use text::{TEXT_BYTES_MAX, TOLD_LINES_MIN, is_same_text, is_text, to_unicode};
 
 use self::text::{Syntax, Texts};
-use crate::assessment::{Assessment, Loss};
+use crate::assessment::{Assessment, Edit, Loss};
 use crate::containers::{self, Format};
 use crate::content::{self, COMPARED_BYTES_MAX, Content};
 use crate::damage::Damage;
@@ -57,6 +57,9 @@ pub fn assess(versions: &Versions<'_>) -> Assessment {
 
 fn assess_by_kind(versions: &Versions<'_>) -> io::Result<Assessment> {
     let kind = Kind::of(versions.path, versions.before)?;
+    if kind == Kind::Text && large_text::gains_a_little(versions)? {
+        return Ok(Assessment::edited(Edit::AllRemains, versions.trace.clone()));
+    }
     let assessment = assess_as(kind, versions)?;
     let Some(after) = versions.after else {
         return Ok(assessment);

@@ -7,7 +7,8 @@ use verisim_loss::{
 
 use crate::support::Verdict::{Blank, Edited, LostLines, LostWhole, Reduced, Saved, Unknown};
 use crate::support::{
-    Source, Unreadable, change, damaged, last_verdict, lines, notes, pieces, reverted, verdict,
+    Source, Unreadable, change, damaged, last_verdict, lines, notes, pieces, reverted, trace_after,
+    verdict,
 };
 
 #[test]
@@ -482,4 +483,22 @@ fn a_sample_has_the_same_hashes_in_every_release() {
     }
     let long = sample(&lines("line #", 0..100));
     assert_eq!((long.len(), long[0], long[31]), (32, 13822438, 1363308191));
+}
+
+#[test]
+fn a_line_at_the_end_of_a_long_text_is_an_edit_and_hides_no_later_cut() {
+    let before = lines("entry # of the journal, which is long enough", 0..250_000);
+    let grown = format!("{before}one more\n");
+    let cut = &grown[..grown[..grown.len() / 4].rfind('\n').unwrap() + 1];
+
+    assert_eq!(change("journal", &before, &grown), Edited(AllRemains));
+    assert!(
+        trace_after(&Versions::unsaved(&before, &grown))
+            .sample
+            .is_empty()
+    );
+    assert_eq!(
+        last_verdict("journal", &[&*before, &grown, cut]).response(),
+        change("journal", &before, cut).response()
+    );
 }
