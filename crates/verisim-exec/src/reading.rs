@@ -3,6 +3,7 @@
 //! The locator chooses, and the kernel enforces the choice: were it wrong, a write would fail.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use verisim_shell::{Command, Grammar, RedirectionKind, Step};
@@ -49,6 +50,10 @@ impl Reading {
         let uses_git = !gits.is_empty();
         if uses_git && (may_filter(root) || !gits.iter().all(|git| is_in_repository_of(root, git)))
         {
+            return Ok(None);
+        }
+
+        if gits.iter().any(|git| is_diff(git)) && may_convert(runner, task, job)? {
             return Ok(None);
         }
 
@@ -120,6 +125,20 @@ fn may_filter(root: &Path) -> bool {
     !info.is_file()
         || info.len() > ATTRIBUTES_BYTES_MAX
         || std::fs::read_to_string(&path).is_ok_and(|text| text.contains("filter="))
+}
+
+fn is_diff(git: &Command) -> bool {
+    git.words().get(1).is_some_and(|word| word.text() == "diff")
+}
+
+/// Whether `git diff` may give a program a temporary file.
+fn may_convert(runner: &Runner, task: &Task, job: &Job) -> Result<bool, Error> {
+    let start = Start::of_job(runner, task, job)?;
+    let is_setting = |name: &OsStr| {
+        name == "GIT_EXTERNAL_DIFF" || name.as_encoded_bytes().starts_with(b"GIT_CONFIG")
+    };
+    Ok(start.variables.iter().any(|(name, _)| is_setting(name))
+        || verisim_stage::has_diff_program(runner.root(), runner.policy.places()))
 }
 
 /// Nothing is writable there, and `.git` and the secrets are on mounts of their own.

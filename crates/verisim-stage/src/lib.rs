@@ -65,8 +65,8 @@ pub use entry::{Keep, Side};
 pub use epoch::Epoch;
 pub use error::{Clash, Error};
 pub use git::{
-    Commits, GitStart, History, Rebased, Remotes, SavedFiles, git_settings_file, indexed_content,
-    named_by_git, saved_at_head, saved_between,
+    Commits, GitStart, History, Rebased, Remotes, SavedFiles, git_settings_file, has_diff_program,
+    indexed_content, named_by_git, saved_at_head, saved_between,
 };
 pub use hasher::{Hasher, digest_of};
 pub use holders::{MayBeOpen, holders_of};

@@ -35,6 +35,7 @@ fn readers_give_what_a_direct_run_gives() {
         "ls -R lib | wc -l",
         "grep -rc draft lib/parse.c",
         "git status -s",
+        "git diff --stat HEAD | head",
         "cat .env",
     ] {
         assert_eq!(fixture.output(script), fixture.sh(script));
@@ -60,6 +61,22 @@ fn whatever_could_tell_the_difference_gets_a_stage() {
 }
 
 #[test]
+fn a_diff_through_another_program_gets_a_stage() {
+    for setup in [
+        "git config diff.external 'wc -l < $2 #'",
+        "echo '*.c diff=a' > lib/.gitattributes; git config --global diff.a.textconv 'head -n 1'",
+    ] {
+        let fixture = with_system_git(setup);
+        assert_eq!(
+            fixture.output("git diff"),
+            fixture.sh("git diff"),
+            "{setup}"
+        );
+        assert!(!was_read_only(&fixture), "{setup}");
+    }
+}
+
+#[test]
 fn attributes_that_are_no_plain_file_are_not_read_outside_the_sandbox() {
     let fixture = with_system_git("ln -s /dev/null .gitattributes");
     fixture.commit("git status -s");
@@ -74,7 +91,7 @@ fn whatever_might_write_gets_a_stage() {
         "eval true",
         "sort README",
         "cat <<< a",
-        "git diff",
+        "git diff --output=out",
         "cd lib; git add .",
     ] {
         fixture.commit(script);

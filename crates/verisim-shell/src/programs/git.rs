@@ -1,6 +1,6 @@
 //! The git commands that walk the working tree, and need write nowhere but in the repository.
 //!
-//! `diff`, `log` and `show` are left out, since a converter or an external diff is given a temporary file.
+//! A converter or an external diff is given a temporary file, so whoever trusts `diff` must see that git has none.
 
 use super::options::Options;
 use super::{Reading, Refusal};
@@ -24,6 +24,11 @@ pub(super) fn reading(arguments: &[Word]) -> Result<Reading<'_>, Refusal<'_>> {
             "cEFhiIlLnPvw",
             "ABCe",
             "count files-with-matches ignore-case line-number",
+        ),
+        "diff" => (
+            "bpuw",
+            "",
+            "cached color? name-only name-status no-color numstat shortstat staged stat?",
         ),
         other => return Err(other),
     };

@@ -209,7 +209,12 @@ fn the_locator_follows_cleared_steps_and_no_others() {
 fn git_queries_are_cleared_only_on_request() {
     let clears = |grammar: Grammar, text| grammar.cleared_commands(&state(), &step(text)).is_some();
     let lenient = || Grammar::new().git_queries_only_read(true);
-    for text in ["git status -s", "git ls-files | head", "git grep -n add"] {
+    for text in [
+        "git status -s",
+        "git diff",
+        "git ls-files | head",
+        "git grep -n add",
+    ] {
         assert!(
             clears(lenient(), text) && !clears(Grammar::new(), text),
             "{text}"
@@ -217,7 +222,7 @@ fn git_queries_are_cleared_only_on_request() {
     }
     for text in [
         "git",
-        "git diff",
+        "git diff --output=a",
         "git -c a=b status",
         "git grep -Oless a",
         "git checkout .",

@@ -36,7 +36,7 @@ pub(crate) use refs::is_head;
 pub use remotes::Remotes;
 pub use saved::{SavedFiles, saved_at_head, saved_between};
 pub(crate) use settings::Settings;
-pub use settings::named_by_git;
+pub use settings::{has_diff_program, named_by_git};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use tips::{AUTOSTASHES, Life, Reach, Tip, TipKind};
 pub(crate) use undoing::{indexes_losing_work, refs_left_dangling};

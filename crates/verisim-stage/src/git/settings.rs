@@ -8,7 +8,7 @@ use verisim_gate::Places;
 
 use super::conditions::{Applies, Conditions};
 use super::config::{self, Setting};
-use super::location::{follow, resolved};
+use super::location::{Location, follow, resolved};
 use super::refs::Refs;
 use crate::view::Outlook;
 
@@ -247,6 +247,21 @@ impl<'a> Settings<'a> {
     fn variable(&self, name: &str) -> Option<&'a Path> {
         self.places?.variable(name)
     }
+}
+
+/// Whether the git of the work tree at `top` may show a difference through another program, or through a submodule's.
+pub fn has_diff_program(top: &Path, places: &Places) -> bool {
+    let Some(location) = Location::of_work_tree(Outlook::REAL, top) else {
+        return true;
+    };
+    let settings = Settings::read(&Refs::new(Outlook::REAL, location, None), Some(places));
+    let all = settings.in_force.iter().chain(&settings.dormant);
+    let mut of_diff = all.filter_map(|(name, _)| name.strip_prefix("diff."));
+    of_diff.any(|name| {
+        ["external", "submodule", ".textconv", ".command"]
+            .iter()
+            .any(|end| name.ends_with(end))
+    })
 }
 
 /// What the user's own git settings include or name, for any repository. A repository's settings have no say, since
