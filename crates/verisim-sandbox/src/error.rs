@@ -82,8 +82,9 @@ pub enum Step {
     Spawn,
 }
 
-const CONTAINER: &str = "in a container, start it with `--security-opt seccomp=unconfined --security-opt \
-                         apparmor=unconfined --security-opt systempaths=unconfined`";
+const NESTED: &str = "Verisim cannot run inside another sandbox, its own included";
+const LISTENER: &str = "another program's seccomp listener is in the way, and background processes and allowed hosts need ours; \
+                        under WSL, take `networkingMode=mirrored` out of .wslconfig";
 
 impl Step {
     pub(crate) const ALL: [Self; 15] = [
@@ -133,20 +134,24 @@ impl Step {
     }
 
     fn remedy(self, source: &io::Error) -> String {
-        self.remedy_on(Errno::from_io_error(source), |name| {
-            std::fs::read_to_string(Path::new("/proc/sys").join(name))
-                .ok()?
-                .trim()
-                .parse()
-                .ok()
+        self.remedy_on(Errno::from_io_error(source), &|path| {
+            std::fs::read_to_string(path).ok()
         })
     }
 
-    fn remedy_on(self, errno: Option<Errno>, sysctl: impl Fn(&str) -> Option<u64>) -> String {
+    /// `read` gives the text of a file in /proc.
+    fn remedy_on(self, errno: Option<Errno>, read: &dyn Fn(&str) -> Option<String>) -> String {
+        let sysctl = |name: &str| {
+            read(&format!("/proc/sys/{name}"))?
+                .trim()
+                .parse::<u64>()
+                .ok()
+        };
         let refused = matches!(errno, Some(Errno::PERM | Errno::ACCESS));
         let needs_namespace = matches!(self, Self::Namespaces | Self::Network | Self::ReadOnlyRoot);
         if needs_namespace
             && refused
+            && docker_flags(read).is_empty()
             && sysctl("kernel/apparmor_restrict_unprivileged_userns") == Some(1)
         {
             return apparmor_remedy();
@@ -161,27 +166,73 @@ impl Step {
                     .into()
             }
             Self::Namespaces | Self::Network | Self::ReadOnlyRoot | Self::Devices | Self::Proc => {
-                format!("Verisim cannot run inside another sandbox, its own included; {CONTAINER}")
+                nested_remedy(read)
             }
             Self::Scratch => "free some disk space, or set VERISIM_HOME to another file system".into(),
             Self::Overlay if errno == Some(Errno::NODEV) => "load it with `sudo modprobe overlay`".into(),
+            Self::Overlay if errno == Some(Errno::NOTSUP) => {
+                "before Linux 6.6 the state must lie on a disk with extended attributes; set VERISIM_HOME to a \
+                 directory on ext4, XFS or Btrfs, which in a container is a volume"
+                    .into()
+            }
             Self::Overlay => "it must be on a local file system, and `dmesg` has the kernel's reason".into(),
             Self::Attach | Self::Hide | Self::Socket => {
                 "check that you may enter every directory above it".into()
             }
             Self::Limits | Self::Spawn => "raise `limits` in the policy, or stop background processes".into(),
-            Self::Landlock => "use Linux 5.19 or later, with `landlock` in the `lsm=` boot parameter".into(),
-            Self::Privileges | Self::Seccomp => format!("use Linux 5.19 or later; {CONTAINER}"),
+            Self::Landlock => "use Linux 6.1 or later, with `landlock` in the `lsm=` boot parameter".into(),
+            Self::Seccomp if errno == Some(Errno::BUSY) => LISTENER.into(),
+            Self::Privileges | Self::Seccomp => format!("use Linux 6.1 or later. {}", nested_remedy(read)),
         }
     }
+}
+
+fn nested_remedy(read: &dyn Fn(&str) -> Option<String>) -> String {
+    let flags = docker_flags(read);
+    if flags.is_empty() {
+        return NESTED.into();
+    }
+    format!(
+        "{NESTED}; if this is a container, start it with `{}`",
+        flags.join(" ")
+    )
+}
+
+/// One for each of Docker's default restrictions that holds for this process. No capability is needed.
+fn docker_flags(read: &dyn Fn(&str) -> Option<String>) -> Vec<&'static str> {
+    let has = |file: &str, words: &str| {
+        read(&format!("/proc/self/{file}")).is_some_and(|text| text.contains(words))
+    };
+    let mut flags = Vec::new();
+    // Its filter refuses new namespaces, its profile refuses mounts, and the kernel gives no new /proc beside a masked one.
+    if has("status", "Seccomp:\t2") {
+        flags.push("--security-opt seccomp=unconfined");
+    }
+    if has("attr/current", "-default") {
+        flags.push("--security-opt apparmor=unconfined");
+    }
+    let mounts = read("/proc/self/mountinfo").unwrap_or_default();
+    if mounts
+        .lines()
+        .any(|mount| mount.contains(" /proc/") && !mount.contains("binfmt_misc"))
+    {
+        flags.push("--security-opt systempaths=unconfined");
+    }
+    flags
 }
 
 fn apparmor_remedy() -> String {
     let program = std::env::current_exe().unwrap_or_else(|_| "/usr/local/bin/verisim".into());
     format!(
-        "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Save this as /etc/apparmor.d/verisim \
-         and run `sudo apparmor_parser -r /etc/apparmor.d/verisim`:\n\n  abi <abi/4.0>,\n  profile verisim \
-         {program:?} flags=(unconfined) {{\n    userns,\n  }}"
+        "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Run this once:
+
+sudo tee /etc/apparmor.d/verisim <<'END'
+abi <abi/4.0>,
+profile verisim {program:?} flags=(unconfined) {{
+  userns,
+}}
+END
+sudo apparmor_parser -r /etc/apparmor.d/verisim"
     )
 }
 
@@ -189,22 +240,37 @@ fn apparmor_remedy() -> String {
 mod tests {
     use super::*;
 
+    fn remedy(step: Step, files: &[(&str, &str)]) -> String {
+        let read = |path: &str| {
+            let file = files.iter().find(|(name, _)| path.ends_with(name));
+            file.map(|(_, text)| text.to_string())
+        };
+        step.remedy_on(Some(Errno::PERM), &read)
+    }
+
     #[test]
-    fn a_refusal_under_apparmor_gives_the_profile() {
-        let restricted = |name: &str| name.contains("apparmor").then_some(1);
+    fn a_refusal_under_apparmor_gives_the_commands() {
+        let remedy = remedy(
+            Step::Network,
+            &[("apparmor_restrict_unprivileged_userns", "1\n")],
+        );
         assert!(
-            Step::Network
-                .remedy_on(Some(Errno::PERM), restricted)
-                .contains("userns,")
+            remedy.contains("userns,\n}\nEND\nsudo apparmor_parser"),
+            "{remedy}"
         );
     }
 
     #[test]
-    fn a_refusal_elsewhere_gives_the_container_flags() {
+    fn a_refusal_in_a_container_gives_only_the_flags_that_it_lacks() {
+        let files = [
+            ("status", "Seccomp:\t2\n"),
+            ("attr/current", "unconfined\n"),
+            ("mountinfo", "1 2 0:3 /sys /proc/sys ro\n"),
+        ];
+        let both = "`--security-opt seccomp=unconfined --security-opt systempaths=unconfined`";
+        assert!(remedy(Step::Namespaces, &files).ends_with(both));
         assert!(
-            Step::Proc
-                .remedy_on(Some(Errno::PERM), |_| None)
-                .contains("systempaths=unconfined")
+            remedy(Step::Proc, &files[1..]).ends_with("`--security-opt systempaths=unconfined`")
         );
     }
 }

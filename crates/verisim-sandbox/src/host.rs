@@ -52,6 +52,14 @@ impl Host {
         self.landlock_abi >= LANDLOCK_ABI_SOCKETS
     }
 
+    /// Whether a sandbox can be told of its commands' system calls. It cannot under another program's seccomp listener.
+    ///
+    /// # Errors
+    /// If no process can be started.
+    pub fn can_listen(&self) -> Result<bool, Error> {
+        crate::seccomp::can_listen().map_err(|errno| Step::Seccomp.failed(errno))
+    }
+
     /// What would enforce a memory limit.
     pub fn memory_mechanism(&self) -> LimitMechanism {
         Controller::Memory.mechanism()

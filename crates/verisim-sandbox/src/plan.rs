@@ -121,8 +121,9 @@ impl Orders {
             .number(rlimits.memory_bytes.unwrap_or(NONE))
             .number(rlimits.processes.unwrap_or(NONE));
         orders.number(host.landlock_abi as u64);
-        for notices in Notices::ALL {
-            orders.list(seccomp::program(notices).into_iter(), |orders, step| {
+        let programs = Notices::ALL.into_iter().map(seccomp::program);
+        for program in programs.chain([seccomp::program_without_notices()]) {
+            orders.list(program.into_iter(), |orders, step| {
                 Ok(orders
                     .number(step.code.into())
                     .number(step.jt.into())

@@ -6,7 +6,8 @@
 use std::os::fd::OwnedFd;
 
 use libc::sock_filter;
-use rustix::io::Result;
+use rustix::io::{Errno, Result};
+use rustix::process::WaitOptions;
 
 use crate::sys;
 use crate::writing_calls::{RENAMEAT, UNREADING_FLAGS, WRITING_CALLS, WRITING_FLAGS};
@@ -181,24 +182,62 @@ pub(crate) fn program(notices: Notices) -> Vec<sock_filter> {
     code
 }
 
+/// The plain program, for where init cannot be told of any call. The overlay then answers them all by itself.
+pub(crate) fn program_without_notices() -> Vec<sock_filter> {
+    let mut code = program(Notices::default());
+    for step in &mut code {
+        if (step.code, step.k) == (NOTIFY.code, NOTIFY.k) {
+            *step = ALLOW;
+        }
+    }
+    code
+}
+
 /// Filters this process and its descendants. Returns the descriptor that receives their notices.
+///
+/// Fails with `EBUSY` if an older filter has a listener, as under WSL's mirrored networking. There can be only one.
 pub(crate) fn install(code: &[sock_filter]) -> Result<OwnedFd> {
+    const LISTEN: libc::c_ulong = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    // Once init has begun a rename for a process, a signal should not make that process ask again.
+    let listener = match set_filter(code, LISTEN | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
+        // RHEL 9 lacks that flag, and init answers such a call twice.
+        Err(Errno::INVAL) => set_filter(code, LISTEN)?,
+        installed => installed?,
+    };
+    // SAFETY: with that flag the kernel returns a fresh descriptor.
+    unsafe { sys::new_fd(listener) }
+}
+
+pub(crate) fn install_without_listener(code: &[sock_filter]) -> Result<()> {
+    set_filter(code, 0).map(drop)
+}
+
+/// Whether this process could install a filter with a listener. A child tries, since a filter is for good.
+pub(crate) fn can_listen() -> Result<bool> {
+    // SAFETY: the child makes only system calls, and exits.
+    let Some(child) = unsafe { sys::fork(libc::SIGCHLD) }? else {
+        let tried = rustix::thread::set_no_new_privs(true).and_then(|()| install(&[ALLOW]));
+        sys::exit(i32::from(matches!(tried, Err(Errno::BUSY))))
+    };
+    let ended =
+        rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(child), WaitOptions::empty()))?;
+    Ok(ended.is_some_and(|(_, status)| status.exit_status() == Some(0)))
+}
+
+fn set_filter(code: &[sock_filter], flags: libc::c_ulong) -> Result<i64> {
     let program = libc::sock_fprog {
         len: code.len() as u16,
         filter: code.as_ptr().cast_mut(),
     };
-    // Once init has begun a rename for a process, a signal must not make that process ask again.
-    let flags =
-        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    // SAFETY: the kernel only reads the program, which outlives the call, and returns a fresh descriptor.
-    unsafe {
-        sys::new_fd(libc::syscall(
+    // SAFETY: the kernel only reads the program, which outlives the call.
+    sys::checked(unsafe {
+        libc::syscall(
             libc::SYS_seccomp,
             libc::SECCOMP_SET_MODE_FILTER,
             flags,
             &program,
-        ))
-    }
+        )
+    })
 }
 
 fn choose(

@@ -58,6 +58,7 @@ pub(crate) fn diagnose(opened: Result<Context, Error>) -> Vec<Diagnosis> {
         Ok(host) => vec![
             passed("landlock", describe_landlock(&host)),
             passed("limits", describe_limits(&host)),
+            Diagnosis::new("seccomp", describe_seccomp(&host)),
         ],
         Err(error) => vec![Diagnosis::new("landlock", Err(error))],
     };
@@ -80,6 +81,16 @@ fn describe_landlock(host: &Host) -> String {
         "host sockets that exist when a command starts are hidden; from ABI 9 all are closed"
     };
     format!("ABI {} enforced; {sockets}", host.landlock_abi())
+}
+
+fn describe_seccomp(host: &Host) -> Result<String, verisim_sandbox::Error> {
+    let text = if host.can_listen()? {
+        "system calls are filtered and noted"
+    } else {
+        "system calls are filtered, but another program has the one listener, as under WSL's mirrored networking. So only `mv` \
+         can rename an old directory, your `flock` excludes no command, and none runs beside background processes or with an allowed host"
+    };
+    Ok(text.into())
 }
 
 fn describe_limits(host: &Host) -> String {

@@ -35,7 +35,7 @@ fn a_mount_below_home_or_the_temporary_directory_stops_nothing() {
 #[test]
 fn doctor_passes_while_directories_beside_a_mount_come_and_go() {
     let script = r#"mkdir -m 1777 ../tmp ../tmp/disk; mount -t tmpfs t ../tmp/disk; export TMPDIR=$(realpath ../tmp)
-        until test -e ../done; do mkdir ../tmp/d{1..4}.$((++n)); sleep 0.005; rmdir ../tmp/d?.*; done &
+        until test -e ../done || ((SECONDS > 60)); do mkdir ../tmp/d{1..4}.$((++n)); sleep 0.005; rmdir ../tmp/d?.*; done &
         for _ in {1..30}; do verisim doctor | grep -o 'FAILED.*\|all work'; done | uniq; touch ../done; wait"#;
     assert_eq!(Session::new().run_with_mounts(script), "all work\n");
 }

@@ -12,6 +12,7 @@ mod hooks;
 mod hosts;
 mod installs;
 mod keeping;
+mod listeners;
 mod logging;
 mod mcp;
 mod model;

@@ -22,6 +22,7 @@ mod haste;
 mod holders;
 mod home;
 mod keeping;
+mod kernels;
 mod lineage;
 mod losses;
 mod merging;

@@ -57,13 +57,16 @@ impl Waiters {
         };
         let real = real_file(plan, call.pid, descriptor);
         let Some(real) = real.filter(|real| is_taken(real, operation)) else {
-            return notify::reply(listener, call.id, None);
+            notify::reply(listener, call.id, None);
+            return;
         };
         if flags & libc::LOCK_NB != 0 {
-            return notify::reply(listener, call.id, Some(Err(Errno::WOULDBLOCK)));
+            notify::reply(listener, call.id, Some(Err(Errno::WOULDBLOCK)));
+            return;
         }
         let Some(free) = self.0.iter_mut().find(|slot| slot.is_none()) else {
-            return notify::reply(listener, call.id, Some(Err(Errno::NOLCK)));
+            notify::reply(listener, call.id, Some(Err(Errno::NOLCK)));
+            return;
         };
         *free = Some(Waiter {
             listener: index,

@@ -155,6 +155,11 @@ fn create_overlays(plan: &mut Plan) -> Result<(), Failure> {
         plan.memory = Some(clone_tree(path).during_at(Step::Scratch, path)?);
     }
     let scratch = open()?;
+    // The overlay would mount without attributes, and then fail to remove a directory.
+    let attribute = rustix::fs::fgetxattr(&scratch, c"user.overlay.opaque", &mut [0_u8; 0]);
+    if attribute == Err(Errno::NOTSUP) && !plan.layers.is_empty() {
+        return Err(Errno::NOTSUP).during_at(Step::Overlay, path);
+    }
     for layer in &mut *plan.layers {
         let real = rustix::fs::open(layer.root, DIRECTORY, Mode::empty())
             .during_at(Step::Scratch, layer.root)?;

@@ -12,6 +12,19 @@ use super::rename::{PATH_BYTES_MAX, rename_directory};
 use crate::seccomp;
 use crate::sys::{self, ShortPath};
 
+/// A call that init has carried out, and whose caller a signal has taken away meanwhile. It will ask again.
+pub(super) struct Unanswered {
+    pub(super) call: libc::seccomp_notif,
+    pub(super) outcome: Result<()>,
+}
+
+impl Unanswered {
+    pub(super) fn is(&self, call: &libc::seccomp_notif) -> bool {
+        let key = |call: &libc::seccomp_notif| (call.pid, call.data.nr, call.data.args);
+        key(&self.call) == key(call)
+    }
+}
+
 /// Asks the kernel to switch straight between a calling process and init. Linux 6.6 and later can.
 pub(super) fn wake_promptly(listener: BorrowedFd<'_>) {
     const SET_FLAGS: u32 = 0x4008_2104;
@@ -30,8 +43,8 @@ pub(super) fn receive(listener: BorrowedFd<'_>) -> Option<libc::seccomp_notif> {
     (returned == 0).then_some(call)
 }
 
-/// Without an `outcome`, the kernel carries the call out.
-pub(super) fn reply(listener: BorrowedFd<'_>, id: u64, outcome: Option<Result<()>>) {
+/// Without an `outcome`, the kernel carries the call out. Returns whether the caller was still waiting.
+pub(super) fn reply(listener: BorrowedFd<'_>, id: u64, outcome: Option<Result<()>>) -> bool {
     let mut reply = libc::seccomp_notif_resp {
         id,
         val: 0,
@@ -43,8 +56,8 @@ pub(super) fn reply(listener: BorrowedFd<'_>, id: u64, outcome: Option<Result<()
         Some(Err(errno)) => reply.error = -errno.raw_os_error(),
         None => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
     }
-    // SAFETY: the request reads one `seccomp_notif_resp`. It fails only if the process has died.
-    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &reply) };
+    // SAFETY: the request reads one `seccomp_notif_resp`.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &reply) == 0 }
 }
 
 /// The outcome of `call`, if init stands in for the overlay.

@@ -34,6 +34,7 @@ pub(super) struct Plan {
     pub(super) landlock_abi: i32,
     /// One for each of [`Notices::ALL`].
     pub(super) filters: [&'static [libc::sock_filter]; Notices::ALL.len()],
+    pub(super) filter_without_notices: &'static [libc::sock_filter],
     /// The writable directory, if this is an enclosure.
     pub(super) enclosed: Option<Text>,
     #[cfg(test)]
@@ -151,6 +152,7 @@ impl Plan {
                 from.filter()?,
                 from.filter()?,
             ],
+            filter_without_notices: from.filter()?,
             enclosed: from.any_text()?,
             #[cfg(test)]
             without: crate::weakened::Without {

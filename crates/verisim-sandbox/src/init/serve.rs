@@ -182,11 +182,18 @@ fn answer(server: &mut Server<'_>, index: usize) {
         .read_log
         .as_ref()
         .map_or(Ok(()), |log| reads::note(&call, log.as_fd()));
-    let outcome = match written.and(read) {
-        Ok(()) => notify::stand_in(&call),
-        failed => Some(failed),
+    let repeated = server
+        .unanswered
+        .take_if(|earlier| earlier.call.pid == call.pid);
+    let outcome = match (written.and(read), repeated) {
+        (Ok(()), Some(earlier)) if earlier.is(&call) => Some(earlier.outcome),
+        (Ok(()), _) => notify::stand_in(&call),
+        (failed, _) => Some(failed),
     };
-    notify::reply(listener, call.id, outcome);
+    let is_answered = notify::reply(listener, call.id, outcome);
+    if let Some(outcome) = outcome.filter(|_| !is_answered) {
+        server.unanswered = Some(notify::Unanswered { call, outcome });
+    }
 }
 
 fn drain(server: &mut Server<'_>, index: usize) {

@@ -41,6 +41,7 @@ pub(super) struct Server<'a> {
     pub(super) older_record: Option<OwnedFd>,
     /// Where the files that commands read are noted.
     pub(super) read_log: Option<OwnedFd>,
+    pub(super) unanswered: Option<super::notify::Unanswered>,
     pub(super) waiters: Waiters,
     pub(super) drains: [Option<Drain>; DRAINS_MAX],
     /// Files that the overlays are to keep cached.
@@ -75,6 +76,7 @@ impl<'a> Server<'a> {
             filters: [const { None }; FILTERS_MAX],
             older_record: None,
             read_log: None,
+            unanswered: None,
             waiters: Waiters::new(),
             drains: [const { None }; DRAINS_MAX],
             held: [const { None }; HELD_FILES_MAX],

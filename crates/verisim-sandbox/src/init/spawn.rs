@@ -81,13 +81,19 @@ fn install_filter(start: Start<'_>) -> Result<()> {
         .get(start.notices.position())
         .ok_or(Errno::INVAL)?;
     let host = start.label.host.into();
-    match seccomp::install(filter) {
-        Ok(notices) => wire::send(start.to_init, Tag::Done, [host, 0, 0], &[notices.as_fd()]),
-        Err(errno) => {
-            let numbers = [host, errno.raw_os_error().into(), 0];
-            wire::send(start.to_init, Tag::Failed, numbers, &[]).and(Err(errno))
+    let failure = match seccomp::install(filter) {
+        Ok(notices) => {
+            return wire::send(start.to_init, Tag::Done, [host, 0, 0], &[notices.as_fd()]);
         }
-    }
+        // No promise rests on the plain notices, as it does on the records of writes and reads.
+        Err(Errno::BUSY) if start.notices == Notices::default() => {
+            seccomp::install_without_listener(start.plan.filter_without_notices).err()
+        }
+        Err(errno) => Some(errno),
+    };
+    let Some(errno) = failure else { return Ok(()) };
+    let numbers = [host, errno.raw_os_error().into(), 0];
+    wire::send(start.to_init, Tag::Failed, numbers, &[]).and(Err(errno))
 }
 
 fn install(streams: &[Option<OwnedFd>]) -> Result<()> {
