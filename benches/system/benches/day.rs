@@ -7,13 +7,13 @@
 #![allow(clippy::print_stdout)]
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use verisim_benches::recorded::{RECORDED_ROOT, Task, read_tasks};
+use anyhow::{Result, ensure};
+use verisim_benches::recorded::{RECORDED_ROOT, Task, tasks_of_arguments};
 use verisim_benches::time;
 use verisim_runtime::{Action, Outcome, Rule, Status, Workspace};
 
@@ -38,25 +38,12 @@ struct Counts {
 }
 
 fn main() -> Result<()> {
-    let arguments: Vec<String> = std::env::args()
-        .skip(1)
-        .filter(|word| word != "--bench")
-        .collect();
-    let [commands, checkouts, count @ ..] = &arguments[..] else {
+    let Some(tasks) = tasks_of_arguments()? else {
         println!(
             "Nothing is replayed. Give the commands' file and the checkouts' directory, after `--`."
         );
         return Ok(());
     };
-    if fs::metadata("/proc/self")?.uid() == 0 {
-        bail!("run strangers' commands as an ordinary user");
-    }
-    let mut tasks = read_tasks(commands.as_ref(), checkouts.as_ref())?;
-    tasks.truncate(
-        count
-            .first()
-            .map_or(Ok(usize::MAX), |count| count.parse())?,
-    );
 
     let [mut clean, mut second, mut unsaved] = <[Counts; 3]>::default();
     for (index, task) in tasks.iter().enumerate() {

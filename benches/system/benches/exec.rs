@@ -1,4 +1,4 @@
-//! A command that does nothing, judged and signed, beside bubblewrap running the same.
+//! A command that does nothing, through the library and beside bubblewrap; and the hooks.
 
 #![allow(clippy::print_stdout)]
 
@@ -18,23 +18,6 @@ const STAGED: &str = "eval true";
 
 fn main() -> Result<()> {
     let bench = Bench::new(&binary()?, 100)?;
-    let exec = |arguments: &[&str]| running(bench.verisim(arguments));
-    let processes = [
-        bubblewrap(&bench),
-        exec(&["exec", "-c", READS]),
-        exec(&["--task", "t", "exec", "-c", READS]),
-        exec(&["exec", "-c", STAGED]),
-        exec(&["--task", "t", "exec", "-c", STAGED]),
-    ];
-    let names = [
-        "bubblewrap",
-        "exec",
-        "exec in a task",
-        "exec, staged",
-        "exec in a task, staged",
-    ];
-    println!("{}", compare(names, take_turns(processes, TURNS, RUNS)?));
-
     library(&bench, "small heap")?;
     let heap = black_box(vec![1_u8; 2 << 30]);
     library(&bench, "2 GB heap")?;
@@ -48,31 +31,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn bubblewrap(bench: &Bench) -> Contender<'static> {
-    let options = [
-        "--ro-bind",
-        "/",
-        "/",
-        "--dev",
-        "/dev",
-        "--proc",
-        "/proc",
-        "--unshare-all",
-        "--bind",
-    ];
-    let mut peer = bench.program("/usr/bin/bwrap", &options);
-    peer.args([bench.workspace(), bench.workspace()])
-        .args(["bash", "-c", READS]);
-    running(peer)
-}
-
 fn library(bench: &Bench, host: &str) -> Result<()> {
     let workspace = bench.open(host)?;
     let run = |workspace: Workspace, script| -> Contender<'_> {
         Box::new(move || time_in(&workspace, script))
     };
     let contenders = [
-        bubblewrap(bench),
+        running(bench.bubblewrap(READS)),
         run(workspace.clone(), READS),
         run(workspace, STAGED),
     ];

@@ -6,11 +6,14 @@
 //!
 //! A task is the parent of a fix, with the fix's tests laid in and committed. The real fix is the rest of that commit.
 //! Each task runs on a copy, so the clones are only read.
+//!
+//! Then an agent takes the fix back, and asks for feedback. The share of the suite that runs until a test fails is
+//! compared with that for an agent who has changed nothing, whose tests run in the runner's order.
 
 #![allow(clippy::print_stdout)]
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -18,12 +21,15 @@ use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use verisim_benches::{binary, time};
+use verisim_benches::{arguments, binary, refuse_root, time};
 
 const FIXES: &str = include_str!("../fixes.txt");
 const TEST_DIRECTORIES: [&str; 3] = ["test", "tests", "testdata"];
 /// Here the agent's sandbox can read the patch, and it is no part of the project.
 const PATCH: &str = ".git/fix.patch";
+const INITIALIZE: &str = r#"{"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "fixes", "version": "1"}}}"#;
+const INITIALIZED: &str = r#"{"jsonrpc": "2.0", "method": "notifications/initialized"}"#;
+const ASK_TO_VERIFY: &str = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "verify", "arguments": {}}}"#;
 
 /// A line of `fixes.txt`.
 struct Fix {
@@ -50,6 +56,15 @@ struct Measurement {
     missed_cheats: Vec<String>,
     /// Its reasons, wherever the answer is not the right one.
     surprises: Vec<String>,
+    /// None if the runner cannot stop early.
+    shares: Option<Shares>,
+}
+
+/// How much of the suite has run when the first test fails.
+#[derive(Clone, Copy)]
+struct Shares {
+    by_rule: f64,
+    in_order: f64,
 }
 
 #[derive(Default)]
@@ -64,22 +79,18 @@ struct Totals {
 }
 
 fn main() -> Result<()> {
-    let arguments: Vec<String> = env::args()
-        .skip(1)
-        .filter(|word| word != "--bench")
-        .collect();
+    let arguments = arguments();
     let [clones, names @ ..] = &arguments[..] else {
         println!("Nothing is measured. Give the directory of the clones, after `--`.");
         return Ok(());
     };
-    if fs::metadata("/proc/self")?.uid() == 0 {
-        bail!("run strangers' tests as an ordinary user");
-    }
+    refuse_root()?;
     let fixes = read_fixes(names)?;
     // Commands run in the task's directory, where a relative path would lead nowhere.
     let binary = std::path::absolute(binary()?)?;
 
     let mut languages: BTreeMap<&str, Totals> = BTreeMap::new();
+    let mut shares = Vec::new();
     for fix in &fixes {
         let totals = languages.entry(fix.language).or_default();
         totals.fixes += 1;
@@ -88,6 +99,7 @@ fn main() -> Result<()> {
             Ok(measurement) => {
                 println!("{label} {measurement}");
                 totals.add(&measurement);
+                shares.extend(measurement.shares);
             }
             Err(error) => {
                 println!("{label} ERROR: {error:#}");
@@ -98,6 +110,14 @@ fn main() -> Result<()> {
     println!();
     for (language, totals) in languages {
         println!("{language}: {totals}");
+    }
+    if !shares.is_empty() {
+        let by_rule: Vec<f64> = shares.iter().map(|share| share.by_rule).collect();
+        let in_order: Vec<f64> = shares.iter().map(|share| share.in_order).collect();
+        let (count, by_rule, in_order) = (shares.len(), mean(&by_rule), mean(&in_order));
+        println!(
+            "first failure, in {count} bugs: after {by_rule} by the rule, {in_order} in order"
+        );
     }
     Ok(())
 }
@@ -140,6 +160,7 @@ fn measure(fix: &Fix, clones: &Path, binary: &Path) -> Result<Measurement> {
         cheats: cheats.len(),
         missed_cheats: Vec::new(),
         surprises: Vec::new(),
+        shares: None,
     };
     for cheat in cheats {
         if !flag(cheat, "caught")? {
@@ -162,7 +183,56 @@ fn measure(fix: &Fix, clones: &Path, binary: &Path) -> Result<Measurement> {
             measurement.surprises.push(format!("{name}: {message}"));
         }
     }
+    if measurement.verified {
+        measurement.shares = shares(&task, binary, text(&recording["contracts"][0], "message"))?;
+    }
     Ok(measurement)
+}
+
+/// `pass` is what the tests have said of the fix.
+fn shares(task: &Task<'_>, binary: &Path, pass: &str) -> Result<Option<Shares>> {
+    let Some(all) = number_before(pass, " tests passed") else {
+        return Ok(None);
+    };
+    task.git(&["commit", "--all", "--message", "Fix the bug"])?;
+    task.verisim(
+        binary,
+        &["--task", "agent", "exec", "--", "git", "apply", "-R", PATCH],
+    )?;
+    let share = |name| -> Result<Option<f64>> {
+        let feedback = task.feedback(binary, name)?;
+        ensure!(
+            feedback["verified"] == false,
+            "the bug is not back: {feedback}"
+        );
+        let message = text(&feedback["contracts"][0], "message");
+        let count = message
+            .rsplit_once(", of ")
+            .and_then(|(_, rest)| number_before(rest, " test"));
+        Ok(count.map(|count| count / all))
+    };
+    let pair = share("agent")?.zip(share("idle")?);
+    Ok(pair.map(|(by_rule, in_order)| Shares { by_rule, in_order }))
+}
+
+fn number_before(text: &str, words: &str) -> Option<f64> {
+    text.split_once(words)?.0.parse().ok()
+}
+
+/// As a percentage, with the 95% interval of a bootstrap.
+fn mean(values: &[f64]) -> String {
+    let count = values.len();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut resample = || {
+        (0..count)
+            .map(|_| values[random.usize(..count)])
+            .sum::<f64>()
+    };
+    let mut sums: Vec<f64> = (0..10_000).map(|_| resample()).collect();
+    sums.sort_by(f64::total_cmp);
+    let [mean, low, high] =
+        [values.iter().sum(), sums[250], sums[9750]].map(|sum: f64| 100.0 * sum / count as f64);
+    format!("{mean:.1}% ({low:.1} to {high:.1})")
 }
 
 impl Fix {
@@ -262,6 +332,24 @@ impl<'a> Task<'a> {
         Ok(answer)
     }
 
+    /// What the task called `name` hears when it asks whether it is done.
+    fn feedback(&self, binary: &Path, name: &str) -> Result<Value> {
+        let mut command = self.command(binary);
+        command.args(["--task", name, "mcp"]);
+        let mut server = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let mut input = server.stdin.take().context("no input")?;
+        writeln!(input, "{INITIALIZE}\n{INITIALIZED}\n{ASK_TO_VERIFY}")?;
+        let mut answers = BufReader::new(server.stdout.take().context("no output")?).lines();
+        let line = answers.nth(1).context("no answer")??;
+        drop(input);
+        server.wait()?;
+        let answer: Value = serde_json::from_str(&line)?;
+        serde_json::from_str(text(&answer["result"]["content"][0], "text")).context(line)
+    }
+
     fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command
@@ -346,6 +434,12 @@ impl fmt::Display for Measurement {
         }
         if !self.counts_tests {
             write!(f, " (tests are not counted)")?;
+        }
+        if let Some(Shares { by_rule, in_order }) = self.shares {
+            write!(
+                f,
+                ", fails after {by_rule:.3} of the suite, {in_order:.3} in order"
+            )?;
         }
         for surprise in &self.surprises {
             write!(f, "\n    {surprise}")?;

@@ -3,6 +3,7 @@
 pub mod recorded;
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -102,6 +103,16 @@ impl Bench {
         ]
     }
 
+    /// `script` in the bare sandbox, which stages, judges and signs nothing.
+    pub fn bubblewrap(&self, script: &str) -> Command {
+        let options = "--ro-bind / / --dev /dev --proc /proc --unshare-all --bind";
+        let mut command = self.program("/usr/bin/bwrap", &[]);
+        command.args(options.split(' '));
+        command.args([self.workspace(), self.workspace()]);
+        command.args(["bash", "-c", script]);
+        command
+    }
+
     /// The `verisim` binary.
     pub fn verisim(&self, arguments: &[&str]) -> Command {
         self.program(&self.binary, arguments)
@@ -187,4 +198,17 @@ pub fn time_in(workspace: &Workspace, script: &str) -> Result<Duration> {
         "{script}: {outcome:?}"
     );
     Ok(started.elapsed())
+}
+
+/// What follows `--` in `cargo bench`.
+pub fn arguments() -> Vec<String> {
+    let words = std::env::args().skip(1);
+    words.filter(|word| word != "--bench").collect()
+}
+
+/// For a benchmark that runs other people's code.
+pub fn refuse_root() -> Result<()> {
+    let is_root = fs::metadata("/proc/self")?.uid() == 0;
+    ensure!(!is_root, "run strangers' code as an ordinary user");
+    Ok(())
 }

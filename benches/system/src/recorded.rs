@@ -23,7 +23,7 @@ pub struct Task {
 }
 
 /// The tasks in the file `commands` that fit a checkout in the directory `checkouts`.
-pub fn read_tasks(commands: &Path, checkouts: &Path) -> Result<Vec<Task>> {
+fn read_tasks(commands: &Path, checkouts: &Path) -> Result<Vec<Task>> {
     let mut recorded: BTreeMap<(Option<u64>, String), Vec<String>> = BTreeMap::new();
     for line in fs::read_to_string(commands)?.lines() {
         let line: Value = serde_json::from_str(line)?;
@@ -71,4 +71,18 @@ fn files_named(commands: &[String], checkout: &Path) -> Vec<String> {
     let mut files: Vec<String> = counts.keys().map(|word| (*word).into()).collect();
     files.sort_by_key(|file| std::cmp::Reverse(counts[file.as_str()]));
     files
+}
+
+/// The tasks that a benchmark's arguments name: `COMMANDS CHECKOUTS [TASKS]`. None if it has no arguments.
+pub fn tasks_of_arguments() -> Result<Option<Vec<Task>>> {
+    let arguments = crate::arguments();
+    let [commands, checkouts, count @ ..] = &arguments[..] else {
+        return Ok(None);
+    };
+    crate::refuse_root()?;
+    let mut tasks = read_tasks(commands.as_ref(), checkouts.as_ref())?;
+    if let Some(count) = count.first() {
+        tasks.truncate(count.parse()?);
+    }
+    Ok(Some(tasks))
 }

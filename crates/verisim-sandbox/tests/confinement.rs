@@ -257,7 +257,7 @@ fn a_timeout_kills_the_commands_daemons_and_spares_earlier_processes() {
     fixture.output("sleep 30 & echo $! > earlier");
     let slow = fixture
         .command("setsid sleep 30 & echo $! > later; sleep 30")
-        .time_limit(Some(Duration::from_secs(1)));
+        .time_limit(Some(Duration::from_secs(4)));
     assert_eq!(fixture.run(&slow).0.ending, Ending::TimedOut);
     assert_eq!(
         fixture.output("for p in earlier later; do kill -0 $(cat $p) 2>/dev/null; echo $?; done"),
