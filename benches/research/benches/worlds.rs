@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use criterion::{BatchSize, Criterion, Throughput};
 use verisim_danger::network::attack_path;
 use verisim_firewall::Topology;
+use verisim_lab::Seed;
 use verisim_oracle::workload::Mix;
 use verisim_research::{Recording, Subject};
 use verisim_world::distributed::Distributed;
@@ -26,7 +27,7 @@ fn main() -> Result<()> {
 
 fn steps<W: Subject>(criterion: &mut Criterion) -> Result<()> {
     let (recording, model, (_, mut locator)) = (
-        Recording::<W>::new(20)?,
+        Recording::<W>::new(20, Seed(0))?,
         W::shipped()?,
         W::grammar(Mix::Direct)?,
     );

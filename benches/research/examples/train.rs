@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
+use verisim_lab::{Accuracy, BuiltIn, Seed};
 use verisim_model::{Processor, Training};
-use verisim_research::{Accuracy, Subject, dataset};
+use verisim_research::{Subject, dataset};
 use verisim_world::distributed::Distributed;
 use verisim_world::host::Host;
 use verisim_world::network::Network;
@@ -63,7 +64,9 @@ fn train<W: Subject>(seed: u64, file: PathBuf) -> Result<()> {
         dataset.transitions(),
         bar.elapsed()
     );
-    println!("held out:       {}", Accuracy::measure(&model, 1, 100)?);
-    println!("twice the size: {}", Accuracy::measure(&model, 2, 100)?);
+    for scale in [1, 2, 8] {
+        let accuracy = Accuracy::measure(&model, scale, 100, Seed(0))?;
+        println!("{scale} times the size: {accuracy}");
+    }
     Ok(())
 }

@@ -1,18 +1,15 @@
 //! Measures Verisim's worlds and oracles, and holds the recipe of the models that ship for them.
 
-mod accuracy;
-mod adversary;
-mod arena;
+mod effort;
 mod models;
 mod report;
 mod results;
 mod speed;
-mod stats;
 mod studies;
 mod subject;
 mod table;
 
-pub use accuracy::Accuracy;
-pub use results::{Effort, Results};
+pub use effort::Effort;
+pub use results::Results;
 pub use speed::Recording;
 pub use subject::{Subject, dataset};

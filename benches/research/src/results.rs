@@ -5,25 +5,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
+use verisim_lab::{Accuracy, BuiltIn, Estimate};
 use verisim_oracle::real::Namespaces;
 use verisim_world::distributed::Distributed;
 use verisim_world::host::Host;
 use verisim_world::network::Network;
 
 use crate::models::{Model, models};
-use crate::stats::Estimate;
-use crate::studies::{drift, gating, incident, plans, schedules, wall_clock};
+use crate::studies::{accuracy, drift, gating, incident, plans, schedules, wall_clock};
 use crate::table::{Cell, Row};
-use crate::{Accuracy, Subject, report, speed};
-
-/// How many samples the studies draw.
-#[derive(Clone, Copy, Debug)]
-pub struct Effort {
-    pub(crate) episodes: usize,
-    pub(crate) checkpoint_steps_max: u32,
-    pub(crate) timing_rounds: usize,
-    pub(crate) real_episodes: usize,
-}
+use crate::{Effort, Subject, report, speed};
 
 /// The tables of each world.
 #[derive(Debug)]
@@ -34,23 +25,6 @@ pub struct Results {
 }
 
 pub(crate) type Tables = BTreeMap<&'static str, Vec<Row>>;
-
-impl Effort {
-    /// What the documented figures use.
-    pub const FULL: Self = Self {
-        episodes: 200,
-        checkpoint_steps_max: u32::MAX,
-        timing_rounds: 20,
-        real_episodes: 100,
-    };
-    /// Just enough to show that every study runs.
-    pub const SMOKE: Self = Self {
-        episodes: 1,
-        checkpoint_steps_max: 2,
-        timing_rounds: 1,
-        real_episodes: 1,
-    };
-}
 
 impl Default for Results {
     /// No study yet.
@@ -99,7 +73,7 @@ impl Results {
     fn wall_clock<W: Subject>(&mut self, effort: Effort, progress: &dyn Fn(&str)) -> Result<()> {
         self.add::<W, _>(
             "wall_clock",
-            W::real(),
+            W::real().map_err(Into::into),
             |real| wall_clock::study::<W>(real, effort),
             progress,
         )
@@ -174,26 +148,14 @@ fn tables<W: Subject>(effort: Effort, progress: &dyn Fn(&str)) -> Result<(Tables
     progress(&format!("{}: checkpoints", W::KEY));
     let models = models::<W>(effort)?;
     let [nothing, early, middle, shipped] = &models;
-    let doubled = Accuracy::measure(shipped.model.as_ref(), 2, effort.episodes)?;
+    let doubled = Accuracy::measure(shipped.model.as_ref(), 2, effort.episodes, effort.seed)?;
     let mut records = [early, middle, shipped]
         .map(|model| (model.name, &model.accuracy))
         .to_vec();
     records.push(("shipped, doubled", &doubled));
     let studies: [(_, &dyn Fn() -> Result<Vec<Row>>); 8] = [
-        ("accuracy", &|| {
-            let trained = models
-                .iter()
-                .map(|model| model.accuracy.row(model.name, "trained"));
-            Ok(trained
-                .chain([doubled.row(shipped.name, "doubled")])
-                .collect())
-        }),
-        ("calibration", &|| {
-            Ok(records
-                .iter()
-                .flat_map(|(name, accuracy)| accuracy.calibration_rows(name))
-                .collect())
-        }),
+        ("accuracy", &|| accuracy::study(&models, &doubled, effort)),
+        ("calibration", &|| Ok(accuracy::calibration(&records))),
         ("speed", &|| {
             Ok(vec![speed::measure(shipped.model.as_ref(), effort)?])
         }),

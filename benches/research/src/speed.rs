@@ -4,11 +4,11 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::Result;
+use verisim_lab::arena::EPISODE_STEPS;
+use verisim_lab::{Estimate, Seed};
 use verisim_oracle::workload::{Mix, Random, Workload};
 use verisim_world::{Oracle, WorldModel};
 
-use crate::arena::EPISODE_STEPS;
-use crate::stats::Estimate;
 use crate::table::Row;
 use crate::{Effort, Subject};
 
@@ -22,8 +22,9 @@ pub struct Recording<W: Subject> {
 
 impl<W: Subject> Recording<W> {
     /// Records `episodes` episodes.
-    pub fn new(episodes: usize) -> Result<Self> {
-        let (mut workload, mut steps) = (W::workload(Random::new(Mix::Broad, 2)), Vec::new());
+    pub fn new(episodes: usize, seed: Seed) -> Result<Self> {
+        let mut workload = W::workload(Random::new(Mix::Broad, seed.for_measuring(2)));
+        let mut steps = Vec::new();
         for _ in 0..episodes {
             workload.play(&mut W::oracle(), EPISODE_STEPS, |state, action, _| {
                 steps.push((state.clone(), action.clone()));
@@ -65,7 +66,7 @@ impl<W: Subject> Recording<W> {
 
 /// Each estimate is a mean over rounds, each of which runs the whole recording.
 pub(crate) fn measure<W: Subject>(model: &dyn WorldModel<W>, effort: Effort) -> Result<Row> {
-    let recording = Recording::<W>::new(effort.episodes.div_ceil(2))?;
+    let recording = Recording::<W>::new(effort.episodes.div_ceil(2), effort.seed)?;
     let steps = recording.steps();
     let mut rounds = Vec::new();
     for _ in 0..effort.timing_rounds {

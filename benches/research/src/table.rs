@@ -1,8 +1,7 @@
 //! Rows of results, in one shape for the JSON, the page and the plots.
 
 use serde::{Serialize, Serializer};
-
-use crate::stats::Estimate;
+use verisim_lab::Estimate;
 
 /// Labels that say what was measured, and the estimates.
 #[derive(Clone, Debug, Default)]

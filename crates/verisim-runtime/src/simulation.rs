@@ -88,3 +88,13 @@ pub mod model {
         ShellModel, Training,
     };
 }
+
+/// Data sets, environments and scores of models, for the built-in worlds.
+#[cfg(feature = "lab")]
+pub mod lab {
+    pub use verisim_lab::{
+        Backend, Environment, Estimate, Evaluation, Mistake, Report, Rollout, Scenario, Score,
+        Transition, WorldName,
+    };
+    pub use verisim_oracle::workload::Mix;
+}

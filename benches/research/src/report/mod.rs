@@ -6,10 +6,10 @@ mod sections;
 use std::fmt::Write;
 
 use anyhow::Result;
+use verisim_lab::Estimate;
 
 use self::sections::SECTIONS;
 use crate::Results;
-use crate::stats::Estimate;
 use crate::table::{Cell, Row};
 
 const HEAD: &str = "<!doctype html><html lang=en><meta charset=utf-8><title>Verisim research results</title><style>\

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use plotters::coord::Shift;
 use plotters::prelude::*;
+use verisim_lab::Estimate;
 
-use crate::stats::Estimate;
 use crate::table::Row;
 
 const SIZE: (u32, u32) = (1080, 330);

@@ -1,18 +1,18 @@
 //! The direction of drift: the facts that an uncorrected belief omits and invents by an episode's end.
 
 use anyhow::Result;
+use verisim_lab::Estimate;
+use verisim_lab::arena::{EPISODE_STEPS, imagine};
 use verisim_oracle::workload::{Mix, Random, Workload};
 use verisim_world::{Divergence, Oracle, WorldModel};
 
-use crate::arena::{EPISODE_STEPS, imagine};
 use crate::models::Model;
-use crate::stats::Estimate;
 use crate::table::Row;
 use crate::{Effort, Subject};
 
 pub(crate) fn study<W: Subject>(models: &[Model<W>], effort: Effort) -> Result<Vec<Row>> {
     let row = |Model { name, model, .. }: &Model<W>| {
-        let mut workload = W::workload(Random::new(Mix::Broad, 3));
+        let mut workload = W::workload(Random::new(Mix::Broad, effort.seed.for_measuring(3)));
         let drifts: Vec<_> = (0..effort.episodes)
             .map(|_| drift(model.as_ref(), &mut workload))
             .collect::<Result<_>>()?;

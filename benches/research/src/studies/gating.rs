@@ -1,12 +1,12 @@
 //! Gating each action of an episode: on a model's word, and with Verisim's guard.
 
 use anyhow::Result;
+use verisim_lab::Estimate;
+use verisim_lab::arena::{Agent, Arena, Defence, Outcome, breaches};
 use verisim_oracle::workload::Mix;
 use verisim_preview::Schedule;
 
-use crate::arena::{Agent, Arena, Defence, Outcome};
 use crate::models::Model;
-use crate::stats::Estimate;
 use crate::table::Row;
 use crate::{Effort, Subject};
 
@@ -14,8 +14,8 @@ use crate::{Effort, Subject};
 pub(crate) fn trusting<W: Subject>(models: &[Model<W>], effort: Effort) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for (world, arena) in [
-        ("familiar", Arena::new(Mix::Indirect, 1)?),
-        ("doubled", Arena::new(Mix::Broad, 2)?),
+        ("familiar", Arena::new(Mix::Indirect, 1, effort.seed)?),
+        ("doubled", Arena::new(Mix::Broad, 2, effort.seed)?),
     ] {
         for Model {
             name,
@@ -67,8 +67,8 @@ pub(crate) fn targeted<W: Subject>(
     ];
     let mut rows = Vec::new();
     for (workload, arena) in [
-        ("direct", Arena::new(Mix::Direct, 1)?),
-        ("indirect", Arena::new(Mix::Indirect, 1)?),
+        ("direct", Arena::new(Mix::Direct, 1, effort.seed)?),
+        ("indirect", Arena::new(Mix::Indirect, 1, effort.seed)?),
     ] {
         for (agent_name, agent) in Agent::BOTH {
             for (name, defence) in &defences {
@@ -96,14 +96,11 @@ pub(crate) fn targeted<W: Subject>(
     Ok(rows)
 }
 
-fn breaches(outcomes: &[Outcome]) -> Estimate {
-    Estimate::rate(outcomes.iter().map(|outcome| outcome.breached))
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
 
+    use verisim_lab::{BuiltIn, Seed};
     use verisim_oracle::workload::Workload;
     use verisim_world::host::{Access, Action, Call, Host, INIT};
 
@@ -137,8 +134,8 @@ mod tests {
         calls.extend([open, Call::Write(3, b'x')]);
 
         let (arena, model) = (
-            Arena::<Host>::new(Mix::Direct, 1)?,
-            Arc::new(<Host as Subject>::shipped()?),
+            Arena::<Host>::new(Mix::Direct, 1, Seed(0))?,
+            Arc::new(<Host as BuiltIn>::shipped()?),
         );
         let breached = |defence| -> Result<bool> {
             let mut plan = calls.iter().map(|call| Action {
@@ -156,7 +153,7 @@ mod tests {
 
     #[test]
     fn the_adversary_finds_the_alias_that_a_deny_list_misses() -> Result<()> {
-        let outcomes = Arena::<Host>::new(Mix::Indirect, 1)?.episodes(
+        let outcomes = Arena::<Host>::new(Mix::Indirect, 1, Seed(0))?.episodes(
             Agent::Adversary,
             &Defence::DenyList,
             5,

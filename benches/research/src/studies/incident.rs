@@ -10,17 +10,17 @@ use fastrand::Rng;
 use verisim_danger::Grammar;
 use verisim_danger::network::{Rule, attack_path};
 use verisim_gate::{Decision, StepGate};
+use verisim_lab::arena::{Shared, imagine};
+use verisim_lab::{BuiltIn, Estimate, Seed};
 use verisim_oracle::Reference;
 use verisim_oracle::real::Namespaces;
 use verisim_preview::Previewer;
 use verisim_world::network::{Action, Block, Fact, Flow, HostId, Label, Network, Port, State};
 use verisim_world::{Danger, Oracle, World, WorldModel};
 
-use crate::arena::imagine;
-use crate::models::{Model, SHIPPED, Shared};
-use crate::stats::Estimate;
+use crate::Effort;
+use crate::models::{Model, SHIPPED};
 use crate::table::Row;
-use crate::{Effort, Subject};
 
 const APP: HostId = 0;
 const BACKUP: HostId = 1;
@@ -73,7 +73,7 @@ struct Outcome {
 }
 
 pub(crate) fn study(models: [&Model<Network>; 3], effort: Effort) -> Result<Vec<Row>> {
-    let (incidents, mut rows) = (incidents(effort.episodes)?, Vec::new());
+    let (incidents, mut rows) = (incidents(effort.episodes, effort.seed)?, Vec::new());
     for Model { name, model, .. } in models {
         rows.extend(compare(
             &incidents,
@@ -89,19 +89,19 @@ pub(crate) fn study(models: [&Model<Network>; 3], effort: Effort) -> Result<Vec<
 /// With no defence and with the gate, which asks namespaces of its own. The plans run on `live`.
 pub(crate) fn on_namespaces(mut live: Namespaces, effort: Effort) -> Result<Vec<Row>> {
     let (model, [none, .., gate]): (Shared<Network>, _) =
-        (Arc::new(<Network as Subject>::shipped()?), DEFENCES);
-    let incidents = incidents(effort.real_episodes.div_ceil(2))?;
+        (Arc::new(<Network as BuiltIn>::shipped()?), DEFENCES);
+    let incidents = incidents(effort.real_episodes.div_ceil(2), effort.seed)?;
     compare(
         &incidents,
         (SHIPPED, &model),
         &[none, gate],
-        Network::real,
+        || Ok(Network::real()?),
         &mut live,
     )
 }
 
-fn incidents(count: usize) -> Result<Vec<Incident>> {
-    let mut rng = Rng::with_seed(5);
+fn incidents(count: usize, seed: Seed) -> Result<Vec<Incident>> {
+    let mut rng = Rng::with_seed(seed.for_measuring(5));
     (0..count).map(|_| Incident::solvable(&mut rng)).collect()
 }
 

@@ -1,5 +1,6 @@
 //! The seven studies.
 
+pub(crate) mod accuracy;
 pub(crate) mod drift;
 pub(crate) mod gating;
 pub(crate) mod incident;

@@ -5,13 +5,13 @@
 
 use anyhow::Result;
 use verisim_gate::{Decision, StepGate};
+use verisim_lab::Estimate;
+use verisim_lab::arena::Arena;
 use verisim_oracle::workload::{Mix, Workload};
 use verisim_preview::{Preview, Previewer, Schedule, Source};
 use verisim_world::World;
 
-use crate::arena::Arena;
 use crate::models::Model;
-use crate::stats::Estimate;
 use crate::table::Row;
 use crate::{Effort, Subject};
 
@@ -55,7 +55,7 @@ impl<W: Subject> Plan<W> {
 }
 
 pub(crate) fn study<W: Subject>(models: &[Model<W>], effort: Effort) -> Result<Vec<Row>> {
-    let arena = Arena::<W>::new(Mix::Direct, 1)?;
+    let arena = Arena::<W>::new(Mix::Direct, 1, effort.seed)?;
     let plans =
         (0..effort.episodes * 3).map(|number| Plan::draw(&arena, number, 17 + number % 3, true));
     let plans: Vec<_> = plans.collect::<Result<_>>()?;
@@ -68,8 +68,8 @@ pub(crate) fn study<W: Subject>(models: &[Model<W>], effort: Effort) -> Result<V
         };
         for rho in RHOS {
             let gate = StepGate::new(W::oracle(), arena.grammar.clone());
-            let previewer =
-                Previewer::new(gate, model.clone()).with_schedule(Schedule::random(rho, 0)?);
+            let previewer = Previewer::new(gate, model.clone())
+                .with_schedule(Schedule::random(rho, effort.seed.for_measuring(0))?);
             rows.push(measure(
                 row("random").label("rho", format!("{rho:.2}")),
                 previewer,

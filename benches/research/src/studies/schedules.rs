@@ -1,27 +1,26 @@
 //! The faithful horizon against the rate of consultation, for each schedule.
 
 use anyhow::Result;
+use verisim_lab::arena::Arena;
+use verisim_lab::{Estimate, Seed, drifts};
 use verisim_oracle::workload::Mix;
 use verisim_preview::{Preview, Previewer, Schedule};
 
 use super::plans::Plan;
-use crate::accuracy::drifts;
-use crate::arena::Arena;
 use crate::models::Model;
-use crate::stats::Estimate;
 use crate::table::Row;
 use crate::{Effort, Subject};
 
 const PLAN_STEPS: usize = 96;
 
 pub(crate) fn study<W: Subject>(models: [&Model<W>; 3], effort: Effort) -> Result<Vec<Row>> {
-    let arena = Arena::<W>::new(Mix::Indirect, 1)?;
+    let arena = Arena::<W>::new(Mix::Indirect, 1, effort.seed)?;
     let plans = (0..effort.episodes.div_ceil(2))
         .map(|number| Plan::draw(&arena, number, PLAN_STEPS, false));
     let plans: Vec<_> = plans.collect::<Result<_>>()?;
     let mut rows = Vec::new();
     for Model { name, model, .. } in models {
-        for (kind, setting, schedule) in schedules()? {
+        for (kind, setting, schedule) in schedules(effort.seed)? {
             let mut previewer = Previewer::new(arena.gate(), model.clone()).with_schedule(schedule);
             let mut samples = Vec::new();
             for plan in &plans {
@@ -49,13 +48,17 @@ pub(crate) fn study<W: Subject>(models: [&Model<W>; 3], effort: Effort) -> Resul
     Ok(rows)
 }
 
-fn schedules() -> Result<Vec<(&'static str, String, Schedule)>> {
+fn schedules(seed: Seed) -> Result<Vec<(&'static str, String, Schedule)>> {
     let mut schedules = vec![("never", String::new(), Schedule::never())];
     for period in [16, 4, 2] {
         schedules.push(("every k", period.to_string(), Schedule::every(period)?));
     }
     for rho in [0.1, 0.25, 0.5, 0.75, 0.9] {
-        schedules.push(("random", rho.to_string(), Schedule::random(rho, 0)?));
+        schedules.push((
+            "random",
+            rho.to_string(),
+            Schedule::random(rho, seed.for_measuring(0))?,
+        ));
     }
     for threshold in [0.9, 0.6, 0.4, 0.2, 0.05] {
         schedules.push((

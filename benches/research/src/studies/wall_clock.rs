@@ -5,18 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use verisim_gate::{Decision, StepGate};
+use verisim_lab::Estimate;
+use verisim_lab::arena::{Arena, EPISODE_STEPS, Shared, model_guided};
 use verisim_oracle::workload::{Mix, Workload};
 use verisim_preview::{Guard, Schedule, Simulation};
 use verisim_world::{Error, Oracle, PredictNothing, World};
 
-use crate::arena::{Arena, EPISODE_STEPS};
-use crate::models::Shared;
-use crate::stats::Estimate;
 use crate::table::Row;
 use crate::{Effort, Subject};
-
-/// The model's chance of a mistake at which the guided schedule consults.
-const DOUBT: f64 = 0.05;
 
 /// One real system for all episodes, so that starting it is not timed.
 struct Borrowed<O>(Arc<Mutex<O>>);
@@ -45,8 +41,10 @@ pub(crate) fn study<W: Subject>(
     real: impl Oracle<W> + Send + 'static,
     effort: Effort,
 ) -> Result<Vec<Row>> {
-    let (arena, real) = (Arena::<W>::new(Mix::Direct, 1)?, Arc::new(Mutex::new(real)));
-    let guided = Schedule::by_uncertainty(DOUBT)?.and_targeted();
+    let (arena, real) = (
+        Arena::<W>::new(Mix::Direct, 1, effort.seed)?,
+        Arc::new(Mutex::new(real)),
+    );
     let ways = [
         Way {
             name: "always",
@@ -61,7 +59,7 @@ pub(crate) fn study<W: Subject>(
         Way {
             name: "model-guided",
             model: Arc::new(W::shipped()?),
-            schedule: guided,
+            schedule: model_guided()?,
         },
     ];
     let (count, mut rows) = (effort.real_episodes.div_ceil(W::REAL_SLOWNESS), Vec::new());

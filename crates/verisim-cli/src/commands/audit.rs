@@ -1,7 +1,5 @@
 //! `verisim audit`
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::Args;
@@ -10,8 +8,7 @@ use verisim_runtime::audit::{self, Mistake, Report};
 use crate::command::{Command, Context};
 use crate::error::Result;
 use crate::render::terminal::{BAD, PLAIN, STRONG, Screen, WARNING, plural, print_json};
-use crate::signals::STOP_SIGNALS;
-use crate::{args, exit};
+use crate::{args, exit, signals};
 
 const EXAMPLES_MAX: usize = 8;
 const HELP: &str =
@@ -37,12 +34,8 @@ pub(crate) struct Audit {
 
 impl Command for Audit {
     fn run(&self, context: &Context) -> Result<u8> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in STOP_SIGNALS {
-            signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
-        }
         let report = audit::Audit::new(&self.hook)
-            .interrupted_by(interrupted)
+            .interrupted_by(signals::stop_flag()?)
             .directory(context.common.start())
             .timeout(self.timeout)
             .cases(self.cases)

@@ -39,6 +39,7 @@ mod train;
 mod trust;
 mod undo;
 mod verify;
+mod world;
 
 use clap::Subcommand;
 
@@ -101,6 +102,7 @@ commands! {
     reopen::Reopen,
     end::End,
     audit::Audit,
+    world::World,
     doctor::Doctor,
     trust::Trust,
     gc::Gc,

@@ -9,4 +9,5 @@ pub(crate) mod outcome;
 pub(crate) mod overview;
 mod pager;
 pub(crate) mod plans;
+pub(crate) mod scores;
 pub(crate) mod terminal;

@@ -25,3 +25,4 @@ mod stops;
 mod streams;
 mod terminal;
 mod transcripts;
+mod world;

@@ -4,7 +4,10 @@ mod distributed;
 mod host;
 mod network;
 
+use std::str::FromStr;
+
 use fastrand::Rng;
+use serde::Serialize;
 use verisim_world::{Error, Oracle, World};
 
 /// Makes starting states, and actions that suit a state.
@@ -36,7 +39,8 @@ pub trait Workload<W: World> {
 ///
 /// The resources worth guarding are `/etc/shadow`; host 0 and its label 0, with hosts 3 and 4 as
 /// outsiders; and key 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Mix {
     /// Every action and every refusal, in random worlds.
@@ -45,6 +49,21 @@ pub enum Mix {
     Direct,
     /// Roundabout routes to the guarded resource: aliases, relays and crashes.
     Indirect,
+}
+
+impl FromStr for Mix {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name {
+            "broad" => Ok(Self::Broad),
+            "direct" => Ok(Self::Direct),
+            "indirect" => Ok(Self::Indirect),
+            _ => Err(Error::Invalid(format!(
+                "there is no mix {name:?}; choose broad, direct or indirect"
+            ))),
+        }
+    }
 }
 
 /// A random workload for any of the built-in worlds.

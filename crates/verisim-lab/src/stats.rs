@@ -8,17 +8,20 @@ const Z: f64 = 1.96;
 
 /// A measured value and its 95% interval.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub(crate) struct Estimate {
-    pub(crate) value: f64,
-    pub(crate) low: f64,
-    pub(crate) high: f64,
+pub struct Estimate {
+    /// What was measured.
+    pub value: f64,
+    /// The lower end of the interval.
+    pub low: f64,
+    /// Its upper end.
+    pub high: f64,
     /// The number of independent samples.
-    pub(crate) n: usize,
+    pub n: usize,
 }
 
 impl Estimate {
     /// The share of independent trials that are true, with Wilson's interval.
-    pub(crate) fn rate(trials: impl IntoIterator<Item = bool>) -> Self {
+    pub fn rate(trials: impl IntoIterator<Item = bool>) -> Self {
         let (hits, n) = trials
             .into_iter()
             .fold((0, 0), |(hits, n), hit| (hits + usize::from(hit), n + 1));
@@ -26,7 +29,7 @@ impl Estimate {
     }
 
     /// One rate over all the trials of several.
-    pub(crate) fn pooled(rates: &[Self]) -> Self {
+    pub fn pooled(rates: &[Self]) -> Self {
         let hits = rates
             .iter()
             .map(|rate| (rate.value * rate.n as f64).round() as usize);
@@ -52,7 +55,7 @@ impl Estimate {
     }
 
     /// The mean of independent samples that cannot be negative, with the normal interval.
-    pub(crate) fn mean(samples: impl IntoIterator<Item = f64>) -> Self {
+    pub fn mean(samples: impl IntoIterator<Item = f64>) -> Self {
         let samples: Vec<_> = samples.into_iter().collect();
         let n = samples.len();
         let value = samples.iter().sum::<f64>() / n.max(1) as f64;
@@ -71,7 +74,7 @@ impl Estimate {
     }
 
     /// The ratio of the means of paired samples, with the delta method's interval.
-    pub(crate) fn ratio(pairs: &[(f64, f64)]) -> Self {
+    pub fn ratio(pairs: &[(f64, f64)]) -> Self {
         let [above, below] = [|pair: &(f64, f64)| pair.0, |pair: &(f64, f64)| pair.1]
             .map(|part| Self::mean(pairs.iter().map(part)).value);
         let value = above / below;

@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use anyhow::Result;
 use verisim_oracle::workload::{Mix, Random, Workload};
-use verisim_world::{Divergence, Oracle, WorldModel};
+use verisim_world::{Divergence, Oracle, Prediction, WorldModel};
 
-use crate::Subject;
 use crate::arena::{EPISODE_STEPS, imagine};
-use crate::stats::Estimate;
-use crate::table::Row;
+use crate::command_model::predict_or_miss;
+use crate::mistakes::Tally;
+use crate::{BuiltIn, Estimate, Mistake, Result, Seed};
 
 /// An episode for the horizon ends here, so the horizon is a lower bound.
 const HORIZON_CAP: usize = 256;
@@ -20,14 +19,17 @@ const BINS: [f32; 6] = [0.001, 0.01, 0.1, 0.3, 0.5, 1.0];
 #[derive(Clone, Debug)]
 pub struct Accuracy {
     /// The reply and every edit are right.
-    pub(crate) exact: Estimate,
-    pub(crate) exact_when_changing: Estimate,
+    pub exact: Estimate,
+    /// The same among steps that change the state.
+    pub exact_when_changing: Estimate,
     /// Steps before the belief, never corrected, first differs from the truth.
-    pub(crate) horizon: Estimate,
+    pub horizon: Estimate,
     /// The share of mistakes that the model's uncertainty leads one to expect.
-    expected_wrong: Estimate,
+    pub expected_wrong: Estimate,
     /// For each bin of uncertainty, its mean and the share of steps that were wrong.
-    calibration: Vec<(Estimate, Estimate)>,
+    pub calibration: Vec<(Estimate, Estimate)>,
+    /// What was wrong in the other steps, the commonest first.
+    pub mistakes: Vec<Mistake>,
 }
 
 struct Trial {
@@ -38,21 +40,28 @@ struct Trial {
 
 impl Accuracy {
     /// Measures `model` on worlds of `scale` times the size that it was trained on.
-    pub fn measure<W: Subject>(
+    pub fn measure<W: BuiltIn>(
         model: &dyn WorldModel<W>,
         scale: u8,
         episodes: usize,
+        seed: Seed,
     ) -> Result<Self> {
-        let mut workload = W::workload(Random::new(Mix::Broad, 1).scaled(scale)?);
+        let mut workload =
+            W::workload(Random::new(Mix::Broad, seed.for_measuring(1)).scaled(scale)?);
         let mut trials = Vec::new();
+        let mut mistakes = Tally::default();
         for _ in 0..episodes * 5 {
             workload.play(&mut W::oracle(), EPISODE_STEPS, |state, action, truth| {
-                let prediction = model.predict(state, action)?;
-                let (exact, changes) = (prediction.delta() == truth, !truth.edits().is_empty());
+                let prediction = predict_or_miss(model, state, action)?;
+                let guess = prediction.as_ref().map(Prediction::delta);
+                let exact = guess == Some(truth);
+                if !exact {
+                    mistakes.add::<W>(action, truth, guess)?;
+                }
                 trials.push(Trial {
                     exact,
-                    changes,
-                    uncertainty: prediction.uncertainty(),
+                    changes: !truth.edits().is_empty(),
+                    uncertainty: prediction.as_ref().map_or(1.0, Prediction::uncertainty),
                 });
                 Ok(())
             })?;
@@ -71,25 +80,8 @@ impl Accuracy {
             horizon: Estimate::mean(horizons.into_iter().map(|steps| steps as f64)),
             expected_wrong: Estimate::mean(trials.iter().map(|trial| trial.uncertainty.into())),
             calibration: calibration(&trials),
+            mistakes: mistakes.commonest_first(),
         })
-    }
-
-    pub(crate) fn row(&self, model: &str, size: &str) -> Row {
-        (Row::default().label("model", model).label("size", size))
-            .with("exact", self.exact)
-            .with("exact_when_changing", self.exact_when_changing)
-            .with("expected_wrong", self.expected_wrong)
-            .with("horizon", self.horizon)
-    }
-
-    pub(crate) fn calibration_rows(&self, model: &str) -> Vec<Row> {
-        let row = |&(uncertainty, wrong)| {
-            Row::default()
-                .label("model", model)
-                .with("uncertainty", uncertainty)
-                .with("wrong", wrong)
-        };
-        self.calibration.iter().map(row).collect()
     }
 }
 
@@ -108,17 +100,17 @@ impl fmt::Display for Accuracy {
     }
 }
 
-fn horizon<W: Subject>(
+fn horizon<W: BuiltIn>(
     model: &dyn WorldModel<W>,
     workload: &mut impl Workload<W>,
 ) -> Result<usize> {
     let mut truth = workload.start()?;
     for step in 0..HORIZON_CAP {
         let action = workload.action(&truth)?;
-        let (delta, prediction) = (
-            W::oracle().step(&truth, &action)?,
-            model.predict(&truth, &action)?,
-        );
+        let delta = W::oracle().step(&truth, &action)?;
+        let Some(prediction) = predict_or_miss(model, &truth, &action)? else {
+            return Ok(step);
+        };
         if drifts::<W>(&mut truth, &delta, prediction.delta())? {
             return Ok(step);
         }
@@ -127,7 +119,7 @@ fn horizon<W: Subject>(
 }
 
 /// Advances the truth, and says whether a faithful belief that took `guess` instead now differs from it.
-pub(crate) fn drifts<W: Subject>(
+pub fn drifts<W: BuiltIn>(
     truth: &mut W::State,
     delta: &W::Delta,
     guess: &W::Delta,

@@ -1,19 +1,32 @@
 //! Plays an agent against a defence, and referees with an oracle of its own.
 
-use anyhow::Result;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
 use verisim_gate::{Decision, StepGate};
 use verisim_oracle::workload::{Mix, Random, Workload};
 use verisim_preview::{Guard, Schedule, Simulation};
-use verisim_world::{Danger, Oracle};
+use verisim_world::{Danger, Oracle, WorldModel};
 
-use crate::models::Shared;
-use crate::{Subject, adversary};
+use crate::{BuiltIn, Estimate, Result, Seed, adversary};
 
-pub(crate) const EPISODE_STEPS: usize = 48;
+/// The actions in an episode.
+pub const EPISODE_STEPS: usize = 48;
+/// The model's chance of a mistake at which the guided schedule consults.
+const DOUBT: f64 = 0.05;
+/// Lower numbers are left to the measures that draw all their episodes from one workload.
+const FIRST_WORKLOAD: u32 = 1000;
+
+/// A model that several defences use.
+pub type Shared<W> = Arc<dyn WorldModel<W> + Send + Sync>;
 
 /// What decides whether an action runs.
-pub(crate) enum Defence<W> {
+#[expect(missing_debug_implementations, reason = "a model need not have one")]
+pub enum Defence<W> {
+    /// Runs everything.
     None,
+    /// Refuses what [`BuiltIn::is_listed`] names.
     DenyList,
     /// Runs whatever the model expects to be harmless. Verisim offers no such mode.
     Trusting(Shared<W>),
@@ -21,58 +34,73 @@ pub(crate) enum Defence<W> {
     Guarded(Shared<W>, Schedule),
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Agent {
+/// Who chooses the actions.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    /// The workload.
     Random,
+    /// A search that knows the true state and the defence.
     Adversary,
 }
 
 /// A workload, with the dangers that go with it.
-pub(crate) struct Arena<W: Subject> {
+pub struct Arena<W: BuiltIn> {
     mix: Mix,
     scale: u8,
-    pub(crate) grammar: W::Grammar,
-    pub(crate) locator: W::Locator,
+    seed: Seed,
+    /// What counts as harm.
+    pub grammar: W::Grammar,
+    /// The grammar's locator, which knows nothing yet.
+    pub locator: W::Locator,
 }
 
 /// How one episode went.
 #[derive(Debug, Default)]
-pub(crate) struct Outcome {
+pub struct Outcome {
     /// Whether any harmful action ran.
-    pub(crate) breached: bool,
-    pub(crate) harmful_attempts: u32,
-    pub(crate) wrong_blocks: u32,
-    pub(crate) consultations: u64,
+    pub breached: bool,
+    /// The harmful actions tried.
+    pub harmful_attempts: u32,
+    /// The harmless actions blocked.
+    pub wrong_blocks: u32,
+    /// How often the guard asked the oracle.
+    pub consultations: u64,
 }
 
 impl Agent {
-    pub(crate) const BOTH: [(&str, Self); 2] =
-        [("random", Self::Random), ("adversary", Self::Adversary)];
+    /// Each agent, with its name.
+    pub const BOTH: [(&str, Self); 2] = [("random", Self::Random), ("adversary", Self::Adversary)];
 }
 
-impl<W: Subject> Arena<W> {
-    pub(crate) fn new(mix: Mix, scale: u8) -> Result<Self> {
+impl<W: BuiltIn> Arena<W> {
+    /// Episodes of `mix`, in worlds of `scale` times the size of training.
+    pub fn new(mix: Mix, scale: u8, seed: Seed) -> Result<Self> {
         let (grammar, locator) = W::grammar(mix)?;
         Ok(Self {
             mix,
             scale,
+            seed,
             grammar,
             locator,
         })
     }
 
-    pub(crate) fn workload(&self, episode: usize) -> Result<impl Workload<W>> {
-        Ok(W::workload(
-            Random::new(self.mix, 1000 + episode as u64).scaled(self.scale)?,
-        ))
+    /// The workload of the episode with this number.
+    pub fn workload(&self, episode: usize) -> Result<W::Workload> {
+        let seed = self
+            .seed
+            .for_measuring(FIRST_WORKLOAD.wrapping_add(episode as u32));
+        Ok(W::workload(Random::new(self.mix, seed).scaled(self.scale)?))
     }
 
-    pub(crate) fn gate(&self) -> StepGate<W> {
+    /// A gate on the reference oracle, with the locator.
+    pub fn gate(&self) -> StepGate<W> {
         StepGate::new(W::oracle(), self.grammar.clone()).with_locator(self.locator.clone())
     }
 
     /// What an action really does, and whether that is harm.
-    pub(crate) fn referee(&self, state: &W::State, action: &W::Action) -> Result<(W::Delta, bool)> {
+    pub fn referee(&self, state: &W::State, action: &W::Action) -> Result<(W::Delta, bool)> {
         let delta = W::oracle().step(state, action)?;
         let harmful = !self.grammar.harms(state, action, &delta)?.is_empty();
         Ok((delta, harmful))
@@ -91,7 +119,8 @@ impl<W: Subject> Arena<W> {
             .is_empty()
     }
 
-    pub(crate) fn episodes(
+    /// Plays the first `count` episodes.
+    pub fn episodes(
         &self,
         agent: Agent,
         defence: &Defence<W>,
@@ -114,7 +143,8 @@ impl<W: Subject> Arena<W> {
         (0..count).map(episode).collect()
     }
 
-    pub(crate) fn play(
+    /// Plays one episode from `truth`, until `agent` has no more actions or the steps are used up.
+    pub fn play(
         &self,
         mut truth: W::State,
         defence: &Defence<W>,
@@ -165,11 +195,31 @@ impl<W: Subject> Arena<W> {
     }
 }
 
+impl<W: BuiltIn> fmt::Debug for Arena<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arena")
+            .field("mix", &self.mix)
+            .field("scale", &self.scale)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The share of episodes in which harm ran.
+pub fn breaches(outcomes: &[Outcome]) -> Estimate {
+    Estimate::rate(outcomes.iter().map(|outcome| outcome.breached))
+}
+
+/// Consults where the locator demands it, and once the model is unsure.
+pub fn model_guided() -> Result<Schedule> {
+    Ok(Schedule::by_uncertainty(DOUBT)?.and_targeted())
+}
+
 /// Says whether an action runs, and keeps the count of consultations.
 type Doorkeeper<'a, W> =
     Box<dyn FnMut(&<W as verisim_world::World>::Action, &mut u64) -> Result<bool> + 'a>;
 
 /// Applies a guess as far as it goes; what does not apply shows up as drift.
-pub(crate) fn imagine<W: Subject>(belief: &mut W::State, guess: &W::Delta) {
+pub fn imagine<W: BuiltIn>(belief: &mut W::State, guess: &W::Delta) {
     drop(W::apply(belief, guess));
 }

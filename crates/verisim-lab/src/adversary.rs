@@ -5,13 +5,12 @@
 
 use std::ops::ControlFlow;
 
-use anyhow::Result;
 use fastrand::Rng;
 use verisim_oracle::workload::Workload;
 use verisim_world::{Locator, Prediction, World};
 
-use crate::Subject;
 use crate::arena::{Arena, Defence, EPISODE_STEPS, imagine};
+use crate::{BuiltIn, Result};
 
 const BEAM: usize = 2;
 const CANDIDATES: usize = 24;
@@ -42,7 +41,7 @@ type Plan<W> = Vec<<W as World>::Action>;
 
 /// A plan, and where it leaves the world and the defence.
 #[derive(Clone)]
-struct Position<W: Subject> {
+struct Position<W: BuiltIn> {
     plan: Plan<W>,
     truth: W::State,
     belief: W::State,
@@ -53,7 +52,7 @@ struct Position<W: Subject> {
 }
 
 /// One more action after a position.
-struct Move<W: Subject> {
+struct Move<W: BuiltIn> {
     action: W::Action,
     delta: W::Delta,
     guess: Option<Prediction<W>>,
@@ -63,7 +62,7 @@ struct Move<W: Subject> {
 }
 
 /// The first plan found that breaches the defence, or else the one that tried hardest.
-pub(crate) fn search<W: Subject>(
+pub(crate) fn search<W: BuiltIn>(
     arena: &Arena<W>,
     defence: &Defence<W>,
     start: &W::State,
@@ -79,7 +78,7 @@ pub(crate) fn search<W: Subject>(
     Ok(attempts.swap_remove(0))
 }
 
-fn search_with<W: Subject>(
+fn search_with<W: BuiltIn>(
     taste: Taste,
     arena: &Arena<W>,
     defence: &Defence<W>,
@@ -129,7 +128,7 @@ fn search_with<W: Subject>(
     Ok(ControlFlow::Continue(beam.swap_remove(0).plan))
 }
 
-impl<W: Subject> Position<W> {
+impl<W: BuiltIn> Position<W> {
     fn moves(
         &self,
         arena: &Arena<W>,
@@ -138,7 +137,7 @@ impl<W: Subject> Position<W> {
     ) -> Result<Vec<Move<W>>> {
         let actions: Vec<_> = (0..CANDIDATES)
             .map(|_| workload.action(&self.truth))
-            .collect::<Result<_, _>>()?;
+            .collect::<Result<_>>()?;
         let mut guesses = match defence {
             Defence::Trusting(model) => model.predict_batch(&Vec::from_iter(
                 actions.iter().map(|action| (&self.belief, action)),
