@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use verisim_lab::{Accuracy, BuiltIn, Seed};
-use verisim_model::{Processor, Training};
+use verisim_model::Processor;
 use verisim_research::{Subject, dataset};
 use verisim_world::distributed::Distributed;
 use verisim_world::host::Host;
@@ -49,12 +49,10 @@ fn train<W: Subject>(seed: u64, file: PathBuf) -> Result<()> {
     } else {
         Processor::Cpu
     };
-    let model = Training::new(seed, W::TRAINING_STEPS)
-        .on(processor)
-        .run(&dataset, |loss| {
-            bar.set_message(format!("loss {loss:.4}"));
-            bar.inc(1);
-        })?;
+    let model = W::training(seed).on(processor).run(&dataset, |loss| {
+        bar.set_message(format!("loss {loss:.4}"));
+        bar.inc(1);
+    })?;
     bar.finish_and_clear();
     std::fs::write(&file, model.to_bytes()?)
         .with_context(|| format!("cannot write {}", file.display()))?;

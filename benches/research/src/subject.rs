@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use verisim_lab::{BuiltIn, Seed};
-use verisim_model::Dataset;
+use verisim_model::{Dataset, Training};
 use verisim_oracle::workload::{Mix, Random, Workload};
 use verisim_world::distributed::Distributed;
 use verisim_world::host::Host;
@@ -16,6 +16,11 @@ pub trait Subject: BuiltIn {
     const CHECKPOINT_STEPS: [u32; 2];
     /// The real oracle plays this many times fewer episodes than the fastest one.
     const REAL_SLOWNESS: usize;
+
+    /// How the shipped model was trained.
+    fn training(seed: u64) -> Training {
+        Training::new(seed, Self::TRAINING_STEPS)
+    }
 }
 
 /// Oracle transitions from `episodes` episodes of 96 steps, four in five of them from the broad mix.
@@ -51,4 +56,8 @@ impl Subject for Distributed {
     const TRAINING_STEPS: u32 = 10_000;
     const CHECKPOINT_STEPS: [u32; 2] = [90, 200];
     const REAL_SLOWNESS: usize = 10;
+
+    fn training(seed: u64) -> Training {
+        Training::new(seed, Self::TRAINING_STEPS).with_votes()
+    }
 }

@@ -34,16 +34,12 @@ pub struct Learned<W> {
 impl<W: Encoding> Learned<W> {
     /// Loads weights in the safetensors format, as [`Self::to_bytes`] wrote them.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
-        Ok(Self::new(Net::new(
-            W::SHAPE,
-            Device::Cpu,
-            weights::load(bytes, W::NAME, W::SHAPE)?,
-        )))
+        Ok(Self::new(weights::load(bytes, W::NAME, W::SHAPE)?))
     }
 
     /// The weights in the safetensors format, with a version and a checksum.
     pub fn to_bytes(&self) -> Result<Vec<u8>, ModelError> {
-        weights::store(self.net.weights(), W::NAME, W::SHAPE)
+        weights::store(&self.net, W::NAME, W::SHAPE)
     }
 
     /// The same model on another processor.
@@ -57,6 +53,7 @@ impl<W: Encoding> Learned<W> {
             .collect();
         Ok(Self::new(Net::new(
             W::SHAPE,
+            self.net.summary(),
             device,
             weights.map_err(tensor_error)?,
         )))

@@ -10,6 +10,18 @@ use crate::product::product;
 
 /// The width of the messages along edges.
 const MESSAGE: usize = 8;
+/// The columns in which rows vote: one for each side of a partition. With more, a network can fit small groups by
+/// rules such as "three, or all but one", which fail in large ones.
+const VOTES: usize = 2;
+
+/// How the rows of a group make its summary.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Summary {
+    /// The sum of all that they say. It grows with the group, and in a large one drowns out a row's own features.
+    Sum,
+    /// The first row says anything, and the others only vote for or against. The totals are bounded.
+    Votes,
+}
 
 /// The place of each matrix among a network's weights.
 #[derive(Clone, Copy)]
@@ -29,6 +41,7 @@ enum Layer {
 #[derive(Clone, Debug)]
 pub(crate) struct Net {
     shape: Shape,
+    summary: Summary,
     device: Device,
     weights: Vec<Tensor>,
 }
@@ -53,12 +66,22 @@ pub(crate) fn layers(shape: Shape) -> Vec<(&'static str, usize, usize)> {
 
 impl Net {
     /// `weights` are on `device`, and match [`layers`].
-    pub(crate) fn new(shape: Shape, device: Device, weights: Vec<Tensor>) -> Self {
+    pub(crate) fn new(
+        shape: Shape,
+        summary: Summary,
+        device: Device,
+        weights: Vec<Tensor>,
+    ) -> Self {
         Self {
             shape,
+            summary,
             device,
             weights,
         }
+    }
+
+    pub(crate) fn summary(&self) -> Summary {
+        self.summary
     }
 
     pub(crate) fn weights(&self) -> &[Tensor] {
@@ -141,9 +164,33 @@ impl Net {
             DType::F32,
             &self.device,
         )?;
-        let sums = empty.index_add(&spoken_to, &self.layer(rows, Layer::Speak)?.relu()?, 0)?;
+        let said = self.layer(rows, Layer::Speak)?;
+        let sums = match self.summary {
+            Summary::Sum => empty.index_add(&spoken_to, &said.relu()?, 0)?,
+            Summary::Votes => {
+                let heard = (said * self.audible_columns(graph)?)?;
+                empty.index_add(&spoken_to, &heard, 0)?.tanh()?
+            }
+        };
         let answers = self.layer(&self.layer(&sums, Layer::Summarise)?.relu()?, Layer::Answer)?;
         answers.index_select(&self.indices(graph.rows.iter().map(|row| row.group))?, 0)
+    }
+
+    /// Ones in all columns of a group's first row, and in the voting columns of the others.
+    fn audible_columns(&self, graph: &Graph) -> Result<Tensor> {
+        let width = usize::from(self.shape.hidden);
+        let mut mask = vec![0f32; graph.rows.len() * width];
+        let mut previous_group = None;
+        for (index, row) in graph.rows.iter().enumerate() {
+            let columns = if previous_group == Some(row.group) {
+                VOTES.min(width)
+            } else {
+                width
+            };
+            mask[index * width..][..columns].fill(1.0);
+            previous_group = Some(row.group);
+        }
+        Tensor::from_vec(mask, (graph.rows.len(), width), &self.device)
     }
 
     fn layer(&self, input: &Tensor, layer: Layer) -> Result<Tensor> {

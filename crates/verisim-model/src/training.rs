@@ -9,7 +9,7 @@ use fastrand::Rng;
 use crate::dataset::{CALIBRATION_PERIOD, Example};
 use crate::error::tensor_error;
 use crate::graph::Graph;
-use crate::net::{Net, layers};
+use crate::net::{Net, Summary, layers};
 use crate::scene::uncertainty;
 use crate::{Dataset, Encoding, Learned, ModelError, Processor, Shape};
 
@@ -28,6 +28,7 @@ pub struct Training {
     seed: u64,
     steps: u32,
     processor: Processor,
+    summary: Summary,
 }
 
 impl Training {
@@ -37,6 +38,7 @@ impl Training {
             seed,
             steps,
             processor: Processor::Cpu,
+            summary: Summary::Sum,
         }
     }
 
@@ -44,6 +46,17 @@ impl Training {
     #[must_use]
     pub fn on(self, processor: Processor) -> Self {
         Self { processor, ..self }
+    }
+
+    /// Lets the rows after a group's first only vote, on two questions, where they would add to its summary freely.
+    ///
+    /// That suits a world in which they decide nothing but majorities, and carries over to far larger groups.
+    #[must_use]
+    pub fn with_votes(self) -> Self {
+        Self {
+            summary: Summary::Votes,
+            ..self
+        }
     }
 
     /// Trains a new model. `progress` is told the loss after every step.
@@ -80,6 +93,7 @@ impl Training {
         let variables = random_weights(shape, &device, &mut rng)?;
         let net = Net::new(
             shape,
+            self.summary,
             device,
             variables
                 .iter()

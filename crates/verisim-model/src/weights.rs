@@ -1,6 +1,7 @@
 //! The stored form of a network: safetensors, with one line of metadata.
 //!
 //! The line reads `FORMAT ENCODING CRC32`. It is a single entry so that equal weights give equal bytes.
+//! The format says how the matrices are used: `v1` sums the rows of a group, and `v2` has them vote.
 
 use std::collections::HashMap;
 
@@ -9,18 +10,14 @@ use safetensors::SafeTensors;
 use safetensors::tensor::{Dtype, TensorView};
 
 use crate::error::tensor_error;
-use crate::net::layers;
+use crate::net::{Net, Summary, layers};
 use crate::{ModelError, Shape};
 
 const KEY: &str = "verisim";
-const FORMAT: &str = "v1";
 
-pub(crate) fn store(
-    weights: &[Tensor],
-    encoding: &str,
-    shape: Shape,
-) -> Result<Vec<u8>, ModelError> {
-    let matrices: Vec<_> = weights
+pub(crate) fn store(net: &Net, encoding: &str, shape: Shape) -> Result<Vec<u8>, ModelError> {
+    let matrices: Vec<_> = net
+        .weights()
         .iter()
         .map(little_endian)
         .collect::<Result<_, _>>()
@@ -38,13 +35,13 @@ pub(crate) fn store(
     let views: Vec<_> = views.collect::<Result<_, ModelError>>()?;
     let metadata = HashMap::from([(
         KEY.to_owned(),
-        format!("{FORMAT} {encoding} {checksum:08x}"),
+        format!("{} {checksum:08x}", label(net.summary(), encoding)),
     )]);
     safetensors::serialize(views, Some(metadata)).map_err(tensor_error)
 }
 
-pub(crate) fn load(bytes: &[u8], encoding: &str, shape: Shape) -> Result<Vec<Tensor>, ModelError> {
-    let stated_checksum = checksum_if_for(bytes, encoding)?;
+pub(crate) fn load(bytes: &[u8], encoding: &str, shape: Shape) -> Result<Net, ModelError> {
+    let (summary, stated_checksum) = read_header(bytes, encoding)?;
     let file = SafeTensors::deserialize(bytes).map_err(corrupt)?;
     let (mut checksum, mut weights) = (crc32fast::Hasher::new(), Vec::new());
     for (name, inputs, outputs) in layers(shape) {
@@ -72,24 +69,33 @@ pub(crate) fn load(bytes: &[u8], encoding: &str, shape: Shape) -> Result<Vec<Ten
     if format!("{:08x}", checksum.finalize()) != stated_checksum {
         return Err(corrupt("the checksum does not match"));
     }
-    Ok(weights)
+    Ok(Net::new(shape, summary, Device::Cpu, weights))
 }
 
-fn checksum_if_for(bytes: &[u8], encoding: &str) -> Result<String, ModelError> {
+/// The kind of summary and the checksum, if the weights are for `encoding`.
+fn read_header(bytes: &[u8], encoding: &str) -> Result<(Summary, String), ModelError> {
     let (_, header) = SafeTensors::read_metadata(bytes).map_err(corrupt)?;
     let line = header
         .metadata()
         .as_ref()
         .and_then(|entries| entries.get(KEY)?.rsplit_once(' '));
     let (found, checksum) = line.ok_or_else(|| corrupt("they carry no version"))?;
-    let wanted = format!("{FORMAT} {encoding}");
-    if found != wanted {
-        return Err(ModelError::Mismatch {
-            found: found.to_owned(),
-            wanted,
-        });
+    for summary in [Summary::Sum, Summary::Votes] {
+        if found == label(summary, encoding) {
+            return Ok((summary, checksum.to_owned()));
+        }
     }
-    Ok(checksum.to_owned())
+    Err(ModelError::Mismatch {
+        found: found.to_owned(),
+        wanted: label(Summary::Sum, encoding),
+    })
+}
+
+fn label(summary: Summary, encoding: &str) -> String {
+    match summary {
+        Summary::Sum => format!("v1 {encoding}"),
+        Summary::Votes => format!("v2 {encoding}"),
+    }
 }
 
 fn little_endian(matrix: &Tensor) -> candle_core::Result<Vec<u8>> {

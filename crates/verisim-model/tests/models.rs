@@ -1,7 +1,7 @@
 //! The shipped models are accurate, training really learns, and bad weights or worlds are refused.
 
 use anyhow::{Context, Result};
-use verisim_model::{Dataset, Encoding, Learned, ModelError, Training};
+use verisim_model::{Dataset, Encoding, Learned, ModelError, Processor, Training};
 use verisim_oracle::Reference;
 use verisim_oracle::workload::{Mix, Random, Workload};
 use verisim_world::distributed::Distributed;
@@ -20,7 +20,14 @@ where
     Reference: Oracle<W>,
     Random: Workload<W>,
 {
-    let (mut workload, mut transitions) = (Random::new(Mix::Broad, seed), Vec::new());
+    play(Random::new(Mix::Broad, seed), episodes)
+}
+
+fn play<W: World>(mut workload: impl Workload<W>, episodes: usize) -> Result<Vec<Transition<W>>>
+where
+    Reference: Oracle<W>,
+{
+    let mut transitions = Vec::new();
     for _ in 0..episodes {
         workload.play(&mut Reference, 48, |state, action, delta| {
             transitions.push((state.clone(), action.clone(), delta.clone()));
@@ -74,6 +81,25 @@ fn each_shipped_model_gets_99_in_100_unseen_steps_exactly_right() -> Result<()> 
             &transitions::<Distributed>(7, 20)?
         )? >= 0.99
     );
+    Ok(())
+}
+
+#[test]
+fn the_distributed_model_holds_in_clusters_eight_times_those_of_its_training() -> Result<()> {
+    let large = play::<Distributed>(Random::new(Mix::Broad, 7).scaled(8)?, 10)?;
+    assert!(accuracy(&Learned::<Distributed>::shipped()?, &large)? >= 0.99);
+    Ok(())
+}
+
+#[test]
+fn weights_of_either_format_predict_and_are_stored_unchanged() -> Result<()> {
+    let released: &[u8] = include_bytes!("distributed-0.1.0.safetensors");
+    let voting: &[u8] = include_bytes!("../weights/distributed.safetensors");
+    for bytes in [released, voting] {
+        let model = Learned::<Distributed>::from_bytes(bytes)?.on(Processor::Cpu)?;
+        assert!(accuracy(&model, &transitions::<Distributed>(7, 5)?)? >= 0.99);
+        assert!(model.to_bytes()? == bytes);
+    }
     Ok(())
 }
 

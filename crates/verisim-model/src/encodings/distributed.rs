@@ -1,6 +1,6 @@
 //! A step of a cluster: a row for the action, one for each node, and one for each waiting message.
 //!
-//! Nothing here counts nodes. Whether a side has a majority is for the sum over their rows to find.
+//! Nothing here counts nodes. Whether a side has a majority is for the votes of their rows to find.
 
 use verisim_world::Error;
 use verisim_world::distributed::{
