@@ -87,7 +87,7 @@ impl<W: BuiltIn> Arena<W> {
     }
 
     /// The workload of the episode with this number.
-    pub fn workload(&self, episode: usize) -> Result<W::Workload> {
+    pub fn workload(&self, episode: usize) -> Result<impl Workload<W>> {
         let seed = self
             .seed
             .for_measuring(FIRST_WORKLOAD.wrapping_add(episode as u32));
