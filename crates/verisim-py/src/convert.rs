@@ -80,6 +80,6 @@ pub(crate) fn exception(py: Python<'_>, class: &str, message: String) -> PyErr {
     }
 }
 
-fn to_json(value: &impl Serialize) -> PyResult<String> {
+pub(crate) fn to_json(value: &impl Serialize) -> PyResult<String> {
     serde_json::to_string(value).map_err(|error| PyValueError::new_err(error.to_string()))
 }

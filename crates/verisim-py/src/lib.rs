@@ -6,6 +6,7 @@ mod action;
 mod builder;
 mod call;
 mod convert;
+mod environment;
 mod fork;
 mod workspace;
 
@@ -18,6 +19,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<action::Signals>()?;
     module.add_class::<builder::Builder>()?;
     module.add_class::<call::Call>()?;
+    module.add_class::<environment::Environment>()?;
     module.add_class::<fork::Fork>()?;
     module.add_class::<workspace::Workspace>()?;
     module.add_function(wrap_pyfunction!(tool_definitions, module)?)
