@@ -294,8 +294,15 @@ mod worlds {
     fn models<W: Encoding>(dataset: &Dataset<W>) -> Result<()> {
         Learned::<Host>::shipped()?;
         Learned::<Distributed>::shipped()?;
-        let training = Training::new(0, 1).on(Processor::Cuda(0));
+        let training = Training::new(0, 1).with_votes().on(Processor::Cuda(0));
         training.run(dataset, |_| {})?;
+        Ok(())
+    }
+
+    fn lab() -> Result<()> {
+        use verisim_runtime::simulation::lab::{Evaluation, Rollout, Scenario, WorldName};
+        Rollout::new(Scenario::new(WorldName::Host), 0, 1, 1)?;
+        Evaluation::new(WorldName::Host).run()?;
         Ok(())
     }
 
