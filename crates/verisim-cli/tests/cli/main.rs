@@ -26,3 +26,4 @@ mod stops;
 mod streams;
 mod terminal;
 mod transcripts;
+mod world;
