@@ -1,6 +1,7 @@
 //! DSSE: what is signed, and the JSON envelope that carries it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use base64::alphabet::{STANDARD, URL_SAFE};
@@ -8,6 +9,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use base64::write::EncoderWriter;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::key::Signature;
 use crate::statement::Statement;
@@ -76,6 +78,8 @@ impl Message {
 pub(crate) struct Signed {
     pub(crate) message: Message,
     pub(crate) signatures: Vec<u8>,
+    /// The `keyid` of each, where they come from an envelope. Release 0.1.0 wrote none.
+    pub(crate) key_ids: Vec<Option<String>>,
 }
 
 impl Signed {
@@ -95,11 +99,16 @@ impl Signed {
     }
 
     fn is_signed_by(&self, key: PublicKey) -> bool {
-        let mut signatures = self
-            .signatures
-            .chunks(size_of::<Signature>())
-            .take(SIGNATURES_MAX);
-        signatures.any(|signature| key.verifies(self.message.signed_bytes(), signature))
+        let signatures = self.signatures.chunks(size_of::<Signature>());
+        signatures
+            .take(SIGNATURES_MAX)
+            .enumerate()
+            .any(|(position, signature)| {
+                // DSSE takes an id for a hint. Holding it to the key leaves no byte of an envelope unchecked.
+                let id = self.key_ids.get(position).and_then(Option::as_deref);
+                id.is_none_or(|id| id.is_empty() || id == key.to_string())
+                    && key.verifies(self.message.signed_bytes(), signature)
+            })
     }
 }
 
@@ -118,6 +127,10 @@ pub(crate) struct Envelope<'a> {
 struct EnvelopeSignature<'a> {
     #[serde(borrow)]
     sig: Cow<'a, str>,
+    keyid: Option<String>,
+    /// Ours have none.
+    #[serde(flatten)]
+    other_fields: BTreeMap<String, IgnoredAny>,
 }
 
 impl Envelope<'_> {
@@ -132,32 +145,44 @@ impl Envelope<'_> {
                 "it has more than {SIGNATURES_MAX} signatures"
             )));
         }
-        let mut signatures = Vec::new();
+        let (mut signatures, mut key_ids) = (Vec::new(), Vec::new());
         for signature in &self.signatures {
             let mut bytes = Vec::new();
             decode_onto(&mut bytes, &signature.sig)?;
             // Others may have countersigned, with any algorithm.
-            signatures.extend(Signature::try_from(bytes).into_iter().flatten());
+            if let Ok(bytes) = Signature::try_from(bytes)
+                && signature.other_fields.is_empty()
+            {
+                signatures.extend(bytes);
+                key_ids.push(signature.keyid.clone());
+            }
         }
         Ok(Signed {
             message: Message::from_base64(&self.payload)?,
             signatures,
+            key_ids,
         })
     }
 }
 
-/// Writes no `keyid`: the statement names its keys, and so no byte of an envelope is left unchecked.
+/// Each `keyid` is the fingerprint of the key that the statement names for that signature.
 pub(crate) fn write(output: &mut impl Write, payload: &[u8], signatures: &[u8]) -> io::Result<()> {
     write!(output, r#"{{"payloadType":"{PAYLOAD_TYPE}","payload":""#)?;
     let mut encoder = EncoderWriter::new(output, &BASE64_STANDARD);
     encoder.write_all(payload)?;
     let output = encoder.finish()?;
     output.write_all(br#"","signatures":["#)?;
+    // A damaged event is copied as it is, for the verifier to name.
+    let keys = Statement::parse(payload).map_or([None; 2], |statement| {
+        [Some(statement.predicate.key), statement.predicate.next_key]
+    });
     for (position, signature) in signatures.chunks(size_of::<Signature>()).enumerate() {
         let comma = if position == 0 { "" } else { "," };
+        let key = keys.get(position).copied().flatten().map(PublicKey::from);
+        let id = key.map(|key| key.to_string()).unwrap_or_default();
         write!(
             output,
-            r#"{comma}{{"sig":"{}"}}"#,
+            r#"{comma}{{"keyid":"{id}","sig":"{}"}}"#,
             BASE64_STANDARD.encode(signature)
         )?;
     }

@@ -151,6 +151,7 @@ fn feed_row(
     let signed = Signed {
         message: Message::new(&[payload]),
         signatures: row.signatures.to_vec(),
+        key_ids: Vec::new(),
     };
     feed.push(
         (stored, signed),

@@ -67,6 +67,34 @@ fn openssl_accepts_each_signature_under_its_own_key_only() -> Result<()> {
 }
 
 #[test]
+#[ignore = "needs securesystemslib; .ci/run installs it"]
+fn securesystemslib_accepts_each_envelope() -> Result<()> {
+    const CHECK: &str = "
+import hashlib, json, sys
+from securesystemslib.dsse import Envelope
+from securesystemslib.signer import SSlibKey
+line, *public = sys.argv[1:]
+keys = [SSlibKey(hashlib.sha256(bytes.fromhex(key)).hexdigest()[:16], 'ed25519', 'ed25519', {'public': key}) for key in public]
+Envelope.from_dict(json.loads(line)).verify(keys, len(keys))";
+    let python = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/python/bin/python");
+    let accepts = |line: &str, keys: &[PublicKey]| -> Result<bool> {
+        let keys = keys.iter().map(|key| hex::encode(key.as_bytes()));
+        let output = Command::new(&python)
+            .args(["-c", CHECK, line])
+            .args(keys)
+            .output()?;
+        Ok(output.status.success())
+    };
+    let (_dir, log) = log_of(1)?;
+    let (old, new) = (log.public_key()?, log.rotate_key()?);
+    let lines = export(&log)?;
+
+    assert!(accepts(&lines[0], &[old])? && accepts(&lines[1], &[old, new])?);
+    assert!(!accepts(&lines[0], &[new])?);
+    Ok(())
+}
+
+#[test]
 #[ignore = "needs OpenSSL; .ci/run runs it"]
 fn a_public_key_from_openssl_is_read_and_written_back_unchanged() -> Result<()> {
     let dir = tempdir()?;

@@ -26,7 +26,12 @@ fn a_version_1_log_is_queried_exported_extended_and_verified() -> Result<()> {
         .next()
         .context("no event")??;
 
-    assert_eq!(bundle, fs::read(fixture("bundle.jsonl"))?);
+    // That release wrote no `keyid`.
+    let mut bundle = String::from_utf8(bundle)?;
+    while let Some(start) = bundle.find(r#""keyid":"#) {
+        bundle.replace_range(start..start + r#""keyid":"0123456789abcdef","#.len(), "");
+    }
+    assert_eq!(bundle, fs::read_to_string(fixture("bundle.jsonl"))?);
     assert_eq!(
         (newest.index(), newest.predicate::<Value>()?),
         (4, json!({"command": "touch src/é.rs"}))
