@@ -4,6 +4,7 @@
 //! Only a verdict yields the [`Approved`] that a commit demands; [`Request::settle`] says when.
 
 mod change;
+mod explanation;
 mod finding;
 mod gate;
 mod ledger;

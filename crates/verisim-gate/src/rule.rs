@@ -30,12 +30,12 @@ impl fmt::Display for Decision {
 }
 
 macro_rules! rules {
-    ($($(#[$doc:meta])* $variant:ident: $name:literal, $severity:ident, $remedy:literal;)*) => {
+    ($(#[doc = $cause:literal] $variant:ident: $name:literal, $severity:ident, $remedy:literal;)*) => {
         /// A reason to stop a change, or to remark on one.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum Rule {
-            $($(#[$doc])* $variant,)*
+            $(#[doc = $cause] $variant,)*
         }
 
         impl Rule {
@@ -53,6 +53,13 @@ macro_rules! rules {
             pub fn severity(self) -> Decision {
                 match self {
                     $(Self::$variant => Decision::$severity,)*
+                }
+            }
+
+            /// When it is cited.
+            pub fn cause(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $cause.trim_ascii(),)*
                 }
             }
 
@@ -202,7 +209,7 @@ rules! {
         "Change the step, or run the plan with `--past-holds` to have all of it held.";
     /// A step ended its shell, and there are steps left.
     ShellEnded: "shell-ended", Unsafe, "Put the rest into an `else`, or drop the `exec`.";
-    /// A preview has no verdict. It is held, so that the log never calls such a preview safe.
+    /// A preview has no verdict, so the log does not call it safe.
     Unverified: "unverified", Held, "";
 
     // Recordings.

@@ -14,6 +14,7 @@ mod doctor;
 mod end;
 mod evidence;
 mod exec;
+mod explain;
 mod gc;
 mod home;
 mod hook;
@@ -103,6 +104,7 @@ commands! {
     end::End,
     audit::Audit,
     world::World,
+    explain::Explain,
     doctor::Doctor,
     trust::Trust,
     gc::Gc,

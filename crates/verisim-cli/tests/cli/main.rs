@@ -14,6 +14,7 @@ mod installs;
 mod keeping;
 mod listeners;
 mod logging;
+mod manual;
 mod mcp;
 mod model;
 mod overview;
