@@ -44,6 +44,7 @@ pub(crate) struct Run {
     pub(crate) secret_files: Vec<PathBuf>,
     pub(crate) git_start: Option<Arc<GitStart>>,
     pub(crate) rebased: Vec<Rebased>,
+    pub(crate) recoverable: Vec<PathBuf>,
 }
 
 /// What a manifest says of the change as a whole.

@@ -16,12 +16,22 @@ use crate::names::is_log;
 use crate::repository_names::System;
 use crate::sqlite::names::{SHARED_MEMORY, database_of};
 
+/// What the old content of an entry needs, and why.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    /// There is none, or it is the task's own, or it is only moved. The log shows each of these by itself.
+    Nothing,
+    /// A repository has it, a tool makes it again, or its file has only grown. The log has to be told.
+    Recoverable,
+    Keep(Keep),
+}
+
 /// The loss rule does not look into build output. A model that is only moved from there is no loss.
 pub(super) fn follow_moves_from_output(inputs: &Inputs<'_>, notes: &mut Notes) {
     let entries = &inputs.change.entries;
     for (target, source) in inputs.change.move_sources() {
         let (target, source) = (&entries[target].path, &entries[source]);
-        if by_owner_and_place(inputs, source) == Keep::AsLoss
+        if by_owner_and_place(inputs, source) == Need::Keep(Keep::AsLoss)
             && output::remaking(
                 target,
                 inputs.policy,
@@ -34,14 +44,14 @@ pub(super) fn follow_moves_from_output(inputs: &Inputs<'_>, notes: &mut Notes) {
             && inputs.is_inside(target)
             && inputs.repositories.enclosing(target).is_empty()
         {
-            notes.surviving.insert(source.path.clone());
+            notes.moved.insert(source.path.clone());
             notes.carried.insert(target.clone());
         }
     }
 }
 
 /// One answer for each of the change's entries.
-pub(super) fn classify(inputs: &Inputs<'_>, notes: &Notes) -> Vec<Keep> {
+pub(super) fn classify(inputs: &Inputs<'_>, notes: &Notes) -> Vec<Need> {
     let mut told = HashSet::new();
     let mut held = HashSet::new();
     for fact in &notes.facts {
@@ -65,15 +75,19 @@ pub(super) fn classify(inputs: &Inputs<'_>, notes: &Notes) -> Vec<Keep> {
             && inputs.change.only_appends_to(&entry.path)
     };
     let classify = |entry: &Entry| {
-        if !entry.displaces_content() || is_growing_log(entry) {
-            Keep::No
+        if !entry.displaces_content() {
+            Need::Nothing
+        } else if is_growing_log(entry) {
+            Need::Recoverable
         } else if is_within(&entry.path, &held) {
             // It commits only for a person who has been shown the loss.
-            Keep::Quietly
+            Need::Keep(Keep::Quietly)
         } else if is_within(&entry.path, &told) {
-            Keep::AsLoss
-        } else if notes.surviving.contains(&entry.path) {
-            Keep::No
+            Need::Keep(Keep::AsLoss)
+        } else if notes.saved.contains(&entry.path) {
+            Need::Recoverable
+        } else if notes.moved.contains(&entry.path) {
+            Need::Nothing
         } else {
             by_owner_and_place(inputs, entry)
         }
@@ -85,20 +99,20 @@ fn is_within(path: &Path, places: &HashSet<&Path>) -> bool {
     !places.is_empty() && path.ancestors().any(|above| places.contains(above))
 }
 
-fn by_owner_and_place(inputs: &Inputs<'_>, entry: &Entry) -> Keep {
+fn by_owner_and_place(inputs: &Inputs<'_>, entry: &Entry) -> Need {
     let path = &entry.path;
     match inputs.ledger().mark(path) {
         // The user's content stays the user's wherever a task has put it.
-        Some(mark) if mark.origin.is_some() => return Keep::Quietly,
-        Some(_) if inputs.ledger().has_adopted(path) => return Keep::Quietly,
-        Some(mark) if mark.by_this_task => return Keep::No,
+        Some(mark) if mark.origin.is_some() => return Need::Keep(Keep::Quietly),
+        Some(_) if inputs.ledger().has_adopted(path) => return Need::Keep(Keep::Quietly),
+        Some(mark) if mark.by_this_task => return Need::Nothing,
         _ => {}
     }
     if inputs.policy.is_cache(path) || database_of(path, SHARED_MEMORY).is_some() {
-        return Keep::No;
+        return Need::Recoverable;
     }
     if inputs.policy.zone(path).0 != Zone::Inside {
-        return Keep::Quietly;
+        return Need::Keep(Keep::Quietly);
     }
     if let Some(directory) = inputs.repositories.enclosing(path).last()
         && !inputs.is_disposable(path)
@@ -107,13 +121,16 @@ fn by_owner_and_place(inputs: &Inputs<'_>, entry: &Entry) -> Keep {
         let inner = path.strip_prefix(directory).unwrap_or(path);
         let is_bookkeeping = System::of(directory).is_bookkeeping(inner);
         return if is_bookkeeping {
-            Keep::No
+            Need::Recoverable
         } else {
-            Keep::Quietly
+            Need::Keep(Keep::Quietly)
         };
     }
     if !inputs.is_disposable(path) {
-        return Keep::Quietly;
+        return Need::Keep(Keep::Quietly);
     }
-    output::keep(inputs, entry)
+    match output::keep(inputs, entry) {
+        Keep::No => Need::Recoverable,
+        keep => Need::Keep(keep),
+    }
 }

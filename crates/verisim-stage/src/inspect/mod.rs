@@ -35,6 +35,7 @@ use self::disposable::Disposables;
 use self::earlier_files::EarlierFiles;
 use self::ignores::Ignores;
 use self::inputs::Inputs;
+use self::keeping::Need;
 use self::notes::Notes;
 pub use self::output::Remade;
 pub use self::provenance::{NewMark, Provenance};
@@ -56,9 +57,9 @@ impl Staged {
     ) -> Result<Vec<NewMark>, Error> {
         let inputs = Inputs::new(self, policy, provenance)?;
         let notes = run_checks(&inputs);
-        let keeps = keeping::classify(&inputs, &notes);
+        let needs = keeping::classify(&inputs, &notes);
         drop(inputs);
-        self.set_keeps(keeps);
+        self.set_needs(needs, Keep::AsLoss);
         self.facts = notes.facts;
         Ok(notes.marks)
     }
@@ -73,9 +74,9 @@ impl Staged {
         provenance: &dyn Provenance,
     ) -> Result<(), Error> {
         let inputs = Inputs::new(self, policy, provenance)?;
-        let keeps = keeping::classify(&inputs, &Notes::default());
+        let needs = keeping::classify(&inputs, &Notes::default());
         drop(inputs);
-        self.set_keeps(keeps.into_iter().map(|keep| keep.min(Keep::Quietly)));
+        self.set_needs(needs, Keep::Quietly);
         Ok(())
     }
 
@@ -84,9 +85,21 @@ impl Staged {
         self.run.secret_files = files;
     }
 
-    fn set_keeps(&mut self, keeps: impl IntoIterator<Item = Keep>) {
-        for (entry, keep) in self.entries.iter_mut().zip(keeps) {
-            entry.keep = keep;
+    /// The paths whose old content the last inspection has left to a repository or a tool, and so does not keep.
+    pub fn recoverable(&self) -> &[PathBuf] {
+        &self.run.recoverable
+    }
+
+    fn set_needs(&mut self, needs: Vec<Need>, loudest: Keep) {
+        self.run.recoverable.clear();
+        for (entry, need) in self.entries.iter_mut().zip(needs) {
+            entry.keep = match need {
+                Need::Keep(keep) => keep.min(loudest),
+                Need::Nothing | Need::Recoverable => Keep::No,
+            };
+            if need == Need::Recoverable {
+                self.run.recoverable.push(entry.path.clone());
+            }
         }
     }
 

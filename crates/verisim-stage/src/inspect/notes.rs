@@ -15,9 +15,10 @@ pub(super) struct Notes {
     pub(super) origins: HashMap<PathBuf, Origin>,
     /// During the checks, the marks for paths that the change does not write.
     pub(super) marks: Vec<NewMark>,
-    /// The paths whose old content is known to exist afterwards, in git or at another path. All else that is the
-    /// user's is kept.
-    pub(super) surviving: HashSet<PathBuf>,
+    /// The paths whose old content a repository has afterwards.
+    pub(super) saved: HashSet<PathBuf>,
+    /// The paths whose old content is at another path afterwards. All else that is the user's is kept.
+    pub(super) moved: HashSet<PathBuf>,
     /// The paths to which something of the user's has moved from among build output. It is not the task's own there.
     pub(super) carried: HashSet<PathBuf>,
 }

@@ -1,6 +1,6 @@
 //! The user's versions: room for them, and the only two ways in which they go.
 //!
-//! One is a person's word. The other is age, once `status` has said so and some days have passed.
+//! One is a person's word. The other is age, once `status` has said so and some days have passed. Both are signed.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use verisim_store::{Holding, Removal, Storage, StoredChange, StoredLoss, now};
 use super::lock::Lock;
 use super::packing;
 use crate::error::Error;
+use crate::log::{ActionKind, sign};
 
 const NOTICE_SECONDS: i64 = 7 * 24 * 3600;
 const AT_ONCE: u32 = 64;
@@ -83,9 +84,14 @@ pub(crate) fn give_notice(
     let mut rows = lock.database.kept_since(root, since)?;
     rows.retain(wanted);
     let ids: Vec<&str> = rows.iter().map(|row| row.id.as_str()).collect();
-    let noticed = lock.database.give_notice(&ids, now())?;
+    let time = now();
+    let noticed = lock.database.give_notice(&ids, time)?;
     let mut expiring = Vec::new();
+    let mut news = Vec::new();
     for (row, noticed) in rows.into_iter().zip(noticed) {
+        if noticed == time {
+            news.push(row.id.clone());
+        }
         let by_age = row
             .holding
             .kept_since
@@ -93,6 +99,7 @@ pub(crate) fn give_notice(
             .saturating_add(age);
         expiring.push((row, by_age.max(noticed + notice)));
     }
+    sign::upkeep(&lock.context, ActionKind::Notice, &news)?;
     Ok(expiring)
 }
 
@@ -110,6 +117,7 @@ pub(super) fn expire(lock: &Lock) -> Result<(), Error> {
         if rows.is_empty() {
             return Ok(());
         }
+        let ids: Vec<String> = rows.iter().map(|row| row.id.clone()).collect();
         // Their undo data is mostly long gone, and then nothing of them is left.
         let (expired, others): (Vec<_>, Vec<_>) = rows
             .into_iter()
@@ -118,6 +126,8 @@ pub(super) fn expire(lock: &Lock) -> Result<(), Error> {
         for row in others {
             let_go(lock, &row, |copy| !copy.keep().is_no(), Removal::InTime)?;
         }
+        // Afterwards, since a full disk may have room only now.
+        sign::upkeep(&lock.context, ActionKind::Expire, &ids)?;
     }
 }
 

@@ -46,6 +46,10 @@ pub(crate) struct Trace {
     /// What it acted on, if not the workspace.
     pub(crate) resource: Option<Resource>,
     pub(crate) effects: Vec<Effect>,
+    /// The paths whose old content it keeps as the user's, if it is to become real.
+    pub(crate) kept: Vec<String>,
+    /// Those whose old content it leaves to a repository or a tool.
+    pub(crate) recoverable: Vec<String>,
     pub(crate) findings: Vec<Finding>,
     /// The id under which a part of it waits.
     pub(crate) set_aside: Option<String>,

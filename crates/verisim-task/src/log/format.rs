@@ -42,6 +42,10 @@ pub(crate) struct Data<'a> {
     pub(super) findings: Cow<'a, [Finding]>,
     pub(crate) effects: Cow<'a, [Effect]>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub(super) kept: Cow<'a, [String]>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub(super) recoverable: Cow<'a, [String]>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub(crate) steps: Cow<'a, [RecordedStep]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) contracts: Option<Attestation>,

@@ -45,6 +45,16 @@ pub(crate) fn decision(context: &Context, kind: ActionKind, text: String) -> Res
     action(context, &Entry::bare(heading, Status::Committed))
 }
 
+/// For what Verisim has done of its own accord to the kept versions of the changes `ids`, if there are any.
+pub(crate) fn upkeep(context: &Context, kind: ActionKind, ids: &[String]) -> Result<(), Error> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let summary = Summary::new(kind, ids.join(" "));
+    let heading = Heading::new(Actor::Automation, context.task_name(), summary)?;
+    action(context, &Entry::bare(heading, Status::Committed))
+}
+
 /// Says that `entry` is about to become real. It is durable when this returns. The caller has the lock.
 pub(crate) fn intent(context: &Context, entry: &Entry) -> Result<(), Error> {
     let mut event = Event::new(EventKind::Intent, context, entry);
@@ -189,6 +199,8 @@ fn append(context: &Context, entry: &Entry, event: Event) -> Result<(), Error> {
         stderr: trace.output_digests.map(|[_, stderr]| stderr),
         findings: (&trace.findings).into(),
         effects: (&trace.effects).into(),
+        kept: (&trace.kept).into(),
+        recoverable: (&trace.recoverable).into(),
         steps: (&trace.steps).into(),
         contracts: trace.contracts.clone(),
         sensitive_reads: trace.reads.clone(),

@@ -83,6 +83,10 @@ pub enum ActionKind {
     Mark,
     /// Kept versions were let go.
     Dismiss,
+    /// The user was shown that kept versions will expire.
+    Notice,
+    /// Kept versions went after that notice.
+    Expire,
     /// The workspace was found at a new place.
     Moved,
     /// A stored change was found of which the log knew nothing.

@@ -127,8 +127,16 @@ fn settle_change(
         Disposal::Expect(change) => Some(change),
         Disposal::Keep(..) | Disposal::Nothing => None,
     };
-    let told = coming.and_then(|change| losses::finding(change, &admitted.heading.id, policy));
-    entry.trace.findings.extend(told);
+    if let Some(change) = coming {
+        let told = losses::finding(change, &admitted.heading.id, policy);
+        entry.trace.findings.extend(told);
+        for (effect, _) in change.kept() {
+            entry.trace.kept.push(policy.show(effect.path));
+        }
+        for path in change.recoverable() {
+            entry.trace.recoverable.push(policy.show(path));
+        }
+    }
     // First, since the commit takes the stage's files with it.
     if let Some(part) = side_effect {
         let id = part.keep(
@@ -193,6 +201,8 @@ fn after_failure(
     custody.release();
     row.standing = Standing::Waiting;
     entry.status = Status::Held;
+    entry.trace.kept.clear();
+    entry.trace.recoverable.clear();
     entry
         .trace
         .findings

@@ -127,7 +127,7 @@ impl<'a> Check<'a> {
             Fate::Moved => {
                 let copies = self.pass_to_copies(entry, &origin);
                 if copies.iter().any(|copy| inputs.is_safe_place(copy)) {
-                    self.notes.surviving.insert(entry.path.clone());
+                    self.notes.moved.insert(entry.path.clone());
                 }
                 UnsavedWork::NoneLeft
             }

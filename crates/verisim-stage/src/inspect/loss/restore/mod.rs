@@ -66,7 +66,7 @@ pub(super) fn saved_version<'a>(inputs: &Inputs<'a>, path: &Path) -> Option<Save
 pub(super) fn note_saved(inputs: &Inputs<'_>, entry: &Entry, saved: &Saved, notes: &mut Notes) {
     match saved.certainty {
         Certainty::Lasting => {
-            notes.surviving.insert(entry.path.clone());
+            notes.saved.insert(entry.path.clone());
         }
         Certainty::TextOnly if !is_edited(inputs, entry) => {
             notes.tell(&entry.path, "its exact bytes, which git converts".into());
