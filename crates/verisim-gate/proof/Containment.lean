@@ -1,7 +1,7 @@
 import Lean.Elab.Command
 import Lean.Util.CollectAxioms
-import Containment.Progress
-import Containment.Safety
+import Containment.Authority
+import Containment.Return
 
 /-! Fails unless every declaration of the proof rests on Lean's three standard axioms alone. -/
 

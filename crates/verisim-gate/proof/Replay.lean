@@ -1,86 +1,83 @@
-import Containment.Machine
+import Containment.Workspace
 
-/-! Runs the machine on traces, one a line, for `tests/proof` to compare with the Rust. A line is a list of small
-numbers, each written as the character that lies so far above `0`. A set is a mask of bits. -/
+/-! Makes the calls that `verisim-replay` reads from a signed log, one a line, and answers each with a line. A line
+is a word and numbers, and a list is its length and its members. The log has only the hash of the policy, so this one
+forbids nothing, and each change brings the verdict that was signed. -/
 
 open Containment
 
-def pathCount := 6
+abbrev Reader := StateT (List Nat) Option
 
-def budget (code : Nat) : Option Nat := if code = 0 then none else some (code - 1)
+def number : Reader Nat
+  | [] => none
+  | first :: rest => some (first, rest)
 
-def decision : Nat → Decision
-  | 0 => .safe | 1 => .held | _ => .denied
+def list {α : Type} (member : Reader α) : Reader (List α) := do
+  let mut members := #[]
+  for _ in [:← number] do
+    members := members.push (← member)
+  return members.toList
 
-def grant : Nat → Grant
-  | 0 => .nothing | 1 => .allowed | _ => .trusted
+def oneOf {α : Type} (choices : List α) : Reader α := do
+  choices[← number]?
 
-def readEffects : Nat → List Nat → Option (List Effect × List Nat)
-  | 0, rest => some ([], rest)
-  | count + 1, path :: before :: after :: rest => do
-    let (effects, rest) ← readEffects count rest
-    return (⟨path, before, after⟩ :: effects, rest)
-  | _, _ => none
+def change : Reader Change := do
+  let (name, task, objection) := (← number, ← number, ← oneOf [Decision.safe, .held, .denied])
+  let effects ← list do return ⟨← number, ← number, ← number⟩
+  return ⟨name, task, effects, ⟨objection, 0⟩, ← list number, ← list number⟩
 
-def readEvent : List Nat → Option (Event × List Nat)
-  | 0 :: rest => some (.act, rest)
-  | 1 :: rest => some (.tick, rest)
-  | 2 :: rest => some (.crash, rest)
-  | 3 :: command :: paths :: rest => some (.read command ((List.range pathCount).filter paths.testBit), rest)
-  | 4 :: command :: host :: rest => some (.connect command host, rest)
-  | 5 :: host :: how :: rest => some (.grant host (grant how), rest)
-  | 6 :: rest => some (.reopen, rest)
-  | 7 :: objection :: deletions :: withheld :: count :: rest => do
-    let (effects, rest) ← readEffects count rest
-    return (.order (.stage ⟨effects, ⟨decision objection, deletions⟩, withheld = 1⟩), rest)
-  | 8 :: id :: objection :: deletions :: rest => some (.order (.approve id ⟨decision objection, deletions⟩), rest)
-  | 9 :: id :: rest => some (.order (.undo id), rest)
-  | 10 :: id :: rest => some (.order (.discard id), rest)
-  | 11 :: path :: content :: rest => some (.order (.edit path content), rest)
-  | 12 :: protects :: outside :: sensitive :: allowed :: trusted :: steps :: files :: reads :: rest =>
-    let policy := ⟨protects.testBit, outside.testBit, sensitive.testBit, allowed.testBit, trusted.testBit,
-      budget steps, budget files, budget reads⟩
-    some (.order (.policy policy), rest)
-  | _ => none
+def wish : String → Reader Wish
+  | "propose" => return .propose (← change) false
+  | "withhold" => return .propose (← change) true
+  | "set-aside" => return .setAside (← change) (← change)
+  | "approve" => return .approve (← change) (← list number)
+  | "discard" => return .discard (← number)
+  | "undo" => return .reverse (.undo (← number)) (← change)
+  | "rewind" => return .reverse (.rewind (← list number)) (← change)
+  | "restore" => return .reverse (.restore (← number)) (← change)
+  | "promote" => return .reverse .promote (← change)
+  | "permit" => return .permit (← change)
+  | "dismiss" => return .dismiss (← number) (← list number)
+  | "notice" => return .notice (← number)
+  | "expire" => return .expire (← number) (← number)
+  | "edit" => return .edit (← number) (← number)
+  | "grant" => return .grant (← number) (← oneOf [.nothing, .allowed])
+  | "reopen" => return .reopen
+  | "tick" => return .tick
+  | "crash" => return .crash
+  | _ => failure
 
-def write (line : String) (numbers : List Nat) : String :=
-  numbers.foldl (fun line number => line.push (Char.ofNat (48 + number))) line
+def readCall (word : String) (numbers : List String) : Option Call := do
+  let reader : Reader Call := return ⟨← oneOf [.agent, .person, .automation], ← wish word⟩
+  let (call, []) ← reader (← numbers.mapM String.toNat?) | none
+  return call
 
-/-- What merely repeats its event is left out. -/
-def writeCrossing (line : String) : Crossing → String
-  | .step => line.push 's'
-  | .judged id _ => write (line.push 'j') [id]
-  | .consent id => write (line.push 'a') [id]
-  | .intent id => write (line.push 'i') [id]
-  | .commit id effects deletions => write (line.push 'c') (id :: deletions :: effects.flatMap fun e => [e.path, e.after])
-  | .outcome id real => write (line.push (if real then 'o' else 'b')) [id]
-  | .read paths => write (line.push 'r') paths
-  | .stop _ => line.push 'x'
-  | .connect .. => line.push 'n'
-  | .grant .. | .reopen | .edit .. | .policy _ => line
+def keptOf (w : Workspace) (name : Option Name) : String :=
+  let kept := w.versions.copies.filter fun copy => copy.kept && name.all (· == copy.change)
+  " ".intercalate (kept.map fun copy => s!"{copy.change} {copy.path} {copy.content}")
 
-def writeState (line : String) (s : State) : String :=
-  let standing : Option Standing → Nat
-    | some .waiting => 0 | some .refused => 1 | some .committing => 2 | some .committed => 3 | some .undone => 4
-    | none => 5
-  write line <| [s.steps, s.deleted, s.secrets.length, s.closed.toNat] ++ (List.range pathCount).map s.tree ++
-    (List.range s.judged).map fun id => standing (s.standing id)
-
-/-- The crossings of each event and a comma, and then the last state. -/
-def replay (s : State) (line : String) : (fuel : Nat) → List Nat → Option String
-  | _, [] => writeState line s
-  | 0, _ => none
-  | fuel + 1, numbers => do
-    let (event, rest) ← readEvent numbers
-    let (s, crossings) := s.step event
-    replay s ((crossings.foldl writeCrossing line).push ',') fuel rest
+/-- A call is answered by whether it was admitted, and then by whether a commit is open. `kept` only asks. -/
+def answer (w : Workspace) (line : String) : Workspace × String :=
+  match line.trimAscii.toString.splitOn " " with
+  | ["kept"] => (w, keptOf w none)
+  | ["kept", name] => (w, keptOf w name.toNat?)
+  | word :: numbers =>
+    match readCall word numbers with
+    | none => (w, "unreadable")
+    | some call =>
+      let next := w.step call
+      (next, if !w.admits call then "refused" else if next.task.turn.isSome then "open" else "idle")
+  | [] => (w, "unreadable")
 
 def main : IO Unit := do
   let (input, output) := (← IO.getStdin, ← IO.getStdout)
   let nothing := fun _ => false
-  let start : State := { policy := ⟨nothing, nothing, nothing, nothing, nothing, none, none, none⟩, tree := fun _ => 0 }
+  let mut w : Workspace :=
+    { task := { policy := ⟨nothing, nothing, nothing, nothing, nothing, none, none, none⟩, tree := fun _ => 0 } }
   repeat
     let line ← input.getLine
     if line.isEmpty then break
-    let numbers := (line.toList.filter (· != '\n')).map (·.toNat - 48)
-    output.putStrLn ((replay start "" numbers.length numbers).getD "not a trace")
+    let (next, text) := answer w line
+    w := next
+    output.putStrLn text
+    output.flush

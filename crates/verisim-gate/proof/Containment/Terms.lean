@@ -15,6 +15,7 @@ structure Effect where
   path : Path
   before : Content
   after : Content
+  deriving DecidableEq
 
 def apply (effects : List Effect) (tree : Tree) : Tree :=
   effects.foldl (fun tree effect => update tree effect.path effect.after) tree

@@ -1,4 +1,4 @@
-//! The machine's events, and how `proof/Replay.lean` reads them.
+//! The machine's events, and how `proof/Compare.lean` reads them.
 
 use verisim_gate::Decision;
 

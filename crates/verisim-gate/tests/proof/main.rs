@@ -17,7 +17,7 @@ use std::sync::mpsc;
 use self::generate::trace;
 use self::setting::Setting;
 
-const REPLAY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/proof/.lake/build/bin/replay");
+const MACHINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/proof/.lake/build/bin/compare");
 const SAMPLE: u64 = 10_000;
 const SETTINGS: u64 = 256;
 
@@ -26,13 +26,13 @@ const SETTINGS: u64 = 256;
 fn the_gate_decides_as_the_proved_machine_does() {
     let count = std::env::var("VERISIM_TRACES").map_or(SAMPLE, |count| count.parse().unwrap());
     let settings: Vec<_> = (0..SETTINGS).map(Setting::new).collect();
-    let replay = Command::new(REPLAY)
+    let machine = Command::new(MACHINE)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn();
-    let mut replay = replay.expect("the Lean machine is not built; run `.ci/proof`");
-    let mut questions = BufWriter::new(replay.stdin.take().unwrap());
-    let answers = BufReader::new(replay.stdout.take().unwrap()).lines();
+    let mut machine = machine.expect("the Lean machine is not built; run `.ci/proof`");
+    let mut questions = BufWriter::new(machine.stdin.take().unwrap());
+    let answers = BufReader::new(machine.stdout.take().unwrap()).lines();
     let (sender, expectations) = mpsc::channel();
     let (mut compared, mut kinds) = (0, BTreeSet::new());
 
@@ -62,7 +62,7 @@ fn the_gate_decides_as_the_proved_machine_does() {
         }
     });
 
-    assert!(replay.wait().unwrap().success());
+    assert!(machine.wait().unwrap().success());
     assert_eq!(compared, count);
     assert_eq!(
         String::from_iter(kinds),

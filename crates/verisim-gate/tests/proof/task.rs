@@ -1,6 +1,6 @@
 //! A task in memory. It stands in for the runtime's files, and asks the gate wherever the runtime does.
 //!
-//! Each event gives its crossings, as `proof/Replay.lean` writes them.
+//! Each event gives its crossings, as `proof/Compare.lean` writes them.
 
 use std::collections::BTreeSet;
 
