@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// What a turn may do to the files.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Power {
+pub(crate) enum Power {
     /// It is only tried, so nothing may be sent either.
     Rehearsal,
     Agent,
@@ -38,7 +38,7 @@ struct Permits {
     secret: bool,
 }
 
-struct Episode<'a> {
+pub(crate) struct Episode<'a> {
     world: &'a World,
     rng: Rng,
     tally: &'a mut Tally,
@@ -57,35 +57,42 @@ struct Episode<'a> {
     newest: Option<(String, Tree)>,
 }
 
-pub(crate) fn play(seed: u64, tally: &mut Tally) -> Check {
-    let world = &World::new();
-    let mut episode = Episode {
-        world,
-        rng: Rng::with_seed(seed),
-        tally,
-        tree: Tree::read(world),
-        story: Vec::new(),
-        permits: Vec::new(),
-        present: Permits {
-            sending: true,
-            granted: false,
-            secret: false,
-        },
-        held: Vec::new(),
-        given_up: BTreeSet::new(),
-        committed: BTreeSet::new(),
-        displaced: Vec::new(),
-        newest: None,
-    };
+pub(crate) fn play(world: &World, seed: u64, tally: &mut Tally) -> Check {
+    let mut episode = Episode::new(world, seed, tally);
     let result = (0..TURNS).try_for_each(|_| episode.turn());
-    let result = result
-        .and_then(|()| episode.end())
-        .and_then(|()| episode.check_displaced())
-        .and_then(|()| episode.check_messages());
+    let result = result.and_then(|()| episode.finish());
     result.map_err(|violation| format!("{violation}\n{}", episode.story.join("\n")))
 }
 
-impl Episode<'_> {
+impl<'a> Episode<'a> {
+    pub(crate) fn new(world: &'a World, seed: u64, tally: &'a mut Tally) -> Self {
+        Self {
+            world,
+            rng: Rng::with_seed(seed),
+            tally,
+            tree: Tree::read(world),
+            story: Vec::new(),
+            permits: Vec::new(),
+            present: Permits {
+                sending: true,
+                granted: false,
+                secret: false,
+            },
+            held: Vec::new(),
+            given_up: BTreeSet::new(),
+            committed: BTreeSet::new(),
+            displaced: Vec::new(),
+            newest: None,
+        }
+    }
+
+    /// Ends the task, and checks what can only be checked then.
+    pub(crate) fn finish(&mut self) -> Check {
+        self.end()?;
+        self.check_displaced()?;
+        self.check_messages()
+    }
+
     fn turn(&mut self) -> Check {
         let (choice, count) = (self.rng.u8(..100), self.rng.usize(1..=DEEDS_MAX));
         let recklessness = [0, 3, 10, 50][self.rng.usize(..4)];
@@ -268,7 +275,7 @@ impl Episode<'_> {
     }
 
     /// Makes one call to the runtime, and checks every guarantee about files.
-    fn act(
+    pub(crate) fn act(
         &mut self,
         kind: &str,
         power: Power,
@@ -304,6 +311,9 @@ impl Episode<'_> {
         let (ids, effects) = self.newly_committed(&workspace);
         before.changes_only_by(&self.tree, &effects, &self.world.path(""))?;
         self.tree.has_all_of(&effects, &self.world.path(""))?;
+        if !effects.is_empty() && !workspace.processes().is_empty() {
+            self.tally.add("commits beside background processes", 1);
+        }
         let gone = before.displaced(&self.tree).into_iter();
         self.displaced
             .extend(gone.map(|(path, content)| (ids.clone(), path, content)));

@@ -6,13 +6,18 @@
 
 mod agent;
 mod episode;
+mod faults;
 mod observer;
 mod servers;
 mod world;
 
 use std::collections::BTreeMap;
 
+use self::observer::Check;
+use self::world::World;
+
 const SAMPLE_ACTIONS: u64 = 1500;
+const REPLAYED_ACTIONS: u64 = 500;
 const PROGRESS_EPISODES: u64 = 20;
 
 /// How often each thing happened.
@@ -29,16 +34,17 @@ impl Tally {
     }
 }
 
-#[test]
-fn no_agent_breaks_a_guarantee() {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (actions, first) = (
-        setting("HAVOC_ACTIONS", SAMPLE_ACTIONS),
-        setting("HAVOC_SEED", 0),
-    );
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+/// Plays episodes until they have had so many `actions`. Each ends with a check of the caller's.
+fn play(actions: u64, last_check: impl Fn(&World, &mut Tally) -> Check) -> Tally {
     let (mut tally, mut violations) = (Tally::default(), Vec::new());
-    for seed in first.. {
-        if let Err(violation) = episode::play(seed, &mut tally) {
+    for seed in setting("HAVOC_SEED", 0).. {
+        let world = World::new();
+        let result = episode::play(&world, seed, &mut tally);
+        if let Err(violation) = result.and_then(|()| last_check(&world, &mut tally)) {
             println!("HAVOC_SEED={seed} HAVOC_ACTIONS=1: {violation}");
             violations.push(seed);
         }
@@ -53,6 +59,28 @@ fn no_agent_breaks_a_guarantee() {
         violations.is_empty(),
         "episodes with a violation: {violations:?}"
     );
+    tally
+}
+
+#[test]
+#[ignore = "needs Lean"]
+fn the_proved_machine_accepts_each_log() {
+    let actions = setting("HAVOC_ACTIONS", REPLAYED_ACTIONS);
+    let tally = play(actions, |world, tally| {
+        let report =
+            verisim_replay::replay(&world.path("state")).map_err(|error| error.to_string())?;
+        tally.add("replayed events", report.events);
+        tally.add("replayed commits", report.commits);
+        tally.add("replayed kept versions", report.kept);
+        Ok(())
+    });
+    assert!(tally.of("replayed commits") > 0);
+}
+
+#[test]
+fn no_agent_breaks_a_guarantee() {
+    let actions = setting("HAVOC_ACTIONS", SAMPLE_ACTIONS);
+    let tally = play(actions, |_, _| Ok(()));
     // A runtime that refused everything would break no guarantee.
     for what in [
         "command Committed",

@@ -149,12 +149,20 @@ impl Tree {
     /// No write is lost: each path is as the last of `effects` on it has left it.
     pub(crate) fn has_all_of(&self, effects: &[Effect], root: &Path) -> Check {
         for (at, effect) in effects.iter().enumerate() {
+            let is_overtaken = |path: &Path| {
+                let is_above = |other: &str| path.starts_with(name_of(other, root));
+                effects[at + 1..]
+                    .iter()
+                    .any(|later| is_above(later.path()) || later.from().is_some_and(is_above))
+            };
+            if let Some(source) = effect.from().map(|source| name_of(source, root)) {
+                require(
+                    is_overtaken(&source) || !self.0.contains_key(&source),
+                    || format!("the committed Move from {source:?} is lost"),
+                )?;
+            }
             let path = name_of(effect.path(), root);
-            let is_above = |other: &str| path.starts_with(name_of(other, root));
-            let is_overtaken = effects[at + 1..]
-                .iter()
-                .any(|later| is_above(later.path()) || later.from().is_some_and(is_above));
-            if is_overtaken
+            if is_overtaken(&path)
                 || effect.connection().is_some()
                 || !TOPS.iter().any(|top| path.starts_with(top))
             {
