@@ -93,11 +93,15 @@ def takesBack (w : Workspace) (sources : List Name) (c : Change) : Bool :=
   sources.all (w.find · |>.isSome) &&
     (walkBack w.task.tree done).all fun old => c.effects.all fun e => isAtHand e && e.after == old e.path || isCleared e
 
+/-- The change gave this content only another mode, time or name. That can be restored too. -/
+def hasLeftAlone (w : Workspace) (name : Name) (content : Content) : Bool :=
+  (w.find name).any fun c => c.effects.any fun e => e.before == content && e.after == content
+
 def mayReverse (w : Workspace) (actor : Actor) (c : Change) : Way → Bool
   | .undo source => (actor == .person || (w.find source).any (·.task == c.task)) && w.takesBack [source] c
   | .rewind sources => w.takesBack sources c
   | .restore source => c.effects.all fun e =>
-    !hasBytes e.after || e.after == e.before ||
+    !hasBytes e.after || e.after == e.before || w.hasLeftAlone source e.after ||
       w.versions.copies.any fun copy => copy.change == source && copy.content == e.after
   | .promote => c.effects.all (!·.displaces)
 

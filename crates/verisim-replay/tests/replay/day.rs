@@ -62,6 +62,10 @@ impl Day {
         let restored = workspace.restore(&Restore::new("out/best.pt").from(loss.id()));
         assert!(restored.unwrap().committed());
 
+        let touch = commit(workspace, "chmod 600 ideas.md");
+        let copy = Restore::new("ideas.md").from(touch.id()).to("ideas.old");
+        assert!(workspace.restore(&copy).unwrap().committed());
+
         let edit = commit(workspace, "sed -i 's/step 2$/step two/' plan.md");
         assert!(workspace.undo(edit.id()).unwrap().committed());
         commit(workspace, "echo scratch > scratch.txt");
