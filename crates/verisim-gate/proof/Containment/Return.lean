@@ -44,9 +44,9 @@ theorem a_kept_version_comes_back {content path} (kept : IsKept w.versions conte
   obtain ⟨count, lands⟩ := a_reversal_lands admitted allowed (by simp [change])
   exact ⟨copy.change, change, count, (congrFun lands path).trans (by simp [apply, update, change])⟩
 
-/-- The part waits, and the commit that begins has the rest and nothing of the part. -/
+/-- The part waits, even if it would be safe alone, and the commit that begins has the rest and nothing of the part. -/
 theorem a_part_waits_and_the_rest_goes_on {actor} {part rest : Change} (admitted : w.admits ⟨actor, .setAside part rest⟩)
-    (held : judge w.task.policy w.task.deleted part.effects part.inspection = .held)
+    (allowed : judge w.task.policy w.task.deleted part.effects part.inspection ≠ .denied)
     (safe : judge w.task.policy w.task.deleted rest.effects rest.inspection = .safe)
     (current : conflicts w.task.tree rest.effects = false) :
     let task := (w.step ⟨actor, .setAside part rest⟩).task
@@ -55,6 +55,6 @@ theorem a_part_waits_and_the_rest_goes_on {actor} {part rest : Change} (admitted
   simp only [Workspace.step, admitted]
   simp [Workspace.admits, Wish.needsLock, Wish.needsPerson, Workspace.isPossible] at admitted
   simpa [Workspace.events, State.run, State.step, Change.stage, State.obey, State.stage, settle_unattended, admitted.1,
-    held, safe, current, update, Untouched] using admitted.2
+    allowed, safe, current, update, Untouched] using admitted.2
 
 end Containment
