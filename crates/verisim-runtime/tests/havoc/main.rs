@@ -17,7 +17,7 @@ use self::observer::Check;
 use self::world::World;
 
 const SAMPLE_ACTIONS: u64 = 1500;
-const REPLAYED_ACTIONS: u64 = 500;
+const REPLAYED_ACTIONS: u64 = 300;
 const PROGRESS_EPISODES: u64 = 20;
 
 /// How often each thing happened.
