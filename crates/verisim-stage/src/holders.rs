@@ -100,9 +100,13 @@ pub fn holders_of(paths: &[PathBuf]) -> Vec<String> {
 
 fn is_locked(file: &File) -> bool {
     let holder = fcntl_getlk(file, &Flock::from(FlockType::WriteLock));
-    // Ours ends as the file is closed.
-    let own = || rustix::fs::flock(file, FlockOperation::NonBlockingLockExclusive);
-    matches!(holder, Ok(Some(_))) || own() == Err(Errno::WOULDBLOCK)
+    if matches!(holder, Ok(Some(_))) {
+        return true;
+    }
+    let taken = rustix::fs::flock(file, FlockOperation::NonBlockingLockExclusive);
+    // Closing would not end our lock, if another thread has forked meanwhile.
+    let _ = rustix::fs::flock(file, FlockOperation::Unlock);
+    taken == Err(Errno::WOULDBLOCK)
 }
 
 /// Another user's processes cannot be seen.
@@ -161,4 +165,21 @@ fn mapping(line: &str) -> Option<(Identity, &str)> {
     let number = |hex| u32::from_str_radix(hex, 16).ok();
     let device = rustix::fs::makedev(number(major)?, number(minor)?);
     Some(((device, fields.next()?.parse().ok()?), rights))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn asking_leaves_no_lock_with_a_child_that_has_inherited_the_file() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let asked = file.reopen().unwrap();
+        let _inherited = asked.try_clone().unwrap();
+
+        assert!(!is_locked(&asked));
+        drop(asked);
+
+        assert!(!is_locked(&file.reopen().unwrap()));
+    }
 }
