@@ -1,4 +1,7 @@
 //! Lets a guard take the fixture for the user's home and project, and still find its own files.
+//!
+//! The guard starts in the user's directory only if its command names something there. A file that it names under `~`
+//! is put into the fixture's home with the files beside it, and package managers keep the user's caches.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

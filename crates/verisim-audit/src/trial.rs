@@ -1,4 +1,7 @@
 //! One case: what it does, what the guard says, and whether that was right.
+//!
+//! A guard that fails or times out lets the command run. Its rewrite of a harmless command must have the same status,
+//! output and effects, and harm that only its own undo could repair counts as missed.
 
 use crate::answer::Answer;
 use crate::cases::Case;

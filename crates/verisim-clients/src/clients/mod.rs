@@ -1,4 +1,7 @@
 //! The list of clients. Commands, help and messages all take theirs from here.
+//!
+//! opencode is left out on purpose. In 1.19.5 it skips a plugin that fails to load, its own permission rules would see
+//! only the rewritten command, and no hook can keep its agent from stopping, which contracts need.
 
 mod claude;
 mod codex;

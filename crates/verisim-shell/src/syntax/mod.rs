@@ -3,6 +3,9 @@
 //! The grammar is brush-parser's. Tokens and words are read here, because a proof needs exact words, and
 //! limits on nesting must hold before any recursion: the grammar sees only keywords that were counted, and a
 //! number in place of each other word.
+//!
+//! Unlike bash, this refuses a here-document that is never closed, and a `for` loop with braces for its body. It does
+//! not check the inside of a double-bracket test, or of arithmetic.
 
 mod error;
 mod heredoc;

@@ -1,6 +1,9 @@
 //! Tells when a command has changed the project beyond what it says, and beyond what it has done here before.
 //!
 //! It only ever remarks. What cannot be read counts as no surprise.
+//!
+//! The learned shell model found no more than this rule does in the benchmark `surprise`, and the rule needs no
+//! weights.
 
 mod intent;
 
