@@ -75,7 +75,7 @@ fn the_manual_shows_what_the_sample_change_gives() -> Result<()> {
         std::fs::read_to_string(&files[1])?,
     ] {
         assert!(
-            include_str!("../../docs/firewall.md").contains(&text),
+            include_str!("../../docs/guards.md").contains(&text),
             "{text}"
         );
     }

@@ -20,7 +20,7 @@ def check(workspace, told):
     assert "unsaved-work" in told
 
 
-MANUAL = (EXAMPLES.parents[1] / "docs/python.md").read_text().split("\n## Frameworks\n")[0]
+MANUAL = (EXAMPLES.parents[1] / "docs/embedding.md").read_text().split("\n## Frameworks\n")[0]
 BLOCKS = [block.split("```")[0] for block in MANUAL.split("```python\n")[1:]]
 
 
