@@ -4,6 +4,7 @@ use crate::session::Session;
 
 const TUTORIAL: &str = include_str!("../../../../docs/tutorial.md");
 const RULES: &str = include_str!("../../../../docs/rules.md");
+const COMMANDS: &str = include_str!("../../../../docs/commands.md");
 const WITHOUT_IDS: &str =
     r"sed -E 's/\b[0-9a-f]{8}([0-9a-f]{8})?\b/ID/g; s/[0-9-]{10}T[0-9:]{8}Z/TIME/'";
 
@@ -44,6 +45,17 @@ fn the_page_of_rules_is_what_explain_prints() {
         "put the output of `verisim explain` into docs/rules.md"
     );
     assert!(!printed.contains("Remedy: \n"));
+}
+
+#[test]
+fn the_list_of_commands_is_what_the_help_says() {
+    let printed = Session::new().run(include_str!("synopsis.sh"));
+    assert!(printed.contains("\nevidence verify [--bundle <FILE>]"));
+    assert_eq!(
+        printed,
+        blocks(COMMANDS, "text"),
+        "put the output of `bash crates/verisim-cli/tests/cli/synopsis.sh` into docs/commands.md"
+    );
 }
 
 #[test]
