@@ -12,13 +12,14 @@ use crate::state::{State, Time};
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
 
-pub(super) type Goals = BTreeMap<PathBuf, Goal>;
+/// Boxed, since a map that is filled in order leaves half of its room unused.
+pub(super) type Goals = BTreeMap<PathBuf, Box<Goal>>;
 
 pub(super) struct Goal {
     pub(super) now: Option<State>,
     pub(super) wanted: Option<Version>,
     /// The directory that was here, in case one is needed again.
-    pub(super) as_directory: Option<Version>,
+    pub(super) as_directory: Option<Box<Version>>,
 }
 
 /// What becomes of something that no change made, in a directory that is to go or in the place of one.
@@ -56,12 +57,12 @@ impl Goal {
         }
     }
 
-    fn staying(path: &Path, now: Option<State>) -> Self {
-        Self {
+    fn staying(path: &Path, now: Option<State>) -> Box<Self> {
+        Box::new(Self {
             wanted: now.clone().map(|state| Version::real(path, state)),
             now,
             as_directory: None,
-        }
+        })
     }
 }
 
@@ -161,7 +162,7 @@ impl Directories<'_> {
                 wanted: None,
                 as_directory: None,
             };
-            goals.insert(path, goal);
+            goals.insert(path, goal.into());
         }
         Ok(())
     }
@@ -204,7 +205,7 @@ impl Directories<'_> {
                 parent
                     .as_directory
                     .take()
-                    .unwrap_or_else(|| new_directory(above)),
+                    .map_or_else(|| new_directory(above), |old| *old),
             );
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Decides what each path is to become, given what is there now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::directories::{Directories, Goal, Goals, InTheWay};
@@ -15,6 +15,9 @@ use crate::sqlite::outdated::is_outdated_since;
 use crate::state::{State, Time};
 use crate::tree::Tree;
 use crate::unlocked::Unlocked;
+
+/// What each path has now.
+type Present = BTreeMap<PathBuf, Option<Box<Version>>>;
 
 /// What becomes of work that was done after the changes, or between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,10 +44,13 @@ impl Reversal {
     ) -> Result<Planned, Error> {
         let real = Tree::real().doing("open", Path::new("/"))?;
         let unlocked = Unlocked::to_read(&real);
-        let mut present = BTreeMap::new();
+        let mut present = Present::new();
         for path in self.paths.keys() {
             let state = unlocked.read(path).doing("read", path)?;
-            present.insert(path.clone(), state.map(|state| Version::real(path, state)));
+            present.insert(
+                path.clone(),
+                state.map(|state| Version::real(path, state).into()),
+            );
         }
         if later == LaterEdits::Merge {
             self.follow_moves(&present, vault);
@@ -53,17 +59,25 @@ impl Reversal {
         let mut goals = Goals::new();
         let mut clashes = Vec::new();
         let mut overruled = Vec::new();
-        for ((path, steps), now) in self.paths.iter().zip(present.into_values()) {
+        let mut written = HashMap::new();
+        // Both are consumed, so that the goals take their place in memory.
+        for ((path, steps), now) in self.paths.into_iter().zip(present.into_values()) {
+            let now = now.map(|now| *now);
+            if let Some(last) = steps.last().and_then(|step| step.after.as_ref())
+                && last.state.is_file()
+            {
+                written.insert(path.clone(), last.state.changed);
+            }
             let earliest = || steps[0].before.clone();
             let wanted = if steps.iter().all(|step| step.incidental) {
-                with_earlier_time(steps, now.clone())
+                with_earlier_time(&steps, now.clone())
             } else if later == LaterEdits::Replace {
                 as_newer_than(earliest(), now.as_ref())
             } else {
-                match walk_back(path, steps, now.clone(), later, vault) {
+                match walk_back(&path, &steps, now.clone(), later, vault) {
                     Ok(wanted) => wanted,
-                    Err(_) if is_git_index(path) || remade(path) == Remade::Plainly => earliest(),
-                    Err(_) if remade(path) == Remade::Likely => {
+                    Err(_) if is_git_index(&path) || remade(&path) == Remade::Plainly => earliest(),
+                    Err(_) if remade(&path) == Remade::Likely => {
                         overruled.extend(now.is_some().then(|| path.clone()));
                         earliest()
                     }
@@ -80,9 +94,9 @@ impl Reversal {
             let goal = Goal {
                 now: now.map(|now| now.state),
                 wanted,
-                as_directory: recorded.cloned(),
+                as_directory: recorded.cloned().map(Box::new),
             };
-            goals.insert(path.clone(), goal);
+            goals.insert(path, goal.into());
         }
 
         let in_the_way = match later {
@@ -100,7 +114,7 @@ impl Reversal {
         let mut planned = Planned::new(directory, goals);
         planned.overruled = overruled;
         if later != LaterEdits::Replace {
-            clashes.extend(self.outdated_databases(&planned.change.entries, &real));
+            clashes.extend(outdated_databases(&written, &planned.change.entries, &real));
         }
         if clashes.is_empty() {
             return Ok(planned);
@@ -120,19 +134,19 @@ impl Reversal {
                 wanted: steps.swap_remove(0).before,
                 as_directory: None,
             };
-            goals.insert(path, goal);
+            goals.insert(path, goal.into());
         }
         Planned::new(directory, goals)
     }
 
     /// A file that was moved, and edited since, goes back to its old name with those edits.
-    fn follow_moves(&mut self, present: &BTreeMap<PathBuf, Option<Version>>, vault: &dyn Vault) {
+    fn follow_moves(&mut self, present: &Present, vault: &dyn Vault) {
         for (target, source) in std::mem::take(&mut self.moves) {
             let (Some(left), Some(arrived)) = (self.paths.get(&source), self.paths.get(&target))
             else {
                 continue;
             };
-            let now = &present[&target];
+            let now = present[&target].as_deref().cloned();
             let is_still_moved = left.last().is_some_and(|step| step.after.is_none())
                 && present[&source].is_none()
                 && arrived[0].before.is_none()
@@ -165,21 +179,23 @@ impl Reversal {
             self.paths.insert(target, vec![removal]);
         }
     }
+}
 
-    /// The parts of databases of which another part has been written since.
-    fn outdated_databases(&self, entries: &[Entry], real: &Tree) -> Vec<Clash> {
-        let mut outdated = Vec::new();
-        for entry in entries {
-            let last = self.paths.get(&entry.path).and_then(|steps| steps.last());
-            if let Some(written) = last.and_then(|step| step.after.as_ref())
-                && written.state.is_file()
-                && is_outdated_since(written.state.changed, entry, entries, real)
-            {
-                outdated.push(Clash::at(&entry.path));
-            }
+/// The parts of databases of which another part has been written since the changes had `written` them.
+fn outdated_databases(
+    written: &HashMap<PathBuf, Time>,
+    entries: &[Entry],
+    real: &Tree,
+) -> Vec<Clash> {
+    let mut outdated = Vec::new();
+    for entry in entries {
+        if let Some(time) = written.get(&entry.path)
+            && is_outdated_since(*time, entry, entries, real)
+        {
+            outdated.push(Clash::at(&entry.path));
         }
-        outdated
     }
+    outdated
 }
 
 fn walk_back(

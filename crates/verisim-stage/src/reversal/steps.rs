@@ -80,7 +80,11 @@ impl Reversal {
                     slot,
                 };
             }
-            let steps = self.paths.entry(entry.path).or_default();
+            // Most paths have one step, and room for four would double the memory of an undo.
+            let steps = self
+                .paths
+                .entry(entry.path)
+                .or_insert_with(|| Vec::with_capacity(1));
             match steps.last_mut() {
                 Some(last)
                     if last.incidental

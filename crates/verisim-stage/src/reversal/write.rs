@@ -34,8 +34,8 @@ type Inode = (Rc<Path>, (u64, u64));
 
 impl Planned {
     pub(super) fn new(directory: &Path, goals: Goals) -> Self {
-        let mut entries = Vec::new();
-        let mut versions = Vec::new();
+        let mut entries = Vec::with_capacity(goals.len());
+        let mut versions = Vec::with_capacity(goals.len());
         for (path, goal) in goals {
             let after = goal.wanted.as_ref().map(|wanted| wanted.state.clone());
             let time = |state: &Option<State>| state.as_ref().map(|state| state.modified);
