@@ -93,7 +93,10 @@ fn print_draft(screen: &mut Screen, name: &str, path: &str) {
 fn print_goal_advice(screen: &mut Screen, result: &Initialised) {
     let kind = result.project();
     if kind == "unknown" {
-        screen.line(PLAIN, NO_RUNNER);
+        // A draft may have the task's own command, and its trial says if it has none.
+        if result.trial().is_none_or(|trial| !trial.passed()) {
+            screen.line(PLAIN, NO_RUNNER);
+        }
         return;
     }
     screen.line(
