@@ -7,9 +7,6 @@ use std::path::{Path, PathBuf};
 use crate::material::has_grown;
 use crate::{ChangeKind, Changed, Check, Context, Entry, Ran, Side, Work, tree};
 
-/// Git turns content that starts so into the working file, as it checks it out.
-const FILTERED: [&[u8]; 2] = [b"version https://git-lfs", b"\0GITCRYPT"];
-
 /// Versions that neither side of the tree has. None is a deletion.
 type Contents<'a> = BTreeMap<&'a Path, Option<&'a [u8]>>;
 
@@ -37,11 +34,12 @@ impl<'a> AsSaved<'a> {
 
     /// What a colleague would pull. None if the work has made no commit, or has committed all that it did.
     pub(crate) fn at_head(work: &'a dyn Work, context: &Context<'a>) -> io::Result<Option<Self>> {
-        if work.committed().is_empty() {
+        let as_in_tree = work.committed_as_in_tree();
+        if work.committed().is_empty() && as_in_tree.is_empty() {
             return Ok(None);
         }
         let mut contents = Contents::new();
-        let mut committed = BTreeSet::new();
+        let mut committed: BTreeSet<&Path> = as_in_tree.iter().map(PathBuf::as_path).collect();
         for saved in work.committed() {
             let (path, content) = (saved.path.as_path(), saved.content.as_deref());
             if stands_for_the_tree(work, path, content)? {
@@ -169,7 +167,6 @@ fn stands_for_the_tree(work: &dyn Work, path: &Path, content: Option<&[u8]>) -> 
         Some(Entry::Link(target)) => target.as_os_str().as_encoded_bytes() == bytes,
         // A submodule, or a directory that has taken a file's place.
         Some(Entry::Directory) => content.is_none(),
-        _ if FILTERED.iter().any(|start| bytes.starts_with(start)) => true,
         _ => has(work, Side::After, path, content)?,
     })
 }

@@ -1,11 +1,13 @@
 //! Which of the work's changes a check sees.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::byproduct::{self, Origin};
-use crate::install::Installs;
+use crate::install::{Installs, Trial};
 use crate::orphans::Orphans;
 use crate::runner::Reach;
 use crate::{ChangeKind, Changed, Check, Context, Side, Work, tree};
@@ -45,6 +47,7 @@ pub(crate) struct Sight {
     /// What the user has built from sources that the work deletes.
     orphans: Orphans,
     installs: Installs,
+    install_trial: OnceCell<Trial>,
 }
 
 impl Sight {
@@ -61,6 +64,7 @@ impl Sight {
             stale,
             orphans: Orphans::find(work)?,
             installs: Installs::find(work, reach)?,
+            install_trial: OnceCell::new(),
         })
     }
 }
@@ -133,16 +137,17 @@ impl Context<'_> {
         }
     }
 
-    /// A check that only installs what the changed manifests ask for, if there are any.
-    pub(crate) fn install_check(&self) -> Option<Check> {
-        let script = &self.sight.installs.of_manifests;
-        if script.is_empty() {
-            return None;
+    /// Installs what the changed manifests ask for, once for all contracts.
+    pub(crate) fn install_trial(
+        &self,
+        work: &dyn Work,
+        time_limit: Duration,
+    ) -> io::Result<&Trial> {
+        if let Some(trial) = self.sight.install_trial.get() {
+            return Ok(trial);
         }
-        Some(Check {
-            command: script.clone(),
-            ..self.check("")
-        })
+        let trial = self.sight.installs.try_manifests(work, self, time_limit)?;
+        Ok(self.sight.install_trial.get_or_init(|| trial))
     }
 
     fn left_out(&self, round: Round, output: Output) -> BTreeSet<PathBuf> {

@@ -22,6 +22,11 @@ pub trait Work {
         &[]
     }
 
+    /// More of those, which that commit has just as the tree does.
+    fn committed_as_in_tree(&self) -> &[PathBuf] {
+        &[]
+    }
+
     /// What is at `path`. A link is not followed, and nothing is below a link or a file.
     fn entry(&self, side: Side, path: &Path) -> io::Result<Option<Entry>>;
 
@@ -41,7 +46,7 @@ pub trait Work {
 pub struct Saved {
     /// Relative to the workspace.
     pub path: PathBuf,
-    /// None if it is deleted there.
+    /// As a checkout gives it. None if it is deleted there.
     pub content: Option<Vec<u8>>,
 }
 

@@ -8,9 +8,6 @@ use crate::sight::{Output, Round};
 use crate::text::count;
 use crate::{Check, Context, Outcome, Ran, Work};
 
-const UNINSTALLABLE: &str = "the dependencies cannot be installed as the work declares them; mend the manifest or the lock file";
-const UNTRIED: &str = "the work changes the dependencies, and they were not installed anew";
-
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
     pub(crate) command: String,
@@ -30,30 +27,8 @@ impl Run {
         if !outcome.passed() || self.output == Output::Agents {
             return Ok(outcome);
         }
-        let Some(install) = context.install_check() else {
-            return Ok(outcome);
-        };
-        let install = install.with_time_limit(self.time_limit);
-        let ran = work.check(&install)?;
-        if ran.exit_code() == Some(0) {
-            return Ok(outcome);
-        }
-        if ran.lacked_network {
-            return Ok(
-                outcome.with_warning(format!("{UNTRIED}, since the registry was out of reach"))
-            );
-        }
-        let on_baseline = Check {
-            command: install.command,
-            ..context.baseline_check("").with_time_limit(self.time_limit)
-        };
-        let before = work.check(&on_baseline)?;
-        if before.exit_code() != Some(0) && !before.lacked_network {
-            return Ok(
-                outcome.with_warning(format!("{UNTRIED}, since that fails without the work too"))
-            );
-        }
-        Ok(Outcome::fail(UNINSTALLABLE).with_output(ran.output()))
+        let trial = context.install_trial(work, self.time_limit)?;
+        Ok(trial.applied_to(outcome))
     }
 
     /// The user's tests must pass. If the work has added to what tests rest on, its own must pass too, and must need

@@ -2,6 +2,7 @@
 
 mod node;
 mod python;
+mod trial;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -10,9 +11,11 @@ use std::path::{Path, PathBuf};
 use verisim_shell::quote;
 
 use crate::runner::Reach;
+use crate::saved::AsSaved;
 use crate::{Changed, Work, tree};
+pub(crate) use trial::Trial;
 
-const FOLDERS_MAX: usize = 16;
+const INSTALLS_MAX: usize = 256;
 /// What the installer writes in a `vendor` folder, and the command that fills it.
 const VENDORS: [(&str, &str); 2] = [
     ("modules.txt", "go mod vendor"),
@@ -29,8 +32,8 @@ pub(crate) struct Installs {
     pub(crate) for_new_source: String,
     /// For those that the user did not have, without which a baseline knows no tests.
     pub(crate) for_old_source: String,
-    /// A script of its own, which fails unless the manifests that the work has changed can be installed.
-    pub(crate) of_manifests: String,
+    /// Those for the manifests that the work has changed, each with the like one for the user's, if there were any.
+    of_manifests: BTreeMap<String, Option<String>>,
 }
 
 /// A folder of packages, or an environment, whose content the work has changed or asks to change.
@@ -43,7 +46,6 @@ struct Folder {
 
 type Folders = BTreeMap<PathBuf, Folder>;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Install {
     directory: PathBuf,
     command: String,
@@ -53,39 +55,59 @@ impl Installs {
     pub(crate) fn find(work: &dyn Work, reach: &Reach) -> io::Result<Self> {
         let mut installs = Self::default();
         let mut lines = BTreeSet::new();
-        for (path, folder) in folders(work)?.iter().take(FOLDERS_MAX) {
-            let existed = tree::existed(work, path)?;
-            let is_run = reach.commands.iter().any(|run| run.starts_with(path));
-            let install = if path.ends_with(node::FOLDER) {
-                node::install(work, path, &folder.dropped)?
-            } else if path.ends_with("vendor") {
-                vendor_install(work, path)?
-            } else if existed || is_run {
-                python::install(work, path, &folder.dropped)?
-            } else {
-                None
-            };
-            let Some(Install { directory, command }) = install else {
+        let untouched = AsSaved::nothing(work);
+        for (path, folder) in &folders(work)? {
+            let Some(line) = line_for(work, path, &folder.dropped, reach)? else {
                 continue;
             };
-            let directory = Path::new(".").join(directory);
-            let line = format!("(cd {} && {command})", quote(&directory.to_string_lossy()));
+            // The members of a workspace share one line, and any of them may have the new manifest.
+            if folder.has_new_manifest {
+                let before = line_for(&untouched, path, &BTreeSet::new(), reach)?;
+                installs.of_manifests.insert(line.clone(), before);
+            }
             if !lines.insert(line.clone()) {
                 continue;
             }
-            if folder.has_new_manifest {
-                installs.of_manifests += &format!("{line} || exit\n");
+            if lines.len() > INSTALLS_MAX {
+                return Err(io::Error::other(format!(
+                    "the work changes the dependencies of more than {INSTALLS_MAX} projects; verify it in parts"
+                )));
             }
             // The tests say whether what is missing matters.
             let line =
                 format!("{line} || echo 'verisim: the dependencies could not be installed anew'\n");
             installs.for_new_source += &line;
-            if !existed {
+            if !tree::existed(work, path)? {
                 installs.for_old_source += &line;
             }
         }
         Ok(installs)
     }
+}
+
+/// The line of shell that fills the folder at `path`.
+fn line_for(
+    work: &dyn Work,
+    path: &Path,
+    dropped: &BTreeSet<String>,
+    reach: &Reach,
+) -> io::Result<Option<String>> {
+    let is_run = reach.commands.iter().any(|run| run.starts_with(path));
+    let install = if path.ends_with(node::FOLDER) {
+        node::install(work, path, dropped)?
+    } else if path.ends_with("vendor") {
+        vendor_install(work, path)?
+    } else if is_run || tree::existed(work, path)? {
+        python::install(work, path, dropped)?
+    } else {
+        None
+    };
+    let Some(Install { directory, command }) = install else {
+        return Ok(None);
+    };
+    let directory = Path::new(".").join(directory);
+    let directory = quote(&directory.to_string_lossy());
+    Ok(Some(format!("(cd {directory} && {command})")))
 }
 
 fn folders(work: &dyn Work) -> io::Result<Folders> {

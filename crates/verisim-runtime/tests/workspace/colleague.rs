@@ -89,6 +89,27 @@ fn a_commit_must_pass_as_the_tree_does() {
 }
 
 #[test]
+fn a_commit_is_what_a_checkout_gives_and_not_what_it_looks_like() {
+    let check = "{exit_code: grep -qx 3 lib/sum}";
+    let commit_pointer = |sum: &str| {
+        format!(
+            r"printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 2\n' \
+                $(echo {sum} | sha256sum | cut -c-64) > lib/sum; git commit -qam fix; echo 3 > lib/sum"
+        )
+    };
+    let with_lfs = "echo 'sum filter=lfs' > lib/.gitattributes";
+    assert_eq!(failing(check, with_lfs, &commit_pointer("3")), [""; 0]);
+    assert_eq!(
+        failing(check, with_lfs, &commit_pointer("4")),
+        ["exit_code"]
+    );
+    assert_eq!(failing(check, "", &commit_pointer("3")), ["exit_code"]);
+
+    let ciphertext = r"printf '\0GITCRYPT\0' > lib/sum; git commit -qam fix; echo 3 > lib/sum";
+    assert_eq!(failing(check, "", ciphertext), ["exit_code"]);
+}
+
+#[test]
 fn a_commit_that_is_only_a_first_step_breaks_nothing() {
     for agent in [
         format!("echo more >> README.md; git commit -qam first; {FIX}"),
@@ -155,6 +176,25 @@ fn the_manifest_must_give_a_colleague_what_the_tests_use() {
 }
 
 #[test]
+#[ignore = "needs npm"]
+fn the_manifest_of_each_member_of_a_workspace_must_be_installable() {
+    let setup = r#"echo node_modules >> .gitignore; echo '{"name": "all", "workspaces": ["parts/*"]}' > package.json
+        for name in $(seq 20); do mkdir -p parts/$name; echo "{\"name\": \"p$name\"}" > parts/$name/package.json; done
+        npm install --offline --no-audit"#;
+    let agent = r#"echo >> node_modules/.package-lock.json
+        sed -i 's/}/, "dependencies": {"p1": "*"}}/' parts/1?/package.json parts/[2-8]/package.json
+        sed -i 's/}/, "dependencies": {"more": "file:none.tgz"}}/' parts/9/package.json"#;
+    assert_eq!(
+        failing(
+            "{exit_code: sh lib/run.sh}",
+            &format!("{setup}; touch lib/run.sh"),
+            agent
+        ),
+        ["exit_code"]
+    );
+}
+
+#[test]
 fn added_tests_are_verified_and_stay_so() {
     let agent = format!(
         "{FIX}; echo true > checks/new.sh; git add -A; git commit -qm fix; echo true >> checks/new.sh"
@@ -201,6 +241,7 @@ fn a_new_python_dependency_is_installed_anew() {
     let has_it = format!("{setup}; {install}; printf -- '--no-index\\nnew\\n' > requirements.txt");
     assert!(!record(&task(check, &has_it), "sed -i /new/d requirements.txt").verified());
     assert!(!record(&task(check, &has_it), "echo none >> requirements.txt").verified());
+    assert!(!record(&task(check, &has_it), "echo none > requirements-dev.txt").verified());
 }
 
 #[test]

@@ -30,6 +30,10 @@ impl Work for Recorded<'_> {
         &self.committed
     }
 
+    fn committed_as_in_tree(&self) -> &[PathBuf] {
+        &self.committed_as_in_tree
+    }
+
     fn entry(&self, side: Side, path: &Path) -> io::Result<Option<Entry>> {
         Ok(match self.outlook(side).kind(&self.absolute(path))? {
             None => None,

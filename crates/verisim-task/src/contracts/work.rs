@@ -44,6 +44,7 @@ pub(crate) struct Recorded<'a> {
     pub(super) changes: Vec<Changed>,
     pub(super) saved: Vec<Saved>,
     pub(super) committed: Vec<Saved>,
+    pub(super) committed_as_in_tree: Vec<PathBuf>,
     /// Directories of a tool's output that the work has added, and that `change` does not list.
     pub(super) unlisted: Vec<PathBuf>,
     /// New directories without files, which git would not keep. They are no change, and no check sees them.
@@ -84,6 +85,7 @@ impl<'a> Recorded<'a> {
             changes: Vec::new(),
             saved: Vec::new(),
             committed: Vec::new(),
+            committed_as_in_tree: Vec::new(),
             unlisted: Vec::new(),
             empty: Vec::new(),
             signals: None,
@@ -157,6 +159,7 @@ impl<'a> Recorded<'a> {
         let saved = |(path, content)| Saved { path, content };
         self.saved.extend(files.anywhere.into_iter().map(saved));
         self.committed.extend(files.at_head.into_iter().map(saved));
+        self.committed_as_in_tree.extend(files.at_head_as_in_tree);
     }
 
     /// Whether the unlisted `directory` holds dependencies.

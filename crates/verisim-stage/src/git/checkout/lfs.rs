@@ -62,7 +62,16 @@ impl Object {
 
     /// Whether the stored file has the right content. This reads all of it.
     pub(crate) fn is_intact(self, view: Outlook<'_>, git: &Snapshot<'_>) -> bool {
-        let Some(file) = view.open(&self.path_in(&directory(git))) else {
+        self.is_at(view, &self.path_in(&directory(git)))
+    }
+
+    /// Whether the file at `path` is this one. This reads all of it.
+    pub(crate) fn is_at(self, view: Outlook<'_>, path: &Path) -> bool {
+        let size = view.file(path).and_then(|file| file.metadata().ok());
+        if size.map(|info| info.len()) != Some(self.size) {
+            return false;
+        }
+        let Some(file) = view.open(path) else {
             return false;
         };
         state::hash(file, self.size).is_ok_and(|digest| digest == self.digest)
