@@ -17,7 +17,7 @@ mod signals;
 use std::env;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
 use crate::args::Common;
 use crate::command::Context;
@@ -52,7 +52,13 @@ fn command_line() -> clap::Command {
 }
 
 fn parse() -> Result<Cli, clap::Error> {
-    let matches = command_line().try_get_matches()?;
+    // Defining every command takes a millisecond, which the two that run for each of an agent's steps are spared.
+    let frequent =
+        Common::augment_args(clap::Command::new("verisim")).subcommands(commands::frequent());
+    let matches = match args::with_policy_option(frequent).try_get_matches() {
+        Ok(matches) => matches,
+        Err(_) => command_line().try_get_matches()?,
+    };
     let mut cli = Cli::from_arg_matches(&matches)?;
     cli.common.policies = args::policies_in(&matches);
     Ok(cli)

@@ -4,7 +4,8 @@ use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
 use verisim_secret::SEARCHED_BYTES_MAX;
 
 /// As many as the kernel follows.
@@ -12,12 +13,25 @@ const LINKS_MAX: usize = 40;
 
 /// Where `path` leads, even if it or its target does not exist yet.
 pub fn follow_links(path: &Path) -> PathBuf {
+    if has_no_links(path) {
+        return path.components().collect();
+    }
     let mut path = follow_links_above(path);
     for _ in 0..LINKS_MAX {
         let Ok(target) = path.read_link() else { break };
         path = follow_links_above(&path.with_file_name("").join(target));
     }
     path
+}
+
+/// It takes one call, where following a path takes one for each of its names.
+fn has_no_links(path: &Path) -> bool {
+    if !path.is_absolute() || path.iter().any(|name| name == "..") {
+        return false;
+    }
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let opened = rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    matches!(opened, Ok(_) | Err(Errno::NOENT))
 }
 
 /// The same path with every link above its last name resolved, as far as it exists.

@@ -42,7 +42,7 @@ mod undo;
 mod verify;
 mod world;
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 
 use crate::command::{self, Context};
 
@@ -63,6 +63,14 @@ macro_rules! commands {
             }
         }
     };
+}
+
+/// Those that an agent's client runs.
+pub(crate) fn frequent() -> [clap::Command; 2] {
+    [
+        exec::Exec::augment_args(clap::Command::new("exec")),
+        hook::Hook::augment_args(clap::Command::new("hook")),
+    ]
 }
 
 impl Default for AnyCommand {
