@@ -29,9 +29,22 @@ impl Staged {
             Unlocked::to_read(&real),
         );
         found.extend(self.outdated_databases(&real));
+        // Nothing can be in a directory that is not there.
+        let mut absent: Option<PathBuf> = None;
         for entry in &mut self.entries {
-            if !refresh(entry, &real, &unlocked).doing("read", &entry.path)? || entry.conflict {
+            let is_absent = absent
+                .as_ref()
+                .is_some_and(|top| entry.path.starts_with(top));
+            let is_current = if is_absent {
+                entry.before.is_none()
+            } else {
+                refresh(entry, &real, &unlocked).doing("read", &entry.path)?
+            };
+            if !is_current || entry.conflict {
                 found.insert(entry.path.clone());
+            }
+            if is_current && !is_absent && entry.before.is_none() {
+                absent = Some(entry.path.clone());
             }
         }
         found.extend(self.held_files(&real, may_be_open));

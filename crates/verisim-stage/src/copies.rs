@@ -14,9 +14,10 @@ use crate::copy;
 use crate::entry::{Entry, Keep, Side};
 use crate::error::{Context, Error};
 use crate::hasher::digest_of;
+use crate::removal::remove_tree;
 use crate::staged::{MANIFEST, OLD, Staged};
 use crate::state::{self, State};
-use crate::tree::{Place, Tree, remove_tree};
+use crate::tree::{Place, Tree};
 
 const NEW: &str = "new";
 pub(crate) const STILL: &str = "still";

@@ -51,7 +51,7 @@ impl<'a> Bytes<'a> {
     }
 
     /// Makes these the content of `target`, which is open for reading and writing.
-    pub(crate) fn write_over(self, mut target: &File) -> io::Result<()> {
+    pub(crate) fn write_over(self, target: &File) -> io::Result<()> {
         let shared = Bytes::all_of(target)?.size.min(self.size);
         let start = |file| Bytes { file, size: shared };
         for offset in offsets(0, shared) {
@@ -63,7 +63,11 @@ impl<'a> Bytes<'a> {
         if shared == self.size {
             return target.set_len(self.size);
         }
+        self.append_to(target, shared)
+    }
 
+    /// Adds what follows the first `shared` bytes, which `target` has already.
+    pub(crate) fn append_to(self, mut target: &File, shared: u64) -> io::Result<()> {
         // Appending overwrites no line that another program adds at this very moment.
         rustix::fs::fcntl_setfl(target, OFlags::APPEND)?;
         for offset in offsets(shared, self.size) {

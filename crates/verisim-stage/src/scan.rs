@@ -13,15 +13,17 @@ use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
 use crate::layers::Layers;
 use crate::overlay::{is_whiteout, join};
+use crate::read_ahead::{self, LARGE_BYTES_MIN, Reading};
 use crate::readings::Readings;
 use crate::sqlite::outdated::is_outdated_since;
-use crate::state::{OverlayMarks, State, Time};
+use crate::state::{Identity, OverlayMarks, State, Time};
 use crate::tree::{self, Place, Tree, file_type};
 use crate::unlocked::Unlocked;
 
 /// One `rename` stamps a directory and its parent within this many nanoseconds.
 const RENAME_NANOSECONDS: i128 = 5_000_000;
 const PATH_BYTES_MAX: usize = 1 << 16;
+const UNREAD_MAX: usize = 2048;
 
 /// What a scan has found.
 #[derive(Default)]
@@ -33,6 +35,8 @@ pub(crate) struct Found {
     pub(crate) opened: Vec<PathBuf>,
     /// Real directories that somebody has renamed into place meanwhile.
     pub(crate) swapped: Vec<PathBuf>,
+    /// The staged files that bear the overlay's notes.
+    pub(crate) marked: HashSet<Identity>,
 }
 
 struct Scan<'a> {
@@ -53,6 +57,17 @@ struct Scan<'a> {
     reappeared: Vec<usize>,
     /// Real files that no longer stand under their name, and so may have been renamed.
     displaced: usize,
+    /// New files in new directories, which wait to be read together.
+    unread: Vec<Seen>,
+}
+
+/// A wanted entry of an upper directory, before it is read.
+struct Seen {
+    path: PathBuf,
+    relative: PathBuf,
+    info: Statx,
+    /// How the baseline has it.
+    known: Option<Stamp>,
 }
 
 /// An upper directory whose children are still to be compared.
@@ -85,6 +100,7 @@ pub(crate) fn scan(layers: &Layers<'_>, readings: &Readings) -> Result<Found, Er
         clues: Vec::new(),
         reappeared: Vec::new(),
         displaced: 0,
+        unread: Vec::new(),
     };
     for upper in uppers {
         let tree = Tree::borrowed(upper.directory).doing("read the stage of", upper.root)?;
@@ -97,6 +113,7 @@ pub(crate) fn scan(layers: &Layers<'_>, readings: &Readings) -> Result<Found, Er
         while let Some(directory) = pending.pop() {
             scan.children(&tree, upper.root, &directory, &mut pending)?;
         }
+        scan.read_new_files(&tree)?;
     }
     scan.mark_conflicts();
     let mut found = scan.found;
@@ -195,17 +212,76 @@ impl Scan<'_> {
                 .checked_sub(tree::allocated(&info))
                 .ok_or(Error::TooLarge)?;
         }
-        let (after, marks) = match self.readings.recall(&info) {
+        let mut readings = [self.readings.recall(&info), None];
+        let must_be_hashed =
+            readings[0].is_none() && file_type(&info).is_file() && info.stx_nlink == 1;
+        let seen = Seen {
+            path,
+            relative,
+            info,
+            known,
+        };
+        if must_be_hashed && !parent.over_directory {
+            self.unread.push(seen);
+            if self.unread.len() == UNREAD_MAX {
+                self.read_new_files(upper)?;
+            }
+            return Ok(None);
+        }
+        if must_be_hashed && info.stx_size >= LARGE_BYTES_MIN && !self.readings.is_worth_asking() {
+            readings = read_ahead::read_both([
+                (upper, seen.relative.clone()),
+                (self.real, seen.path.clone()),
+            ]);
+        }
+        self.add(upper, seen, readings, parent)
+    }
+
+    fn read_new_files(&mut self, upper: &Tree) -> Result<(), Error> {
+        let unread = std::mem::take(&mut self.unread);
+        let paths = Vec::from_iter(unread.iter().map(|seen| seen.relative.as_path()));
+        let readings = read_ahead::read_many(upper, &paths);
+        let new_directory = Pending {
+            relative: PathBuf::new(),
+            over_directory: false,
+            replaces: false,
+        };
+        for (seen, reading) in unread.into_iter().zip(readings) {
+            self.add(upper, seen, [reading, None], &new_directory)?;
+        }
+        Ok(())
+    }
+
+    /// Compares `seen` with the real tree. The staged side or the real one may have been read already.
+    fn add(
+        &mut self,
+        upper: &Tree,
+        seen: Seen,
+        [staged, real]: [Reading; 2],
+        parent: &Pending,
+    ) -> Result<Option<Pending>, Error> {
+        let Seen {
+            path,
+            relative,
+            info,
+            known,
+        } = seen;
+        let is_directory = file_type(&info).is_dir();
+        let (after, marks) = match staged {
             Some(known) => known,
-            None => self
-                .read_staged(&path, &place, &info)
+            None => upper
+                .place(&relative)
+                .and_then(|place| self.read_staged(&path, &place, &info))
                 .doing("read the staged", &path)?,
         };
         self.readings.note(&after, marks);
-        let before = if parent.over_directory {
-            self.read_real(&path)?
-        } else {
-            None
+        if marks.any && after.is_file() {
+            self.found.marked.insert(after.identity);
+        }
+        let before = match real {
+            Some((known, _)) => Some(known),
+            None if parent.over_directory => self.read_real(&path)?,
+            None => None,
         };
         let over_directory = before.as_ref().is_some_and(State::is_directory);
         if over_directory && !is_directory {

@@ -4,7 +4,9 @@
 //! committed, its [copies](crate::copies) instead of those trees.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +21,7 @@ use crate::layers::Layers;
 use crate::manifest::{self, StoredPath};
 use crate::overlay::Upper;
 use crate::readings::Readings;
+use crate::removal::remove_all;
 use crate::scan::{Found, scan};
 use crate::tree::{Place, Tree};
 
@@ -45,6 +48,8 @@ pub(crate) struct Run {
     pub(crate) git_start: Option<Arc<GitStart>>,
     pub(crate) rebased: Vec<Rebased>,
     pub(crate) recoverable: Vec<PathBuf>,
+    /// Its files lie where the command wrote them, and nobody has been told that they are stored.
+    pub(crate) is_fresh: bool,
 }
 
 /// What a manifest says of the change as a whole.
@@ -71,16 +76,20 @@ impl Staged {
     /// If the change is too large or cannot be read.
     pub fn seal(directory: &Path, layers: &Layers<'_>) -> Result<Self, Error> {
         let Found {
-            entries, opened, ..
+            entries,
+            opened,
+            marked,
+            ..
         } = scan(layers, &Readings::of_linked_files())?;
         let mut staged = Self::new(directory, layers.uppers, entries);
         staged.run.opened = opened;
+        staged.run.is_fresh = true;
         let store = staged.store()?;
-        for entry in staged
-            .entries
-            .iter()
-            .filter(|entry| entry.file(Side::After).is_some())
-        {
+        let is_marked = |entry: &&Entry| {
+            let new = entry.file(Side::After);
+            new.is_some_and(|new| marked.contains(&new.identity))
+        };
+        for entry in staged.entries.iter().filter(is_marked) {
             let place = staged.new_place(&store, entry);
             place
                 .and_then(|place| copy::strip_overlay_attributes(&place))
@@ -200,11 +209,8 @@ impl Staged {
         let is_layer =
             |name: &std::ffi::OsString| name.as_encoded_bytes().iter().all(u8::is_ascii_digit);
         let names = store.list(Path::new("")).doing("list", directory)?;
-        names
-            .iter()
-            .filter(|name| !is_layer(name))
-            .try_for_each(|name| store.remove(name.as_ref()))
-            .doing("clear", directory)
+        let others = names.into_iter().filter(|name| !is_layer(name));
+        remove_all(&store, &Vec::from_iter(others.map(PathBuf::from))).doing("clear", directory)
     }
 
     /// Copies the change into `directory`, which is empty, and leaves the stored one as it is.
@@ -424,13 +430,21 @@ impl Staged {
             (Some(now), Some(then)) => &rebased(path, &now.0, &then.0),
             _ => path,
         };
-        let roots = self.header.layers.iter().enumerate();
-        let within =
-            roots.filter_map(|(layer, root)| Some((layer, path.strip_prefix(&root.0).ok()?)));
-        match within.min_by_key(|(_, rest)| rest.as_os_str().len()) {
-            Some((layer, rest)) => Ok((layer, rest.into())),
-            None => Err(io::ErrorKind::NotFound.into()),
+        // Each file asks several times, and comparing bytes is much quicker than comparing components.
+        let mut innermost: Option<(usize, &[u8])> = None;
+        for (layer, root) in self.header.layers.iter().enumerate() {
+            let root = root.0.as_os_str().as_bytes();
+            let root = root.strip_suffix(b"/").unwrap_or(root);
+            let rest = match path.as_os_str().as_bytes().strip_prefix(root) {
+                Some([b'/', rest @ ..] | rest @ []) => rest,
+                _ => continue,
+            };
+            if innermost.is_none_or(|(_, shortest)| rest.len() < shortest.len()) {
+                innermost = Some((layer, rest));
+            }
         }
+        let (layer, rest) = innermost.ok_or(io::ErrorKind::NotFound)?;
+        Ok((layer, OsStr::from_bytes(rest).into()))
     }
 }
 

@@ -73,6 +73,8 @@ pub(crate) struct OverlayMarks {
     pub(crate) opaque: bool,
     /// The entry was copied up, so it began as a real one.
     pub(crate) copied_up: bool,
+    /// It has one of these notes or another.
+    pub(crate) any: bool,
 }
 
 impl State {
@@ -216,6 +218,7 @@ pub(crate) fn attributes(file: &File) -> io::Result<(Box<[Attribute]>, OverlayMa
     let (mut kept, mut marks) = (Vec::new(), OverlayMarks::default());
     for name in attribute_names(file)? {
         let value = || sized(|buffer| rustix::fs::fgetxattr(file, &name[..], buffer));
+        marks.any |= name.starts_with(OVERLAY_ATTRIBUTES);
         match name.strip_prefix(OVERLAY_ATTRIBUTES) {
             Some(b"opaque") => marks.opaque = value()? == b"y",
             Some(b"origin") => marks.copied_up = true,

@@ -42,6 +42,11 @@ impl Tree {
         Self::open(Path::new("/"))
     }
 
+    /// For another thread to [borrow](Self::borrowed).
+    pub(crate) fn root(&self) -> BorrowedFd<'_> {
+        self.root.as_fd()
+    }
+
     pub(crate) fn borrowed(root: BorrowedFd<'_>) -> io::Result<Self> {
         Ok(Self::of(root.try_clone_to_owned()?))
     }
@@ -259,20 +264,6 @@ pub(crate) fn is_absent(error: &io::Error) -> bool {
         Errno::from_io_error(error),
         Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP)
     )
-}
-
-/// Removes a directory of any depth, whatever the modes inside. It is no error if it is missing.
-///
-/// # Errors
-/// If the file system refuses.
-pub fn remove_tree(path: &Path) -> io::Result<()> {
-    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
-        return Err(Errno::INVAL.into());
-    };
-    match Tree::open(parent).and_then(|tree| tree.remove(Path::new(name))) {
-        Err(error) if is_absent(&error) => Ok(()),
-        removed => removed,
-    }
 }
 
 /// The disk space taken below a directory that may be changing. What cannot be read is not counted.

@@ -13,6 +13,7 @@ use rustix::io::Errno;
 
 use super::disk::{Batch, Disk, Step};
 use super::in_place::InPlace;
+use super::new_trees;
 use crate::copy;
 use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
@@ -32,6 +33,8 @@ pub(super) struct Converge<'a> {
     retyped: HashSet<&'a Path>,
     /// The slots for which a temporary file waits.
     prepared: HashSet<usize>,
+    /// The slots that come into place with a [whole directory](new_trees).
+    in_new_trees: HashSet<usize>,
     /// The first temporary copy of each file that has several names.
     copies: HashMap<(u64, u64), PathBuf>,
     /// The last two directories that were found to share a mount, which the next file's mostly are too.
@@ -58,6 +61,7 @@ impl<'a> Converge<'a> {
             inodes: Inodes::of(&change.entries),
             retyped: retyped.map(|entry| entry.path.as_path()).collect(),
             prepared: HashSet::new(),
+            in_new_trees: HashSet::new(),
             copies: HashMap::new(),
             linkable: None,
             unsynced: disk.batch(),
@@ -69,7 +73,13 @@ impl<'a> Converge<'a> {
     pub(super) fn run(mut self) -> Result<Vec<PathBuf>, Error> {
         let entries = &self.change.entries;
         self.pass("open up", entries.iter(), Self::open_up)?;
-        if self.goal == Side::Before {
+        let mut trees = new_trees::find(self.change);
+        if self.goal == Side::After {
+            trees.retain(|tree| self.can_rename(tree).unwrap_or(false));
+            let slots = trees.iter().copied().flatten().map(|entry| entry.slot);
+            self.in_new_trees.extend(slots);
+        } else {
+            self.pass("take back", trees.drain(..).flatten(), Self::give_back)?;
             self.pass("write", entries.iter(), Self::write_in_place)?;
             self.sync()?;
             self.pass("clean up beside", entries.iter(), Self::remove_temporary)?;
@@ -82,6 +92,9 @@ impl<'a> Converge<'a> {
             self.pass("write", entries.iter(), Self::write_in_place)?;
         }
         self.sync()?;
+        for tree in trees {
+            self.rename_whole(tree)?;
+        }
         self.pass("remove", entries.iter().rev(), Self::remove)?;
         self.pass("replace", entries.iter(), Self::install)?;
         self.pass(
@@ -145,6 +158,55 @@ impl<'a> Converge<'a> {
         }
     }
 
+    fn can_rename(&mut self, tree: &[Entry]) -> io::Result<bool> {
+        let top = &tree[0];
+        Ok(self.change.run.is_fresh
+            && self.blocker(&top.path).is_none()
+            && self.same_mount(self.source(top)?, self.real.place(&top.path)?)?
+            && new_trees::make_ready(self.change, &self.store, tree)?)
+    }
+
+    fn rename_whole(&mut self, tree: &'a [Entry]) -> Result<(), Error> {
+        let top = &tree[0];
+        let renamed = self.disk.run(Step::Publish, || {
+            let (from, to) = (self.source(top)?, self.real.place(&top.path)?);
+            let flags = RenameFlags::NOREPLACE;
+            Ok(rustix::fs::renameat_with(
+                &from.parent,
+                &from.name,
+                &to.parent,
+                &to.name,
+                flags,
+            )?)
+        });
+        self.store.forget();
+        if renamed.is_ok() {
+            return Ok(());
+        }
+        // A quota or encryption may forbid it. File by file, any other cause shows again.
+        for entry in tree {
+            self.in_new_trees.remove(&entry.slot);
+        }
+        self.pass("write", tree.iter(), Self::prepare)?;
+        self.sync()
+    }
+
+    fn give_back(&mut self, entry: &Entry) -> io::Result<()> {
+        let give = || new_trees::give_back(self.change, &self.store, &self.real, entry);
+        match self.disk.run(Step::Store, give) {
+            // The real tree must come back even so. The change is then refused as damaged.
+            Err(error)
+                if matches!(
+                    Errno::from_io_error(&error),
+                    Some(Errno::NOSPC | Errno::DQUOT | Errno::PERM | Errno::XDEV)
+                ) =>
+            {
+                Ok(())
+            }
+            given => given,
+        }
+    }
+
     /// Each file is written once, at the first of its old names.
     fn write_in_place(&mut self, entry: &Entry) -> io::Result<()> {
         let Some(inode) = self.inodes.at(entry, Side::Before) else {
@@ -193,6 +255,9 @@ impl<'a> Converge<'a> {
         let Some(wanted) = entry.state(self.goal) else {
             return Ok(());
         };
+        if self.in_new_trees.contains(&entry.slot) {
+            return Ok(());
+        }
         if wanted.is_directory() {
             return if self.blocker(&entry.path).is_none() {
                 self.make_directory(entry)
@@ -311,6 +376,9 @@ impl<'a> Converge<'a> {
         let Some(wanted) = entry.state(self.goal) else {
             return Ok(());
         };
+        if self.in_new_trees.contains(&entry.slot) {
+            return Ok(());
+        }
         if wanted.is_directory() {
             return if self.blocker(&entry.path).is_some() {
                 self.make_directory(entry)
@@ -446,7 +514,7 @@ fn is_restored(entry: &Entry, now: &State) -> bool {
 }
 
 /// Some file systems keep coarser times and modes than the stage, so a copy there may differ that much.
-fn looks_like(now: &State, recorded: &State) -> bool {
+pub(super) fn looks_like(now: &State, recorded: &State) -> bool {
     let coarse = now.modified.1 == 0 && now.modified.0.abs_diff(recorded.modified.0) <= 2;
     (now.node.kind, now.node.size) == (recorded.node.kind, recorded.node.size)
         && (now.modified == recorded.modified || coarse)

@@ -9,7 +9,7 @@ use crate::copy;
 use crate::tree::Place;
 
 /// Past this many files, syncing their whole file system once is quicker than syncing each.
-const SINGLE_SYNCS_MAX: usize = 48;
+pub(super) const SINGLE_SYNCS_MAX: usize = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {

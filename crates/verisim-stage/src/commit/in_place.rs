@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{FlockOperation, OFlags};
@@ -126,6 +127,17 @@ impl InPlace<'_> {
         if goal == Side::After {
             if matches!(locked, Err(Errno::AGAIN | Errno::ACCESS)) {
                 return Err(Errno::EXIST.into());
+            }
+            // The staged file serves as the old bytes only if it has been found to begin with them.
+            let copy = self
+                .old_bytes(inode.old_names[0])
+                .and_then(|copy| copy.stat().ok());
+            if copy.is_some_and(|copy| {
+                staged
+                    .metadata()
+                    .is_ok_and(|info| info.ino() == copy.stx_ino)
+            }) {
+                return new.append_to(file, inode.old.node.size);
             }
             return new.write_over(file);
         }

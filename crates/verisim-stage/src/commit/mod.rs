@@ -10,7 +10,9 @@
 
 mod converge;
 mod disk;
+mod early_sync;
 mod in_place;
+mod new_trees;
 #[cfg(test)]
 mod tests;
 mod unshare;
@@ -23,6 +25,7 @@ use verisim_gate::Approved;
 
 use self::converge::Converge;
 use self::disk::{Disk, Step};
+pub use self::early_sync::EarlySync;
 use self::in_place::InPlace;
 use self::unshare::unshare;
 use crate::copies::{STILL, name_in};
@@ -30,8 +33,9 @@ use crate::copy;
 use crate::entry::Side;
 use crate::error::{Context, Error};
 use crate::inodes::Inodes;
+use crate::removal::{remove_all, remove_tree};
 use crate::staged::{OLD, Staged, old_place};
-use crate::tree::{Tree, remove_tree};
+use crate::tree::Tree;
 
 /// Symbolic links to the directory of the change in question, relative to the journal's directory.
 const APPLYING: &str = "journal.applying";
@@ -312,9 +316,10 @@ impl Journal {
     /// Leaves the undo store sharing no inode with the real tree.
     fn settle(&self, change: Staged) -> Result<Recovery, Error> {
         let store = change.store()?;
-        let layers = change.header.layers.len();
+        let layers = 0..change.header.layers.len();
+        let layers = Vec::from_iter(layers.map(|layer| PathBuf::from(layer.to_string())));
         let tidy = || {
-            (0..layers).try_for_each(|layer| store.remove(Path::new(&layer.to_string())))?;
+            remove_all(&store, &layers)?;
             let in_place = InPlace {
                 change: &change,
                 store: &store,

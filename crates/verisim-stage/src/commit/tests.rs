@@ -14,14 +14,15 @@ use tempfile::TempDir;
 use verisim_gate::{Gate, Ledger, Places, Policy, Verdict};
 
 use super::disk::Step;
+use super::new_trees::ENTRIES_MIN;
 use super::{Journal, Recovery};
 use crate::baseline::Baseline;
 use crate::epoch::Epoch;
 use crate::error::Error;
 use crate::layers::Layers;
 use crate::overlay::Upper;
+use crate::removal::remove_tree;
 use crate::staged::Staged;
-use crate::tree::remove_tree;
 
 #[derive(Clone, Copy, Debug, Default)]
 enum Fault {
@@ -65,6 +66,11 @@ struct Fixture {
 impl Fixture {
     /// With the state on another file system, everything is copied instead of linked.
     fn new(state_in: &Path) -> Self {
+        Self::with_packages(state_in, 0)
+    }
+
+    /// It also makes `packages`, with so many files.
+    fn with_packages(state_in: &Path, count: usize) -> Self {
         let (tree, state) = (
             tempfile::tempdir().unwrap(),
             tempfile::tempdir_in(state_in).unwrap(),
@@ -106,6 +112,13 @@ impl Fixture {
             "newer",
             &["edited", "made/deep/a", "to-dir/a", "locked/a", "locked/b"],
         );
+        for number in 0..count {
+            write(
+                &upper,
+                "new",
+                &[&format!("packages/{}/{number}", number % 3)],
+            );
+        }
         let long = |start: &str| start.repeat(50_000);
         fs::write(real.join("shrunk"), long("long")).unwrap();
         let epoch = Epoch::now(&directory).unwrap();
@@ -360,6 +373,45 @@ fn a_write_in_place_that_stopped_half_way_is_taken_back_and_a_later_edit_is_not(
         assert_eq!(fs::read_to_string(file).unwrap() == content, is_spared);
         assert_eq!(fixture.listing() == old, !is_spared);
     }
+}
+
+#[test]
+fn a_large_new_directory_comes_by_one_rename_and_a_roll_back_leaves_the_change_whole() {
+    let fixture = || Fixture::with_packages(&std::env::temp_dir(), ENTRIES_MIN);
+    let number = |path: PathBuf| path.metadata().unwrap().ino();
+    let mut rehearsal = fixture();
+    let old = rehearsal.listing();
+    let staged = number(rehearsal.state.path().join("changes/c/0/packages"));
+    let (_, steps) = rehearsal.commit(Fault::None);
+    assert_eq!(number(rehearsal.tree.path().join("packages")), staged);
+    let new = rehearsal.listing();
+
+    let first_publish = steps.iter().position(|step| *step == Step::Publish);
+    for step in first_publish.unwrap()..steps.len() {
+        for fault in [Fault::Kill(step), Fault::Error(step, Errno::NOSPC)] {
+            let mut fixture = fixture();
+            let _ = fixture.commit(fault);
+            if fixture.recover() {
+                assert_eq!(fixture.listing(), new, "{fault:?}");
+                continue;
+            }
+            assert_eq!(fixture.listing(), old, "{fault:?}");
+            let change = Staged::load(&fixture.state.path().join("changes/c")).unwrap();
+            change.check_intact().unwrap();
+        }
+    }
+}
+
+#[test]
+fn what_is_left_out_of_a_new_directory_does_not_come_with_it() {
+    let mut fixture = Fixture::with_packages(&std::env::temp_dir(), ENTRIES_MIN);
+    let change = fixture.change.as_mut().unwrap();
+    change.leave_out(|effect| effect.path.ends_with("packages/1/4"));
+
+    assert!(fixture.commit(Fault::None).0.unwrap().committed);
+
+    assert!(fixture.tree.path().join("packages/1/1").exists());
+    assert!(!fixture.tree.path().join("packages/1/4").exists());
 }
 
 #[test]

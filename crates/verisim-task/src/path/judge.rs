@@ -13,7 +13,7 @@ use verisim_gate::{
     Change, Decision, FileEffect, Finding, Gate, Ledger, Policy, Rule, Verdict, Zone,
 };
 use verisim_sandbox::may_be_open;
-use verisim_stage::{Journal, NewMark, Rebased, Staged};
+use verisim_stage::{EarlySync, Journal, NewMark, Rebased, Staged};
 use verisim_store::{Database, TaskId};
 
 use super::admit::{Admitted, Authority};
@@ -158,7 +158,15 @@ fn judge_change(
                 change.set_workspace(context.root());
                 change.move_to(&context.store().change(&admitted.heading.id))?;
             }
+            let syncing = match purpose {
+                Purpose::Commit => EarlySync::begin(&change),
+                _ => None,
+            };
             let (verdict, side_effect) = custody.judge(admitted, &purpose, change, cohesion)?;
+            if let Some(Err(error)) = syncing.map(EarlySync::finish) {
+                let cause = format!("It could not be committed: {error}.");
+                purpose = Purpose::Withhold(Finding::new(Rule::CommitFailed, cause));
+            }
             (verdict, side_effect, Some(custody))
         }
     };
