@@ -17,6 +17,7 @@ use anyhow::Result;
 use verisim_benches::recorded::{RECORDED_ROOT, Task, tasks_of_arguments};
 use verisim_benches::time;
 use verisim_runtime::plan::{Plan, PlanOptions};
+use verisim_runtime::simulation::lab::Estimate;
 use verisim_runtime::{Action, Effect, EffectKind, Outcome, Rule, Workspace};
 
 const COMMAND_TIME_MAX: Duration = Duration::from_secs(3);
@@ -188,14 +189,7 @@ impl Score {
 /// With Wilson's 95% interval.
 #[allow(clippy::cast_precision_loss)]
 fn share(part: usize, whole: usize) -> String {
-    let (count, z) = (whole as f64, 1.96_f64);
-    let share = part as f64 / count;
-    let middle = share + z * z / (2.0 * count);
-    let spread = z * (share * (1.0 - share) / count + z * z / (4.0 * count * count)).sqrt();
-    let [low, high] =
-        [middle - spread, middle + spread].map(|end| 100.0 * end.max(0.0) / (1.0 + z * z / count));
-    format!(
-        "{part} of {whole}, {:.1}% ({low:.1} to {high:.1})",
-        100.0 * share
-    )
+    let rate = Estimate::rate((0..whole).map(|trial| trial < part));
+    let [share, low, high] = [rate.value, rate.low, rate.high].map(|one| 100.0 * one);
+    format!("{part} of {whole}, {share:.1}% ({low:.1} to {high:.1})")
 }

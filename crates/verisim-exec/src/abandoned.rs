@@ -84,24 +84,13 @@ impl Abandoned {
         lock.try_lock().ok()?;
         // Another process may have been quicker.
         fs::metadata(directory.join(FILE)).ok()?;
-        let stage = Stage {
-            sandbox: None,
-            directory,
-            roots: description.roots.iter().map(Bytes::to_path).collect(),
-            baseline: Baseline::empty(description.epoch),
-            in_memory: false,
-            owner: Owner::Task {
-                lock,
-                is_locked: true,
-            },
-            secrets: None,
-            search: None,
-            only_shows: false,
-            presence: None,
-            record: None,
-            has_unsettled_writes: false,
-            moved_to_private: Default::default(),
+        let roots = description.roots.iter().map(Bytes::to_path).collect();
+        let baseline = Baseline::empty(description.epoch);
+        let owner = Owner::Task {
+            lock,
+            is_locked: true,
         };
+        let stage = Stage::without_sandbox(directory, roots, baseline, owner);
         Some(Self {
             stage,
             note: description.note,

@@ -95,24 +95,13 @@ impl Stage {
         Scratch::sweep(&runner.store);
         runner.store.with_log(|_| Ok(()))?;
         let sandbox = starting.ready()?;
+        let directory = scratch.path().into();
+        let roots = layout.layers.iter().map(|layer| layer.root().into());
+        let owner = Owner::Process(scratch);
         let stage = Self {
             in_memory: sandbox.in_memory(),
             sandbox: Some(sandbox),
-            directory: scratch.path().into(),
-            roots: layout
-                .layers
-                .iter()
-                .map(|layer| layer.root().into())
-                .collect(),
-            baseline: Baseline::empty(epoch),
-            owner: Owner::Process(scratch),
-            secrets: None,
-            search: None,
-            only_shows: false,
-            presence: None,
-            record: None,
-            has_unsettled_writes: false,
-            moved_to_private: Default::default(),
+            ..Self::without_sandbox(directory, roots.collect(), Baseline::empty(epoch), owner)
         };
         if !layout.is_for_reading {
             let directories = stage.upper_directories()?;
@@ -124,6 +113,29 @@ impl Stage {
             }
         }
         Ok(stage)
+    }
+
+    pub(crate) fn without_sandbox(
+        directory: PathBuf,
+        roots: Vec<PathBuf>,
+        baseline: Baseline,
+        owner: Owner,
+    ) -> Self {
+        Self {
+            sandbox: None,
+            directory,
+            roots,
+            baseline,
+            in_memory: false,
+            owner,
+            secrets: None,
+            search: None,
+            only_shows: false,
+            presence: None,
+            record: None,
+            has_unsettled_writes: false,
+            moved_to_private: Default::default(),
+        }
     }
 
     /// Has the jobs on it stop when the runner's task is ended.

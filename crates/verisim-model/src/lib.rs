@@ -31,6 +31,6 @@ mod weights;
 pub use dataset::Dataset;
 pub use error::ModelError;
 pub use learned::{Learned, Processor};
-pub use scene::{Encoding, Features, ROWS_MAX, Scene, Shape};
+pub use scene::{Encoding, Features, Scene, Shape};
 pub use shell::{Precedent, ShellModel};
 pub use training::Training;

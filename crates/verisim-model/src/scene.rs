@@ -5,7 +5,7 @@ use verisim_world::{Delta, Error, Prediction, World};
 use crate::graph::{Graph, Row};
 
 /// The most rows that describe one step.
-pub const ROWS_MAX: usize = 65_536;
+const ROWS_MAX: usize = 65_536;
 
 /// Makes a world learnable.
 ///

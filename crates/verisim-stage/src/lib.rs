@@ -38,7 +38,6 @@ mod patch;
 mod private;
 mod progress;
 mod proposal;
-mod read_ahead;
 mod readings;
 mod reconcile;
 mod removal;

@@ -93,23 +93,15 @@ fn open(directory: &Path, lock: File, sandbox: Option<Sandbox>) -> Result<Shared
         && (sandbox.is_some() || !description.in_memory)
         && let Ok(baseline) = Baseline::load(&directory.join(BASELINE))
     {
+        let roots = description.roots.iter().map(Bytes::to_path).collect();
+        let owner = Owner::Task {
+            lock,
+            is_locked: true,
+        };
         let stage = Stage {
             sandbox,
-            directory: directory.into(),
-            roots: description.roots.iter().map(Bytes::to_path).collect(),
-            baseline,
             in_memory: description.in_memory,
-            owner: Owner::Task {
-                lock,
-                is_locked: true,
-            },
-            secrets: None,
-            search: None,
-            only_shows: false,
-            presence: None,
-            record: None,
-            has_unsettled_writes: false,
-            moved_to_private: Default::default(),
+            ..Stage::without_sandbox(directory.into(), roots, baseline, owner)
         };
         return Ok(Shared {
             stage,

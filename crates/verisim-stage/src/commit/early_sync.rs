@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use super::disk::SINGLE_SYNCS_MAX;
 use crate::entry::Side;
 use crate::error::{Context, Error};
-use crate::read_ahead::LARGE_BYTES_MIN;
+use crate::scan::LARGE_BYTES_MIN;
 use crate::staged::Staged;
 
 /// A sync that is under way.

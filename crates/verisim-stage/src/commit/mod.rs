@@ -12,7 +12,6 @@ mod converge;
 mod disk;
 mod early_sync;
 mod in_place;
-mod new_trees;
 #[cfg(test)]
 mod tests;
 mod unshare;

@@ -13,8 +13,8 @@ use rustix::io::Errno;
 use tempfile::TempDir;
 use verisim_gate::{Gate, Ledger, Places, Policy, Verdict};
 
+use super::converge::new_trees::ENTRIES_MIN;
 use super::disk::Step;
-use super::new_trees::ENTRIES_MIN;
 use super::{Journal, Recovery};
 use crate::baseline::Baseline;
 use crate::epoch::Epoch;

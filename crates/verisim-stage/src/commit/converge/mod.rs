@@ -2,6 +2,8 @@
 //!
 //! A commit converges on the new side and a roll-back on the old one, by the same passes.
 
+pub(super) mod new_trees;
+
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::os::fd::OwnedFd;
@@ -13,7 +15,6 @@ use rustix::io::Errno;
 
 use super::disk::{Batch, Disk, Step};
 use super::in_place::InPlace;
-use super::new_trees;
 use crate::copy;
 use crate::entry::{Entry, Side};
 use crate::error::{Context, Error};
@@ -155,55 +156,6 @@ impl<'a> Converge<'a> {
                 })
             }
             _ => Ok(()),
-        }
-    }
-
-    fn can_rename(&mut self, tree: &[Entry]) -> io::Result<bool> {
-        let top = &tree[0];
-        Ok(self.change.run.is_fresh
-            && self.blocker(&top.path).is_none()
-            && self.same_mount(self.source(top)?, self.real.place(&top.path)?)?
-            && new_trees::make_ready(self.change, &self.store, tree)?)
-    }
-
-    fn rename_whole(&mut self, tree: &'a [Entry]) -> Result<(), Error> {
-        let top = &tree[0];
-        let renamed = self.disk.run(Step::Publish, || {
-            let (from, to) = (self.source(top)?, self.real.place(&top.path)?);
-            let flags = RenameFlags::NOREPLACE;
-            Ok(rustix::fs::renameat_with(
-                &from.parent,
-                &from.name,
-                &to.parent,
-                &to.name,
-                flags,
-            )?)
-        });
-        self.store.forget();
-        if renamed.is_ok() {
-            return Ok(());
-        }
-        // A quota or encryption may forbid it. File by file, any other cause shows again.
-        for entry in tree {
-            self.in_new_trees.remove(&entry.slot);
-        }
-        self.pass("write", tree.iter(), Self::prepare)?;
-        self.sync()
-    }
-
-    fn give_back(&mut self, entry: &Entry) -> io::Result<()> {
-        let give = || new_trees::give_back(self.change, &self.store, &self.real, entry);
-        match self.disk.run(Step::Store, give) {
-            // The real tree must come back even so. The change is then refused as damaged.
-            Err(error)
-                if matches!(
-                    Errno::from_io_error(&error),
-                    Some(Errno::NOSPC | Errno::DQUOT | Errno::PERM | Errno::XDEV)
-                ) =>
-            {
-                Ok(())
-            }
-            given => given,
         }
     }
 
@@ -514,7 +466,7 @@ fn is_restored(entry: &Entry, now: &State) -> bool {
 }
 
 /// Some file systems keep coarser times and modes than the stage, so a copy there may differ that much.
-pub(super) fn looks_like(now: &State, recorded: &State) -> bool {
+fn looks_like(now: &State, recorded: &State) -> bool {
     let coarse = now.modified.1 == 0 && now.modified.0.abs_diff(recorded.modified.0) <= 2;
     (now.node.kind, now.node.size) == (recorded.node.kind, recorded.node.size)
         && (now.modified == recorded.modified || coarse)

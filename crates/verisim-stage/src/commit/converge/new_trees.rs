@@ -5,15 +5,20 @@
 
 use std::io;
 
-use super::converge::looks_like;
+use rustix::fs::RenameFlags;
+use rustix::io::Errno;
+
+use super::{Converge, looks_like};
+use crate::commit::disk::Step;
 use crate::copy;
 use crate::entry::{Entry, Side};
+use crate::error::Error;
 use crate::staged::Staged;
 use crate::state::State;
 use crate::tree::Tree;
 
 /// Checking a smaller one costs as much as linking its files.
-pub(super) const ENTRIES_MIN: usize = 32;
+pub(in crate::commit) const ENTRIES_MIN: usize = 32;
 
 /// The outermost large directories that are wholly new, each as its entries. They follow from the entries alone, so a
 /// recovery finds the same ones as the commit.
@@ -35,9 +40,60 @@ pub(super) fn find(change: &Staged) -> Vec<&[Entry]> {
     trees
 }
 
+impl<'a> Converge<'a> {
+    pub(super) fn can_rename(&mut self, tree: &[Entry]) -> io::Result<bool> {
+        let top = &tree[0];
+        Ok(self.change.run.is_fresh
+            && self.blocker(&top.path).is_none()
+            && self.same_mount(self.source(top)?, self.real.place(&top.path)?)?
+            && make_ready(self.change, &self.store, tree)?)
+    }
+
+    pub(super) fn rename_whole(&mut self, tree: &'a [Entry]) -> Result<(), Error> {
+        let top = &tree[0];
+        let renamed = self.disk.run(Step::Publish, || {
+            let (from, to) = (self.source(top)?, self.real.place(&top.path)?);
+            let flags = RenameFlags::NOREPLACE;
+            Ok(rustix::fs::renameat_with(
+                &from.parent,
+                &from.name,
+                &to.parent,
+                &to.name,
+                flags,
+            )?)
+        });
+        self.store.forget();
+        if renamed.is_ok() {
+            return Ok(());
+        }
+        // A quota or encryption may forbid it. File by file, any other cause shows again.
+        for entry in tree {
+            self.in_new_trees.remove(&entry.slot);
+        }
+        self.pass("write", tree.iter(), Self::prepare)?;
+        self.sync()
+    }
+
+    pub(super) fn give_back(&mut self, entry: &Entry) -> io::Result<()> {
+        let give = || link_back(self.change, &self.store, &self.real, entry);
+        match self.disk.run(Step::Store, give) {
+            // The real tree must come back even so. The change is then refused as damaged.
+            Err(error)
+                if matches!(
+                    Errno::from_io_error(&error),
+                    Some(Errno::NOSPC | Errno::DQUOT | Errno::PERM | Errno::XDEV)
+                ) =>
+            {
+                Ok(())
+            }
+            given => given,
+        }
+    }
+}
+
 /// Takes the overlay's notes off the staged directories. Returns whether they hold just `entries`, which they do not if
 /// something was left out of the change.
-pub(super) fn make_ready(change: &Staged, store: &Tree, entries: &[Entry]) -> io::Result<bool> {
+fn make_ready(change: &Staged, store: &Tree, entries: &[Entry]) -> io::Result<bool> {
     let mut names = 0;
     for entry in entries
         .iter()
@@ -60,12 +116,7 @@ pub(super) fn make_ready(change: &Staged, store: &Tree, entries: &[Entry]) -> io
 }
 
 /// Gives the change the file or directory of `entry` again, if the real tree has taken it.
-pub(super) fn give_back(
-    change: &Staged,
-    store: &Tree,
-    real: &Tree,
-    entry: &Entry,
-) -> io::Result<()> {
+fn link_back(change: &Staged, store: &Tree, real: &Tree, entry: &Entry) -> io::Result<()> {
     let name = change.new_name(entry)?;
     if store.stat(&name)?.is_some() {
         return Ok(());

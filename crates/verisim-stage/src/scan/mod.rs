@@ -1,5 +1,9 @@
 //! The diff: compares what an overlay's upper directory holds with the real tree.
 
+mod meanwhile;
+mod needless;
+mod read_ahead;
+
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io;
@@ -7,21 +11,21 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Statx;
 
+use self::needless::{is_only_copied_up, without_idle_directories, without_unwanted_directories};
+pub(crate) use self::read_ahead::LARGE_BYTES_MIN;
+use self::read_ahead::Reading;
 use crate::baseline::{Baseline, Stamp};
 use crate::descent::{self, Clue, Views};
-use crate::entry::{Entry, Side};
+use crate::entry::Entry;
 use crate::error::{Context, Error};
 use crate::layers::Layers;
 use crate::overlay::{is_whiteout, join};
-use crate::read_ahead::{self, LARGE_BYTES_MIN, Reading};
 use crate::readings::Readings;
 use crate::sqlite::outdated::is_outdated_since;
 use crate::state::{Identity, OverlayMarks, State, Time};
 use crate::tree::{self, Place, Tree, file_type};
 use crate::unlocked::Unlocked;
 
-/// One `rename` stamps a directory and its parent within this many nanoseconds.
-const RENAME_NANOSECONDS: i128 = 5_000_000;
 const PATH_BYTES_MAX: usize = 1 << 16;
 const UNREAD_MAX: usize = 2048;
 
@@ -127,15 +131,6 @@ pub(crate) fn scan(layers: &Layers<'_>, readings: &Readings) -> Result<Found, Er
             is_outdated_since(baseline.epoch().0, &entries[index], &entries, real);
     }
     Ok(Found { entries, ..found })
-}
-
-/// The overlay does not mark the copy of a hard link, so the scan has taken it for a new file.
-fn is_only_copied_up(entry: &Entry) -> bool {
-    let (Some(old), Some(new)) = (entry.file(Side::Before), entry.file(Side::After)) else {
-        return false;
-    };
-    let is_same = old.equals(new) && old.modified == new.modified && old.owner == new.owner;
-    entry.is_in_place() && is_same && old.links > 1 && new.links == 1
 }
 
 impl Scan<'_> {
@@ -364,53 +359,6 @@ impl Scan<'_> {
         Ok(state.inspect(|state| self.readings.note(state, OverlayMarks::default())))
     }
 
-    fn changed_meanwhile(&self, path: &Path, state: &State) -> bool {
-        // Refreshing a shared stage changes the mode of such an entry for a moment, which moves its change time.
-        let needed = if state.is_directory() { 0o500 } else { 0o400 };
-        let was_opened_up = !self.baseline.is_fresh() && state.node.mode & needed != needed;
-        let is_unsure = !self.baseline.trusts_change_times() && !state.is_directory();
-        let time = if was_opened_up || is_unsure {
-            state.modified
-        } else {
-            state.changed
-        };
-        time >= self.baseline.epoch_of(path).0
-    }
-
-    fn is_swapped(&mut self, entry: &Entry) -> bool {
-        if let Some(known) = self.baseline.swapped() {
-            return known.contains(&entry.path);
-        }
-        // Another task's commit leaves the same times. The overlay may know which directory it lies over.
-        let number = entry.before.as_ref().map(|real| real.identity.1);
-        self.baseline.trusts_change_times()
-            && self.was_renamed_meanwhile(entry)
-            && self.views.inode_number(&entry.path) != number
-    }
-
-    /// The files in a directory that was renamed into place keep their old times, so only the directory
-    /// tells: its inode changed without its entries, at a moment when its parent's entries did.
-    fn was_renamed_meanwhile(&self, entry: &Entry) -> bool {
-        let nanoseconds = |time: Time| i128::from(time.0) * 1_000_000_000 + i128::from(time.1);
-        let moved = entry.before.as_ref().filter(|real| {
-            self.changed_meanwhile(&entry.path, real) && real.changed != real.modified
-        });
-        moved
-            .zip(entry.path.parent())
-            .is_some_and(|(real, parent)| {
-                self.real
-                    .stat(parent)
-                    .ok()
-                    .flatten()
-                    .map(|info| State::glance(&info))
-                    .is_some_and(|parent| {
-                        parent.changed == parent.modified
-                            && nanoseconds(parent.changed) + RENAME_NANOSECONDS
-                                >= nanoseconds(real.changed)
-                    })
-            })
-    }
-
     /// At most one side is a directory. `was_real` says that the stage's entry has been committed before.
     fn compare(&mut self, mut entry: Entry, marks: OverlayMarks, was_real: bool) {
         let Some(after) = &entry.after else { return };
@@ -514,88 +462,6 @@ impl Scan<'_> {
         });
         Ok(is_directory)
     }
-
-    fn mark_conflicts(&mut self) {
-        if self.reappeared.len() > self.displaced {
-            self.reappeared
-                .iter()
-                .for_each(|&index| self.found.entries[index].conflict = true);
-        }
-        for entry in self
-            .found
-            .entries
-            .iter_mut()
-            .filter(|entry| !entry.incidental && entry.before.is_some())
-        {
-            entry.conflict |= self
-                .found
-                .swapped
-                .iter()
-                .any(|directory| entry.path.starts_with(directory));
-        }
-    }
-}
-
-/// Sorts the entries, and leaves each directory that is not wanted as it is, unless something has to be in it.
-fn without_unwanted_directories(
-    mut entries: Vec<Entry>,
-    is_wanted: &dyn Fn(&Path) -> bool,
-) -> Vec<Entry> {
-    entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-    let mut kept: Vec<Entry> = Vec::with_capacity(entries.len());
-    while let Some(mut entry) = entries.pop() {
-        if entry.is_directory(Side::After) && !entry.incidental && !is_wanted(&entry.path) {
-            if entry.is_directory(Side::Before) {
-                entry.make_incidental();
-            } else if !kept
-                .last()
-                .is_some_and(|below| below.path.starts_with(&entry.path))
-            {
-                continue;
-            }
-        }
-        kept.push(entry);
-    }
-    kept.reverse();
-    kept
-}
-
-/// Drops the directories that were only copied up.
-fn without_idle_directories(mut entries: Vec<Entry>) -> Vec<Entry> {
-    let mut parents: HashSet<PathBuf> = HashSet::new();
-    let mut kept: Vec<Entry> = Vec::with_capacity(entries.len());
-    // Children come before their parents in this direction.
-    while let Some(entry) = entries.pop() {
-        let retimed = entry
-            .before
-            .iter()
-            .zip(&entry.after)
-            .any(|(old, new)| old.modified != new.modified);
-        // Somebody removed a directory in which the command has changed nothing.
-        let vanished = entry.conflict && entry.before.is_none() && entry.is_directory(Side::After);
-        let bars_the_way = entry.is_locked()
-            && kept
-                .last()
-                .is_some_and(|below| below.path.starts_with(&entry.path));
-        if parents.remove(&entry.path)
-            || bars_the_way
-            || if entry.incidental { retimed } else { !vanished }
-        {
-            let parent = entry
-                .path
-                .parent()
-                .filter(|parent| !entry.incidental && !parents.contains(*parent));
-            parents.extend(parent.map(Into::into));
-            kept.push(entry);
-        }
-    }
-    kept.reverse();
-    // A layer's root may be an incidental entry of the layer around it too.
-    kept.dedup_by(|next, first| next.path == first.path && next.incidental);
-    kept.iter_mut()
-        .enumerate()
-        .for_each(|(slot, entry)| entry.slot = slot);
-    kept
 }
 
 fn soon() -> Time {
