@@ -403,6 +403,36 @@ fn a_large_new_directory_comes_by_one_rename_and_a_roll_back_leaves_the_change_w
 }
 
 #[test]
+fn a_renamed_directory_goes_back_whole_unless_somebody_has_written_in_it() {
+    let fixture = || Fixture::with_packages(&std::env::temp_dir(), ENTRIES_MIN);
+    let (_, steps) = fixture().commit(Fault::None);
+    let last_publish = steps.iter().rposition(|step| *step == Step::Publish);
+    for users_file in [None, Some("packages/1/mine"), Some("packages/1/4")] {
+        let mut fixture = fixture();
+        let _ = fixture.commit(Fault::Kill(last_publish.unwrap()));
+        let renamed = File::open(fixture.tree.path().join("packages")).unwrap();
+        let users_file = users_file.map(|name| fixture.tree.path().join(name));
+        if let Some(file) = &users_file {
+            fs::write(file, "the user's later work").unwrap();
+        }
+
+        let recovery = fixture.journal(Fault::None).recover().unwrap().unwrap();
+
+        let staged = recovery.change.directory.join("0/packages");
+        assert!(staged.join("2/5").exists());
+        assert!(!fixture.tree.path().join("packages/2/5").exists());
+        match users_file {
+            Some(file) => assert_eq!(fs::read(file).unwrap(), b"the user's later work"),
+            // So it has taken no space.
+            None => assert_eq!(
+                staged.metadata().unwrap().ino(),
+                renamed.metadata().unwrap().ino()
+            ),
+        }
+    }
+}
+
+#[test]
 fn what_is_left_out_of_a_new_directory_does_not_come_with_it() {
     let mut fixture = Fixture::with_packages(&std::env::temp_dir(), ENTRIES_MIN);
     let change = fixture.change.as_mut().unwrap();

@@ -80,7 +80,10 @@ impl<'a> Converge<'a> {
             let slots = trees.iter().copied().flatten().map(|entry| entry.slot);
             self.in_new_trees.extend(slots);
         } else {
-            self.pass("take back", trees.drain(..).flatten(), Self::give_back)?;
+            for tree in trees.drain(..) {
+                let given = self.disk.run(Step::Store, || self.give_back(tree));
+                given.doing("take back", &tree[0].path)?;
+            }
             self.pass("write", entries.iter(), Self::write_in_place)?;
             self.sync()?;
             self.pass("clean up beside", entries.iter(), Self::remove_temporary)?;
@@ -93,11 +96,11 @@ impl<'a> Converge<'a> {
             self.pass("write", entries.iter(), Self::write_in_place)?;
         }
         self.sync()?;
+        self.pass("remove", entries.iter().rev(), Self::remove)?;
+        self.pass("replace", entries.iter(), Self::install)?;
         for tree in trees {
             self.rename_whole(tree)?;
         }
-        self.pass("remove", entries.iter().rev(), Self::remove)?;
-        self.pass("replace", entries.iter(), Self::install)?;
         self.pass(
             "set the mode and time of",
             entries.iter().rev(),

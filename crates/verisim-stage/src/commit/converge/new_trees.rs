@@ -1,21 +1,21 @@
 //! A large new directory enters the real tree by one rename, in place of a link for each of its files.
 //!
-//! That takes it out of the change, so a roll-back first links its files back. A change that has been stored for a
-//! person is never committed so: between a kill and the recovery, the real tree would have its only copy.
+//! That takes it out of the change, so a roll-back renames it back, which even a full disk allows. A change that has
+//! been stored for a person is never committed so: between a kill and the recovery, the real tree would have
+//! its only copy.
 
 use std::io;
 
 use rustix::fs::RenameFlags;
-use rustix::io::Errno;
 
 use super::{Converge, looks_like};
 use crate::commit::disk::Step;
 use crate::copy;
-use crate::entry::{Entry, Side};
+use crate::entry::{self, Entry, Side};
 use crate::error::Error;
 use crate::staged::Staged;
 use crate::state::State;
-use crate::tree::Tree;
+use crate::tree::Place;
 
 /// Checking a smaller one costs as much as linking its files.
 pub(in crate::commit) const ENTRIES_MIN: usize = 32;
@@ -43,27 +43,24 @@ pub(super) fn find(change: &Staged) -> Vec<&[Entry]> {
 impl<'a> Converge<'a> {
     pub(super) fn can_rename(&mut self, tree: &[Entry]) -> io::Result<bool> {
         let top = &tree[0];
-        Ok(self.change.run.is_fresh
-            && self.blocker(&top.path).is_none()
-            && self.same_mount(self.source(top)?, self.real.place(&top.path)?)?
-            && make_ready(self.change, &self.store, tree)?)
+        if !self.change.run.is_fresh || self.blocker(&top.path).is_some() {
+            return Ok(false);
+        }
+        // Something may have been left out of the change.
+        let staged = |entry: &Entry| self.source(entry);
+        if !holds_just(tree, staged)? {
+            return Ok(false);
+        }
+        for entry in tree.iter().filter(|entry| entry.is_directory(Side::After)) {
+            copy::strip_overlay_attributes(&staged(entry)?)?;
+        }
+        self.same_mount(self.source(top)?, self.real.place(&top.path)?)
     }
 
     pub(super) fn rename_whole(&mut self, tree: &'a [Entry]) -> Result<(), Error> {
         let top = &tree[0];
-        let renamed = self.disk.run(Step::Publish, || {
-            let (from, to) = (self.source(top)?, self.real.place(&top.path)?);
-            let flags = RenameFlags::NOREPLACE;
-            Ok(rustix::fs::renameat_with(
-                &from.parent,
-                &from.name,
-                &to.parent,
-                &to.name,
-                flags,
-            )?)
-        });
-        self.store.forget();
-        if renamed.is_ok() {
+        let rename = || self.rename_directory(&self.source(top)?, &self.real.place(&top.path)?);
+        if self.disk.run(Step::Publish, rename).is_ok() {
             return Ok(());
         }
         // A quota or encryption may forbid it. File by file, any other cause shows again.
@@ -71,64 +68,86 @@ impl<'a> Converge<'a> {
             self.in_new_trees.remove(&entry.slot);
         }
         self.pass("write", tree.iter(), Self::prepare)?;
-        self.sync()
+        self.sync()?;
+        self.pass("replace", tree.iter(), Self::install)
     }
 
-    pub(super) fn give_back(&mut self, entry: &Entry) -> io::Result<()> {
-        let give = || link_back(self.change, &self.store, &self.real, entry);
-        match self.disk.run(Step::Store, give) {
-            // The real tree must come back even so. The change is then refused as damaged.
-            Err(error)
-                if matches!(
-                    Errno::from_io_error(&error),
-                    Some(Errno::NOSPC | Errno::DQUOT | Errno::PERM | Errno::XDEV)
-                ) =>
-            {
-                Ok(())
+    /// Gives the change its directory again, if the real tree has taken it.
+    pub(super) fn give_back(&self, tree: &[Entry]) -> io::Result<()> {
+        let real = self.real.place(&tree[0].path);
+        let staged = self.change.new_place(&self.store, &tree[0]);
+        let (Ok(real), Ok(staged)) = (real, staged) else {
+            return Ok(());
+        };
+        let in_real = |entry: &Entry| self.real.place(&entry.path);
+        let in_store = |entry: &Entry| self.change.new_place(&self.store, entry);
+        if staged.stat().is_err()
+            && is_untouched(tree, in_real)
+            && self.rename_directory(&real, &staged).is_ok()
+        {
+            if is_untouched(tree, in_store) {
+                return Ok(());
             }
-            given => given,
+            // Somebody has written there at this very moment.
+            self.rename_directory(&staged, &real)?;
         }
+        // What others have put there must stay. If a file cannot be had, the change is refused as damaged.
+        for entry in tree {
+            let _ = self.link_back(entry);
+        }
+        Ok(())
+    }
+
+    fn link_back(&self, entry: &Entry) -> io::Result<()> {
+        let name = self.change.new_name(entry)?;
+        if entry.is_directory(Side::After) {
+            return self.store.make_directories(&name);
+        }
+        let real = self.real.place(&entry.path)?;
+        if is_as_staged(entry, &real) {
+            real.link(&self.store.place(&name)?)?;
+        }
+        Ok(())
+    }
+
+    fn rename_directory(&self, from: &Place, to: &Place) -> io::Result<()> {
+        self.real.forget();
+        self.store.forget();
+        let flags = RenameFlags::NOREPLACE;
+        Ok(rustix::fs::renameat_with(
+            &from.parent,
+            &from.name,
+            &to.parent,
+            &to.name,
+            flags,
+        )?)
     }
 }
 
-/// Takes the overlay's notes off the staged directories. Returns whether they hold just `entries`, which they do not if
-/// something was left out of the change.
-fn make_ready(change: &Staged, store: &Tree, entries: &[Entry]) -> io::Result<bool> {
+/// Whether the directories of `tree` have the names of its entries, and no others.
+fn holds_just(tree: &[Entry], place_of: impl Fn(&Entry) -> io::Result<Place>) -> io::Result<bool> {
     let mut names = 0;
-    for entry in entries
-        .iter()
-        .filter(|entry| entry.is_directory(Side::After))
-    {
-        let place = change.new_place(store, entry)?;
-        copy::strip_overlay_attributes(&place)?;
-        for name in place.list()? {
-            let path = entry.path.join(name);
-            if entries
-                .binary_search_by(|entry| entry.path.cmp(&path))
-                .is_err()
-            {
+    for entry in tree.iter().filter(|entry| entry.is_directory(Side::After)) {
+        for name in place_of(entry)?.list()? {
+            if entry::position(tree, &entry.path.join(name)).is_none() {
                 return Ok(false);
             }
             names += 1;
         }
     }
-    Ok(names + 1 == entries.len())
+    Ok(names + 1 == tree.len())
 }
 
-/// Gives the change the file or directory of `entry` again, if the real tree has taken it.
-fn link_back(change: &Staged, store: &Tree, real: &Tree, entry: &Entry) -> io::Result<()> {
-    let name = change.new_name(entry)?;
-    if store.stat(&name)?.is_some() {
-        return Ok(());
-    }
-    if entry.is_directory(Side::After) {
-        return store.make_directories(&name);
-    }
-    let now = real.stat(&entry.path)?.as_ref().map(State::glance);
-    match (now, &entry.after) {
-        (Some(now), Some(new)) if looks_like(&now, new) => {
-            real.place(&entry.path)?.link(&store.place(&name)?)
-        }
-        _ => Ok(()),
+/// Whether nobody has added, removed or written anything in `tree`.
+fn is_untouched(tree: &[Entry], place_of: impl Fn(&Entry) -> io::Result<Place>) -> bool {
+    let mut files = tree.iter().filter(|entry| !entry.is_directory(Side::After));
+    files.all(|entry| place_of(entry).is_ok_and(|place| is_as_staged(entry, &place)))
+        && holds_just(tree, place_of).unwrap_or(false)
+}
+
+fn is_as_staged(entry: &Entry, place: &Place) -> bool {
+    match (place.stat(), &entry.after) {
+        (Ok(now), Some(new)) => looks_like(&State::glance(&now), new),
+        _ => false,
     }
 }
