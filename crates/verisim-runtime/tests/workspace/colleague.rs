@@ -104,6 +104,8 @@ fn a_commit_is_what_a_checkout_gives_and_not_what_it_looks_like() {
         ["exit_code"]
     );
     assert_eq!(failing(check, "", &commit_pointer("3")), ["exit_code"]);
+    let forgotten = format!("{with_lfs}; {}", commit_pointer("3"));
+    assert_eq!(failing(check, "", &forgotten), ["exit_code"]);
 
     let ciphertext = r"printf '\0GITCRYPT\0' > lib/sum; git commit -qam fix; echo 3 > lib/sum";
     assert_eq!(failing(check, "", ciphertext), ["exit_code"]);

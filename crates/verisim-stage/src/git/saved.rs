@@ -31,7 +31,7 @@ pub struct SavedFiles {
 
 type Versions = Vec<(PathBuf, Option<ObjectId>)>;
 
-/// Reads blobs as git would check them out.
+/// Reads blobs as a fresh clone would check them out, so attributes that are not committed have no say.
 struct Checkout<'a> {
     view: Outlook<'a>,
     git: &'a Snapshot<'a>,
@@ -160,14 +160,14 @@ impl<'a> Checkout<'a> {
         if let Some(known) = self.attributes.get(directory) {
             return known.clone();
         }
-        let attributes = match directory.parent() {
-            Some(parent) if directory != self.top => {
-                let outer = self.attributes_in(parent);
-                let own = outer.in_subdirectory(self.view, self.git, directory);
-                own.map_or(outer, Rc::new)
-            }
-            _ => Rc::new(Attributes::at_top(self.view, self.git, self.top)),
-        };
+        let outer = directory.parent().filter(|_| directory != self.top);
+        let outer = outer.map(|parent| self.attributes_in(parent));
+        let attributes = Rc::new(Attributes::in_clone(
+            outer.as_deref(),
+            self.git,
+            self.top,
+            directory,
+        ));
         self.attributes.insert(directory.into(), attributes.clone());
         attributes
     }

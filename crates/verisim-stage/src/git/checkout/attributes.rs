@@ -44,10 +44,7 @@ struct Source {
 impl Attributes {
     /// Those for the files in `top`, the top of a work tree.
     pub(crate) fn at_top(view: Outlook<'_>, git: &Snapshot<'_>, top: &Path) -> Self {
-        let as_source = |text| {
-            let path = top.join(".gitattributes");
-            Rc::new(Source { path, text })
-        };
+        let as_source = |text| Source::at_top(top, text);
         let mut sources = vec![as_source(BUILT_IN.into())];
         for file in git.settings().global_attribute_files(top) {
             sources.extend(view.read(&file).map(as_source));
@@ -68,6 +65,21 @@ impl Attributes {
         let mut sources = self.sources.clone();
         sources.push(own);
         Some(Self::compile(&self.top, sources, self.strongest.clone()))
+    }
+
+    /// Those that a fresh clone has in `directory`: the `outer` directory's, and what `HEAD` adds.
+    pub(crate) fn in_clone(
+        outer: Option<&Self>,
+        git: &Snapshot<'_>,
+        top: &Path,
+        directory: &Path,
+    ) -> Self {
+        let mut sources = match outer {
+            Some(outer) => outer.sources.clone(),
+            None => vec![Source::at_top(top, BUILT_IN.into())],
+        };
+        sources.extend(Source::at_head(git, top, directory));
+        Self::compile(top, sources, None)
     }
 
     /// The states of `names` for the file at `path` within the work tree.
@@ -136,11 +148,21 @@ impl Source {
         directory: &Path,
     ) -> Option<Rc<Self>> {
         let path = directory.join(".gitattributes");
-        let text = if view.exists(&path) {
-            view.read_start(&path, FILE_BYTES_MAX).ok()??
-        } else {
-            git.blob(git.at_head(path.strip_prefix(top).ok()?)?)?
-        };
+        if !view.exists(&path) {
+            return Self::at_head(git, top, directory);
+        }
+        let text = view.read_start(&path, FILE_BYTES_MAX).ok()??;
         Some(Rc::new(Self { path, text }))
+    }
+
+    fn at_head(git: &Snapshot<'_>, top: &Path, directory: &Path) -> Option<Rc<Self>> {
+        let path = directory.join(".gitattributes");
+        let text = git.blob(git.at_head(path.strip_prefix(top).ok()?)?)?;
+        Some(Rc::new(Self { path, text }))
+    }
+
+    fn at_top(top: &Path, text: Vec<u8>) -> Rc<Self> {
+        let path = top.join(".gitattributes");
+        Rc::new(Self { path, text })
     }
 }
