@@ -190,6 +190,11 @@ impl Staged {
         )
     }
 
+    /// Whether [`Staged::save`] would write what is there already.
+    pub fn is_saved(&self) -> bool {
+        std::fs::read(self.directory.join(MANIFEST)).is_ok_and(|saved| saved == self.manifest())
+    }
+
     /// As [`Staged::save`], for a manifest that is the only index of the user's versions already.
     ///
     /// # Errors

@@ -76,7 +76,10 @@ pub(crate) fn keep(
     entry: &Entry,
 ) -> Result<(), Error> {
     let context = &lock.context;
-    with_room(context, || Ok(change.save()?))?;
+    // A commit that has found the disk full has saved it, and there is no room for a second copy.
+    if !change.is_saved() {
+        with_room(context, || Ok(change.save()?))?;
+    }
     let holding = Holding {
         sizes: ChangeFiles::measure_loose(change),
         ..Holding::default()

@@ -199,6 +199,10 @@ fn after_failure(
         return cause;
     }
     custody.release();
+    // First, since listing a large change's effects in the log may take all the room that there is.
+    if change.is_saved() {
+        let _ = lock.database.set_standing(&id, Standing::Waiting);
+    }
     row.standing = Standing::Waiting;
     entry.status = Status::Held;
     entry.trace.kept.clear();
