@@ -82,3 +82,18 @@ fn work_that_finds_the_states_disk_full_is_not_lost() {
 
     assert_eq!(transcript, "20000 work\n");
 }
+
+#[test]
+fn a_change_too_large_to_be_listed_again_on_a_full_disk_is_held() {
+    // The state has room to begin the commit, and the workspace none to finish it.
+    let transcript = Session::new().run_with_mounts(
+        "mkdir ../disk ../small; mount -t tmpfs -o size=9m none ../disk; export VERISIM_HOME=$(realpath ../disk)/state
+         mount -t tmpfs -o nr_inodes=99 none ../small; cd ../small; verisim exec -c 'touch first'
+         cat /dev/zero > ../disk/filler 2> /dev/null; truncate -s -1800K ../disk/filler
+         verisim exec -c 'touch $(seq -f %0200g 900)' 2> /dev/null; ls
+         rm ../disk/filler; mount -o remount,nr_inodes=9999 -t tmpfs --options-mode ignore none .
+         verisim approve $(verisim status | grep -oE '[0-9a-f]{8}' | head -1) > /dev/null; ls | wc -l",
+    );
+
+    assert_eq!(transcript, "first\n901\n");
+}
