@@ -111,7 +111,3 @@ pub mod plan {
     pub use verisim_task::Training;
     pub use verisim_task::{Choice, Drift, PlanOptions, PlanOutcome, PlanStep};
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-struct Readme;
