@@ -17,6 +17,7 @@ const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEX
 
 /// `None` leaves the call to the kernel.
 pub(super) fn rename_directory(call: &libc::seccomp_notif) -> Option<Result<()>> {
+    #[cfg(target_arch = "x86_64")]
     const CWD: u64 = libc::AT_FDCWD as u64;
     let [a, b, c, d, e, _] = call.data.args;
     let (from, to, flags) = match libc::c_long::from(call.data.nr) {
