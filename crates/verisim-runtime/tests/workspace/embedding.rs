@@ -194,6 +194,22 @@ fn a_failed_file_action_has_a_typed_error() {
 }
 
 #[test]
+fn a_policy_in_code_can_pass_a_variable() {
+    let mut fixture = Fixture::new("");
+    for name in ["SHOP_TOKEN", "BANK_TOKEN"] {
+        fixture.variables.push((name.into(), "set".into()));
+    }
+    let policy = Policy::new().pass_variable("SHOP_TOKEN");
+    let workspace = fixture.builder().policy(policy).open().unwrap();
+
+    let shown = workspace
+        .run(Action::shell("echo $SHOP_TOKEN,$BANK_TOKEN"))
+        .unwrap();
+
+    assert_eq!(shown.stdout(), "set,\n");
+}
+
+#[test]
 fn a_policy_can_be_built_in_code() {
     let fixture = Fixture::new("");
     let open = |policy| fixture.builder().policy(policy).open();
@@ -212,6 +228,8 @@ fn a_policy_can_be_built_in_code() {
         open(Policy::new().allow_host("a b")).unwrap_err().kind(),
         ErrorKind::Policy
     );
+    assert!(open(Policy::new().read_only_host("shop.test:443")).is_ok());
+    assert!(open(Policy::new().read_only_host("a b")).is_err());
 }
 
 #[test]
