@@ -27,6 +27,8 @@ pub(crate) struct Event {
     pub(crate) cwd: PathBuf,
     pub(crate) hook_event_name: String,
     #[serde(default)]
+    pub(crate) transcript_path: Option<PathBuf>,
+    #[serde(default)]
     pub(crate) tool_name: String,
     #[serde(default)]
     pub(crate) tool_input: Map<String, Value>,

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod audit;
+mod client_history;
 mod client_rules;
 mod clients;
 mod contracts;

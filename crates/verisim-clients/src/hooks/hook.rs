@@ -161,7 +161,24 @@ impl Hook {
     ///
     /// If those settings cannot be read.
     pub fn path_rules(&self, workspace: &Path) -> Result<ClientRules> {
-        Ok(self.client.shell_rules(workspace, settings::read)?.paths)
+        let mut rules = self.client.shell_rules(workspace, settings::read)?.paths;
+        rules.own_folders = self.own_folders();
+        Ok(rules)
+    }
+
+    /// Where the client keeps this conversation: the folder that holds its transcript, or the one that has its id.
+    fn own_folders(&self) -> Vec<PathBuf> {
+        let transcript = self.event.transcript_path.clone().unwrap_or_default();
+        let mut folders = Vec::new();
+        for directory in self.client.scratch_directories(&transcript) {
+            let below = transcript.strip_prefix(&directory);
+            let below = below.unwrap_or(self.event.session_id.as_ref());
+            if let Some(Component::Normal(name)) = below.components().next() {
+                folders.push(directory.join(name));
+            }
+        }
+        folders.retain(|folder| folder.is_dir());
+        folders
     }
 
     /// The answer that runs `call` through the gate, where and as the client would have run it. It denies the call if

@@ -30,6 +30,9 @@ pub struct ClientRules {
     pub unwritable: Vec<PathRule>,
     /// The agent works in these too.
     pub directories: Vec<PathBuf>,
+    /// The client's folders about this project or conversation. Those about others stay closed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_folders: Vec<PathBuf>,
 }
 
 impl Policy {

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::harmless::{HARMLESS, LOGINS, PLACE_VARIABLES, PROGRAM_PARTS, SETTINGS};
+use super::harmless::{HARMLESS, LOGINS, PLACE_VARIABLES, PROGRAM_PARTS, SETTINGS, TRANSCRIPTS};
 use super::pattern::is_within;
 use super::{Pattern, Policy, Zone, defaults};
 
@@ -33,6 +33,17 @@ impl Policy {
     pub fn closes(&self, path: &Path) -> bool {
         self.in_home(path)
             .is_some_and(|relative| self.openness(path, relative) == Openness::Closed)
+    }
+
+    /// Whether `path` is among the notes that an agent keeps for itself, in a folder that is closed for its transcripts.
+    pub fn is_agents_memory(&self, path: &Path) -> bool {
+        let Some(relative) = self.in_home(path) else {
+            return false;
+        };
+        TRANSCRIPTS
+            .iter()
+            .filter_map(|folder| relative.strip_prefix(folder).ok())
+            .any(|below| below.iter().nth(1) == Some("memory".as_ref()))
     }
 
     /// The openness of `path`, whose usual place in home is `usual`.

@@ -50,13 +50,16 @@ pub(super) const HARMLESS: &[&str] = &[
     ".swiftly", ".local/share/swiftly", ".zvm",
     // What agent clients give their agents to read and run.
     ".agents", ".claude/CLAUDE.md", ".claude/agents", ".claude/commands", ".claude/hooks", ".claude/output-styles", ".claude/plans",
-    ".claude/plugins", ".claude/projects", ".claude/rules", ".claude/skills", ".claude/todos", ".claude/agent-memory",
+    ".claude/plugins", ".claude/rules", ".claude/skills", ".claude/todos", ".claude/agent-memory",
     ".claude/settings.json", ".claude/settings.local.json", ".codex/AGENTS.md", ".codex/prompts", ".codex/skills", ".codex/plugins",
     ".codex/memories", ".codex/packages", ".codex/tmp", ".gemini/GEMINI.md", ".gemini/commands", ".gemini/extensions",
-    ".gemini/skills", ".gemini/tmp", ".copilot/agents", ".copilot/skills", ".copilot/session-state", ".copilot/copilot-instructions.md",
+    ".gemini/skills", ".copilot/agents", ".copilot/skills", ".copilot/copilot-instructions.md",
 ];
 
-/// Logins within those.
+/// Agent clients keep a folder for each project in these. Its transcripts hold every secret that an agent has seen there.
+pub(super) const TRANSCRIPTS: [&str; 2] = [".claude/projects", ".gemini/tmp"];
+
+/// Logins within the harmless ones.
 pub(super) const LOGINS: [&str; 4] = [
     ".opam/plugins/opam-publish",
     ".stack/upload",

@@ -92,8 +92,13 @@ impl Policies {
         for source in &self.sources {
             text += &format!("{} {}\n", source.digest, source.trust == Trust::Trusted);
         }
-        if self.client_rules != ClientRules::default() {
-            text += &serde_json::to_string(&self.client_rules).unwrap_or_default();
+        // The folders differ between conversations that have the same rules.
+        let rules = ClientRules {
+            own_folders: Vec::new(),
+            ..self.client_rules.clone()
+        };
+        if rules != ClientRules::default() {
+            text += &serde_json::to_string(&rules).unwrap_or_default();
         }
         digest_of(text.as_bytes())
     }
@@ -212,6 +217,9 @@ impl Policies {
             {
                 combined.add_root(root);
             }
+        }
+        for folder in &client_rules.own_folders {
+            combined.open_for_reading(folder.clone());
         }
         open_programs(&mut combined);
         Ok(Self {

@@ -18,7 +18,7 @@ const EDITED_BYTES_MAX: u64 = 64 << 20;
 const HISTORY_SEARCHED: usize = 32;
 
 pub(super) fn judge_reading(call: &Call<'_>, readings: Vec<Reading>) -> Result<String> {
-    let workspace = call.workspace()?;
+    let workspace = call.workspace_under_rules()?;
     for reading in readings {
         let access = match reading {
             Reading::File(path) => FileAccess::read(path),

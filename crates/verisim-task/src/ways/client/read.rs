@@ -74,7 +74,9 @@ impl Extent {
 fn hidden_paths(context: &Context, path: &Path, extent: &Extent) -> Result<Option<Finding>, Error> {
     let hidden = Hidden::find(context.policy())?;
     let is_met = |hidden: &PathBuf| path.starts_with(hidden) || extent.reaches(path, hidden);
-    let closed = hidden.closed().map(PathBuf::from);
+    // A client shares its memory between a project's work trees, so that may lie in another project's folder.
+    let is_memory = context.policy().is_agents_memory(path);
+    let closed = hidden.closed().filter(|_| !is_memory).map(PathBuf::from);
     // To a search of the workspace, its masked settings are secrets like any other.
     let is_passed_over = |file: &&Path| *file != path && file.starts_with(context.root());
     let masked = hidden
