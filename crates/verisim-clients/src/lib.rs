@@ -1,6 +1,6 @@
 //! What Verisim knows of each agent client: its hooks, its settings, and what it needs on a stage.
 //!
-//! Each client is one file in `clients/`, which implements the trait in `client.rs`. Those files only describe.
+//! Each client is one module in `clients/`, which implements the trait in `client.rs`. Those modules only describe.
 //! The code in `hooks/` acts on the descriptions and is the same for every client. Nothing here judges an action.
 //!
 //! ```
@@ -15,6 +15,7 @@
 
 mod client;
 mod clients;
+mod command_line;
 mod error;
 mod event;
 #[cfg(feature = "hooks")]

@@ -1,6 +1,8 @@
 //! Paths as clients name them, in variables and in a tool's input.
 
 use std::env;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -12,6 +14,28 @@ pub(crate) fn from_variable(name: &str) -> Option<PathBuf> {
         return None;
     }
     Some(value.into())
+}
+
+/// The files in `directory` that have this `extension`, by name. A directory that is not there has none.
+pub(crate) fn files_in(directory: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+    let list = || -> io::Result<Vec<PathBuf>> {
+        fs::read_dir(directory)?
+            .map(|entry| Ok(entry?.path()))
+            .collect()
+    };
+    let mut files = match list() {
+        Ok(files) => files,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Vec::new()
+        }
+        Err(error) => {
+            let message = format!("{directory:?} cannot be listed: {error}; mend it");
+            return Err(Error::new(message).caused_by(error));
+        }
+    };
+    files.retain(|file| file.extension() == Some(extension.as_ref()) && file.is_file());
+    files.sort();
+    Ok(files)
 }
 
 /// The path that a tool means by `text`, where it takes that literally.

@@ -6,6 +6,8 @@
 
 use std::path::Path;
 
+use regex_lite::Regex;
+use serde_json::json;
 use verisim_gate::ClientRules;
 use verisim_shell::{command_texts, plain_commands, possible_commands};
 
@@ -23,6 +25,8 @@ pub(crate) struct Rules {
     pub(crate) deny: Vec<Rule>,
     pub(crate) ask: Vec<Rule>,
     pub(crate) allow: Vec<Rule>,
+    /// Each takes the commands that it covers away from the rules of a lower priority.
+    pub(crate) exceptions: Vec<Rule>,
     /// What the sandbox and the gate are to enforce.
     pub(crate) paths: ClientRules,
     /// The paths about which the user wants to be asked.
@@ -33,12 +37,23 @@ pub(crate) struct Rules {
     pub(crate) is_managed: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Rule {
     /// As the user wrote it.
     pub(crate) text: String,
-    /// It covers a command that matches one of these, in which `*` stands for any text.
-    pub(crate) patterns: Vec<String>,
+    /// It covers a command that matches one of these.
+    pub(crate) patterns: Vec<Pattern>,
+    pub(crate) priority: i64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Pattern {
+    /// The whole command, with `*` for any text.
+    Wildcards(String),
+    /// The choices for each of the command's first words. The program may be named by its path.
+    Prefix(Vec<Vec<String>>),
+    /// Is searched for in the tool's input, as Gemini CLI writes that: JSON with a NUL around each field.
+    Input(Regex),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -103,7 +118,7 @@ impl Rules {
             }
         }
 
-        let catches = |rule: &Rule| spellings.iter().any(|command| rule.covers(command));
+        let catches = |rule: &Rule| spellings.iter().any(|command| self.holds(rule, command));
         if let Some(rule) = self.deny.iter().find(|rule| catches(rule)) {
             return Some(denial(&rule.text));
         }
@@ -112,6 +127,11 @@ impl Rules {
             return Some(Ruling::Run(Permission::Ask));
         }
         None
+    }
+
+    fn holds(&self, rule: &Rule, command: &str) -> bool {
+        let overrides = |other: &Rule| other.priority > rule.priority && other.covers(command);
+        rule.covers(command) && !self.exceptions.iter().any(overrides)
     }
 
     fn allows(&self, script: &str) -> bool {
@@ -127,10 +147,31 @@ impl Rules {
 }
 
 impl Rule {
-    fn covers(&self, command: &str) -> bool {
-        self.patterns
-            .iter()
-            .any(|pattern| matches(pattern, command))
+    /// A rule of a client that has no priorities.
+    pub(crate) fn new(text: impl Into<String>, patterns: Vec<Pattern>) -> Self {
+        Self {
+            text: text.into(),
+            patterns,
+            priority: 0,
+        }
+    }
+
+    pub(crate) fn covers(&self, command: &str) -> bool {
+        self.patterns.iter().any(|pattern| match pattern {
+            Pattern::Wildcards(text) => matches(text, command),
+            Pattern::Prefix(choices) => starts_with(choices, command),
+            Pattern::Input(regex) => {
+                regex.is_match(&format!("{{\0\"command\":{}\0}}", json!(command)))
+            }
+        })
+    }
+}
+
+impl Pattern {
+    /// The commands that start with the words of `text`.
+    pub(crate) fn words(text: &str) -> Self {
+        let words = text.split_whitespace();
+        Self::Prefix(words.map(|word| vec![word.into()]).collect())
     }
 }
 
@@ -144,6 +185,27 @@ fn possible_starts(words: &[String]) -> usize {
         Some(name) if WRAPPERS.contains(&name.as_str()) => words.len().min(WRAPPER_WORDS_MAX),
         _ => 1,
     }
+}
+
+fn starts_with(choices: &[Vec<String>], command: &str) -> bool {
+    let program = command.split(' ').next().unwrap_or_default();
+    let name_start = program.rfind('/').map_or(0, |slash| slash + 1);
+    [command, &command[name_start..]].into_iter().any(|text| {
+        let mut words = choices.iter().map(Vec::as_slice);
+        words.try_fold(text, after_choice).is_some()
+    })
+}
+
+/// What follows the word at the start of `text`, if that is one of `choices`.
+fn after_choice<'a>(text: &'a str, choices: &[String]) -> Option<&'a str> {
+    for choice in choices {
+        match text.strip_prefix(choice.as_str()) {
+            Some("") => return Some(""),
+            Some(rest) if rest.starts_with(' ') => return Some(&rest[1..]),
+            _ => {}
+        }
+    }
+    None
 }
 
 fn matches(pattern: &str, text: &str) -> bool {
@@ -168,13 +230,13 @@ fn matches(pattern: &str, text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{Permission, Rule, Rules, Ruling};
+    use super::{Pattern, Permission, Rule, Rules, Ruling};
 
-    fn rule(patterns: &[&str]) -> Rule {
-        Rule {
-            text: patterns[0].into(),
-            patterns: patterns.iter().map(|pattern| pattern.to_string()).collect(),
-        }
+    fn rule(texts: &[&str]) -> Rule {
+        let patterns = texts
+            .iter()
+            .map(|text| Pattern::Wildcards(text.to_string()));
+        Rule::new(texts[0], patterns.collect())
     }
 
     fn ruling(script: &str) -> Ruling {

@@ -1,4 +1,4 @@
-//! Claude Code's own rules about paths, which must stay in force for a rewritten command.
+//! The user's rules in a client's own settings, which must stay in force for a rewritten command.
 
 use serde_json::{Value, json};
 
@@ -251,4 +251,64 @@ fn without_prompts_the_users_rules_still_deny_and_ask() {
     assert_eq!(decisions, ["allow", "deny", "ask", "ask"]);
     assert_eq!(decision("make", "plan"), Value::Null);
     assert!(rewritten(&answer("make", "default")).contains(" exec "));
+}
+
+#[test]
+fn codex_refuses_what_its_rules_forbid_or_would_ask_about() {
+    let session = Session::new();
+    session.run(
+        r#"mkdir -p ~/.codex/rules .codex/rules
+           echo 'prefix_rule(["git", ["push", "gc"]], decision="forbidden", justification="Ask me")' > ~/.codex/rules/a.rules
+           echo 'prefix_rule(pattern=["make"], decision="prompt")' > .codex/rules/b.rules"#,
+    );
+    let ask = |command: &str| tool(&session, "codex", "Bash", json!({ "command": command }));
+
+    assert_refused(&ask("ls && /usr/bin/git gc"), "(Ask me) denies");
+    assert_refused(&ask("make clean"), "have the user run it");
+    assert!(rewritten(&ask("git status")).contains("exec"));
+
+    session.run("echo 'rule = \"forbidden\"' >> .codex/rules/b.rules");
+    assert_refused(&ask("git status"), "cannot follow line 2");
+}
+
+#[test]
+fn of_geminis_rules_the_one_with_the_highest_priority_decides() {
+    let session = Session::new();
+    session.run(
+        r#"mkdir -p ~/.gemini/policies; cat > ~/.gemini/policies/mine.toml <<'END'
+rule = [
+    {toolName = "run_shell_command", commandPrefix = "git", decision = "deny", priority = 10},
+    {toolName = "run_shell_command", commandPrefix = ["git log"], decision = "allow", priority = 20},
+    {toolName = "run_shell_command", commandPrefix = "git gc", decision = "allow", priority = 5},
+    {toolName = "run_shell_command", commandRegex = "npm (publish|login)", decision = "ask_user", priority = 1},
+]
+END"#,
+    );
+    let ask = |command: &str| {
+        tool(
+            &session,
+            "gemini",
+            "run_shell_command",
+            json!({ "command": command }),
+        )
+    };
+
+    assert_refused(&ask("git log; git gc"), "`git` denies");
+    assert_refused(&ask("ls && npm publish"), "Nobody can be asked");
+    for command in ["git log -1", "npm test"] {
+        assert_eq!(ask(command)["decision"], Value::Null, "{command}");
+    }
+
+    let input = json!({"command": "npm login"});
+    let event = json!({"session_id": "talk", "cwd": session.path(""), "hook_event_name": "BeforeTool",
+                       "tool_name": "run_shell_command", "tool_input": input});
+    std::fs::write(session.path("../event"), event.to_string()).unwrap();
+    session.run("echo 'cat ../event | verisim hook gemini' > ../gemini");
+    for (options, decision) in [("", "ask"), ("-p go", "deny"), ("< /dev/null", "deny")] {
+        let answer = session.run(&format!("script -qec 'sh ../gemini {options}' /dev/null"));
+        assert!(
+            answer.contains(&format!(r#""decision":"{decision}""#)),
+            "{answer}"
+        );
+    }
 }

@@ -209,6 +209,57 @@ fn copilot_cli_has_its_patches_and_searches_judged() {
     );
 }
 
+/// The agent tries `rm a`, which a rule denies, then `rm b`, about which one asks or which it denies, and then works on.
+fn keeps_its_rules(client: &Client, rules: &str, options: &str) {
+    let session = Session::new();
+    let calls = ["ls && rm a", "rm b", "rm c; touch sub/done"];
+    let Client {
+        name, arguments, ..
+    } = client;
+    let script =
+        format!("touch a b c\n{rules}\nverisim install {name}; {name} {arguments} {options}");
+    let (transcript, request) = converse(&session, &calls.map(client.shell), &script);
+
+    assert_eq!(
+        session.run("ls ? sub"),
+        "a\nb\n\nsub:\ndone\n",
+        "{transcript}"
+    );
+    assert!(request.contains("denies this command"), "{transcript}");
+}
+
+#[test]
+#[ignore = "needs the clients that .ci/install gets from npm"]
+fn codex_keeps_its_rules() {
+    let rules = r#"mkdir ~/.codex/rules; cat > ~/.codex/rules/default.rules <<END
+prefix_rule(pattern = ["rm", "a"], decision = "forbidden")
+prefix_rule(pattern = ["rm", "b"], decision = "prompt")
+END"#;
+    keeps_its_rules(&CODEX, rules, "");
+}
+
+#[test]
+#[ignore = "needs the clients that .ci/install gets from npm"]
+fn gemini_cli_keeps_its_rules() {
+    let rules = r#"mkdir ~/.gemini/policies; cat > ~/.gemini/policies/mine.toml <<END
+rule = [
+    {toolName = "run_shell_command", commandPrefix = "rm a", decision = "deny", priority = 1},
+    {toolName = "run_shell_command", commandPrefix = "rm b", decision = "ask_user", priority = 1},
+]
+END"#;
+    keeps_its_rules(&GEMINI, rules, "");
+}
+
+#[test]
+#[ignore = "needs the clients that .ci/install gets from npm"]
+fn copilot_cli_keeps_its_rules() {
+    keeps_its_rules(
+        &COPILOT,
+        "",
+        "--deny-tool 'shell(rm a)' --deny-tool='shell(rm b:*)'",
+    );
+}
+
 macro_rules! tests {
     ($($name:ident: $test:ident($client:ident);)+) => {$(
         #[test]

@@ -8,12 +8,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::client::{Client, ReadSettings};
+use crate::command_line;
 use crate::error::{Error, Result};
 use crate::event::{Event, Moment};
 use crate::installed::{InstalledHook, Switch};
 use crate::paths;
 use crate::profile::{self, Profile};
-use crate::rules::Permission;
+use crate::rules::{Pattern, Permission, Rule, Rules};
 use crate::tool::{self, Change, Reading, Replacement, Tool};
 
 const PROFILE: Profile = Profile {
@@ -41,6 +42,8 @@ const TOOLS: &[Tool] = &[
 ];
 
 const APPLY_PATCH: &str = "apply_patch";
+const UNREADABLE: &str =
+    "This is not valid bash, so the user's rules cannot be held against it; mend it.";
 const PROMPT_FLAGS: [&str; 4] = ["-p", "--prompt", "-i", "--interactive"];
 
 #[derive(Debug)]
@@ -69,12 +72,6 @@ impl Client for Copilot {
         serde_json::from_value(event)
     }
 
-    fn caveat(&self) -> Option<&'static str> {
-        Some(
-            "its `--deny-tool` rules see only the rewritten command, so `shell(…)` no longer matches",
-        )
-    }
-
     fn event_name(&self, moment: Moment) -> &'static str {
         match moment {
             Moment::Start => "SessionStart",
@@ -92,11 +89,24 @@ impl Client for Copilot {
         Vec::from_iter(home().map(|home| home.join("session-state")))
     }
 
+    fn shell_rules(&self, _: &Path, _: ReadSettings) -> Result<Rules> {
+        let mut rules = Rules::default();
+        for list in command_line::values_above("--deny-tool") {
+            let texts = command_line::split_rules(&list);
+            rules.deny.extend(texts.into_iter().filter_map(shell_rule));
+        }
+        Ok(rules)
+    }
+
     fn deny(&self, reason: &str) -> Value {
         json!({"permissionDecision": "deny", "permissionDecisionReason": reason})
     }
 
-    fn run_instead(&self, event: &Event, command: &str, _: Permission) -> Value {
+    fn run_instead(&self, event: &Event, command: &str, permission: Permission) -> Value {
+        if permission == Permission::Ask {
+            // Its rules only deny, so the doubt is about the script.
+            return self.deny(UNREADABLE);
+        }
         json!({"hookSpecificOutput": {
             "hookEventName": self.event_name(Moment::BeforeTool),
             "updatedInput": event.input_with("command", command),
@@ -158,6 +168,13 @@ fn home() -> Option<PathBuf> {
         Some(moved) => Some(moved),
         None => Some(env::home_dir()?.join(".copilot")),
     }
+}
+
+/// The client compares a command's name and subcommand alone, so a rule covers further words with or without `:*`.
+fn shell_rule(text: &str) -> Option<Rule> {
+    let command = text.strip_prefix("shell(")?.strip_suffix(')')?;
+    let words = command.strip_suffix(":*").unwrap_or(command);
+    Some(Rule::new(text, vec![Pattern::words(words)]))
 }
 
 fn is_trusted(workspace: &Path, read: ReadSettings) -> Result<bool> {

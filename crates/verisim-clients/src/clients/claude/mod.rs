@@ -1,11 +1,10 @@
 //! Claude Code.
 
-mod command_line;
+mod options;
 mod permissions;
 
 use std::env;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -139,7 +138,7 @@ impl Client for Claude {
             let value = read(&file)?;
             all_settings.push(Settings { file, value });
         }
-        all_settings.extend(command_line::settings(start, read)?);
+        all_settings.extend(options::settings(start, read)?);
         Ok(permissions::read(&all_settings, start))
     }
 
@@ -231,19 +230,12 @@ impl Client for Claude {
 
 /// In the order in which the client reads them.
 fn managed_drop_ins() -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(MANAGED_DROP_INS)
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
-        let name = entry.file_name();
-        let name = name.as_encoded_bytes();
-        if name.ends_with(b".json") && !name.starts_with(b".") {
-            files.push(entry.path());
-        }
-    }
-    files.sort();
+    // The client runs as the same user, so it has no rules from a directory that cannot be listed.
+    let mut files = paths::files_in(MANAGED_DROP_INS.as_ref(), "json").unwrap_or_default();
+    files.retain(|file| {
+        let name = file.file_name().unwrap_or_default();
+        !name.as_encoded_bytes().starts_with(b".")
+    });
     files
 }
 

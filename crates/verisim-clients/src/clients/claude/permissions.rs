@@ -8,7 +8,7 @@ use verisim_gate::{ClientRules, PathRule};
 
 use crate::installed::Settings;
 use crate::paths;
-use crate::rules::{Rule, Rules};
+use crate::rules::{Pattern, Rule, Rules};
 
 const READING_TOOLS: [&str; 1] = ["Read"];
 const WRITING_TOOLS: [&str; 2] = ["Edit", "Write"];
@@ -168,10 +168,8 @@ fn bash_rule(text: &str) -> Option<Rule> {
         Some(start) => vec![start.into(), format!("{start} *")],
         None => vec![pattern.into()],
     };
-    Some(Rule {
-        text: text.into(),
-        patterns,
-    })
+    let patterns = patterns.into_iter().map(Pattern::Wildcards);
+    Some(Rule::new(text, patterns.collect()))
 }
 
 #[cfg(test)]
@@ -180,12 +178,15 @@ mod tests {
 
     #[test]
     fn each_form_of_a_bash_rule_is_read_and_other_tools_are_passed_over() {
-        let patterns = |text| bash_rule(text).map(|rule| rule.patterns.join("|"));
+        let covered = |text| {
+            let rule = bash_rule(text).unwrap();
+            ["ls", "ls -l", "lsof"].map(|command| rule.covers(command))
+        };
 
-        assert_eq!(patterns("Bash").unwrap(), "*");
-        assert_eq!(patterns("Bash(ls)").unwrap(), "ls");
-        assert_eq!(patterns("Bash(git push:*)").unwrap(), "git push|git push *");
-        assert_eq!(patterns("Bash(rm *)").unwrap(), "rm|rm *");
-        assert_eq!(patterns("Read(x)"), None);
+        assert_eq!(covered("Bash"), [true, true, true]);
+        assert_eq!(covered("Bash(ls)"), [true, false, false]);
+        assert_eq!(covered("Bash(ls:*)"), [true, true, false]);
+        assert_eq!(covered("Bash(ls *)"), [true, true, false]);
+        assert!(bash_rule("Read(x)").is_none());
     }
 }

@@ -1,5 +1,8 @@
 //! Codex CLI.
 
+mod rules;
+mod starlark;
+
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -13,7 +16,7 @@ use crate::event::{Event, Moment};
 use crate::installed::InstalledHook;
 use crate::paths;
 use crate::profile::{self, Profile};
-use crate::rules::Permission;
+use crate::rules::{Permission, Rules};
 use crate::tool::{Reading, ShellCall, Tool};
 
 const PROFILE: Profile = Profile {
@@ -35,6 +38,11 @@ const TOOLS: &[Tool] = &[
     Tool::patching("apply_patch", patch_text),
 ];
 
+const SYSTEM_FOLDER: &str = "/etc/codex";
+
+const CANNOT_ASK: &str = "\
+One of the user's `prompt` rules covers this command, or it is not valid bash. \
+Codex cannot ask under hooks, so have the user run it.";
 const NOT_TRUSTED: &str = "\
 Codex silently skips a hook that is not trusted; start `codex`, and approve Verisim's with `/hooks`";
 const HOOKS_OFF: &str = "`features.hooks` in config.toml makes Codex skip the hook; remove it";
@@ -63,7 +71,7 @@ impl Client for Codex {
     }
 
     fn caveat(&self) -> Option<&'static str> {
-        Some("its own rules for commands see only the rewritten command, so they no longer match")
+        Some("a hook cannot have it ask, so a command that a `prompt` rule covers is refused")
     }
 
     fn event_name(&self, moment: Moment) -> &'static str {
@@ -83,6 +91,13 @@ impl Client for Codex {
         true
     }
 
+    fn shell_rules(&self, workspace: &Path, read: ReadSettings) -> Result<Rules> {
+        let mut folders = vec![SYSTEM_FOLDER.into(), workspace.join(".codex")];
+        folders.extend(home());
+        let requirements = read(&Path::new(SYSTEM_FOLDER).join("requirements.toml"))?;
+        rules::read(&folders, &requirements)
+    }
+
     fn deny(&self, reason: &str) -> Value {
         // One field more, and Codex runs the tool.
         json!({"hookSpecificOutput": {
@@ -92,7 +107,10 @@ impl Client for Codex {
         }})
     }
 
-    fn run_instead(&self, event: &Event, command: &str, _: Permission) -> Value {
+    fn run_instead(&self, event: &Event, command: &str, permission: Permission) -> Value {
+        if permission == Permission::Ask {
+            return self.deny(CANNOT_ASK);
+        }
         // With any decision but `allow`, or with none, Codex runs the original.
         json!({"hookSpecificOutput": {
             "hookEventName": self.event_name(Moment::BeforeTool),

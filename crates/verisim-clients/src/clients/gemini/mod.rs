@@ -1,19 +1,23 @@
 //! Gemini CLI.
 
+mod policies;
+
 use std::env;
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::client::{Client, ReadSettings};
+use crate::command_line;
 use crate::error::{Error, Result};
 use crate::event::{Event, Moment};
 use crate::installed::{InstalledHook, Switch};
 use crate::paths;
 use crate::profile::{self, Profile};
-use crate::rules::Permission;
+use crate::rules::{Permission, Rules};
 use crate::tool::{self, Reading, ShellCall, Tool};
 
 const PROFILE: Profile = Profile {
@@ -44,8 +48,9 @@ const PROFILE: Profile = Profile {
     add_feedback,
 };
 
+const SHELL_TOOL: &str = "run_shell_command";
 const TOOLS: &[Tool] = &[
-    Tool::shell("run_shell_command", run_shell_command),
+    Tool::shell(SHELL_TOOL, run_shell_command),
     Tool::reading("read_file", read_file),
     Tool::reading("read_many_files", read_many_files),
     Tool::reading("grep_search", grep_search),
@@ -59,6 +64,10 @@ const SYSTEM_SETTINGS: &str = "/etc/gemini-cli/settings.json";
 
 /// The client has no setting for this, and runs the tool after most failures of a hook.
 const OR_REFUSE: &str = " || { echo 'verisim: the hook failed' >&2; exit 2; }";
+
+const CANNOT_ASK: &str = "\
+One of the user's `ask_user` rules covers this command, or it is not valid bash. \
+Nobody can be asked in this run, so have the user run it.";
 
 const PROMPT_FLAGS: [&str; 4] = ["-p", "--prompt", "-i", "--prompt-interactive"];
 
@@ -76,10 +85,6 @@ impl Client for Gemini {
 
     fn profile(&self) -> &'static Profile {
         &PROFILE
-    }
-
-    fn caveat(&self) -> Option<&'static str> {
-        Some("its own rules for commands see only the rewritten command, so they no longer match")
     }
 
     fn event_name(&self, moment: Moment) -> &'static str {
@@ -104,15 +109,31 @@ impl Client for Gemini {
         Vec::from_iter(home().map(|home| home.join("tmp")))
     }
 
+    fn shell_rules(&self, workspace: &Path, read: ReadSettings) -> Result<Rules> {
+        let mut settings = Vec::new();
+        for file in self.settings_files(None, None) {
+            settings.push(read(&file)?);
+        }
+        let start = self.started_in().unwrap_or(workspace.into());
+        policies::read(&settings, &start, read)
+    }
+
     fn deny(&self, reason: &str) -> Value {
         json!({"decision": "deny", "reason": reason})
     }
 
-    fn run_instead(&self, event: &Event, command: &str, _: Permission) -> Value {
-        json!({"hookSpecificOutput": {
+    fn run_instead(&self, event: &Event, command: &str, permission: Permission) -> Value {
+        if permission == Permission::Ask && !is_interactive() {
+            return self.deny(CANNOT_ASK);
+        }
+        let mut answer = json!({"hookSpecificOutput": {
             "hookEventName": self.event_name(Moment::BeforeTool),
             "tool_input": event.input_with("command", command),
-        }})
+        }});
+        if permission == Permission::Ask {
+            answer["decision"] = "ask".into();
+        }
+        answer
     }
 
     fn user_hooks_file(&self) -> Option<PathBuf> {
@@ -177,6 +198,24 @@ fn add_feedback(arguments: &mut Vec<OsString>, text: &str) {
 fn home() -> Option<PathBuf> {
     let parent = paths::from_variable("GEMINI_CLI_HOME").or_else(env::home_dir)?;
     Some(parent.join(".gemini"))
+}
+
+/// Whether the client can put a question. No event says so, and a hook's question ends a headless run without a word.
+fn is_interactive() -> bool {
+    let is_client = |word: &String| Path::new(word).file_stem() == Some("gemini".as_ref());
+    let Some(client) =
+        command_line::ancestors().find(|id| command_line::of(*id).iter().any(is_client))
+    else {
+        return false;
+    };
+    let is_terminal = |stream| {
+        let device = fs::read_link(format!("/proc/{client}/fd/{stream}")).unwrap_or_default();
+        let device = device.to_string_lossy();
+        device.starts_with("/dev/pts/") || device.starts_with("/dev/tty")
+    };
+    let words = command_line::of(client);
+    let has_prompt = |flag| !command_line::values(&words, flag).is_empty();
+    is_terminal(0) && is_terminal(1) && !has_prompt("-p") && !has_prompt("--prompt")
 }
 
 fn whole_command(entry: &Value) -> &str {
