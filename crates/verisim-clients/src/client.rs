@@ -72,6 +72,11 @@ pub(crate) trait Client: Debug + Sync {
         Vec::new()
     }
 
+    /// Where it keeps what all conversations in `workspace` share, if that is not with this one's transcript.
+    fn project_folder(&self, _workspace: &Path) -> Option<PathBuf> {
+        None
+    }
+
     /// Whether a shell call starts where the last one that succeeded has ended.
     fn keeps_directory(&self) -> bool {
         false

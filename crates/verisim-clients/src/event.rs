@@ -24,6 +24,9 @@ impl Moment {
 #[derive(Debug, Deserialize)]
 pub(crate) struct Event {
     pub(crate) session_id: String,
+    /// For a subagent of Copilot CLI, the conversation that has started it.
+    #[serde(default)]
+    pub(crate) parent_agent_id: Option<String>,
     pub(crate) cwd: PathBuf,
     pub(crate) hook_event_name: String,
     #[serde(default)]

@@ -66,3 +66,20 @@ fn a_file_tool_reads_any_projects_memory_and_no_other_transcripts() {
     );
     assert_refused(&read("bank/a"), "hidden-path");
 }
+
+#[test]
+fn a_subagent_and_a_client_started_below_the_top_find_their_notes() {
+    for (client, folder) in [
+        ("copilot", "~/.copilot/session-state/main"),
+        ("claude", "~/.claude/projects/${PWD//[^a-zA-Z0-9]/-}/memory"),
+    ] {
+        let session = Session::new();
+        session.run(&format!("mkdir -p {folder}; echo noted > {folder}/a"));
+        let input = json!({"command": format!("cat {folder}/a")});
+        let fields = json!({"tool_name": "Bash", "tool_input": input, "parent_agent_id": "main"});
+
+        let answer = event(&session, client, "PreToolUse", fields);
+
+        assert_eq!(session.run(rewritten(&answer)), "noted\n");
+    }
+}

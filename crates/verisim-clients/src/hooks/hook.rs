@@ -162,22 +162,25 @@ impl Hook {
     /// If those settings cannot be read.
     pub fn path_rules(&self, workspace: &Path) -> Result<ClientRules> {
         let mut rules = self.client.shell_rules(workspace, settings::read)?.paths;
-        rules.own_folders = self.own_folders();
+        rules.own_folders = self.own_folders(workspace);
         Ok(rules)
     }
 
     /// Where the client keeps this conversation: the folder that holds its transcript, or the one that has its id.
-    fn own_folders(&self) -> Vec<PathBuf> {
+    fn own_folders(&self, workspace: &Path) -> Vec<PathBuf> {
         let transcript = self.event.transcript_path.clone().unwrap_or_default();
-        let mut folders = Vec::new();
+        let parent = self.event.parent_agent_id.as_ref();
+        let id = parent.unwrap_or(&self.event.session_id);
+        let mut folders = Vec::from_iter(self.client.project_folder(workspace));
         for directory in self.client.scratch_directories(&transcript) {
             let below = transcript.strip_prefix(&directory);
-            let below = below.unwrap_or(self.event.session_id.as_ref());
+            let below = below.unwrap_or(id.as_ref());
             if let Some(Component::Normal(name)) = below.components().next() {
                 folders.push(directory.join(name));
             }
         }
         folders.retain(|folder| folder.is_dir());
+        folders.dedup();
         folders
     }
 

@@ -123,6 +123,12 @@ impl Client for Claude {
         directories
     }
 
+    fn project_folder(&self, workspace: &Path) -> Option<PathBuf> {
+        let is_sign = |letter: char| !letter.is_ascii_alphanumeric();
+        let name = workspace.to_string_lossy().replace(is_sign, "-");
+        Some(home()?.join("projects").join(name))
+    }
+
     fn keeps_directory(&self) -> bool {
         true
     }
