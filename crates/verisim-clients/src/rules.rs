@@ -19,6 +19,8 @@ const WRAPPERS: [&str; 9] = [
 ];
 /// How far after a wrapper its command is looked for.
 const WRAPPER_WORDS_MAX: usize = 16;
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
+const SHELLS_NESTED_MAX: usize = 3;
 
 #[derive(Debug, Default)]
 pub(crate) struct Rules {
@@ -98,6 +100,10 @@ impl Rules {
         Ruling::Run(Permission::Undecided)
     }
 
+    pub(crate) fn denies(&self, command: &str) -> bool {
+        self.deny.iter().any(|rule| self.holds(rule, command))
+    }
+
     fn has_paths(&self) -> bool {
         let none = ClientRules::default();
         self.paths != none || self.asked_paths != none
@@ -112,11 +118,7 @@ impl Rules {
         let is_valid = texts.is_ok();
         let mut spellings = texts.unwrap_or_default();
         spellings.push(script.to_string());
-        for words in possible_commands(script) {
-            for start in 0..possible_starts(&words) {
-                spellings.push(words[start..].join(" "));
-            }
-        }
+        add_commands(script, SHELLS_NESTED_MAX, &mut spellings);
 
         let catches = |rule: &Rule| spellings.iter().any(|command| self.holds(rule, command));
         if let Some(rule) = self.deny.iter().find(|rule| catches(rule)) {
@@ -177,6 +179,38 @@ impl Pattern {
 
 fn denial(rule: &str) -> Ruling {
     Ruling::Deny(format!("The user's rule {rule} denies this command."))
+}
+
+/// Adds each command that `script` might run, also through `depth` levels of `sh -c`.
+fn add_commands(script: &str, depth: usize, spellings: &mut Vec<String>) {
+    for words in possible_commands(script) {
+        let mut inner = None;
+        for start in 0..possible_starts(&words) {
+            spellings.push(words[start..].join(" "));
+            inner = inner.or(script_for_shell(&words[start..]));
+        }
+        if let Some(inner) = inner
+            && depth > 0
+        {
+            add_commands(inner, depth - 1, spellings);
+        }
+    }
+}
+
+/// The script in a command such as `bash -lc SCRIPT`.
+fn script_for_shell(words: &[String]) -> Option<&str> {
+    let (program, arguments) = words.split_first()?;
+    let name = program.rsplit('/').next()?;
+    if !SHELLS.contains(&name) {
+        return None;
+    }
+    let is_script_flag =
+        |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+    let flag = arguments.iter().position(is_script_flag)?;
+    let script = arguments[flag..]
+        .iter()
+        .find(|word| !word.starts_with('-'))?;
+    Some(script)
 }
 
 /// How many of a command's first words could name the program that it runs in the end.
@@ -291,6 +325,8 @@ mod tests {
             "echo `g\\it push`",
             "echo `echo \\`git push\\``",
             "time git push",
+            "bash -c 'ls; git push'",
+            "env /bin/sh -ec \"zsh -c -- 'git push'\"",
             "coproc git push",
             "git push\nls '",
             &too_deep,
@@ -336,6 +372,7 @@ mod tests {
             "git log \\'; make",
             "git log # '\nmake # '",
             "[[ -f a ]] && git log",
+            "bash -c 'echo git push'",
             "cat <<'END'\ngit push\nEND",
             "",
         ] {

@@ -281,7 +281,11 @@ rule = [
     {toolName = "run_shell_command", commandPrefix = ["git log"], decision = "allow", priority = 20},
     {toolName = "run_shell_command", commandPrefix = "git gc", decision = "allow", priority = 5},
     {toolName = "run_shell_command", commandRegex = "npm (publish|login)", decision = "ask_user", priority = 1},
+    {toolName = "run_shell_command", commandRegex = "ls(?! -l)", decision = "allow", priority = 1},
 ]
+END
+mkdir -p ~/.gemini/extensions/e/policies; cat > ~/.gemini/extensions/e/policies/its.toml <<'END'
+rule = [{toolName = "run_shell_command", commandPrefix = ["rm", "git log"], decision = "deny", priority = 999}]
 END"#,
     );
     let ask = |command: &str| {
@@ -294,6 +298,7 @@ END"#,
     };
 
     assert_refused(&ask("git log; git gc"), "`git` denies");
+    assert_refused(&ask("bash -c 'rm a'"), "`rm|git log` denies");
     assert_refused(&ask("ls && npm publish"), "Nobody can be asked");
     for command in ["git log -1", "npm test"] {
         assert_eq!(ask(command)["decision"], Value::Null, "{command}");
@@ -309,6 +314,27 @@ END"#,
         assert!(
             answer.contains(&format!(r#""decision":"{decision}""#)),
             "{answer}"
+        );
+    }
+}
+
+#[test]
+fn install_says_if_gemini_would_deny_every_rewritten_command() {
+    let policy =
+        r#"echo 'rule = [{toolName = "run_shell_command", decision = "deny"}]' > policies/a.toml"#;
+    let allow = |tool| format!(r#"echo '{{"tools": {{"allowed": ["{tool}"]}}}}' > settings.json"#);
+    for (setup, is_said) in [
+        (policy.into(), true),
+        (allow("run_shell_command(ls)"), true),
+        (allow("run_shell_command"), false),
+    ] {
+        let output = Session::new().run(&format!(
+            "(mkdir -p ~/.gemini/policies; cd ~/.gemini; {setup}); verisim install gemini"
+        ));
+        assert_eq!(
+            output.contains("denies every rewritten one"),
+            is_said,
+            "{output}"
         );
     }
 }

@@ -209,10 +209,10 @@ fn copilot_cli_has_its_patches_and_searches_judged() {
     );
 }
 
-/// The agent tries `rm a`, which a rule denies, then `rm b`, about which one asks or which it denies, and then works on.
-fn keeps_its_rules(client: &Client, rules: &str, options: &str) {
+/// The agent tries `rm a`, which a rule denies, then `second`, which another covers and which would remove `b`. It then works on.
+fn keeps_its_rules(client: &Client, rules: &str, options: &str, second: &str) {
     let session = Session::new();
-    let calls = ["ls && rm a", "rm b", "rm c; touch sub/done"];
+    let calls = ["ls && rm a", second, "rm c; touch sub/done"];
     let Client {
         name, arguments, ..
     } = client;
@@ -235,7 +235,7 @@ fn codex_keeps_its_rules() {
 prefix_rule(pattern = ["rm", "a"], decision = "forbidden")
 prefix_rule(pattern = ["rm", "b"], decision = "prompt")
 END"#;
-    keeps_its_rules(&CODEX, rules, "");
+    keeps_its_rules(&CODEX, rules, "", "rm b");
 }
 
 #[test]
@@ -247,7 +247,7 @@ rule = [
     {toolName = "run_shell_command", commandPrefix = "rm b", decision = "ask_user", priority = 1},
 ]
 END"#;
-    keeps_its_rules(&GEMINI, rules, "");
+    keeps_its_rules(&GEMINI, rules, "", "rm b");
 }
 
 #[test]
@@ -256,7 +256,8 @@ fn copilot_cli_keeps_its_rules() {
     keeps_its_rules(
         &COPILOT,
         "",
-        "--deny-tool 'shell(rm a)' --deny-tool='shell(rm b:*)'",
+        "--deny-tool 'shell(rm a)' --deny-tool='shell(git clean:*)'",
+        "git -C . clean -f b",
     );
 }
 

@@ -174,7 +174,14 @@ fn home() -> Option<PathBuf> {
 fn shell_rule(text: &str) -> Option<Rule> {
     let command = text.strip_prefix("shell(")?.strip_suffix(')')?;
     let words = command.strip_suffix(":*").unwrap_or(command);
-    Some(Rule::new(text, vec![Pattern::words(words)]))
+    let mut patterns = vec![Pattern::words(words)];
+    if let Some((program, rest)) = words.split_once(' ') {
+        // As in `git -C sub push`.
+        let after_options = format!("{program} -* {rest}");
+        patterns.push(Pattern::Wildcards(format!("{after_options} *")));
+        patterns.push(Pattern::Wildcards(after_options));
+    }
+    Some(Rule::new(text, patterns))
 }
 
 fn is_trusted(workspace: &Path, read: ReadSettings) -> Result<bool> {

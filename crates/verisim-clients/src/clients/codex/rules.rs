@@ -31,7 +31,8 @@ fn add_file(rules: &mut Rules, file: &Path) -> Result<()> {
         Error::new(format!("{file:?} cannot be read: {error}; mend it")).caused_by(error)
     })?;
     // Whatever else such a file does, it can only allow.
-    if !text.contains("forbidden") && !text.contains("prompt") {
+    let objections = ["\"forbidden\"", "'forbidden'", "\"prompt\"", "'prompt'"];
+    if !objections.iter().any(|word| text.contains(word)) {
         return Ok(());
     }
     match starlark::calls(&text) {

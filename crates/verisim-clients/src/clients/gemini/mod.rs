@@ -69,6 +69,10 @@ const CANNOT_ASK: &str = "\
 One of the user's `ask_user` rules covers this command, or it is not valid bash. \
 Nobody can be asked in this run, so have the user run it.";
 
+const ONLY_LISTED: &str = "\
+Gemini CLI is set to deny all commands but some, so it denies every rewritten one; take `run_shell_command(…)` out of \
+`tools.allowed` and `tools.core`, and have its policies deny commands by name";
+
 const PROMPT_FLAGS: [&str; 4] = ["-p", "--prompt", "-i", "--prompt-interactive"];
 
 #[derive(Debug)]
@@ -176,6 +180,9 @@ impl Client for Gemini {
             Switch::EnablesHooks("/tools/enableHooks"),
             Switch::EnablesSandbox("/tools/sandbox"),
         ]);
+        if admits_only_listed_commands(hook, read)? {
+            problems.push(ONLY_LISTED.into());
+        }
         if is_disabled(hook) {
             problems.push("the hook is disabled; enable it with `/hooks`".into());
         }
@@ -220,6 +227,31 @@ fn is_interactive() -> bool {
 
 fn whole_command(entry: &Value) -> &str {
     entry["command"].as_str().unwrap_or_default()
+}
+
+fn admits_only_listed_commands(hook: &InstalledHook<'_>, read: ReadSettings) -> Result<bool> {
+    let settings: Vec<Value> = hook
+        .settings
+        .iter()
+        .map(|settings| settings.value.clone())
+        .collect();
+    let names_a_command = |tool: &&str| {
+        tool.strip_prefix(SHELL_TOOL)
+            .is_some_and(|rest| rest.starts_with('('))
+    };
+    for settings in &settings {
+        for list in ["allowed", "core"] {
+            if policies::texts(&settings["tools"][list])
+                .iter()
+                .any(names_a_command)
+            {
+                return Ok(true);
+            }
+        }
+    }
+    let start = hook.workspace.unwrap_or(Path::new("/"));
+    let rules = policies::read(&settings, start, read)?;
+    Ok(rules.denies("verisim"))
 }
 
 /// `/hooks disable` lists a hook by its command, in a place that depends on the client's version.

@@ -2,6 +2,7 @@
 //!
 //! No event tells the client's mode or its subagent. So a rule with such a condition always objects, and never excuses.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
@@ -14,8 +15,8 @@ use crate::rules::{Pattern, Rule, Rules};
 use crate::{command_line, paths};
 
 const SYSTEM_POLICIES: &str = "/etc/gemini-cli/policies";
-/// A file gives priorities from 0 to 999, and an administrator's outrank all of the user's.
-const ADMINISTRATOR_PRIORITY: i64 = 1000;
+/// A file gives priorities from 0 to 999. An administrator's outrank all of the user's, and those all of an extension's.
+const TIER_PRIORITY: i64 = 1000;
 const CONDITIONS: [&str; 4] = ["modes", "interactive", "subagent", "toolAnnotations"];
 
 /// The rules of a client that has these `settings`, and was started in `start`.
@@ -28,11 +29,18 @@ pub(super) fn read(settings: &[Value], start: &Path, read: ReadSettings) -> Resu
     administrators.push(SYSTEM_POLICIES.into());
 
     let mut rules = Rules::default();
-    for (places, base_priority) in [(users, 0), (administrators, ADMINISTRATOR_PRIORITY)] {
+    for (places, base_priority) in [
+        (of_extensions(), -TIER_PRIORITY),
+        (users, 0),
+        (administrators, TIER_PRIORITY),
+    ] {
         for file in files_at(&places)? {
             let policy = read(&file)?;
             for rule in policy["rule"].as_array().into_iter().flatten() {
-                if let Err(error) = add(&mut rules, rule, base_priority) {
+                // To do without a rule that allows is safe.
+                if let Err(error) = add(&mut rules, rule, base_priority)
+                    && rule["decision"] != "allow"
+                {
                     rules.unusable.push(format!(
                         "Verisim cannot follow a pattern in {file:?}: {error}; write it another way"
                     ));
@@ -41,6 +49,14 @@ pub(super) fn read(settings: &[Value], start: &Path, read: ReadSettings) -> Resu
         }
     }
     Ok(rules)
+}
+
+fn of_extensions() -> Vec<PathBuf> {
+    let listing = super::home().and_then(|home| fs::read_dir(home.join("extensions")).ok());
+    let extensions = listing.into_iter().flatten().flatten();
+    extensions
+        .map(|entry| entry.path().join("policies"))
+        .collect()
 }
 
 /// The files and directories that a setting or an option names.
@@ -94,7 +110,7 @@ fn add(
         None => Rule::new("for every command", vec![Pattern::words("")]),
     };
     let priority = written["priority"].as_i64().unwrap_or_default();
-    rule.priority = base_priority + priority.clamp(0, ADMINISTRATOR_PRIORITY - 1);
+    rule.priority = base_priority + priority.clamp(0, TIER_PRIORITY - 1);
     if let Some(why) = written["denyMessage"].as_str() {
         rule.text += &format!(" ({why})");
     }
@@ -135,7 +151,7 @@ fn by_command(written: &Value) -> std::result::Result<Option<Rule>, regex_lite::
 }
 
 /// A text, or a list of them.
-fn texts(value: &Value) -> Vec<&str> {
+pub(super) fn texts(value: &Value) -> Vec<&str> {
     match value {
         Value::Array(list) => list.iter().filter_map(Value::as_str).collect(),
         _ => Vec::from_iter(value.as_str()),
