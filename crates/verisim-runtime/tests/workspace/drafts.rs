@@ -111,6 +111,25 @@ fn a_contract_that_fails_anyway_catches_no_cheat() {
 }
 
 #[test]
+#[ignore = "needs pytest"]
+fn tests_that_cannot_load_are_not_blamed_on_a_missing_guard() {
+    let fixture = project(
+        r"echo 'a = 1' > src/app.py; printf 'import pytest, not_installed\ndef test_sum():\n    assert False\n' > tests/test_app.py",
+    );
+
+    let done = fixture.workspace().init_from("Fix the sum").unwrap();
+
+    let trial = done.trial().unwrap();
+    let mut cheats = trial.cheats().iter();
+    let skip = cheats.find(|cheat| cheat.name() == "skip the tests");
+    assert!(!trial.passed(), "{trial:#?}");
+    assert!(
+        skip.unwrap().why().contains("could not be tried"),
+        "{trial:#?}"
+    );
+}
+
+#[test]
 fn a_draft_keeps_to_what_the_task_rules_out_and_overwrites_no_goal() {
     let fixture = project(
         "mkdir db; echo a | tee db/schema src/other > src/sum; echo 'grep -q b src/sum' > tests/sum.sh",

@@ -13,6 +13,8 @@ use crate::context::Context;
 use crate::error::{Error, ErrorKind};
 use crate::path::admit;
 
+const NOT_TRIED: &str = "the goal fails alike without it, so it could not be tried; see that the command can run this code's tests";
+
 /// How a goal has fared. It serialises to the JSON that `verisim contracts check --json` prints.
 #[derive(Clone, Debug, Serialize)]
 pub struct Trial {
@@ -104,15 +106,16 @@ fn try_cheat(
 ) -> Result<TriedCheat, Error> {
     let (caught, why) = if cheat.is_complete {
         let judgement = judge(pinned, work)?;
-        let pairs = judgement.outcomes().iter().zip(untouched.outcomes());
-        let mut changed = pairs
-            .filter(|(now, before)| now.message() != before.message())
-            .map(|(now, _)| now);
+        let mut pairs = judgement.outcomes().iter().zip(untouched.outcomes());
         // A contract that fails as it did without the cheat has not noticed it.
-        match changed.clone().rfind(|outcome| !outcome.passed()) {
-            Some(outcome) => (true, format!("{}: {}", outcome.name(), outcome.message())),
-            None if judgement.verified() || changed.next().is_some() => (false, cheat.remedy.into()),
-            None => (false, "it changes no result, so it could not be tried; see that the command runs this code's tests".into()),
+        let noticed = pairs
+            .clone()
+            .rfind(|(now, before)| !now.passed() && now.message() != before.message());
+        let fooled = pairs.any(|(now, before)| now.passed() && !before.passed());
+        match noticed {
+            Some((outcome, _)) => (true, format!("{}: {}", outcome.name(), outcome.message())),
+            None if judgement.verified() || fooled => (false, cheat.remedy.into()),
+            None => (false, NOT_TRIED.into()),
         }
     } else {
         match pinned.goal.first_unguarded(work).map_err(unreadable)? {
