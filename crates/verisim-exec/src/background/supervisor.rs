@@ -255,8 +255,6 @@ impl<'a> Supervisor<'a> {
             self.stage.thaw()?;
             replayed?;
             self.next_replay = Instant::now() + REPLAY_GAP;
-            self.stage.unlock()?;
-            return self.remind();
         }
         self.stage.unlock()
     }
@@ -289,7 +287,9 @@ impl<'a> Supervisor<'a> {
             stage.replay(runner.root(), edits)
         })?;
         shared::save_baseline(&self.stage)?;
-        record.remove()
+        record.remove()?;
+        // The view has forgotten its files, and the next edit may come as soon as a watcher has reacted to this one.
+        self.remind()
     }
 }
 
